@@ -1,0 +1,3 @@
+//! The `clusterstack` command.
+
+fn main() {}
