@@ -1,0 +1,36 @@
+//! What the integration tests, the demo and the benchmarks share.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// The top folder of the package.
+pub fn package_dir() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// One of the programs that `make tools` installs, such as `helm`.
+///
+/// A missing program fails the test: a skipped test would look like a pass.
+pub fn program(name: &str) -> PathBuf {
+    let folder = path_from("TOOLS_DIR").unwrap_or_else(|| package_dir().join(".tools/bin"));
+    let path = folder.join(name);
+    assert!(
+        path.is_file(),
+        "{} is missing: run `make tools`, or set TOOLS_DIR",
+        path.display()
+    );
+    path
+}
+
+/// The folder of real releases, charts and CRDs, if `CORPUS_DIR` names one.
+pub fn corpus() -> Option<PathBuf> {
+    let path = path_from("CORPUS_DIR")?;
+    assert!(path.is_dir(), "CORPUS_DIR: no folder {}", path.display());
+    Some(path)
+}
+
+/// The path in an environment variable. A relative one starts at the package.
+fn path_from(variable: &str) -> Option<PathBuf> {
+    let value = env::var_os(variable).filter(|value| !value.is_empty())?;
+    Some(package_dir().join(value))
+}
