@@ -1,3 +1,5 @@
 //! Turns cluster stack releases into `ClusterClass`es and installed addons.
 
+pub mod cli;
 pub mod limits;
+pub mod release;

@@ -1,3 +1,5 @@
 //! The `clusterstack` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    clusterstack::cli::main()
+}

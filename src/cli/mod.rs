@@ -1,0 +1,48 @@
+//! The command line: one module per command, each with its `Args` and a `run`.
+
+pub mod limits;
+pub mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Why a command could not do its job. It is printed as one message, and the exit status is 1.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Parser)]
+#[command(version, about, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self) -> Result<ExitCode, Failure> {
+        match self {}
+    }
+}
+
+/// Runs the command that the process's arguments name.
+///
+/// A command that needs an async runtime starts its own, so that the others start at once.
+pub fn main() -> ExitCode {
+    let outcome = Cli::try_parse().map_or_else(|usage| usage.exit(), |cli| cli.command.run());
+    outcome.unwrap_or_else(|failure| {
+        output::report(format_args!("error: {failure}\n"));
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_do_not_collide() {
+        super::Cli::command().debug_assert();
+    }
+}

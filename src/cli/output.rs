@@ -1,0 +1,23 @@
+//! Writing to the terminal. Unlike `println!`, nothing here panics when the reader has gone.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, ErrorKind, Write};
+
+use super::Failure;
+
+/// Writes a command's result to standard output. A reader that stops early, as `head` does, is no error.
+pub fn print(text: impl Display) -> Result<(), Failure> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a message to standard error.
+pub fn report(text: impl Display) {
+    // If this fails there is nowhere left to say so.
+    let _ = write!(io::stderr().lock(), "{text}");
+}
