@@ -1,5 +1,7 @@
 //! What the integration tests, the demo and the benchmarks share.
 
+pub mod github;
+
 use std::env;
 use std::path::{Path, PathBuf};
 
