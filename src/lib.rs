@@ -3,3 +3,4 @@
 pub mod cli;
 pub mod limits;
 pub mod release;
+pub mod template;

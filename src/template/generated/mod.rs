@@ -1,0 +1,218 @@
+//! The one source of time and randomness for templates, and its replay.
+//!
+//! A chart that calls `genCA` or `randAlphaNum` renders differently each time. An operator renders
+//! the same chart again and again, so it keeps what was generated in a [`Ledger`] and replays it.
+//!
+//! A value is found by chart name, template file, function, arguments and occurrence. Call order
+//! alone would not do: a chart may generate its authority once and read it back with `lookup`
+//! ever after, and new chart versions add and remove calls.
+
+mod certificate;
+mod ledger;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+
+pub use self::certificate::{Certificate, Facts, Role};
+use self::ledger::{Content, Entry};
+pub use self::ledger::{Digest, Ledger};
+use crate::limits::Size;
+
+/// Bytes that one replayed render may generate. With the spare entries, this fits a Secret's 1 MiB.
+const LEDGER_BYTES: usize = 512 << 10;
+
+/// A render generated more than can be stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the chart generates more than {} of keys, passwords and random values, which do not fit in a Secret",
+    Size(LEDGER_BYTES as u64)
+)]
+pub struct LedgerFull;
+
+/// One call of a function whose result is not decided by its arguments.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The file that is being rendered, which is not the helper that holds the call. The path
+    /// starts with the chart's name and holds no version: `cilium/templates/secret.yaml`.
+    pub template: &'a str,
+    /// The function's name.
+    pub function: &'a str,
+    /// Its arguments, an issuer by its fingerprint. Only their digest is stored.
+    pub arguments: &'a [&'a [u8]],
+}
+
+impl Call<'_> {
+    /// Identifies the call wherever in its chart or subchart it stands.
+    fn recipe(&self) -> Digest {
+        let chart = self
+            .template
+            .rsplit_once("/templates/")
+            .map_or(self.template, |(chart, _)| chart);
+        let names = [chart.as_bytes(), self.function.as_bytes()];
+        Digest::of(names.into_iter().chain(self.arguments.iter().copied()))
+    }
+}
+
+/// Generates or replays the values of one render.
+pub struct Generator {
+    now: Timestamp,
+    /// Entries of earlier renders that this one has not asked for yet.
+    spare: BTreeMap<Digest, Entry>,
+    used: BTreeMap<Digest, Entry>,
+    /// Bytes left for `used`.
+    room: usize,
+    occurrences: BTreeMap<Digest, u64>,
+    /// The authorities that this render relies on, by fingerprint.
+    authorities: BTreeMap<Digest, Facts>,
+}
+
+impl Generator {
+    /// Generates everything anew, as Helm does.
+    pub fn fresh(now: Timestamp) -> Self {
+        Self {
+            room: usize::MAX,
+            ..Self::replaying(Ledger::default(), now)
+        }
+    }
+
+    /// Replays what the ledger holds, and generates the rest.
+    pub fn replaying(ledger: Ledger, now: Timestamp) -> Self {
+        Self {
+            now,
+            spare: ledger.into_entries(),
+            used: BTreeMap::new(),
+            room: LEDGER_BYTES,
+            occurrences: BTreeMap::new(),
+            authorities: BTreeMap::new(),
+        }
+    }
+
+    /// The ledger for the next render. Store it before applying what this one printed.
+    pub fn into_ledger(self) -> Ledger {
+        Ledger::new(self.used, self.spare)
+    }
+
+    /// When a render will next replace one of this render's certificates.
+    pub fn next_renewal(&self) -> Option<Timestamp> {
+        let certificates = self.used.values().filter_map(Entry::certificate);
+        certificates.filter_map(|it| it.facts.renewal()).min()
+    }
+
+    /// This render's authorities that have expired, or will within 90 days (within a third of
+    /// their life, if that is shorter). Those that the chart read back or was given count too.
+    pub fn expiring_authorities(&self) -> impl Iterator<Item = &Facts> {
+        let authorities = self.authorities.values();
+        authorities.filter(|facts| facts.is_about_to_expire(self.now))
+    }
+
+    /// The time at which this call was first made.
+    pub fn now(&mut self, call: &Call<'_>) -> Result<Timestamp, LedgerFull> {
+        let key = self.next_key(call);
+        let made = self.spare.remove(&key).map_or(self.now, |entry| entry.made);
+        self.record(key, made, Content::Clock {})?;
+        Ok(made)
+    }
+
+    /// The text that this call gave before, or else what `generate` makes.
+    pub fn text<E: From<LedgerFull>>(
+        &mut self,
+        call: &Call<'_>,
+        generate: impl FnOnce() -> Result<String, E>,
+    ) -> Result<String, E> {
+        let key = self.next_key(call);
+        let (made, text) = match self.spare.remove(&key) {
+            Some(Entry {
+                made,
+                content: Content::Text(text),
+            }) => (made, text),
+            _ => (self.now, generate()?),
+        };
+        self.record(key, made, Content::Text(text.clone()))?;
+        Ok(text)
+    }
+
+    /// The certificate that this call gave before, or else the one that `issue` makes at the given
+    /// time. A leaf in the last third of its life is issued anew; an authority never is.
+    pub fn certificate<E: From<LedgerFull>>(
+        &mut self,
+        call: &Call<'_>,
+        issue: impl FnOnce(Timestamp) -> Result<Certificate, E>,
+    ) -> Result<Certificate, E> {
+        let key = self.next_key(call);
+        let recipe = call.recipe();
+        let earlier = self
+            .spare
+            .get(&key)
+            .or_else(|| self.moved_authority(recipe));
+        let replayed = earlier.and_then(|entry| {
+            let certificate = entry.certificate()?;
+            let due = certificate.facts.renewal().is_some_and(|at| at <= self.now);
+            (!due).then(|| (entry.made, certificate.clone()))
+        });
+        let (made, certificate) = match replayed {
+            Some(replayed) => replayed,
+            None => (self.now, issue(self.now)?),
+        };
+        let content = Content::Certificate {
+            recipe,
+            certificate: Box::new(certificate.clone()),
+        };
+        self.record(key, made, content)?;
+        self.spare.remove(&key);
+        self.rely_on(&certificate.facts);
+        Ok(certificate)
+    }
+
+    /// Notes that the render uses this certificate, so that an authority's expiry is reported.
+    pub fn rely_on(&mut self, facts: &Facts) {
+        if facts.role == Role::Authority {
+            self.authorities.insert(facts.fingerprint, facts.clone());
+        }
+    }
+
+    /// An authority that the same call made from another file of the chart.
+    ///
+    /// Charts make their authority in a helper, for whichever file needs it first. Which file that
+    /// is changes with the values and the chart's version, and the authority must not.
+    fn moved_authority(&self, wanted: Digest) -> Option<&Entry> {
+        self.spare.values().find(|entry| match &entry.content {
+            Content::Certificate {
+                recipe,
+                certificate,
+            } => {
+                *recipe == wanted
+                    && entry.is_authority()
+                    && !self
+                        .authorities
+                        .contains_key(&certificate.facts.fingerprint)
+            }
+            Content::Text(_) | Content::Clock {} => false,
+        })
+    }
+
+    fn next_key(&mut self, call: &Call<'_>) -> Digest {
+        let site = Digest::of([call.recipe().as_bytes(), call.template.as_bytes()]);
+        let occurrence = self.occurrences.entry(site).or_default();
+        *occurrence += 1;
+        Digest::of([site.as_bytes(), &occurrence.to_be_bytes()])
+    }
+
+    fn record(&mut self, key: Digest, made: Timestamp, content: Content) -> Result<(), LedgerFull> {
+        let entry = Entry { made, content };
+        self.room = self.room.checked_sub(entry.size()).ok_or(LedgerFull)?;
+        self.used.insert(key, entry);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Generator")
+            .field("now", &self.now)
+            .finish_non_exhaustive()
+    }
+}
