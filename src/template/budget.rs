@@ -1,0 +1,81 @@
+//! What one render may still spend.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use super::value::meter::Baseline;
+use super::{Fault, stack};
+use crate::limits::{Exceeded, Limits};
+
+/// Steps between two looks at the clock.
+const CLOCK_INTERVAL: u32 = 64;
+/// How far values may nest beyond what YAML may: templates wrap what they were given.
+const EXTRA_VALUE_DEPTH: u64 = 300;
+
+/// The time, memory and depth that are left to a render.
+///
+/// Values count themselves, and the evaluator checks after each call. A function has to ask only
+/// before it builds something much larger than its arguments, or loops for much longer.
+#[derive(Debug)]
+pub struct Budget {
+    limits: Limits,
+    started: Instant,
+    baseline: Baseline,
+    steps: Cell<u32>,
+    value_depth: Cell<u64>,
+}
+
+impl Budget {
+    /// Starts the clock and the meter.
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            limits: *limits,
+            started: Instant::now(),
+            baseline: Baseline::now(),
+            steps: Cell::new(0),
+            value_depth: Cell::new(0),
+        }
+    }
+
+    /// The limits of this render.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Fails if time is up, or if `bytes` do not fit beside the values that are alive.
+    /// It books nothing, so pass the whole size of a growing buffer each time.
+    #[inline]
+    pub fn reserve(&self, bytes: usize) -> Result<(), Fault> {
+        if self.baseline.growth().saturating_add(bytes) as u64 > self.limits.render_alloc_bytes {
+            return Err(Exceeded::RenderAlloc(self.limits.render_alloc_bytes).into());
+        }
+        let steps = self.steps.get().wrapping_add(1);
+        self.steps.set(steps);
+        if steps.is_multiple_of(CLOCK_INTERVAL) && self.started.elapsed() > self.limits.render_time
+        {
+            return Err(Exceeded::RenderTime(self.limits.render_time).into());
+        }
+        Ok(())
+    }
+
+    /// Fails if time or memory is used up. Cheap enough for every turn of a loop.
+    #[inline]
+    pub fn step(&self) -> Result<(), Fault> {
+        self.reserve(0)
+    }
+
+    /// Runs `work` one level further inside a value. This is what stops a walk over a map that
+    /// contains itself.
+    pub fn descend<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+        let depth = self.value_depth.get();
+        let limit = self.limits.yaml_depth.saturating_add(EXTRA_VALUE_DEPTH);
+        if depth >= limit {
+            return Err(Fault::ValueDepth(limit));
+        }
+        self.step()?;
+        self.value_depth.set(depth + 1);
+        let result = stack::ensure(work);
+        self.value_depth.set(depth);
+        result
+    }
+}

@@ -1,0 +1,62 @@
+//! Values that stand for Go structs and named types.
+
+use std::any::Any;
+use std::fmt;
+
+use super::Value;
+use crate::template::Function;
+
+/// A Go struct, a pointer to one, or a named type with methods.
+pub trait Object: Any {
+    /// The type as `%T` prints it, such as `time.Time` or `*semver.Version`.
+    fn type_name(&self) -> &'static str;
+
+    /// The exported fields, in the order of their declaration.
+    fn fields(&self) -> Vec<(&'static str, Value)> {
+        Vec::new()
+    }
+
+    /// One field. Override this where building all of them is costly.
+    fn field(&self, name: &str) -> Option<Value> {
+        self.fields()
+            .into_iter()
+            .find_map(|(field, value)| (field == name).then_some(value))
+    }
+
+    /// The methods. Each finds its object through [`Args::receiver`](crate::template::Args::receiver).
+    fn methods(&self) -> &'static [Function] {
+        &[]
+    }
+
+    /// What the type's `String` method returns, if it has one. Printing uses it.
+    fn display(&self) -> Option<String> {
+        None
+    }
+
+    /// For a named type that is no struct, the map, slice or number behind it. `range`, `len`,
+    /// `index`, comparisons and truth look at that.
+    fn underlying(&self) -> Option<Value> {
+        None
+    }
+
+    /// What JSON and YAML show.
+    fn marshal(&self) -> Marshalled {
+        self.underlying()
+            .map_or_else(|| Marshalled::Fields(self.fields()), Marshalled::Value)
+    }
+}
+
+/// An object as Go's JSON encoder sees it.
+#[derive(Debug)]
+pub enum Marshalled {
+    /// As this other value.
+    Value(Value),
+    /// As an object with these keys, in this order.
+    Fields(Vec<(&'static str, Value)>),
+}
+
+impl fmt::Debug for dyn Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.type_name())
+    }
+}
