@@ -3,3 +3,6 @@
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the demo and the benchmarks use the rest")]
 mod support;
+
+mod harness;
+mod testdata;

@@ -1,6 +1,16 @@
 //! What the integration tests, the demo and the benchmarks share.
 
+pub mod api_server;
+pub mod cluster;
 pub mod github;
+pub mod kube;
+pub mod management;
+pub mod operator;
+pub mod process;
+pub mod site;
+pub mod stack;
+pub mod status;
+pub mod wait;
 
 use std::env;
 use std::path::{Path, PathBuf};

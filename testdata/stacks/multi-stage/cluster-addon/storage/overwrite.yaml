@@ -1,0 +1,2 @@
+clusterName: {{ .Cluster.metadata.name }}
+region: {{ .InfraCluster.spec.region }}

@@ -1,0 +1,3 @@
+# Starts every object's name, so that test clusters can share one API server.
+clusterName: unnamed
+region: ""

@@ -1,0 +1,3 @@
+{{- define "network.name" -}}
+{{ .Values.clusterName }}-network
+{{- end }}

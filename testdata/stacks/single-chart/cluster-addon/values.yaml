@@ -1,0 +1,2 @@
+network:
+  mtu: 1450

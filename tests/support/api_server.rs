@@ -1,0 +1,266 @@
+//! Real Kubernetes API servers on loopback, all stored in one etcd.
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::kube::Kube;
+use super::process::{Process, free_port, scratch};
+use super::program;
+use super::wait::eventually;
+
+/// Who calls an API server. Both may do everything; the audit log follows the operator only.
+#[derive(Clone, Copy)]
+pub enum User {
+    Admin,
+    Operator,
+}
+
+impl User {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Operator => "operator",
+        }
+    }
+
+    /// New for each run, so that nobody else on this machine can use the servers.
+    pub fn token(self) -> String {
+        static RANDOM: LazyLock<String> = LazyLock::new(|| {
+            let mut bytes = [0; 16];
+            aws_lc_rs::rand::fill(&mut bytes).expect("random bytes");
+            hex::encode(bytes)
+        });
+        format!("{}-{}", self.name(), *RANDOM)
+    }
+}
+
+/// One request of the operator, from the audit log.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub verb: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
+}
+
+impl Request {
+    /// Whether it asked for a change. A dry run does not.
+    pub fn is_write(&self) -> bool {
+        !matches!(&*self.verb, "get" | "list" | "watch") && !self.uri.contains("dryRun=")
+    }
+}
+
+/// A `kube-apiserver` with no nodes. Dropping it kills it.
+pub struct ApiServer {
+    _process: Process,
+    garbage_collector: Mutex<Option<Process>>,
+    url: String,
+    ca: String,
+    kube: Kube,
+    folder: TempDir,
+}
+
+impl ApiServer {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// A server that records the operator's [`requests`](Self::requests).
+    pub fn audited() -> Self {
+        Self::start_with(&[
+            "--audit-policy-file=audit-policy.json",
+            "--audit-log-path=audit.log",
+        ])
+    }
+
+    fn start_with(flags: &[&str]) -> Self {
+        let folder = scratch("api-server");
+        let ca = write_settings(folder.path());
+        let port = free_port();
+        let prefix = folder.path().file_name().expect("a folder name");
+        let mut process = Process::start(
+            go_program("kube-apiserver", folder.path())
+                .arg(format!("--etcd-servers={}", ETCD.url))
+                .arg(format!("--etcd-prefix=/{}", prefix.display()))
+                .arg(format!("--secure-port={port}"))
+                .args(FLAGS)
+                .args(flags),
+            &folder.path().join("kube-apiserver.log"),
+        );
+        let url = format!("https://127.0.0.1:{port}");
+        let kube = Kube::new(&url, &ca, &User::Admin.token());
+        eventually("the API server to be ready", || {
+            process.assert_running();
+            kube.get_path("/readyz")?;
+            kube.get_path("/api/v1/namespaces/kube-system")
+        });
+        Self {
+            _process: process,
+            garbage_collector: Mutex::default(),
+            url,
+            ca,
+            kube,
+            folder,
+        }
+    }
+
+    /// The administrator's client, working in `namespace`.
+    pub fn kube(&self, namespace: &str) -> Kube {
+        self.kube.in_namespace(namespace)
+    }
+
+    pub fn kubeconfig(&self, user: User) -> Value {
+        json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "local",
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": user.name()}}],
+            "clusters": [{"name": "local", "cluster": {
+                "server": self.url,
+                "certificate-authority-data": BASE64_STANDARD.encode(&self.ca),
+            }}],
+            "users": [{"name": user.name(), "user": {"token": user.token()}}],
+        })
+    }
+
+    /// Writes a kubeconfig to `path`.
+    pub fn write_kubeconfig(&self, user: User, path: PathBuf) -> PathBuf {
+        fs::write(&path, self.kubeconfig(user).to_string()).expect("write a kubeconfig");
+        path
+    }
+
+    /// Every request that the operator has made of an [`audited`](Self::audited) server.
+    pub fn requests(&self) -> Vec<Request> {
+        let log = fs::read_to_string(self.folder.path().join("audit.log")).expect("an audit log");
+        log.split_inclusive('\n')
+            // The last line may be half written.
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).expect("an audit event"))
+            .collect()
+    }
+
+    /// Starts `kube-controller-manager`, to delete objects whose owner is gone.
+    ///
+    /// It looks for new kinds only twice a minute, so install CRDs first.
+    pub fn collect_garbage(&self) {
+        let folder = self.folder.path();
+        self.write_kubeconfig(User::Admin, folder.join("kubeconfig"));
+        *self.garbage_collector.lock() = Some(Process::start(
+            go_program("kube-controller-manager", folder).args([
+                "--kubeconfig=kubeconfig",
+                "--controllers=garbagecollector,namespace",
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--kube-api-qps=500",
+                "--kube-api-burst=500",
+            ]),
+            &folder.join("kube-controller-manager.log"),
+        ));
+    }
+}
+
+const FLAGS: &[&str] = &[
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    "--service-cluster-ip-range=10.96.0.0/16",
+    // Reach APIServices and webhooks through their endpoints, of which there are none. Otherwise
+    // the server would dial their cluster IPs, which may be real addresses near this machine.
+    "--enable-aggregator-routing",
+    "--tls-cert-file=server.crt",
+    "--tls-private-key-file=server.key",
+    "--token-auth-file=tokens.csv",
+    "--service-account-issuer=https://127.0.0.1",
+    "--service-account-key-file=server.pub",
+    "--service-account-signing-key-file=server.key",
+    "--allow-privileged",
+    "--enable-priority-and-fairness=false",
+    "--profiling=false",
+];
+
+/// Writes the files that the flags name, and returns the CA's certificate.
+fn write_settings(folder: &Path) -> String {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    (authority.distinguished_name).push(DnType::CommonName, "test CA");
+    let authority =
+        CertifiedIssuer::self_signed(authority, KeyPair::generate().expect("a key")).expect("a CA");
+    let key = KeyPair::generate().expect("a key");
+    let certificate = CertificateParams::new(["127.0.0.1".to_owned()])
+        .and_then(|server| server.signed_by(&key, &authority))
+        .expect("a certificate");
+
+    let tokens = [User::Admin, User::Operator]
+        .map(|user| format!("{},{1},{1},system:masters\n", user.token(), user.name()));
+    let audit_policy = json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["ResponseStarted", "ResponseComplete"],
+        "rules": [{"level": "Metadata", "users": [User::Operator.name()]}],
+    });
+    for (name, content) in [
+        ("server.crt", certificate.pem()),
+        ("server.key", key.serialize_pem()),
+        ("server.pub", key.public_key_pem()),
+        ("tokens.csv", tokens.concat()),
+        ("audit-policy.json", audit_policy.to_string()),
+    ] {
+        fs::write(folder.join(name), content).expect("write the server's settings");
+    }
+    authority.pem()
+}
+
+fn go_program(name: &str, folder: &Path) -> Command {
+    let mut command = Command::new(program(name));
+    // These servers are short-lived, and collecting garbage is much of the cost of starting one.
+    command.env_clear().env("GOGC", "400").current_dir(folder);
+    command
+}
+
+static ETCD: LazyLock<Etcd> = LazyLock::new(Etcd::start);
+
+struct Etcd {
+    url: String,
+    _process: Process,
+    _folder: TempDir,
+}
+
+impl Etcd {
+    fn start() -> Self {
+        let folder = scratch("etcd");
+        let port = free_port();
+        let url = format!("http://127.0.0.1:{port}");
+        let peer = format!("http://127.0.0.1:{}", free_port());
+        let mut process = Process::start(
+            go_program("etcd", folder.path())
+                // Before 3.5, etcd starts on Arm only when asked to.
+                .env("ETCD_UNSUPPORTED_ARCH", "arm64")
+                .arg("--data-dir=data")
+                .arg(format!("--listen-client-urls={url}"))
+                .arg(format!("--advertise-client-urls={url}"))
+                .arg(format!("--listen-peer-urls={peer}"))
+                .arg(format!("--initial-advertise-peer-urls={peer}"))
+                .arg(format!("--initial-cluster=default={peer}")),
+            &folder.path().join("etcd.log"),
+        );
+        eventually("etcd to listen", || {
+            process.assert_running();
+            TcpStream::connect((Ipv4Addr::LOCALHOST, port)).map_err(|error| error.to_string())
+        });
+        Self {
+            url,
+            _process: process,
+            _folder: folder,
+        }
+    }
+}

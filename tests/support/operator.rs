@@ -1,0 +1,174 @@
+//! The `clusterstack` binary, run as a user would run it.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
+use tempfile::TempDir;
+
+use super::api_server::{ApiServer, User};
+use super::path_from;
+use super::process::{Process, free_port, scratch};
+use super::wait::{block_on, eventually};
+
+/// The binary under test: `CLUSTERSTACK_BIN`, or else the one that Cargo built.
+pub fn binary() -> PathBuf {
+    path_from("CLUSTERSTACK_BIN")
+        .or_else(|| option_env!("CARGO_BIN_EXE_clusterstack").map(PathBuf::from))
+        // Cargo does not tell an example, but puts it one folder below the binary.
+        .or_else(|| {
+            Some(
+                env::current_exe()
+                    .ok()?
+                    .parent()?
+                    .with_file_name("clusterstack"),
+            )
+        })
+        .expect("the path of the binary")
+}
+
+/// `clusterstack run` with its settings, its cache and its log, which all outlast a restart.
+///
+/// It runs outside the checkout, with an empty `PATH`, and can reach loopback servers only.
+pub struct Operator {
+    process: Option<Process>,
+    flags: BTreeMap<String, String>,
+    variables: BTreeMap<String, OsString>,
+    folder: TempDir,
+}
+
+impl Operator {
+    /// Not started yet. Every chart repository is replaced by `chart_mirror`.
+    pub fn new(management: &ApiServer, github_api_url: &str, chart_mirror: &str) -> Self {
+        let folder = scratch("operator");
+        let kubeconfig = folder.path().join("kubeconfig");
+        let kubeconfig = management.write_kubeconfig(User::Operator, kubeconfig);
+        let address = || format!("127.0.0.1:{}", free_port());
+        let mut operator = Self {
+            process: None,
+            flags: BTreeMap::new(),
+            variables: BTreeMap::new(),
+            folder,
+        };
+        let (home, cache) = (operator.folder.path().to_owned(), operator.cache_dir());
+        operator
+            .env("PATH", "")
+            .env("HOME", home)
+            .env("KUBECONFIG", kubeconfig)
+            .env("GITHUB_API_URL", github_api_url)
+            .flag("--chart-mirror", &format!("*={chart_mirror}"))
+            .flag("--cache-dir", &cache.to_string_lossy())
+            .flag("--leader-elect", "false")
+            .flag("--metrics-bind-address", &address())
+            .flag("--health-probe-bind-address", &address());
+        operator
+    }
+
+    /// Sets a flag for the next start.
+    pub fn flag(&mut self, name: &str, value: &str) -> &mut Self {
+        self.flags.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Sets a variable for the next start.
+    pub fn env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
+        self.variables.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Starts it, and does not wait for it.
+    pub fn spawn(&mut self) {
+        assert!(self.process.is_none(), "the operator runs already");
+        let flags = self.flags.iter();
+        self.process = Some(Process::start(
+            Command::new(binary())
+                .arg("run")
+                .args(flags.map(|(name, value)| format!("{name}={value}")))
+                .env_clear()
+                .envs(&self.variables)
+                .current_dir(self.folder.path()),
+            &self.log_path(),
+        ));
+    }
+
+    /// Starts it, and waits until it says that it is ready.
+    pub fn start(&mut self) {
+        self.spawn();
+        eventually("the operator to be ready", || {
+            self.process().assert_running();
+            self.probe("/readyz")
+        });
+    }
+
+    /// Sends SIGTERM, and waits for the exit.
+    pub fn terminate(&mut self) -> ExitStatus {
+        self.process().signal("TERM");
+        self.wait_for_exit()
+    }
+
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        let status = eventually("the operator to exit", || {
+            self.process().exit_status().ok_or("it runs".to_owned())
+        });
+        self.process = None;
+        status
+    }
+
+    /// Ends it as `kill -9` does.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// Kills it, and starts it again with the same cache.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.start();
+    }
+
+    /// Fails if it has panicked, or has ended without being told to.
+    pub fn assert_sound(&mut self) {
+        if let Some(process) = &mut self.process {
+            process.assert_running();
+        }
+        let log = self.log();
+        assert!(!log.contains("panicked"), "the operator panicked:\n{log}");
+    }
+
+    pub fn process(&mut self) -> &mut Process {
+        self.process.as_mut().expect("a started operator")
+    }
+
+    pub fn cache_dir(&self) -> PathBuf {
+        self.folder.path().join("cache")
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.folder.path().join("operator.log")
+    }
+
+    /// What it has printed, over all of its starts.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log_path()).unwrap_or_default()
+    }
+
+    pub fn probe(&self, path: &str) -> Result<String, String> {
+        self.get("--health-probe-bind-address", path)
+    }
+
+    pub fn metrics(&self) -> String {
+        (self.get("--metrics-bind-address", "/metrics")).expect("metrics")
+    }
+
+    fn get(&self, address_flag: &str, path: &str) -> Result<String, String> {
+        let url = format!("http://{}{path}", self.flags[address_flag]);
+        block_on(async {
+            // Without roots, building a client costs next to nothing.
+            let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+            let response = client.build()?.get(url).send().await?;
+            response.error_for_status()?.text().await
+        })
+        .map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,194 @@
+//! The setting of an end-to-end test: a namespace, a GitHub and an operator of its own.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::api_server::{Request, User};
+use super::cluster::Cluster;
+use super::github::{ChartRepository, GitHub, Release, Repository};
+use super::kube::{Kube, describe};
+use super::management::{ClusterApi, Management};
+use super::operator::Operator;
+use super::process::scratch;
+use super::stack::Stack;
+use super::status::{complaint, is_ready};
+
+pub const STACK: &str = "ClusterStack";
+pub const RELEASE: &str = "ClusterStackRelease";
+pub const ADDON: &str = "ClusterAddon";
+
+/// Put this in every token and Secret value. No log, event, status or metric may then show it.
+pub const SECRET: &str = "hush-hush";
+
+/// When a test passes, dropping this checks what must hold after every test: a living operator,
+/// statuses that obey the rules, and no secret on show. When it fails, the operator's log is printed.
+pub struct Site {
+    pub operator: Operator,
+    pub kube: Kube,
+    pub github: GitHub,
+    /// The public repository `acme/stacks`.
+    pub repository: Repository,
+    /// The mirror of every chart repository. It serves [`charts_dir`](Self::charts_dir).
+    pub charts: ChartRepository,
+    pub management: Arc<Management>,
+    charts_dir: TempDir,
+}
+
+impl Site {
+    /// A running operator on the shared v1beta2 cluster.
+    pub fn start() -> Self {
+        Self::start_with(|_| {})
+    }
+
+    /// The same, with something changed before the operator starts.
+    pub fn start_with(adjust: impl FnOnce(&mut Self)) -> Self {
+        let mut site = Self::prepare(Management::shared(ClusterApi::V1beta2));
+        adjust(&mut site);
+        site.operator.start();
+        site
+    }
+
+    pub fn start_on(management: Arc<Management>) -> Self {
+        let mut site = Self::prepare(management);
+        site.operator.start();
+        site
+    }
+
+    /// Everything but the operator's start.
+    pub fn prepare(management: Arc<Management>) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let namespace = format!("site-{:04}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let github = GitHub::start();
+        let charts_dir = scratch("charts");
+        let charts = ChartRepository::serve(charts_dir.path());
+        let mut operator = Operator::new(&management.server, &github.api_url(), charts.url());
+        operator.flag("--namespace", &namespace);
+        Self {
+            operator,
+            kube: (management.server.kube("default")).create_namespace(&namespace),
+            repository: github.public("acme/stacks"),
+            github,
+            charts,
+            management,
+            charts_dir,
+        }
+    }
+
+    /// The namespace's name, which no other test has. It suits objects on shared servers too.
+    pub fn name(&self) -> &str {
+        self.kube.namespace()
+    }
+
+    pub fn charts_dir(&self) -> &Path {
+        self.charts_dir.path()
+    }
+
+    pub fn publish(&self, stack: &Stack) -> Release {
+        self.repository.publish(&stack.tag(), stack.pack())
+    }
+
+    /// Creates a ClusterStack that asks `acme/stacks` for just this release.
+    pub fn subscribe(&self, stack: &Stack) {
+        self.kube.apply(&cluster_stack(stack));
+    }
+
+    /// Publishes a release, asks for it, and waits until it is ready.
+    #[track_caller]
+    pub fn install(&self, stack: &Stack) -> Value {
+        self.publish(stack);
+        self.subscribe(stack);
+        self.wait_ready(RELEASE, &stack.tag())
+    }
+
+    /// A Cluster of the release's class, named as the namespace and not created yet.
+    pub fn cluster(&self, stack: &Stack) -> Cluster {
+        let cluster_api = self.management.cluster_api;
+        Cluster::new(&self.kube, cluster_api, self.name(), &stack.class_name())
+    }
+
+    pub fn write_token(&self, secret: &str, token: &str) {
+        self.kube.apply(&json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": secret},
+            "stringData": {"token": token},
+        }));
+    }
+
+    #[track_caller]
+    pub fn wait_ready(&self, kind: &str, name: &str) -> Value {
+        self.kube.wait_until(kind, name, is_ready)
+    }
+
+    /// Waits until `Ready` is false, with a message that has all of `words`.
+    #[track_caller]
+    pub fn wait_not_ready(&self, kind: &str, name: &str, words: &[&str]) -> Value {
+        self.wait_false(kind, name, "Ready", words)
+    }
+
+    /// Waits until a condition is false, with a message that has all of `words`.
+    #[track_caller]
+    pub fn wait_false(&self, kind: &str, name: &str, condition: &str, words: &[&str]) -> Value {
+        println!("waiting for {kind} {name}: {condition} false, with {words:?}");
+        self.kube.wait_until(kind, name, |object| {
+            complaint(object, condition)
+                .is_some_and(|message| words.iter().all(|word| message.contains(word)))
+        })
+    }
+
+    /// Asks the operator to look at an object, and at its source, now.
+    pub fn request_pass(&self, kind: &str, name: &str) {
+        let now = jiff::Timestamp::now().to_string();
+        let annotation = "reconcile.clusterstack.x-k8s.io/requested-at";
+        self.kube.annotate(kind, name, annotation, &now);
+    }
+
+    /// The operator's requests to the management cluster that concern this namespace.
+    pub fn requests(&self) -> Vec<Request> {
+        let mut requests = self.management.server.requests();
+        requests.retain(|request| request.uri.contains(self.name()));
+        requests
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        let log = self.operator.log();
+        if thread::panicking() {
+            let lines: Vec<_> = log.lines().collect();
+            let end = lines[lines.len().saturating_sub(60)..].join("\n");
+            eprintln!("---- the end of the operator's log ----\n{end}");
+            return;
+        }
+        self.operator.assert_sound();
+        let objects = [STACK, RELEASE, ADDON, "Event"].map(|kind| self.kube.list(kind));
+        for shown in objects.iter().flatten().map(describe).chain([log]) {
+            for secret in [SECRET, &User::Operator.token(), "PRIVATE KEY"] {
+                assert!(!shown.contains(secret), "{secret} shows in:\n{shown}");
+            }
+        }
+    }
+}
+
+/// A ClusterStack, named as the stack, that asks `acme/stacks` for just this release.
+pub fn cluster_stack(stack: &Stack) -> Value {
+    json!({
+        "apiVersion": "clusterstack.x-k8s.io/v1alpha1",
+        "kind": STACK,
+        "metadata": {"name": stack.name},
+        "spec": {
+            "provider": stack.provider,
+            "name": stack.name,
+            "kubernetesVersion": Stack::KUBERNETES,
+            "channel": if stack.version.contains('-') { "custom" } else { "stable" },
+            "versions": [stack.version],
+            "autoSubscribe": false,
+            "source": {"github": {"owner": "acme", "repository": "stacks"}},
+        },
+    })
+}
