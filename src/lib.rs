@@ -1,6 +1,8 @@
 //! Turns cluster stack releases into `ClusterClass`es and installed addons.
 
+pub mod archive;
 pub mod cli;
 pub mod limits;
 pub mod release;
 pub mod template;
+pub mod yaml;

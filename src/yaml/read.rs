@@ -1,0 +1,410 @@
+//! From parser events to JSON values, within limits.
+
+use std::borrow::Cow;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use foldhash::HashMap;
+use serde_json::{Map, Value as Json};
+
+use super::scalar::{self, Meaning};
+use super::{Cause, Error, Event, Events, Position, Scalar, ScalarStyle};
+use crate::limits::{Exceeded, Limits};
+
+/// A long string costs as much memory as many nodes, and counts as that many.
+const BYTES_PER_NODE: usize = 64;
+
+/// Each repair parses the text again, so their number is bounded.
+const MAX_REPAIRS: usize = 64;
+
+/// The first document, or null if there is none. Whole numbers are integers.
+pub fn parse(text: &str, limits: &Limits) -> Result<Json, Error> {
+    parse_outline(text, |_| true, limits)
+}
+
+/// The first document, in which every number is a float, as in Helm's values.
+pub fn parse_values(text: &str, limits: &Limits) -> Result<Json, Error> {
+    read(text, limits, |reader| {
+        reader.only_floats = true;
+        reader.first_document()
+    })
+}
+
+/// Like [`parse`], but top-level keys that are not `wanted` are only checked, and may be left out.
+pub fn parse_outline(text: &str, wanted: fn(&str) -> bool, limits: &Limits) -> Result<Json, Error> {
+    read(text, limits, |reader| {
+        reader.wanted = wanted;
+        reader.first_document()
+    })
+}
+
+/// Every document, with null for an empty one. Whole numbers are integers.
+pub fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Json>, Error> {
+    read(text, limits, |reader| {
+        std::iter::from_fn(|| reader.document(Keep::Yes).transpose()).collect()
+    })
+}
+
+/// Checks the syntax, nesting and alias expansion of every document.
+pub fn check_limits(text: &str, limits: &Limits) -> Result<(), Error> {
+    read(text, limits, |reader| {
+        while reader.document(Keep::No)?.is_some() {}
+        Ok(())
+    })
+}
+
+/// Runs `build`. Helm knows the escape `\'`, which libyaml does not: where that is what stops
+/// the parser, the escape is spelled out and the text is read again.
+fn read<T>(
+    text: &str,
+    limits: &Limits,
+    build: impl Fn(&mut Reader) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mut text = Cow::Borrowed(text.strip_prefix('\u{FEFF}').unwrap_or(text));
+    let mut repairs = 0;
+    loop {
+        let mut reader = Reader::new(&text, limits);
+        let mut error = match build(&mut reader) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let offset = text.floor_char_boundary(reader.events.failed_at());
+        drop(reader);
+        let (before, after) = text.split_at(offset);
+        let unknown_escape =
+            matches!(&error.cause, Cause::Syntax(message) if message.contains("unknown escape"));
+        if !(unknown_escape && after.starts_with("\\'") && repairs < MAX_REPAIRS) {
+            error
+                .position
+                .get_or_insert_with(|| Position::after(before));
+            return Err(error);
+        }
+        repairs += 1;
+        text = Cow::Owned(before.to_owned() + &unescape_apostrophes(after));
+    }
+}
+
+/// Turns `\'` into `'` up to the end of the double-quoted scalar in which `text` starts.
+fn unescape_apostrophes(text: &str) -> String {
+    let mut repaired = String::with_capacity(text.len());
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => match characters.next() {
+                Some('\'') => repaired.push('\''),
+                escaped => repaired.extend([character].into_iter().chain(escaped)),
+            },
+            _ => repaired.push(character),
+        }
+        if character == '"' {
+            break;
+        }
+    }
+    repaired + characters.as_str()
+}
+
+/// Whether a node's value is needed, or only its faults.
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Yes,
+    No,
+}
+
+struct Anchored {
+    value: Json,
+    nodes: u64,
+    height: u64,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    events: Events<&'a [u8]>,
+    limits: &'a Limits,
+    only_floats: bool,
+    wanted: fn(&str) -> bool,
+    anchors: HashMap<String, Anchored>,
+    /// Nodes so far, with aliases expanded.
+    nodes: u64,
+    /// Nodes that were copied to and from anchors.
+    copied: u64,
+    /// The deepest level reached inside the node that is being read.
+    deepest: u64,
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str, limits: &'a Limits) -> Self {
+        Self {
+            text,
+            events: Events::new(text.as_bytes()),
+            limits,
+            only_floats: false,
+            wanted: |_| true,
+            anchors: HashMap::default(),
+            nodes: 0,
+            copied: 0,
+            deepest: 0,
+        }
+    }
+
+    fn first_document(&mut self) -> Result<Json, Error> {
+        Ok(self.document(Keep::Yes)?.unwrap_or_default())
+    }
+
+    fn document(&mut self, keep: Keep) -> Result<Option<Json>, Error> {
+        if self.events.read()?.0 == Event::StreamEnd {
+            return Ok(None);
+        }
+        self.anchors.clear();
+        let root = self.next_node(0, keep)?;
+        self.events.advance()?;
+        Ok(Some(root.unwrap_or_default()))
+    }
+
+    /// Reads a node inside `depth` collections, or nothing at the end of the innermost one.
+    fn next_node(&mut self, depth: u64, keep: Keep) -> Result<Option<Json>, Error> {
+        self.events.advance()?;
+        self.node(depth, keep)
+    }
+
+    fn node(&mut self, depth: u64, keep: Keep) -> Result<Option<Json>, Error> {
+        let position = self.events.position();
+        let event = self.events.current()?;
+        let anchor = match event {
+            Event::Scalar(Scalar { properties, .. })
+            | Event::MappingStart(properties)
+            | Event::SequenceStart(properties) => properties.anchor.map(str::to_owned),
+            Event::Alias(name) => {
+                let name = name.to_owned();
+                let copy = self.alias(&name, depth, keep);
+                return copy.map(Some).map_err(|cause| cause.at(position));
+            }
+            _ => return Ok(None),
+        };
+        let keep = if anchor.is_some() { Keep::Yes } else { keep };
+        if let Some(name) = &anchor {
+            self.anchors.remove(name);
+        }
+        let nodes_before = self.nodes;
+        let deepest_before = std::mem::replace(&mut self.deepest, depth);
+        self.nodes += 1;
+        let value = match event {
+            Event::Scalar(scalar) => {
+                self.nodes += (scalar.text.len() / BYTES_PER_NODE) as u64;
+                self.scalar(&scalar, keep)
+                    .map_err(|cause| cause.at(position))?
+            }
+            Event::MappingStart(_) => self.mapping(depth + 1, keep)?,
+            _ => self.sequence(depth + 1, keep)?,
+        };
+        if let Some(name) = anchor {
+            let (nodes, height) = (self.nodes - nodes_before, self.deepest - depth);
+            self.charge(nodes).map_err(|cause| cause.at(position))?;
+            let value = value.clone();
+            self.anchors.insert(
+                name,
+                Anchored {
+                    value,
+                    nodes,
+                    height,
+                },
+            );
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(Some(value))
+    }
+
+    fn alias(&mut self, name: &str, depth: u64, keep: Keep) -> Result<Json, Cause> {
+        let &Anchored { nodes, height, .. } = self.anchors.get(name).ok_or(Cause::UnknownAnchor)?;
+        self.nodes += nodes;
+        self.charge(nodes)?;
+        self.reach(depth + height)?;
+        Ok(match keep {
+            Keep::Yes => self.anchors[name].value.clone(),
+            Keep::No => Json::Null,
+        })
+    }
+
+    fn charge(&mut self, nodes: u64) -> Result<(), Cause> {
+        self.copied += nodes;
+        if self.copied > self.limits.yaml_nodes {
+            return Err(Exceeded::YamlNodes(self.limits.yaml_nodes).into());
+        }
+        Ok(())
+    }
+
+    fn reach(&mut self, depth: u64) -> Result<(), Cause> {
+        self.deepest = self.deepest.max(depth);
+        if depth > self.limits.yaml_depth {
+            return Err(Exceeded::YamlDepth(self.limits.yaml_depth).into());
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, depth: u64, keep: Keep) -> Result<Json, Error> {
+        self.reach(depth)
+            .map_err(|cause| cause.at(self.events.position()))?;
+        let mut items = Vec::new();
+        while let Some(item) = self.next_node(depth, keep)? {
+            if keep == Keep::Yes {
+                items.push(item);
+            }
+        }
+        Ok(Json::Array(items))
+    }
+
+    fn mapping(&mut self, depth: u64, keep: Keep) -> Result<Json, Error> {
+        self.reach(depth)
+            .map_err(|cause| cause.at(self.events.position()))?;
+        let mut map = Map::new();
+        loop {
+            self.events.advance()?;
+            let position = self.events.position();
+            let key = match self.events.current()? {
+                Event::MappingEnd => return Ok(Json::Object(map)),
+                Event::Scalar(scalar) if is_merge_key(&scalar) => {
+                    let merged = self.next_node(depth, Keep::Yes)?.unwrap_or_default();
+                    merge(&mut map, merged).map_err(|cause| cause.at(position))?;
+                    continue;
+                }
+                Event::Scalar(scalar) if scalar.properties.anchor.is_none() => {
+                    self.nodes += 1 + (scalar.text.len() / BYTES_PER_NODE) as u64;
+                    let key = self.resolve(&scalar).and_then(key_text);
+                    key.map(|key| (keep == Keep::Yes).then(|| key.into_owned()))
+                }
+                _ => computed_key(self.node(depth, Keep::Yes)?.unwrap_or_default()).map(Some),
+            };
+            let key = key.map_err(|cause| cause.at(position))?;
+            match key.filter(|key| depth > 1 || (self.wanted)(key)) {
+                Some(key) => map.insert(key, self.next_node(depth, keep)?.unwrap_or_default()),
+                None => self.next_node(depth, Keep::No)?,
+            };
+        }
+    }
+
+    fn scalar(&self, scalar: &Scalar, keep: Keep) -> Result<Json, Cause> {
+        let (meaning, text) = self.resolve(scalar)?;
+        #[expect(clippy::cast_precision_loss, reason = "Helm loses the same digits")]
+        Ok(match meaning {
+            Meaning::Float(number) if !number.is_finite() => return Err(Cause::NotFinite),
+            _ if keep == Keep::No => Json::Null,
+            Meaning::Null => Json::Null,
+            Meaning::Bool(value) => value.into(),
+            Meaning::Int(number) if self.only_floats => (number as f64).into(),
+            Meaning::Uint(number) if self.only_floats => (number as f64).into(),
+            Meaning::Float(number) if self.only_floats => number.into(),
+            Meaning::Int(number) => number.into(),
+            Meaning::Uint(number) => number.into(),
+            Meaning::Float(number) => scalar::whole(number).map_or(number.into(), Json::Number),
+            Meaning::Timestamp | Meaning::Text => text.into(),
+        })
+    }
+
+    /// What a scalar means, given its style and tag, and its text.
+    fn resolve<'s>(&self, scalar: &Scalar<'s>) -> Result<(Meaning, Cow<'s, str>), Cause> {
+        if scalar.style == ScalarStyle::DoubleQuoted {
+            refuse_escaped_slash(self.text.get(self.events.span()).unwrap_or_default())?;
+        }
+        let text = Cow::Borrowed(scalar.text);
+        let Some(tag) = scalar.properties.tag else {
+            return Ok(match scalar.style {
+                ScalarStyle::Plain => (scalar::meaning(&text), text),
+                _ => (Meaning::Text, text),
+            });
+        };
+        let tag = tag.strip_prefix("tag:yaml.org,2002:").unwrap_or_default();
+        let misfit = || Cause::Tag(tag.to_owned());
+        #[expect(clippy::cast_precision_loss, reason = "the tag asks for it")]
+        let meaning = match (tag, scalar::meaning(&text)) {
+            ("binary", _) => {
+                let bytes = BASE64
+                    .decode(text.replace(['\r', '\n'], ""))
+                    .map_err(|_| misfit())?;
+                return Ok((
+                    Meaning::Text,
+                    String::from_utf8_lossy(&bytes).into_owned().into(),
+                ));
+            }
+            ("float", Meaning::Int(number)) => Meaning::Float(number as f64),
+            ("null", meaning @ Meaning::Null)
+            | ("bool", meaning @ Meaning::Bool(_))
+            | ("int", meaning @ (Meaning::Int(_) | Meaning::Uint(_)))
+            | ("float", meaning @ Meaning::Float(_))
+            | ("timestamp", meaning @ Meaning::Timestamp) => meaning,
+            ("null" | "bool" | "int" | "float" | "timestamp", _) => return Err(misfit()),
+            _ => Meaning::Text,
+        };
+        Ok((meaning, text))
+    }
+}
+
+/// libyaml knows JSON's `\/`, which Helm does not.
+fn refuse_escaped_slash(source: &str) -> Result<(), Cause> {
+    let mut rest = source.as_bytes();
+    while let Some(backslash) = memchr::memchr(b'\\', rest) {
+        if rest.get(backslash + 1) == Some(&b'/') {
+            return Err(Cause::Syntax(
+                "found unknown escape character `\\/`".to_owned(),
+            ));
+        }
+        rest = rest.get(backslash + 2..).unwrap_or_default();
+    }
+    Ok(())
+}
+
+fn is_merge_key(scalar: &Scalar) -> bool {
+    scalar.text == "<<"
+        && match scalar.properties.tag {
+            None => scalar.style == ScalarStyle::Plain,
+            Some(tag) => tag == "!" || tag == "tag:yaml.org,2002:merge",
+        }
+}
+
+/// Merged keys replace those that stand before the `<<`. In a list, the first map wins.
+fn merge(map: &mut Map<String, Json>, merged: Json) -> Result<(), Cause> {
+    let sources = match merged {
+        Json::Array(sources) => sources,
+        single => vec![single],
+    };
+    for source in sources.into_iter().rev() {
+        let Json::Object(entries) = source else {
+            return Err(Cause::Merge);
+        };
+        map.extend(entries);
+    }
+    Ok(())
+}
+
+fn key_text((meaning, text): (Meaning, Cow<str>)) -> Result<Cow<str>, Cause> {
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "Helm prints keys in 32 bits"
+    )]
+    Ok(match meaning {
+        Meaning::Text | Meaning::Timestamp => text,
+        Meaning::Bool(value) => value.to_string().into(),
+        Meaning::Int(number) => number.to_string().into(),
+        Meaning::Float(number) => match number as f32 {
+            f32::INFINITY => ".inf".into(),
+            f32::NEG_INFINITY => "-.inf".into(),
+            number if number.is_nan() => ".nan".into(),
+            number => scalar::float_text(number).into(),
+        },
+        Meaning::Null | Meaning::Uint(_) => return Err(Cause::Key),
+    })
+}
+
+/// A key that is an alias, has an anchor or is a collection.
+fn computed_key(key: Json) -> Result<String, Cause> {
+    match key {
+        Json::String(text) => Ok(text),
+        Json::Bool(value) => Ok(value.to_string()),
+        Json::Number(number) => {
+            let whole = number
+                .as_f64()
+                .filter(|_| number.is_f64())
+                .and_then(scalar::whole);
+            Ok(whole.unwrap_or(number).to_string())
+        }
+        _ => Err(Cause::Key),
+    }
+}

@@ -1,0 +1,174 @@
+//! What a bare scalar means in Helm's dialect of YAML 1.1.
+
+use std::borrow::Cow;
+
+/// The type and value of a scalar without quotes or tag.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Meaning {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Too large for `Int`.
+    Uint(u64),
+    Float(f64),
+    /// Read as text, but quoted when written.
+    Timestamp,
+    Text,
+}
+
+pub(super) fn meaning(text: &str) -> Meaning {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Meaning::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            Meaning::Bool(true)
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            Meaning::Bool(false)
+        }
+        _ if matches!(text.as_bytes()[0], b'0'..=b'9' | b'+' | b'-' | b'.') => numeric(text),
+        _ => Meaning::Text,
+    }
+}
+
+fn numeric(text: &str) -> Meaning {
+    match text {
+        ".nan" | ".NaN" | ".NAN" => return Meaning::Float(f64::NAN),
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => {
+            return Meaning::Float(f64::INFINITY);
+        }
+        "-.inf" | "-.Inf" | "-.INF" => return Meaning::Float(f64::NEG_INFINITY),
+        _ if timestamp(text).is_some() => return Meaning::Timestamp,
+        _ => {}
+    }
+    let compact = if !text.contains('_') {
+        Cow::Borrowed(text)
+    } else if text.starts_with('.') && !underscores_join_digits(text) {
+        return Meaning::Text;
+    } else {
+        Cow::Owned(text.replace('_', ""))
+    };
+    integer(&compact)
+        .or_else(|| float(&compact))
+        .unwrap_or(Meaning::Text)
+}
+
+fn underscores_join_digits(text: &str) -> bool {
+    let digit_at = |index: usize| text.as_bytes().get(index).is_some_and(u8::is_ascii_digit);
+    text.match_indices('_')
+        .all(|(index, _)| digit_at(index.wrapping_sub(1)) && digit_at(index + 1))
+}
+
+fn integer(text: &str) -> Option<Meaning> {
+    // Binary numbers alone may also have their sign after the prefix.
+    if let Some(signed) = text.strip_prefix("0b")
+        && let Ok(number) = i64::from_str_radix(signed, 2)
+    {
+        return Some(Meaning::Int(number));
+    }
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = u64::from_str_radix(digits, radix).ok()?;
+    if text.starts_with('-') {
+        return 0_i64.checked_sub_unsigned(magnitude).map(Meaning::Int);
+    }
+    match i64::try_from(magnitude) {
+        Ok(number) => Some(Meaning::Int(number)),
+        Err(_) => (!text.starts_with('+')).then_some(Meaning::Uint(magnitude)),
+    }
+}
+
+/// Words such as `+inf` and numbers beyond the range stay text.
+fn float(text: &str) -> Option<Meaning> {
+    let number: f64 = text.parse().ok()?;
+    number.is_finite().then_some(Meaning::Float(number))
+}
+
+/// Whether the text is a base-60 number such as `1:30`. Helm reads it as text, but quotes it.
+pub(super) fn is_sexagesimal(text: &str) -> bool {
+    let digits = |part: &str| part.bytes().all(|b| b.is_ascii_digit() || b == b'_');
+    let text = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if !text.starts_with(|c: char| c.is_ascii_digit()) {
+        return false;
+    }
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    whole.split_once(':').is_some_and(|(first, rest)| {
+        let is_place =
+            |part: &str| matches!(part.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']);
+        digits(first) && digits(fraction) && rest.split(':').all(is_place)
+    })
+}
+
+/// Matches a real date, alone, or with a time after spaces, or with a time and zone after `T`.
+fn timestamp(text: &str) -> Option<()> {
+    let (year, rest) = number(text, 4, 4)?;
+    let (month, rest) = number(rest.strip_prefix('-')?, 1, 2)?;
+    let (day, rest) = number(rest.strip_prefix('-')?, 1, 2)?;
+    jiff::civil::Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    let rest = match rest.as_bytes().first() {
+        None => rest,
+        Some(b'T' | b't') => zone(time(&rest[1..])?)?,
+        Some(b' ') => time(rest.trim_start_matches(' '))?,
+        Some(_) => return None,
+    };
+    rest.is_empty().then_some(())
+}
+
+fn time(text: &str) -> Option<&str> {
+    let (hour, rest) = number(text, 1, 2)?;
+    let (minute, rest) = number(rest.strip_prefix(':')?, 1, 2)?;
+    let (second, mut rest) = number(rest.strip_prefix(':')?, 1, 2)?;
+    if let [b'.' | b',', b'0'..=b'9', ..] = rest.as_bytes() {
+        rest = rest[1..].trim_start_matches(|c: char| c.is_ascii_digit());
+    }
+    (hour < 24 && minute < 60 && second < 60).then_some(rest)
+}
+
+fn zone(text: &str) -> Option<&str> {
+    text.strip_prefix('Z').or_else(|| {
+        let (hours, rest) = number(text.strip_prefix(['+', '-'])?, 2, 2)?;
+        let (minutes, rest) = number(rest.strip_prefix(':')?, 2, 2)?;
+        (hours <= 24 && minutes <= 60).then_some(rest)
+    })
+}
+
+/// Splits off a number of `fewest` to `most` digits.
+fn number(text: &str, fewest: usize, most: usize) -> Option<(i16, &str)> {
+    let length = text
+        .bytes()
+        .take(most)
+        .take_while(u8::is_ascii_digit)
+        .count();
+    let (digits, rest) = text.split_at(length);
+    Some((digits.parse().ok().filter(|_| length >= fewest)?, rest))
+}
+
+/// The integer that a float becomes when it is printed as JSON and read again.
+pub(super) fn whole(number: f64) -> Option<serde_json::Number> {
+    if number.fract() != 0.0 || number.abs() >= 1e21 {
+        return None;
+    }
+    let digits = number.to_string();
+    let signed = digits.parse::<i64>().map(Into::into);
+    signed
+        .or_else(|_| digits.parse::<u64>().map(Into::into))
+        .ok()
+}
+
+/// The shortest form of a finite float, with an exponent below 0.0001 and from a million on.
+pub(super) fn float_text(number: impl std::fmt::Display + std::fmt::LowerExp) -> String {
+    let scientific = format!("{number:e}");
+    let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
+    match exponent.parse::<i32>() {
+        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ => number.to_string(),
+    }
+}
