@@ -21,6 +21,8 @@ pub struct Budget {
     limits: Limits,
     started: Instant,
     baseline: Baseline,
+    /// Bytes in use that are not values: frames and parsed `tpl` texts.
+    held: usize,
     steps: Cell<u32>,
     value_depth: Cell<u64>,
 }
@@ -32,6 +34,7 @@ impl Budget {
             limits: *limits,
             started: Instant::now(),
             baseline: Baseline::now(),
+            held: 0,
             steps: Cell::new(0),
             value_depth: Cell::new(0),
         }
@@ -46,16 +49,34 @@ impl Budget {
     /// It books nothing, so pass the whole size of a growing buffer each time.
     #[inline]
     pub fn reserve(&self, bytes: usize) -> Result<(), Fault> {
-        if self.baseline.growth().saturating_add(bytes) as u64 > self.limits.render_alloc_bytes {
+        if (self.baseline.growth() + self.held).saturating_add(bytes) as u64
+            > self.limits.render_alloc_bytes
+        {
             return Err(Exceeded::RenderAlloc(self.limits.render_alloc_bytes).into());
         }
         let steps = self.steps.get().wrapping_add(1);
         self.steps.set(steps);
-        if steps.is_multiple_of(CLOCK_INTERVAL) && self.started.elapsed() > self.limits.render_time
-        {
+        if steps.is_multiple_of(CLOCK_INTERVAL) {
+            self.check_clock()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Fails if time is up. For after a step that is slow by itself, such as making a key.
+    pub fn check_clock(&self) -> Result<(), Fault> {
+        if self.started.elapsed() > self.limits.render_time {
             return Err(Exceeded::RenderTime(self.limits.render_time).into());
         }
         Ok(())
+    }
+
+    pub(super) fn hold(&mut self, bytes: usize) {
+        self.held += bytes;
+    }
+
+    pub(super) fn release(&mut self, bytes: usize) {
+        self.held -= bytes;
     }
 
     /// Fails if time or memory is used up. Cheap enough for every turn of a loop.

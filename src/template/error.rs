@@ -110,8 +110,7 @@ impl Error {
     }
 
     /// Adds the next caller.
-    #[must_use]
-    pub fn called_from(mut self, place: Place) -> Self {
+    pub(super) fn called_from(mut self, place: Place) -> Self {
         self.0.included_from.push(place);
         self
     }

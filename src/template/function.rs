@@ -72,6 +72,12 @@ impl Function {
             body,
         }
     }
+
+    /// The same function under another name.
+    #[must_use]
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
 }
 
 /// The arguments of a call, already checked against the function's parameters.
@@ -88,7 +94,7 @@ pub struct Args<'a> {
 
 impl<'a> Args<'a> {
     /// Arguments that the caller has checked. The receiver of a plain function is nil.
-    pub fn new(receiver: &'a Value, values: &'a [Value]) -> Self {
+    pub(super) fn new(receiver: &'a Value, values: &'a [Value]) -> Self {
         Self { receiver, values }
     }
 
@@ -159,6 +165,10 @@ impl<'a> Args<'a> {
     pub fn object<T: Object>(self, index: usize) -> &'a T {
         let value = self.value(index);
         value.downcast().unwrap_or_else(|| undeclared(value))
+    }
+
+    pub(super) fn receiver_value(self) -> &'a Value {
+        self.receiver
     }
 
     /// The object whose method this is.

@@ -1,14 +1,27 @@
 //! Go templates with the functions of Sprig and Helm.
+//!
+//! A file is parsed once into a [`Template`], which any thread may share. A render gathers its
+//! files into [`Templates`] and executes them through one [`Context`], which holds it to its
+//! limits. Time, randomness and cluster objects come only from the caller's [`Host`].
 
 mod budget;
+#[cfg(test)]
+mod cases;
 pub mod constraint;
 mod context;
 mod error;
+mod eval;
+mod format;
 mod function;
-pub mod functions;
+mod functions;
 pub mod generated;
 mod host;
+mod number;
+mod set;
 mod stack;
+mod standalone;
+mod syntax;
+mod unicode;
 mod value;
 
 pub use budget::Budget;
@@ -16,6 +29,6 @@ pub use context::Context;
 pub use error::{Details, Error, Fault, Place};
 pub use function::{Args, Body, Function, Outcome, Param};
 pub use host::{Host, Lookup};
-pub use value::{
-    List, ListType, Map, MapType, Marshalled, Object, Runes, Str, Value, WeakMap, runes,
-};
+pub use set::{Template, Templates};
+pub use standalone::{Missing, Printed, Standalone};
+pub use value::{List, ListType, Map, MapType, Marshalled, Object, Runes, Str, Value, runes};

@@ -253,13 +253,13 @@ impl Map {
     }
 
     /// A handle that does not keep the map alive.
-    pub fn downgrade(&self) -> WeakMap {
+    pub(in crate::template) fn downgrade(&self) -> WeakMap {
         WeakMap(Rc::downgrade(&self.entries))
     }
 }
 
 /// A map that may be gone. Emptying it breaks any cycle that runs through it.
-pub struct WeakMap(Weak<Entries>);
+pub(in crate::template) struct WeakMap(Weak<Entries>);
 
 impl WeakMap {
     /// What tells this map from every other, for as long as the handle lives.
@@ -312,16 +312,14 @@ impl fmt::Debug for Map {
     }
 }
 
-fn is_collection(value: &Value) -> bool {
-    matches!(value, Value::List(_) | Value::Map(_))
-}
-
 impl Slice {
     /// Empties the list and yields the collections that were in it.
     fn drain(&mut self) -> impl Iterator<Item = Value> + use<> {
         let sorted = self.sorted.take().unwrap_or_default();
         meter::release(size_of_val(&*self.items) + size_of_val(&*sorted));
-        mem::take(&mut self.items).into_iter().filter(is_collection)
+        mem::take(&mut self.items)
+            .into_iter()
+            .filter(Value::is_collection)
     }
 }
 
@@ -330,7 +328,7 @@ impl Entries {
     fn drain(&self) -> impl Iterator<Item = Value> + use<> {
         let entries = self.0.take();
         meter::release(entries.len() * ENTRY_COST);
-        entries.into_values().filter(is_collection)
+        entries.into_values().filter(Value::is_collection)
     }
 }
 

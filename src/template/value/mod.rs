@@ -10,7 +10,8 @@ mod string;
 
 use std::rc::Rc;
 
-pub use collections::{List, ListType, Map, MapType, WeakMap};
+pub(super) use collections::WeakMap;
+pub use collections::{List, ListType, Map, MapType};
 pub use object::{Marshalled, Object};
 pub use string::{Runes, Str, runes};
 
@@ -83,6 +84,10 @@ impl Value {
             Self::Byte(number) => Some(number.into()),
             _ => None,
         }
+    }
+
+    pub(super) fn is_collection(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Map(_))
     }
 
     /// Whether `if` takes its first branch. Sprig's `empty` is the opposite.

@@ -33,6 +33,12 @@ pub trait Object: Any {
         None
     }
 
+    /// What an action prints for the object alone. Go also finds a `String` method with a pointer
+    /// receiver there, which `printf` does not.
+    fn display_alone(&self) -> Option<String> {
+        self.display()
+    }
+
     /// For a named type that is no struct, the map, slice or number behind it. `range`, `len`,
     /// `index`, comparisons and truth look at that.
     fn underlying(&self) -> Option<Value> {

@@ -1,0 +1,168 @@
+//! Parsed files, and the set of them that one render draws on.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::syntax::{self, Definition, Span, Tree};
+use super::{Details, Error, Fault, Place, Str, runes};
+
+/// One parsed file. It keeps no name, so it can serve a subchart under each of its aliases.
+#[derive(Debug)]
+pub struct Template {
+    pub(super) source: Box<[u8]>,
+    pub(super) tree: Tree,
+}
+
+impl Template {
+    /// Parses a file. The name is for the error.
+    pub fn parse(name: &str, source: &[u8]) -> Result<Self, Error> {
+        Self::parse_from(Origin::File(name), source)
+    }
+
+    pub(super) fn parse_from(origin: Origin<'_>, text: &[u8]) -> Result<Self, Error> {
+        match syntax::parse(text) {
+            Ok(tree) => Ok(Self {
+                source: text.into(),
+                tree,
+            }),
+            Err(error) => Err(Source { origin, text }.error(
+                error.offset,
+                String::new(),
+                error.message.into(),
+            )),
+        }
+    }
+
+    /// Pairs one of this template's definitions with its source.
+    pub(super) fn unit<'t>(&'t self, origin: Origin<'t>, definition: &'t Definition) -> Unit<'t> {
+        Unit {
+            source: Source {
+                origin,
+                text: &self.source,
+            },
+            definition,
+        }
+    }
+}
+
+/// Where a template's text came from.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Origin<'t> {
+    File(&'t str),
+    /// The argument of `tpl`.
+    Value,
+}
+
+/// A text that errors can point into.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'t> {
+    pub origin: Origin<'t>,
+    pub text: &'t [u8],
+}
+
+impl Source<'_> {
+    pub fn place(&self, offset: usize) -> Place {
+        let before = &self.text[..offset];
+        let file = match self.origin {
+            Origin::File(name) => name,
+            Origin::Value => "<tpl>",
+        };
+        Place {
+            file: file.to_owned(),
+            line: memchr::memchr_iter(b'\n', before).count() + 1,
+            column: runes(&before[self.line_start(offset)..]).count() + 1,
+        }
+    }
+
+    fn line_start(&self, offset: usize) -> usize {
+        memchr::memrchr(b'\n', &self.text[..offset]).map_or(0, |newline| newline + 1)
+    }
+
+    /// The text of a span, shortened to fit in a message.
+    pub fn excerpt(&self, span: Span) -> String {
+        const LONGEST: usize = 120;
+        let mut characters = runes(&self.text[span.range()]).map(|(rune, _)| rune);
+        let mut excerpt: String = characters.by_ref().take(LONGEST).collect();
+        excerpt.extend(characters.next().map(|_| '…'));
+        excerpt
+    }
+
+    /// The error for a fault of the expression at `span`.
+    #[cold]
+    pub fn blame(&self, span: Span, fault: impl Into<Fault>) -> Error {
+        let offset = span.range().start;
+        match fault.into() {
+            Fault::Nested(error) => error.called_from(self.place(offset)),
+            cause => self.error(offset, self.excerpt(span), cause),
+        }
+    }
+
+    pub fn error(&self, offset: usize, expression: String, cause: Fault) -> Error {
+        let line = self.text[self.line_start(offset)..]
+            .split(|&byte| byte == b'\n')
+            .next();
+        let source_line = match (self.origin, line) {
+            (Origin::File(_), Some(line)) => Str::from(line.trim_ascii_end()).to_string(),
+            _ => String::new(),
+        };
+        Details {
+            place: self.place(offset),
+            expression,
+            cause,
+            included_from: Vec::new(),
+            source_line,
+        }
+        .into()
+    }
+}
+
+/// A definition, ready to run.
+#[derive(Clone, Copy)]
+pub(super) struct Unit<'t> {
+    pub source: Source<'t>,
+    pub definition: &'t Definition,
+}
+
+/// Named files that share their definitions. Building one copies no syntax.
+pub struct Templates<'t> {
+    files: Vec<(String, &'t Template)>,
+    /// Each file and each `define`, with the index of the file that holds it.
+    by_name: HashMap<Str, (usize, &'t Definition)>,
+}
+
+impl<'t> Templates<'t> {
+    /// Where several files define one name, the file with the shortest path wins, and among
+    /// those the first in the alphabet. So a chart overrides its subcharts, as in Helm.
+    pub fn new(files: impl IntoIterator<Item = (String, &'t Template)>) -> Self {
+        let mut files: Vec<_> = files.into_iter().collect();
+        files.sort_by_cached_key(|(name, _)| Reverse((name.matches('/').count(), name.clone())));
+        let mut by_name = HashMap::default();
+        for (index, (file, template)) in files.iter().enumerate() {
+            let defined = template
+                .tree
+                .definitions
+                .iter()
+                .map(|(name, definition)| (name.clone(), definition));
+            for (name, definition) in defined.chain([(file.as_str().into(), &template.tree.main)]) {
+                let entry = by_name.entry(name).or_insert((index, definition));
+                if !definition.is_blank {
+                    *entry = (index, definition);
+                }
+            }
+        }
+        Self { files, by_name }
+    }
+
+    /// The files in the order in which Helm executes them. It matters where one changes values
+    /// that another reads.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(super) fn find(&self, name: &[u8]) -> Option<Unit<'_>> {
+        let &(index, definition) = self.by_name.get(name)?;
+        let (file, template) = &self.files[index];
+        Some(template.unit(Origin::File(file), definition))
+    }
+}
