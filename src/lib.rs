@@ -1,6 +1,7 @@
 //! Turns cluster stack releases into `ClusterClass`es and installed addons.
 
 pub mod archive;
+pub mod chart;
 pub mod cli;
 pub mod limits;
 pub mod release;

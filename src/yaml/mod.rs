@@ -6,6 +6,7 @@
 mod events;
 mod key_order;
 mod locate;
+mod parse;
 mod read;
 mod scalar;
 mod style;
@@ -18,7 +19,8 @@ use std::fmt;
 
 pub use events::{Event, Events, Properties, Scalar, ScalarStyle};
 pub use locate::locate;
-pub use read::{check_limits, parse, parse_all, parse_outline, parse_values};
+pub use parse::{Series, check_limits, parse, parse_all, parse_values};
+pub use scalar::{narrowest, scalar_text};
 pub use text::decode;
 pub use write::{to_pretty_string, to_string, to_template_string};
 

@@ -8,104 +8,15 @@ use foldhash::HashMap;
 use serde_json::{Map, Value as Json};
 
 use super::scalar::{self, Meaning};
-use super::{Cause, Error, Event, Events, Position, Scalar, ScalarStyle};
+use super::{Cause, Error, Event, Events, Scalar, ScalarStyle};
 use crate::limits::{Exceeded, Limits};
 
 /// A long string costs as much memory as many nodes, and counts as that many.
 const BYTES_PER_NODE: usize = 64;
 
-/// Each repair parses the text again, so their number is bounded.
-const MAX_REPAIRS: usize = 64;
-
-/// The first document, or null if there is none. Whole numbers are integers.
-pub fn parse(text: &str, limits: &Limits) -> Result<Json, Error> {
-    parse_outline(text, |_| true, limits)
-}
-
-/// The first document, in which every number is a float, as in Helm's values.
-pub fn parse_values(text: &str, limits: &Limits) -> Result<Json, Error> {
-    read(text, limits, |reader| {
-        reader.only_floats = true;
-        reader.first_document()
-    })
-}
-
-/// Like [`parse`], but top-level keys that are not `wanted` are only checked, and may be left out.
-pub fn parse_outline(text: &str, wanted: fn(&str) -> bool, limits: &Limits) -> Result<Json, Error> {
-    read(text, limits, |reader| {
-        reader.wanted = wanted;
-        reader.first_document()
-    })
-}
-
-/// Every document, with null for an empty one. Whole numbers are integers.
-pub fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Json>, Error> {
-    read(text, limits, |reader| {
-        std::iter::from_fn(|| reader.document(Keep::Yes).transpose()).collect()
-    })
-}
-
-/// Checks the syntax, nesting and alias expansion of every document.
-pub fn check_limits(text: &str, limits: &Limits) -> Result<(), Error> {
-    read(text, limits, |reader| {
-        while reader.document(Keep::No)?.is_some() {}
-        Ok(())
-    })
-}
-
-/// Runs `build`. Helm knows the escape `\'`, which libyaml does not: where that is what stops
-/// the parser, the escape is spelled out and the text is read again.
-fn read<T>(
-    text: &str,
-    limits: &Limits,
-    build: impl Fn(&mut Reader) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let mut text = Cow::Borrowed(text.strip_prefix('\u{FEFF}').unwrap_or(text));
-    let mut repairs = 0;
-    loop {
-        let mut reader = Reader::new(&text, limits);
-        let mut error = match build(&mut reader) {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
-        };
-        let offset = text.floor_char_boundary(reader.events.failed_at());
-        drop(reader);
-        let (before, after) = text.split_at(offset);
-        let unknown_escape =
-            matches!(&error.cause, Cause::Syntax(message) if message.contains("unknown escape"));
-        if !(unknown_escape && after.starts_with("\\'") && repairs < MAX_REPAIRS) {
-            error
-                .position
-                .get_or_insert_with(|| Position::after(before));
-            return Err(error);
-        }
-        repairs += 1;
-        text = Cow::Owned(before.to_owned() + &unescape_apostrophes(after));
-    }
-}
-
-/// Turns `\'` into `'` up to the end of the double-quoted scalar in which `text` starts.
-fn unescape_apostrophes(text: &str) -> String {
-    let mut repaired = String::with_capacity(text.len());
-    let mut characters = text.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' => match characters.next() {
-                Some('\'') => repaired.push('\''),
-                escaped => repaired.extend([character].into_iter().chain(escaped)),
-            },
-            _ => repaired.push(character),
-        }
-        if character == '"' {
-            break;
-        }
-    }
-    repaired + characters.as_str()
-}
-
 /// Whether a node's value is needed, or only its faults.
 #[derive(Clone, Copy, PartialEq)]
-enum Keep {
+pub(super) enum Keep {
     Yes,
     No,
 }
@@ -116,23 +27,23 @@ struct Anchored {
     height: u64,
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     text: &'a str,
-    events: Events<&'a [u8]>,
+    pub events: Events<&'a [u8]>,
     limits: &'a Limits,
-    only_floats: bool,
-    wanted: fn(&str) -> bool,
+    pub only_floats: bool,
+    pub wanted: fn(&str) -> bool,
     anchors: HashMap<String, Anchored>,
     /// Nodes so far, with aliases expanded.
     nodes: u64,
     /// Nodes that were copied to and from anchors.
-    copied: u64,
+    pub copied: u64,
     /// The deepest level reached inside the node that is being read.
     deepest: u64,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, limits: &'a Limits) -> Self {
+    pub fn new(text: &'a str, limits: &'a Limits, copied: u64) -> Self {
         Self {
             text,
             events: Events::new(text.as_bytes()),
@@ -141,16 +52,16 @@ impl<'a> Reader<'a> {
             wanted: |_| true,
             anchors: HashMap::default(),
             nodes: 0,
-            copied: 0,
+            copied,
             deepest: 0,
         }
     }
 
-    fn first_document(&mut self) -> Result<Json, Error> {
+    pub fn first_document(&mut self) -> Result<Json, Error> {
         Ok(self.document(Keep::Yes)?.unwrap_or_default())
     }
 
-    fn document(&mut self, keep: Keep) -> Result<Option<Json>, Error> {
+    pub fn document(&mut self, keep: Keep) -> Result<Option<Json>, Error> {
         if self.events.read()?.0 == Event::StreamEnd {
             return Ok(None);
         }
@@ -271,7 +182,10 @@ impl<'a> Reader<'a> {
                     let key = self.resolve(&scalar).and_then(key_text);
                     key.map(|key| (keep == Keep::Yes).then(|| key.into_owned()))
                 }
-                _ => computed_key(self.node(depth, Keep::Yes)?.unwrap_or_default()).map(Some),
+                _ => {
+                    let key = self.node(depth, Keep::Yes)?.unwrap_or_default();
+                    scalar::scalar_text(&key).map(Some).ok_or(Cause::Key)
+                }
             };
             let key = key.map_err(|cause| cause.at(position))?;
             match key.filter(|key| depth > 1 || (self.wanted)(key)) {
@@ -375,36 +289,11 @@ fn merge(map: &mut Map<String, Json>, merged: Json) -> Result<(), Cause> {
 }
 
 fn key_text((meaning, text): (Meaning, Cow<str>)) -> Result<Cow<str>, Cause> {
-    #[expect(
-        clippy::cast_possible_truncation,
-        reason = "Helm prints keys in 32 bits"
-    )]
     Ok(match meaning {
         Meaning::Text | Meaning::Timestamp => text,
         Meaning::Bool(value) => value.to_string().into(),
         Meaning::Int(number) => number.to_string().into(),
-        Meaning::Float(number) => match number as f32 {
-            f32::INFINITY => ".inf".into(),
-            f32::NEG_INFINITY => "-.inf".into(),
-            number if number.is_nan() => ".nan".into(),
-            number => scalar::float_text(number).into(),
-        },
+        Meaning::Float(number) => scalar::short_float_text(number).into(),
         Meaning::Null | Meaning::Uint(_) => return Err(Cause::Key),
     })
-}
-
-/// A key that is an alias, has an anchor or is a collection.
-fn computed_key(key: Json) -> Result<String, Cause> {
-    match key {
-        Json::String(text) => Ok(text),
-        Json::Bool(value) => Ok(value.to_string()),
-        Json::Number(number) => {
-            let whole = number
-                .as_f64()
-                .filter(|_| number.is_f64())
-                .and_then(scalar::whole);
-            Ok(whole.unwrap_or(number).to_string())
-        }
-        _ => Err(Cause::Key),
-    }
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::{Number, Value as Json};
+
 /// The type and value of a scalar without quotes or tag.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Meaning {
@@ -152,7 +154,7 @@ fn number(text: &str, fewest: usize, most: usize) -> Option<(i16, &str)> {
 }
 
 /// The integer that a float becomes when it is printed as JSON and read again.
-pub(super) fn whole(number: f64) -> Option<serde_json::Number> {
+pub(super) fn whole(number: f64) -> Option<Number> {
     if number.fract() != 0.0 || number.abs() >= 1e21 {
         return None;
     }
@@ -170,5 +172,38 @@ pub(super) fn float_text(number: impl std::fmt::Display + std::fmt::LowerExp) ->
     match exponent.parse::<i32>() {
         Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
         _ => number.to_string(),
+    }
+}
+
+/// A whole float as an integer, and any other number as it is.
+pub fn narrowest(number: &Number) -> Number {
+    let float = number.as_f64().filter(|_| number.is_f64());
+    float.and_then(whole).unwrap_or_else(|| number.clone())
+}
+
+/// What Helm makes of a scalar where it needs a string: `1.10` becomes `"1.1"`.
+pub fn scalar_text(value: &Json) -> Option<String> {
+    match value {
+        Json::String(text) => Some(text.clone()),
+        Json::Bool(value) => Some(value.to_string()),
+        Json::Number(number) => match narrowest(number) {
+            float if float.is_f64() => float.as_f64().map(short_float_text),
+            integer => Some(integer.to_string()),
+        },
+        _ => None,
+    }
+}
+
+/// Where Helm needs a string, it prints a float in 32 bits.
+pub(super) fn short_float_text(number: f64) -> String {
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "Helm loses the same digits"
+    )]
+    match number as f32 {
+        f32::INFINITY => ".inf".into(),
+        f32::NEG_INFINITY => "-.inf".into(),
+        number if number.is_nan() => ".nan".into(),
+        number => float_text(number),
     }
 }

@@ -132,12 +132,23 @@ fn aliases_cannot_multiply_nodes_or_bytes() {
 
 #[test]
 fn an_outline_keeps_anchors_and_faults_of_the_rest() {
-    let outline = |text| parse_outline(text, |key| key == "b", &Limits::default());
+    let outline = |text| Series::new(&Limits::default()).parse_outline(text, |key| key == "b");
     assert_eq!(
         outline("{a: [&x {c: 1}], b: *x}"),
         Ok(json!({"b": {"c": 1}}))
     );
     assert_eq!(outline("{a: {~: 1}, b: 1}").unwrap_err().cause, Cause::Key);
+}
+
+#[test]
+fn a_series_shares_the_allowance_for_aliases() {
+    let limits = Limits {
+        yaml_nodes: 5,
+        ..Limits::default()
+    };
+    let mut series = Series::new(&limits);
+    let accepted = [(); 3].map(|()| series.parse_all("[&a x, *a]").is_ok());
+    assert_eq!(accepted, [true, true, false]);
 }
 
 #[test]

@@ -1,0 +1,236 @@
+//! From files to a chart.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::Value as Json;
+
+use super::fields::{self, Read};
+use super::ignore::{HELMIGNORE, Ignore};
+use super::metadata::{Metadata, read_dependencies};
+use super::schema::{SCHEMA_FILE, Schema};
+use super::{Chart, Error, folder, is_partial};
+use crate::archive::{self, Allowance, Files};
+use crate::limits::{Exceeded, Limits};
+use crate::template::Template;
+use crate::yaml;
+
+const CHART_FILE: &str = "Chart.yaml";
+const VALUES_FILE: &str = "values.yaml";
+const REQUIREMENTS_FILE: &str = "requirements.yaml";
+const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+
+/// Paths and contents. Their order decides that of the CRDs.
+pub(super) type Listing = Vec<(String, Bytes)>;
+
+impl Chart {
+    /// Loads a packaged chart.
+    pub fn from_archive(packed: &[u8], limits: &Limits) -> Result<Self, Error> {
+        let allowance = &mut Allowance::new(limits);
+        Loader { allowance, limits }.archive(packed, 0)
+    }
+
+    /// Loads the files of a chart's folder, without those that its `.helmignore` names.
+    pub fn from_files(
+        files: Files,
+        allowance: &mut Allowance,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        let rules = files.get(HELMIGNORE).cloned().unwrap_or_default();
+        let ignore = Ignore::parse(&rules, limits)?;
+        let mut listing = Listing::new();
+        for (path, content) in files {
+            if !ignore.hides_file_or_its_folders(&path)? {
+                listing.push((path, content));
+            }
+        }
+        listing.sort_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
+        Loader { allowance, limits }.chart(listing, 0)
+    }
+
+    /// Loads a chart's folder, without the files that its `.helmignore` names. Links are followed.
+    pub fn from_dir(path: &Path, limits: &Limits) -> Result<Self, Error> {
+        let allowance = &mut Allowance::new(limits);
+        let listing = folder::read(path, allowance, limits)?;
+        Loader { allowance, limits }.chart(listing, 0)
+    }
+}
+
+struct Loader<'a> {
+    allowance: &'a mut Allowance,
+    limits: &'a Limits,
+}
+
+impl Loader<'_> {
+    fn archive(&mut self, packed: &[u8], depth: u64) -> Result<Chart, Error> {
+        let mut listing = archive::unpack_in_order(packed, self.allowance)?;
+        // An archive of `.` has no wrapping folder left.
+        if !listing.iter().any(|(path, _)| path == CHART_FILE) {
+            for (path, _) in &mut listing {
+                let outside = || Error::in_file(path, "lies outside the chart's folder");
+                let slash = path.find('/').ok_or_else(outside)?;
+                path.drain(..=slash);
+            }
+        }
+        self.chart(listing, depth)
+    }
+
+    fn chart(&mut self, listing: Listing, depth: u64) -> Result<Chart, Error> {
+        if depth > self.limits.subchart_depth {
+            return Err(Exceeded::SubchartDepth(self.limits.subchart_depth).into());
+        }
+        let Sorted {
+            mut files,
+            templates,
+            crds,
+            subcharts,
+        } = Sorted::new(listing);
+        let metadata = self.metadata(&mut files)?;
+        let values = match files.remove(VALUES_FILE) {
+            Some(content) => self.values(&content)?,
+            None => Json::Null,
+        };
+        let schema = files.remove(SCHEMA_FILE).map(Schema::new);
+        let templates = templates
+            .into_iter()
+            .filter(|(path, _)| is_partial(path) || !metadata.is_library())
+            .map(|(path, source)| {
+                let parsed = Template::parse(&path, &source);
+                (path, parsed)
+            })
+            .collect();
+        let subcharts = subcharts
+            .into_iter()
+            .map(|(name, listing)| {
+                let loaded = self.subchart(&name, listing, depth + 1);
+                loaded.map_err(|error| error.inside(&format!("charts/{name}")))
+            })
+            .collect::<Result<_, _>>()?;
+        let files = Arc::new(files);
+        Ok(Chart {
+            metadata,
+            values,
+            schema,
+            templates,
+            files,
+            crds,
+            subcharts,
+        })
+    }
+
+    fn subchart(&mut self, name: &str, listing: Listing, depth: u64) -> Result<Chart, Error> {
+        match &*listing {
+            [(path, packed)] if path.is_empty() && extension(name) == "tgz" => {
+                self.archive(packed, depth)
+            }
+            [(path, _)] if path.is_empty() => Err(Error::in_file(
+                CHART_FILE,
+                "is missing: charts/ may hold only charts, as folders or .tgz files",
+            )),
+            _ => self.chart(listing, depth),
+        }
+    }
+
+    /// Reads the files that describe the chart, and takes out those that `.Files` does not show.
+    fn metadata(&self, files: &mut Files) -> Result<Metadata, Error> {
+        let mut metadata = self
+            .typed(files, CHART_FILE, Metadata::read)?
+            .ok_or_else(|| Error::in_file(CHART_FILE, "is missing"))?;
+        if let Some(Some(listed)) = self.typed(files, REQUIREMENTS_FILE, read_dependencies)? {
+            metadata.dependencies = Some(listed);
+        }
+        for lock in ["Chart.lock", "requirements.lock"] {
+            self.typed(files, lock, |lock| {
+                fields::field(lock, "digest", fields::string)
+            })?;
+        }
+        files.remove(CHART_FILE);
+        files.remove("Chart.lock");
+        if metadata.api_version != "v1" {
+            files.remove(REQUIREMENTS_FILE);
+            files.remove("requirements.lock");
+        }
+        Ok(metadata)
+    }
+
+    fn typed<T>(
+        &self,
+        files: &Files,
+        file: &str,
+        read: fn(&Json) -> Read<T>,
+    ) -> Result<Option<T>, Error> {
+        let Some(content) = files.get(file) else {
+            return Ok(None);
+        };
+        let in_yaml = |error| Error::in_yaml(file, &error);
+        let text = yaml::decode(content).map_err(in_yaml)?;
+        let document = yaml::parse(&text, self.limits).map_err(in_yaml)?;
+        read(&document).map(Some).map_err(|misfit| {
+            let path: Vec<_> = misfit.path.iter().map(String::as_str).collect();
+            Error::File {
+                file: file.to_owned(),
+                position: yaml::locate(&text, &path),
+                cause: misfit.to_string(),
+            }
+        })
+    }
+
+    fn values(&self, content: &[u8]) -> Result<Json, Error> {
+        let values = yaml::decode(content).and_then(|text| yaml::parse_values(&text, self.limits));
+        match values.map_err(|error| Error::in_yaml(VALUES_FILE, &error))? {
+            values @ (Json::Object(_) | Json::Null) => Ok(values),
+            _ => Err(Error::in_file(VALUES_FILE, "the document must be a map")),
+        }
+    }
+}
+
+/// A chart's files by the role that their folder gives them.
+#[derive(Default)]
+struct Sorted {
+    files: Files,
+    templates: Files,
+    crds: Vec<String>,
+    /// By their entry in `charts/`. An entry that is a file lists itself with an empty path.
+    subcharts: BTreeMap<String, Listing>,
+}
+
+impl Sorted {
+    fn new(listing: Listing) -> Self {
+        let mut sorted = Self::default();
+        for (path, mut content) in listing {
+            if content.starts_with(BYTE_ORDER_MARK) {
+                content = content.slice(BYTE_ORDER_MARK.len()..);
+            }
+            match path.split_once('/') {
+                Some(("templates", _)) => {
+                    sorted.templates.insert(path, content);
+                }
+                Some(("charts", rest)) if extension(rest) != "prov" => {
+                    let (name, inner) = rest.split_once('/').unwrap_or((rest, ""));
+                    if !name.starts_with(['_', '.']) {
+                        let listing = sorted.subcharts.entry(name.to_owned()).or_default();
+                        listing.push((inner.to_owned(), content));
+                    }
+                }
+                _ => {
+                    if is_crd(&path) && !sorted.files.contains_key(&path) {
+                        sorted.crds.push(path.clone());
+                    }
+                    sorted.files.insert(path, content);
+                }
+            }
+        }
+        sorted
+    }
+}
+
+fn is_crd(path: &str) -> bool {
+    let is_extension = |known: &&str| extension(path).eq_ignore_ascii_case(known);
+    path.starts_with("crds/") && ["yaml", "yml", "json"].iter().any(is_extension)
+}
+
+fn extension(path: &str) -> &str {
+    path.rsplit_once('.').map_or("", |(_, extension)| extension)
+}

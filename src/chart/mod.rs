@@ -1,0 +1,122 @@
+//! Helm charts: loaded once, rendered often, with the output of `helm template`.
+//!
+//! A render picks the subcharts that take part (`tree`), works out their values (`values`,
+//! `schema`), runs the templates on what they may see (`scope`), and splits and orders what
+//! they print (`manifest`).
+
+mod capabilities;
+mod error;
+mod fields;
+mod folder;
+mod glob;
+mod ignore;
+mod load;
+mod manifest;
+mod metadata;
+mod render;
+mod schema;
+mod scope;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod values;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+pub use capabilities::Capabilities;
+pub use error::Error;
+pub use manifest::{Manifest, Rendered};
+pub use metadata::{Dependency, Import, Maintainer, Metadata};
+pub use render::RenderOptions;
+pub use values::merge_values;
+
+use crate::archive::Files;
+use crate::template::{self, Template};
+
+/// A chart and its subcharts, with their templates parsed.
+pub struct Chart {
+    metadata: Metadata,
+    /// A map, or null.
+    values: Json,
+    schema: Option<schema::Schema>,
+    /// By path. As in Helm, a syntax error counts only in a render that the chart takes part in.
+    templates: Vec<(String, Result<Template, template::Error>)>,
+    /// What `.Files` shows.
+    files: Arc<Files>,
+    /// The paths in `files` that are CRDs, in the order of loading.
+    crds: Vec<String>,
+    subcharts: Vec<Chart>,
+}
+
+impl Chart {
+    /// What `Chart.yaml` says.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    /// The dependencies that `charts/` lacks. The chart does not render until they are added.
+    pub fn missing_dependencies(&self) -> Vec<Dependency> {
+        let names = self.subcharts.iter().map(|chart| &chart.metadata.name);
+        let present: foldhash::HashSet<_> = names.collect();
+        let declared = self.metadata.dependencies.iter().flatten();
+        let missing = declared.filter(|dependency| !present.contains(&dependency.name));
+        missing.cloned().collect()
+    }
+
+    /// Adds a subchart, as if it had been in `charts/`.
+    pub fn add_dependency(&mut self, chart: Self) {
+        self.subcharts.push(chart);
+    }
+
+    /// Every syntax error in the templates, those of subcharts included.
+    pub fn check_templates(&self) -> Vec<Error> {
+        let mut errors = Vec::new();
+        self.collect_syntax_errors(&self.metadata.name, &mut errors);
+        errors
+    }
+
+    fn collect_syntax_errors(&self, folder: &str, errors: &mut Vec<Error>) {
+        errors.extend(self.named_templates(folder).filter_map(Result::err));
+        for chart in &self.subcharts {
+            let folder = format!("{folder}/charts/{}", chart.metadata.name);
+            chart.collect_syntax_errors(&folder, errors);
+        }
+    }
+
+    /// The templates under the names that they have when the chart stands at `folder`.
+    fn named_templates(
+        &self,
+        folder: &str,
+    ) -> impl Iterator<Item = Result<(String, &Template), Error>> {
+        self.templates.iter().map(move |(path, parsed)| {
+            let name = [folder, path].join("/");
+            match parsed {
+                Ok(template) => Ok((name, template)),
+                Err(error) => {
+                    let mut details = template::Details::clone(error);
+                    details.place.file = name;
+                    Err(Error::Template(details.into()))
+                }
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Chart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Chart({} {})", self.metadata.name, self.metadata.version)
+    }
+}
+
+/// The last part of a path.
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Whether a template only holds definitions for others.
+fn is_partial(path: &str) -> bool {
+    base_name(path).starts_with('_')
+}

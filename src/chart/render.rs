@@ -1,0 +1,175 @@
+//! One render, from values to manifests.
+
+use foldhash::HashMap;
+use serde_json::Value as Json;
+
+use super::manifest::Sorter;
+use super::metadata::is_in_range;
+use super::scope::Shared;
+use super::tree::Node;
+use super::values::{self, Nulls};
+use super::{Capabilities, Chart, Error, Rendered, is_partial};
+use crate::limits::Limits;
+use crate::template::{Budget, Context, Host, Map, MapType, Template, Templates, Value};
+
+const MAX_RELEASE_NAME: usize = 53;
+
+/// What a render depends on, besides the chart and its [`Host`].
+#[derive(Clone, Copy)]
+pub struct RenderOptions<'a> {
+    /// `.Release.Name`
+    pub release_name: &'a str,
+    /// `.Release.Namespace`
+    pub namespace: &'a str,
+    /// A map that overrides the chart's values, or null.
+    pub values: &'a Json,
+    /// `.Capabilities`
+    pub capabilities: &'a Capabilities,
+    /// Whether the files in `crds/` come first.
+    pub include_crds: bool,
+    /// `.Release.IsUpgrade`
+    pub is_upgrade: bool,
+    /// What the render may cost.
+    pub limits: &'a Limits,
+}
+
+impl Chart {
+    /// Renders the chart as `helm template` does.
+    pub fn render(&self, options: &RenderOptions, host: &mut Host) -> Result<Rendered, Error> {
+        self.check_renderable(options)?;
+        let budget = Budget::new(options.limits);
+        let values = values::from_json(options.values);
+        let root = Node::select(self, &values, &budget)?;
+        root.complete(&values, Nulls::Delete, &budget)?;
+
+        let mut plan = Plan {
+            options,
+            budget: &budget,
+            shared: Shared::new(options),
+            templates: Vec::new(),
+            scopes: HashMap::default(),
+            sorter: Sorter::new(options.limits),
+        };
+        check_schemas(&root, &values, &budget)?;
+        plan.add(&root, root.name, values)?;
+        drop(root);
+        plan.run(host)
+    }
+
+    fn check_renderable(&self, options: &RenderOptions) -> Result<(), Error> {
+        let metadata = &self.metadata;
+        let missing = self.missing_dependencies();
+        let actual = &options.capabilities.kube_version;
+        Err(if metadata.is_library() {
+            Error::Library(metadata.name.clone())
+        } else if !missing.is_empty() {
+            Error::MissingDependencies(missing.into_iter().map(|entry| entry.name).collect())
+        } else if !is_release_name(options.release_name) {
+            Error::ReleaseName(options.release_name.to_owned())
+        } else if !metadata.kube_version.is_empty() && !is_in_range(actual, &metadata.kube_version)
+        {
+            Error::KubeVersion {
+                chart: metadata.name.clone(),
+                required: metadata.kube_version.clone(),
+                actual: actual.clone(),
+            }
+        } else if !options.values.is_object() && !options.values.is_null() {
+            Error::Values("the document must be a map".to_owned())
+        } else {
+            return Ok(());
+        })
+    }
+}
+
+fn is_release_name(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label
+                .bytes()
+                .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    name.len() <= MAX_RELEASE_NAME && name.split('.').all(is_label)
+}
+
+fn check_schemas(node: &Node, values: &Map, budget: &Budget) -> Result<(), Error> {
+    if let Some(schema) = &node.chart.schema {
+        let violations = schema.violations(Value::Map(values.clone()).to_json(budget)?)?;
+        if !violations.is_empty() {
+            return Err(Error::Schema {
+                chart: node.name.to_owned(),
+                violations,
+            });
+        }
+    }
+    for child in &node.children {
+        if let Some(Value::Map(values)) = values.get(child.name) {
+            check_schemas(child, &values, budget).map_err(|error| match error {
+                Error::File { .. } => error.inside(&format!("charts/{}", child.name)),
+                other => other,
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// The templates of all charts that take part, and the dot that each one starts with.
+struct Plan<'a> {
+    options: &'a RenderOptions<'a>,
+    budget: &'a Budget,
+    shared: Shared,
+    templates: Vec<(String, &'a Template)>,
+    /// The dot and `.Template.BasePath`, by the name of each template that prints.
+    scopes: HashMap<String, (Map, Value)>,
+    sorter: Sorter<'a>,
+}
+
+impl<'a> Plan<'a> {
+    /// Adds a chart that stands at `folder` and those below it, and returns its dot.
+    fn add(&mut self, node: &Node<'a>, folder: &str, values: Map) -> Result<Map, Error> {
+        self.budget.step()?;
+        if self.options.include_crds {
+            for path in &node.chart.crds {
+                self.sorter
+                    .add_crds([folder, path].join("/"), &node.chart.files[path])?;
+            }
+        }
+        let subcharts = Map::new();
+        for child in &node.children {
+            let folder = format!("{folder}/charts/{}", child.name);
+            let values = values::map_at(&values, child.name).unwrap_or_default();
+            subcharts.insert(child.name, self.add(child, &folder, values)?);
+        }
+        let dot = self
+            .shared
+            .dot(node, !folder.contains('/'), values, subcharts);
+        let base_path = Value::from(format!("{folder}/templates"));
+        for template in node.chart.named_templates(folder) {
+            let (name, template) = template?;
+            if !is_partial(&name) {
+                self.scopes
+                    .insert(name.clone(), (dot.clone(), base_path.clone()));
+            }
+            self.templates.push((name, template));
+        }
+        Ok(dot)
+    }
+
+    fn run(mut self, host: &mut Host) -> Result<Rendered, Error> {
+        let templates = Templates::new(self.templates);
+        let mut context = Context::new(&templates, host, self.options.limits);
+        for name in templates.names() {
+            let Some((dot, base_path)) = self.scopes.get(name) else {
+                continue;
+            };
+            let about = Map::from_iter([("Name", name.into()), ("BasePath", base_path.clone())]);
+            dot.insert("Template", about.with_type(MapType::Values));
+            let output = context.render(name, &dot.clone().with_type(MapType::Values).into())?;
+            // Notes are rendered for their errors alone.
+            if !name.ends_with("NOTES.txt") {
+                self.sorter.add_output(name, &output)?;
+            }
+        }
+        Ok(self.sorter.finish())
+    }
+}

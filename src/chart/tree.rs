@@ -1,0 +1,230 @@
+//! The charts that take part in one render: aliases applied, conditions and tags decided.
+
+use std::cell::OnceCell;
+
+use foldhash::HashSet;
+
+use super::metadata::is_in_range;
+use super::values::{self, Nulls};
+use super::{Chart, Dependency, Import};
+use crate::limits::Exceeded;
+use crate::template::{Budget, Fault, Map, Str, Value};
+
+/// Helm 3.19 rewrites a chart's list of dependencies as it reads it, and all aliases of that chart
+/// share the list. So the aliases and imports in it work for the chart's first use alone.
+type Seen = HashSet<*const Chart>;
+
+/// One use of a chart. A chart with several aliases has several.
+pub(super) struct Node<'a> {
+    pub chart: &'a Chart,
+    /// The alias, or the chart's name.
+    pub name: &'a str,
+    pub children: Vec<Node<'a>>,
+    /// The declared dependencies, without those that are disabled.
+    pub dependencies: Vec<&'a Dependency>,
+    /// Whether its aliases and conditions were read. They are not below a chart that declares
+    /// no dependencies.
+    pub is_pruned: bool,
+    /// The chart's values, and later also what it imports.
+    defaults: OnceCell<Map>,
+}
+
+impl<'a> Node<'a> {
+    /// The tree that these values select.
+    pub fn select(chart: &'a Chart, given: &Map, budget: &Budget) -> Result<Self, Fault> {
+        let mut planter = Planter {
+            budget,
+            planted: 0,
+            renamed: Seen::default(),
+        };
+        let mut root = planter.plant(chart, &chart.metadata.name)?;
+        root.prune(given, "", &mut planter)?;
+        root.import(&mut Seen::default(), budget)?;
+        Ok(root)
+    }
+
+    /// Completes `values` with the defaults and globals of this chart and all below it.
+    pub fn complete(&self, values: &Map, nulls: Nulls, budget: &Budget) -> Result<(), Fault> {
+        // A null for a subchart has to last until it meets that chart's defaults.
+        let children: HashSet<_> = self.children.iter().map(|c| c.name.as_bytes()).collect();
+        let nulls_under = |key: &Str| {
+            if children.contains(&**key) {
+                Nulls::Keep
+            } else {
+                nulls
+            }
+        };
+        let defaults = self
+            .defaults
+            .get_or_init(|| values::from_json(&self.chart.values));
+        values::fill(values, defaults, nulls, &nulls_under, budget)?;
+        for child in &self.children {
+            let Value::Map(own) = values.get(child.name).unwrap_or_else(|| Map::new().into())
+            else {
+                return Err(format!("{} names a subchart, so it must be a map", child.name).into());
+            };
+            values::inherit_globals(&own, values, budget)?;
+            budget.descend(|| child.complete(&own, nulls, budget))?;
+            values.insert(child.name, own);
+        }
+        Ok(())
+    }
+
+    /// Applies aliases and drops what is disabled. `path` leads from the top of the values here.
+    fn prune(&mut self, given: &Map, path: &str, planter: &mut Planter) -> Result<(), Fault> {
+        let Some(declared) = &self.chart.metadata.dependencies else {
+            return Ok(());
+        };
+        self.is_pruned = true;
+        self.apply_aliases(declared, planter)?;
+        // Helm completes the top of the values here, whichever chart this is. So a subchart's
+        // own `tags` count for its dependencies.
+        let values = values::copy(given, planter.budget)?;
+        self.complete(&values, Nulls::Delete, planter.budget)?;
+        let disabled = declared
+            .iter()
+            .filter(|entry| !is_enabled(entry, &values, path));
+        let disabled: HashSet<_> = disabled.map(Dependency::local_name).collect();
+        self.children.retain(|child| !disabled.contains(child.name));
+        self.dependencies
+            .retain(|entry| !disabled.contains(entry.local_name()));
+        for child in &mut self.children {
+            child.prune(&values, &format!("{path}{}.", child.name), planter)?;
+        }
+        Ok(())
+    }
+
+    /// Subcharts that meet no dependency stay as they are, before those that do.
+    fn apply_aliases(
+        &mut self,
+        declared: &'a [Dependency],
+        planter: &mut Planter,
+    ) -> Result<(), Fault> {
+        let is_first_use = planter.renamed.insert(self.chart);
+        let mut aliased = Vec::new();
+        for entry in declared {
+            planter.budget.step()?;
+            let name = if is_first_use {
+                &entry.name
+            } else {
+                entry.local_name()
+            };
+            let meets = |chart: &Chart| {
+                chart.metadata.name == name && is_in_range(&chart.metadata.version, &entry.version)
+            };
+            self.children.retain(|child| !meets(child.chart));
+            if let Some(chart) = self.chart.subcharts.iter().find(|chart| meets(chart)) {
+                aliased.push(planter.plant(chart, entry.local_name())?);
+            }
+        }
+        self.children.append(&mut aliased);
+        Ok(())
+    }
+
+    /// Folds the subcharts' defaults into this chart's, and `import-values` beneath them.
+    fn import(&mut self, seen: &mut Seen, budget: &Budget) -> Result<(), Fault> {
+        for child in &mut self.children {
+            child.import(seen, budget)?;
+        }
+        if self.dependencies.is_empty() {
+            return Ok(());
+        }
+        let mut defaults = Map::new();
+        self.complete(&defaults, Nulls::Keep, budget)?;
+        let has_imports = self
+            .dependencies
+            .iter()
+            .any(|entry| !entry.imports.is_empty());
+        if has_imports && seen.insert(self.chart) {
+            let imported = self.imported(&defaults, budget)?;
+            defaults = values::copy(&defaults, budget)?;
+            values::adopt(&defaults, &imported, budget)?;
+        }
+        self.defaults = defaults.into();
+        Ok(())
+    }
+
+    /// All imports as one map, in which the first wins. As in Helm, a later import to the same
+    /// place also shows in the subchart's map that an earlier one took.
+    fn imported(&self, defaults: &Map, budget: &Budget) -> Result<Map, Fault> {
+        let imported = Map::new();
+        let mut taken: Vec<String> = Vec::new();
+        for entry in &self.dependencies {
+            for Import { child, parent } in &entry.imports {
+                budget.step()?;
+                let path = format!("{}.{child}", entry.local_name());
+                let Some(mut map) = values::map_at(defaults, &path) else {
+                    continue;
+                };
+                // A map that is shared twice could come to contain itself.
+                let path = path + ".";
+                let overlaps = |other: &String| other.starts_with(&path) || path.starts_with(other);
+                if values::is_global(child) || taken.iter().any(overlaps) {
+                    map = values::copy(&map, budget)?;
+                }
+                taken.push(path);
+                for key in parent.rsplit('.').filter(|_| parent != ".") {
+                    budget.step()?;
+                    map = Map::from_iter([(key, map)]);
+                }
+                values::adopt(&imported, &map, budget)?;
+            }
+        }
+        Ok(imported)
+    }
+}
+
+/// Makes nodes and counts their files, which nested aliases multiply.
+struct Planter<'b> {
+    budget: &'b Budget,
+    planted: u64,
+    /// The charts whose aliases have been applied.
+    renamed: Seen,
+}
+
+impl Planter<'_> {
+    /// The node of a chart, with all its subcharts under their own names.
+    fn plant<'a>(&mut self, chart: &'a Chart, name: &'a str) -> Result<Node<'a>, Fault> {
+        /// What a render holds for each chart and template, besides values.
+        const COST: u64 = 2 << 10;
+        let declared = chart.metadata.dependencies.as_deref().unwrap_or_default();
+        self.planted += (1 + chart.templates.len() + chart.crds.len() + declared.len()) as u64;
+        let limit = self.budget.limits().render_alloc_bytes;
+        if self.planted * COST > limit {
+            return Err(Exceeded::RenderAlloc(limit).into());
+        }
+        let children = chart
+            .subcharts
+            .iter()
+            .map(|sub| self.plant(sub, &sub.metadata.name));
+        Ok(Node {
+            chart,
+            name,
+            children: children.collect::<Result<_, _>>()?,
+            dependencies: declared.iter().collect(),
+            is_pruned: false,
+            defaults: OnceCell::new(),
+        })
+    }
+}
+
+/// The first condition that is a boolean decides. Failing that, any true tag beats false ones.
+fn is_enabled(entry: &Dependency, values: &Map, path: &str) -> bool {
+    let boolean = |value| match value {
+        Some(Value::Bool(value)) => Some(value),
+        _ => None,
+    };
+    let by_tags = || {
+        let tags = values::map_at(values, "tags")?;
+        entry
+            .tags
+            .iter()
+            .filter_map(|tag| boolean(tags.get(tag)))
+            .max()
+    };
+    (entry.condition.trim().split(','))
+        .filter(|condition| !condition.is_empty())
+        .find_map(|condition| boolean(values::at(values, &format!("{path}{condition}"))))
+        .or_else(by_tags)
+        .unwrap_or(true)
+}

@@ -1,0 +1,119 @@
+//! The ways to read a text.
+
+use std::borrow::Cow;
+
+use serde_json::Value as Json;
+
+use super::read::{Keep, Reader};
+use super::{Cause, Error, Position};
+use crate::limits::Limits;
+
+/// Each repair parses the text again, so their number is bounded.
+const MAX_REPAIRS: usize = 64;
+
+/// The first document, or null if there is none. Whole numbers are integers.
+pub fn parse(text: &str, limits: &Limits) -> Result<Json, Error> {
+    Series::new(limits).parse_outline(text, |_| true)
+}
+
+/// The first document, in which every number is a float, as in Helm's values.
+pub fn parse_values(text: &str, limits: &Limits) -> Result<Json, Error> {
+    Series::new(limits).read(text, |reader| {
+        reader.only_floats = true;
+        reader.first_document()
+    })
+}
+
+/// Every document, with null for an empty one. Whole numbers are integers.
+pub fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Json>, Error> {
+    Series::new(limits).parse_all(text)
+}
+
+/// Checks the syntax, nesting and alias expansion of every document.
+pub fn check_limits(text: &str, limits: &Limits) -> Result<(), Error> {
+    Series::new(limits).read(text, |reader| {
+        while reader.document(Keep::No)?.is_some() {}
+        Ok(())
+    })
+}
+
+/// Reads texts that share one allowance for aliases, so that many small ones cannot add up.
+#[derive(Debug)]
+pub struct Series<'a> {
+    limits: &'a Limits,
+    copied: u64,
+}
+
+impl<'a> Series<'a> {
+    /// Starts with the full allowance.
+    pub fn new(limits: &'a Limits) -> Self {
+        Self { limits, copied: 0 }
+    }
+
+    /// Like [`parse`], but top-level keys that are not `wanted` are only checked.
+    pub fn parse_outline(&mut self, text: &str, wanted: fn(&str) -> bool) -> Result<Json, Error> {
+        self.read(text, |reader| {
+            reader.wanted = wanted;
+            reader.first_document()
+        })
+    }
+
+    /// Like [`parse_all`].
+    pub fn parse_all(&mut self, text: &str) -> Result<Vec<Json>, Error> {
+        self.read(text, |reader| {
+            std::iter::from_fn(|| reader.document(Keep::Yes).transpose()).collect()
+        })
+    }
+
+    /// Runs `build`. Helm knows the escape `\'`, which libyaml does not: where that is what stops
+    /// the parser, the escape is spelled out and the text is read again.
+    fn read<T>(
+        &mut self,
+        text: &str,
+        build: impl Fn(&mut Reader) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut text = Cow::Borrowed(text.strip_prefix('\u{FEFF}').unwrap_or(text));
+        let mut repairs = 0;
+        loop {
+            let mut reader = Reader::new(&text, self.limits, self.copied);
+            let mut error = match build(&mut reader) {
+                Ok(value) => {
+                    self.copied = reader.copied;
+                    return Ok(value);
+                }
+                Err(error) => error,
+            };
+            let offset = text.floor_char_boundary(reader.events.failed_at());
+            drop(reader);
+            let (before, after) = text.split_at(offset);
+            let unknown_escape = matches!(&error.cause, Cause::Syntax(message) if message.contains("unknown escape"));
+            if !(unknown_escape && after.starts_with("\\'") && repairs < MAX_REPAIRS) {
+                error
+                    .position
+                    .get_or_insert_with(|| Position::after(before));
+                return Err(error);
+            }
+            repairs += 1;
+            text = Cow::Owned(before.to_owned() + &unescape_apostrophes(after));
+        }
+    }
+}
+
+/// Turns `\'` into `'` up to the end of the double-quoted scalar in which `text` starts.
+fn unescape_apostrophes(text: &str) -> String {
+    let mut repaired = String::with_capacity(text.len());
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => match characters.next() {
+                Some('\'') => repaired.push('\''),
+                escaped => repaired.extend([character].into_iter().chain(escaped)),
+            },
+            _ => repaired.push(character),
+        }
+        if character == '"' {
+            break;
+        }
+    }
+    repaired + characters.as_str()
+}
