@@ -1,7 +1,98 @@
 //! What a release is: its name, its assets, its stages, and how it renders.
+//!
+//! Loading does no I/O, and so takes three steps with the caller's downloads between them:
+//! [`select_assets`], then [`Unbundled::load`], then [`Unbundled::complete`].
+//! [`inspect`] runs the same checks, and goes on past every fault.
 
+mod assets;
+mod dependency;
+mod document;
+mod fault;
+#[cfg(test)]
+mod fixture;
+mod layout;
+mod load;
+mod metadata;
 mod name;
+mod packaged;
+mod render;
+#[cfg(test)]
+mod schema;
+mod stages;
+mod values;
 mod version;
 
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use assets::{METADATA, is_worth_inspecting, name_from_asset, select_assets};
+pub use dependency::ChartRef;
+pub use fault::{Fault, Faults, Findings};
+pub use load::{Downloads, Inspection, Unbundled, inspect};
+pub use metadata::{Components, Metadata, Versions};
 pub use name::{KubernetesMinor, NameError, ReleaseName, Series};
+pub use render::{AddonInput, RenderError, RenderedAddon};
+pub use stages::{Action, Stage, Step, Wait, WaitObject};
 pub use version::Version;
+
+use packaged::Packaged;
+use values::ValuesTemplate;
+
+/// A valid release with all of its dependencies, parsed and ready to render.
+pub struct Release {
+    name: ReleaseName,
+    metadata: Metadata,
+    class: Packaged,
+    addons: BTreeMap<String, Addon>,
+    stages: stages::Stages,
+    cluster_api_version: Option<String>,
+}
+
+struct Addon {
+    chart: Packaged,
+    values: Option<ValuesTemplate>,
+}
+
+impl Release {
+    /// The name that it was loaded under, and that its content agrees with.
+    pub fn name(&self) -> &ReleaseName {
+        &self.name
+    }
+
+    /// Its `metadata.yaml`, with every version in its canonical spelling.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    /// The steps of a stage, in order. A single-chart release has one, in the first stage.
+    pub fn steps(&self, stage: Stage) -> &[Step] {
+        self.stages.get(&stage).map_or(&[], Vec::as_slice)
+    }
+
+    /// The addon charts that it ships, whether or not a stage lists them.
+    pub fn chart_names(&self) -> impl Iterator<Item = &str> {
+        self.addons.keys().map(String::as_str)
+    }
+
+    /// The Cluster API version of its ClusterClass, such as `v1beta1`.
+    ///
+    /// Unknown if the class chart does not render with its own values alone.
+    pub fn cluster_api_version(&self) -> Option<&str> {
+        self.cluster_api_version.as_deref()
+    }
+
+    /// Whether any values template mentions `key`, such as `InfraCluster`.
+    pub fn values_template_reads(&self, key: &str) -> bool {
+        let mut templates = self
+            .addons
+            .values()
+            .filter_map(|addon| addon.values.as_ref());
+        templates.any(|template| template.mentions(key))
+    }
+}
+
+impl fmt::Debug for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Release({})", self.name)
+    }
+}

@@ -1,0 +1,278 @@
+//! From assets to a [`Release`], collecting every fault on the way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+
+use super::assets::{STAGES, Selection, VALUES};
+use super::layout::{self, Folder};
+use super::packaged::Packaged;
+use super::stages::{self, Stages};
+use super::values::ValuesTemplate;
+use super::{
+    Addon, ChartRef, Fault, Faults, Findings, METADATA, Metadata, Release, ReleaseName, Version,
+    render,
+};
+use crate::archive::{self, Allowance, Files};
+use crate::limits::Limits;
+
+/// What the one chart of the single-chart form is called.
+const SINGLE_CHART: &str = "cluster-addon";
+/// The values template in a chart folder of the multi-stage form.
+const FOLDER_VALUES: &str = "overwrite.yaml";
+
+/// The tarball of each dependency, or why it could not be had.
+pub type Downloads = BTreeMap<ChartRef, Result<Bytes, String>>;
+
+/// A release without faults so far, whose charts may still lack dependencies.
+pub struct Unbundled(Inspection);
+
+impl Unbundled {
+    /// Loads the assets that [`select_assets`](super::select_assets) chose.
+    pub fn load(
+        name: &ReleaseName,
+        assets: &BTreeMap<String, Bytes>,
+        limits: &Limits,
+    ) -> Result<Self, Faults> {
+        let inspection = inspect(name, assets, limits);
+        if inspection.findings.faults.is_empty() {
+            Ok(Self(inspection))
+        } else {
+            Err(Faults(inspection.findings.faults))
+        }
+    }
+
+    /// The charts to fetch, each once.
+    pub fn dependencies(&self) -> Vec<ChartRef> {
+        self.0.dependencies()
+    }
+
+    /// Adds the fetched charts.
+    ///
+    /// A class chart that fails to render is not refused here, since the values and APIs that
+    /// it is given later may be all it lacks. [`Release::render_class`] has the last word.
+    pub fn complete(
+        self,
+        fetched: &BTreeMap<ChartRef, Bytes>,
+        limits: &Limits,
+    ) -> Result<Release, Faults> {
+        let mut parts = self.0;
+        let fetched = fetched
+            .iter()
+            .map(|(chart, packed)| (chart.clone(), Ok(packed.clone())));
+        parts.add_dependencies(&fetched.collect(), limits);
+        let cluster_api_version = parts.try_class(limits).and_then(Result::ok);
+        match (parts.metadata, parts.class) {
+            (Some(metadata), Some(class)) if parts.findings.faults.is_empty() => Ok(Release {
+                name: parts.name,
+                metadata,
+                class,
+                addons: parts.addons,
+                stages: parts.stages,
+                cluster_api_version,
+            }),
+            _ => Err(Faults(parts.findings.faults)),
+        }
+    }
+}
+
+/// As much of a release as could be loaded, and what is wrong with it so far.
+pub struct Inspection {
+    name: ReleaseName,
+    metadata: Option<Metadata>,
+    class: Option<Packaged>,
+    /// Whether the class chart has no fault of its own, so that rendering it can tell us more.
+    class_is_sound: bool,
+    addons: BTreeMap<String, Addon>,
+    stages: Stages,
+    class_allowance: Allowance,
+    addon_allowance: Allowance,
+    findings: Findings,
+}
+
+/// Checks all that can be checked without dependencies, whatever else is wrong.
+pub fn inspect(
+    name: &ReleaseName,
+    assets: &BTreeMap<String, Bytes>,
+    limits: &Limits,
+) -> Inspection {
+    let mut findings = Findings::default();
+    let offered: Vec<&str> = assets.keys().map(String::as_str).collect();
+    let metadata = assets.get(METADATA).map(Bytes::as_ref);
+    let selection = Selection::make(name, metadata, &offered, limits, &mut findings);
+    let mut parts = Inspection {
+        name: name.clone(),
+        metadata: selection.metadata,
+        class: None,
+        class_is_sound: false,
+        addons: BTreeMap::new(),
+        stages: Stages::new(),
+        class_allowance: Allowance::new(limits),
+        addon_allowance: Allowance::new(limits),
+        findings,
+    };
+    let tarball = |asset| Some((asset, assets.get(asset)?.as_ref()));
+    if let Some(class) = selection.class.and_then(tarball) {
+        parts.load_class(class, limits);
+    }
+    let addon = selection.addon.and_then(tarball);
+    let values = assets.get(VALUES).map(Bytes::as_ref);
+    if let Some(stages) = assets.get(STAGES) {
+        parts.load_multi_stage(addon, stages, limits);
+        if values.is_some() {
+            let message = format!("is not read, because {STAGES} selects the multi-stage form");
+            parts.findings.warnings.push(Fault::new(VALUES, message));
+        }
+    } else {
+        parts.load_single_chart(addon, values, limits);
+    }
+    parts
+}
+
+/// An asset's name and content.
+type Tarball<'a> = (&'a str, &'a [u8]);
+
+fn unpack<T>(
+    (asset, packed): Tarball,
+    allowance: &mut Allowance,
+    find_charts: fn(&Files) -> Result<T, layout::Error>,
+) -> Result<T, Fault> {
+    let files = archive::unpack(packed, allowance).map_err(|error| Fault::new(asset, error))?;
+    find_charts(&files).map_err(|error| Fault::new(asset, error))
+}
+
+impl Inspection {
+    /// The charts to fetch, each once.
+    pub fn dependencies(&self) -> Vec<ChartRef> {
+        let addons = self.addons.values().map(|addon| &addon.chart);
+        let charts = self.class.iter().chain(addons);
+        let distinct: BTreeSet<&ChartRef> = charts.flat_map(|chart| &chart.unbundled).collect();
+        distinct.into_iter().cloned().collect()
+    }
+
+    /// Checks the fetched charts, and that the class chart renders its ClusterClass.
+    pub fn finish(mut self, fetched: &Downloads, limits: &Limits) -> Findings {
+        self.add_dependencies(fetched, limits);
+        if let Some(rendered) = self.try_class(limits) {
+            self.findings.keep(rendered);
+        }
+        self.findings
+    }
+
+    fn load_class(&mut self, tarball: Tarball, limits: &Limits) {
+        let (allowance, findings) = (&mut self.class_allowance, &mut self.findings);
+        let faults_before = findings.faults.len();
+        self.class = findings
+            .keep(unpack(tarball, allowance, layout::single_chart))
+            .and_then(|folder| Packaged::load(tarball.0, folder, allowance, limits, findings));
+        if let Some(class) = &self.class {
+            let (found, expected) = (&class.chart.metadata().version, &self.name.version);
+            if found.parse::<Version>().ok().as_ref() != Some(expected) {
+                findings.faults.push(class.fault_of_version(format!(
+                    "the class chart has version {found}, but the release is {expected}; \
+                     make them agree"
+                )));
+            }
+        }
+        self.class_is_sound = findings.faults.len() == faults_before;
+    }
+
+    fn load_single_chart(
+        &mut self,
+        tarball: Option<Tarball>,
+        values: Option<&[u8]>,
+        limits: &Limits,
+    ) {
+        self.stages = stages::single(SINGLE_CHART);
+        let values =
+            values.and_then(|bytes| self.findings.keep(ValuesTemplate::parse(VALUES, bytes)));
+        let Some(tarball @ (asset, _)) = tarball else {
+            return;
+        };
+        let folder = unpack(tarball, &mut self.addon_allowance, layout::single_addon);
+        let Some(folder) = self.findings.keep(folder) else {
+            return;
+        };
+        if folder.files.contains_key(FOLDER_VALUES) {
+            self.findings.warnings.push(Fault::new(
+                format!("{asset}/{}{FOLDER_VALUES}", folder.prefix),
+                format_args!("is not read: without {STAGES}, the values template is {VALUES}"),
+            ));
+        }
+        self.load_addon(SINGLE_CHART.to_owned(), asset, folder, values, limits);
+
+        let Some((addon, metadata)) = self.addons.get(SINGLE_CHART).zip(self.metadata.as_ref())
+        else {
+            return;
+        };
+        let found = &addon.chart.chart.metadata().version;
+        let expected = &metadata.versions.components.cluster_addon;
+        if found != expected {
+            let message =
+                format!("the addon chart has version {found}, but {METADATA} says {expected}");
+            self.findings
+                .warnings
+                .push(addon.chart.fault_of_version(message));
+        }
+    }
+
+    fn load_multi_stage(&mut self, tarball: Option<Tarball>, stages: &[u8], limits: &Limits) {
+        let folders = tarball.and_then(|tarball| {
+            let folders = unpack(tarball, &mut self.addon_allowance, layout::chart_folders);
+            Some((tarball.0, self.findings.keep(folders)?))
+        });
+        let names = (folders.as_ref()).map(|(_, folders)| folders.keys().cloned().collect());
+        self.stages = stages::read(stages, names.as_ref(), limits, &mut self.findings);
+        let Some((asset, folders)) = folders else {
+            return;
+        };
+        for (name, folder) in folders {
+            let file = format!("{asset}/{}{FOLDER_VALUES}", folder.prefix);
+            let values = (folder.files.get(FOLDER_VALUES))
+                .and_then(|bytes| self.findings.keep(ValuesTemplate::parse(&file, bytes)));
+            self.load_addon(name, asset, folder, values, limits);
+        }
+    }
+
+    fn load_addon(
+        &mut self,
+        name: String,
+        asset: &str,
+        folder: Folder,
+        values: Option<ValuesTemplate>,
+        limits: &Limits,
+    ) {
+        let allowance = &mut self.addon_allowance;
+        if let Some(chart) = Packaged::load(asset, folder, allowance, limits, &mut self.findings) {
+            self.addons.insert(name, Addon { chart, values });
+        }
+    }
+
+    fn add_dependencies(&mut self, fetched: &Downloads, limits: &Limits) {
+        let findings = &mut self.findings;
+        if let Some(class) = &mut self.class {
+            let faults_before = findings.faults.len();
+            class.add_dependencies(fetched, &mut self.class_allowance, limits, findings);
+            self.class_is_sound &= findings.faults.len() == faults_before;
+        }
+        for Addon { chart, .. } in self.addons.values_mut() {
+            chart.add_dependencies(fetched, &mut self.addon_allowance, limits, findings);
+        }
+        // Charts that share a dependency have each reported its faults.
+        let mut seen = BTreeSet::new();
+        findings.faults.retain(|fault| seen.insert(fault.clone()));
+    }
+
+    /// Renders a sound class chart with its own values, and gives its ClusterClass's API version.
+    fn try_class(&self, limits: &Limits) -> Option<Result<String, Fault>> {
+        let class = self.class.as_ref().filter(|_| self.class_is_sound)?;
+        let kubernetes = self.metadata.as_ref().map_or_else(
+            || format!("v{}.0", self.name.series.kubernetes()),
+            |metadata| metadata.versions.kubernetes.clone(),
+        );
+        Some(render::try_class(&self.name, class, &kubernetes, limits))
+    }
+}
+
+#[cfg(test)]
+mod tests;

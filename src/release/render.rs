@@ -1,0 +1,235 @@
+//! Rendering a release's class, and its addons for one cluster.
+
+use serde_json::{Map, Value as Json};
+
+use super::fault::enumerate;
+use super::packaged::Packaged;
+use super::values::with_floats;
+use super::{Fault, METADATA, Release, ReleaseName};
+use crate::chart::{self, Capabilities, Manifest, RenderOptions};
+use crate::limits::Limits;
+use crate::template::Host;
+use crate::template::generated::Generator;
+
+const ADDON_RELEASE_NAME: &str = "cluster-addon";
+const ADDON_NAMESPACE: &str = "kube-system";
+
+/// Why a chart of a release did not render. No message quotes a value or the output.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RenderError {
+    /// A values template failed, or printed no map of values.
+    #[error(transparent)]
+    ValuesTemplate(Fault),
+    /// The chart's `kubeVersion` excludes the cluster.
+    #[error(transparent)]
+    KubeVersion(Fault),
+    /// The chart failed, or printed something other than objects.
+    #[error(transparent)]
+    Chart(Fault),
+    /// The class chart printed no ClusterClass with the release's name.
+    #[error(transparent)]
+    ClassMissing(Fault),
+}
+
+impl RenderError {
+    /// The reason for a condition.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::ValuesTemplate(_) => "ValuesTemplateFailed",
+            Self::KubeVersion(_) => "KubeVersionUnsupported",
+            Self::Chart(_) => "RenderFailed",
+            Self::ClassMissing(_) => "ClusterClassMissing",
+        }
+    }
+}
+
+impl From<RenderError> for Fault {
+    fn from(error: RenderError) -> Self {
+        let (RenderError::ValuesTemplate(fault)
+        | RenderError::KubeVersion(fault)
+        | RenderError::Chart(fault)
+        | RenderError::ClassMissing(fault)) = error;
+        fault
+    }
+}
+
+/// The cluster that an addon is rendered for.
+#[derive(Clone, Copy)]
+pub struct AddonInput<'a> {
+    /// The Cluster, for `.Cluster`.
+    pub cluster: &'a Json,
+    /// The object of its `controlPlaneRef`, for `.ControlPlane`.
+    pub control_plane: Option<&'a Json>,
+    /// The object of its `infrastructureRef`, for `.InfraCluster`.
+    pub infra_cluster: Option<&'a Json>,
+    /// Maps of values that outrank the values template, weakest first.
+    pub overrides: &'a [Json],
+    /// The cluster's Kubernetes version and APIs.
+    pub capabilities: &'a Capabilities,
+}
+
+impl AddonInput<'_> {
+    fn template_data(&self) -> Json {
+        let objects = [
+            ("Cluster", Some(self.cluster)),
+            ("ControlPlane", self.control_plane),
+            ("InfraCluster", self.infra_cluster),
+        ];
+        (objects.into_iter())
+            .filter_map(|(key, object)| Some((key, object?.clone())))
+            .collect()
+    }
+}
+
+/// An addon chart, rendered for one cluster.
+#[derive(Debug)]
+pub struct RenderedAddon {
+    /// Its CRDs, manifests and hooks.
+    pub objects: Vec<Manifest>,
+    /// The keys that its values template did not find.
+    pub warnings: Vec<String>,
+}
+
+impl Release {
+    /// Renders the ClusterClass and its templates. The chart's `lookup` finds nothing.
+    pub fn render_class(
+        &self,
+        namespace: &str,
+        values: &Json,
+        capabilities: &Capabilities,
+        generator: &mut Generator,
+        limits: &Limits,
+    ) -> Result<Vec<Manifest>, RenderError> {
+        let input = ClassInput {
+            namespace,
+            values,
+            capabilities,
+        };
+        let (objects, _) = render_class(&self.name, &self.class, &input, generator, limits)?;
+        Ok(objects)
+    }
+
+    /// Renders one of the [`chart_names`](Self::chart_names) for a cluster.
+    pub fn render_addon(
+        &self,
+        chart: &str,
+        input: &AddonInput,
+        host: &mut Host,
+        limits: &Limits,
+    ) -> Result<RenderedAddon, RenderError> {
+        let addon = self.addons.get(chart).ok_or_else(|| {
+            let shipped = enumerate(self.chart_names());
+            let message = format!("has no addon chart {chart:?}; its charts: {shipped}");
+            RenderError::Chart(Fault::new(self.name.to_string(), message))
+        })?;
+        let (mut values, warnings) = match &addon.values {
+            Some(template) => {
+                let rendered = template.render(&input.template_data(), host, limits);
+                let rendered = rendered.map_err(RenderError::ValuesTemplate)?;
+                (rendered.values, rendered.warnings)
+            }
+            None => (Json::Object(Map::new()), Vec::new()),
+        };
+        for stronger in input.overrides {
+            chart::merge_values(&mut values, &with_floats(stronger));
+        }
+        let options = RenderOptions {
+            release_name: ADDON_RELEASE_NAME,
+            namespace: ADDON_NAMESPACE,
+            values: &values,
+            capabilities: input.capabilities,
+            include_crds: true,
+            is_upgrade: false,
+            limits,
+        };
+        Ok(RenderedAddon {
+            objects: render(&addon.chart, &options, host)?,
+            warnings: warnings.iter().map(Fault::to_string).collect(),
+        })
+    }
+}
+
+struct ClassInput<'a> {
+    namespace: &'a str,
+    values: &'a Json,
+    capabilities: &'a Capabilities,
+}
+
+/// Renders a class chart with nothing but its own values. Gives its ClusterClass's API version.
+pub(super) fn try_class(
+    name: &ReleaseName,
+    class: &Packaged,
+    kubernetes: &str,
+    limits: &Limits,
+) -> Result<String, Fault> {
+    let capabilities = Capabilities::default().with_kube_version(kubernetes);
+    let input = ClassInput {
+        namespace: "default",
+        values: &Json::Object(Map::new()),
+        capabilities: &capabilities.map_err(|error| Fault::new(METADATA, error))?,
+    };
+    // The output is dropped, so any time will do.
+    let mut generator = Generator::fresh(jiff::Timestamp::UNIX_EPOCH);
+    let (_, api_version) = render_class(name, class, &input, &mut generator, limits)?;
+    Ok(api_version)
+}
+
+/// The objects, and the API version of the ClusterClass among them.
+fn render_class(
+    name: &ReleaseName,
+    class: &Packaged,
+    input: &ClassInput,
+    generator: &mut Generator,
+    limits: &Limits,
+) -> Result<(Vec<Manifest>, String), RenderError> {
+    let options = RenderOptions {
+        release_name: &name.series.to_string(),
+        namespace: input.namespace,
+        values: &with_floats(input.values),
+        capabilities: input.capabilities,
+        include_crds: false,
+        is_upgrade: false,
+        limits,
+    };
+    let lookup = None;
+    let objects = render(class, &options, &mut Host { generator, lookup })?;
+
+    let expected = name.class_name();
+    let classes: Vec<_> = objects.iter().filter_map(as_cluster_class).collect();
+    let Some((_, api_version)) = classes.iter().find(|(name, _)| *name == expected) else {
+        // An object's name is no secret: it would be listed in the status if it were applied.
+        let found = enumerate(classes.iter().map(|(name, _)| name));
+        return Err(RenderError::ClassMissing(class.fault_of_whole(format!(
+            "expected a ClusterClass named {expected}, but found {found}; \
+             name it {{{{ .Release.Name }}}}-{{{{ .Chart.Version }}}}"
+        ))));
+    };
+    let api_version = (*api_version).to_owned();
+    Ok((objects, api_version))
+}
+
+/// The name and API version of a ClusterClass.
+fn as_cluster_class(manifest: &Manifest) -> Option<(&str, &str)> {
+    let object = &manifest.object;
+    let version = object["apiVersion"]
+        .as_str()?
+        .strip_prefix("cluster.x-k8s.io/")?;
+    let name = object["metadata"]["name"].as_str()?;
+    (object["kind"] == "ClusterClass").then_some((name, version))
+}
+
+fn render(
+    packaged: &Packaged,
+    options: &RenderOptions,
+    host: &mut Host,
+) -> Result<Vec<Manifest>, RenderError> {
+    let rendered = packaged.chart.render(options, host);
+    let objects = rendered.and_then(|rendered| rendered.objects(options.limits));
+    objects.map_err(|error| match error {
+        chart::Error::KubeVersion { .. } => RenderError::KubeVersion(packaged.fault(&error)),
+        _ => RenderError::Chart(packaged.fault(&error)),
+    })
+}
+
+#[cfg(test)]
+mod tests;

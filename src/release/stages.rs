@@ -1,0 +1,252 @@
+//! `clusteraddon.yaml`: which addon charts are applied or deleted, when, and in which order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde_yaml::Value;
+
+use super::assets::STAGES;
+use super::document::Document;
+use super::fault::enumerate;
+use super::{Fault, Findings};
+use crate::limits::Limits;
+
+const KEY: &str = "addonStages";
+
+/// The steps of each stage that has any.
+pub(super) type Stages = BTreeMap<Stage, Vec<Step>>;
+
+/// Which addon charts are applied or deleted, when, and in which order.
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "a map with the key `addonStages`"
+)]
+#[schemars(title = "clusteraddon.yaml")]
+pub(super) struct StagesFile {
+    /// By convention `clusteraddonconfig.x-k8s.io/v1alpha1`.
+    #[serde(rename = "apiVersion")]
+    _api_version: Option<String>,
+    /// By convention `clusteraddons.clusterstack.x-k8s.io/v1alpha1`.
+    #[serde(rename = "clusterAddonVersion")]
+    _cluster_addon_version: Option<String>,
+    /// The steps of each stage, in the order in which they run.
+    #[schemars(schema_with = "stages_schema")]
+    addon_stages: BTreeMap<String, Value>,
+}
+
+/// The stages are kept as raw YAML and read one step at a time, so that each step's fault is found.
+fn stages_schema(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "propertyNames": generator.subschema_for::<Stage>(),
+        "additionalProperties": generator.subschema_for::<Option<Vec<Step>>>(),
+    })
+}
+
+/// A moment in the life of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
+pub enum Stage {
+    /// The first install, once the control plane is initialized.
+    AfterControlPlaneInitialized,
+    /// The Cluster has moved to this release from another.
+    BeforeClusterUpgrade,
+    /// The control plane has reached the Cluster's new version.
+    AfterClusterUpgrade,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+// Unknown keys are refused from here down: a misspelt wait would otherwise be skipped in silence.
+
+/// One thing that a stage does to one chart.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(expecting = "a step with `name` and `action`")]
+pub struct Step {
+    /// The chart's folder in the addon asset. It may be absent if the action is `delete`.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// What to do with the chart's objects.
+    pub action: Action,
+    /// What must hold before the step runs.
+    pub wait_for_pre_condition: Option<Wait>,
+    /// What must hold before the next step runs.
+    pub wait_for_post_condition: Option<Wait>,
+}
+
+/// What a step does with a chart's objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    /// Create or update them.
+    Apply,
+    /// Remove them.
+    Delete,
+}
+
+/// A condition over objects of the workload cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a wait with `objects` and `conditions`")]
+pub struct Wait {
+    /// The objects that the expression reads.
+    pub objects: Vec<WaitObject>,
+    /// A CEL expression over the objects' keys.
+    pub conditions: String,
+}
+
+/// An object that a wait reads.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(expecting = "an object with `key`, `apiVersion`, `kind` and `name`")]
+pub struct WaitObject {
+    /// The variable that stands for the object in the expression.
+    pub key: String,
+    /// Its API group and version, such as `apps/v1`.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its namespace, unless the kind has none.
+    pub namespace: Option<String>,
+}
+
+/// The stages of a single-chart release: its one chart, at the first install.
+pub(super) fn single(chart: &str) -> Stages {
+    let step = Step {
+        name: chart.to_owned(),
+        action: Action::Apply,
+        wait_for_pre_condition: None,
+        wait_for_post_condition: None,
+    };
+    Stages::from([(Stage::AfterControlPlaneInitialized, vec![step])])
+}
+
+/// Reads the file. `folders` are the charts of the addon asset, if that could be unpacked.
+pub(super) fn read(
+    bytes: &[u8],
+    folders: Option<&BTreeSet<String>>,
+    limits: &Limits,
+    findings: &mut Findings,
+) -> Stages {
+    let Some((document, listed)) = findings.keep(list_stages(bytes, limits)) else {
+        return Stages::new();
+    };
+    let mut reader = Reader {
+        document: &document,
+        folders,
+        findings,
+    };
+    let stages: Stages = listed
+        .into_iter()
+        .filter_map(|(key, steps)| reader.stage(&key, steps))
+        .collect();
+    let first = Stage::AfterControlPlaneInitialized;
+    if findings.faults.is_empty() && stages.get(&first).is_none_or(Vec::is_empty) {
+        let message = format!("no step is listed under {first}, so a new cluster gets no addons");
+        findings.warnings.push(document.fault(&[KEY], message));
+    }
+    stages
+}
+
+fn list_stages(
+    bytes: &[u8],
+    limits: &Limits,
+) -> Result<(Document, BTreeMap<String, Value>), Fault> {
+    let document = Document::read(STAGES, bytes, limits)?;
+    let mut root: Value = document.parse()?;
+    root.apply_merge()
+        .map_err(|error| document.fault(&[], error))?;
+    let file: StagesFile = document.parse_part(&[], root)?;
+    Ok((document, file.addon_stages))
+}
+
+struct Reader<'a> {
+    document: &'a Document,
+    folders: Option<&'a BTreeSet<String>>,
+    findings: &'a mut Findings,
+}
+
+impl Reader<'_> {
+    fn stage(&mut self, key: &str, steps: Value) -> Option<(Stage, Vec<Step>)> {
+        let stage = self.document.parse_part(&[KEY, key], key.into());
+        let stage = self.findings.keep(stage);
+        let steps = self.document.parse_part(&[KEY, key], steps);
+        let steps: Option<Vec<Value>> = self.findings.keep(steps)?;
+        let steps = (steps.into_iter().flatten().enumerate())
+            .filter_map(|(index, step)| self.step(stage, &[KEY, key, &index.to_string()], step))
+            .collect();
+        Some((stage?, steps))
+    }
+
+    fn step(&mut self, stage: Option<Stage>, path: &[&str], step: Value) -> Option<Step> {
+        let mut step: Step = self.findings.keep(self.document.parse_part(path, step))?;
+        let name = &step.name;
+        if name.is_empty() {
+            self.fault(
+                path,
+                "name",
+                "a step's name is empty; name a chart's folder",
+            );
+        } else if let Some(folders) = self.folders
+            && step.action == Action::Apply
+            && !folders.contains(name)
+        {
+            let message = format!(
+                "the addon asset has no folder {name:?} with a Chart.yaml; its chart folders: {}",
+                enumerate(folders)
+            );
+            self.fault(path, "name", message);
+        }
+        for (key, wait) in [
+            ("waitForPreCondition", &mut step.wait_for_pre_condition),
+            ("waitForPostCondition", &mut step.wait_for_post_condition),
+        ] {
+            wait.take_if(|wait| *wait == Wait::default());
+            if let Some(wait) = wait {
+                self.wait(stage, &[path, &[key]].concat(), wait);
+            }
+        }
+        Some(step)
+    }
+
+    fn wait(&mut self, stage: Option<Stage>, path: &[&str], wait: &Wait) {
+        if wait.conditions.trim().is_empty() {
+            self.fault(
+                path,
+                "conditions",
+                "a wait needs a CEL expression under `conditions`",
+            );
+        }
+        let mut keys = BTreeSet::new();
+        for (index, object) in wait.objects.iter().enumerate() {
+            if !keys.insert(&object.key) {
+                let message = format!("two objects of one wait have the key {:?}", object.key);
+                let index = index.to_string();
+                self.fault(&[path, &["objects", &index]].concat(), "key", message);
+            }
+        }
+        if stage == Some(Stage::AfterControlPlaneInitialized) {
+            let message = "the operator does not evaluate waits, \
+                           and refuses to run a first-install stage that has one";
+            let warning = self.document.fault(path, message);
+            self.findings.warnings.push(warning);
+        }
+    }
+
+    fn fault(&mut self, path: &[&str], key: &str, message: impl fmt::Display) {
+        let fault = self.document.fault(&[path, &[key]].concat(), message);
+        self.findings.faults.push(fault);
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,169 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::release::fixture::{Fixture, assert_starts};
+
+const FULL: &str = "\
+apiVersion: clusteraddonconfig.x-k8s.io/v1alpha1
+addonStages:
+  AfterControlPlaneInitialized:
+    - name: csi
+      action: apply
+    - name: cni
+      action: apply
+  BeforeClusterUpgrade:
+    - name: cni
+      action: apply
+      waitForPostCondition:
+        objects:
+          - {key: agent, apiVersion: apps/v1, kind: DaemonSet, name: cni, namespace: kube-system}
+        conditions: agent.status.numberReady > 0
+    - name: retired
+      action: delete
+";
+
+fn release(text: &str) -> Fixture {
+    Fixture::multi_stage().with(STAGES, text)
+}
+
+#[test]
+fn steps_keep_their_order_and_waits_and_may_delete_an_absent_folder() {
+    assert_eq!(release(FULL).findings(), Findings::default());
+    let release = release(FULL).load();
+    let first = release.steps(Stage::AfterControlPlaneInitialized);
+    assert!(first.iter().map(|step| &step.name).eq(["csi", "cni"]));
+    let [cni, retired] = release.steps(Stage::BeforeClusterUpgrade) else {
+        panic!("expected two steps");
+    };
+    let wait = cni.wait_for_post_condition.as_ref().unwrap();
+    assert_eq!(wait.conditions, "agent.status.numberReady > 0");
+    assert_eq!(wait.objects[0].kind, "DaemonSet");
+    assert_eq!(retired.action, Action::Delete);
+    assert_eq!(release.steps(Stage::AfterClusterUpgrade), []);
+}
+
+#[test]
+fn anchors_merges_empty_stages_and_empty_waits_are_understood() {
+    let release = release(
+        "addonStages:
+          AfterControlPlaneInitialized: &all
+            - &cni {name: cni, action: apply, waitForPreCondition: {}, waitForPostCondition: }
+            - {<<: *cni, name: csi}
+          BeforeClusterUpgrade: *all
+          AfterClusterUpgrade:",
+    )
+    .load();
+    let steps = release.steps(Stage::BeforeClusterUpgrade);
+    assert!(steps.iter().map(|step| &step.name).eq(["cni", "csi"]));
+    assert_eq!(steps[1].wait_for_pre_condition, None);
+    assert_eq!(steps[1].wait_for_post_condition, None);
+}
+
+#[test]
+fn a19_a_step_without_a_folder_names_its_line_and_the_folders() {
+    let faults = release(&FULL.replacen("csi", "storage", 1))
+        .unbundled()
+        .err();
+    assert_eq!(
+        faults.unwrap().to_string(),
+        "clusteraddon.yaml:4: the addon asset has no folder \"storage\" with a Chart.yaml; \
+         its chart folders: cni, csi"
+    );
+}
+
+#[test]
+fn a19_a_malformed_file_names_its_line() {
+    for (from, to, fault) in [
+        ("    - name: csi", "\t- name: csi", "clusteraddon.yaml:4: "),
+        (
+            "addonStages",
+            "stages",
+            "clusteraddon.yaml: missing field `addonStages`",
+        ),
+        (
+            "action: delete",
+            "action: remove",
+            "clusteraddon.yaml:16: addonStages.BeforeClusterUpgrade.1.action: unknown variant `remove`",
+        ),
+        (
+            "      action: delete\n",
+            "",
+            "clusteraddon.yaml:15: addonStages.BeforeClusterUpgrade.1: missing field `action`",
+        ),
+        (
+            "name: retired",
+            "name: ''",
+            "clusteraddon.yaml:15: a step's name is empty",
+        ),
+        (
+            "PostCondition",
+            "PostConditon",
+            "clusteraddon.yaml:11: addonStages.BeforeClusterUpgrade.0.waitForPostConditon: unknown field",
+        ),
+        (
+            "BeforeCluster",
+            "Beforecluster",
+            "clusteraddon.yaml:8: addonStages.BeforeclusterUpgrade: unknown variant",
+        ),
+        (
+            "agent.status.numberReady > 0",
+            "''",
+            "clusteraddon.yaml:14: a wait needs a CEL expression",
+        ),
+        (
+            "objects:\n",
+            "objects:\n          - {key: agent, apiVersion: v1, kind: Node, name: a}\n",
+            "clusteraddon.yaml:14: two objects of one wait",
+        ),
+    ] {
+        assert_starts(&release(&FULL.replacen(from, to, 1)).faults(), &[fault]);
+    }
+}
+
+#[test]
+fn one_bad_step_does_not_hide_the_next() {
+    let text = FULL
+        .replacen("apply", "install", 1)
+        .replace("name: cni\n", "name: net\n");
+    assert_starts(
+        &release(&text).faults(),
+        &[
+            "clusteraddon.yaml:5: ",
+            "clusteraddon.yaml:6: ",
+            "clusteraddon.yaml:9: ",
+        ],
+    );
+}
+
+#[test]
+fn a_first_install_that_waits_or_does_nothing_gets_a_warning() {
+    let waiting = FULL.replace("  BeforeClusterUpgrade:\n", "");
+    assert_starts(
+        &release(&waiting).warnings(),
+        &["clusteraddon.yaml:10: the operator does not evaluate waits"],
+    );
+    let idle = FULL.replace("AfterControlPlaneInitialized", "AfterClusterUpgrade");
+    assert_starts(
+        &release(&idle).warnings(),
+        &["clusteraddon.yaml:2: no step is listed"],
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_damaged_file_never_applies_an_absent_chart(at in 0..FULL.len(), noise in "[ -~\n\t]{1,4}") {
+        let text = format!("{}{noise}{}", &FULL[..at], &FULL[at + 1..]);
+        let folders = BTreeSet::from(["cni".to_owned(), "csi".to_owned()]);
+        let mut findings = Findings::default();
+        let stages = read(text.as_bytes(), Some(&folders), &Limits::default(), &mut findings);
+        let mut applied = stages.values().flatten().filter(|step| step.action == Action::Apply);
+        prop_assert!(!findings.faults.is_empty() || applied.all(|step| folders.contains(&step.name)));
+    }
+}

@@ -1,0 +1,88 @@
+//! Values templates, which turn a Cluster into the values of an addon chart.
+
+use serde_json::Value as Json;
+
+use super::Fault;
+use crate::limits::Limits;
+use crate::template::{self, Host, Standalone};
+use crate::yaml::{self, Position};
+
+/// The warnings end up in an object's status.
+const MAX_WARNINGS: usize = 10;
+
+pub(super) struct ValuesTemplate {
+    file: String,
+    source: String,
+    template: Standalone,
+}
+
+/// A map of values, and the keys that were missing on the way to it.
+pub(super) struct Values {
+    pub values: Json,
+    pub warnings: Vec<Fault>,
+}
+
+impl ValuesTemplate {
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Fault> {
+        let source = yaml::decode(bytes)
+            .map_err(|error| Fault::new(file, &error.cause).at(error.position))?;
+        Ok(Self {
+            template: Standalone::parse(file, &source).map_err(|error| fault(file, &error))?,
+            file: file.to_owned(),
+            source: source.into_owned(),
+        })
+    }
+
+    pub fn mentions(&self, key: &str) -> bool {
+        self.source.contains(key)
+    }
+
+    pub fn render(&self, data: &Json, host: &mut Host, limits: &Limits) -> Result<Values, Fault> {
+        let printed = self.template.render(data, host, limits);
+        let printed = printed.map_err(|error| fault(&self.file, &error))?;
+        let warnings = printed.missing.iter().take(MAX_WARNINGS).map(|missing| {
+            let message = format!(
+                "{} is missing, and prints as <no value>",
+                missing.expression
+            );
+            let (line, column) = (missing.line, 1);
+            Fault::new(&self.file, message).at(Some(Position { line, column }))
+        });
+        let warnings = warnings.collect();
+        let values = read_output(&printed.text, limits);
+        let values = values.map_err(|message| Fault::new(&self.file, message))?;
+        Ok(Values { values, warnings })
+    }
+}
+
+fn fault(file: &str, error: &template::Error) -> Fault {
+    let (line, column) = (error.place.line, error.place.column);
+    Fault::new(file, error.message()).at(Some(Position { line, column }))
+}
+
+/// The string under `values` holds the values. Without one, the whole output does.
+fn read_output(output: &str, limits: &Limits) -> Result<Json, String> {
+    let read = |text: &str, what: &str| match yaml::parse_values(text, limits) {
+        Ok(Json::Null) => Ok(Json::Object(serde_json::Map::new())),
+        Ok(map @ Json::Object(_)) => Ok(map),
+        Ok(_) => Err(format!("{what} is not a map of values")),
+        Err(error) => Err(format!("{what} is not valid YAML: {error}")),
+    };
+    let whole = read(output, "the output")?;
+    match whole.get("values") {
+        Some(Json::String(inner)) => read(inner, "the output under `values`"),
+        _ => Ok(whole),
+    }
+}
+
+/// Helm reads every number of a values file as a float, and charts print them accordingly.
+pub(super) fn with_floats(values: &Json) -> Json {
+    match values {
+        Json::Number(number) => number.as_f64().into(),
+        Json::Array(items) => items.iter().map(with_floats).collect(),
+        Json::Object(map) => (map.iter())
+            .map(|(key, value)| (key.as_str(), with_floats(value)))
+            .collect(),
+        other => other.clone(),
+    }
+}
