@@ -2,15 +2,31 @@
 
 mod builtin;
 mod casing;
+mod certificates;
 mod convert;
+mod dates;
 mod decimal;
 mod dict;
+mod encodings;
+#[cfg(test)]
+mod format_tests;
+mod hashes;
 mod helm;
+mod json;
 mod list;
 mod math;
+mod passwords;
+mod paths;
+mod patterns;
 mod prose;
+mod random;
 mod reflect;
+mod replay;
 mod strings;
+mod toml;
+mod urls;
+mod versions;
+mod yaml;
 
 use std::sync::LazyLock;
 
@@ -23,15 +39,28 @@ use super::Function;
 const FAMILIES: &[&[Function]] = &[
     builtin::FUNCTIONS,
     casing::FUNCTIONS,
+    certificates::FUNCTIONS,
     convert::FUNCTIONS,
+    dates::FUNCTIONS,
     decimal::FUNCTIONS,
     dict::FUNCTIONS,
+    encodings::FUNCTIONS,
+    hashes::FUNCTIONS,
     helm::FUNCTIONS,
+    json::FUNCTIONS,
     list::FUNCTIONS,
     math::FUNCTIONS,
+    passwords::FUNCTIONS,
+    paths::FUNCTIONS,
+    patterns::FUNCTIONS,
     prose::FUNCTIONS,
+    random::FUNCTIONS,
     reflect::FUNCTIONS,
     strings::FUNCTIONS,
+    toml::FUNCTIONS,
+    urls::FUNCTIONS,
+    versions::FUNCTIONS,
+    yaml::FUNCTIONS,
 ];
 
 /// The function of this name.

@@ -63,8 +63,8 @@ pub struct Generator {
     /// Entries of earlier renders that this one has not asked for yet.
     spare: BTreeMap<Digest, Entry>,
     used: BTreeMap<Digest, Entry>,
-    /// Bytes left for `used`.
-    room: usize,
+    bytes_used: usize,
+    bytes_allowed: usize,
     occurrences: BTreeMap<Digest, u64>,
     /// The authorities that this render relies on, by fingerprint.
     authorities: BTreeMap<Digest, Facts>,
@@ -74,7 +74,7 @@ impl Generator {
     /// Generates everything anew, as Helm does.
     pub fn fresh(now: Timestamp) -> Self {
         Self {
-            room: usize::MAX,
+            bytes_allowed: usize::MAX,
             ..Self::replaying(Ledger::default(), now)
         }
     }
@@ -85,7 +85,8 @@ impl Generator {
             now,
             spare: ledger.into_entries(),
             used: BTreeMap::new(),
-            room: LEDGER_BYTES,
+            bytes_used: 0,
+            bytes_allowed: LEDGER_BYTES,
             occurrences: BTreeMap::new(),
             authorities: BTreeMap::new(),
         }
@@ -107,6 +108,11 @@ impl Generator {
     pub fn expiring_authorities(&self) -> impl Iterator<Item = &Facts> {
         let authorities = self.authorities.values();
         authorities.filter(|facts| facts.is_about_to_expire(self.now))
+    }
+
+    /// About the memory that this render's values take here.
+    pub fn bytes_used(&self) -> usize {
+        self.bytes_used
     }
 
     /// The time at which this call was first made.
@@ -203,7 +209,10 @@ impl Generator {
 
     fn record(&mut self, key: Digest, made: Timestamp, content: Content) -> Result<(), LedgerFull> {
         let entry = Entry { made, content };
-        self.room = self.room.checked_sub(entry.size()).ok_or(LedgerFull)?;
+        self.bytes_used += entry.size();
+        if self.bytes_used > self.bytes_allowed {
+            return Err(LedgerFull);
+        }
         self.used.insert(key, entry);
         Ok(())
     }

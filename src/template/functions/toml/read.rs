@@ -1,0 +1,92 @@
+//! Reads TOML into values of the types that Helm gives them.
+
+use toml::de::{DeTable, DeValue};
+use toml_datetime::{Datetime, Offset};
+
+use super::{LOCAL_DATE, LOCAL_DATE_TIME, LOCAL_TIME};
+use crate::template::functions::dates::{Civil, Time, Zone};
+use crate::template::{Budget, List, ListType, Map, Outcome, Value};
+
+/// What a byte of text may grow to in the parser's tokens, events and tree.
+const GROWTH: usize = 256;
+
+pub(super) fn read(text: &[u8], budget: &Budget) -> Outcome {
+    budget.reserve(text.len().saturating_mul(GROWTH))?;
+    let text = str::from_utf8(text).map_err(|_| "toml: the text is not UTF-8")?;
+    let document = DeTable::parse(text).map_err(|error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = 1 + before.filter(|&byte| byte == b'\n').count();
+        format!("toml: line {line}: {}", error.message())
+    })?;
+    Reader { text, budget }.table(document.get_ref())
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    budget: &'a Budget,
+}
+
+impl Reader<'_> {
+    fn table(&self, table: &DeTable<'_>) -> Outcome {
+        let entries = table
+            .iter()
+            .map(|(key, value)| Ok((&**key.get_ref(), self.value(value.get_ref())?)));
+        self.budget
+            .descend(|| entries.collect::<Result<Map, _>>())
+            .map(Value::Map)
+    }
+
+    fn value(&self, value: &DeValue<'_>) -> Outcome {
+        const OUT_OF_RANGE: &str = "toml: a number is out of range";
+        Ok(match value {
+            DeValue::String(text) => (&**text).into(),
+            DeValue::Boolean(value) => (*value).into(),
+            DeValue::Integer(number) => Value::Int64(
+                i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| OUT_OF_RANGE)?,
+            ),
+            DeValue::Float(number) => {
+                let parsed = number.as_str().parse::<f64>().ok();
+                parsed
+                    .filter(|it| !it.is_infinite() || number.as_str().contains("inf"))
+                    .ok_or(OUT_OF_RANGE)?
+                    .into()
+            }
+            DeValue::Datetime(datetime) => Value::object(time(datetime)),
+            DeValue::Table(table) => self.table(table)?,
+            DeValue::Array(items) => {
+                let has_headers = items.first().is_some_and(|item| {
+                    item.get_ref().is_table()
+                        && self.text.as_bytes().get(item.span().start) == Some(&b'[')
+                });
+                let list_type = if has_headers {
+                    ListType::Other("[]map[string]interface {}")
+                } else {
+                    ListType::Any
+                };
+                let items = items.iter().map(|item| self.value(item.get_ref()));
+                List::typed(list_type, self.budget.descend(|| items.collect())?).into()
+            }
+        })
+    }
+}
+
+fn time(datetime: &Datetime) -> Time {
+    let mut civil = Civil::default();
+    if let Some(date) = datetime.date {
+        (civil.year, civil.month, civil.day) =
+            (date.year.into(), date.month.into(), date.day.into());
+    }
+    if let Some(time) = datetime.time {
+        (civil.hour, civil.minute) = (time.hour.into(), time.minute.into());
+        civil.second = time.second.unwrap_or(0).into();
+        civil.nanosecond = time.nanosecond.unwrap_or(0).into();
+    }
+    let zone = match (datetime.offset, datetime.date, datetime.time) {
+        (Some(Offset::Z | Offset::Custom { minutes: 0 }), ..) => Zone::Utc,
+        (Some(Offset::Custom { minutes }), ..) => Zone::fixed("", i64::from(minutes) * 60),
+        (None, _, None) => Zone::fixed(LOCAL_DATE, 0),
+        (None, None, _) => Zone::fixed(LOCAL_TIME, 0),
+        (None, ..) => Zone::fixed(LOCAL_DATE_TIME, 0),
+    };
+    Time::from_civil(&civil, zone)
+}
