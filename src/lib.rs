@@ -5,5 +5,6 @@ pub mod chart;
 pub mod cli;
 pub mod limits;
 pub mod release;
+pub mod source;
 pub mod template;
 pub mod yaml;

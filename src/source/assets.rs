@@ -1,0 +1,244 @@
+//! Gets the assets of a release, from the cache where that is allowed.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use tokio::sync::OnceCell;
+
+use super::backend::{Asset, Offer};
+use super::cache::{Cache, Receipt};
+use super::digest::{Blob, Digest};
+use super::{Error, Pins, Source, blocking};
+use crate::limits::{Exceeded, Limits};
+use crate::release::{self, METADATA, ReleaseName};
+
+/// How a release's assets differ from its pins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Upstream {
+    /// They do not.
+    Same,
+    /// These assets were replaced, added or removed.
+    Changed(Vec<String>),
+    /// The source no longer has the release.
+    Withdrawn,
+}
+
+/// One look at one release. The source is asked only once that is needed.
+///
+/// Cached content has two kinds of receipt. One says that a tenant has fetched
+/// it from this source under this name, and needs no network. The other says
+/// that the source has served it as one revision of an asset, and counts only
+/// for a caller to whom the source has just shown that revision. A digest alone
+/// never counts: tenants write pins, and may run the server that announces one.
+pub(super) struct Assets<'a> {
+    source: &'a Source,
+    name: &'a ReleaseName,
+    cache: &'a Cache,
+    offer: OnceCell<Box<dyn Offer>>,
+}
+
+impl<'a> Assets<'a> {
+    pub fn new(source: &'a Source, name: &'a ReleaseName, cache: &'a Cache) -> Self {
+        Self {
+            source,
+            name,
+            // A folder is as near as the cache.
+            cache: if source.is_pinned() {
+                cache
+            } else {
+                &Cache::NONE
+            },
+            offer: OnceCell::new(),
+        }
+    }
+
+    /// The assets to load: those in `pins`, or without them those on offer.
+    pub async fn select(
+        &self,
+        tenant: &str,
+        pins: Option<&Pins>,
+    ) -> Result<BTreeMap<String, Blob>, Error> {
+        let grant = self.receipt("tenant", tenant, "");
+        let names: Vec<_> = match pins {
+            Some(pins) => pins.assets.keys().cloned().collect(),
+            None => self.offered().await?.keys().cloned().collect(),
+        };
+        let get = async |name: String| {
+            let pinned = pins.map(|pins| pins.assets[&name]);
+            let blob = self.granted(&name, pinned, grant).await?;
+            Ok::<_, Error>((name, blob))
+        };
+        let mut blobs = BTreeMap::new();
+        if names.iter().any(|name| name == METADATA) {
+            blobs.extend([get(METADATA.to_owned()).await?]);
+        }
+        let mut selected = self.selection(blobs.get(METADATA), names).await?;
+        selected.retain(|name| name != METADATA);
+        blobs.extend(try_join_all(selected.into_iter().map(get)).await?);
+        Ok(blobs)
+    }
+
+    /// The assets on offer that `wanted` accepts, whether or not they make a release.
+    pub async fn filter(&self, wanted: fn(&str) -> bool) -> Result<BTreeMap<String, Blob>, Error> {
+        let limit = self.limits().unpacked_bytes;
+        let (mut blobs, mut bytes) = (BTreeMap::new(), 0);
+        for name in self.offered().await?.keys() {
+            if wanted(name) {
+                let blob = self.current(name, None, None).await?;
+                bytes += blob.content.len() as u64;
+                if bytes > limit {
+                    let error = Error::from(Exceeded::UnpackedBytes(limit));
+                    return Err(error.within(format!("release {}", self.name)));
+                }
+                blobs.insert(name.clone(), blob);
+            }
+        }
+        Ok(blobs)
+    }
+
+    /// Changes whenever an asset is replaced, added or removed.
+    pub async fn revision(&self) -> Result<Digest, Error> {
+        let offered = self.offered().await?;
+        let mut parts: Vec<&dyn AsRef<[u8]>> = Vec::new();
+        for (name, asset) in offered {
+            parts.push(name);
+            parts.push(&asset.revision);
+        }
+        Ok(Digest::key(&parts))
+    }
+
+    pub async fn compare(&self, pins: &Pins) -> Result<Upstream, Error> {
+        let offered = match self.offered().await {
+            Err(Error::NoTag { .. } | Error::NoFolder { .. }) => return Ok(Upstream::Withdrawn),
+            other => other?,
+        };
+        let mut changed = Vec::new();
+        for (name, &pinned) in &pins.assets {
+            match offered.get(name) {
+                Some(asset) if self.matches(name, asset, pinned).await? => {}
+                _ => changed.push(name.clone()),
+            }
+        }
+        // A new asset matters if it would be read, as clusteraddon.yaml would.
+        if changed.is_empty() && offered.keys().any(|name| is_unpinned(name, pins)) {
+            let pinned = pins.assets.get(METADATA).copied();
+            let metadata = self.current(METADATA, pinned, None).await?;
+            let names = offered.keys().cloned().collect();
+            changed = match self.selection(Some(&metadata), names).await {
+                Ok(selected) => selected,
+                Err(_) => offered.keys().cloned().collect(),
+            };
+            changed.retain(|name| is_unpinned(name, pins));
+        }
+        if changed.is_empty() {
+            return Ok(Upstream::Same);
+        }
+        Ok(Upstream::Changed(changed))
+    }
+
+    fn limits(&self) -> Limits {
+        self.source.limits
+    }
+
+    fn receipt(&self, kind: &str, holder: &str, revision: &str) -> Receipt {
+        let (place, name) = (self.source.backend.place(), self.name.object_name());
+        Receipt(Digest::key(&[&kind, &place, &name, &holder, &revision]))
+    }
+
+    fn served(&self, name: &str, asset: &Asset) -> Receipt {
+        self.receipt("asset", name, &asset.revision)
+    }
+
+    async fn offer(&self) -> Result<&dyn Offer, Error> {
+        let look_up = || self.source.backend.offer(self.name);
+        Ok(&**self.offer.get_or_try_init(look_up).await?)
+    }
+
+    async fn offered(&self) -> Result<&BTreeMap<String, Asset>, Error> {
+        Ok(self.offer().await?.assets())
+    }
+
+    async fn selection(
+        &self,
+        metadata: Option<&Blob>,
+        names: Vec<String>,
+    ) -> Result<Vec<String>, Error> {
+        let (name, limits) = (self.name.clone(), self.limits());
+        let metadata = metadata.map(|blob| blob.content.clone());
+        let select = move || release::select_assets(&name, metadata.as_deref(), &names, &limits);
+        let selected = blocking(select).await;
+        selected.map_err(|faults| Error::invalid(self.name, faults))
+    }
+
+    /// Whether an asset has the `pinned` digest. GitHub announces none for older uploads.
+    async fn matches(&self, name: &str, asset: &Asset, pinned: Digest) -> Result<bool, Error> {
+        let served = self.served(name, asset);
+        Ok(match asset.digest {
+            Some(announced) if !asset.uploading => announced == pinned,
+            None if self.cache.find(Some(pinned), served).is_some() => true,
+            _ => self.current(name, None, None).await?.digest == pinned,
+        })
+    }
+
+    /// An asset for the tenant that `grant` names.
+    async fn granted(
+        &self,
+        name: &str,
+        pinned: Option<Digest>,
+        grant: Receipt,
+    ) -> Result<Blob, Error> {
+        if let Some(pinned) = pinned {
+            if let Some(blob) = self.cache.read(pinned, grant).await {
+                return Ok(blob);
+            }
+            if let Err(gone @ Error::NoTag { .. }) = self.offer().await {
+                return Err(Error::NotAsPinned(gone.to_string()));
+            }
+        }
+        self.current(name, pinned, Some(grant)).await
+    }
+
+    /// An asset as it is on offer.
+    async fn current(
+        &self,
+        name: &str,
+        pinned: Option<Digest>,
+        grant: Option<Receipt>,
+    ) -> Result<Blob, Error> {
+        let offer = self.offer().await?;
+        let obtain = async {
+            let asset = (offer.assets().get(name))
+                .ok_or_else(|| Error::NotAsPinned("the release no longer has it".to_owned()))?;
+            if asset.uploading {
+                return Err(Error::Uploading);
+            }
+            let limit = self.limits().asset_bytes;
+            if asset.size > limit {
+                return Err(Exceeded::AssetBytes(limit).into());
+            }
+            if let Some(announced) = asset.digest {
+                announced.check_pin(pinned)?;
+            }
+            let served = self.served(name, asset);
+            // Without a digest to go by, an earlier download may have been damaged.
+            let cached = match asset.digest.or(pinned) {
+                Some(digest) => self.cache.read(digest, served).await,
+                None => None,
+            };
+            let blob = match cached {
+                Some(blob) => blob,
+                None => offer.download(name).await?,
+            };
+            blob.digest.check_pin(pinned)?;
+            let receipts: Vec<_> = grant.into_iter().chain([served]).collect();
+            self.cache.write(&blob, &receipts).await;
+            Ok(blob)
+        };
+        let part = || format!("asset {} of {}", name.escape_debug(), self.name);
+        obtain.await.map_err(|error| error.within(part()))
+    }
+}
+
+fn is_unpinned(asset: &str, pins: &Pins) -> bool {
+    release::is_worth_inspecting(asset) && !pins.assets.contains_key(asset)
+}

@@ -1,0 +1,148 @@
+//! What the cache holds, who uses it, and what goes first.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+use super::Receipt;
+use crate::source::digest::Digest;
+
+/// What any file is taken to cost beyond its content, so that empty ones are bounded too.
+pub(super) const FILE_COST: u64 = 256;
+/// How long the owners of the last run have to protect their content again.
+pub(super) const GRACE: Duration = Duration::from_hours(1);
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    entries: HashMap<Digest, Entry>,
+    owners: HashMap<Digest, Owner>,
+    /// When the first owner spoke. A replica that waits to lead hears from none.
+    active_since: Option<Instant>,
+}
+
+struct Entry {
+    size: u64,
+    used: SystemTime,
+    receipts: BTreeSet<Receipt>,
+}
+
+impl Entry {
+    fn cost(&self) -> u64 {
+        self.size + FILE_COST * (1 + self.receipts.len() as u64)
+    }
+}
+
+struct Owner {
+    digests: BTreeSet<Digest>,
+    /// Known from the last run only. It may have been deleted since.
+    inherited: bool,
+}
+
+impl Ledger {
+    /// The digest and size of content with `receipt`: that of `digest`, or the last one used.
+    pub fn find(&self, digest: Option<Digest>, receipt: Receipt) -> Option<(Digest, u64)> {
+        let allowed = |(_, entry): &(&Digest, &Entry)| entry.receipts.contains(&receipt);
+        let (&digest, entry) = match digest {
+            Some(digest) => self.entries.get_key_value(&digest).filter(allowed),
+            None => (self.entries.iter().filter(allowed)).max_by_key(|(_, entry)| entry.used),
+        }?;
+        Some((digest, entry.size))
+    }
+
+    pub fn add(&mut self, digest: Digest, size: u64, used: SystemTime) {
+        let receipts = self.remove(digest);
+        let entry = Entry {
+            size,
+            used,
+            receipts,
+        };
+        self.entries.insert(digest, entry);
+    }
+
+    /// Returns whether there is such content.
+    pub fn add_receipt(&mut self, digest: Digest, receipt: Receipt) -> bool {
+        let entry = self.entries.get_mut(&digest);
+        entry.map(|entry| entry.receipts.insert(receipt)).is_some()
+    }
+
+    pub fn touch(&mut self, digest: Digest) {
+        if let Some(entry) = self.entries.get_mut(&digest) {
+            entry.used = SystemTime::now();
+        }
+    }
+
+    /// Returns the receipts that the content had.
+    pub fn remove(&mut self, digest: Digest) -> BTreeSet<Receipt> {
+        let entry = self.entries.remove(&digest);
+        entry.map(|entry| entry.receipts).unwrap_or_default()
+    }
+
+    pub fn cost_of_adding(&self, digest: Digest, size: u64, receipts: usize) -> u64 {
+        let content = match self.entries.get(&digest) {
+            Some(_) => 0,
+            None => size + FILE_COST,
+        };
+        content + FILE_COST * receipts as u64
+    }
+
+    /// Removes the longest unused content until `cost` fits, or nothing if it never would.
+    pub fn evict(
+        &mut self,
+        capacity: u64,
+        cost: u64,
+        keep: Option<Digest>,
+    ) -> Option<Vec<(Digest, BTreeSet<Receipt>)>> {
+        let total: u64 = self.entries.values().map(Entry::cost).sum();
+        let mut excess = (total + cost).saturating_sub(capacity);
+        if excess == 0 {
+            return Some(Vec::new());
+        }
+        let protected: HashSet<_> = (self.owners.values())
+            .flat_map(|owner| &owner.digests)
+            .chain(&keep)
+            .collect();
+        let mut candidates: Vec<_> = (self.entries.iter())
+            .filter(|(digest, _)| !protected.contains(digest))
+            .map(|(&digest, entry)| (entry.used, digest, entry.cost()))
+            .collect();
+        candidates.sort_unstable();
+        let last = candidates.iter().position(|&(.., cost)| {
+            excess = excess.saturating_sub(cost);
+            excess == 0
+        })?;
+        let evicted = candidates[..=last].iter();
+        let evicted = evicted.map(|&(_, digest, _)| (digest, self.remove(digest)));
+        Some(evicted.collect())
+    }
+
+    pub fn inherit(&mut self, owner: Digest, digests: BTreeSet<Digest>) {
+        let inherited = true;
+        self.owners.insert(owner, Owner { digests, inherited });
+    }
+
+    /// Returns the digests if they differ from those that `owner` had.
+    pub fn protect(
+        &mut self,
+        owner: Digest,
+        digests: BTreeSet<Digest>,
+    ) -> Option<&BTreeSet<Digest>> {
+        self.active_since.get_or_insert_with(Instant::now);
+        let inherited = false;
+        let before = self.owners.insert(owner, Owner { digests, inherited });
+        let now = &self.owners[&owner].digests;
+        before.is_none_or(|b| b.digests != *now).then_some(now)
+    }
+
+    /// Returns whether `owner` protected anything.
+    pub fn unprotect(&mut self, owner: Digest) -> bool {
+        self.owners.remove(&owner).is_some()
+    }
+
+    /// Forgets and returns the owners of the last run that have not come back in time.
+    pub fn expire_owners(&mut self) -> Vec<Digest> {
+        let overdue = self.active_since.is_some_and(|t| t.elapsed() > GRACE);
+        let expired = (self.owners).extract_if(|_, owner| overdue && owner.inherited);
+        expired.map(|(key, _)| key).collect()
+    }
+}

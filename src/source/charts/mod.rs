@@ -1,0 +1,280 @@
+//! Charts from Helm's HTTP repositories, for releases that do not bundle theirs.
+//!
+//! These requests carry nothing of a tenant's, so all tenants share what they bring.
+
+mod index;
+mod mirror;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use bytes::{Buf, Bytes};
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc;
+use url::Url;
+
+use self::index::{Entry, Search};
+pub use self::mirror::Mirror;
+use super::backend::verify;
+use super::cache::{Cache, Receipt};
+use super::digest::{Blob, Digest};
+use super::http::{self, Get, Http};
+use super::pins::label;
+use super::{Error, Next, Pins, blocking};
+use crate::limits::{Exceeded, Limits};
+use crate::release::ChartRef;
+
+/// How many indexes, and then charts, one release downloads at a time.
+const CONCURRENT: usize = 4;
+
+pub(super) struct Charts {
+    http: Http,
+    mirrors: Vec<Mirror>,
+    cache: Cache,
+    limits: Limits,
+}
+
+/// A chart, and the digest that it must have.
+struct Wanted {
+    chart: ChartRef,
+    pinned: Option<Digest>,
+}
+
+impl Wanted {
+    /// Says that the chart's repository has served content as this chart.
+    fn receipt(&self) -> Receipt {
+        let chart = &self.chart;
+        let parts: [&dyn AsRef<[u8]>; 4] =
+            [&"chart", &chart.repository, &chart.name, &chart.version];
+        Receipt(Digest::key(&parts))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.within(format!("dependency {}", label(&self.chart)))
+    }
+}
+
+/// Where a chart is to come from.
+enum Location {
+    Cache(Digest),
+    Index { repository: Url, entry: Entry },
+}
+
+impl Charts {
+    pub fn new(http: Http, mirrors: Vec<Mirror>, cache: Cache, limits: Limits) -> Self {
+        Self {
+            http,
+            mirrors,
+            cache,
+            limits,
+        }
+    }
+
+    /// Fetches `charts`: the content in `pins`, or without them what the indexes list now.
+    pub async fn fetch(
+        &self,
+        charts: &[ChartRef],
+        pins: Option<&Pins>,
+    ) -> Result<BTreeMap<ChartRef, Blob>, Error> {
+        let mut fetched = Collection::new(self.limits.unpacked_bytes);
+        let mut by_repository: BTreeMap<Url, Vec<Wanted>> = BTreeMap::new();
+        for chart in charts.iter().cloned() {
+            let pinned = pins.and_then(|pins| pins.dependency(&chart));
+            let wanted = Wanted { chart, pinned };
+            if pins.is_some() && pinned.is_none() {
+                let cause = "the pins do not name it".to_owned();
+                return Err(wanted.blame(Error::NotAsPinned(cause)));
+            }
+            if let Some(pinned) = pinned
+                && let Some(blob) = self.cache.read(pinned, wanted.receipt()).await
+            {
+                fetched.add(wanted, blob)?;
+                continue;
+            }
+            let repository = Url::parse(&wanted.chart.repository).map_err(|error| {
+                wanted.blame(Error::InvalidSource(format!("its URL is wrong: {error}")))
+            })?;
+            let repository = mirror::for_repository(&self.mirrors, repository);
+            let repository = http::below(&repository, &[""]);
+            by_repository.entry(repository).or_default().push(wanted);
+        }
+        let located: Vec<_> = stream::iter(by_repository)
+            .map(|(repository, wanted)| self.locate(repository, wanted))
+            .buffered(CONCURRENT)
+            .try_concat()
+            .await?;
+        let mut downloads = stream::iter(located)
+            .map(|(wanted, location)| self.obtain(wanted, location))
+            .buffered(CONCURRENT);
+        while let Some((wanted, blob)) = downloads.try_next().await? {
+            fetched.add(wanted, blob)?;
+        }
+        Ok(fetched.charts)
+    }
+
+    /// Finds all charts of one repository in one pass over its index.
+    async fn locate(
+        &self,
+        repository: Url,
+        wanted: Vec<Wanted>,
+    ) -> Result<Vec<(Wanted, Location)>, Error> {
+        let index = http::below(&repository, &["index.yaml"]);
+        let searches = (wanted.iter())
+            .map(|wanted| Search::new(&wanted.chart.name, &wanted.chart.version, wanted.pinned))
+            .collect();
+        let searches = match self.search(&index, searches).await {
+            Ok(searches) => searches,
+            Err(error) => {
+                let fallbacks = wanted.into_iter();
+                return fallbacks.map(|w| self.fall_back(w, &error)).collect();
+            }
+        };
+        let results = wanted.into_iter().zip(searches);
+        let located = results.map(|(wanted, search)| match search.finish() {
+            Ok(entry) => {
+                let repository = repository.clone();
+                Ok((wanted, Location::Index { repository, entry }))
+            }
+            Err(nearest) => {
+                let index = http::shown(&index);
+                let error = Error::NoChart { index, nearest };
+                Err(wanted.blame(match wanted.pinned {
+                    Some(_) => Error::NotAsPinned(error.to_string()),
+                    None => error,
+                }))
+            }
+        });
+        located.collect()
+    }
+
+    /// While a repository is down, what it served last will do for an unpinned chart.
+    fn fall_back(&self, wanted: Wanted, error: &Error) -> Result<(Wanted, Location), Error> {
+        match self.cache.find(None, wanted.receipt()) {
+            Some(digest) if wanted.pinned.is_none() && error.next() != Next::Stall => {
+                tracing::warn!(%error, chart = label(&wanted.chart), "using the cached chart");
+                Ok((wanted, Location::Cache(digest)))
+            }
+            _ => Err(wanted.blame(error.clone())),
+        }
+    }
+
+    /// Streams an index to the parser, which runs off the async threads.
+    async fn search(&self, index: &Url, mut searches: Vec<Search>) -> Result<Vec<Search>, Error> {
+        let limits = self.limits;
+        let mut response = self.http.get(Get::anonymous(index.clone())).await?.ok()?;
+        let (sender, chunks) = mpsc::channel(2);
+        let feed = async move {
+            let excess = Exceeded::IndexBytes(limits.index_bytes).into();
+            while let Ok(slot) = sender.reserve().await {
+                tokio::select! {
+                    () = sender.closed() => break,
+                    chunk = response.chunk(limits.index_bytes, &excess) => match chunk? {
+                        Some(chunk) => slot.send(chunk),
+                        None => break,
+                    },
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        let parse = blocking(move || {
+            let current = Bytes::new();
+            index::search(Chunks { chunks, current }, &mut searches, &limits).map(|()| searches)
+        });
+        // To the parser a failed download looks like the end, so that failure comes first.
+        let (downloaded, parsed) = tokio::join!(feed, parse);
+        downloaded.map_err(|error| error.within(http::shown(index)))?;
+        parsed.map_err(|cause| http::bad_answer(index, cause.to_string()))
+    }
+
+    async fn obtain(&self, wanted: Wanted, location: Location) -> Result<(Wanted, Blob), Error> {
+        let blob = match location {
+            Location::Index { repository, entry } => {
+                self.download(&wanted, &repository, &entry).await
+            }
+            Location::Cache(digest) => {
+                let cached = self.cache.read(digest, wanted.receipt()).await;
+                cached.ok_or_else(|| Error::Unreachable {
+                    url: wanted.chart.repository.clone(),
+                    cause: "it is down, and the cached chart is damaged".to_owned(),
+                })
+            }
+        };
+        let blob = blob.map_err(|error| wanted.blame(error))?;
+        Ok((wanted, blob))
+    }
+
+    async fn download(
+        &self,
+        wanted: &Wanted,
+        repository: &Url,
+        entry: &Entry,
+    ) -> Result<Blob, Error> {
+        if let Some(listed) = entry.digest {
+            listed.check_pin(wanted.pinned)?;
+            if let Some(blob) = self.cache.read(listed, wanted.receipt()).await {
+                return Ok(blob);
+            }
+        }
+        let url = (repository.join(&entry.url))
+            .map_err(|_| http::bad_answer(repository, "lists no valid URL for it"))?;
+        let is_absolute = Url::parse(&entry.url).is_ok();
+        let request = match mirror::rewrite(&self.mirrors, &url) {
+            Some(mirrored) if is_absolute => Get::anonymous(mirrored),
+            _ => Get {
+                referrer: Some(repository),
+                ..Get::anonymous(url)
+            },
+        };
+        let limit = self.limits.asset_bytes;
+        let response = self.http.get(request).await?.ok()?;
+        let content = response.body(limit, Exceeded::AssetBytes(limit).into());
+        let blob = verify(content.await?, None, entry.digest).await?;
+        blob.digest.check_pin(wanted.pinned)?;
+        self.cache.write(&blob, &[wanted.receipt()]).await;
+        Ok(blob)
+    }
+}
+
+/// The dependencies of one release, which together are bounded like one unpacked asset.
+struct Collection {
+    charts: BTreeMap<ChartRef, Blob>,
+    bytes: u64,
+    limit: u64,
+}
+
+impl Collection {
+    fn new(limit: u64) -> Self {
+        Self {
+            charts: BTreeMap::new(),
+            bytes: 0,
+            limit,
+        }
+    }
+
+    fn add(&mut self, wanted: Wanted, blob: Blob) -> Result<(), Error> {
+        self.bytes += blob.content.len() as u64;
+        if self.bytes > self.limit {
+            let error = Error::from(Exceeded::UnpackedBytes(self.limit));
+            return Err(error.within("the set of dependencies".to_owned()));
+        }
+        self.charts.insert(wanted.chart, blob);
+        Ok(())
+    }
+}
+
+/// Reads from a channel, blocking.
+struct Chunks {
+    chunks: mpsc::Receiver<Bytes>,
+    current: Bytes,
+}
+
+impl Read for Chunks {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.is_empty()
+            && let Some(chunk) = self.chunks.blocking_recv()
+        {
+            self.current = chunk;
+        }
+        (&mut self.current).reader().read(buffer)
+    }
+}

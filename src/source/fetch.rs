@@ -1,0 +1,153 @@
+//! From a source and a name to a loaded release, shared by all who may have it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::assets::Assets;
+use super::cache::Cache;
+use super::charts::Charts;
+use super::digest::{self, Blob, Digest};
+use super::flights::Flights;
+use super::recent::Recent;
+use super::{Error, Pins, Source, blocking};
+use crate::limits::Limits;
+use crate::release::{Release, ReleaseName, Unbundled};
+
+/// How long a release stays loaded after its last use.
+const IDLE: Duration = Duration::from_secs(20);
+/// Pairs of a tenant and a release that are answered from memory.
+const WARM: usize = 4096;
+
+/// A loaded release, and the digests of what it was loaded from.
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    /// Shared with every tenant that fetched the same content.
+    pub release: Arc<Release>,
+    /// What to pass to later fetches, to get this content again.
+    pub pins: Pins,
+}
+
+pub(super) struct Fetcher {
+    pub cache: Cache,
+    pub charts: Charts,
+    limits: Limits,
+    /// By tenant, source, name and content: what needs no second check.
+    warm: Recent<Fetched>,
+    /// By name and content: whatever anyone still holds.
+    loaded: Mutex<HashMap<Digest, Weak<Release>>>,
+    fetching: Flights<Result<Fetched, Error>>,
+    loading: Flights<Result<Fetched, Error>>,
+}
+
+impl Fetcher {
+    pub fn new(cache: Cache, charts: Charts, limits: Limits) -> Self {
+        Self {
+            cache,
+            charts,
+            limits,
+            warm: Recent::new(WARM, IDLE),
+            loaded: Mutex::default(),
+            fetching: Flights::default(),
+            loading: Flights::default(),
+        }
+    }
+
+    pub async fn fetch(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        tenant: &str,
+        pins: Option<&Pins>,
+    ) -> Result<Fetched, Error> {
+        let pins = pins.filter(|_| source.is_pinned());
+        let assets = Assets::new(source, name, &self.cache);
+        let holder = Digest::key(&[&tenant, &source.backend.place(), &name.object_name()]);
+        let key_for = |content: Digest| Digest::key(&[&holder, &content]);
+        let known = match pins {
+            Some(pins) => Some(key_for(pins.key())),
+            None if source.is_pinned() => None,
+            None => Some(key_for(assets.revision().await?)),
+        };
+        if let Some(fetched) = known.and_then(|key| self.warm.get(key)) {
+            return Ok(fetched);
+        }
+        let work = async {
+            let blobs = assets.select(tenant, pins).await?;
+            let fetched = self.share(name, &blobs, pins).await?;
+            let key = known.unwrap_or_else(|| key_for(fetched.pins.key()));
+            self.warm.insert(key, fetched.clone(), 1);
+            Ok(fetched)
+        };
+        let flight = Digest::key(&[&known.unwrap_or(holder), &source.backend.view()]);
+        self.fetching.join(flight, work).await
+    }
+
+    /// The release that `assets` make, loaded once for all who bring the same ones.
+    async fn share(
+        &self,
+        name: &ReleaseName,
+        assets: &BTreeMap<String, Blob>,
+        pins: Option<&Pins>,
+    ) -> Result<Fetched, Error> {
+        let bundled = Pins::new(assets, &BTreeMap::new());
+        if pins.is_some_and(|pins| pins.assets != bundled.assets) {
+            return Err(surplus());
+        }
+        let expected = pins.unwrap_or(&bundled);
+        if let Some(fetched) = self.already_loaded(name, expected) {
+            return Ok(fetched);
+        }
+        let flight = Digest::key(&[&content_key(name, expected), &[pins.is_some().into()]]);
+        (self.loading.join(flight, self.load(name, assets, pins))).await
+    }
+
+    async fn load(
+        &self,
+        name: &ReleaseName,
+        assets: &BTreeMap<String, Blob>,
+        pinned: Option<&Pins>,
+    ) -> Result<Fetched, Error> {
+        let invalid = |faults| Error::invalid(name, faults);
+        let (owned, files, limits) = (name.clone(), digest::contents(assets), self.limits);
+        let unbundled = blocking(move || Unbundled::load(&owned, &files, &limits)).await;
+        let unbundled = unbundled.map_err(invalid)?;
+
+        let charts = self.charts.fetch(&unbundled.dependencies(), pinned).await?;
+        let pins = Pins::new(assets, &charts);
+        if pinned.is_some_and(|pinned| *pinned != pins) {
+            return Err(surplus());
+        }
+        if let Some(fetched) = self.already_loaded(name, &pins) {
+            return Ok(fetched);
+        }
+        let charts = digest::contents(&charts);
+        let release = blocking(move || unbundled.complete(&charts, &limits)).await;
+        let release = Arc::new(release.map_err(invalid)?);
+
+        let mut loaded = self.loaded.lock();
+        loaded.retain(|_, release| release.strong_count() > 0);
+        loaded.insert(content_key(name, &pins), Arc::downgrade(&release));
+        Ok(Fetched { release, pins })
+    }
+
+    fn already_loaded(&self, name: &ReleaseName, pins: &Pins) -> Option<Fetched> {
+        let release = self
+            .loaded
+            .lock()
+            .get(&content_key(name, pins))?
+            .upgrade()?;
+        let pins = pins.clone();
+        Some(Fetched { release, pins })
+    }
+}
+
+fn content_key(name: &ReleaseName, pins: &Pins) -> Digest {
+    Digest::key(&[&name.object_name(), &pins.key()])
+}
+
+fn surplus() -> Error {
+    Error::NotAsPinned("the pins name files that the release does not use".to_owned())
+}

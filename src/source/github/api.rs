@@ -1,0 +1,328 @@
+//! Requests to GitHub's REST API: shared, conditional and within the rate limits.
+//!
+//! octocrab authenticates them. Its transport is ours, because its own follows
+//! redirects by other rules, reads bodies without a bound, caches by URL alone
+//! and sleeps through a rate limit.
+
+use std::sync::Arc;
+
+use ::http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH, LINK};
+use ::http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use jiff::Timestamp;
+use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
+use secrecy::ExposeSecret;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use url::{Position, Url};
+
+use super::IDLE;
+use super::quota::Quota;
+use crate::limits::Size;
+use crate::source::digest::Digest;
+use crate::source::flights::Flights;
+use crate::source::http::{self, Get, Http};
+use crate::source::recent::Recent;
+use crate::source::{Auth, Credentials, Damage, Error};
+
+const JSON: HeaderValue = HeaderValue::from_static("application/vnd.github+json");
+const BINARY: HeaderValue = HeaderValue::from_static("application/octet-stream");
+const API_VERSION: HeaderValue = HeaderValue::from_static("2022-11-28");
+/// A page of 100 releases, each with long notes and dozens of assets, fits.
+const ANSWER_BYTES: u64 = 32 << 20;
+const REFUSAL_BYTES: u64 = 64 << 10;
+const ETAGS_BYTES: usize = 4 << 20;
+const QUOTAS: usize = 4096;
+
+/// What requests to any API with any credentials share.
+pub(super) struct Shared {
+    http: Http,
+    quotas: Recent<Arc<Quota>>,
+    answers: Recent<Answer>,
+    asking: Flights<Result<Option<Answer>, Error>>,
+}
+
+/// The part of an answer that we read.
+#[derive(Clone)]
+struct Answer {
+    etag: Option<HeaderValue>,
+    next: Option<Url>,
+    json: Bytes,
+}
+
+pub(super) struct Page<T> {
+    pub body: T,
+    pub next: Option<Url>,
+}
+
+impl Shared {
+    pub fn new(http: Http) -> Self {
+        Self {
+            http,
+            quotas: Recent::new(QUOTAS, IDLE),
+            answers: Recent::new(ETAGS_BYTES, IDLE),
+            asking: Flights::default(),
+        }
+    }
+
+    /// Reads and checks the URL of an API. The result ends in a slash.
+    pub fn base(&self, text: &str) -> Result<Url, Error> {
+        let invalid = |cause: &str| {
+            let example = "https://git.example.org/api/v3";
+            Error::InvalidSource(format!("the API URL {cause}; write it as {example}"))
+        };
+        let url = Url::parse(text).map_err(|error| invalid(&format!("is wrong ({error})")))?;
+        if http::shown(&url) != url.as_str() {
+            return Err(invalid("may have no user, password, query or fragment"));
+        }
+        self.http.check(&url, None)?;
+        Ok(http::below(&url, &[""]))
+    }
+}
+
+/// One API, asked with one set of credentials.
+#[derive(Clone)]
+pub(super) struct Api(Arc<Access>);
+
+struct Access {
+    shared: Arc<Shared>,
+    base: Url,
+    credentials: Credentials,
+}
+
+impl Api {
+    pub fn new(shared: Arc<Shared>, base: Url, credentials: Credentials) -> Self {
+        Self(Arc::new(Access {
+            shared,
+            base,
+            credentials,
+        }))
+    }
+
+    pub fn base(&self) -> &Url {
+        &self.0.base
+    }
+
+    pub fn auth(&self) -> Auth {
+        self.0.credentials.auth()
+    }
+
+    /// The JSON at `url`, or nothing for 404.
+    pub async fn get<T>(&self, url: &Url) -> Result<Option<Page<T>>, Error>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let key = self.answer_key::<T>(url);
+        let asked = self.0.shared.asking.join(key, self.ask::<T>(url, key));
+        let Some(answer) = asked.await? else {
+            return Ok(None);
+        };
+        let (body, next) = (parse(url, &answer.json)?, answer.next);
+        Ok(Some(Page { body, next }))
+    }
+
+    /// Makes the next request for `url` an unconditional one.
+    pub fn forget<T>(&self, url: &Url) {
+        self.0.shared.answers.remove(self.answer_key::<T>(url));
+    }
+
+    /// Downloads an asset of `size` bytes from its API URL, which costs one request.
+    pub async fn download(&self, url: Url, size: u64) -> Result<Bytes, Error> {
+        let mut headers = HeaderMap::from_iter([(ACCEPT, BINARY)]);
+        if let Some(token) = self.0.credentials.token() {
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+                .expect("a token is printable ASCII");
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let response = self.send(url, headers).await?;
+        read_asset(response, size).await
+    }
+
+    /// Downloads an asset of a public repository from its browser URL, which costs none.
+    pub async fn download_public(&self, url: Url, size: u64) -> Result<Bytes, Error> {
+        let response = self.0.shared.http.get(self.request(url, HeaderMap::new()));
+        read_asset(response.await?, size).await
+    }
+
+    /// An answer is kept as far as `T` reads it, so the type is part of its key.
+    fn answer_key<T>(&self, url: &Url) -> Digest {
+        let (base, reader) = (self.base().as_str(), std::any::type_name::<T>());
+        Digest::key(&[&base, &self.0.credentials.key(), &url.as_str(), &reader])
+    }
+
+    async fn ask<T>(&self, url: &Url, key: Digest) -> Result<Option<Answer>, Error>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let known = self.0.shared.answers.get(key);
+        let mut headers = HeaderMap::from_iter([(ACCEPT, JSON)]);
+        headers.insert("x-github-api-version", API_VERSION);
+        if let Some(etag) = known.as_ref().and_then(|answer| answer.etag.clone()) {
+            headers.insert(IF_NONE_MATCH, etag);
+        }
+        // octocrab authenticates a request that names no host, as one to its own API.
+        let route = if url.origin() == self.base().origin() {
+            &url[Position::BeforePath..Position::AfterQuery]
+        } else {
+            url.as_str()
+        };
+        let octocrab = self.octocrab(url.clone());
+        let sent = octocrab._get_with_headers(route, Some(headers)).await;
+        let (head, body) = sent.map_err(|error| ours(url, error))?.into_parts();
+        let body = body.collect().await.map_err(|error| ours(url, error))?;
+        match head.status {
+            StatusCode::OK => {}
+            StatusCode::NOT_MODIFIED if known.is_some() => return Ok(known),
+            StatusCode::NOT_FOUND => return Ok(None),
+            status => {
+                let url = http::shown(url);
+                return Err(Error::Status { url, status });
+            }
+        }
+        let read: T = parse(url, &body.to_bytes())?;
+        let answer = Answer {
+            // A copy, so that it does not keep the connection's whole buffer alive.
+            etag: (head.headers.get(ETAG))
+                .and_then(|etag| HeaderValue::from_bytes(etag.as_bytes()).ok()),
+            next: next_page(&head.headers, url),
+            json: serde_json::to_vec(&read).expect("plain data").into(),
+        };
+        if let Some(etag) = &answer.etag {
+            let next = answer.next.as_ref().map_or(0, |next| next.as_str().len());
+            let weight = size_of::<Answer>() + etag.len() + next + answer.json.len();
+            self.0.shared.answers.insert(key, answer.clone(), weight);
+        }
+        Ok(Some(answer))
+    }
+
+    /// A client whose request goes to `url`.
+    fn octocrab(&self, url: Url) -> Octocrab {
+        let api = self.clone();
+        let transport = tower::service_fn(move |request: Request<OctoBody>| {
+            api.clone()
+                .exchange(url.clone(), request.into_parts().0.headers)
+        });
+        let auth = match self.0.credentials.token().cloned() {
+            Some(token) => AuthState::AccessToken { token },
+            None => AuthState::None,
+        };
+        let builder = OctocrabBuilder::new_empty().with_service(transport);
+        let Ok(octocrab) = builder.with_auth(auth).build();
+        octocrab
+    }
+
+    async fn exchange(self, url: Url, headers: HeaderMap) -> Result<Response<Full<Bytes>>, Error> {
+        let answer = self.send(url, headers).await?;
+        let mut response = Response::new(Full::default());
+        *response.status_mut() = answer.status();
+        response.headers_mut().clone_from(answer.headers());
+        let cause = format!("answers with more than {}", Size(ANSWER_BYTES));
+        let excess = http::bad_answer(&answer.url, cause);
+        *response.body_mut() = answer.body(ANSWER_BYTES, excess).await?.into();
+        Ok(response)
+    }
+
+    /// Sends a request unless the quota is spent, and turns refusals into errors.
+    async fn send(&self, url: Url, headers: HeaderMap) -> Result<http::Response, Error> {
+        let (shared, auth) = (&self.0.shared, self.auth());
+        let limited = |until| Error::RateLimited {
+            api: self.base().as_str().trim_end_matches('/').to_owned(),
+            until,
+            auth,
+        };
+        let key = Digest::key(&[&self.base().as_str(), &self.0.credentials.identity()]);
+        let quota = (shared.quotas).get_or_insert_with(key, || Arc::new(Quota::new()));
+        let _turn = quota.enter().await.map_err(limited)?;
+        let response = shared.http.get(self.request(url, headers)).await?;
+        // What another host says tells nothing about the token or its quota.
+        if response.url.origin() != self.base().origin() {
+            return Ok(response);
+        }
+        let status = response.status();
+        if !matches!(status.as_u16(), 401 | 403 | 429) {
+            quota.observe(status, response.headers(), &[], Timestamp::now());
+            return Ok(response);
+        }
+        let (url, headers) = (http::shown(&response.url), response.headers().clone());
+        let denied = Error::Denied { url, status, auth };
+        let body = response.body(REFUSAL_BYTES, denied.clone()).await;
+        let until = quota.observe(
+            status,
+            &headers,
+            &body.unwrap_or_default(),
+            Timestamp::now(),
+        );
+        Err(until.map_or(denied, limited))
+    }
+
+    fn request(&self, url: Url, headers: HeaderMap) -> Get<'_> {
+        Get {
+            url,
+            referrer: Some(self.base()),
+            headers,
+            authorities: self.0.credentials.authorities(),
+        }
+    }
+}
+
+async fn read_asset(response: http::Response, size: u64) -> Result<Bytes, Error> {
+    let excess = Damage::Long { announced: size };
+    response.ok()?.body(size, excess.into()).await
+}
+
+/// Says where the JSON is wrong but quotes none of it: a tenant chooses the server.
+fn parse<T: DeserializeOwned>(url: &Url, json: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(json).map_err(|error| {
+        let (line, column) = (error.line(), error.column());
+        let cause = format!(
+            "does not answer as GitHub's API does (line {line}, column {column}): check the API URL"
+        );
+        http::bad_answer(url, cause)
+    })
+}
+
+/// The error of our transport, from inside octocrab's.
+fn ours(url: &Url, error: octocrab::Error) -> Error {
+    if let octocrab::Error::Service { source, .. } = error
+        && let Ok(error) = source.downcast()
+    {
+        return *error;
+    }
+    http::bad_answer(url, "is no URL that a request can be made for")
+}
+
+fn next_page(headers: &HeaderMap, url: &Url) -> Option<Url> {
+    let values = headers.get_all(LINK).into_iter();
+    let mut links = values.flat_map(|value| value.to_str().unwrap_or_default().split('<'));
+    links.find_map(|link| {
+        let (target, parameters) = link.split_once('>')?;
+        let mut parameters = parameters.split([';', ',']).map(str::trim);
+        let relations = parameters.find_map(|parameter| parameter.strip_prefix("rel="))?;
+        let mut relations = relations.trim_matches('"').split(' ');
+        relations.find(|&relation| relation == "next")?;
+        url.join(target).ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_page_is_found_among_the_links() {
+        let url = Url::parse("https://git.example/releases").unwrap();
+        for (link, query) in [
+            (r#"<?p=1>; rel="prev", <?p=3>; rel="next""#, Some("p=3")),
+            (r#"<?p=2,3>;rel=next,<?p=9>;rel="last""#, Some("p=2,3")),
+            (r#"<?p=2>; title="x"; rel="last next""#, Some("p=2")),
+            (r#"<?rel="next">; rel="prev""#, None),
+            ("><;,", None),
+        ] {
+            let headers = HeaderMap::from_iter([(LINK, link.parse().unwrap())]);
+            let next = next_page(&headers, &url);
+            assert_eq!(next.as_ref().and_then(Url::query), query, "{link}");
+        }
+    }
+}

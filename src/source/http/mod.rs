@@ -1,0 +1,189 @@
+//! HTTP with bounded time and size, and with the trust rules on every hop.
+
+mod response;
+mod trust;
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{AUTHORIZATION, HeaderMap, LOCATION};
+use reqwest::{Client, redirect};
+use url::Url;
+
+pub(super) use self::response::Response;
+pub use self::trust::Forbidden;
+use self::trust::{Policy, Resolver};
+use super::credentials::Authorities;
+use super::digest::Digest;
+use super::flights::Flights;
+use super::recent::Recent;
+use super::{Error, blocking};
+
+const USER_AGENT: &str = concat!("clusterstack/", env!("CARGO_PKG_VERSION"));
+const REDIRECTS: usize = 10;
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// The longest that a server may send nothing.
+const SILENCE: Duration = Duration::from_secs(30);
+/// The longest that one answer may take, its body included.
+const TRANSFER_TIME: Duration = Duration::from_mins(5);
+/// A client holds the system's certificates, which an idle operator can do without.
+const CLIENT_IDLE: Duration = Duration::from_mins(2);
+const CLIENTS: usize = 32;
+
+/// Sends GET requests. Clones share connections.
+#[derive(Clone)]
+pub(super) struct Http(Arc<Shared>);
+
+struct Shared {
+    policy: Policy,
+    clients: Recent<Client>,
+    building: Flights<Result<Client, String>>,
+}
+
+/// One GET request.
+pub(super) struct Get<'a> {
+    pub url: Url,
+    /// What gave us the URL. `Authorization` goes to its origin only.
+    pub referrer: Option<&'a Url>,
+    pub headers: HeaderMap,
+    pub authorities: Option<&'a Authorities>,
+}
+
+impl Get<'_> {
+    pub fn anonymous(url: Url) -> Self {
+        Self {
+            url,
+            referrer: None,
+            headers: HeaderMap::new(),
+            authorities: None,
+        }
+    }
+}
+
+impl Http {
+    /// `own` are the URLs of the operator's settings, which may use plain HTTP.
+    pub fn new<'a>(own: impl IntoIterator<Item = &'a Url>) -> Self {
+        Self(Arc::new(Shared {
+            policy: Policy::new(own),
+            clients: Recent::new(CLIENTS, CLIENT_IDLE),
+            building: Flights::default(),
+        }))
+    }
+
+    /// Checks a URL against the rules without asking it.
+    pub fn check(&self, url: &Url, referrer: Option<&Url>) -> Result<(), Error> {
+        let verdict = self.0.policy.check(url, referrer);
+        verdict.map_err(|rule| Error::Forbidden {
+            url: shown(url),
+            rule,
+        })
+    }
+
+    /// Follows redirects to the first other answer, whatever its status.
+    pub async fn get(&self, request: Get<'_>) -> Result<Response, Error> {
+        let (mut url, mut headers) = (request.url, request.headers);
+        let mut referrer = request.referrer.cloned();
+        for _ in 0..=REDIRECTS {
+            self.check(&url, referrer.as_ref())?;
+            if referrer.is_some_and(|from| from.origin() != url.origin()) {
+                // It stays removed, even if a later hop leads back.
+                headers.remove(AUTHORIZATION);
+            }
+            let client = self.client(&url, request.authorities).await?;
+            let sent = client.get(url.clone()).headers(headers.clone()).send();
+            let answer = sent.await.map_err(|error| failure(&url, &error))?;
+            if !matches!(answer.status().as_u16(), 301..=303 | 307 | 308) {
+                return Ok(Response::new(url, answer));
+            }
+            let target = (answer.headers().get(LOCATION))
+                .and_then(|location| url.join(location.to_str().ok()?).ok())
+                .ok_or_else(|| bad_answer(&url, "redirects to no valid URL"))?;
+            referrer = Some(std::mem::replace(&mut url, target));
+        }
+        let cause = format!("redirects more than {REDIRECTS} times");
+        Err(bad_answer(&url, cause))
+    }
+
+    async fn client(&self, url: &Url, authorities: Option<&Authorities>) -> Result<Client, Error> {
+        let (tls, loopback) = (url.scheme() == "https", trust::is_loopback(url));
+        let flags = Digest::of(&[tls.into(), loopback.into()]);
+        let key = authorities.map_or(flags, |extra| Digest::key(&[&flags, &extra.key]));
+        if let Some(client) = self.0.clients.get(key) {
+            return Ok(client);
+        }
+        let mut builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .redirect(redirect::Policy::none())
+            .dns_resolver(Resolver)
+            .connect_timeout(CONNECT_TIME)
+            .read_timeout(SILENCE)
+            .timeout(TRANSFER_TIME);
+        if loopback {
+            // A proxy would carry off the machine what was only allowed to stay on it.
+            builder = builder.no_proxy();
+        }
+        builder = match authorities {
+            _ if !tls => builder.tls_certs_only([]),
+            Some(extra) => builder.tls_certs_merge(extra.certificates.clone()),
+            None => builder,
+        };
+        let build = blocking(|| builder.build().map_err(|error| root_cause(&error)));
+        let outcome = self.0.building.join(key, build).await;
+        let client = outcome.map_err(|cause| Error::Unreachable {
+            url: shown(url),
+            cause: format!("TLS cannot be set up: {cause}"),
+        })?;
+        self.0.clients.insert(key, client.clone(), 1);
+        Ok(client)
+    }
+}
+
+/// A URL for messages: without a password, and without a query, which may be a signature.
+pub(super) fn shown(url: &Url) -> String {
+    let mut url = url.clone();
+    url.set_query(None);
+    url.set_fragment(None);
+    // These fail only for a URL that cannot have such parts.
+    url.set_username("").ok();
+    url.set_password(None).ok();
+    url.into()
+}
+
+/// `base` with more segments, each of them escaped.
+pub(super) fn below(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+pub(super) fn bad_answer(url: &Url, cause: impl Into<String>) -> Error {
+    Error::BadAnswer {
+        url: shown(url),
+        cause: cause.into(),
+    }
+}
+
+fn failure(url: &Url, error: &reqwest::Error) -> Error {
+    let url = shown(url);
+    if let Some(&rule) = causes(error).find_map(<dyn StdError>::downcast_ref) {
+        return Error::Forbidden { url, rule };
+    }
+    let cause = root_cause(error);
+    Error::Unreachable { url, cause }
+}
+
+/// The innermost message. The outermost one would print the whole URL.
+fn root_cause(error: &reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "it took too long".to_owned();
+    }
+    let innermost = causes(error).last();
+    innermost.map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    std::iter::successors(error.source(), |&cause| cause.source())
+}

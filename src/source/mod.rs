@@ -1,0 +1,183 @@
+//! Where releases come from, and how they are verified and kept.
+//!
+//! [`Sources`] holds all that stacks share: connections, listings, rate limits,
+//! the cache and the loaded releases. A [`Source`] is one place that publishes
+//! releases, seen with one set of credentials.
+
+mod assets;
+mod backend;
+mod cache;
+mod charts;
+mod credentials;
+mod digest;
+mod error;
+mod fetch;
+mod flights;
+mod folder;
+mod github;
+mod http;
+mod pins;
+mod recent;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use secrecy::ExposeSecret;
+
+pub use self::assets::Upstream;
+pub use self::backend::{Listed, Source};
+pub use self::charts::Mirror;
+pub use self::credentials::Credentials;
+pub use self::error::{Auth, Damage, Error, Nearest, Next};
+pub use self::fetch::Fetched;
+pub use self::http::Forbidden;
+pub use self::pins::Pins;
+pub use self::settings::{DefaultSource, Settings};
+
+use self::assets::Assets;
+use self::cache::Cache;
+use self::charts::Charts;
+use self::fetch::Fetcher;
+use self::folder::Folder;
+use self::http::Http;
+use crate::limits::Limits;
+use crate::release::{ChartRef, ReleaseName};
+
+/// Everything that stacks share when they read releases. Clones share it too.
+#[derive(Clone)]
+pub struct Sources(Arc<Shared>);
+
+struct Shared {
+    default: Option<Source>,
+    github: Arc<github::Client>,
+    fetcher: Fetcher,
+    limits: Limits,
+}
+
+impl Sources {
+    /// Opens the cache. Nothing is asked of any source yet.
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        let limits = settings.limits;
+        let mirrors = settings.mirrors.iter().map(Mirror::url);
+        let http = Http::new(mirrors.chain([&settings.github_api_url]));
+        let cache = Cache::open(&settings.cache_dir, settings.cache_bytes);
+        let github = github::Client::new(http.clone(), &settings.github_api_url)?;
+        let charts = Charts::new(http, settings.mirrors, cache.clone(), limits);
+        let default = match settings.default {
+            None => None,
+            Some(DefaultSource::Folder(path)) => Some(Source::new(Folder::new(path), limits)),
+            Some(DefaultSource::GitHub {
+                owner,
+                repository,
+                token,
+            }) => {
+                let token = token.as_ref().map_or("", ExposeSecret::expose_secret);
+                let credentials = Credentials::from_token(token)?;
+                let backend = github.repository(&owner, &repository, None, credentials)?;
+                Some(Source::new(backend, limits))
+            }
+        };
+        Ok(Self(Arc::new(Shared {
+            fetcher: Fetcher::new(cache, charts, limits),
+            default,
+            github,
+            limits,
+        })))
+    }
+
+    /// The source of stacks that name none. It alone gets the default credentials.
+    pub fn default_source(&self) -> Result<Source, Error> {
+        self.0.default.clone().ok_or(Error::NoDefaultSource)
+    }
+
+    /// A GitHub repository. Without `api_url`, the API is the one in the settings.
+    pub fn github(
+        &self,
+        owner: &str,
+        repository: &str,
+        api_url: Option<&str>,
+        credentials: Credentials,
+    ) -> Result<Source, Error> {
+        let backend = (self.0.github).repository(owner, repository, api_url, credentials)?;
+        Ok(Source::new(backend, self.0.limits))
+    }
+
+    /// The releases in `<release_dir>/cluster-stacks/`.
+    pub fn folder(&self, release_dir: impl Into<PathBuf>) -> Source {
+        Source::new(Folder::new(release_dir.into()), self.0.limits)
+    }
+
+    /// Downloads, verifies and loads a release for `tenant`, a namespace.
+    ///
+    /// With `pins` the result is that content or an error, and the source is
+    /// not asked if the cache has what this tenant fetched from it before.
+    /// Without them, and always for a folder, it is what the source has now.
+    pub async fn fetch(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        tenant: &str,
+        pins: Option<&Pins>,
+    ) -> Result<Fetched, Error> {
+        self.0.fetcher.fetch(source, name, tenant, pins).await
+    }
+
+    /// Whether the source still has the pinned assets. That usually takes one request.
+    pub async fn compare(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        pins: &Pins,
+    ) -> Result<Upstream, Error> {
+        let assets = Assets::new(source, name, &self.0.fetcher.cache);
+        assets.compare(pins).await
+    }
+
+    /// Downloads and verifies the assets that `wanted` accepts, without loading them.
+    pub async fn read_assets(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        wanted: fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Bytes>, Error> {
+        let assets = Assets::new(source, name, &self.0.fetcher.cache);
+        Ok(digest::contents(&assets.filter(wanted).await?))
+    }
+
+    /// Downloads charts from their repositories or the mirrors of those.
+    pub async fn dependencies(
+        &self,
+        charts: &[ChartRef],
+    ) -> Result<BTreeMap<ChartRef, Bytes>, Error> {
+        let fetched = self.0.fetcher.charts.fetch(charts, None).await?;
+        Ok(digest::contents(&fetched))
+    }
+
+    /// Keeps the pinned content in the cache, in place of what `owner` kept before.
+    pub fn protect(&self, owner: &str, pins: &Pins) {
+        self.0
+            .fetcher
+            .cache
+            .protect(owner, pins.digests().collect());
+    }
+
+    /// Lets the cache evict what `owner` kept.
+    pub fn unprotect(&self, owner: &str) {
+        self.0.fetcher.cache.unprotect(owner);
+    }
+}
+
+/// Runs `work` off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and drops this task next.
+            Err(_) => std::future::pending().await,
+        },
+    }
+}
