@@ -1,5 +1,6 @@
 //! Turns cluster stack releases into `ClusterClass`es and installed addons.
 
+pub mod api;
 pub mod archive;
 pub mod chart;
 pub mod cli;

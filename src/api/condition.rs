@@ -1,0 +1,83 @@
+//! Conditions, in the shape that Cluster API v1beta1 gave them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One aspect of an object's state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect, such as `Ready`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    /// When `status` last changed.
+    pub last_transition_time: Time,
+    /// The `metadata.generation` that this was found for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The cause, as one word for programs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The cause and what to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// For a false condition: `Info` while waiting, `Warning` while retrying, `Error` when stalled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<String>,
+}
+
+impl Condition {
+    /// Whether `status` is `True`.
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+/// The conditions that the operator writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConditionType {
+    /// All kinds: everything is applied.
+    Ready,
+    /// All kinds: only a person can help. Present only while true.
+    Stalled,
+    /// ClusterStack: the source's releases were listed.
+    ReleasesSynced,
+    /// ClusterStack: at least one release is ready.
+    ClusterStackReleaseAvailable,
+    /// ClusterStackRelease: its content is at hand and valid.
+    ClusterStackReleaseDownloaded,
+    /// ClusterStackRelease: the source still offers the pinned content. Does not affect `Ready`.
+    MatchesSource,
+    /// ClusterStackRelease and ClusterAddon: every rendered object is applied.
+    HelmChartApplied,
+    /// ClusterAddon: the workload cluster is initialized and answers.
+    ClusterReady,
+    /// ClusterAddon: no stage is held by a CEL wait.
+    EvaluatedCel,
+}
+
+impl ConditionType {
+    /// The name in `type`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ready => "Ready",
+            Self::Stalled => "Stalled",
+            Self::ReleasesSynced => "ReleasesSynced",
+            Self::ClusterStackReleaseAvailable => "ClusterStackReleaseAvailable",
+            Self::ClusterStackReleaseDownloaded => "ClusterStackReleaseDownloaded",
+            Self::MatchesSource => "MatchesSource",
+            Self::HelmChartApplied => "HelmChartApplied",
+            Self::ClusterReady => "ClusterReady",
+            Self::EvaluatedCel => "EvaluatedCEL",
+        }
+    }
+
+    /// The condition of this type, if there is one.
+    pub fn find(self, conditions: &[Condition]) -> Option<&Condition> {
+        conditions.iter().find(|found| found.type_ == self.as_str())
+    }
+}

@@ -1,0 +1,74 @@
+//! The ClusterStackRelease kind.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Interval, ObjectReference, ResourceStatus, SourceSpec};
+
+/// What the release takes over from its ClusterStack, so that it can outlive the stack while Clusters use it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[serde(rename_all = "camelCase")]
+#[kube(
+    group = "clusterstack.x-k8s.io",
+    version = "v1alpha1",
+    kind = "ClusterStackRelease",
+    doc = "One release of a cluster stack, named as its tag. A ClusterStack makes and owns it.",
+    namespaced,
+    shortname = "cskr",
+    status = "ClusterStackReleaseStatus",
+    derive = "PartialEq",
+    printcolumn(
+        name = "K8s Version",
+        type_ = "string",
+        json_path = ".status.kubernetesVersion"
+    ),
+    printcolumn(name = "Ready", type_ = "boolean", json_path = ".status.ready"),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].message"
+    )
+)]
+pub struct ClusterStackReleaseSpec {
+    /// The provider object that must be ready before the class is applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_ref: Option<ObjectReference>,
+    /// Where the release is. Without it, the operator's default source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceSpec>,
+    /// How often to compare the pinned content with the source. Without it, hourly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Interval>,
+}
+
+/// What the operator found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStackReleaseStatus {
+    /// Whether the class is applied.
+    #[serde(default)]
+    pub ready: bool,
+    /// The ClusterClass to name in a Cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_class: Option<String>,
+    /// The Kubernetes version in the release's `metadata.yaml`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubernetes_version: Option<String>,
+    /// The objects of the class chart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<ResourceStatus>,
+    /// `Ready`, `Stalled`, `ClusterStackReleaseDownloaded`, `HelmChartApplied` and `MatchesSource`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
