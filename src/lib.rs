@@ -4,6 +4,7 @@ pub mod api;
 pub mod archive;
 pub mod chart;
 pub mod cli;
+pub mod cluster;
 pub mod limits;
 pub mod release;
 pub mod source;

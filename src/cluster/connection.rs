@@ -1,0 +1,386 @@
+//! Requests to an API server, each bounded in time and size.
+
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::core::Status;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+
+use super::FIELD_MANAGER;
+
+/// Longer than the 10 s that an API server waits for an admission webhook by default,
+/// so that the webhook's failure is what gets reported.
+const TIME_LIMIT: Duration = Duration::from_secs(15);
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
+const PAGE_SIZE: usize = 250;
+
+const JSON: &str = "application/json";
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+/// Why a request failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The server answered, and said no.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// There was no whole answer.
+    #[error("the API server cannot be reached: {0}")]
+    Unreachable(String),
+    /// The answer is not what an API server sends. It is not quoted, since it may be a Secret.
+    #[error("the API server's answer for {0} cannot be read")]
+    Unreadable(String),
+}
+
+impl Error {
+    /// The HTTP status of a refusal.
+    pub fn status(&self) -> Option<StatusCode> {
+        match self {
+            Self::Refused(status) => StatusCode::from_u16(status.code).ok(),
+            Self::Unreachable(_) | Self::Unreadable(_) => None,
+        }
+    }
+
+    /// Whether the object was changed or created since it was read.
+    pub fn is_conflict(&self) -> bool {
+        self.status() == Some(StatusCode::CONFLICT)
+    }
+
+    /// Whether the next request would fail too, whatever its object.
+    pub fn affects_every_request(&self) -> bool {
+        matches!(self, Self::Unreachable(_)) || self.status() == Some(StatusCode::UNAUTHORIZED)
+    }
+}
+
+/// An error with its causes, which HTTP libraries keep out of their own message.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// The URL path of a collection or an object. No name can add a segment or a query to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Path(String);
+
+impl Path {
+    /// A path below the server's root.
+    pub(super) fn root(segment: &str) -> Self {
+        Self(String::new()).join(segment)
+    }
+
+    /// The path of an API, where `group` is empty for the core API.
+    pub(super) fn api(group: &str, version: &str) -> Self {
+        match group {
+            "" => Self::root("api").join(version),
+            group => Self::root("apis").join(group).join(version),
+        }
+    }
+
+    /// The objects of a kind that is known at compile time.
+    pub fn all<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        Self::api(&K::group(&()), &K::version(&()))
+            .within(namespace)
+            .join(&K::plural(&()))
+    }
+
+    /// One namespaced object of a kind that is known at compile time.
+    pub fn of<K: kube::Resource<DynamicType = ()>>(namespace: &str, name: &str) -> Self {
+        Self::all::<K>(Some(namespace)).join(name)
+    }
+
+    pub(super) fn within(self, namespace: Option<&str>) -> Self {
+        match namespace {
+            Some(namespace) => self.join("namespaces").join(namespace),
+            None => self,
+        }
+    }
+
+    /// This path with one more segment.
+    #[must_use]
+    pub fn join(mut self, segment: &str) -> Self {
+        self.0.push('/');
+        match segment {
+            // Servers and proxies resolve these even when they are escaped. No object is named `%`.
+            "" | "." | ".." => self.0.push_str("%25"),
+            _ => self.0.extend(escape(segment)),
+        }
+        self
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn escape(text: &str) -> percent_encoding::PercentEncode<'_> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// An object of which only the metadata is of interest.
+#[derive(Deserialize)]
+struct Described {
+    metadata: ObjectMeta,
+}
+
+/// A client for one API server. Clones share their connections.
+#[derive(Clone)]
+pub struct Connection(kube::Client);
+
+impl Connection {
+    /// Prepares a client. It connects on the first request.
+    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+        config.connect_timeout = Some(Duration::from_secs(5));
+        config.headers.push((
+            header::USER_AGENT,
+            header::HeaderValue::from_static(concat!("clusterstack/", env!("CARGO_PKG_VERSION"))),
+        ));
+        config.try_into().map(Self)
+    }
+
+    /// The client itself, for watches.
+    pub fn client(&self) -> kube::Client {
+        self.0.clone()
+    }
+
+    /// Reads an object, if it exists.
+    pub async fn get<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, Error> {
+        self.get_as(path, JSON).await
+    }
+
+    /// Reads an object's metadata, if it exists.
+    pub async fn metadata(&self, path: &Path) -> Result<Option<ObjectMeta>, Error> {
+        let object: Option<Described> = self.get_as(path, METADATA_ONLY).await?;
+        Ok(object.map(|object| object.metadata))
+    }
+
+    pub(super) async fn get_as<T: DeserializeOwned>(
+        &self,
+        path: &Path,
+        accept: &str,
+    ) -> Result<Option<T>, Error> {
+        let answer = self.send(Method::GET, path.to_string(), accept, None).await;
+        if_found(answer)?.map(|body| parse(path, &body)).transpose()
+    }
+
+    /// Reads a collection a page at a time, and keeps what `keep` makes of each object.
+    pub async fn list<T>(
+        &self,
+        path: &Path,
+        mut keep: impl FnMut(Json) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        let mut kept = Vec::new();
+        let mut next = String::new();
+        loop {
+            let url = format!("{path}?limit={PAGE_SIZE}&continue={}", escape(&next));
+            let mut page: Json = parse(path, &self.send(Method::GET, url, JSON, None).await?)?;
+            if let Some(Json::Array(items)) = page.get_mut("items").map(Json::take) {
+                kept.extend(items.into_iter().filter_map(&mut keep));
+            }
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(kept),
+                Some(token) => token.clone_into(&mut next),
+            }
+        }
+    }
+
+    /// Creates an object in the collection at `path`.
+    pub async fn create(&self, path: &Path, object: &Json) -> Result<ObjectMeta, Error> {
+        self.write(Method::POST, path, "", (JSON, object)).await
+    }
+
+    /// Sends a JSON merge patch. With a `resourceVersion` in it, a concurrent change is a conflict.
+    pub async fn patch(&self, path: &Path, changes: &Json) -> Result<ObjectMeta, Error> {
+        self.write(
+            Method::PATCH,
+            path,
+            "",
+            ("application/merge-patch+json", changes),
+        )
+        .await
+    }
+
+    /// Applies an object on the server, and takes its fields from whoever had them.
+    pub(super) async fn apply(
+        &self,
+        path: &Path,
+        object: &Json,
+        dry_run: bool,
+    ) -> Result<ObjectMeta, Error> {
+        let options = if dry_run {
+            "&force=true&dryRun=All"
+        } else {
+            "&force=true"
+        };
+        self.write(
+            Method::PATCH,
+            path,
+            options,
+            ("application/apply-patch+yaml", object),
+        )
+        .await
+    }
+
+    /// Deletes the very object that was `seen`. One that has changed since is a conflict.
+    pub async fn delete(&self, path: &Path, seen: &ObjectMeta) -> Result<(), Error> {
+        let options = json!({
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": seen.uid, "resourceVersion": seen.resource_version},
+        });
+        let answer = self.send(
+            Method::DELETE,
+            path.to_string(),
+            JSON,
+            Some((JSON, &options)),
+        );
+        if_found(answer.await).map(drop)
+    }
+
+    async fn write(
+        &self,
+        method: Method,
+        path: &Path,
+        options: &str,
+        body: (&str, &Json),
+    ) -> Result<ObjectMeta, Error> {
+        let url = format!("{path}?fieldManager={FIELD_MANAGER}{options}");
+        let answer = self.send(method, url, METADATA_ONLY, Some(body)).await?;
+        parse::<Described>(path, &answer).map(|object| object.metadata)
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: String,
+        accept: &str,
+        body: Option<(&str, &Json)>,
+    ) -> Result<Bytes, Error> {
+        let mut request = http::Request::builder()
+            .method(method)
+            .uri(url)
+            .header(header::ACCEPT, accept);
+        let mut bytes = Vec::new();
+        if let Some((content_type, json)) = body {
+            request = request.header(header::CONTENT_TYPE, content_type);
+            bytes = encode(json);
+        }
+        let unreachable =
+            |error: &(dyn std::error::Error + 'static)| Error::Unreachable(describe(error));
+        let request = request
+            .body(bytes.into())
+            .map_err(|error| unreachable(&error))?;
+        let exchange = async {
+            let response = self
+                .0
+                .send(request)
+                .await
+                .map_err(|error| unreachable(&error))?;
+            let status = response.status();
+            let body = Limited::new(response.into_body(), MAX_RESPONSE_BYTES)
+                .collect()
+                .await;
+            let body = body.map_err(|error| unreachable(&*error))?.to_bytes();
+            if status.is_success() {
+                Ok(body)
+            } else {
+                Err(refusal(status, &body))
+            }
+        };
+        tokio::time::timeout(TIME_LIMIT, exchange)
+            .await
+            .unwrap_or_else(|_| {
+                Err(Error::Unreachable(format!(
+                    "no answer within {TIME_LIMIT:?}"
+                )))
+            })
+    }
+}
+
+/// JSON that is YAML too, which is how the server reads an apply patch. YAML refuses or
+/// folds a few characters that JSON lets stand, so those are escaped.
+fn encode(json: &Json) -> Vec<u8> {
+    let text = json.to_string();
+    let special = |c| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    if text.bytes().all(|byte| byte < 0x7f) {
+        return text.into_bytes();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if special(c) {
+            // Writing to a string cannot fail.
+            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into_bytes()
+}
+
+fn refusal(code: StatusCode, body: &[u8]) -> Error {
+    let status = serde_json::from_slice::<Status>(body)
+        .ok()
+        .filter(|status| !status.message.is_empty());
+    let status =
+        status.unwrap_or_else(|| Status::failure(&format!("the API server answered {code}"), ""));
+    Error::Refused(status.with_code(code.as_u16()).boxed())
+}
+
+fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
+    match answer {
+        Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, body: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(body).map_err(|_| Error::Unreadable(path.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Secret;
+
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_segment() {
+        let path = |namespace, name| Path::of::<Secret>(namespace, name).to_string();
+        assert_eq!(
+            path("a", "system:b.c"),
+            "/api/v1/namespaces/a/secrets/system%3Ab.c"
+        );
+        assert_eq!(
+            path("a", "../../b/secrets/c?x"),
+            "/api/v1/namespaces/a/secrets/..%2F..%2Fb%2Fsecrets%2Fc%3Fx"
+        );
+        assert_eq!(path("..", ""), "/api/v1/namespaces/%25/secrets/%25");
+    }
+
+    #[test]
+    fn characters_that_yaml_would_refuse_are_escaped() {
+        let object = json!({"text": "é\u{7f}\u{85}\u{2028}"});
+        let bytes = encode(&object);
+        assert_eq!(bytes, r#"{"text":"é\u007f\u0085\u2028"}"#.as_bytes());
+        assert_eq!(serde_json::from_slice::<Json>(&bytes).unwrap(), object);
+    }
+}

@@ -1,0 +1,302 @@
+//! Which kinds an API server serves, and where.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::{Connection, Error, Path, REQUESTS_AT_ONCE};
+
+/// A kind in one API version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kind {
+    /// The API group; empty for the core API.
+    pub group: String,
+    /// The API version, without the group.
+    pub version: String,
+    /// The kind's own name.
+    pub name: String,
+    /// Its name in URLs.
+    pub plural: String,
+    /// Whether its objects are in namespaces.
+    pub namespaced: bool,
+}
+
+impl Kind {
+    /// What its objects have in `apiVersion`.
+    pub fn api_version(&self) -> String {
+        api_version(&self.group, &self.version)
+    }
+
+    /// The path of its objects in one namespace, or in all.
+    pub fn collection(&self, namespace: Option<&str>) -> Path {
+        Path::api(&self.group, &self.version)
+            .within(namespace.filter(|_| self.namespaced))
+            .join(&self.plural)
+    }
+
+    /// The kinds that a CRD will add once it is established.
+    pub(super) fn declared_by(crd: &Json) -> impl Iterator<Item = Self> {
+        let spec = &crd["spec"];
+        let versions = spec["versions"].as_array().into_iter().flatten();
+        versions
+            .filter(|version| version["served"] == true)
+            .filter_map(|version| {
+                Some(Self {
+                    group: spec["group"].as_str()?.into(),
+                    version: version["name"].as_str()?.into(),
+                    name: spec["names"]["kind"].as_str()?.into(),
+                    plural: spec["names"]["plural"].as_str()?.into(),
+                    namespaced: spec["scope"] == "Namespaced",
+                })
+            })
+    }
+}
+
+pub(super) fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() {
+        version.into()
+    } else {
+        format!("{group}/{version}")
+    }
+}
+
+pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+/// The APIs of a cluster at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Discovery {
+    /// Each group's versions, the preferred one first.
+    groups: BTreeMap<String, Vec<Api>>,
+}
+
+#[derive(Clone, Debug)]
+struct Api {
+    version: String,
+    /// False if its APIService has no backend, so that its kinds are not known.
+    answers: bool,
+    kinds: Vec<Kind>,
+}
+
+impl Discovery {
+    /// Asks the server. An API that does not answer is left without kinds and fails nothing.
+    pub async fn fetch(connection: &Connection) -> Result<Self, Error> {
+        let index = async |root: &str| {
+            let path = Path::root(root);
+            let index = connection
+                .get_as::<wire::Index>(&path, ACCEPT_AGGREGATED_DISCOVERY_V2)
+                .await?;
+            index.ok_or_else(|| Error::Unreadable(path.to_string()))
+        };
+        let (core, named) = futures::try_join!(index("api"), index("apis"))?;
+
+        let mut discovery = Self::default();
+        for group in core.items.into_iter().chain(named.items) {
+            let apis = group
+                .versions
+                .into_iter()
+                .map(|version| version.into_api(&group.metadata.name));
+            let apis = apis.collect();
+            discovery.groups.insert(group.metadata.name, apis);
+        }
+
+        // Servers before Kubernetes 1.27 name their APIs, and each must be asked for its kinds.
+        let mut unread: Vec<_> = core
+            .versions
+            .into_iter()
+            .map(|version| (String::new(), version))
+            .collect();
+        for group in named.groups {
+            unread.extend(
+                group
+                    .versions
+                    .into_iter()
+                    .map(|listed| (group.name.clone(), listed.version)),
+            );
+        }
+        let requests: Vec<_> = unread
+            .into_iter()
+            .map(|(group, version)| fetch_one(connection, group, version))
+            .collect();
+        let mut answers = stream::iter(requests).buffered(REQUESTS_AT_ONCE);
+        while let Some(answer) = answers.next().await {
+            let (group, api) = answer?;
+            discovery.groups.entry(group).or_default().push(api);
+        }
+        Ok(discovery)
+    }
+
+    /// The kind as objects name it.
+    pub fn find(&self, api_version: &str, kind: &str) -> Option<&Kind> {
+        let (group, version) = split_api_version(api_version);
+        self.versions_of(group, kind)
+            .find(|found| found.version == version)
+    }
+
+    /// The kind in each version that serves it, the preferred one first.
+    pub fn versions_of<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Kind> {
+        let apis = self.groups.get(group).into_iter().flatten();
+        apis.filter_map(move |api| api.kinds.iter().find(|found| found.name == kind))
+    }
+
+    /// Whether all of a group's kinds are known, so that a kind that is not found does not exist.
+    pub(super) fn is_complete(&self, group: &str) -> bool {
+        self.groups
+            .get(group)
+            .into_iter()
+            .flatten()
+            .all(|api| api.answers)
+    }
+
+    /// What charts see as `.Capabilities.APIVersions`.
+    pub fn api_versions(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (group, apis) in &self.groups {
+            for api in apis {
+                let name = api_version(group, &api.version);
+                names.extend(api.kinds.iter().map(|kind| format!("{name}/{}", kind.name)));
+                names.push(name);
+            }
+        }
+        names.sort_unstable();
+        names
+    }
+
+    /// A server with just these kinds, each given as `(apiVersion, kind, namespaced)`.
+    #[cfg(test)]
+    pub fn of(kinds: &[(&str, &str, bool)]) -> Self {
+        let mut discovery = Self::default();
+        for &(api_version, name, namespaced) in kinds {
+            let (group, version) = split_api_version(api_version);
+            let plural = format!("{}s", name.to_lowercase());
+            let kind = Kind {
+                group: group.into(),
+                version: version.into(),
+                name: name.into(),
+                plural,
+                namespaced,
+            };
+            let api = Api {
+                version: version.into(),
+                answers: true,
+                kinds: vec![kind],
+            };
+            discovery.groups.entry(group.into()).or_default().push(api);
+        }
+        discovery
+    }
+}
+
+async fn fetch_one(
+    connection: &Connection,
+    group: String,
+    version: String,
+) -> Result<(String, Api), Error> {
+    let list = match connection
+        .get::<APIResourceList>(&Path::api(&group, &version))
+        .await
+    {
+        Err(error) if error.affects_every_request() => return Err(error),
+        answer => answer.ok().flatten(),
+    };
+    let answers = list.is_some();
+    let resources = list.into_iter().flat_map(|list| list.resources);
+    let kinds = resources
+        .filter(|resource| !resource.name.contains('/'))
+        .map(|resource| Kind {
+            group: group.clone(),
+            version: version.clone(),
+            name: resource.kind,
+            plural: resource.name,
+            namespaced: resource.namespaced,
+        });
+    let kinds = kinds.collect();
+    Ok((
+        group,
+        Api {
+            version,
+            answers,
+            kinds,
+        },
+    ))
+}
+
+/// The parts of `/api` and `/apis` that are read, in their aggregated and their older form.
+mod wire {
+    use super::{Api, Deserialize, Kind};
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    pub struct Index {
+        pub items: Vec<Group>,
+        pub versions: Vec<String>,
+        pub groups: Vec<ListedGroup>,
+    }
+
+    #[derive(Deserialize)]
+    pub struct ListedGroup {
+        pub name: String,
+        pub versions: Vec<Version>,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    pub struct Group {
+        pub metadata: Named,
+        pub versions: Vec<Version>,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    pub struct Named {
+        pub name: String,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    #[expect(clippy::struct_field_names, reason = "the server's name")]
+    pub struct Version {
+        pub version: String,
+        freshness: String,
+        resources: Vec<Resource>,
+    }
+
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    #[expect(clippy::struct_field_names, reason = "the server's name")]
+    struct Resource {
+        resource: String,
+        response_kind: Option<ResponseKind>,
+        scope: String,
+    }
+
+    #[derive(Deserialize)]
+    struct ResponseKind {
+        kind: String,
+    }
+
+    impl Version {
+        pub fn into_api(self, group: &str) -> Api {
+            let kinds = self.resources.into_iter().filter_map(|resource| {
+                Some(Kind {
+                    group: group.into(),
+                    version: self.version.clone(),
+                    name: resource.response_kind?.kind,
+                    plural: resource.resource,
+                    namespaced: resource.scope == "Namespaced",
+                })
+            });
+            let kinds = kinds.collect();
+            Api {
+                version: self.version,
+                answers: self.freshness != "Stale",
+                kinds,
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The record of what was applied.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Action, Change, Desired, FIELD_MANAGER, ObjectId};
+
+/// The objects that one chart may have put into one cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<Entry>", into = "Vec<Entry>")]
+pub struct Inventory(BTreeMap<ObjectId, Entry>);
+
+/// One object of an inventory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its identity.
+    #[serde(flatten)]
+    pub id: ObjectId,
+    /// The API version that it was sent in.
+    pub version: String,
+    /// Absent until an apply is known to have succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) receipt: Option<Receipt>,
+}
+
+/// Enough to tell, from an object's metadata alone, that applying it again would change nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The digest of what was sent.
+    pub(super) sent: String,
+    /// The digest of the object's UID and of the set of fields that we own in it. Whoever changes
+    /// or removes one of those fields takes it out of the set, and no other change touches the set.
+    owned: String,
+}
+
+impl Receipt {
+    pub(super) fn new(object: &Desired, live: &ObjectMeta) -> Self {
+        Self {
+            sent: object.digest.clone(),
+            owned: owned_fields(live),
+        }
+    }
+
+    pub(super) fn holds_for(&self, live: &ObjectMeta) -> bool {
+        self.owned == owned_fields(live)
+    }
+}
+
+fn owned_fields(live: &ObjectMeta) -> String {
+    let ours = live.managed_fields.iter().flatten().find(|entry| {
+        entry.manager.as_deref() == Some(FIELD_MANAGER)
+            && entry.operation.as_deref() == Some("Apply")
+    });
+    digest(&(&live.uid, ours.map(|entry| &entry.fields_v1)))
+}
+
+/// A short digest of a value's JSON form, to notice change by.
+pub fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    hex::encode(&Sha256::digest(json)[..12])
+}
+
+impl Inventory {
+    /// The entries, in order of identity.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.values()
+    }
+
+    /// Whether the object is listed.
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        self.0.contains_key(id)
+    }
+
+    /// Lists objects ahead of applying them, so that a crash cannot leave one unlisted.
+    pub fn announce(&mut self, objects: &[Desired]) {
+        for object in objects {
+            let (id, version) = (object.id.clone(), object.kind.version.clone());
+            self.0.entry(id.clone()).or_insert(Entry {
+                id,
+                version,
+                receipt: None,
+            });
+        }
+    }
+
+    /// The entries of objects that are not among `objects`.
+    pub fn without(&self, objects: &[Desired]) -> Vec<Entry> {
+        let mut rest = self.0.clone();
+        for object in objects {
+            rest.remove(&object.id);
+        }
+        rest.into_values().collect()
+    }
+
+    /// Drops an object from the list and leaves it in the cluster.
+    pub fn forget(&mut self, id: &ObjectId) {
+        self.0.remove(id);
+    }
+
+    /// Takes in what applying or pruning did.
+    pub fn record(&mut self, changes: &[Change]) {
+        for Change {
+            id,
+            version,
+            outcome,
+            receipt,
+        } in changes
+        {
+            match outcome {
+                Ok(Action::Deleted | Action::Spared) => self.forget(id),
+                Ok(_) => {
+                    let entry = Entry {
+                        id: id.clone(),
+                        version: version.clone(),
+                        receipt: receipt.clone(),
+                    };
+                    self.0.insert(id.clone(), entry);
+                }
+                // A request that timed out may still have gone through.
+                Err(_) => self
+                    .0
+                    .get_mut(id)
+                    .into_iter()
+                    .for_each(|entry| entry.receipt = None),
+            }
+        }
+    }
+
+    pub(super) fn receipt(&self, id: &ObjectId) -> Option<&Receipt> {
+        self.0.get(id)?.receipt.as_ref()
+    }
+}
+
+impl From<Vec<Entry>> for Inventory {
+    fn from(entries: Vec<Entry>) -> Self {
+        Self(
+            entries
+                .into_iter()
+                .map(|entry| (entry.id.clone(), entry))
+                .collect(),
+        )
+    }
+}
+
+impl From<Inventory> for Vec<Entry> {
+    fn from(inventory: Inventory) -> Self {
+        inventory.0.into_values().collect()
+    }
+}
