@@ -1,7 +1,9 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
+mod crds;
 pub mod limits;
 pub mod output;
+mod run;
 
 use std::process::ExitCode;
 
@@ -18,11 +20,19 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run the operator
+    Run(Box<run::Args>),
+    /// Print the CRDs
+    Crds,
+}
 
 impl Command {
     fn run(self) -> Result<ExitCode, Failure> {
-        match self {}
+        match self {
+            Self::Run(args) => run::run(&args),
+            Self::Crds => crds::run(),
+        }
     }
 }
 

@@ -1,0 +1,10 @@
+//! `clusterstack crds`.
+
+use std::process::ExitCode;
+
+use super::{Failure, output};
+
+/// Prints the CRDs.
+pub fn run() -> Result<ExitCode, Failure> {
+    output::print(crate::api::crds_yaml()).map(|()| ExitCode::SUCCESS)
+}

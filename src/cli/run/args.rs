@@ -1,0 +1,202 @@
+//! The flags and variables of `clusterstack run`.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use clap::ArgAction;
+use url::Url;
+
+use super::logging::LogArgs;
+use crate::cli::Failure;
+use crate::cli::limits::{LimitArgs, parse_size};
+use crate::controller::{self, ClassPolicy};
+use crate::server::BindAddress;
+use crate::source::{self, DefaultSource, Mirror};
+
+const VARIABLES: &str = "\
+Environment:
+  GIT_ORG_NAME, GIT_REPOSITORY_NAME  The source of stacks that name none
+  GIT_ACCESS_TOKEN                   Its token, which no other source gets
+  GITHUB_API_URL                     Its API, and the default of spec.source.github.apiUrl
+  KUBECONFIG                         The management cluster, when not running in it";
+
+/// Run the operator
+#[derive(clap::Args)]
+#[command(after_help = VARIABLES)]
+pub struct Args {
+    /// Work in this namespace only
+    #[arg(long)]
+    namespace: Option<String>,
+
+    /// Act only while holding the Lease clusterstack.x-k8s.io
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(default_value = "true", default_missing_value = "true")]
+    pub(super) leader_elect: bool,
+
+    /// Where the Lease is [default: the operator's own namespace]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub(super) leader_elect_namespace: Option<String>,
+
+    /// Where to serve /metrics; 0 for nowhere
+    #[arg(long, default_value = ":8080", value_name = "ADDRESS")]
+    pub(super) metrics_bind_address: BindAddress,
+
+    /// Where to serve /healthz and /readyz; 0 for nowhere
+    #[arg(long, default_value = ":9440", value_name = "ADDRESS")]
+    pub(super) health_probe_bind_address: BindAddress,
+
+    /// Make --release-dir the source of stacks that name none
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(
+        default_value = "false",
+        default_missing_value = "true",
+        help_heading = "Sources"
+    )]
+    local: bool,
+
+    /// With --local, releases are in DIR/cluster-stacks/TAG
+    #[arg(
+        long,
+        default_value = "/tmp/downloads",
+        value_name = "DIR",
+        help_heading = "Sources"
+    )]
+    release_dir: PathBuf,
+
+    /// Where downloads are kept [default: ~/.cache/clusterstack]
+    #[arg(long, value_name = "DIR", help_heading = "Sources")]
+    cache_dir: Option<PathBuf>,
+
+    /// The cache's size, beyond which releases that are not in use are evicted
+    #[arg(long, default_value = "1GiB", value_parser = parse_size, value_name = "SIZE", help_heading = "Sources")]
+    max_cache_size: u64,
+
+    /// Fetch charts of repositories that start with PREFIX, or of any for *, from URL (repeatable)
+    #[arg(long, value_name = "PREFIX=URL", help_heading = "Sources")]
+    chart_mirror: Vec<Mirror>,
+
+    /// Let class charts create Secrets, an RBAC kind or a cluster-scoped kind (repeatable)
+    #[arg(
+        long,
+        value_name = "KIND[.GROUP]",
+        value_delimiter = ',',
+        help_heading = "Trust"
+    )]
+    allow_class_kind: Vec<String>,
+
+    /// Let class charts create objects in this namespace too (repeatable)
+    #[arg(
+        long,
+        value_name = "NAMESPACE",
+        value_delimiter = ',',
+        help_heading = "Trust"
+    )]
+    allow_class_namespace: Vec<String>,
+
+    /// Stacks to work on at once
+    #[arg(
+        long,
+        default_value = "10",
+        value_name = "N",
+        help_heading = "Concurrency"
+    )]
+    clusterstack_concurrency: NonZeroU16,
+
+    /// Releases to work on at once
+    #[arg(
+        long,
+        default_value = "4",
+        value_name = "N",
+        help_heading = "Concurrency"
+    )]
+    clusterstackrelease_concurrency: NonZeroU16,
+
+    /// Clusters to work on at once
+    #[arg(
+        long,
+        default_value = "10",
+        value_name = "N",
+        help_heading = "Concurrency"
+    )]
+    clusteraddon_concurrency: NonZeroU16,
+
+    #[command(flatten)]
+    pub(super) log: LogArgs,
+
+    #[command(flatten)]
+    limits: LimitArgs,
+}
+
+impl Args {
+    pub(super) fn controller_settings(&self) -> controller::Settings {
+        controller::Settings {
+            namespace: self
+                .namespace
+                .clone()
+                .filter(|namespace| !namespace.is_empty()),
+            limits: self.limits.limits(),
+            class_policy: ClassPolicy {
+                kinds: self.allow_class_kind.clone(),
+                namespaces: self.allow_class_namespace.clone(),
+            },
+            stack_concurrency: self.clusterstack_concurrency.get().into(),
+            release_concurrency: self.clusterstackrelease_concurrency.get().into(),
+            addon_concurrency: self.clusteraddon_concurrency.get().into(),
+        }
+    }
+
+    pub(super) fn source_settings(&self) -> Result<source::Settings, Failure> {
+        let mut settings = source::Settings {
+            default: self.default_source()?,
+            cache_dir: self.cache_dir.clone().unwrap_or_else(default_cache_dir),
+            cache_bytes: self.max_cache_size,
+            mirrors: self.chart_mirror.clone(),
+            limits: self.limits.limits(),
+            ..source::Settings::default()
+        };
+        if let Some(url) = variable("GITHUB_API_URL") {
+            settings.github_api_url = Url::parse(&url)
+                .map_err(|error| format!("GITHUB_API_URL is not a URL: {error}"))?;
+        }
+        Ok(settings)
+    }
+
+    fn default_source(&self) -> Result<Option<DefaultSource>, Failure> {
+        if self.local {
+            return Ok(Some(DefaultSource::Folder(self.release_dir.clone())));
+        }
+        if let Some(provider) = variable("GIT_PROVIDER").filter(|provider| provider != "github") {
+            return Err(
+                format!("GIT_PROVIDER is {provider:?}, and the only one is \"github\"").into(),
+            );
+        }
+        match (variable("GIT_ORG_NAME"), variable("GIT_REPOSITORY_NAME")) {
+            (Some(owner), Some(repository)) => {
+                let token = variable("GIT_ACCESS_TOKEN").map(Into::into);
+                Ok(Some(DefaultSource::GitHub {
+                    owner,
+                    repository,
+                    token,
+                }))
+            }
+            (None, None) => Ok(None),
+            _ => Err("set both GIT_ORG_NAME and GIT_REPOSITORY_NAME, or neither".into()),
+        }
+    }
+}
+
+/// An empty variable counts as unset, since Helm charts set unused ones that way.
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
+}
+
+fn default_cache_dir() -> PathBuf {
+    let caches = variable("XDG_CACHE_HOME").map(PathBuf::from);
+    let caches = caches.or_else(|| Some(PathBuf::from(variable("HOME")?).join(".cache")));
+    caches
+        .unwrap_or_else(std::env::temp_dir)
+        .join("clusterstack")
+}

@@ -1,0 +1,121 @@
+//! `clusterstack run`: the operator's process.
+
+mod args;
+mod logging;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+pub use args::Args;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::Failure;
+use crate::cluster::Connection;
+use crate::controller::{self, Election, Metrics, Operator};
+use crate::server;
+use crate::source::Sources;
+
+/// The Go operator's, so that the two never act at once.
+const LEASE: &str = "clusterstack.x-k8s.io";
+
+/// Runs until SIGTERM or SIGINT, or until the Lease is lost.
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    args.log.install();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(operate(args));
+    // A render cannot be interrupted, and nothing waits for its result any more.
+    runtime.shutdown_background();
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+async fn operate(args: &Args) -> Result<(), Failure> {
+    let stop = stop_on_signal()?;
+    let sources = Sources::new(args.source_settings()?)?;
+    let config = kube::Config::infer().await;
+    let config = config.map_err(|error| {
+        format!("no management cluster; set KUBECONFIG or run in a pod: {error}")
+    })?;
+    let own_namespace = config.default_namespace.clone();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
+    let management = Connection::new(config)?;
+
+    let metrics = Arc::new(Metrics::default());
+    server::serve(
+        "probes",
+        &args.health_probe_bind_address,
+        server::probes(stop.clone()),
+    )
+    .await?;
+    server::serve(
+        "metrics",
+        &args.metrics_bind_address,
+        server::metrics(metrics.clone()),
+    )
+    .await?;
+    let operator = Operator::new(
+        args.controller_settings(),
+        management.clone(),
+        sources,
+        metrics.clone(),
+    );
+    let controllers = async {
+        metrics.lead();
+        Box::pin(controller::run(operator, stop.clone())).await;
+    };
+
+    if args.leader_elect {
+        let namespace = args
+            .leader_elect_namespace
+            .clone()
+            .filter(|namespace| !namespace.is_empty());
+        let mut election = Election::new(
+            management,
+            &namespace.unwrap_or(own_namespace),
+            LEASE,
+            identity()?,
+        );
+        if stop.run_until_cancelled(election.win()).await.is_some() {
+            tokio::select! {
+                () = controllers => {}
+                lost = election.hold() => return Err(lost.into()),
+            }
+        }
+        election.resign().await;
+    } else {
+        controllers.await;
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn stop_on_signal() -> Result<CancellationToken, Failure> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let stop = CancellationToken::new();
+    let asked = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        asked.cancel();
+    });
+    Ok(stop)
+}
+
+/// The pod's name, and something that a restarted container does not share with its predecessor.
+fn identity() -> Result<String, Failure> {
+    let mut random = [0; 8];
+    aws_lc_rs::rand::fill(&mut random).map_err(|_| "the system gives no random numbers")?;
+    Ok(format!(
+        "{}_{}",
+        args::variable("HOSTNAME").unwrap_or_else(|| "clusterstack".into()),
+        hex::encode(random)
+    ))
+}

@@ -1,0 +1,129 @@
+//! The ClusterAddon object itself: its name, its owner and the spec fields that the operator writes.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use serde_json::{Value as Json, json};
+
+use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, finalizer};
+use crate::cluster::Path;
+use crate::controller::Operator;
+use crate::controller::problem::{Context, Problem};
+use crate::controller::queue::Key;
+use crate::controller::report::{Reported, edit};
+
+const PREFIX: &str = "cluster-addon-";
+
+/// The ClusterAddon of a Cluster.
+pub fn key_for(cluster: &Key) -> Key {
+    Key::new(&cluster.namespace, format!("{PREFIX}{}", cluster.name))
+}
+
+/// The Cluster that a ClusterAddon of this name belongs to.
+pub fn cluster_for(addon: &Key) -> Option<Key> {
+    Some(Key::new(&addon.namespace, addon.name.strip_prefix(PREFIX)?))
+}
+
+/// Fails unless the name and `spec.clusterRef` agree, so that a Cluster never has two.
+pub fn check_reference(addon: &ClusterAddon) -> Result<(), Problem> {
+    let reference = &addon.spec.cluster_ref;
+    let expected = format!("{PREFIX}{}", reference.name.as_deref().unwrap_or_default());
+    if addon.name_any() != expected {
+        return Err(Problem::stall(
+            "InvalidSpec",
+            format!("the ClusterAddon of that Cluster must be named {expected}"),
+        ));
+    }
+    if reference
+        .namespace
+        .as_deref()
+        .is_some_and(|namespace| !namespace.is_empty() && namespace != addon.home())
+    {
+        return Err(Problem::stall(
+            "InvalidSpec",
+            "spec.clusterRef names another namespace; put the ClusterAddon beside its Cluster",
+        ));
+    }
+    Ok(())
+}
+
+pub async fn create(operator: &Operator, key: &Key, cluster: &Json) -> Result<(), Problem> {
+    let owner = owner_reference(cluster);
+    let cluster_ref = ObjectReference {
+        api_version: Some(owner.api_version.clone()),
+        kind: Some(owner.kind.clone()),
+        name: Some(owner.name.clone()),
+        namespace: Some(key.namespace.clone()),
+        ..ObjectReference::default()
+    };
+    let mut addon = ClusterAddon::new(
+        &key.name,
+        ClusterAddonSpec {
+            cluster_ref,
+            ..ClusterAddonSpec::default()
+        },
+    );
+    addon.owner_references_mut().push(owner);
+    let created = operator
+        .management
+        .create(
+            &Path::all::<ClusterAddon>(Some(&key.namespace)),
+            &json!(addon),
+        )
+        .await;
+    created.map(drop).doing("creating the ClusterAddon")
+}
+
+/// Makes the Cluster the owner, in place of an earlier one of its name.
+pub async fn adopt(
+    operator: &Operator,
+    addon: &mut ClusterAddon,
+    cluster: &Json,
+) -> Result<(), Problem> {
+    let owner = owner_reference(cluster);
+    if addon
+        .owner_references()
+        .iter()
+        .any(|known| known.uid == owner.uid)
+    {
+        return Ok(());
+    }
+    edit(operator, addon, |addon| {
+        let owners = addon.owner_references_mut();
+        owners.retain(|known| known.kind != owner.kind);
+        let is_controlled = owners.iter().any(|known| known.controller == Some(true));
+        owners.push(OwnerReference {
+            controller: Some(!is_controlled),
+            ..owner
+        });
+    })
+    .await
+}
+
+/// Lets a ClusterAddon that is being deleted go. Its addons stay, and go with the cluster.
+pub async fn release(operator: &Operator, addon: &mut ClusterAddon) -> Result<(), Problem> {
+    if addon
+        .finalizers()
+        .iter()
+        .any(|name| name == finalizer::ADDON)
+    {
+        edit(operator, addon, |addon| {
+            addon;
+                .finalizers_mut()
+                .retain(|name| name != finalizer::ADDON)
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+fn owner_reference(cluster: &Json) -> OwnerReference {
+    let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
+    OwnerReference {
+        api_version: text(&cluster["apiVersion"]),
+        kind: text(&cluster["kind"]),
+        name: text(&cluster["metadata"]["name"]),
+        uid: text(&cluster["metadata"]["uid"]),
+        controller: Some(true),
+        block_owner_deletion: None,
+    }
+}

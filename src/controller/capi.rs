@@ -1,0 +1,249 @@
+//! Reading Cluster API's Clusters, in v1beta1 and v1beta2.
+
+use std::time::Duration;
+
+use kube::core::Version;
+use serde_json::Value as Json;
+
+use super::Operator;
+use super::problem::{Context, Problem};
+use super::queue::Key;
+use crate::cluster::{Discovery, Kind, digest};
+use crate::release::ReleaseName;
+
+pub const GROUP: &str = "cluster.x-k8s.io";
+pub const CLUSTER_CRD: &str = "clusters.cluster.x-k8s.io";
+pub const KUBECONFIG_SUFFIX: &str = "-kubeconfig";
+/// The labels by which a CRD says which of its versions Cluster API may read, the newer contract first.
+pub const CONTRACT_LABELS: [&str; 2] = ["cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"];
+/// The CRD watch refreshes discovery when Cluster API changes, so a pass may use an old answer.
+pub const DISCOVERY_MAX_AGE: Duration = Duration::from_mins(5);
+
+/// What the controllers decide by. Two views are equal if a pass would do the same for both.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterView {
+    /// The ClusterStackRelease that its class belongs to, if the class is named like one.
+    pub release: Option<Key>,
+    pub initialized: bool,
+    pub paused: bool,
+    pub deleting: bool,
+    /// Changes with what a values template is likely to read.
+    content: String,
+}
+
+impl ClusterView {
+    pub fn of(cluster: &Json) -> Self {
+        let (metadata, spec, status) = (&cluster["metadata"], &cluster["spec"], &cluster["status"]);
+        let topology = &spec["topology"];
+        let class = text(&topology["classRef"]["name"]).or(text(&topology["class"]));
+        let namespace = text(&topology["classRef"]["namespace"])
+            .or(text(&topology["classNamespace"]))
+            .or(text(&metadata["namespace"]));
+        let release = class.and_then(|class| {
+            ReleaseName::parse(class)
+                .ok()
+                .filter(|name| name.class_name() == class)
+        });
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        Self {
+            release: release
+                .zip(namespace)
+                .map(|(name, namespace)| Key::new(namespace, name.object_name())),
+            initialized: status["initialization"]["controlPlaneInitialized"] == true
+                || conditions.any(|found| {
+                    found["type"] == "ControlPlaneInitialized" && found["status"] == "True"
+                }),
+            paused: spec["paused"] == true
+                || !metadata["annotations"]["cluster.x-k8s.io/paused"].is_null(),
+            deleting: !metadata["deletionTimestamp"].is_null(),
+            content: digest(&(
+                &metadata["uid"],
+                &metadata["labels"],
+                &metadata["annotations"],
+                spec,
+            )),
+        }
+    }
+}
+
+fn text(value: &Json) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// The Cluster kind in the `wanted` version where that is served, or else in the newest one that is understood.
+pub fn cluster_kind<'a>(discovery: &'a Discovery, wanted: Option<&str>) -> Option<&'a Kind> {
+    let in_version = |version: &str| {
+        discovery
+            .versions_of(GROUP, "Cluster")
+            .find(|kind| kind.version == version)
+    };
+    wanted
+        .into_iter()
+        .chain(["v1beta2", "v1beta1"])
+        .find_map(in_version)
+}
+
+/// Reads a Cluster from the server.
+pub async fn read_cluster(
+    operator: &Operator,
+    key: &Key,
+    version: Option<&str>,
+) -> Result<Option<Json>, Problem> {
+    let discovery = operator.discovery(DISCOVERY_MAX_AGE).await?;
+    let Some(kind) = cluster_kind(&discovery, version) else {
+        return Ok(None);
+    };
+    let path = kind.collection(Some(&key.namespace)).join(&key.name);
+    operator
+        .management
+        .get(&path)
+        .await
+        .doing(format!("reading Cluster {key}"))
+}
+
+/// The Clusters that use a release, from a fresh read, as a delete needs it.
+pub async fn users_of(operator: &Operator, release: &Key) -> Result<Vec<Key>, Problem> {
+    let discovery = operator.discovery(Duration::ZERO).await?;
+    let Some(kind) = cluster_kind(&discovery, None) else {
+        let is_installed = operator.crds.get(&Key::new("", CLUSTER_CRD)).is_some();
+        let unknown = Problem::retry(
+            "ApiMissing",
+            "Clusters are served neither as v1beta2 nor as v1beta1",
+        );
+        return if is_installed {
+            Err(unknown)
+        } else {
+            Ok(Vec::new())
+        };
+    };
+    let if_user = |cluster: Json| {
+        let metadata = &cluster["metadata"];
+        let key = Key::new(text(&metadata["namespace"])?, text(&metadata["name"])?);
+        (ClusterView::of(&cluster).release.as_ref() == Some(release)).then_some(key)
+    };
+    let path = kind.collection(operator.settings.namespace.as_deref());
+    operator
+        .management
+        .list(&path, if_user)
+        .await
+        .doing("listing Clusters")
+}
+
+/// Reads the object that a field of the Cluster's spec refers to, if the field is set.
+///
+/// It is looked for in the Cluster's namespace only, whatever the reference says.
+pub async fn read_referenced(
+    operator: &Operator,
+    cluster: &Json,
+    field: &str,
+) -> Result<Option<Json>, Problem> {
+    let reference = &cluster["spec"][field];
+    let (Some(kind), Some(name)) = (text(&reference["kind"]), text(&reference["name"])) else {
+        return Ok(None);
+    };
+    let unusable = |why: &str| {
+        Problem::retry(
+            "ReferenceUnreadable",
+            format!("spec.{field} of the Cluster names {kind} {name}, {why}"),
+        )
+    };
+
+    let mut discovery = operator.discovery(DISCOVERY_MAX_AGE).await?;
+    if referenced_kind(operator, &discovery, reference).is_none() {
+        discovery = operator.discovery(Duration::from_secs(1)).await?;
+    }
+    let kind = referenced_kind(operator, &discovery, reference).ok_or_else(|| {
+        unusable("whose CRD is not installed or has no Cluster API contract label")
+    })?;
+    if !kind.namespaced || kind.group.is_empty() {
+        return Err(unusable("which is no provider's object"));
+    }
+    let path = kind
+        .collection(text(&cluster["metadata"]["namespace"]))
+        .join(name);
+    match operator.management.get(&path).await {
+        Ok(None) => Err(unusable("which does not exist")),
+        Ok(found) => Ok(found),
+        Err(error) => Err(unusable(&format!("which cannot be read: {error}"))),
+    }
+}
+
+fn referenced_kind<'a>(
+    operator: &Operator,
+    discovery: &'a Discovery,
+    reference: &Json,
+) -> Option<&'a Kind> {
+    let name = text(&reference["kind"])?;
+    if let Some(api_version) = text(&reference["apiVersion"]) {
+        return discovery.find(api_version, name);
+    }
+    let group = text(&reference["apiGroup"])?;
+    let plural = &discovery.versions_of(group, name).next()?.plural;
+    let crd = operator
+        .crds
+        .get(&Key::new("", format!("{plural}.{group}")))?;
+    let version = newest(
+        CONTRACT_LABELS
+            .iter()
+            .find_map(|label| crd.contracts.get(*label))?,
+    )?;
+    discovery
+        .versions_of(group, name)
+        .find(|kind| kind.version == version)
+}
+
+/// The newest of the versions in a contract label, such as `v1alpha1_v1beta1`.
+fn newest(versions: &str) -> Option<&str> {
+    versions
+        .split('_')
+        .max_by_key(|version| Version::parse(version).priority())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn release_of(topology: &Json) -> Option<String> {
+        let cluster = json!({"metadata": {"namespace": "home"}, "spec": {"topology": topology}});
+        ClusterView::of(&cluster).release.map(|key| key.to_string())
+    }
+
+    #[test]
+    fn the_class_names_the_release_in_both_api_versions() {
+        for (topology, release) in [
+            (json!({"class": "a-b-1-32-v1"}), Some("home/a-b-1-32-v1")),
+            (
+                json!({"class": "a-b-1-32-v1", "classNamespace": "shared"}),
+                Some("shared/a-b-1-32-v1"),
+            ),
+            (
+                json!({"classRef": {"name": "a-b-1-32-v0-sha.abc", "namespace": "shared"}}),
+                Some("shared/a-b-1-32-v0-sha-abc"),
+            ),
+            (json!({"class": "a-b-1-32-v0-sha-abc"}), None),
+            (json!({"class": "quick-start"}), None),
+            (json!(null), None),
+        ] {
+            assert_eq!(release_of(&topology).as_deref(), release, "{topology}");
+        }
+    }
+
+    #[test]
+    fn the_latched_ready_flag_is_not_initialization() {
+        let initialized = |status: Json| ClusterView::of(&json!({"status": status})).initialized;
+        assert!(initialized(
+            json!({"conditions": [{"type": "ControlPlaneInitialized", "status": "True"}]})
+        ));
+        assert!(initialized(
+            json!({"initialization": {"controlPlaneInitialized": true}})
+        ));
+        assert!(!initialized(json!({"controlPlaneReady": true})));
+    }
+
+    #[test]
+    fn contract_versions_are_ordered_as_kubernetes_orders_them() {
+        assert_eq!(newest("v1beta10_v1_v1beta2_v2alpha1"), Some("v1"));
+    }
+}

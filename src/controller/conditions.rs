@@ -1,0 +1,162 @@
+//! Turning what a pass finds into conditions.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::problem::{Next, Problem};
+use crate::api::{Condition, ConditionType};
+
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+/// An object's conditions during a pass. One that the pass does not reach stays as it was.
+pub struct Conditions {
+    generation: Option<i64>,
+    list: Vec<Condition>,
+}
+
+impl Conditions {
+    pub fn new(generation: Option<i64>, mut previous: Vec<Condition>) -> Self {
+        // One without a generation is the Go operator's, and nothing would ever bring it up to date.
+        previous.retain(|condition| condition.observed_generation.is_some());
+        Self {
+            generation,
+            list: previous,
+        }
+    }
+
+    /// Makes the condition true or false as `result` is, and hands `result` back.
+    pub fn track<T>(
+        &mut self,
+        type_: ConditionType,
+        result: Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.set(type_, result.as_ref().err());
+        result
+    }
+
+    /// Makes the condition false if there is a problem, and true otherwise.
+    pub fn set(&mut self, type_: ConditionType, problem: Option<&Problem>) {
+        self.put(type_, problem.is_none(), problem);
+    }
+
+    pub fn remove(&mut self, type_: ConditionType) {
+        self.list
+            .retain(|condition| condition.type_ != type_.as_str());
+    }
+
+    /// Follows a change of the spec that the pass itself has made.
+    pub fn advance(&mut self, generation: Option<i64>) {
+        for condition in self
+            .list
+            .iter_mut()
+            .filter(|condition| condition.observed_generation == self.generation)
+        {
+            condition.observed_generation = generation;
+        }
+        self.generation = generation;
+    }
+
+    /// Sets `Ready` and `Stalled` from how the pass ended. `Ready` comes first, the others by name.
+    pub fn conclude(mut self, problem: Option<&Problem>) -> Vec<Condition> {
+        self.set(ConditionType::Ready, problem);
+        match problem.filter(|problem| problem.next == Next::Stall) {
+            Some(stall) => self.put(ConditionType::Stalled, true, Some(stall)),
+            None => self.remove(ConditionType::Stalled),
+        }
+        self.list.sort_by_cached_key(|condition| {
+            (
+                condition.type_ != ConditionType::Ready.as_str(),
+                condition.type_.clone(),
+            )
+        });
+        self.list
+    }
+
+    fn put(&mut self, type_: ConditionType, is_true: bool, problem: Option<&Problem>) {
+        let unchanged = type_
+            .find(&self.list)
+            .filter(|previous| previous.is_true() == is_true);
+        let since = unchanged.map_or_else(
+            || Time(Timestamp::now()),
+            |previous| previous.last_transition_time.clone(),
+        );
+        let severity = problem
+            .filter(|_| !is_true)
+            .map(|problem| match problem.next {
+                Next::Wait | Next::Reread => "Info",
+                Next::Retry | Next::RetryAt(_) => "Warning",
+                Next::Stall => "Error",
+            });
+        self.remove(type_);
+        self.list.push(Condition {
+            type_: type_.as_str().into(),
+            status: if is_true { "True" } else { "False" }.into(),
+            last_transition_time: since,
+            observed_generation: self.generation,
+            reason: problem.map(|problem| problem.reason.into()),
+            message: problem.map(|problem| shorten(&problem.message, MAX_MESSAGE_BYTES)),
+            severity: severity.map(Into::into),
+        });
+    }
+}
+
+/// `text` on one line without control characters, cut to at most `max_bytes`.
+pub fn shorten(text: &str, max_bytes: usize) -> String {
+    let mut line = text
+        .trim()
+        .replace('\n', "; ")
+        .replace(char::is_control, " ");
+    if line.len() > max_bytes {
+        line.truncate(line.floor_char_boundary(max_bytes - '…'.len_utf8()));
+        line.push('…');
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(conditions: &[Condition]) -> Vec<String> {
+        let line = |c: &Condition| {
+            format!(
+                "{}={} {}",
+                c.type_,
+                c.status,
+                c.reason.as_deref().unwrap_or("-")
+            )
+        };
+        conditions.iter().map(line).collect()
+    }
+
+    #[test]
+    fn stalled_is_there_only_while_it_holds() {
+        let stalled =
+            Conditions::new(Some(1), Vec::new()).conclude(Some(&Problem::stall("Bad", "why")));
+        assert_eq!(summary(&stalled), ["Ready=False Bad", "Stalled=True Bad"]);
+        assert_eq!(
+            summary(&Conditions::new(Some(2), stalled).conclude(None)),
+            ["Ready=True -"]
+        );
+    }
+
+    #[test]
+    fn the_transition_time_moves_with_the_status_alone() {
+        let mut first =
+            Conditions::new(Some(1), Vec::new()).conclude(Some(&Problem::wait("A", "a")));
+        let long_ago = Time(Timestamp::UNIX_EPOCH);
+        first[0].last_transition_time = long_ago.clone();
+        let second = Conditions::new(Some(1), first).conclude(Some(&Problem::retry("B", "b")));
+        assert_eq!(second[0].last_transition_time, long_ago);
+        assert_ne!(
+            Conditions::new(Some(1), second).conclude(None)[0].last_transition_time,
+            long_ago
+        );
+    }
+
+    #[test]
+    fn a_message_is_one_bounded_line() {
+        assert_eq!(shorten("a\nb\u{1b}[0m\n", 20), "a; b [0m");
+        assert_eq!(shorten("ééééé", 8), "éé…");
+    }
+}

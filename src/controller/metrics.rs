@@ -1,0 +1,84 @@
+//! Prometheus metrics.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Registry, Unit};
+
+use super::Operator;
+use super::queue::{Observe, Requeue};
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// What the operator counts.
+pub struct Metrics {
+    registry: Registry,
+    passes: Family<Labels<2>, Counter>,
+    pass_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    leader: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut metrics = Self {
+            registry: Registry::with_prefix("clusterstack"),
+            passes: Family::default(),
+            pass_duration: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.005, 3.0, 9))
+            }),
+            leader: Gauge::default(),
+        };
+        let registry = &mut metrics.registry;
+        registry.register(
+            "passes",
+            "Passes over objects, by kind and by whether they must be retried",
+            metrics.passes.clone(),
+        );
+        registry.register_with_unit(
+            "pass_duration",
+            "How long passes take",
+            Unit::Seconds,
+            metrics.pass_duration.clone(),
+        );
+        registry.register(
+            "leader",
+            "Whether this process runs the controllers",
+            metrics.leader.clone(),
+        );
+        metrics
+    }
+}
+
+impl Metrics {
+    /// Every metric, in the `OpenMetrics` text format.
+    pub fn encode(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+    }
+
+    /// Notes that this process now runs the controllers.
+    pub fn lead(&self) {
+        self.leader.set(1);
+    }
+}
+
+impl Observe for Operator {
+    fn passed(&self, kind: &'static str, requeue: Requeue, took: Duration) {
+        let result = if requeue == Requeue::Backoff {
+            "error"
+        } else {
+            "success"
+        };
+        self.metrics
+            .passes
+            .get_or_create(&[("kind", kind), ("result", result)])
+            .inc();
+        self.metrics
+            .pass_duration
+            .get_or_create(&[("kind", kind)])
+            .observe(took.as_secs_f64());
+    }
+}

@@ -1,0 +1,66 @@
+//! The three controllers, and what they share.
+//!
+//! Each is level-triggered: a pass reads its object afresh, decides, acts and writes status once.
+//! Watches only say when a pass is worth making.
+
+mod addon;
+mod capi;
+mod conditions;
+mod content;
+mod leader;
+mod metrics;
+mod mirror;
+mod operator;
+mod outcome;
+mod problem;
+mod queue;
+mod release;
+mod report;
+mod stack;
+mod triggers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use leader::{Election, LostLease};
+pub use metrics::Metrics;
+pub use operator::{Operator, Settings};
+pub use release::ClassPolicy;
+use tokio_util::sync::CancellationToken;
+
+/// How long passes that are under way may go on after a stop is asked for.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Runs the controllers until `stop`. Dropping the future ends every pass at once.
+pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
+    let controllers = async {
+        if stop.run_until_cancelled(operator.synced()).await.is_none() {
+            return;
+        }
+        release::protect_pinned(&operator);
+        tracing::info!("controllers started");
+        let settings = &operator.settings;
+        tokio::join!(
+            operator
+                .stack_queue
+                .run::<stack::Stacks>(&operator, settings.stack_concurrency, &stop),
+            operator.release_queue.run::<release::Releases>(
+                &operator,
+                settings.release_concurrency,
+                &stop
+            ),
+            operator
+                .addon_queue
+                .run::<addon::Addons>(&operator, settings.addon_concurrency, &stop),
+        );
+    };
+    let overdue = async {
+        stop.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        () = controllers => {}
+        () = overdue => tracing::warn!("stopping with passes under way; the next start finishes them"),
+        () = triggers::watch(&operator) => {}
+    }
+}

@@ -1,0 +1,121 @@
+//! The state that all passes share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::runtime::events::{Recorder, Reporter};
+use tokio::time::Instant;
+
+use super::capi::ClusterView;
+use super::mirror::Mirror;
+use super::problem::{Context, Problem};
+use super::queue::Queue;
+use super::triggers::{AddonView, CrdView};
+use super::{ClassPolicy, Metrics};
+use crate::api::{ClusterStack, ClusterStackRelease};
+use crate::cluster::{Connection, Discovery, FIELD_MANAGER};
+use crate::limits::Limits;
+use crate::source::Sources;
+
+/// What the operator's flags decide.
+pub struct Settings {
+    /// The one namespace to work in, if not all.
+    pub namespace: Option<String>,
+    /// What a release may cost.
+    pub limits: Limits,
+    /// What class charts may create.
+    pub class_policy: ClassPolicy,
+    /// Passes over ClusterStacks that may work at once.
+    pub stack_concurrency: usize,
+    /// The same for ClusterStackReleases.
+    pub release_concurrency: usize,
+    /// The same for ClusterAddons.
+    pub addon_concurrency: usize,
+}
+
+/// A running operator.
+pub struct Operator {
+    pub(super) settings: Settings,
+    pub(super) management: Connection,
+    pub(super) sources: Sources,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) recorder: Recorder,
+    pub(super) stacks: Mirror<ClusterStack>,
+    pub(super) releases: Mirror<ClusterStackRelease>,
+    pub(super) addons: Mirror<AddonView>,
+    pub(super) clusters: Mirror<ClusterView>,
+    pub(super) crds: Mirror<CrdView>,
+    pub(super) stack_queue: Queue,
+    pub(super) release_queue: Queue,
+    pub(super) addon_queue: Queue,
+    discovery: tokio::sync::Mutex<Option<(Instant, Arc<Discovery>)>>,
+}
+
+impl Operator {
+    /// Prepares an operator. Nothing happens until it is [run](super::run).
+    pub fn new(
+        settings: Settings,
+        management: Connection,
+        sources: Sources,
+        metrics: Arc<Metrics>,
+    ) -> Arc<Self> {
+        let reporter = Reporter {
+            controller: FIELD_MANAGER.into(),
+            instance: None,
+        };
+        Arc::new(Self {
+            recorder: Recorder::new(management.client(), reporter),
+            settings,
+            management,
+            sources,
+            metrics,
+            stacks: Mirror::default(),
+            releases: Mirror::default(),
+            addons: Mirror::default(),
+            clusters: Mirror::default(),
+            crds: Mirror::default(),
+            stack_queue: Queue::default(),
+            release_queue: Queue::default(),
+            addon_queue: Queue::default(),
+            discovery: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// Waits until every mirror has been filled once.
+    pub(super) async fn synced(&self) {
+        tokio::join!(
+            self.stacks.synced(),
+            self.releases.synced(),
+            self.addons.synced(),
+            self.clusters.synced(),
+            self.crds.synced(),
+        );
+    }
+
+    /// The management cluster's APIs, as they were at most `max_age` before this call.
+    pub(super) async fn discovery(&self, max_age: Duration) -> Result<Arc<Discovery>, Problem> {
+        let asked = Instant::now();
+        let mut cached = self.discovery.lock().await;
+        if let Some((_, discovery)) = cached.as_ref().filter(|(at, _)| *at + max_age >= asked) {
+            return Ok(discovery.clone());
+        }
+        let at = Instant::now();
+        let discovery = Discovery::fetch(&self.management).await;
+        let discovery = Arc::new(discovery.doing("listing the management cluster's APIs")?);
+        *cached = Some((at, discovery.clone()));
+        Ok(discovery)
+    }
+}
+
+/// Runs work that takes the processor for long, such as a render, off the async threads.
+pub(super) async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Problem> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| {
+        Problem::retry(
+            "InternalError",
+            "a render ended unexpectedly; see the operator's log",
+        )
+    })
+}

@@ -1,0 +1,357 @@
+//! When each object gets its next pass.
+//!
+//! `kube`'s own controller keeps a pass's place for as long as the pass lasts, so a few dead
+//! clusters would take all places. Here a pass gives its place up while it waits for one.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::problem::{Next, Problem};
+
+/// How long a pass waits for an outside party before it lets another pass go ahead.
+const PATIENCE: Duration = Duration::from_millis(500);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_mins(1);
+
+/// The namespace and name of an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
+    pub fn of(metadata: &ObjectMeta) -> Self {
+        Self::new(
+            metadata.namespace.clone().unwrap_or_default(),
+            metadata.name.clone().unwrap_or_default(),
+        )
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// When to make the next pass if nothing asks for one sooner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Requeue {
+    /// The object is gone, or is none of ours.
+    Never,
+    After(Duration),
+    /// After a pause that doubles each time.
+    Backoff,
+}
+
+impl Requeue {
+    pub fn at(time: Timestamp) -> Self {
+        let left = Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default();
+        Self::After(left + Duration::from_secs(1))
+    }
+
+    /// The sooner of the two.
+    pub fn or_sooner(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Backoff, _) | (_, Self::Backoff) => Self::Backoff,
+            (Self::After(one), Self::After(other)) => Self::After(one.min(other)),
+            (Self::Never, only) | (only, Self::Never) => only,
+        }
+    }
+}
+
+/// Makes the passes over one object. Its value is what it remembers between them, and may be lost at any time.
+pub trait Controller: Default + Send + 'static {
+    const KIND: &str;
+    type Shared: Observe + Send + Sync + 'static;
+
+    fn pass(
+        &mut self,
+        shared: &Self::Shared,
+        key: &Key,
+        place: &mut Place,
+    ) -> impl Future<Output = Result<Requeue, Problem>> + Send;
+}
+
+/// Is told of each pass.
+pub trait Observe {
+    fn passed(&self, kind: &'static str, requeue: Requeue, took: Duration);
+}
+
+/// A pass's place among those that may work at once.
+pub struct Place {
+    places: Arc<Semaphore>,
+    held: Option<OwnedSemaphorePermit>,
+}
+
+impl Place {
+    async fn take(&mut self) {
+        self.held = self.places.clone().acquire_owned().await.ok();
+    }
+
+    /// Awaits a source or a workload cluster, without holding up other passes if it is slow.
+    pub async fn while_waiting<T>(&mut self, answer: impl Future<Output = T>) -> T {
+        let mut answer = pin!(answer);
+        if let Ok(prompt) = timeout(PATIENCE, &mut answer).await {
+            return prompt;
+        }
+        self.held = None;
+        let late = answer.await;
+        self.take().await;
+        late
+    }
+}
+
+/// The objects of one kind that are being looked after. Each has a task, so its passes never overlap.
+#[derive(Default)]
+pub struct Queue(Arc<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    bells: Mutex<HashMap<Key, Arc<Notify>>>,
+    newcomers: Mutex<Vec<(Key, Arc<Notify>)>>,
+    arrival: Notify,
+}
+
+impl Queue {
+    /// Asks for a pass. Requests that arrive before it begins are served by that one pass.
+    pub fn trigger(&self, key: Key) {
+        match self.0.bells.lock().entry(key) {
+            Entry::Occupied(known) => known.get().notify_one(),
+            Entry::Vacant(new) => {
+                let key = new.key().clone();
+                self.0
+                    .newcomers
+                    .lock()
+                    .push((key, new.insert(Arc::default()).clone()));
+                self.0.arrival.notify_one();
+            }
+        }
+    }
+
+    /// Makes passes until `stop`, then lets those under way finish.
+    pub async fn run<C: Controller>(
+        &self,
+        shared: &Arc<C::Shared>,
+        concurrency: usize,
+        stop: &CancellationToken,
+    ) {
+        let places = Arc::new(Semaphore::new(concurrency));
+        let mut tasks = JoinSet::new();
+        loop {
+            for (key, bell) in std::mem::take(&mut *self.0.newcomers.lock()) {
+                let place = Place {
+                    places: places.clone(),
+                    held: None,
+                };
+                let tender = Tender {
+                    queue: self.0.clone(),
+                    key,
+                    bell,
+                    place,
+                    stop: stop.clone(),
+                };
+                tasks.spawn(tender.tend::<C>(shared.clone()));
+            }
+            tokio::select! {
+                () = stop.cancelled() => break,
+                () = self.0.arrival.notified() => {}
+                Some(_) = tasks.join_next() => {}
+            }
+        }
+        while tasks.join_next().await.is_some() {}
+    }
+}
+
+/// The task of one object.
+struct Tender {
+    queue: Arc<Inner>,
+    key: Key,
+    bell: Arc<Notify>,
+    place: Place,
+    stop: CancellationToken,
+}
+
+impl Tender {
+    async fn tend<C: Controller>(mut self, shared: Arc<C::Shared>) {
+        let mut controller = C::default();
+        let mut retry = FIRST_RETRY;
+        while self
+            .stop
+            .run_until_cancelled(self.place.take())
+            .await
+            .is_some()
+        {
+            self.was_rung();
+            let pause = match self.pass(&mut controller, &shared).await {
+                Requeue::Never if self.retire() => return,
+                Requeue::Never => continue,
+                Requeue::After(pause) => {
+                    retry = FIRST_RETRY;
+                    pause
+                }
+                Requeue::Backoff => {
+                    let pause = retry;
+                    retry = (retry * 2).min(LAST_RETRY);
+                    pause
+                }
+            };
+            tokio::select! {
+                () = self.stop.cancelled() => return,
+                () = sleep(pause) => {}
+                () = self.bell.notified() => retry = FIRST_RETRY,
+            }
+        }
+    }
+
+    async fn pass<C: Controller>(&mut self, controller: &mut C, shared: &C::Shared) -> Requeue {
+        let began = tokio::time::Instant::now();
+        let span = tracing::error_span!("pass", kind = C::KIND, object = %self.key);
+        // Boxed, so that an object at rest does not hold the memory of a pass.
+        let pass = Box::pin(
+            controller
+                .pass(shared, &self.key, &mut self.place)
+                .instrument(span.clone()),
+        );
+        let outcome = AssertUnwindSafe(pass).catch_unwind().await;
+        self.place.held = None;
+        let requeue = match outcome {
+            Ok(Ok(requeue)) => requeue,
+            Ok(Err(problem)) => {
+                if problem.next != Next::Reread {
+                    tracing::warn!(parent: &span, reason = problem.reason, error = problem.message, "the pass failed");
+                }
+                Requeue::Backoff
+            }
+            Err(_) => {
+                tracing::error!(parent: &span, "the pass panicked");
+                Requeue::Backoff
+            }
+        };
+        tracing::debug!(parent: &span, took = ?began.elapsed(), ?requeue, "pass done");
+        shared.passed(C::KIND, requeue, began.elapsed());
+        requeue
+    }
+
+    fn was_rung(&self) -> bool {
+        self.bell.notified().now_or_never().is_some()
+    }
+
+    /// Gives the object up, unless a request has come in during the pass.
+    fn retire(&self) -> bool {
+        let mut bells = self.queue.bells.lock();
+        !self.was_rung() && bells.remove(&self.key).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    /// Each pass, as its object's name and the millisecond that it began.
+    struct Log(Instant, Mutex<Vec<String>>);
+
+    impl Observe for Log {
+        fn passed(&self, _: &'static str, _: Requeue, _: Duration) {}
+    }
+
+    #[derive(Default)]
+    struct ByName;
+
+    impl Controller for ByName {
+        const KIND: &str = "Test";
+        type Shared = Log;
+
+        async fn pass(
+            &mut self,
+            log: &Log,
+            key: &Key,
+            place: &mut Place,
+        ) -> Result<Requeue, Problem> {
+            log.1
+                .lock()
+                .push(format!("{}@{}", key.name, log.0.elapsed().as_millis()));
+            match key.name.as_str() {
+                "busy" => sleep(Duration::from_secs(1)).await,
+                "stuck" => place.while_waiting(sleep(Duration::from_secs(1))).await,
+                "failing" => return Ok(Requeue::Backoff),
+                "panicking" => panic!("on purpose"),
+                _ => {}
+            }
+            Ok(Requeue::Never)
+        }
+    }
+
+    /// Runs a queue with one place for three seconds, with triggers at the given milliseconds.
+    async fn passes(triggers: &[(u64, &str)]) -> String {
+        let (queue, stop) = (Queue::default(), CancellationToken::new());
+        let log = Arc::new(Log(Instant::now(), Mutex::default()));
+        let script = async {
+            for &(at, name) in triggers {
+                tokio::time::sleep_until(log.0 + Duration::from_millis(at)).await;
+                queue.trigger(Key::new("", name));
+            }
+            tokio::time::sleep_until(log.0 + Duration::from_secs(3)).await;
+            stop.cancel();
+        };
+        tokio::join!(queue.run::<ByName>(&log, 1, &stop), script);
+        log.1.lock().join(" ")
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn requests_during_a_pass_give_one_more() {
+        assert_eq!(
+            passes(&[(0, "busy"), (10, "busy"), (20, "busy")]).await,
+            "busy@0 busy@1000"
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pass_that_waits_lets_others_go_ahead() {
+        assert_eq!(
+            passes(&[(0, "busy"), (10, "quick")]).await,
+            "busy@0 quick@1000"
+        );
+        assert_eq!(
+            passes(&[(0, "stuck"), (10, "quick")]).await,
+            "stuck@0 quick@500"
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn failures_and_panics_are_retried_ever_more_slowly() {
+        assert_eq!(
+            passes(&[(0, "failing")]).await,
+            "failing@0 failing@250 failing@750 failing@1750"
+        );
+        assert_eq!(
+            passes(&[(0, "panicking")]).await,
+            "panicking@0 panicking@250 panicking@750 panicking@1750"
+        );
+    }
+}

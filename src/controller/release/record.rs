@@ -1,0 +1,61 @@
+//! What a ClusterStackRelease keeps in its metadata, where a move or a restore does not drop it.
+
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use crate::api::{ClusterStackRelease, annotation};
+use crate::cluster::Inventory;
+use crate::controller::Operator;
+use crate::controller::problem::Problem;
+use crate::controller::report::edit;
+
+const FORMAT: u32 = 1;
+
+/// The objects of the class chart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    version: u32,
+    /// The digest of what they were rendered from, once all are applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<String>,
+    pub objects: Inventory,
+}
+
+impl Record {
+    /// A record that is missing or damaged is an empty one, which removes nothing.
+    pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
+        let stored = release.annotations().get(annotation::INVENTORY);
+        let stored: Json = stored
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default();
+        if let Some(version) = stored["version"]
+            .as_u64()
+            .filter(|version| *version > FORMAT.into())
+        {
+            let message = format!(
+                "the annotation {} has format {version}, from a newer operator; run that one",
+                annotation::INVENTORY
+            );
+            return Err(Problem::stall("NewerFormat", message));
+        }
+        Ok(serde_json::from_value(stored).unwrap_or(Self {
+            version: FORMAT,
+            inputs: None,
+            objects: Inventory::default(),
+        }))
+    }
+
+    pub async fn store(
+        &self,
+        operator: &Operator,
+        release: &mut ClusterStackRelease,
+    ) -> Result<(), Problem> {
+        edit(operator, release, |release| {
+            release
+                .annotations_mut()
+                .insert(annotation::INVENTORY.into(), json!(self).to_string());
+        })
+        .await
+    }
+}

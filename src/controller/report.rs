@@ -1,0 +1,337 @@
+//! Writing status and events.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::runtime::events::{Event, EventType};
+use kube::{Resource, ResourceExt};
+use serde::Serialize;
+use serde_json::{Map, Value as Json, json};
+
+use super::Operator;
+use super::conditions::{Conditions, shorten};
+use super::problem::{Context, Next, Problem};
+use super::queue::Requeue;
+use crate::api::{
+    ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus,
+    ClusterStackStatus, Condition, ConditionType, ResourceStatus,
+};
+use crate::cluster::{ObjectId, Path};
+
+/// The API server's bound on an event's message.
+const MAX_NOTE_BYTES: usize = 1024;
+/// Keeps the status of a huge chart far below what the server stores.
+const MAX_RESOURCES: usize = 500;
+
+/// A kind whose status the operator writes.
+pub trait Reported: Resource<DynamicType = ()> + Serialize + Sized {
+    type Status: Clone + Default + Serialize;
+    /// The message of the event for becoming ready.
+    const READY: &str;
+
+    fn status(&self) -> Option<&Self::Status>;
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition>;
+    fn set_ready(_status: &mut Self::Status, _ready: bool) {}
+
+    fn path(&self) -> Path {
+        Path::of::<Self>(self.home(), &self.name_any())
+    }
+
+    /// Its namespace.
+    fn home(&self) -> &str {
+        self.meta().namespace.as_deref().unwrap_or_default()
+    }
+}
+
+/// What a pass has found out about its object so far.
+pub struct Report<K: Reported> {
+    pub status: K::Status,
+    pub conditions: Conditions,
+}
+
+impl<K: Reported> Report<K> {
+    pub fn begin(object: &K) -> Self {
+        let mut status = object.status().cloned().unwrap_or_default();
+        let previous = std::mem::take(K::conditions(&mut status));
+        Self {
+            status,
+            conditions: Conditions::new(object.meta().generation, previous),
+        }
+    }
+
+    /// Writes the status if it has changed, with events for its news, and says when to look again.
+    pub async fn finish(
+        self,
+        operator: &Operator,
+        object: &K,
+        result: Result<Requeue, Problem>,
+        period: Duration,
+    ) -> Result<Requeue, Problem> {
+        let Self {
+            mut status,
+            conditions,
+        } = self;
+        let problem = result.as_ref().err();
+        if problem.is_some_and(|problem| problem.next == Next::Reread) {
+            return result;
+        }
+        let after = conditions.conclude(problem);
+        let before = object
+            .status()
+            .cloned()
+            .map(|mut old| std::mem::take(K::conditions(&mut old)));
+        let events = news(&before.unwrap_or_default(), &after, K::READY);
+        *K::conditions(&mut status) = after;
+        K::set_ready(&mut status, problem.is_none());
+
+        if let Some(changes) = merge_patch(&json!(object.status()), &json!(status)) {
+            let patch = json!({"metadata": {"uid": object.uid()}, "status": changes});
+            operator
+                .management
+                .patch(&object.path().join("status"), &patch)
+                .await
+                .doing("writing the status")?;
+        }
+        for (type_, reason, message) in events {
+            publish(operator, &object.object_ref(&()), type_, &reason, &message).await;
+        }
+        Ok(result.unwrap_or_else(|problem| problem.requeue(period)))
+    }
+}
+
+/// An event for becoming ready, and one for each cause that the old conditions did not give.
+fn news(
+    before: &[Condition],
+    after: &[Condition],
+    ready: &str,
+) -> Vec<(EventType, String, String)> {
+    let is_ready = |conditions| {
+        ConditionType::Ready
+            .find(conditions)
+            .is_some_and(Condition::is_true)
+    };
+    let mut events = Vec::new();
+    if is_ready(after) && !is_ready(before) {
+        events.push((EventType::Normal, "Ready".to_owned(), ready.to_owned()));
+    }
+    for (index, condition) in after.iter().enumerate() {
+        let (Some(reason), Some(message)) = (&condition.reason, &condition.message) else {
+            continue;
+        };
+        let mut earlier = before.iter().chain(&after[..index]);
+        if !earlier
+            .any(|other| other.reason == condition.reason && other.message == condition.message)
+        {
+            let is_waiting = condition.severity.as_deref() == Some("Info");
+            let type_ = if is_waiting {
+                EventType::Normal
+            } else {
+                EventType::Warning
+            };
+            events.push((type_, reason.clone(), message.clone()));
+        }
+    }
+    events
+}
+
+/// Records a warning that no condition carries.
+pub async fn warn(operator: &Operator, about: &impl Reported, reason: &str, message: &str) {
+    publish(
+        operator,
+        &about.object_ref(&()),
+        EventType::Warning,
+        reason,
+        message,
+    )
+    .await;
+}
+
+/// Logs an event and records it on the object. An event that is lost fails nothing.
+async fn publish(
+    operator: &Operator,
+    about: &ObjectReference,
+    type_: EventType,
+    reason: &str,
+    message: &str,
+) {
+    let note = shorten(message, MAX_NOTE_BYTES);
+    match type_ {
+        EventType::Normal => tracing::info!(reason, "{note}"),
+        EventType::Warning => tracing::warn!(reason, "{note}"),
+    }
+    // The recorder folds events of one reason and action into a series that keeps the first note.
+    let action = format!("Reconcile-{}", &crate::cluster::digest(&note)[..6]);
+    let event = Event {
+        type_,
+        reason: reason.into(),
+        note: Some(note),
+        action,
+        secondary: None,
+    };
+    let recorded = tokio::time::timeout(
+        Duration::from_secs(5),
+        operator.recorder.publish(&event, about),
+    )
+    .await;
+    if let Ok(Err(error)) = recorded {
+        tracing::debug!(%error, "an event was not recorded");
+    }
+}
+
+/// Changes an object's metadata or spec on the server, unless someone else has changed it since it was read.
+pub async fn edit<K: Reported>(
+    operator: &Operator,
+    object: &mut K,
+    change: impl FnOnce(&mut K),
+) -> Result<(), Problem> {
+    let before = json!(object);
+    change(object);
+    let Some(mut patch) = merge_patch(&before, &json!(object)) else {
+        return Ok(());
+    };
+    patch["metadata"]["resourceVersion"] = object.resource_version().into();
+    let patched = operator.management.patch(&object.path(), &patch).await;
+    let patched = patched.doing(format!("updating {} {}", K::kind(&()), object.name_any()))?;
+    let metadata = object.meta_mut();
+    (metadata.resource_version, metadata.generation) =
+        (patched.resource_version, patched.generation);
+    Ok(())
+}
+
+/// The JSON merge patch that turns `old` into `new`, unless they are equal.
+fn merge_patch(old: &Json, new: &Json) -> Option<Json> {
+    let (Json::Object(old), Json::Object(new)) = (old, new) else {
+        return (old != new).then(|| new.clone());
+    };
+    let removed = old
+        .keys()
+        .filter(|key| !new.contains_key(*key))
+        .map(|key| (key.clone(), Json::Null));
+    let changed = new.iter().filter_map(|(key, value)| {
+        Some((
+            key.clone(),
+            merge_patch(old.get(key).unwrap_or(&Json::Null), value)?,
+        ))
+    });
+    let patch: Map<_, _> = removed.chain(changed).collect();
+    (!patch.is_empty()).then(|| patch.into())
+}
+
+/// The line of `status.resources` for one object.
+pub fn resource(id: &ObjectId, version: &str, error: Option<&str>) -> ResourceStatus {
+    ResourceStatus {
+        group: Some(id.group.clone()).filter(|group| !group.is_empty()),
+        version: Some(version.into()),
+        kind: Some(id.kind.clone()),
+        namespace: id.namespace.clone(),
+        name: Some(id.name.clone()),
+        status: Some(
+            if error.is_some() {
+                "not-synced"
+            } else {
+                "synced"
+            }
+            .into(),
+        ),
+        error: error.map(|error| shorten(error, MAX_NOTE_BYTES)),
+    }
+}
+
+/// `status.resources`: the failed objects first, then the others by identity.
+pub fn resources(lines: impl IntoIterator<Item = ResourceStatus>) -> Vec<ResourceStatus> {
+    let identity = |line: &ResourceStatus| {
+        [&line.group, &line.kind, &line.namespace, &line.name].map(Clone::clone)
+    };
+    let mut by_identity = std::collections::BTreeMap::new();
+    for line in lines {
+        let known: &mut ResourceStatus = by_identity.entry(identity(&line)).or_default();
+        if known.error.is_none() {
+            *known = line;
+        }
+    }
+    let mut lines: Vec<_> = by_identity.into_values().collect();
+    lines.sort_by_key(|line| line.error.is_none());
+    lines.truncate(MAX_RESOURCES);
+    lines
+}
+
+impl Reported for ClusterStack {
+    type Status = ClusterStackStatus;
+    const READY: &str = "every wanted release is ready";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+}
+
+impl Reported for ClusterStackRelease {
+    type Status = ClusterStackReleaseStatus;
+    const READY: &str = "the ClusterClass is applied";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+
+    fn set_ready(status: &mut Self::Status, ready: bool) {
+        status.ready = ready;
+    }
+}
+
+impl Reported for ClusterAddon {
+    type Status = ClusterAddonStatus;
+    const READY: &str = "every addon is applied";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+
+    fn set_ready(status: &mut Self::Status, ready: bool) {
+        status.ready = ready;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_patch_holds_only_the_difference() {
+        let old = json!({"same": 1, "gone": 2, "map": {"same": 1, "gone": 2}, "list": [1]});
+        let new = json!({"same": 1, "map": {"same": 1}, "list": [1, 2], "new": {}});
+        let patch = json!({"gone": null, "map": {"gone": null}, "list": [1, 2], "new": {}});
+        assert_eq!(merge_patch(&old, &new), Some(patch));
+        assert_eq!(merge_patch(&new, &new), None);
+    }
+
+    #[test]
+    fn a_cause_gives_one_event_however_many_conditions_carry_it() {
+        let conclude = |before: &[Condition], problem: Option<&Problem>| {
+            let mut conditions = Conditions::new(Some(1), before.to_vec());
+            conditions.set(ConditionType::HelmChartApplied, problem);
+            conditions.conclude(problem)
+        };
+        let problem = Problem::stall("Bad", "why");
+        let stalled = conclude(&[], Some(&problem));
+        assert_eq!(
+            news(&[], &stalled, ""),
+            [(EventType::Warning, "Bad".into(), "why".into())]
+        );
+        assert_eq!(news(&stalled, &conclude(&stalled, Some(&problem)), ""), []);
+        assert_eq!(
+            news(&stalled, &conclude(&stalled, None), "ok"),
+            [(EventType::Normal, "Ready".into(), "ok".into())]
+        );
+    }
+}

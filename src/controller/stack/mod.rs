@@ -1,0 +1,146 @@
+//! Resolves a ClusterStack into ClusterStackReleases.
+
+mod listing;
+mod owning;
+mod plan;
+mod status;
+
+use std::time::Duration;
+
+use self::listing::Listing;
+use self::plan::{Wish, plan};
+use super::Operator;
+use super::problem::{Context, Next, Problem};
+use super::queue::{Controller, Key, Place, Requeue};
+use super::report::Report;
+use crate::api::{Channel, ClusterStack, ConditionType, Interval};
+use crate::cluster::Path;
+use crate::release::Series;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
+
+#[derive(Default)]
+pub struct Stacks {
+    listing: Listing,
+}
+
+impl Controller for Stacks {
+    const KIND: &str = "ClusterStack";
+    type Shared = Operator;
+
+    async fn pass(
+        &mut self,
+        operator: &Operator,
+        key: &Key,
+        place: &mut Place,
+    ) -> Result<Requeue, Problem> {
+        let path = Path::of::<ClusterStack>(&key.namespace, &key.name);
+        let stack: Option<ClusterStack> = operator
+            .management
+            .get(&path)
+            .await
+            .doing("reading the ClusterStack")?;
+        // The garbage collector deletes its releases, and their finalizers do the rest.
+        let Some(stack) = stack.filter(|stack| stack.metadata.deletion_timestamp.is_none()) else {
+            return Ok(Requeue::Never);
+        };
+        let interval = stack
+            .spec
+            .interval
+            .as_ref()
+            .and_then(Interval::duration)
+            .unwrap_or(DEFAULT_INTERVAL);
+        let mut report = Report::begin(&stack);
+        let result = self
+            .resolve(operator, &stack, interval, &mut report, place)
+            .await;
+        let requeue = report.finish(operator, &stack, result, interval).await?;
+        Ok(requeue.or_sooner(self.listing.next_look(interval)))
+    }
+}
+
+impl Stacks {
+    async fn resolve(
+        &mut self,
+        operator: &Operator,
+        stack: &ClusterStack,
+        interval: Duration,
+        report: &mut Report<ClusterStack>,
+        place: &mut Place,
+    ) -> Result<Requeue, Problem> {
+        let (series, wish) = read_spec(stack)?;
+        let manager = owning::Owner {
+            operator,
+            stack,
+            series: &series,
+        };
+
+        // Named versions come first, so that a slow or failed listing does not hold them up.
+        let mut claims = manager.claim_all(&wish.versions).await;
+        let offer = place
+            .while_waiting(self.listing.offer(operator, stack, &series, interval))
+            .await;
+        let offer = report
+            .conditions
+            .track(ConditionType::ReleasesSynced, offer);
+
+        let owned = manager.owned();
+        let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
+        let plan = plan(
+            &wish,
+            offer.as_ref().ok().map(|offer| &offer.stable),
+            &facts,
+        );
+        let others = plan
+            .wanted
+            .iter()
+            .chain(facts.iter().map(|release| &release.version));
+        let others = others
+            .filter(|version| !wish.versions.contains(version) && !plan.surplus.contains(version));
+        claims.extend(manager.claim_all(&others.cloned().collect()).await);
+        for version in &plan.surplus {
+            claims.extend(manager.give_up(version).await.err());
+        }
+        if let Some(stale) = claims.iter().find(|problem| problem.next == Next::Reread) {
+            return Err(stale.clone());
+        }
+
+        status::describe(
+            report,
+            &series,
+            &owned,
+            offer
+                .as_ref()
+                .ok()
+                .map(|offer| offer.on(stack.spec.channel)),
+        );
+        Problem::combine(claims)?;
+        status::readiness(&series, &wish, &plan.wanted, &owned, offer.err())?;
+        Ok(Requeue::After(interval))
+    }
+}
+
+fn read_spec(stack: &ClusterStack) -> Result<(Series, Wish), Problem> {
+    let spec = &stack.spec;
+    let invalid = |error| Problem::stall("InvalidSpec", error);
+    if spec.provider_ref.is_some() && !spec.no_provider {
+        return Err(Problem::stall(
+            "ProviderUnsupported",
+            "spec.providerRef asks for provider releases, which this version cannot make; set spec.noProvider to go without",
+        ));
+    }
+    let series =
+        Series::new(&spec.provider, &spec.name, &spec.kubernetes_version).map_err(invalid)?;
+    let versions = spec
+        .versions
+        .iter()
+        .map(|version| version.parse().map_err(invalid))
+        .collect::<Result<_, _>>()?;
+    Ok((
+        series,
+        Wish {
+            versions,
+            subscribed: spec.auto_subscribe && spec.channel == Channel::Stable,
+        },
+    ))
+}

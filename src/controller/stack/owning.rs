@@ -1,0 +1,223 @@
+//! Making, sharing and giving up ClusterStackReleases.
+//!
+//! The first stack to want a release controls it. Another stack with the same source becomes a
+//! second owner, and one with a different source is turned away. Owners are matched by name,
+//! since a restore changes every UID.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, ResourceExt};
+use serde_json::json;
+
+use super::plan::Owned;
+use crate::api::{
+    ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, SourceSpec, finalizer,
+};
+use crate::cluster::Path;
+use crate::controller::problem::{Context, Problem};
+use crate::controller::queue::Key;
+use crate::controller::report::{Reported, edit};
+use crate::controller::{Operator, capi};
+use crate::release::{ReleaseName, Series, Version};
+
+/// A stack, as the owner of its releases.
+pub struct Owner<'a> {
+    pub operator: &'a Operator,
+    pub stack: &'a ClusterStack,
+    pub series: &'a Series,
+}
+
+impl Owner<'_> {
+    /// The stack's releases, by version.
+    pub fn owned(&self) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
+        let is_owned = |key: &Key, release: &ClusterStackRelease| {
+            key.namespace == self.stack.home()
+                && release
+                    .owner_references()
+                    .iter()
+                    .any(|owner| self.is_me(owner))
+        };
+        let facts = |(key, release): (Key, Arc<ClusterStackRelease>)| {
+            let owned = Owned {
+                version: self.series.version_of(&key.name)?,
+                created: release.creation_timestamp()?.0,
+                ready: release.status.as_ref().is_some_and(|status| status.ready),
+                in_use: !self
+                    .operator
+                    .clusters
+                    .keys(|_, cluster| cluster.release.as_ref() == Some(&key))
+                    .is_empty(),
+            };
+            Some((owned, release))
+        };
+        let mut owned: Vec<_> = self
+            .operator
+            .releases
+            .filter(is_owned)
+            .into_iter()
+            .filter_map(facts)
+            .collect();
+        owned.sort_by(|a, b| a.0.version.cmp(&b.0.version));
+        owned
+    }
+
+    /// Makes sure of a release for each version, and returns what was in the way.
+    pub async fn claim_all(&self, versions: &BTreeSet<Version>) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for version in versions {
+            problems.extend(self.claim(&self.key(version)).await.err());
+        }
+        problems
+    }
+
+    async fn claim(&self, key: &Key) -> Result<(), Problem> {
+        let Some(release) = self.operator.releases.get(key) else {
+            return self.create(key).await;
+        };
+        let mut owners = release.owner_references().to_vec();
+        let mut spec = self.release_spec();
+        let controller = self.other_controller(&release).await?;
+        if let Some(controller) = &controller {
+            if repository(release.spec.source.as_ref()) != repository(spec.source.as_ref()) {
+                let message = format!(
+                    "ClusterStack {controller} already has the release {} from another source; \
+                     use one of the two stacks in another namespace, or delete one",
+                    key.name
+                );
+                return Err(Problem::stall("ReleaseClaimed", message));
+            }
+            spec = release.spec.clone();
+        } else {
+            owners.retain(|owner| {
+                self.is_me(owner) || !(is_stack(owner) && owner.controller == Some(true))
+            });
+        }
+        let me = self.reference(controller.is_none());
+        match owners.iter_mut().find(|owner| self.is_me(owner)) {
+            Some(mine) => *mine = me,
+            None => owners.push(me),
+        }
+        self.update(&release, &owners, &spec).await
+    }
+
+    /// Deletes the release, or leaves it to its other owners.
+    pub async fn give_up(&self, version: &Version) -> Result<(), Problem> {
+        let key = self.key(version);
+        let Some(release) = self.operator.releases.get(&key) else {
+            return Ok(());
+        };
+        let mut owners = release.owner_references().to_vec();
+        owners.retain(|owner| !self.is_me(owner));
+        if owners.iter().any(is_stack) {
+            return self.update(&release, &owners, &release.spec).await;
+        }
+        if release.metadata.deletion_timestamp.is_some()
+            || !capi::users_of(self.operator, &key).await?.is_empty()
+        {
+            return Ok(());
+        }
+        tracing::info!(
+            release = key.name,
+            "deleting a release that is neither wanted nor in use"
+        );
+        let deleted = self
+            .operator
+            .management
+            .delete(&release.path(), &release.metadata)
+            .await;
+        deleted.doing(format!("deleting ClusterStackRelease {}", key.name))
+    }
+
+    async fn create(&self, key: &Key) -> Result<(), Problem> {
+        let mut release = ClusterStackRelease::new(&key.name, self.release_spec());
+        release.owner_references_mut().push(self.reference(true));
+        release.finalizers_mut().push(finalizer::RELEASE.into());
+        let collection = Path::all::<ClusterStackRelease>(Some(&key.namespace));
+        match self
+            .operator
+            .management
+            .create(&collection, &json!(release))
+            .await
+        {
+            // The mirror lags. When it catches up, there is another pass.
+            Err(error) if error.is_conflict() => Ok(()),
+            created => created
+                .map(drop)
+                .doing(format!("creating ClusterStackRelease {}", key.name)),
+        }
+    }
+
+    async fn update(
+        &self,
+        release: &ClusterStackRelease,
+        owners: &[OwnerReference],
+        spec: &ClusterStackReleaseSpec,
+    ) -> Result<(), Problem> {
+        edit(self.operator, &mut release.clone(), |release| {
+            *release.owner_references_mut() = owners.to_vec();
+            release.spec = spec.clone();
+        })
+        .await
+    }
+
+    /// The name of the stack that controls the release, if that is another one and it exists.
+    async fn other_controller(
+        &self,
+        release: &ClusterStackRelease,
+    ) -> Result<Option<String>, Problem> {
+        let mut owners = release.owner_references().iter();
+        let other = owners
+            .find(|owner| is_stack(owner) && owner.controller == Some(true) && !self.is_me(owner));
+        let Some(other) = other else { return Ok(None) };
+        let found = self
+            .operator
+            .management
+            .metadata(&Path::of::<ClusterStack>(self.stack.home(), &other.name))
+            .await;
+        Ok(found
+            .doing(format!("reading ClusterStack {}", other.name))?
+            .and_then(|found| found.name))
+    }
+
+    fn release_spec(&self) -> ClusterStackReleaseSpec {
+        let spec = &self.stack.spec;
+        ClusterStackReleaseSpec {
+            provider_ref: None,
+            source: spec.source.clone(),
+            interval: spec.interval.clone(),
+        }
+    }
+
+    fn key(&self, version: &Version) -> Key {
+        let name = ReleaseName {
+            series: self.series.clone(),
+            version: version.clone(),
+        };
+        Key::new(self.stack.home(), name.object_name())
+    }
+
+    fn reference(&self, controller: bool) -> OwnerReference {
+        OwnerReference {
+            controller: Some(controller),
+            ..self.stack.owner_ref(&()).unwrap_or_default()
+        }
+    }
+
+    fn is_me(&self, owner: &OwnerReference) -> bool {
+        is_stack(owner) && Some(&owner.name) == self.stack.metadata.name.as_ref()
+    }
+}
+
+fn is_stack(owner: &OwnerReference) -> bool {
+    owner.kind == ClusterStack::kind(&())
+}
+
+/// A source without its credentials.
+fn repository(source: Option<&SourceSpec>) -> Option<SourceSpec> {
+    source.map(|source| SourceSpec {
+        secret_ref: None,
+        ..source.clone()
+    })
+}

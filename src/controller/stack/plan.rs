@@ -1,0 +1,179 @@
+//! Which releases a ClusterStack wants, and which it gives up.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::release::Version;
+
+/// What the spec asks for.
+pub struct Wish {
+    pub versions: BTreeSet<Version>,
+    /// Whether the newest stable release is wanted too.
+    pub subscribed: bool,
+}
+
+/// A ClusterStackRelease that the stack owns.
+#[derive(Clone, Debug)]
+pub struct Owned {
+    pub version: Version,
+    pub created: Timestamp,
+    pub ready: bool,
+    pub in_use: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// Must exist, and be ready for the stack to be.
+    pub wanted: BTreeSet<Version>,
+    /// Exist and are to go.
+    pub surplus: Vec<Version>,
+}
+
+/// `published` is the source's stable versions, or `None` while they cannot be listed.
+pub fn plan(wish: &Wish, published: Option<&BTreeSet<Version>>, owned: &[Owned]) -> Plan {
+    let mut wanted = wish.versions.clone();
+    let mut kept: Vec<_> = newest(owned.iter().filter(|release| release.ready))
+        .into_iter()
+        .collect();
+    match published {
+        Some(published) if wish.subscribed => wanted.extend(published.last().cloned()),
+        // It may be the one that the last listing named.
+        None if wish.subscribed => kept.extend(newest(
+            owned.iter().filter(|release| release.version.is_stable()),
+        )),
+        _ => {}
+    }
+    let is_surplus = |release: &&Owned| {
+        !release.in_use
+            && !wanted.contains(&release.version)
+            && kept.iter().all(|kept| kept.version != release.version)
+    };
+    let surplus = owned
+        .iter()
+        .filter(is_surplus)
+        .map(|release| release.version.clone())
+        .collect();
+    Plan { wanted, surplus }
+}
+
+/// The highest version. Hashes have no order, so with one among them it is the last to have been asked for.
+pub fn newest<'a>(releases: impl Iterator<Item = &'a Owned> + Clone) -> Option<&'a Owned> {
+    let ordered = releases.clone().all(|release| release.version.is_ordered());
+    releases.max_by_key(|release| ((!ordered).then_some(release.created), &release.version))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn versions(list: &str) -> BTreeSet<Version> {
+        list.split_whitespace()
+            .map(|version| version.parse().unwrap())
+            .collect()
+    }
+
+    /// `owned` is in order of creation; `+` marks a ready release and `*` one in use.
+    /// `auto` in `spec` subscribes. The result is `wanted / surplus`.
+    fn planned(spec: &str, published: Option<&str>, owned: &str) -> String {
+        let wish = Wish {
+            versions: versions(&spec.replace("auto", "")),
+            subscribed: spec.contains("auto"),
+        };
+        let owned: Vec<_> = (0..)
+            .zip(owned.split_whitespace())
+            .map(|(second, word)| Owned {
+                version: word.trim_end_matches(['+', '*']).parse().unwrap(),
+                created: Timestamp::from_second(second).unwrap(),
+                ready: word.contains('+'),
+                in_use: word.contains('*'),
+            })
+            .collect();
+        let Plan { wanted, surplus } = plan(&wish, published.map(versions).as_ref(), &owned);
+        let words = |list: Vec<Version>| {
+            list.iter()
+                .map(Version::to_string)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        format!(
+            "{} / {}",
+            words(wanted.into_iter().collect()),
+            words(surplus)
+        )
+        .trim()
+        .to_owned()
+    }
+
+    #[test]
+    fn plans() {
+        for (why, spec, published, owned, expected) in [
+            (
+                "numbers compare as numbers",
+                "auto",
+                Some("v9 v10"),
+                "",
+                "v10 /",
+            ),
+            (
+                "named versions need no listing",
+                "auto v1",
+                None,
+                "",
+                "v1 /",
+            ),
+            (
+                "without a subscription nothing is added",
+                "v1",
+                Some("v1 v2"),
+                "",
+                "v1 /",
+            ),
+            (
+                "the old one serves until the new one is ready",
+                "auto",
+                Some("v1 v2"),
+                "v1+ v2",
+                "v2 /",
+            ),
+            ("then it goes", "auto", Some("v1 v2"), "v1+ v2+", "v2 / v1"),
+            (
+                "unless it is in use",
+                "auto",
+                Some("v1 v2"),
+                "v1+* v2+",
+                "v2 /",
+            ),
+            (
+                "a failed listing removes nothing that it had named",
+                "auto",
+                None,
+                "v1+ v2",
+                "/",
+            ),
+            (
+                "a withdrawn release that never worked goes",
+                "auto",
+                Some("v1"),
+                "v1+ v2",
+                "v1 / v2",
+            ),
+            (
+                "one that was never found goes without the source",
+                "v1",
+                None,
+                "v1+ v99",
+                "v1 / v99",
+            ),
+            (
+                "among hashes the later one is newer",
+                "v0-sha.a",
+                None,
+                "v0-sha.b+ v0-sha.a+",
+                "v0-sha.a / v0-sha.b",
+            ),
+        ] {
+            assert_eq!(planned(spec, published, owned), expected, "{why}");
+        }
+    }
+}

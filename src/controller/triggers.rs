@@ -1,0 +1,319 @@
+//! The watches, and which passes each change asks for.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
+use kube::runtime::watcher::{Config, Event};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::sync::Notify;
+
+use super::capi::{self, ClusterView};
+use super::queue::Key;
+use super::{Operator, addon, mirror};
+use crate::api::{
+    ClusterAddon, ClusterStack, ClusterStackRelease, ConditionType, SourceSpec, annotation,
+};
+use crate::cluster::{Kind, digest};
+
+/// What is kept of a ClusterAddon.
+pub struct AddonView {
+    /// Changes with what people write, and not with what the operator writes.
+    intent: String,
+}
+
+/// What is kept of a CRD.
+pub struct CrdView {
+    /// Its Cluster API contract labels.
+    pub contracts: BTreeMap<String, String>,
+}
+
+/// Runs every watch, for ever.
+pub async fn watch(operator: &Operator) {
+    let cluster_crd_changed = Notify::new();
+    tokio::join!(
+        stacks(operator),
+        releases(operator),
+        addons(operator),
+        secrets(operator),
+        crds(operator, &cluster_crd_changed),
+        clusters(operator, &cluster_crd_changed),
+    );
+}
+
+async fn stacks(operator: &Operator) {
+    let api = api(operator, &ApiResource::erase::<ClusterStack>(&()));
+    let changed = |key: &Key, old: Option<&ClusterStack>, new: Option<&ClusterStack>| {
+        if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
+            operator.stack_queue.trigger(key.clone());
+        }
+        if new.is_none() {
+            // Another stack may have been waiting for its releases' names.
+            stacks_in(operator, &key.namespace);
+        }
+    };
+    operator
+        .stacks
+        .follow(api, Config::default(), typed, changed)
+        .await;
+}
+
+async fn releases(operator: &Operator) {
+    let api = api(operator, &ApiResource::erase::<ClusterStackRelease>(&()));
+    let content = |release: &ClusterStackRelease| {
+        let conditions = release
+            .status
+            .as_ref()
+            .map_or(&[][..], |status| &status.conditions);
+        let downloaded = ConditionType::ClusterStackReleaseDownloaded.find(conditions);
+        let downloaded = downloaded.map(|condition| (&condition.status, &condition.message));
+        digest(&(
+            intent(&release.metadata),
+            release.annotations().get(annotation::PINS),
+            downloaded,
+        ))
+    };
+    let changed =
+        |key: &Key, old: Option<&ClusterStackRelease>, new: Option<&ClusterStackRelease>| {
+            if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
+                operator.release_queue.trigger(key.clone());
+            }
+            if old.map(content) != new.map(content) {
+                for cluster in operator
+                    .clusters
+                    .keys(|_, cluster| cluster.release.as_ref() == Some(key))
+                {
+                    operator.addon_queue.trigger(addon::key_for(&cluster));
+                }
+            }
+            if new.is_none() {
+                // It may have taken along an object that another release was just applying.
+                for sibling in operator
+                    .releases
+                    .keys(|other, _| other.namespace == key.namespace)
+                {
+                    operator.release_queue.trigger(sibling);
+                }
+            }
+            stacks_in(operator, &key.namespace);
+        };
+    operator
+        .releases
+        .follow(api, Config::default(), typed, changed)
+        .await;
+}
+
+async fn addons(operator: &Operator) {
+    let api = api(operator, &ApiResource::erase::<ClusterAddon>(&()));
+    let view = |object| {
+        let ClusterAddon {
+            mut metadata,
+            mut spec,
+            ..
+        } = typed(object)?;
+        (
+            metadata.generation,
+            spec.cluster_stack,
+            spec.version,
+            spec.hook,
+        ) = (None, None, None, None);
+        Some(AddonView {
+            intent: digest(&(intent(&metadata), spec)),
+        })
+    };
+    let changed = |key: &Key, old: Option<&AddonView>, new: Option<&AddonView>| {
+        if old.map(|old| &old.intent) != new.map(|new| &new.intent) {
+            operator.addon_queue.trigger(key.clone());
+        }
+    };
+    operator
+        .addons
+        .follow(api, Config::default(), view, changed)
+        .await;
+}
+
+/// Follows Clusters in whichever version is served, from the moment that Cluster API is installed.
+async fn clusters(operator: &Operator, crd_changed: &Notify) {
+    let changed = |key: &Key, old: Option<&ClusterView>, new: Option<&ClusterView>| {
+        if old == new {
+            return;
+        }
+        let (before, after) = (
+            old.and_then(|old| old.release.as_ref()),
+            new.and_then(|new| new.release.as_ref()),
+        );
+        let addon = addon::key_for(key);
+        if before.or(after).is_some() || operator.addons.get(&addon).is_some() {
+            operator.addon_queue.trigger(addon);
+        }
+        if let Some(left) = before.filter(|_| before != after) {
+            stacks_in(operator, &left.namespace);
+            if operator
+                .releases
+                .get(left)
+                .is_some_and(|release| release.metadata.deletion_timestamp.is_some())
+            {
+                operator.release_queue.trigger(left.clone());
+            }
+        }
+    };
+    let mut served = served_cluster_kind(operator).await;
+    loop {
+        let follow = async {
+            if let Some(kind) = &served {
+                let gvk = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.name);
+                let api = api(
+                    operator,
+                    &ApiResource::from_gvk_with_plural(&gvk, &kind.plural),
+                );
+                let view = |cluster: DynamicObject| Some(ClusterView::of(&json!(cluster)));
+                operator
+                    .clusters
+                    .follow(api, Config::default(), view, changed)
+                    .await;
+            } else {
+                tracing::info!("Cluster API is not installed; addons wait for it");
+                operator.clusters.mark_synced();
+                std::future::pending::<()>().await;
+            }
+        };
+        let another_kind = async {
+            loop {
+                crd_changed.notified().await;
+                // Discovery trails the CRD by a moment.
+                for pause in [100, 1000, 5000] {
+                    tokio::time::sleep(Duration::from_millis(pause)).await;
+                    let now = served_cluster_kind(operator).await;
+                    if now != served {
+                        return now;
+                    }
+                }
+            }
+        };
+        served = tokio::select! {
+            () = follow => return,
+            kind = another_kind => kind,
+        };
+    }
+}
+
+async fn served_cluster_kind(operator: &Operator) -> Option<Kind> {
+    loop {
+        match operator.discovery(Duration::ZERO).await {
+            Ok(discovery) => return capi::cluster_kind(&discovery, None).cloned(),
+            Err(problem) => tracing::warn!(error = problem.message, "waiting for the API server"),
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}
+
+async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
+    let resource = ApiResource::erase::<CustomResourceDefinition>(&());
+    let api =
+        Api::<PartialObjectMeta<DynamicObject>>::all_with(operator.management.client(), &resource);
+    let view = |crd: PartialObjectMeta<DynamicObject>| {
+        let mut contracts = crd.metadata.labels.unwrap_or_default();
+        contracts.retain(|label, _| capi::CONTRACT_LABELS.contains(&label.as_str()));
+        Some(CrdView { contracts })
+    };
+    let changed = |key: &Key, _: Option<&CrdView>, _: Option<&CrdView>| {
+        if key.name == capi::CLUSTER_CRD {
+            cluster_crd_changed.notify_one();
+        }
+        let lacks_an_api = |_: &Key, release: &ClusterStackRelease| {
+            let applied = release
+                .status
+                .as_ref()
+                .and_then(|status| ConditionType::HelmChartApplied.find(&status.conditions));
+            applied.is_some_and(|applied| !applied.is_true())
+        };
+        operator
+            .releases
+            .keys(lacks_an_api)
+            .into_iter()
+            .for_each(|key| operator.release_queue.trigger(key));
+    };
+    operator
+        .crds
+        .follow(api, Config::default(), view, changed)
+        .await;
+}
+
+/// Sees the metadata of Secrets and keeps none of it.
+async fn secrets(operator: &Operator) {
+    let api: Api<PartialObjectMeta<DynamicObject>> =
+        api(operator, &ApiResource::erase::<Secret>(&()));
+    let changed = |secret: Key| {
+        let is_named = |key: &Key, source: Option<&SourceSpec>| {
+            let named = source.and_then(|source| source.secret_ref.as_ref());
+            key.namespace == secret.namespace
+                && named.is_some_and(|named| named.name == secret.name)
+        };
+        for key in operator
+            .stacks
+            .keys(|key, stack| is_named(key, stack.spec.source.as_ref()))
+        {
+            operator.stack_queue.trigger(key);
+        }
+        for key in operator
+            .releases
+            .keys(|key, release| is_named(key, release.spec.source.as_ref()))
+        {
+            operator.release_queue.trigger(key);
+        }
+        if let Some(cluster) = secret.name.strip_suffix(capi::KUBECONFIG_SUFFIX) {
+            let addon = addon::key_for(&Key::new(&secret.namespace, cluster));
+            if operator.addons.get(&addon).is_some() {
+                operator.addon_queue.trigger(addon);
+            }
+        }
+    };
+    mirror::events(api, Config::default(), |event| match event {
+        Event::InitApply(secret) | Event::Apply(secret) | Event::Delete(secret) => {
+            changed(Key::of(&secret.metadata));
+        }
+        Event::Init | Event::InitDone => {}
+    })
+    .await;
+}
+
+fn api<K: Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>>(
+    operator: &Operator,
+    resource: &ApiResource,
+) -> Api<K> {
+    let client = operator.management.client();
+    match &operator.settings.namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, resource),
+        None => Api::all_with(client, resource),
+    }
+}
+
+fn typed<K: DeserializeOwned>(mut object: DynamicObject) -> Option<K> {
+    object.metadata.managed_fields = None;
+    let key = Key::of(&object.metadata);
+    let parsed = serde_json::from_value(json!(object));
+    parsed.inspect_err(|error| tracing::warn!(object = %key, %error, "ignoring an object that does not fit its CRD")).ok()
+}
+
+/// Changes when someone wants something else of the object, and not when its status is written.
+fn intent(metadata: &ObjectMeta) -> String {
+    let annotations = [annotation::REQUESTED_AT, annotation::ACCEPT_CONTENT]
+        .map(|name| metadata.annotations.as_ref().and_then(|all| all.get(name)));
+    digest(&(
+        &metadata.uid,
+        metadata.generation,
+        metadata.deletion_timestamp.is_some(),
+        annotations,
+    ))
+}
+
+fn stacks_in(operator: &Operator, namespace: &str) {
+    for key in operator.stacks.keys(|key, _| key.namespace == namespace) {
+        operator.stack_queue.trigger(key);
+    }
+}

@@ -1,0 +1,102 @@
+//! The operator's HTTP endpoints: probes and metrics.
+
+use std::io;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::controller::Metrics;
+
+/// Where to listen, as Go programs take it: `host:port`, `:port` for every interface, or `0` for nowhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BindAddress(Option<(String, u16)>);
+
+/// The text is no address.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected host:port, :port, or 0 to turn it off")]
+pub struct InvalidAddress;
+
+impl FromStr for BindAddress {
+    type Err = InvalidAddress;
+
+    fn from_str(text: &str) -> Result<Self, InvalidAddress> {
+        if matches!(text, "0" | "") {
+            return Ok(Self(None));
+        }
+        let (host, port) = text.rsplit_once(':').ok_or(InvalidAddress)?;
+        Ok(Self(Some((
+            host.trim_matches(['[', ']']).into(),
+            port.parse().map_err(|_| InvalidAddress)?,
+        ))))
+    }
+}
+
+/// Binds the address and serves `routes` there for as long as the process runs.
+pub async fn serve(what: &str, address: &BindAddress, routes: Router) -> io::Result<()> {
+    let Some((host, port)) = &address.0 else {
+        return Ok(());
+    };
+    // `::` takes IPv4 too, and `0.0.0.0` is for hosts without IPv6.
+    let bound = match TcpListener::bind((if host.is_empty() { "::" } else { host }, *port)).await {
+        Err(_) if host.is_empty() => TcpListener::bind(("0.0.0.0", *port)).await,
+        bound => bound,
+    };
+    let listener = bound.map_err(|error| {
+        io::Error::new(
+            error.kind(),
+            format!("cannot serve {what} on {host}:{port}: {error}"),
+        )
+    })?;
+    tracing::info!(address = %listener.local_addr()?, "serving {what}");
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    Ok(())
+}
+
+/// `/healthz` and `/readyz`. A process that waits for the Lease is ready, or a rolling update would never end.
+pub fn probes(stopping: CancellationToken) -> Router {
+    let ready = move || {
+        let answer = if stopping.is_cancelled() {
+            (StatusCode::SERVICE_UNAVAILABLE, "stopping")
+        } else {
+            (StatusCode::OK, "ok")
+        };
+        std::future::ready(answer)
+    };
+    Router::new()
+        .route("/healthz", get(async || "ok"))
+        .route("/readyz", get(ready))
+}
+
+/// `/metrics`.
+pub fn metrics(metrics: Arc<Metrics>) -> Router {
+    let content_type = [(
+        header::CONTENT_TYPE,
+        "application/openmetrics-text; version=1.0.0; charset=utf-8",
+    )];
+    let scrape = move || {
+        let text = metrics
+            .encode()
+            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+        std::future::ready(text.map(|text| (content_type, text)))
+    };
+    Router::new().route("/metrics", get(scrape))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_read_as_go_reads_them() {
+        let parsed = |text: &str| text.parse().map(|BindAddress(address)| address);
+        assert_eq!(parsed(":8080"), Ok(Some((String::new(), 8080))));
+        assert_eq!(parsed("[::1]:1"), Ok(Some(("::1".into(), 1))));
+        assert_eq!(parsed("0"), Ok(None));
+        assert_eq!(parsed("8080"), Err(InvalidAddress));
+    }
+}
