@@ -107,9 +107,9 @@ pub async fn release(operator: &Operator, addon: &mut ClusterAddon) -> Result<()
         .any(|name| name == finalizer::ADDON)
     {
         edit(operator, addon, |addon| {
-            addon;
+            addon
                 .finalizers_mut()
-                .retain(|name| name != finalizer::ADDON)
+                .retain(|name| name != finalizer::ADDON);
         })
         .await?;
     }

@@ -184,9 +184,9 @@ async fn finalize(
     }
     class::remove_all(operator, release).await?;
     edit(operator, release, |release| {
-        release;
+        release
             .finalizers_mut()
-            .retain(|name| name != finalizer::RELEASE)
+            .retain(|name| name != finalizer::RELEASE);
     })
     .await
 }
