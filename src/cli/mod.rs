@@ -1,9 +1,15 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
+mod cluster_file;
 mod crds;
+mod fetch;
+mod folder;
 pub mod limits;
+mod location;
 pub mod output;
+mod render;
 mod run;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -25,6 +31,10 @@ enum Command {
     Run(Box<run::Args>),
     /// Print the CRDs
     Crds,
+    /// Report every fault of a release, and exit with 1 if there is one
+    Validate(validate::Args),
+    /// Print the class of a release, or its addons for a Cluster
+    Render(render::Args),
 }
 
 impl Command {
@@ -32,6 +42,8 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Crds => crds::run(),
+            Self::Validate(args) => validate::run(args),
+            Self::Render(args) => render::run(args),
         }
     }
 }
@@ -40,8 +52,7 @@ impl Command {
 ///
 /// A command that needs an async runtime starts its own, so that the others start at once.
 pub fn main() -> ExitCode {
-    let outcome = Cli::try_parse().map_or_else(|usage| usage.exit(), |cli| cli.command.run());
-    outcome.unwrap_or_else(|failure| {
+    Cli::parse().command.run().unwrap_or_else(|failure| {
         output::report(format_args!("error: {failure}\n"));
         ExitCode::FAILURE
     })

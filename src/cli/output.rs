@@ -1,6 +1,6 @@
 //! Writing to the terminal. Unlike `println!`, nothing here panics when the reader has gone.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use super::Failure;
@@ -20,4 +20,11 @@ pub fn print(text: impl Display) -> Result<(), Failure> {
 pub fn report(text: impl Display) {
     // If this fails there is nowhere left to say so.
     let _ = write!(io::stderr().lock(), "{text}");
+}
+
+/// One line for each message, such as `warning: ...`.
+pub fn labelled(label: &str, messages: &[impl Display]) -> impl Display {
+    fmt::from_fn(move |f| {
+        (messages.iter()).try_for_each(|message| writeln!(f, "{label}: {message}"))
+    })
 }

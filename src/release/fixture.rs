@@ -34,8 +34,7 @@ const ECHO_TEMPLATE: &str = "\
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
-{{- define `all` }}{{ if kindIs `map` . }}{ {{ range $k, $v := . }}{{ $k }}: {{ template `all` $v }}, {{ end }} }{{ else }}{{ quote . }}{{ end }}{{ end }}
-values: {{ template `all` (merge dict .Values) }}
+values: {{ toJson .Values }}
 size: {{ .Values.size | quote }}
 ";
 

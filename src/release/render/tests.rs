@@ -173,7 +173,10 @@ fn a_failed_chart_names_its_asset_and_quotes_no_value() {
         ("templates/a.yaml", "a: [{{ .Values.password }}"),
         ("templates/a.yaml", "{{ .Values.password.inner }}"),
         ("templates/a.yaml", "{{ range .Values.password }}{{ end }}"),
-        ("templates/a.yaml", "{{ repeat .Values.password \"a\" }}"),
+        (
+            "templates/a.yaml",
+            "{{ semverCompare .Values.password \"1.0.0\" }}",
+        ),
         ("values.schema.json", &schema(r#"{"type": "integer"}"#)),
         ("values.schema.json", &schema(r#"{"pattern": "^a"}"#)),
     ] {

@@ -1,0 +1,85 @@
+//! Reading a release, or a single file, from this machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::limits::{Exceeded, Limits};
+use crate::release::{self, ReleaseName};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{}: {cause}", path.display())]
+    TooLarge { path: PathBuf, cause: Exceeded },
+    #[error("{} is a file; give the folder that holds the release's assets", .0.display())]
+    NotFolder(PathBuf),
+    #[error(
+        "cannot tell which release {} holds: it is not named like a tag, and has no single asset \
+         <series>-cluster-class-<version>.tgz; give the tag with --tag",
+        .0.display()
+    )]
+    Unnamed(PathBuf),
+}
+
+/// The files of a folder that are, or are likely meant as, assets of ours.
+pub fn read_assets(folder: &Path, limits: &Limits) -> Result<BTreeMap<String, Bytes>, Error> {
+    if folder.is_file() {
+        return Err(Error::NotFolder(folder.to_owned()));
+    }
+    let io_error = |cause| Error::Io {
+        path: folder.to_owned(),
+        cause,
+    };
+    let mut assets = BTreeMap::new();
+    for entry in fs::read_dir(folder).map_err(io_error)? {
+        let entry = entry.map_err(io_error)?;
+        // Opening a named pipe would block.
+        if let Some(name) = entry.file_name().to_str()
+            && release::is_worth_inspecting(name)
+            && entry.path().is_file()
+        {
+            assets.insert(name.to_owned(), read_file(&entry.path(), limits)?.into());
+        }
+    }
+    Ok(assets)
+}
+
+/// A file that is no larger than an asset may be.
+pub fn read_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
+    let limit = limits.asset_bytes;
+    let mut content = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut content))
+        .map_err(|cause| Error::Io {
+            path: path.to_owned(),
+            cause,
+        })?;
+    if content.len() as u64 > limit {
+        return Err(Error::TooLarge {
+            path: path.to_owned(),
+            cause: Exceeded::AssetBytes(limit),
+        });
+    }
+    Ok(content)
+}
+
+/// The release that the folder is named for, or else the one that its class asset is named for.
+pub fn release_name(folder: &Path, assets: &BTreeMap<String, Bytes>) -> Result<ReleaseName, Error> {
+    let by_path = |path: &Path| ReleaseName::parse(path.file_name()?.to_str()?).ok();
+    let by_asset = || {
+        let names = assets
+            .keys()
+            .filter_map(|asset| release::name_from_asset(asset));
+        let mut names: BTreeSet<_> = names.collect();
+        names.pop_first().filter(|_| names.is_empty())
+    };
+    by_path(folder)
+        .or_else(|| by_path(&folder.canonicalize().ok()?))
+        .or_else(by_asset)
+        .ok_or_else(|| Error::Unnamed(folder.to_owned()))
+}
