@@ -18,6 +18,8 @@ use crate::template::{Budget, Fault, Str, runes};
 const CACHE_BYTES: usize = 1 << 20;
 /// The largest automaton.
 const AUTOMATON_BYTES: usize = 16 << 20;
+/// The compiler recurses, with frames this large when it is not optimized.
+const STACK_PER_LEVEL: usize = 32 << 10;
 /// A search cannot be interrupted, so one is refused if its worst case, in states times bytes,
 /// would pass the time limit at this rate.
 const STEPS_PER_MILLISECOND: u128 = 200_000;
@@ -62,12 +64,18 @@ impl Pattern {
 
     fn compile(source: &[u8], budget: &Budget) -> Result<Self, Fault> {
         budget.check_clock()?;
-        let Parsed { expression, names } = syntax::parse(source, budget)?;
-        let engine = NFA::compiler()
-            .configure(thompson::Config::new().nfa_size_limit(Some(AUTOMATON_BYTES)))
-            .build_from_hir(&expression)
-            .and_then(PikeVM::new_from_nfa)
-            .map_err(|_| syntax::Invalid::TooLarge)?;
+        let Parsed {
+            expression,
+            height,
+            names,
+        } = syntax::parse(source, budget)?;
+        let mut compiler = NFA::compiler();
+        compiler.configure(thompson::Config::new().nfa_size_limit(Some(AUTOMATON_BYTES)));
+        let stack = (height + 4) * STACK_PER_LEVEL;
+        let engine =
+            stacker::maybe_grow(stack, stack, || compiler.build_from_hir(&expression).ok())
+                .and_then(|automaton| PikeVM::new_from_nfa(automaton).ok())
+                .ok_or(syntax::Invalid::TooLarge)?;
         Ok(Self { engine, names })
     }
 

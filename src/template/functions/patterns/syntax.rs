@@ -6,12 +6,12 @@
 use regex_syntax::hir::{Capture, Class, ClassUnicode, Dot, Hir, Look, Repetition};
 
 use super::class;
-use crate::template::{Budget, Fault};
+use crate::template::{Budget, Fault, stack};
 
 /// How often anything may be repeated by counts, those of the enclosing groups multiplied in.
 const MOST_REPEATS: u32 = 1000;
-/// The compiler recurses, several frames for each level.
-const DEEPEST_GROUP: usize = 100;
+/// Levels of groups and repetitions, as in Go.
+const DEEPEST: usize = 1000;
 /// About what one node of the expression takes.
 const NODE_BYTES: usize = 256;
 
@@ -38,7 +38,7 @@ pub(super) enum Invalid {
     RepeatedRepetition,
     #[error("invalid repeat count")]
     Count,
-    #[error("groups nest deeper than {DEEPEST_GROUP} levels")]
+    #[error("groups nest deeper than {DEEPEST} levels")]
     TooDeep,
     #[error("expression too large")]
     TooLarge,
@@ -52,6 +52,8 @@ impl From<Invalid> for Fault {
 
 pub(super) struct Parsed {
     pub expression: Hir,
+    /// Levels of the expression.
+    pub height: usize,
     /// The names of groups, with their numbers.
     pub names: Vec<(String, usize)>,
 }
@@ -66,12 +68,20 @@ pub(super) fn parse(source: &[u8], budget: &Budget) -> Result<Parsed, Fault> {
         bytes: 0,
         budget,
     };
-    let expression = parser.alternatives(0)?.hir;
+    let Node {
+        hir: expression,
+        height,
+        ..
+    } = parser.alternatives(0)?;
+    if height >= DEEPEST {
+        return Err(Invalid::TooDeep.into());
+    }
     if !parser.rest.is_empty() {
         return Err(Invalid::StrayParenthesis.into());
     }
     Ok(Parsed {
         expression,
+        height,
         names: parser.names,
     })
 }
@@ -92,8 +102,8 @@ struct Node {
     hir: Hir,
     /// The largest product of nested counts inside.
     repeats: u32,
-    /// How many repetitions enclose each other directly, with only flags between them.
-    stacked: usize,
+    /// Levels of the tree below.
+    height: usize,
 }
 
 impl From<Hir> for Node {
@@ -101,7 +111,7 @@ impl From<Hir> for Node {
         Self {
             hir,
             repeats: 1,
-            stacked: 0,
+            height: 0,
         }
     }
 }
@@ -109,11 +119,12 @@ impl From<Hir> for Node {
 impl Node {
     fn join(nodes: Vec<Self>, join: fn(Vec<Hir>) -> Hir) -> Self {
         let repeats = nodes.iter().map(|node| node.repeats).max().unwrap_or(1);
-        let stacked = nodes.iter().map(|node| node.stacked).max().unwrap_or(0);
+        let height =
+            nodes.iter().map(|node| node.height).max().unwrap_or(0) + usize::from(nodes.len() > 1);
         Self {
             hir: join(nodes.into_iter().map(|node| node.hir).collect()),
             repeats,
-            stacked,
+            height,
         }
     }
 }
@@ -142,7 +153,7 @@ impl Parser<'_> {
 
     /// Reads up to the end or a closing parenthesis.
     fn alternatives(&mut self, depth: usize) -> Result<Node, Fault> {
-        if depth > DEEPEST_GROUP {
+        if depth > DEEPEST {
             return Err(Invalid::TooDeep.into());
         }
         let mut alternatives = vec![self.sequence(depth)?];
@@ -211,7 +222,7 @@ impl Parser<'_> {
         if repeats > MOST_REPEATS || max.is_some_and(|max| max < min) {
             return Err(Invalid::Count);
         }
-        if node.stacked >= DEEPEST_GROUP {
+        if node.height >= DEEPEST {
             return Err(Invalid::TooDeep);
         }
         let greedy = self.eat("?") == self.flags.lazy;
@@ -224,7 +235,7 @@ impl Parser<'_> {
         Ok(Node {
             hir,
             repeats,
-            stacked: node.stacked + 1,
+            height: node.height + 1,
         })
     }
 
@@ -246,12 +257,13 @@ impl Parser<'_> {
                 self.read_name()?;
             }
         }
-        let mut node = self.alternatives(depth + 1)?;
+        let mut node = stack::ensure(|| self.alternatives(depth + 1))?;
         if !self.eat(")") {
             return Err(Invalid::OpenGroup.into());
         }
         self.flags = outer;
         if let Some(index) = number {
+            node.height += 1;
             node.hir = Hir::capture(Capture {
                 index,
                 name: None,

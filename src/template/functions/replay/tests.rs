@@ -86,3 +86,54 @@ fn a_changed_password_is_hashed_anew() {
     let hash = render("{{ bcrypt . }}", &json!("new"), &mut later(generator, 1));
     assert!(bcrypt::verify("new", &hash).unwrap());
 }
+
+/// Clusters hold ledgers that earlier versions wrote. If this fails, an upgrade replaces their keys.
+#[test]
+fn a_ledger_of_the_first_format_still_replays() {
+    let source = r#"{{ randAlphaNum 8 }} {{ now | unixEpoch }} {{ $ca := genCA "ca" 900 }}
+        {{- $ca }} {{ genSignedCert "app" (list "10.0.0.1") (list "app.example") 90 $ca }}"#;
+    let stored = json!({
+        "version": "1",
+        "entries": {
+            "ba6add40e674b725be1f2333b30358d6": {
+                "made": "2027-01-15T08:00:00Z",
+                "text": "password"
+            },
+            "c9f04b3914adf9fff1c88c2e70f00e80": {
+                "made": "2027-01-15T08:00:00Z",
+                "clock": {}
+            },
+            "e8cde86e653d9f294f719f29a0c1a54a": {
+                "made": "2027-01-15T08:00:00Z",
+                "certificate": {
+                    "recipe": "febc46639158d2515c37621a8bd32abf",
+                    "pem": "leaf",
+                    "keyPem": "key",
+                    "role": "leaf",
+                    "commonName": "app",
+                    "fingerprint": "a87ae7ab9075f64a1ec0972c0e2c67be",
+                    "notBefore": "2027-01-15T08:00:00Z",
+                    "notAfter": "2027-04-15T08:00:00Z"
+                }
+            },
+            "f4f85069aa81ea07ae8c6093e71d1bf6": {
+                "made": "2027-01-15T08:00:00Z",
+                "certificate": {
+                    "recipe": "c1133d0e8d86ed5385916922d67a9f58",
+                    "pem": "authority",
+                    "keyPem": "key",
+                    "role": "authority",
+                    "commonName": "ca",
+                    "fingerprint": "d221007d70ff8b94aa0fc88452791c43",
+                    "notBefore": "2027-01-15T08:00:00Z",
+                    "notAfter": "2029-07-03T08:00:00Z"
+                }
+            }
+        }
+    });
+    let mut generator = Generator::replaying(serde_json::from_value(stored).unwrap(), day(1));
+    assert_eq!(
+        render(source, &Json::Null, &mut generator),
+        "password 1800000000 {authority key} {leaf key}"
+    );
+}
