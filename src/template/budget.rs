@@ -49,9 +49,7 @@ impl Budget {
     /// It books nothing, so pass the whole size of a growing buffer each time.
     #[inline]
     pub fn reserve(&self, bytes: usize) -> Result<(), Fault> {
-        if (self.baseline.growth() + self.held).saturating_add(bytes) as u64
-            > self.limits.render_alloc_bytes
-        {
+        if self.used().saturating_add(bytes) as u64 > self.limits.render_alloc_bytes {
             return Err(Exceeded::RenderAlloc(self.limits.render_alloc_bytes).into());
         }
         let steps = self.steps.get().wrapping_add(1);
@@ -71,6 +69,19 @@ impl Budget {
         Ok(())
     }
 
+    #[inline]
+    fn used(&self) -> usize {
+        self.baseline.growth() + self.held
+    }
+
+    /// The bytes that are left.
+    pub(super) fn room(&self) -> usize {
+        usize::try_from(self.limits.render_alloc_bytes)
+            .unwrap_or(usize::MAX)
+            .saturating_sub(self.used())
+    }
+
+    /// Counts memory that is no value, until it is released.
     pub(super) fn hold(&mut self, bytes: usize) {
         self.held += bytes;
     }

@@ -12,15 +12,15 @@ use super::eval::{Dialect, Held, Slot, settle};
 use super::generated::Generator;
 use super::set::{Origin, Source, Unit};
 use super::value::WeakMap;
-use super::{Budget, Error, Fault, Host, Lookup, Map, Str, Template, Templates, Value};
+use super::{
+    Budget, Error, Fault, Host, Lookup, Map, Str, Template, TemplateParser, Templates, Value,
+};
 use crate::limits::{Exceeded, Limits};
 
 /// What Go prints for a missing value.
 pub(super) const NO_VALUE: &[u8] = b"<no value>";
-/// The most that a tree takes for each byte of its source.
-const TREE_BYTES_PER_BYTE: usize = 64;
-/// How much text `tpl` keeps parsed.
-const TPL_CACHE_BYTES: usize = 256 << 10;
+/// How much memory `tpl` spends on keeping texts parsed.
+const TPL_CACHE_BYTES: usize = 4 << 20;
 
 /// One render: what its functions can reach, and what it has spent.
 ///
@@ -148,16 +148,14 @@ impl<'a> Context<'a> {
     pub(super) fn tpl(&mut self, text: &Str, dot: &Held) -> Result<Str, Fault> {
         let start = self.output.len();
         if text.contains(&b'{') {
-            let tree_bytes = text.len().saturating_mul(TREE_BYTES_PER_BYTE);
-            self.budget.reserve(tree_bytes)?;
             let template = self.parse_tpl(text)?;
             let outer_overlays = self.overlays.len();
             if !template.tree.definitions.is_empty() {
                 self.overlays.push(Rc::clone(&template));
             }
-            self.budget.hold(tree_bytes);
+            self.budget.hold(template.bytes());
             let result = self.enter(template.unit(Origin::Value, &template.tree.main), dot);
-            self.budget.release(tree_bytes);
+            self.budget.release(template.bytes());
             self.overlays.truncate(outer_overlays);
             result?;
         } else {
@@ -171,9 +169,10 @@ impl<'a> Context<'a> {
         if let Some(template) = self.tpl_cache.get(text) {
             return Ok(Rc::clone(template));
         }
-        let template = Rc::new(Template::parse_from(Origin::Value, text).map_err(Fault::Nested)?);
-        if self.tpl_cache_bytes + text.len() <= TPL_CACHE_BYTES {
-            self.tpl_cache_bytes += text.len();
+        let parsed = TemplateParser::within(&self.budget).parse_from(Origin::Value, text);
+        let template = Rc::new(parsed.map_err(Fault::Nested)?);
+        if self.tpl_cache_bytes + template.bytes() <= TPL_CACHE_BYTES {
+            self.tpl_cache_bytes += template.bytes();
             self.tpl_cache.insert(text.clone(), Rc::clone(&template));
         }
         Ok(template)

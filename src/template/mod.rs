@@ -21,6 +21,8 @@ mod set;
 mod stack;
 mod standalone;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod unicode;
 mod value;
 
@@ -29,6 +31,6 @@ pub use context::Context;
 pub use error::{Details, Error, Fault, Place};
 pub use function::{Args, Body, Function, Outcome, Param};
 pub use host::{Host, Lookup};
-pub use set::{Template, Templates};
+pub use set::{Template, TemplateParser, Templates};
 pub use standalone::{Missing, Printed, Standalone};
 pub use value::{List, ListType, Map, MapType, Marshalled, Object, Runes, Str, Value, runes};

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::syntax::{self, Definition, Span, Tree};
-use super::{Details, Error, Fault, Place, Str, runes};
+use super::syntax::{self, Definition, Problem, Span, Tree};
+use super::{Budget, Details, Error, Fault, Place, Str, runes};
+use crate::limits::{Exceeded, Limits};
 
 /// One parsed file. It keeps no name, so it can serve a subchart under each of its aliases.
 #[derive(Debug)]
@@ -14,24 +15,66 @@ pub struct Template {
     pub(super) tree: Tree,
 }
 
-impl Template {
-    /// Parses a file. The name is for the error.
-    pub fn parse(name: &str, source: &[u8]) -> Result<Self, Error> {
-        Self::parse_from(Origin::File(name), source)
+/// Parses the files of one chart. A tree can be thirty times the size of its source, so together
+/// they are held to the memory limit of a render.
+#[derive(Debug)]
+pub struct TemplateParser {
+    limit: u64,
+    room: usize,
+}
+
+impl TemplateParser {
+    /// Starts with the whole allowance.
+    pub fn new(limits: &Limits) -> Self {
+        let limit = limits.render_alloc_bytes;
+        Self {
+            limit,
+            room: usize::try_from(limit).unwrap_or(usize::MAX),
+        }
     }
 
-    pub(super) fn parse_from(origin: Origin<'_>, text: &[u8]) -> Result<Self, Error> {
-        match syntax::parse(text) {
-            Ok(tree) => Ok(Self {
-                source: text.into(),
-                tree,
-            }),
-            Err(error) => Err(Source { origin, text }.error(
-                error.offset,
-                String::new(),
-                error.message.into(),
-            )),
+    /// Parses a file. The name is for the error.
+    pub fn parse(&mut self, name: &str, source: &[u8]) -> Result<Template, Error> {
+        self.parse_from(Origin::File(name), source)
+    }
+
+    /// A parser for what is left of a running render's memory.
+    pub(super) fn within(budget: &Budget) -> Self {
+        Self {
+            limit: budget.limits().render_alloc_bytes,
+            room: budget.room(),
         }
+    }
+
+    pub(super) fn parse_from(
+        &mut self,
+        origin: Origin<'_>,
+        text: &[u8],
+    ) -> Result<Template, Error> {
+        let tree = syntax::parse(text, self.room).map_err(|error| {
+            let cause = match error.problem {
+                Problem::Malformed(message) => message.into(),
+                Problem::TooLarge => Exceeded::RenderAlloc(self.limit).into(),
+            };
+            Source { origin, text }.error(error.offset, String::new(), cause)
+        })?;
+        self.room -= tree.bytes;
+        Ok(Template {
+            source: text.into(),
+            tree,
+        })
+    }
+}
+
+impl Template {
+    /// Parses a single file, within the default limits. The name is for the error.
+    pub fn parse(name: &str, source: &[u8]) -> Result<Self, Error> {
+        TemplateParser::new(&Limits::default()).parse(name, source)
+    }
+
+    /// An estimate of the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.source.len() + self.tree.bytes
     }
 
     /// Pairs one of this template's definitions with its source.

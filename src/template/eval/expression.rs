@@ -28,6 +28,16 @@ impl Call<'_> {
     }
 }
 
+/// Whether one call with this value may take so long that the clock has to be read after each.
+fn is_bulky(value: &Value) -> bool {
+    match value {
+        Value::String(text) | Value::Bytes(text) => text.len() > 1 << 16,
+        Value::List(list) => list.len() > 1 << 12,
+        Value::Map(map) => map.len() > 1 << 12,
+        _ => false,
+    }
+}
+
 impl Context<'_> {
     pub(super) fn pipeline(
         &mut self,
@@ -267,6 +277,9 @@ impl Context<'_> {
         }
         let result = (function.body)(self, Args::new(receiver, &values)).map_err(blame)?;
         self.budget.step().map_err(blame)?;
+        if is_bulky(&result) || values.iter().any(is_bulky) {
+            self.budget.check_clock().map_err(blame)?;
+        }
         Ok(Some(result))
     }
 

@@ -2,6 +2,7 @@
 
 use super::Spec;
 use super::scalar::{pad, sign};
+use crate::template::number::shortest;
 
 /// Every digit of a float after this many is zero.
 const EXACT_DIGITS: usize = 1100;
@@ -68,7 +69,7 @@ fn magnitude(number: f64, spec: Spec) -> String {
     };
     if spec.sharp {
         // The point stays, and for these verbs so do the trailing zeros.
-        let wanted = if "gGx".contains(spec.verb) {
+        let wanted = if "vgGx".contains(spec.verb) {
             spec.precision.unwrap_or(6)
         } else {
             0
@@ -101,7 +102,7 @@ fn fixed(number: f64, decimals: usize) -> String {
 fn significant(number: f64, count: Option<usize>) -> (String, i32) {
     let text = match count {
         Some(count) => format!("{number:.*e}", count.min(EXACT_DIGITS) - 1),
-        None => format!("{number:e}"),
+        None => shortest(number),
     };
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, ""));
     let mut digits = mantissa.replace('.', "");

@@ -4,6 +4,7 @@ use num_bigint::{BigInt, Sign};
 
 use super::convert::to_float64;
 use crate::template::Param::Any;
+use crate::template::number::shortest;
 use crate::template::{Budget, Fault, Function, Outcome, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -64,8 +65,7 @@ struct Decimal {
 
 impl Decimal {
     fn of(value: &Value) -> Result<Self, Fault> {
-        Self::parse(&format!("{:e}", to_float64(value)))
-            .ok_or_else(|| "the number is not finite".into())
+        Self::parse(&shortest(to_float64(value))).ok_or_else(|| "the number is not finite".into())
     }
 
     fn parse(scientific: &str) -> Option<Self> {

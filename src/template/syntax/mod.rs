@@ -48,7 +48,14 @@ impl Span {
 #[derive(Debug)]
 pub(super) struct SyntaxError {
     pub offset: usize,
-    pub message: String,
+    pub problem: Problem,
+}
+
+#[derive(Debug)]
+pub(super) enum Problem {
+    Malformed(String),
+    /// The tree would take more memory than it was given.
+    TooLarge,
 }
 
 type Parsed<T> = Result<T, Box<SyntaxError>>;
@@ -56,7 +63,7 @@ type Parsed<T> = Result<T, Box<SyntaxError>>;
 fn fail<T>(offset: usize, message: impl Into<String>) -> Parsed<T> {
     Err(Box::new(SyntaxError {
         offset,
-        message: message.into(),
+        problem: Problem::Malformed(message.into()),
     }))
 }
 
@@ -66,6 +73,8 @@ pub(super) struct Tree {
     /// What stands outside every `define`.
     pub main: Definition,
     pub definitions: foldhash::HashMap<Str, Definition>,
+    /// An estimate of the memory that it takes.
+    pub bytes: usize,
 }
 
 /// Something that can be executed with a dot.

@@ -6,15 +6,19 @@ use foldhash::HashMap;
 
 use super::lexer::{Kind, Lexer, Piece, Token};
 use super::{
-    Block, Choice, Definition, Invocation, Loop, Node, Parsed, Skippable, Span, Tree, Variable,
-    fail, literal,
+    Block, Choice, Definition, Invocation, Loop, Node, Parsed, Problem, Skippable, Span,
+    SyntaxError, Tree, Variable, fail, literal,
 };
 use crate::template::{Str, runes, stack};
 
 /// How deep blocks and parentheses may nest. Dropping a tree recurses, so there has to be a bound.
 const MAX_NESTING: usize = 1000;
 
-pub(in crate::template) fn parse(source: &[u8]) -> Parsed<Tree> {
+/// About what a token adds to the tree.
+const TOKEN_BYTES: usize = 96;
+
+/// Parses a source into a tree of at most `room` bytes.
+pub(in crate::template) fn parse(source: &[u8], room: usize) -> Parsed<Tree> {
     if u32::try_from(source.len()).is_err() {
         return fail(0, "a template cannot be longer than 4 GiB");
     }
@@ -24,6 +28,8 @@ pub(in crate::template) fn parse(source: &[u8]) -> Parsed<Tree> {
         peeked: None,
         scope: Scope::new(),
         nesting: 0,
+        bytes: 0,
+        room,
         definitions: HashMap::default(),
     };
     let (body, stop) = parser.block()?;
@@ -31,6 +37,7 @@ pub(in crate::template) fn parse(source: &[u8]) -> Parsed<Tree> {
         Stop::Source => Ok(Tree {
             main: parser.definition(body),
             definitions: parser.definitions,
+            bytes: parser.bytes,
         }),
         Stop::End(offset) => fail(offset, "unexpected {{end}}"),
         Stop::Else(offset) => fail(offset, "unexpected {{else}}"),
@@ -43,6 +50,8 @@ pub(super) struct Parser<'s> {
     peeked: Option<Token>,
     pub scope: Scope<'s>,
     nesting: usize,
+    bytes: usize,
+    room: usize,
     definitions: HashMap<Str, Definition>,
 }
 
@@ -133,7 +142,22 @@ impl<'s> Parser<'s> {
     }
 
     pub fn next(&mut self) -> Parsed<Token> {
-        self.peeked.take().map_or_else(|| self.lexer.token(), Ok)
+        if let Some(token) = self.peeked.take() {
+            return Ok(token);
+        }
+        self.grow()?;
+        self.lexer.token()
+    }
+
+    fn grow(&mut self) -> Parsed<()> {
+        self.bytes += TOKEN_BYTES;
+        if self.bytes > self.room {
+            return Err(Box::new(SyntaxError {
+                offset: self.lexer.offset(),
+                problem: Problem::TooLarge,
+            }));
+        }
+        Ok(())
     }
 
     pub fn text(&self, span: Span) -> &'s [u8] {
@@ -185,6 +209,7 @@ impl<'s> Parser<'s> {
             let offset = match self.lexer.piece()? {
                 Piece::End => break Stop::Source,
                 Piece::Text(span) => {
+                    self.grow()?;
                     nodes.push(Node::Text(span));
                     continue;
                 }
