@@ -13,7 +13,7 @@ mod error;
 mod eval;
 mod format;
 mod function;
-mod functions;
+pub mod functions;
 pub mod generated;
 mod host;
 mod number;

@@ -17,7 +17,7 @@ mod list;
 mod math;
 mod passwords;
 mod paths;
-mod patterns;
+pub mod patterns;
 mod prose;
 mod random;
 mod reflect;

@@ -12,7 +12,7 @@ use regex_automata::util::captures::Captures;
 
 use super::syntax::{self, Parsed};
 use crate::limits::Exceeded;
-use crate::template::{Budget, Fault, Str, runes};
+use crate::template::{Budget, Fault, runes};
 
 /// What one thread's cache of patterns may hold.
 const CACHE_BYTES: usize = 1 << 20;
@@ -82,7 +82,7 @@ impl Pattern {
     /// Shows `visit` the first `limit` matches in `text`.
     pub fn search(
         &self,
-        text: &Str,
+        text: &[u8],
         limit: usize,
         budget: &Budget,
         mut visit: impl FnMut(&Found<'_>) -> Result<(), Fault>,
@@ -133,7 +133,7 @@ struct Subject<'a> {
 impl<'a> Subject<'a> {
     const GROWTH: usize = char::REPLACEMENT_CHARACTER.len_utf8() - 1;
 
-    fn new(original: &'a Str, budget: &Budget) -> Result<Self, Fault> {
+    fn new(original: &'a [u8], budget: &Budget) -> Result<Self, Fault> {
         if let Ok(text) = str::from_utf8(original) {
             return Ok(Self {
                 text: text.into(),

@@ -7,7 +7,7 @@ mod syntax;
 use self::compiled::{Found, Pattern};
 use super::json::recover;
 use crate::template::{
-    Args, Context, Fault, Function, List, ListType, Outcome, Param, Value, runes,
+    Args, Budget, Context, Fault, Function, List, ListType, Outcome, Param, Value, runes,
 };
 
 const SEARCH: &[Param] = &[Param::String, Param::String];
@@ -16,9 +16,9 @@ const REPLACE: &[Param] = &[Param::String, Param::String, Param::String];
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("regexMatch", SEARCH, |cx, args| {
-        recover(is_match(cx, args), |_| false.into())
+        recover(must_match(cx, args), |_| false.into())
     }),
-    Function::new("mustRegexMatch", SEARCH, is_match),
+    Function::new("mustRegexMatch", SEARCH, must_match),
     Function::new("regexFind", SEARCH, find),
     Function::new("mustRegexFind", SEARCH, find),
     Function::new("regexFindAll", COUNTED, find_all),
@@ -47,13 +47,22 @@ fn count(args: Args<'_>) -> usize {
     usize::try_from(args.int(2)).unwrap_or(usize::MAX)
 }
 
-fn is_match(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+/// Whether a pattern in Go's syntax matches anywhere in `text`.
+pub fn is_match(
+    pattern: impl AsRef<[u8]>,
+    text: impl AsRef<[u8]>,
+    budget: &Budget,
+) -> Result<bool, Fault> {
     let mut matched = false;
-    search(cx, args, 1, |_| {
+    Pattern::cached(pattern.as_ref(), budget)?.search(text.as_ref(), 1, budget, |_| {
         matched = true;
         Ok(())
     })?;
-    Ok(matched.into())
+    Ok(matched)
+}
+
+fn must_match(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    Ok(is_match(args.str(0), args.str(1), cx.budget())?.into())
 }
 
 fn find(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
