@@ -37,9 +37,9 @@ impl ClusterFile {
     pub fn read(path: &Path, namespace: &str, limits: &Limits) -> Result<Self, Failure> {
         let file = path.to_string_lossy();
         let bytes = folder::read_file(path, limits)?;
-        let documents = yaml::decode(&bytes)
-            .and_then(|text| yaml::parse_all(&text, limits))
-            .map_err(|error| Fault::new(&*file, &error.cause).at(error.position))?;
+        let text = yaml::decode(&bytes).map_err(|error| Fault::of_yaml(&file, "", &error))?;
+        let documents =
+            yaml::parse_all(&text, limits).map_err(|error| Fault::of_yaml(&file, &text, &error))?;
         Ok(Self::select(documents, namespace).map_err(|error| Fault::new(file, error))?)
     }
 

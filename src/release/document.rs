@@ -22,9 +22,8 @@ pub(super) struct Document {
 
 impl Document {
     pub fn read(file: &str, bytes: &[u8], limits: &Limits) -> Result<Self, Fault> {
-        let fault = |error: yaml::Error| Fault::new(file, &error.cause).at(error.position);
-        let text = yaml::decode(bytes).map_err(fault)?;
-        yaml::check_limits(&text, limits).map_err(fault)?;
+        let text = yaml::decode(bytes).map_err(|error| Fault::of_yaml(file, "", &error))?;
+        yaml::check_limits(&text, limits).map_err(|error| Fault::of_yaml(file, &text, &error))?;
         Ok(Self {
             file: file.to_owned(),
             text: text.into_owned(),
@@ -65,9 +64,13 @@ impl Document {
             let below: Vec<String> = below.collect();
             let below = below.iter().map(String::as_str);
             let path: Vec<&str> = path.iter().copied().chain(below).collect();
+            let cause = error
+                .inner()
+                .to_string()
+                .replace("invalid type: unit value", "is empty");
             let message = match path.as_slice() {
-                [] => error.inner().to_string(),
-                path => format!("{}: {}", path.join("."), error.inner()),
+                [] => cause,
+                path => format!("{}: {cause}", path.join(".")),
             };
             self.fault(&path, message)
         })

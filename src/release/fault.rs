@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::yaml::Position;
+use crate::yaml::{self, Position};
 
 /// One thing that is wrong with a release. It prints as `file:line: message`, on one line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,10 +25,33 @@ impl Fault {
         }
     }
 
+    /// A file that is not YAML. The parser's words do not name an invisible cause, so this does.
+    pub fn of_yaml(file: &str, text: &str, error: &yaml::Error) -> Self {
+        let mut message = error.cause.to_string();
+        if let (yaml::Cause::Syntax(_), Some(position)) = (&error.cause, error.position) {
+            let lines = (1..=position.line).zip(text.lines());
+            let hint = lines.filter_map(|(number, line)| Some((number, invisible_fault(line)?)));
+            if let Some((number, hint)) = hint.last() {
+                message = format!("{message}; line {number} {hint}");
+            }
+        }
+        Self::new(file, message).at(error.position)
+    }
+
     /// Narrows the fault to a place in its file.
     #[must_use]
     pub fn at(self, position: Option<Position>) -> Self {
         Self { position, ..self }
+    }
+}
+
+fn invisible_fault(line: &str) -> Option<&'static str> {
+    if line.trim_start_matches(' ').starts_with('\t') {
+        Some("is indented with a tab, and YAML needs spaces")
+    } else if line.contains('\u{a0}') {
+        Some("has a no-break space, which YAML does not take for a space")
+    } else {
+        None
     }
 }
 

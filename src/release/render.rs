@@ -86,7 +86,7 @@ impl AddonInput<'_> {
 pub struct RenderedAddon {
     /// Its CRDs, manifests and hooks.
     pub objects: Vec<Manifest>,
-    /// The keys that its values template did not find.
+    /// What its values template did not find.
     pub warnings: Vec<String>,
 }
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
 use super::assets::STAGES;
@@ -74,6 +75,8 @@ pub struct Step {
     #[schemars(length(min = 1))]
     pub name: String,
     /// What to do with the chart's objects.
+    #[serde(deserialize_with = "action_by_name")]
+    #[schemars(with = "Action")]
     pub action: Action,
     /// What must hold before the step runs.
     pub wait_for_pre_condition: Option<Wait>,
@@ -89,6 +92,11 @@ pub enum Action {
     Apply,
     /// Remove them.
     Delete,
+}
+
+/// Left to itself, the YAML library asks for a tagged value where it finds no string.
+fn action_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Action, D::Error> {
+    Action::deserialize(String::deserialize(deserializer)?.into_deserializer())
 }
 
 /// A condition over objects of the workload cluster.

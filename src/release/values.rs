@@ -16,7 +16,7 @@ pub(super) struct ValuesTemplate {
     template: Standalone,
 }
 
-/// A map of values, and the keys that were missing on the way to it.
+/// A map of values, and what was missing on the way to it.
 pub(super) struct Values {
     pub values: Json,
     pub warnings: Vec<Fault>,
@@ -24,8 +24,7 @@ pub(super) struct Values {
 
 impl ValuesTemplate {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Fault> {
-        let source = yaml::decode(bytes)
-            .map_err(|error| Fault::new(file, &error.cause).at(error.position))?;
+        let source = yaml::decode(bytes).map_err(|error| Fault::of_yaml(file, "", &error))?;
         Ok(Self {
             template: Standalone::parse(file, &source).map_err(|error| fault(file, &error))?,
             file: file.to_owned(),
@@ -48,7 +47,8 @@ impl ValuesTemplate {
             let (line, column) = (missing.line, 1);
             Fault::new(&self.file, message).at(Some(Position { line, column }))
         });
-        let warnings = warnings.collect();
+        let misprint = misprint(&printed.text).map(|message| Fault::new(&self.file, message));
+        let warnings = warnings.chain(misprint).collect();
         let values = read_output(&printed.text, limits);
         let values = values.map_err(|message| Fault::new(&self.file, message))?;
         Ok(Values { values, warnings })
@@ -58,6 +58,21 @@ impl ValuesTemplate {
 fn fault(file: &str, error: &template::Error) -> Fault {
     let (line, column) = (error.place.line, error.place.column);
     Fault::new(file, error.message()).at(Some(Position { line, column }))
+}
+
+/// Go's `printf` does not fail on a missing or mistyped argument, but prints `%!d(string=6443)`.
+fn misprint(output: &str) -> Option<String> {
+    output.match_indices("%!").find_map(|(start, _)| {
+        let &[verb, b'(', ..] = &output.as_bytes()[start + 2..] else {
+            return None;
+        };
+        let verb = Some(char::from(verb)).filter(char::is_ascii_alphabetic)?;
+        let line = output[..start].matches('\n').count() + 1;
+        Some(format!(
+            "printf's argument for %{verb} is missing or of another type, \
+             and prints as %!{verb}(...) in line {line} of the output"
+        ))
+    })
 }
 
 /// The string under `values` holds the values. Without one, the whole output does.

@@ -94,6 +94,25 @@ fn a_file_of_another_shape_is_refused() {
     }
 }
 
+#[test]
+fn an_invisible_cause_is_named() {
+    for (from, to, hint) in [
+        (
+            "  kubernetes",
+            "\tkubernetes",
+            "; line 4 is indented with a tab",
+        ),
+        (
+            "apiVersion: ",
+            "apiVersion:\u{a0}",
+            "; line 1 has a no-break space",
+        ),
+    ] {
+        let faults = read(CLEAN.replace(from, to)).unwrap_err();
+        assert!(faults[0].contains(hint), "{faults:?}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),

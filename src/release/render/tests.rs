@@ -118,6 +118,20 @@ fn a_missing_key_prints_no_value_and_is_named_once() {
 }
 
 #[test]
+fn a_printf_without_a_fitting_argument_gets_a_warning() {
+    for key in ["token", "absent"] {
+        let template = format!("a: 100%!\nb: x{{{{ printf \"%d\" .Cluster.spec.{key} }}}}");
+        assert_eq!(
+            with_template(&template).unwrap().warnings,
+            [
+                "cluster-addon-values.yaml: printf's argument for %d is missing or of another type, \
+              and prints as %!d(...) in line 2 of the output"
+            ]
+        );
+    }
+}
+
+#[test]
 fn a_release_knows_which_objects_its_templates_read() {
     let fixture = Fixture::multi_stage().addon("csi/overwrite.yaml", "a: {{ .InfraCluster.kind }}");
     assert!(fixture.load().values_template_reads("InfraCluster"));

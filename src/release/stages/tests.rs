@@ -92,6 +92,11 @@ fn a19_a_malformed_file_names_its_line() {
             "clusteraddon.yaml:15: addonStages.BeforeClusterUpgrade.1: missing field `action`",
         ),
         (
+            "action: delete",
+            "action:",
+            "clusteraddon.yaml:16: addonStages.BeforeClusterUpgrade.1.action: is empty, expected a string",
+        ),
+        (
             "name: retired",
             "name: ''",
             "clusteraddon.yaml:15: a step's name is empty",
