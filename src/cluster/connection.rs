@@ -32,8 +32,13 @@ pub enum Error {
     #[error("{}", .0.message)]
     Refused(Box<Status>),
     /// There was no whole answer.
-    #[error("the API server cannot be reached: {0}")]
-    Unreachable(String),
+    #[error("the API server at {server} cannot be reached: {cause}")]
+    Unreachable {
+        /// Its host and port.
+        server: String,
+        /// What the network said.
+        cause: String,
+    },
     /// The answer is not what an API server sends. It is not quoted, since it may be a Secret.
     #[error("the API server's answer for {0} cannot be read")]
     Unreadable(String),
@@ -44,7 +49,7 @@ impl Error {
     pub fn status(&self) -> Option<StatusCode> {
         match self {
             Self::Refused(status) => StatusCode::from_u16(status.code).ok(),
-            Self::Unreachable(_) | Self::Unreadable(_) => None,
+            Self::Unreachable { .. } | Self::Unreadable(_) => None,
         }
     }
 
@@ -55,7 +60,7 @@ impl Error {
 
     /// Whether the next request would fail too, whatever its object.
     pub fn affects_every_request(&self) -> bool {
-        matches!(self, Self::Unreachable(_)) || self.status() == Some(StatusCode::UNAUTHORIZED)
+        matches!(self, Self::Unreachable { .. }) || self.status() == Some(StatusCode::UNAUTHORIZED)
     }
 }
 
@@ -140,7 +145,11 @@ struct Described {
 
 /// A client for one API server. Clones share their connections.
 #[derive(Clone)]
-pub struct Connection(kube::Client);
+pub struct Connection {
+    client: kube::Client,
+    /// The host and port, without the credentials that a URL may carry.
+    server: String,
+}
 
 impl Connection {
     /// Prepares a client. It connects on the first request.
@@ -150,12 +159,20 @@ impl Connection {
             header::USER_AGENT,
             header::HeaderValue::from_static(concat!("clusterstack/", env!("CARGO_PKG_VERSION"))),
         ));
-        config.try_into().map(Self)
+        let authority = config
+            .cluster_url
+            .authority()
+            .map_or("", |all| all.as_str());
+        let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
+        Ok(Self {
+            client: config.try_into()?,
+            server,
+        })
     }
 
     /// The client itself, for watches.
     pub fn client(&self) -> kube::Client {
-        self.0.clone()
+        self.client.clone()
     }
 
     /// Reads an object, if it exists.
@@ -279,14 +296,17 @@ impl Connection {
             request = request.header(header::CONTENT_TYPE, content_type);
             bytes = encode(json);
         }
-        let unreachable =
-            |error: &(dyn std::error::Error + 'static)| Error::Unreachable(describe(error));
+        let failed = |cause| Error::Unreachable {
+            server: self.server.clone(),
+            cause,
+        };
+        let unreachable = |error: &(dyn std::error::Error + 'static)| failed(describe(error));
         let request = request
             .body(bytes.into())
             .map_err(|error| unreachable(&error))?;
         let exchange = async {
             let response = self
-                .0
+                .client
                 .send(request)
                 .await
                 .map_err(|error| unreachable(&error))?;
@@ -303,11 +323,7 @@ impl Connection {
         };
         tokio::time::timeout(TIME_LIMIT, exchange)
             .await
-            .unwrap_or_else(|_| {
-                Err(Error::Unreachable(format!(
-                    "no answer within {TIME_LIMIT:?}"
-                )))
-            })
+            .unwrap_or_else(|_| Err(failed(format!("no answer within {TIME_LIMIT:?}"))))
     }
 }
 
