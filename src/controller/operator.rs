@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use kube::runtime::events::{Recorder, Reporter};
 use tokio::time::Instant;
 
@@ -90,6 +91,11 @@ impl Operator {
             self.clusters.synced(),
             self.crds.synced(),
         );
+    }
+
+    /// Whether it has listed everything that it watches, and so can work.
+    pub fn is_synced(&self) -> bool {
+        self.synced().now_or_never().is_some()
     }
 
     /// The management cluster's APIs, as they were at most `max_age` before this call.

@@ -8,7 +8,6 @@ use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use crate::controller::Metrics;
 
@@ -57,15 +56,15 @@ pub async fn serve(what: &str, address: &BindAddress, routes: Router) -> io::Res
     Ok(())
 }
 
-/// `/healthz` and `/readyz`. A process that waits for the Lease is ready, or a rolling update would never end.
-pub fn probes(stopping: CancellationToken) -> Router {
+/// `/healthz`, and `/readyz`, which fails for as long as `unready` gives a cause.
+pub fn probes(
+    unready: impl Fn() -> Option<&'static str> + Clone + Send + Sync + 'static,
+) -> Router {
     let ready = move || {
-        let answer = if stopping.is_cancelled() {
-            (StatusCode::SERVICE_UNAVAILABLE, "stopping")
-        } else {
-            (StatusCode::OK, "ok")
-        };
-        std::future::ready(answer)
+        std::future::ready(match unready() {
+            Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause),
+            None => (StatusCode::OK, "ok"),
+        })
     };
     Router::new()
         .route("/healthz", get(async || "ok"))

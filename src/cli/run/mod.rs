@@ -5,6 +5,7 @@ mod logging;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use args::Args;
 use tokio::signal::unix::{SignalKind, signal};
@@ -43,12 +44,7 @@ async fn operate(args: &Args) -> Result<(), Failure> {
     let management = Connection::new(config)?;
 
     let metrics = Arc::new(Metrics::default());
-    server::serve(
-        "probes",
-        &args.health_probe_bind_address,
-        server::probes(stop.clone()),
-    )
-    .await?;
+
     server::serve(
         "metrics",
         &args.metrics_bind_address,
@@ -61,7 +57,26 @@ async fn operate(args: &Args) -> Result<(), Failure> {
         sources,
         metrics.clone(),
     );
+    let on_standby = Arc::new(AtomicBool::new(args.leader_elect));
+    let unready = {
+        let (stop, operator, on_standby) = (stop.clone(), operator.clone(), on_standby.clone());
+        move || {
+            if stop.is_cancelled() {
+                return Some("stopping");
+            }
+            // A process that waits for the Lease is ready, or a rolling update would never end.
+            let is_ready = on_standby.load(Ordering::Relaxed) || operator.is_synced();
+            (!is_ready).then_some("the resources cannot be listed yet; see the log")
+        }
+    };
+    server::serve(
+        "probes",
+        &args.health_probe_bind_address,
+        server::probes(unready),
+    )
+    .await?;
     let controllers = async {
+        on_standby.store(false, Ordering::Relaxed);
         metrics.lead();
         Box::pin(controller::run(operator, stop.clone())).await;
     };
