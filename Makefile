@@ -1,9 +1,10 @@
-# TOOLS_DIR   a folder that already holds the programs of .ci/tools.txt
-# CORPUS_DIR  real releases and charts; the tests that need them run when it is set
+# TOOLS_DIR         a folder that already holds the programs of .ci/tools.txt
+# CORPUS_DIR        real releases and charts; the tests that need them run when it is set
+# CLUSTERSTACK_BIN  a binary to test, show or measure in place of the one built here
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test check generate tools
+.PHONY: test check generate demo bench tools
 
 # Runs every test, on real API servers.
 test: tools
@@ -17,6 +18,16 @@ check: tools
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
 generate:
 	UPDATE_GENERATED=1 cargo test --locked generated_
+
+# The main job on real API servers. KEEP=1 keeps them running.
+demo: tools
+	cargo build --locked --bins --examples
+	@cargo run --locked --quiet --example demo
+
+# Measures the release binary against its targets. BENCH=name picks one benchmark.
+bench: export CORPUS_DIR ?= $(wildcard ../shared/corpus)
+bench: tools
+	cargo bench --locked --bench operator -- $(BENCH)
 
 tools:
 ifndef TOOLS_DIR

@@ -7,6 +7,7 @@ pub mod kube;
 pub mod management;
 pub mod operator;
 pub mod process;
+pub mod real;
 pub mod site;
 pub mod stack;
 pub mod status;

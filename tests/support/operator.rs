@@ -72,6 +72,11 @@ impl Operator {
         self
     }
 
+    pub fn remove_flag(&mut self, name: &str) -> &mut Self {
+        self.flags.remove(name);
+        self
+    }
+
     /// Sets a variable for the next start.
     pub fn env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
         self.variables.insert(name.to_owned(), value.into());

@@ -22,7 +22,7 @@ pub const STACK: &str = "ClusterStack";
 pub const RELEASE: &str = "ClusterStackRelease";
 pub const ADDON: &str = "ClusterAddon";
 
-/// Put this in every token and Secret value. No log, event, status or metric may then show it.
+/// Put this in every token and Secret value. No log, event or status may then show it.
 pub const SECRET: &str = "hush-hush";
 
 /// When a test passes, dropping this checks what must hold after every test: a living operator,
@@ -63,14 +63,18 @@ impl Site {
     pub fn prepare(management: Arc<Management>) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let namespace = format!("site-{:04}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::prepare_in(management, &namespace)
+    }
+
+    pub fn prepare_in(management: Arc<Management>, namespace: &str) -> Self {
         let github = GitHub::start();
         let charts_dir = scratch("charts");
         let charts = ChartRepository::serve(charts_dir.path());
         let mut operator = Operator::new(&management.server, &github.api_url(), charts.url());
-        operator.flag("--namespace", &namespace);
+        operator.flag("--namespace", namespace);
         Self {
             operator,
-            kube: (management.server.kube("default")).create_namespace(&namespace),
+            kube: (management.server.kube("default")).create_namespace(namespace),
             repository: github.public("acme/stacks"),
             github,
             charts,

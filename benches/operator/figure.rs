@@ -1,0 +1,48 @@
+//! One measured quantity, and its target.
+
+use std::fmt;
+
+pub struct Figure {
+    what: String,
+    unit: &'static str,
+    /// Sorted, and never empty.
+    samples: Vec<f64>,
+    at_most: f64,
+}
+
+impl Figure {
+    pub fn new(what: String, unit: &'static str, mut samples: Vec<f64>, at_most: f64) -> Self {
+        assert!(!samples.is_empty(), "{what}: nothing was measured");
+        samples.sort_by(f64::total_cmp);
+        Self {
+            what,
+            unit,
+            samples,
+            at_most,
+        }
+    }
+
+    fn median(&self) -> f64 {
+        self.samples[self.samples.len() / 2]
+    }
+
+    pub fn meets_target(&self) -> bool {
+        self.median() <= self.at_most
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (unit, runs) = (self.unit, self.samples.len());
+        write!(
+            f,
+            "{}: {:.1} {unit} (median of {runs}, from {:.1} to {:.1}); target {} {unit}: {}",
+            self.what,
+            self.median(),
+            self.samples[0],
+            self.samples[runs - 1],
+            self.at_most,
+            if self.meets_target() { "met" } else { "MISSED" },
+        )
+    }
+}

@@ -1,0 +1,63 @@
+//! `make bench`: the operator's release binary, measured on real API servers on this machine.
+//!
+//! Arguments pick benchmarks by name. The exit status is 1 if a target is missed.
+
+#[path = "../../tests/support/mod.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod support;
+
+mod class;
+mod figure;
+
+use std::process::ExitCode;
+
+use figure::Figure;
+
+struct Benchmark {
+    name: &'static str,
+    method: &'static str,
+    run: fn() -> Vec<Figure>,
+}
+
+const BENCHMARKS: &[Benchmark] = &[
+    Benchmark {
+        name: "class",
+        method: "Each run has a new operator, an empty cache and a GitHub stand-in on loopback. \
+                 The class is polled for every 5 ms.",
+        run: class::time_to_class,
+    },
+    Benchmark {
+        name: "memory",
+        method: "VmRSS of a new operator, 3 s after it became ready and 3 s after its stack did.",
+        run: class::idle_memory,
+    },
+];
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let picked: Vec<_> = (std::env::args().skip(1))
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    let names: Vec<_> = BENCHMARKS.iter().map(|benchmark| benchmark.name).collect();
+    if let Some(unknown) = picked.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!(
+            "no benchmark is called {unknown}; there are: {}",
+            names.join(", ")
+        );
+        return ExitCode::from(2);
+    }
+
+    println!("binary: {}", support::operator::binary().display());
+    let mut all_met = true;
+    for Benchmark { name, method, run } in BENCHMARKS {
+        if picked.is_empty() || picked.iter().any(|picked| picked == name) {
+            println!("\n{name}: {method}");
+            for figure in run() {
+                println!("  {figure}");
+                all_met &= figure.meets_target();
+            }
+        }
+    }
+    support::process::shut_down();
+    ExitCode::from(u8::from(!all_met))
+}

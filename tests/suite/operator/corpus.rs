@@ -1,0 +1,118 @@
+//! Real releases, on the real CRDs of Cluster API and its providers.
+
+use serde_json::Value;
+
+use super::{CLASS, NONE, decoded, force_addon_pass, reason};
+use crate::support::api_server::ApiServer;
+use crate::support::cluster::Cluster;
+use crate::support::corpus;
+use crate::support::kube::{items, text};
+use crate::support::real::RealRelease;
+use crate::support::site::{ADDON, RELEASE, STACK, Site};
+
+/// Its class needs a version of the OpenStack provider's API that is no longer served.
+const OUTDATED: &str = "openstack-scs-1-27-v3";
+
+fn subscribe(release: &RealRelease) -> Site {
+    println!("{}", release.tag);
+    let mut site = release.site();
+    site.operator.start();
+    site.kube.apply(&release.cluster_stack());
+    site
+}
+
+/// Takes a release all the way to a new workload cluster, and checks that its objects are there.
+fn install(release: &RealRelease, workload: &ApiServer) -> (Site, Cluster, Value) {
+    let site = subscribe(release);
+    site.wait_ready(STACK, "real");
+    assert_eq!(site.kube.names(CLASS), [release.class_name()]);
+    let cluster = release.cluster(&site);
+    cluster.provision(workload);
+
+    let addon = site.wait_ready(ADDON, &cluster.addon());
+    assert_eq!(addon["status"]["warnings"], Value::Null);
+    for entry in items(&addon["status"]["resources"]) {
+        let kube = workload.kube(entry["namespace"].as_str().unwrap_or_default());
+        kube.get(text(&entry["kind"]), text(&entry["name"]));
+    }
+    let deployments = workload.kube("kube-system").names("Deployment");
+    assert!(
+        deployments
+            .iter()
+            .any(|name| name.ends_with("metrics-server"))
+    );
+    (site, cluster, addon)
+}
+
+/// The releases are split over two tests only so that they run side by side.
+fn install_every_other(first: usize) {
+    let Some(corpus) = corpus() else { return };
+    let mut releases = RealRelease::all(&corpus);
+    releases.retain(|release| release.tag != OUTDATED);
+    assert!(releases.len() > first);
+    for release in releases.iter().skip(first).step_by(2) {
+        install(release, &ApiServer::start());
+    }
+}
+
+#[test]
+fn every_even_release_becomes_ready_and_installs_its_addons() {
+    install_every_other(0);
+}
+
+#[test]
+fn every_odd_release_becomes_ready_and_installs_its_addons() {
+    install_every_other(1);
+}
+
+#[test]
+fn the_outdated_release_names_the_api_that_it_lacks() {
+    let Some(corpus) = corpus() else { return };
+    let site = subscribe(&RealRelease::read(&corpus, format!("releases/{OUTDATED}")));
+    let words = [
+        "infrastructure.cluster.x-k8s.io/v1alpha7",
+        "OpenStackClusterTemplate",
+    ];
+    assert_eq!(
+        reason(&site.wait_not_ready(RELEASE, OUTDATED, &words), "Ready"),
+        "ApiMissing"
+    );
+    assert_eq!(site.kube.names(CLASS), NONE);
+}
+
+#[test]
+fn a6_the_broken_release_names_the_expected_and_the_found_asset() {
+    let Some(corpus) = corpus() else { return };
+    let release = RealRelease::read(&corpus, "broken/openstack-scs2-1-34-v2");
+    let words = [
+        "openstack-scs2-1-34-cluster-class-v2.tgz",
+        "openstack-scs2-1-33-cluster-class-v2.tgz",
+    ];
+    subscribe(&release).wait_not_ready(RELEASE, &release.tag, &words);
+}
+
+#[test]
+fn ciliums_ca_and_certificates_outlast_a_second_pass_and_a_restart() {
+    let Some(corpus) = corpus() else { return };
+    let server = ApiServer::audited();
+    let workload = server.kube("kube-system");
+    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
+    let (mut site, cluster, addon) = install(&release, &server);
+    assert_eq!(items(&addon["status"]["resources"]).len(), 53);
+    let secrets = || ["cilium-ca", "hubble-server-certs"].map(|name| workload.get("Secret", name));
+    let first = secrets();
+    assert!(decoded(&first[0]["data"]["ca.crt"]).starts_with("-----BEGIN CERTIFICATE-----"));
+    assert_eq!(first[1]["data"]["ca.crt"], first[0]["data"]["ca.crt"]);
+    let earlier = server.requests().len();
+
+    force_addon_pass(&site, &cluster, &workload, "cilium-config");
+    site.operator.restart();
+    force_addon_pass(&site, &cluster, &workload, "cilium-config");
+    // Lets the pass finish.
+    site.operator.terminate();
+
+    assert!(secrets() == first, "Cilium's Secrets have changed");
+    let mut writes = server.requests().split_off(earlier);
+    writes.retain(|request| request.is_write() && !request.uri.contains("/cilium-config"));
+    assert!(writes.is_empty(), "{writes:#?}");
+}
