@@ -14,7 +14,7 @@ use super::schema::{SCHEMA_FILE, Schema};
 use super::{Chart, Error, folder, is_partial};
 use crate::archive::{self, Allowance, Files};
 use crate::limits::{Exceeded, Limits};
-use crate::template::Template;
+use crate::template::TemplateParser;
 use crate::yaml;
 
 const CHART_FILE: &str = "Chart.yaml";
@@ -29,7 +29,7 @@ impl Chart {
     /// Loads a packaged chart.
     pub fn from_archive(packed: &[u8], limits: &Limits) -> Result<Self, Error> {
         let allowance = &mut Allowance::new(limits);
-        Loader { allowance, limits }.archive(packed, 0)
+        Loader::new(allowance, limits).archive(packed, 0)
     }
 
     /// Loads the files of a chart's folder, without those that its `.helmignore` names.
@@ -47,23 +47,32 @@ impl Chart {
             }
         }
         listing.sort_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
-        Loader { allowance, limits }.chart(listing, 0)
+        Loader::new(allowance, limits).chart(listing, 0)
     }
 
     /// Loads a chart's folder, without the files that its `.helmignore` names. Links are followed.
     pub fn from_dir(path: &Path, limits: &Limits) -> Result<Self, Error> {
         let allowance = &mut Allowance::new(limits);
         let listing = folder::read(path, allowance, limits)?;
-        Loader { allowance, limits }.chart(listing, 0)
+        Loader::new(allowance, limits).chart(listing, 0)
     }
 }
 
 struct Loader<'a> {
     allowance: &'a mut Allowance,
     limits: &'a Limits,
+    parser: TemplateParser,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    fn new(allowance: &'a mut Allowance, limits: &'a Limits) -> Self {
+        Self {
+            allowance,
+            limits,
+            parser: TemplateParser::new(limits),
+        }
+    }
+
     fn archive(&mut self, packed: &[u8], depth: u64) -> Result<Chart, Error> {
         let mut listing = archive::unpack_in_order(packed, self.allowance)?;
         // An archive of `.` has no wrapping folder left.
@@ -97,7 +106,7 @@ impl Loader<'_> {
             .into_iter()
             .filter(|(path, _)| is_partial(path) || !metadata.is_library())
             .map(|(path, source)| {
-                let parsed = Template::parse(&path, &source);
+                let parsed = self.parser.parse(&path, &source);
                 (path, parsed)
             })
             .collect();

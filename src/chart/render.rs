@@ -46,12 +46,12 @@ impl Chart {
             options,
             budget: &budget,
             shared: Shared::new(options),
-            templates: Vec::new(),
+            templates: HashMap::default(),
             scopes: HashMap::default(),
             sorter: Sorter::new(options.limits),
         };
         check_schemas(&root, &values, &budget)?;
-        plan.add(&root, root.name, values)?;
+        plan.add(&root, values)?;
         drop(root);
         plan.run(host)
     }
@@ -94,7 +94,7 @@ fn is_release_name(name: &str) -> bool {
 
 fn check_schemas(node: &Node, values: &Map, budget: &Budget) -> Result<(), Error> {
     if let Some(schema) = &node.chart.schema {
-        let violations = schema.violations(Value::Map(values.clone()).to_json(budget)?)?;
+        let violations = schema.violations(Value::Map(values.clone()).to_json(budget)?, budget)?;
         if !violations.is_empty() {
             return Err(Error::Schema {
                 chart: node.name.to_owned(),
@@ -118,16 +118,18 @@ struct Plan<'a> {
     options: &'a RenderOptions<'a>,
     budget: &'a Budget,
     shared: Shared,
-    templates: Vec<(String, &'a Template)>,
+    /// Of two charts in one folder, the later wins.
+    templates: HashMap<String, &'a Template>,
     /// The dot and `.Template.BasePath`, by the name of each template that prints.
     scopes: HashMap<String, (Map, Value)>,
     sorter: Sorter<'a>,
 }
 
 impl<'a> Plan<'a> {
-    /// Adds a chart that stands at `folder` and those below it, and returns its dot.
-    fn add(&mut self, node: &Node<'a>, folder: &str, values: Map) -> Result<Map, Error> {
+    /// Adds a chart and those below it, and returns its dot.
+    fn add(&mut self, node: &Node<'a>, values: Map) -> Result<Map, Error> {
         self.budget.step()?;
+        let folder = &*node.folder;
         if self.options.include_crds {
             for path in &node.chart.crds {
                 self.sorter
@@ -136,9 +138,8 @@ impl<'a> Plan<'a> {
         }
         let subcharts = Map::new();
         for child in &node.children {
-            let folder = format!("{folder}/charts/{}", child.name);
             let values = values::map_at(&values, child.name).unwrap_or_default();
-            subcharts.insert(child.name, self.add(child, &folder, values)?);
+            subcharts.insert(child.name, self.add(child, values)?);
         }
         let dot = self
             .shared
@@ -150,7 +151,7 @@ impl<'a> Plan<'a> {
                 self.scopes
                     .insert(name.clone(), (dot.clone(), base_path.clone()));
             }
-            self.templates.push((name, template));
+            self.templates.insert(name, template);
         }
         Ok(dot)
     }

@@ -341,3 +341,39 @@ fn crds_and_source_lines_count_as_output() {
         assert_eq!(result, Err(Error::Limit(Exceeded::RenderOutput(9))));
     }
 }
+
+/// A schema of `length` definitions, each made by `link` from a reference to the next.
+fn chain(length: usize, link: impl Fn(Json) -> Json) -> String {
+    let definition = |n: usize| {
+        (
+            n.to_string(),
+            link(json!({"$ref": format!("#/$defs/{}", n + 1)})),
+        )
+    };
+    let last = (length.to_string(), json!({"type": "string"}));
+    let definitions: Json = (0..length).map(definition).chain([last]).collect();
+    json!({"$ref": "#/$defs/0", "$defs": definitions}).to_string()
+}
+
+#[test]
+fn references_in_a_schema_are_bounded() {
+    let outcome = |schema: String| {
+        let chart = load(&[("values.schema.json", &schema)]).unwrap();
+        let result = render_with(&chart, |settings| settings.limits.yaml_nodes = 1_000);
+        result.err().map(|error| error.cause()).unwrap_or_default()
+    };
+    let nested = |next| json!({"properties": {"a": next}});
+    assert_eq!(outcome(chain(1_000, nested)), "");
+    assert_eq!(
+        outcome(chain(4_000, nested)),
+        "more than 10000 of its parts hold references"
+    );
+    assert_eq!(
+        outcome(chain(40, |next| json!({"anyOf": [next, next]}))),
+        "its references expand to more than 1000 checks (--max-yaml-nodes)"
+    );
+    assert_eq!(
+        outcome(json!({"allOf": [{"$ref": "#"}]}).to_string()),
+        "its references loop, or lead deeper than 500 levels"
+    );
+}

@@ -2,12 +2,11 @@
 
 use std::cell::OnceCell;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::metadata::is_in_range;
 use super::values::{self, Nulls};
 use super::{Chart, Dependency, Import};
-use crate::limits::Exceeded;
 use crate::template::{Budget, Fault, Map, Str, Value};
 
 /// Helm 3.19 rewrites a chart's list of dependencies as it reads it, and all aliases of that chart
@@ -19,6 +18,10 @@ pub(super) struct Node<'a> {
     pub chart: &'a Chart,
     /// The alias, or the chart's name.
     pub name: &'a str,
+    /// Where Helm says that its files are, such as `top/charts/alias`.
+    pub folder: String,
+    /// Whether it stands for an entry of its parent's dependencies, or only lies in `charts/`.
+    is_declared: bool,
     pub children: Vec<Node<'a>>,
     /// The declared dependencies, without those that are disabled.
     pub dependencies: Vec<&'a Dependency>,
@@ -34,12 +37,29 @@ impl<'a> Node<'a> {
     pub fn select(chart: &'a Chart, given: &Map, budget: &Budget) -> Result<Self, Fault> {
         let mut planter = Planter {
             budget,
-            planted: 0,
+            bytes: 0,
             renamed: Seen::default(),
         };
         let mut root = planter.plant(chart, &chart.metadata.name)?;
         root.prune(given, "", &mut planter)?;
         root.import(&mut Seen::default(), budget)?;
+        root.name.clone_into(&mut root.folder);
+        planter.charge(chart, root.folder.len())?;
+        // The second pass knows the last use of each chart.
+        let mut last_folders = HashMap::default();
+        root.name_folders(
+            root.name,
+            &mut |chart, folder| {
+                last_folders.insert(chart, folder.clone());
+                folder
+            },
+            &mut planter,
+        )?;
+        root.name_folders(
+            root.name,
+            &mut |chart, _| last_folders[&chart].clone(),
+            &mut planter,
+        )?;
         Ok(root)
     }
 
@@ -114,10 +134,43 @@ impl<'a> Node<'a> {
             };
             self.children.retain(|child| !meets(child.chart));
             if let Some(chart) = self.chart.subcharts.iter().find(|chart| meets(chart)) {
-                aliased.push(planter.plant(chart, entry.local_name())?);
+                let node = planter.plant(chart, entry.local_name())?;
+                aliased.push(Node {
+                    is_declared: true,
+                    ..node
+                });
             }
         }
         self.children.append(&mut aliased);
+        Ok(())
+    }
+
+    /// Sets the folders below this chart. `unaliased` is its own folder had it no alias.
+    ///
+    /// Helm has one object for all uses of an undeclared subchart, which knows only its last
+    /// parent. `shared` gives that folder, so such a chart renders once.
+    fn name_folders(
+        &mut self,
+        unaliased: &str,
+        shared: &mut dyn FnMut(*const Chart, String) -> String,
+        planter: &mut Planter,
+    ) -> Result<(), Fault> {
+        let parent = if self.is_pruned {
+            &self.folder
+        } else {
+            unaliased
+        };
+        for child in &mut self.children {
+            child.folder = format!("{parent}/charts/{}", child.name);
+            let unaliased = if child.is_declared {
+                format!("{unaliased}/charts/{}", child.chart.metadata.name)
+            } else {
+                child.folder = shared(child.chart, std::mem::take(&mut child.folder));
+                child.folder.clone()
+            };
+            planter.charge(child.chart, child.folder.len())?;
+            child.name_folders(&unaliased, shared, planter)?;
+        }
         Ok(())
     }
 
@@ -174,25 +227,30 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Makes nodes and counts their files, which nested aliases multiply.
+/// Makes nodes and counts what they cost, because nested aliases multiply them.
 struct Planter<'b> {
     budget: &'b Budget,
-    planted: u64,
+    bytes: usize,
     /// The charts whose aliases have been applied.
     renamed: Seen,
 }
 
 impl Planter<'_> {
+    fn charge(&mut self, chart: &Chart, bytes_per_file: usize) -> Result<(), Fault> {
+        let declared = chart.metadata.dependencies.as_ref().map_or(0, Vec::len);
+        let files = 1 + chart.templates.len() + chart.crds.len() + declared;
+        self.bytes = self
+            .bytes
+            .saturating_add(files.saturating_mul(bytes_per_file));
+        self.budget.reserve(self.bytes)
+    }
+
     /// The node of a chart, with all its subcharts under their own names.
     fn plant<'a>(&mut self, chart: &'a Chart, name: &'a str) -> Result<Node<'a>, Fault> {
-        /// What a render holds for each chart and template, besides values.
-        const COST: u64 = 2 << 10;
+        /// What a render holds for each chart and file, besides names and values.
+        const COST: usize = 2 << 10;
+        self.charge(chart, COST + chart.metadata.name.len())?;
         let declared = chart.metadata.dependencies.as_deref().unwrap_or_default();
-        self.planted += (1 + chart.templates.len() + chart.crds.len() + declared.len()) as u64;
-        let limit = self.budget.limits().render_alloc_bytes;
-        if self.planted * COST > limit {
-            return Err(Exceeded::RenderAlloc(limit).into());
-        }
         let children = chart
             .subcharts
             .iter()
@@ -202,6 +260,8 @@ impl Planter<'_> {
             name,
             children: children.collect::<Result<_, _>>()?,
             dependencies: declared.iter().collect(),
+            folder: String::new(),
+            is_declared: false,
             is_pruned: false,
             defaults: OnceCell::new(),
         })

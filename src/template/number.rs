@@ -109,23 +109,3 @@ pub(super) fn widen(number: impl Into<i128>) -> f64 {
 pub(super) fn from_length(length: usize) -> i64 {
     i64::try_from(length).unwrap_or(i64::MAX)
 }
-
-/// The fewest digits that tell this float from every other, as in `1.5e-7`.
-pub(super) fn shortest(number: f64) -> String {
-    let text = format!("{number:e}");
-    let digits = text
-        .bytes()
-        .take_while(|&byte| byte != b'e')
-        .filter(u8::is_ascii_digit)
-        .count();
-    if digits < 16 {
-        return text;
-    }
-    // Where two spellings are equally near, Rust takes the larger and Go the even one.
-    let even = format!("{number:.*e}", digits - 1);
-    if even.parse() == Ok(number) {
-        even
-    } else {
-        text
-    }
-}

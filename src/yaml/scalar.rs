@@ -1,6 +1,7 @@
 //! What a bare scalar means in Helm's dialect of YAML 1.1.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde_json::{Number, Value as Json};
 
@@ -158,20 +159,58 @@ pub(super) fn whole(number: f64) -> Option<Number> {
     if number.fract() != 0.0 || number.abs() >= 1e21 {
         return None;
     }
-    let digits = number.to_string();
+    #[expect(clippy::cast_possible_truncation, reason = "it is whole and small")]
+    if number.abs() < 1e15 {
+        return Some((number as i64).into());
+    }
+    let digits = lay_out(&shortest(number), 0..21);
     let signed = digits.parse::<i64>().map(Into::into);
     signed
         .or_else(|_| digits.parse::<u64>().map(Into::into))
         .ok()
 }
 
+/// The fewest digits that tell this float from every other, as in `1.5e-7`.
+pub fn shortest(number: f64) -> String {
+    let text = format!("{number:e}");
+    let digits = text
+        .bytes()
+        .take_while(|&byte| byte != b'e')
+        .filter(u8::is_ascii_digit)
+        .count();
+    if digits < 16 {
+        return text;
+    }
+    // Where two spellings are equally near, Rust takes the larger and Go the even one.
+    let even = format!("{number:.*e}", digits - 1);
+    if even.parse() == Ok(number) {
+        even
+    } else {
+        text
+    }
+}
+
 /// The shortest form of a finite float, with an exponent below 0.0001 and from a million on.
-pub(super) fn float_text(number: impl std::fmt::Display + std::fmt::LowerExp) -> String {
-    let scientific = format!("{number:e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
-    match exponent.parse::<i32>() {
-        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ => number.to_string(),
+pub(super) fn float_text(number: f64) -> String {
+    lay_out(&shortest(number), -4..6)
+}
+
+/// Spells out a number such as `-1.5e3` if its exponent is in `positional`.
+fn lay_out(scientific: &str, positional: Range<i32>) -> String {
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
+    let exponent: i32 = exponent.parse().unwrap_or_default();
+    if !positional.contains(&exponent) {
+        return format!("{mantissa}e{exponent:+03}");
+    }
+    let sign = if mantissa.starts_with('-') { "-" } else { "" };
+    let digits = mantissa.replace(['-', '.'], "");
+    let shift = exponent.unsigned_abs() as usize;
+    if exponent < 0 {
+        format!("{sign}0.{}{digits}", "0".repeat(shift - 1))
+    } else if digits.len() > shift + 1 {
+        format!("{sign}{}.{}", &digits[..=shift], &digits[shift + 1..])
+    } else {
+        format!("{sign}{digits:0<0$}", shift + 1)
     }
 }
 
@@ -204,6 +243,6 @@ pub(super) fn short_float_text(number: f64) -> String {
         f32::INFINITY => ".inf".into(),
         f32::NEG_INFINITY => "-.inf".into(),
         number if number.is_nan() => ".nan".into(),
-        number => float_text(number),
+        number => lay_out(&format!("{number:e}"), -4..6),
     }
 }

@@ -52,7 +52,7 @@ impl Object for KubeVersion {
         const { &[version("GitVersion"), version("String")] }
     }
 
-    fn display(&self) -> Option<String> {
+    fn display_alone(&self) -> Option<String> {
         Some(self.0.clone())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Spec;
 use super::scalar::{pad, sign};
-use crate::template::number::shortest;
+use crate::yaml::shortest;
 
 /// Every digit of a float after this many is zero.
 const EXACT_DIGITS: usize = 1100;

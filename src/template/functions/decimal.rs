@@ -4,8 +4,8 @@ use num_bigint::{BigInt, Sign};
 
 use super::convert::to_float64;
 use crate::template::Param::Any;
-use crate::template::number::shortest;
 use crate::template::{Budget, Fault, Function, Outcome, Value};
+use crate::yaml::shortest;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::variadic("addf", &[], Any, |cx, args| {

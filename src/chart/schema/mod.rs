@@ -1,12 +1,17 @@
 //! Checks values against `values.schema.json`.
 
+mod pattern;
+mod references;
+
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value as Json;
 
+use self::references::References;
 use super::Error;
+use crate::template::Budget;
 use crate::yaml::{self, Position};
 
 pub(super) const SCHEMA_FILE: &str = "values.schema.json";
@@ -16,38 +21,58 @@ const MAX_VIOLATIONS: usize = 10;
 /// A schema that is compiled on first use. That of a disabled subchart never is.
 pub(super) struct Schema {
     source: Bytes,
-    validator: OnceLock<Result<Validator, Error>>,
+    compiled: OnceLock<Result<Compiled, Error>>,
+}
+
+struct Compiled {
+    /// Absent only while it is dropped.
+    validator: Option<Validator>,
+    references: References,
 }
 
 impl Schema {
     pub fn new(source: Bytes) -> Self {
         Self {
             source,
-            validator: OnceLock::new(),
+            compiled: OnceLock::new(),
         }
     }
 
     /// What the values break. An error is a fault of the schema itself.
-    pub fn violations(&self, mut values: Json) -> Result<Vec<String>, Error> {
-        let validator = self.validator.get_or_init(|| compile(&self.source));
-        let validator = validator.as_ref().map_err(Error::clone)?;
+    pub fn violations(&self, mut values: Json, budget: &Budget) -> Result<Vec<String>, Error> {
+        let compiled = self.compiled.get_or_init(|| compile(&self.source));
+        let Compiled {
+            validator,
+            references,
+        } = compiled.as_ref().map_err(Error::clone)?;
         make_whole_numbers_integers(&mut values);
-        if validator.is_valid(&values) {
-            return Ok(Vec::new());
+        if references.exist() {
+            references::check_cost(&parse(&self.source)?, &values, budget)?;
         }
-        let errors = validator.iter_errors(&values).take(MAX_VIOLATIONS);
-        let describe = |error: jsonschema::ValidationError| {
+        let describe = |error: ValidationError| {
             format!(
                 "at '{}': {}",
                 error.instance_path(),
                 error.masked_with("the value")
             )
         };
-        Ok(errors.map(describe).collect())
+        Ok(references.with_stack(|| {
+            let broken = validator
+                .iter()
+                .filter(|validator| !validator.is_valid(&values));
+            let errors = broken.flat_map(|validator| validator.iter_errors(&values));
+            errors.take(MAX_VIOLATIONS).map(describe).collect()
+        }))
     }
 }
 
-fn compile(source: &[u8]) -> Result<Validator, Error> {
+impl Drop for Compiled {
+    fn drop(&mut self) {
+        self.references.with_stack(|| self.validator = None);
+    }
+}
+
+fn parse(source: &[u8]) -> Result<Json, Error> {
     let mut schema: Json = serde_json::from_slice(source).map_err(|error| Error::File {
         file: SCHEMA_FILE.to_owned(),
         position: Some(Position {
@@ -65,18 +90,31 @@ fn compile(source: &[u8]) -> Result<Validator, Error> {
     {
         schema.remove("$schema");
     }
-    jsonschema::options()
+    Ok(schema)
+}
+
+fn compile(source: &[u8]) -> Result<Compiled, Error> {
+    let mut schema = parse(source)?;
+    pattern::rename(&mut schema);
+    let references = References::count(&schema)?;
+    let options = jsonschema::options()
         .offline()
         .with_pattern_options(PatternOptions::regex())
-        .build(&schema)
+        .with_keyword(pattern::RENAMED, |_, source, _| pattern::keyword(source));
+    let validator = references
+        .with_stack(|| options.build(&schema))
         .map_err(|error| {
-            let cause = format!(
-                "invalid schema at '{}': {}",
-                error.instance_path(),
-                error.masked()
-            );
+            let path = error
+                .instance_path()
+                .as_str()
+                .replace(pattern::RENAMED, "pattern");
+            let cause = format!("invalid schema at '{path}': {}", error.masked());
             Error::in_file(SCHEMA_FILE, cause)
-        })
+        })?;
+    Ok(Compiled {
+        validator: Some(validator),
+        references,
+    })
 }
 
 /// Numbers from values files are floats, which draft 4 would not count as integers.
