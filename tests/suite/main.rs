@@ -4,6 +4,7 @@
 #[allow(dead_code, reason = "the demo and the benchmarks use the rest")]
 mod support;
 
+mod charts;
 mod cli;
 mod harness;
 mod operator;
