@@ -4,7 +4,7 @@ use std::fs;
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
@@ -68,6 +68,7 @@ pub struct ApiServer {
     ca: String,
     kube: Kube,
     folder: TempDir,
+    _etcd: Arc<Etcd>,
 }
 
 impl ApiServer {
@@ -84,13 +85,14 @@ impl ApiServer {
     }
 
     fn start_with(flags: &[&str]) -> Self {
+        let etcd = Etcd::shared();
         let folder = scratch("api-server");
         let ca = write_settings(folder.path());
         let port = free_port();
         let prefix = folder.path().file_name().expect("a folder name");
         let mut process = Process::start(
             go_program("kube-apiserver", folder.path())
-                .arg(format!("--etcd-servers={}", ETCD.url))
+                .arg(format!("--etcd-servers={}", etcd.url))
                 .arg(format!("--etcd-prefix=/{}", prefix.display()))
                 .arg(format!("--secure-port={port}"))
                 .args(FLAGS)
@@ -111,6 +113,7 @@ impl ApiServer {
             ca,
             kube,
             folder,
+            _etcd: etcd,
         }
     }
 
@@ -227,8 +230,6 @@ fn go_program(name: &str, folder: &Path) -> Command {
     command
 }
 
-static ETCD: LazyLock<Etcd> = LazyLock::new(Etcd::start);
-
 struct Etcd {
     url: String,
     _process: Process,
@@ -236,6 +237,17 @@ struct Etcd {
 }
 
 impl Etcd {
+    /// The one etcd, which runs for as long as any API server does.
+    fn shared() -> Arc<Self> {
+        static RUNNING: Mutex<Weak<Etcd>> = Mutex::new(Weak::new());
+        let mut running = RUNNING.lock();
+        running.upgrade().unwrap_or_else(|| {
+            let etcd = Arc::new(Self::start());
+            *running = Arc::downgrade(&etcd);
+            etcd
+        })
+    }
+
     fn start() -> Self {
         let folder = scratch("etcd");
         let port = free_port();
