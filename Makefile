@@ -26,8 +26,10 @@ demo: tools
 
 # Measures the release binary against its targets. BENCH=name picks one benchmark.
 bench: export CORPUS_DIR ?= $(wildcard ../shared/corpus)
+bench: export CLUSTERSTACK_BIN ?= $(or $(CARGO_TARGET_DIR),target)/release/clusterstack
 bench: tools
-	cargo bench --locked --bench operator -- $(BENCH)
+	cargo build --locked --release
+	cargo bench --locked --profile dev --bench operator -- $(BENCH)
 
 tools:
 ifndef TOOLS_DIR

@@ -1,14 +1,40 @@
-//! Turns cluster stack releases into `ClusterClass`es and installed addons.
+//! Turns cluster stack releases into ClusterClasses and installed addons.
+//!
+//! The library offers the resource types in [`api`], and the command line as [`main`].
+
+// Each layer imports only from the layers above it. The hidden modules are public for this
+// package's own tests and benchmarks, and may change in any release.
+
+// Pure.
+#[doc(hidden)]
+pub mod limits;
+
+#[doc(hidden)]
+pub mod archive;
+#[doc(hidden)]
+pub mod yaml;
+
+#[doc(hidden)]
+pub mod template;
+
+#[doc(hidden)]
+pub mod chart;
+
+#[doc(hidden)]
+pub mod release;
 
 pub mod api;
-pub mod archive;
-pub mod chart;
-pub mod cli;
-pub mod cluster;
-pub mod controller;
-pub mod limits;
-pub mod release;
-pub mod server;
+
+// Input and output.
+#[doc(hidden)]
 pub mod source;
-pub mod template;
-pub mod yaml;
+
+mod cluster;
+
+// Wiring.
+mod controller;
+
+mod cli;
+mod server;
+
+pub use cli::main;

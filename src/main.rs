@@ -1,5 +1,5 @@
 //! The `clusterstack` command.
 
 fn main() -> std::process::ExitCode {
-    clusterstack::cli::main()
+    clusterstack::main()
 }

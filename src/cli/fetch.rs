@@ -1,12 +1,12 @@
 //! The arguments that name a release, and getting its assets and dependencies.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::path::PathBuf;
 
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 
+use super::environment::{github_api_url, variable};
 use super::limits::LimitArgs;
 use super::location::Location;
 use super::{Failure, folder};
@@ -126,15 +126,11 @@ impl Fetcher {
 
     fn start_network(&self) -> Result<(Runtime, Sources), Failure> {
         let mut settings = Settings {
+            github_api_url: github_api_url()?,
             mirrors: self.args.chart_mirror.clone(),
             limits: self.limits(),
             ..Settings::default()
         };
-        if let Some(url) = variable("GITHUB_API_URL") {
-            let url = url.parse();
-            settings.github_api_url =
-                url.map_err(|why| format!("GITHUB_API_URL is no URL: {why}"))?;
-        }
         if let Some(folder) = &self.args.cache_dir {
             settings.cache_dir.clone_from(folder);
             settings.cache_bytes = CACHE_BYTES;
@@ -144,9 +140,4 @@ impl Fetcher {
             .build()?;
         Ok((runtime, Sources::new(settings)?))
     }
-}
-
-/// An empty variable counts as unset, as it does for the operator.
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }

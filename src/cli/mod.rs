@@ -2,11 +2,12 @@
 
 mod cluster_file;
 mod crds;
+mod environment;
 mod fetch;
 mod folder;
-pub mod limits;
+mod limits;
 mod location;
-pub mod output;
+mod output;
 mod render;
 mod run;
 mod validate;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 /// Why a command could not do its job. It is printed as one message, and the exit status is 1.
-pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Parser)]
 #[command(version, about, max_term_width = 100)]

@@ -16,7 +16,7 @@ pub use connection::{Connection, Error, Path, describe};
 pub use discovery::{Discovery, Kind};
 pub use drift::drifted;
 pub use inventory::{Entry, Inventory, digest};
-pub use kubeconfig::{KubeconfigError, connect};
+pub use kubeconfig::connect;
 pub use lookup::LiveLookup;
 pub use object::{Desired, ObjectId, Resolved, Unresolved, UnresolvedCause, resolve};
 pub use prune::prune;

@@ -84,7 +84,7 @@ impl Conditions {
             .filter(|_| !is_true)
             .map(|problem| match problem.next {
                 Next::Wait | Next::Reread => "Info",
-                Next::Retry | Next::RetryAt(_) => "Warning",
+                Next::Retry | Next::RetrySlowly | Next::RetryAt(_) => "Warning",
                 Next::Stall => "Error",
             });
         self.remove(type_);

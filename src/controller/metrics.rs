@@ -67,7 +67,7 @@ impl Metrics {
 
 impl Observe for Operator {
     fn passed(&self, kind: &'static str, requeue: Requeue, took: Duration) {
-        let result = if requeue == Requeue::Backoff {
+        let result = if matches!(requeue, Requeue::Backoff | Requeue::SlowBackoff) {
             "error"
         } else {
             "success"

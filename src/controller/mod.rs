@@ -22,7 +22,7 @@ mod triggers;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use leader::{Election, LostLease};
+pub use leader::Election;
 pub use metrics::Metrics;
 pub use operator::{Operator, Settings};
 pub use release::ClassPolicy;

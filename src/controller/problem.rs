@@ -23,6 +23,8 @@ pub enum Next {
     Wait,
     /// Another try, after a pause that grows.
     Retry,
+    /// Another try, but a rare one: it spends quota, and someone probably has to publish something first.
+    RetrySlowly,
     /// Another try at a time that a server has named.
     RetryAt(Timestamp),
     /// Another try on a fresh read. Nothing is wrong, so nothing is reported.
@@ -73,6 +75,8 @@ impl Problem {
         match self.next {
             Next::Wait | Next::Stall => Requeue::After(period),
             Next::Retry | Next::Reread => Requeue::Backoff,
+            Next::RetrySlowly if period < Duration::from_mins(1) => Requeue::After(period),
+            Next::RetrySlowly => Requeue::SlowBackoff,
             Next::RetryAt(time) => Requeue::at(time),
         }
     }
@@ -81,6 +85,7 @@ impl Problem {
 impl From<source::Error> for Problem {
     fn from(error: source::Error) -> Self {
         let next = match error.next() {
+            source::Next::RetrySlowly => Next::RetrySlowly,
             source::Next::Retry => Next::Retry,
             source::Next::WaitUntil(time) => Next::RetryAt(time),
             source::Next::Stall => Next::Stall,

@@ -27,6 +27,7 @@ use super::problem::{Next, Problem};
 const PATIENCE: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
+const LAST_SLOW_RETRY: Duration = Duration::from_mins(15);
 
 /// The namespace and name of an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,8 +64,10 @@ pub enum Requeue {
     /// The object is gone, or is none of ours.
     Never,
     After(Duration),
-    /// After a pause that doubles each time.
+    /// After a pause that doubles each time, up to a minute.
     Backoff,
+    /// After a pause that grows faster and further, because each try spends a source's quota.
+    SlowBackoff,
 }
 
 impl Requeue {
@@ -77,6 +80,12 @@ impl Requeue {
     pub fn or_sooner(self, other: Self) -> Self {
         match (self, other) {
             (Self::Backoff, _) | (_, Self::Backoff) => Self::Backoff,
+            (Self::SlowBackoff, Self::After(pause)) | (Self::After(pause), Self::SlowBackoff)
+                if pause < LAST_RETRY =>
+            {
+                Self::After(pause)
+            }
+            (Self::SlowBackoff, _) | (_, Self::SlowBackoff) => Self::SlowBackoff,
             (Self::After(one), Self::After(other)) => Self::After(one.min(other)),
             (Self::Never, only) | (only, Self::Never) => only,
         }
@@ -213,11 +222,8 @@ impl Tender {
                     retry = FIRST_RETRY;
                     pause
                 }
-                Requeue::Backoff => {
-                    let pause = retry;
-                    retry = (retry * 2).min(LAST_RETRY);
-                    pause
-                }
+                Requeue::Backoff => grow(&mut retry, 2, LAST_RETRY),
+                Requeue::SlowBackoff => grow(&mut retry, 4, LAST_SLOW_RETRY),
             };
             tokio::select! {
                 () = self.stop.cancelled() => return,
@@ -267,6 +273,13 @@ impl Tender {
     }
 }
 
+/// Gives the pause to make now, and lengthens the next.
+fn grow(pause: &mut Duration, factor: u32, longest: Duration) -> Duration {
+    let now = (*pause).min(longest);
+    *pause = now * factor;
+    now
+}
+
 #[cfg(test)]
 mod tests {
     use tokio::time::Instant;
@@ -300,6 +313,7 @@ mod tests {
                 "busy" => sleep(Duration::from_secs(1)).await,
                 "stuck" => place.while_waiting(sleep(Duration::from_secs(1))).await,
                 "failing" => return Ok(Requeue::Backoff),
+                "costly" => return Ok(Requeue::SlowBackoff),
                 "panicking" => panic!("on purpose"),
                 _ => {}
             }
@@ -345,6 +359,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn failures_and_panics_are_retried_ever_more_slowly() {
+        assert_eq!(
+            passes(&[(0, "costly")]).await,
+            "costly@0 costly@250 costly@1250"
+        );
         assert_eq!(
             passes(&[(0, "failing")]).await,
             "failing@0 failing@250 failing@750 failing@1750"

@@ -84,6 +84,8 @@ pub enum Error {
 pub enum Next {
     /// Try again, with growing pauses.
     Retry,
+    /// Someone probably has to act first, and each try spends the source's quota.
+    RetrySlowly,
     /// Ask nothing before this time.
     WaitUntil(Timestamp),
     /// Only a person can help.
@@ -130,13 +132,13 @@ impl Error {
             | Self::Status { .. }
             | Self::BadAnswer { .. }
             | Self::Unreadable { .. }
-            | Self::Denied { .. }
-            | Self::NoRepository { .. }
-            | Self::NoTag { .. }
             | Self::NoFolder { .. }
-            | Self::NoChart { .. }
             | Self::Uploading
             | Self::Damaged(_) => Next::Retry,
+            Self::Denied { .. }
+            | Self::NoRepository { .. }
+            | Self::NoTag { .. }
+            | Self::NoChart { .. } => Next::RetrySlowly,
             Self::RateLimited { until, .. } => Next::WaitUntil(*until),
             Self::In { cause, .. } => cause.next(),
         }

@@ -4,10 +4,10 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use clap::ArgAction;
-use url::Url;
 
 use super::logging::LogArgs;
 use crate::cli::Failure;
+use crate::cli::environment::{github_api_url, variable};
 use crate::cli::limits::{LimitArgs, parse_size};
 use crate::controller::{self, ClassPolicy};
 use crate::server::BindAddress;
@@ -146,19 +146,14 @@ impl Args {
     }
 
     pub(super) fn source_settings(&self) -> Result<source::Settings, Failure> {
-        let mut settings = source::Settings {
+        Ok(source::Settings {
             default: self.default_source()?,
             cache_dir: self.cache_dir.clone().unwrap_or_else(default_cache_dir),
             cache_bytes: self.max_cache_size,
             mirrors: self.chart_mirror.clone(),
             limits: self.limits.limits(),
-            ..source::Settings::default()
-        };
-        if let Some(url) = variable("GITHUB_API_URL") {
-            settings.github_api_url = Url::parse(&url)
-                .map_err(|error| format!("GITHUB_API_URL is not a URL: {error}"))?;
-        }
-        Ok(settings)
+            github_api_url: github_api_url()?,
+        })
     }
 
     fn default_source(&self) -> Result<Option<DefaultSource>, Failure> {
@@ -183,14 +178,6 @@ impl Args {
             _ => Err("set both GIT_ORG_NAME and GIT_REPOSITORY_NAME, or neither".into()),
         }
     }
-}
-
-/// An empty variable counts as unset, since Helm charts set unused ones that way.
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
 }
 
 fn default_cache_dir() -> PathBuf {

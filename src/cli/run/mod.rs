@@ -12,6 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Failure;
+use super::environment::variable;
 use crate::cluster::Connection;
 use crate::controller::{self, Election, Metrics, Operator};
 use crate::server;
@@ -130,7 +131,7 @@ fn identity() -> Result<String, Failure> {
     aws_lc_rs::rand::fill(&mut random).map_err(|_| "the system gives no random numbers")?;
     Ok(format!(
         "{}_{}",
-        args::variable("HOSTNAME").unwrap_or_else(|| "clusterstack".into()),
+        variable("HOSTNAME").unwrap_or_else(|| "clusterstack".into()),
         hex::encode(random)
     ))
 }
