@@ -15,10 +15,12 @@ use serde_json::{Value as Json, json};
 
 use super::FIELD_MANAGER;
 
-/// Longer than the 10 s that an API server waits for an admission webhook by default,
-/// so that the webhook's failure is what gets reported.
+/// The server gives up on a write before we do, so that a slow webhook fails its object alone.
+const SERVER_TIME_LIMIT: &str = "12s";
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
+const MAX_MESSAGE_BYTES: usize = 4096;
+const MAX_CAUSES: usize = 16;
 const PAGE_SIZE: usize = 250;
 
 const JSON: &str = "application/json";
@@ -154,6 +156,8 @@ pub struct Connection {
 impl Connection {
     /// Prepares a client. It connects on the first request.
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+        // It would retry a 503 past the time limit, and make one dead API look like a dead cluster.
+        config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
         config.headers.push((
             header::USER_AGENT,
@@ -275,15 +279,37 @@ impl Connection {
         options: &str,
         body: (&str, &Json),
     ) -> Result<ObjectMeta, Error> {
-        let url = format!("{path}?fieldManager={FIELD_MANAGER}{options}");
+        let url =
+            format!("{path}?fieldManager={FIELD_MANAGER}&timeout={SERVER_TIME_LIMIT}{options}");
         let answer = self.send(method, url, METADATA_ONLY, Some(body)).await?;
         parse::<Described>(path, &answer).map(|object| object.metadata)
     }
 
+    /// A server that sheds load is asked again, a few times.
     async fn send(
         &self,
         method: Method,
         url: String,
+        accept: &str,
+        body: Option<(&str, &Json)>,
+    ) -> Result<Bytes, Error> {
+        let mut pauses = [250, 1000, 2000].map(Duration::from_millis).into_iter();
+        loop {
+            let answer = self.send_once(method.clone(), &url, accept, body).await;
+            let is_shed = answer
+                .as_ref()
+                .is_err_and(|error| error.status() == Some(StatusCode::TOO_MANY_REQUESTS));
+            match pauses.next() {
+                Some(pause) if is_shed => tokio::time::sleep(pause).await,
+                _ => return answer,
+            }
+        }
+    }
+
+    async fn send_once(
+        &self,
+        method: Method,
+        url: &str,
         accept: &str,
         body: Option<(&str, &Json)>,
     ) -> Result<Bytes, Error> {
@@ -352,13 +378,28 @@ fn encode(json: &Json) -> Vec<u8> {
     escaped.into_bytes()
 }
 
+/// Keeps a bounded part of the answer, since a workload cluster is a tenant's to run.
 fn refusal(code: StatusCode, body: &[u8]) -> Error {
-    let status = serde_json::from_slice::<Status>(body)
+    let cut = |text: &str| text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
+    let told = serde_json::from_slice::<Status>(body)
         .ok()
         .filter(|status| !status.message.is_empty());
-    let status =
-        status.unwrap_or_else(|| Status::failure(&format!("the API server answered {code}"), ""));
-    Error::Refused(status.with_code(code.as_u16()).boxed())
+    let Some(told) = told else {
+        let status = Status::failure(&format!("the API server answered {code}"), "");
+        return Error::Refused(status.with_code(code.as_u16()).boxed());
+    };
+    let mut status =
+        Status::failure(&cut(&told.message), &cut(&told.reason)).with_code(code.as_u16());
+    status.details = told.details.map(|mut details| {
+        details.causes.truncate(MAX_CAUSES);
+        for cause in &mut details.causes {
+            for text in [&mut cause.reason, &mut cause.field, &mut cause.message] {
+                *text = cut(text);
+            }
+        }
+        details
+    });
+    Error::Refused(status.boxed())
 }
 
 fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {

@@ -10,6 +10,9 @@ use serde_json::Value as Json;
 
 use super::{Connection, Error, Path, REQUESTS_AT_ONCE};
 
+/// Far more than any cluster has. It bounds what a false server can make the operator keep.
+const MAX_KINDS: usize = 50_000;
+
 /// A kind in one API version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kind {
@@ -124,8 +127,13 @@ impl Discovery {
             .map(|(group, version)| fetch_one(connection, group, version))
             .collect();
         let mut answers = stream::iter(requests).buffered(REQUESTS_AT_ONCE);
+        let mut kinds = 0;
         while let Some(answer) = answers.next().await {
             let (group, api) = answer?;
+            kinds += 1 + api.kinds.len();
+            if kinds > MAX_KINDS {
+                return Err(Error::Unreadable(Path::root("apis").to_string()));
+            }
             discovery.groups.entry(group).or_default().push(api);
         }
         Ok(discovery)

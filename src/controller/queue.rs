@@ -76,18 +76,14 @@ impl Requeue {
         Self::After(left + Duration::from_secs(1))
     }
 
-    /// The sooner of the two.
-    pub fn or_sooner(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Backoff, _) | (_, Self::Backoff) => Self::Backoff,
-            (Self::SlowBackoff, Self::After(pause)) | (Self::After(pause), Self::SlowBackoff)
-                if pause < LAST_RETRY =>
-            {
-                Self::After(pause)
-            }
-            (Self::SlowBackoff, _) | (_, Self::SlowBackoff) => Self::SlowBackoff,
-            (Self::After(one), Self::After(other)) => Self::After(one.min(other)),
-            (Self::Never, only) | (only, Self::Never) => only,
+    /// How long to pause when the passes before this one have failed so many times in a row.
+    pub fn pause(self, failures: u32) -> Duration {
+        let grown = |factor: u32| FIRST_RETRY.saturating_mul(factor.saturating_pow(failures));
+        match self {
+            Self::Never => Duration::MAX,
+            Self::After(pause) => pause,
+            Self::Backoff => grown(2).min(LAST_RETRY),
+            Self::SlowBackoff => grown(4).min(LAST_SLOW_RETRY),
         }
     }
 }
@@ -207,7 +203,7 @@ struct Tender {
 impl Tender {
     async fn tend<C: Controller>(mut self, shared: Arc<C::Shared>) {
         let mut controller = C::default();
-        let mut retry = FIRST_RETRY;
+        let mut failures = 0;
         while self
             .stop
             .run_until_cancelled(self.place.take())
@@ -215,20 +211,18 @@ impl Tender {
             .is_some()
         {
             self.was_rung();
-            let pause = match self.pass(&mut controller, &shared).await {
+            let requeue = self.pass(&mut controller, &shared).await;
+            let pause = requeue.pause(failures);
+            failures = match requeue {
                 Requeue::Never if self.retire() => return,
                 Requeue::Never => continue,
-                Requeue::After(pause) => {
-                    retry = FIRST_RETRY;
-                    pause
-                }
-                Requeue::Backoff => grow(&mut retry, 2, LAST_RETRY),
-                Requeue::SlowBackoff => grow(&mut retry, 4, LAST_SLOW_RETRY),
+                Requeue::After(_) => 0,
+                Requeue::Backoff | Requeue::SlowBackoff => failures.saturating_add(1),
             };
             tokio::select! {
                 () = self.stop.cancelled() => return,
                 () = sleep(pause) => {}
-                () = self.bell.notified() => retry = FIRST_RETRY,
+                () = self.bell.notified() => failures = 0,
             }
         }
     }
@@ -271,13 +265,6 @@ impl Tender {
         let mut bells = self.queue.bells.lock();
         !self.was_rung() && bells.remove(&self.key).is_some()
     }
-}
-
-/// Gives the pause to make now, and lengthens the next.
-fn grow(pause: &mut Duration, factor: u32, longest: Duration) -> Duration {
-    let now = (*pause).min(longest);
-    *pause = now * factor;
-    now
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use super::assets::Assets;
 use super::cache::Cache;
@@ -20,6 +21,11 @@ use crate::release::{Release, ReleaseName, Unbundled};
 const IDLE: Duration = Duration::from_secs(20);
 /// Pairs of a tenant and a release that are answered from memory.
 const WARM: usize = 4096;
+/// A large release counts as several, so that large ones cannot fill the memory.
+const BYTES_PER_WEIGHT: usize = 32 << 10;
+/// Releases of one source that a tenant downloads at once, and releases that are unpacked at once.
+const DOWNLOADS_AT_ONCE: usize = 4;
+const UNPACKING_AT_ONCE: usize = 4;
 
 /// A loaded release, and the digests of what it was loaded from.
 #[derive(Clone, Debug)]
@@ -40,6 +46,9 @@ pub(super) struct Fetcher {
     loaded: Mutex<HashMap<Digest, Weak<Release>>>,
     fetching: Flights<Result<Fetched, Error>>,
     loading: Flights<Result<Fetched, Error>>,
+    /// By tenant and source, so that a source that hangs holds up no other.
+    downloads: Recent<Arc<Semaphore>>,
+    unpacking: Semaphore,
 }
 
 impl Fetcher {
@@ -52,6 +61,8 @@ impl Fetcher {
             loaded: Mutex::default(),
             fetching: Flights::default(),
             loading: Flights::default(),
+            downloads: Recent::new(WARM, Duration::from_mins(10)),
+            unpacking: Semaphore::new(UNPACKING_AT_ONCE),
         }
     }
 
@@ -75,10 +86,19 @@ impl Fetcher {
             return Ok(fetched);
         }
         let work = async {
+            let origin = Digest::key(&[&tenant, &source.backend.place()]);
+            let turns = (self.downloads)
+                .get_or_insert_with(origin, || Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)));
+            let _turn = turns.acquire().await;
             let blobs = assets.select(tenant, pins).await?;
             let fetched = self.share(name, &blobs, pins).await?;
             let key = known.unwrap_or_else(|| key_for(fetched.pins.key()));
-            self.warm.insert(key, fetched.clone(), 1);
+            let bytes: usize = digest::contents(&blobs)
+                .values()
+                .map(bytes::Bytes::len)
+                .sum();
+            self.warm
+                .insert(key, fetched.clone(), 1 + bytes / BYTES_PER_WEIGHT);
             Ok(fetched)
         };
         let flight = Digest::key(&[&known.unwrap_or(holder), &source.backend.view()]);
@@ -112,7 +132,9 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let invalid = |faults| Error::invalid(name, faults);
         let (owned, files, limits) = (name.clone(), digest::contents(assets), self.limits);
-        let unbundled = blocking(move || Unbundled::load(&owned, &files, &limits)).await;
+        let unbundled = self
+            .unpack(move || Unbundled::load(&owned, &files, &limits))
+            .await;
         let unbundled = unbundled.map_err(invalid)?;
 
         let charts = self.charts.fetch(&unbundled.dependencies(), pinned).await?;
@@ -124,13 +146,20 @@ impl Fetcher {
             return Ok(fetched);
         }
         let charts = digest::contents(&charts);
-        let release = blocking(move || unbundled.complete(&charts, &limits)).await;
+        let release = self
+            .unpack(move || unbundled.complete(&charts, &limits))
+            .await;
         let release = Arc::new(release.map_err(invalid)?);
 
         let mut loaded = self.loaded.lock();
         loaded.retain(|_, release| release.strong_count() > 0);
         loaded.insert(content_key(name, &pins), Arc::downgrade(&release));
         Ok(Fetched { release, pins })
+    }
+
+    async fn unpack<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let _turn = self.unpacking.acquire().await;
+        blocking(work).await
     }
 
     fn already_loaded(&self, name: &ReleaseName, pins: &Pins) -> Option<Fetched> {

@@ -32,12 +32,24 @@ impl Install<'_> {
         status: &mut ClusterAddonStatus,
     ) -> Result<(), Problem> {
         let mut problems: Vec<Problem> = Vec::new();
-        for (step, stage) in steps.iter().zip(&mut status.stages) {
+        self.store.state.begin(self.release.name().class_name());
+        for (index, (step, stage)) in steps.iter().zip(&mut status.stages).enumerate() {
+            let finished = steps
+                .get(index..self.store.state.steps_done)
+                .unwrap_or_default();
+            // A finished delete is not repeated, nor undone by an apply that came before it.
+            let is_past = finished
+                .iter()
+                .any(|later| later.action == Action::Delete && later.name == step.name);
             let done = match step.action {
+                _ if is_past => Ok(()),
                 Action::Apply => self.apply(&step.name).await,
                 Action::Delete if problems.is_empty() => self.delete(&step.name).await,
-                Action::Delete => break,
+                Action::Delete => continue,
             };
+            if done.is_ok() && self.store.state.steps_done == index {
+                self.store.state.steps_done += 1;
+            }
             stage.phase = Some(
                 if done.is_ok() {
                     StagePhase::Done

@@ -13,7 +13,7 @@ use crate::controller::problem::Problem;
 use crate::controller::queue::Key;
 use crate::controller::{Operator, capi};
 use crate::limits::Limits;
-use crate::release::{AddonInput, Release};
+use crate::release::{AddonInput, Release, RenderError};
 use crate::template::Host;
 use crate::template::generated::{Generator, Ledger};
 
@@ -109,8 +109,9 @@ impl Inputs {
                 .release
                 .render_addon(&chart, &input, &mut host, &inputs.limits)
                 .map_err(|error| {
-                    // The same chart may render once the cluster answers, or has what the chart looks for.
-                    if lookup.was_asked() {
+                    // The same chart may render once the cluster answers, or has what the chart looks for,
+                    // and a values template may read a status that is not there yet.
+                    if lookup.was_asked() || matches!(error, RenderError::ValuesTemplate(_)) {
                         Problem::retry(error.reason(), error)
                     } else {
                         Problem::stall(error.reason(), error)

@@ -28,6 +28,9 @@ pub struct State {
     version: u32,
     /// The UID of the workload cluster's `kube-system` Namespace.
     cluster: String,
+    /// The class whose stage is being run, and how many of its steps are finished.
+    release: String,
+    pub steps_done: usize,
     pub charts: BTreeMap<String, ChartState>,
 }
 
@@ -42,7 +45,16 @@ impl State {
         Self {
             version: FORMAT,
             cluster: cluster.into(),
+            release: String::new(),
+            steps_done: 0,
             charts: BTreeMap::new(),
+        }
+    }
+
+    /// Starts over if the Cluster has moved to another release.
+    pub fn begin(&mut self, release: String) {
+        if self.release != release {
+            (self.release, self.steps_done) = (release, 0);
         }
     }
 

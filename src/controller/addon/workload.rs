@@ -47,7 +47,10 @@ impl Workload {
                 "the workload cluster has no Namespace kube-system yet",
             )
         })?;
-        let discovery = Discovery::fetch(&connection).await.map_err(unreachable)?;
+        let discovery = place
+            .while_waiting(Discovery::fetch(&connection))
+            .await
+            .map_err(unreachable)?;
         Ok(Self {
             connection,
             discovery,

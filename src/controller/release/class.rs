@@ -180,7 +180,21 @@ async fn other_records(
                 .clusters
                 .keys(|_, cluster| cluster.release.as_ref() == Some(&key))
                 .is_empty();
-        (other.uid() != release.uid() && !is_going).then(|| Record::of(&other).ok())?
+        let mut record = Record::of(&other)
+            .ok()
+            .filter(|_| other.uid() != release.uid() && !is_going)?;
+        // Another tenant's record holds on to nothing that its chart could not have created.
+        for entry in record.objects.without(&[]) {
+            if operator
+                .settings
+                .class_policy
+                .check(&entry.id, other.home())
+                .is_err()
+            {
+                record.objects.forget(&entry.id);
+            }
+        }
+        Some(record)
     };
     let path = Path::all::<ClusterStackRelease>(operator.settings.namespace.as_deref());
     operator

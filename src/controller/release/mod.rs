@@ -37,6 +37,11 @@ pub fn protect_pinned(operator: &Operator) {
     }
 }
 
+/// Whether the release's class has ever been applied whole.
+pub fn was_applied(release: &ClusterStackRelease) -> bool {
+    record::Record::of(release).map_or(true, |record| record.inputs.is_some())
+}
+
 impl Controller for Releases {
     const KIND: &str = "ClusterStackRelease";
     type Shared = Operator;

@@ -40,7 +40,9 @@ impl Offer {
 pub struct Listing(Option<Look>);
 
 struct Look {
-    at: Instant,
+    /// Until then its answer stands, a failure too, however often the stack gets a pass.
+    due: Instant,
+    failures: u32,
     /// Changes with the stack's spec and credentials.
     inputs: String,
     request: Option<String>,
@@ -60,13 +62,13 @@ impl Listing {
             open_source(operator, stack.home(), stack.spec.source.as_ref()).await?;
         let inputs = digest(&(stack.uid(), stack.metadata.generation, credentials));
         let request = stack.annotations().get(annotation::REQUESTED_AT).cloned();
-        let max_age = match last {
-            Some(last) if last.request != request => Duration::ZERO,
-            Some(last) if last.inputs == inputs && last.at.elapsed() >= interval => interval / 2,
-            Some(last) if last.inputs == inputs && last.found.is_ok() => {
+        let (max_age, failures) = match last {
+            Some(last) if last.request != request => (Duration::ZERO, 0),
+            Some(last) if last.inputs == inputs && last.due > Instant::now() => {
                 return self.0.insert(last).found.clone();
             }
-            _ => RECENT.min(interval / 2),
+            Some(last) if last.inputs == inputs => (interval / 2, last.failures),
+            _ => (RECENT.min(interval / 2), 0),
         };
         let found = source
             .list(max_age)
@@ -85,25 +87,28 @@ impl Listing {
                 }
                 offer
             });
-        self.0
-            .insert(Look {
-                at: Instant::now(),
-                inputs,
-                request,
-                found,
-            })
-            .found
-            .clone()
+        let pause = found.as_ref().err().map_or(interval, |problem| {
+            problem.requeue(interval).pause(failures)
+        });
+        let look = Look {
+            due: Instant::now() + pause,
+            failures: if found.is_ok() {
+                0
+            } else {
+                failures.saturating_add(1)
+            },
+            inputs,
+            request,
+            found,
+        };
+        self.0.insert(look).found.clone()
     }
 
-    pub fn next_look(&self, interval: Duration) -> Requeue {
-        match &self.0 {
-            Some(Look {
-                found: Err(problem),
-                ..
-            }) => problem.requeue(interval),
-            Some(look) => Requeue::After(interval.saturating_sub(look.at.elapsed())),
-            None => Requeue::After(interval),
+    /// Brings a pause forward to the next look.
+    pub fn in_time(&self, requeue: Requeue) -> Requeue {
+        match (requeue, &self.0) {
+            (Requeue::Backoff, _) | (_, None) => requeue,
+            (_, Some(look)) => Requeue::After(look.due.saturating_duration_since(Instant::now())),
         }
     }
 }

@@ -55,7 +55,7 @@ impl Controller for Stacks {
             .resolve(operator, &stack, interval, &mut report, place)
             .await;
         let requeue = report.finish(operator, &stack, result, interval).await?;
-        Ok(requeue.or_sooner(self.listing.next_look(interval)))
+        Ok(self.listing.in_time(requeue))
     }
 }
 
@@ -68,7 +68,7 @@ impl Stacks {
         report: &mut Report<ClusterStack>,
         place: &mut Place,
     ) -> Result<Requeue, Problem> {
-        let (series, wish) = read_spec(stack)?;
+        let (series, wish) = read_spec(stack).inspect_err(|_| self.listing = Listing::default())?;
         let manager = owning::Owner {
             operator,
             stack,

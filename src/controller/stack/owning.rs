@@ -19,7 +19,7 @@ use crate::cluster::Path;
 use crate::controller::problem::{Context, Problem};
 use crate::controller::queue::Key;
 use crate::controller::report::{Reported, edit};
-use crate::controller::{Operator, capi};
+use crate::controller::{Operator, capi, release};
 use crate::release::{ReleaseName, Series, Version};
 
 /// A stack, as the owner of its releases.
@@ -44,6 +44,7 @@ impl Owner<'_> {
                 version: self.series.version_of(&key.name)?,
                 created: release.creation_timestamp()?.0,
                 ready: release.status.as_ref().is_some_and(|status| status.ready),
+                applied: release::was_applied(&release),
                 in_use: !self
                     .operator
                     .clusters
@@ -79,15 +80,23 @@ impl Owner<'_> {
         let mut owners = release.owner_references().to_vec();
         let mut spec = self.release_spec();
         let controller = self.other_controller(&release).await?;
-        if let Some(controller) = &controller {
-            if repository(release.spec.source.as_ref()) != repository(spec.source.as_ref()) {
-                let message = format!(
+        let is_mine = controller.is_none() && owners.iter().any(|owner| self.is_me(owner));
+        if !is_mine && repository(release.spec.source.as_ref()) != repository(spec.source.as_ref())
+        {
+            let message = match controller {
+                Some(controller) => format!(
                     "ClusterStack {controller} already has the release {} from another source; \
                      use one of the two stacks in another namespace, or delete one",
                     key.name
-                );
-                return Err(Problem::stall("ReleaseClaimed", message));
-            }
+                ),
+                None => format!(
+                    "the release {} is left from a stack with another source; delete it once no Cluster uses it",
+                    key.name
+                ),
+            };
+            return Err(Problem::stall("ReleaseClaimed", message));
+        }
+        if controller.is_some() {
             spec = release.spec.clone();
         } else {
             owners.retain(|owner| {

@@ -19,6 +19,8 @@ pub struct Owned {
     pub version: Version,
     pub created: Timestamp,
     pub ready: bool,
+    /// Its class has been applied, although it may not be ready just now.
+    pub applied: bool,
     pub in_use: bool,
 }
 
@@ -36,6 +38,7 @@ pub fn plan(wish: &Wish, published: Option<&BTreeSet<Version>>, owned: &[Owned])
     let mut kept: Vec<_> = newest(owned.iter().filter(|release| release.ready))
         .into_iter()
         .collect();
+    kept.extend(newest(owned.iter().filter(|release| release.applied)));
     match published {
         Some(published) if wish.subscribed => wanted.extend(published.last().cloned()),
         // It may be the one that the last listing named.
@@ -73,7 +76,7 @@ mod tests {
             .collect()
     }
 
-    /// `owned` is in order of creation; `+` marks a ready release and `*` one in use.
+    /// `owned` is in order of creation; `+` marks a ready release, `~` one that was ready, and `*` one in use.
     /// `auto` in `spec` subscribes. The result is `wanted / surplus`.
     fn planned(spec: &str, published: Option<&str>, owned: &str) -> String {
         let wish = Wish {
@@ -83,9 +86,10 @@ mod tests {
         let owned: Vec<_> = (0..)
             .zip(owned.split_whitespace())
             .map(|(second, word)| Owned {
-                version: word.trim_end_matches(['+', '*']).parse().unwrap(),
+                version: word.trim_end_matches(['+', '*', '~']).parse().unwrap(),
                 created: Timestamp::from_second(second).unwrap(),
                 ready: word.contains('+'),
+                applied: word.contains(['+', '~']),
                 in_use: word.contains('*'),
             })
             .collect();
@@ -134,6 +138,13 @@ mod tests {
                 "auto",
                 Some("v1 v2"),
                 "v1+ v2",
+                "v2 /",
+            ),
+            (
+                "also through a passing failure",
+                "auto",
+                Some("v1 v2"),
+                "v1~ v2",
                 "v2 /",
             ),
             ("then it goes", "auto", Some("v1 v2"), "v1+ v2+", "v2 / v1"),

@@ -281,3 +281,26 @@ fn a_cluster_addon_that_the_user_wrote_beforehand_is_adopted() {
     );
     assert_eq!(resources(&addon).len(), 3);
 }
+
+#[test]
+fn a_finished_delete_step_is_neither_repeated_nor_undone() {
+    let site = Site::start();
+    let stages = "addonStages:
+  AfterControlPlaneInitialized:
+    - {name: storage, action: apply}
+    - {name: network, action: delete}
+    - {name: network, action: apply}
+    - {name: storage, action: delete}
+";
+    let stack = Stack::multi_stage().with("clusteraddon.yaml", stages);
+    let cluster = provision_ready(&site, &stack);
+    let name = cluster.object_name("network");
+    let agent = workload().get("DaemonSet", &name);
+
+    force_addon_pass(&site, &cluster, &workload(), &name);
+    assert_eq!(workload().get("DaemonSet", &name), agent);
+    assert_eq!(
+        workload().find("StorageClass", &cluster.object_name("disks")),
+        None
+    );
+}

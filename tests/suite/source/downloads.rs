@@ -92,7 +92,7 @@ async fn a_missing_tag_is_reported_with_the_nearest_ones() {
 
     let nearest = "nearest: demo-basic-1-34-v10, demo-basic-1-34-v2, demo-basic-1-33-v1";
     let error = refused(fetched, "ReleaseNotFound", &["missing", "private", nearest]);
-    assert_eq!(error.next(), Next::Retry);
+    assert_eq!(error.next(), Next::RetrySlowly);
 }
 
 #[tokio::test]
