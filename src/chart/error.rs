@@ -102,6 +102,14 @@ impl Error {
         }
     }
 
+    /// The line of a template that is at fault.
+    pub fn excerpt(&self) -> Option<template::Excerpt> {
+        match self {
+            Self::Template(error) => error.excerpt(),
+            _ => None,
+        }
+    }
+
     /// The message without the place.
     pub fn cause(&self) -> String {
         match self {

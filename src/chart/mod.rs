@@ -4,6 +4,7 @@
 //! `schema`), runs the templates on what they may see (`scope`), and splits and orders what
 //! they print (`manifest`).
 
+mod assign;
 mod capabilities;
 mod error;
 mod fields;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+pub use assign::{AssignError, Notation, assign};
 pub use capabilities::Capabilities;
 pub use error::Error;
 pub use manifest::{Manifest, Rendered};

@@ -51,14 +51,24 @@ pub fn read_assets(folder: &Path, limits: &Limits) -> Result<BTreeMap<String, By
 
 /// A file that is no larger than an asset may be.
 pub fn read_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
+    let file = File::open(path).map_err(|cause| Error::Io {
+        path: path.to_owned(),
+        cause,
+    })?;
+    read_stream(path, file, limits)
+}
+
+/// All of a stream that is no larger than an asset may be. `path` names it in an error.
+pub fn read_stream(path: &Path, stream: impl Read, limits: &Limits) -> Result<Vec<u8>, Error> {
     let limit = limits.asset_bytes;
     let mut content = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut content))
-        .map_err(|cause| Error::Io {
-            path: path.to_owned(),
-            cause,
-        })?;
+    (stream
+        .take(limit.saturating_add(1))
+        .read_to_end(&mut content))
+    .map_err(|cause| Error::Io {
+        path: path.to_owned(),
+        cause,
+    })?;
     if content.len() as u64 > limit {
         return Err(Error::TooLarge {
             path: path.to_owned(),

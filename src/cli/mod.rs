@@ -10,7 +10,9 @@ mod location;
 mod output;
 mod render;
 mod run;
+mod template;
 mod validate;
+mod values;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Print the CRDs
     Crds,
+    /// Print a chart as `helm template` does
+    Template(template::Args),
     /// Report every fault of a release, and exit with 1 if there is one
     Validate(validate::Args),
     /// Print the class of a release, or its addons for a Cluster
@@ -43,6 +47,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Crds => crds::run(),
+            Self::Template(args) => template::run(&args),
             Self::Validate(args) => validate::run(args),
             Self::Render(args) => render::run(args),
         }

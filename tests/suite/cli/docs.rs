@@ -117,7 +117,17 @@ fn the_report_is_printed_as_shown() {
     }
     let report = desk.run(&["validate", RELEASE]).stdout;
     let shown = format!("$ clusterstack validate {RELEASE}\n{report}");
-    assert_eq!(blocks("docs/cli.md", "console"), [shown]);
+    assert_eq!(blocks("docs/cli.md", "console")[0], shown);
+}
+
+#[test]
+fn the_error_of_a_template_is_printed_as_shown() {
+    let desk = Desk::with_chart(r#"{{ include "image" . }}"#);
+    let helper = "{{ define \"image\" }}\nimage: {{ .Values.image.tag }}\n{{ end }}";
+    desk.write("web/templates/_helpers.tpl", helper);
+    let message = desk.template(&["demo", "./web"]).failure();
+    let shown = format!("$ clusterstack template demo ./web\n{message}");
+    assert_eq!(blocks("docs/cli.md", "console")[1], shown);
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! `validate` and `render`, run as a user would run them.
+//! `validate`, `render` and `template`, run as a user would run them.
 
 mod corpus;
 mod docs;
 mod render;
+mod template;
 mod validate;
 
 use std::path::{Path, PathBuf};
