@@ -38,7 +38,7 @@ pub enum Error {
     AbsolutePath(String),
     #[error("the entry {0:?} has `..` in its path")]
     ParentPath(String),
-    #[error("the entry {0:?} has a path that is too long or not UTF-8")]
+    #[error("the entry {0:?} has a path that is too long, is not UTF-8 or holds a NUL")]
     UnreadablePath(String),
     #[error("the entry {0:?} is a link; pack the file itself")]
     Link(String),
@@ -161,7 +161,7 @@ fn read_entry(
 fn clean_path(raw: &[u8]) -> Result<String, Error> {
     let Some(path) = str::from_utf8(raw)
         .ok()
-        .filter(|path| path.len() <= MAX_PATH)
+        .filter(|path| path.len() <= MAX_PATH && !path.contains('\0'))
     else {
         let start = String::from_utf8_lossy(&raw[..raw.len().min(100)]);
         return Err(Error::UnreadablePath(start.into_owned()));

@@ -106,6 +106,19 @@ fn unsafe_entries_are_refused_by_name() {
 }
 
 #[test]
+fn a_nul_in_an_extended_name_is_refused() {
+    for header in [
+        (GNULongName, "././@LongLink", "..\0/a"),
+        (XHeader, "PaxHeader/x", "14 path=..\0/a\n"),
+    ] {
+        assert_eq!(
+            open(&gzip(&tar(&[header, (Regular, "x", "1")]))),
+            Err(Error::UnreadablePath("..\0/a".into()))
+        );
+    }
+}
+
+#[test]
 fn archives_share_an_allowance() {
     let packed = gzip(&tar(&[(Regular, "a", "12345")]));
     for (unpacked_bytes, archive_files, exceeded) in [
