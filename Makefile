@@ -4,7 +4,7 @@
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test check generate demo bench tools
+.PHONY: test check generate fuzz demo bench tools
 
 # Runs every test, on real API servers.
 test: tools
@@ -12,12 +12,17 @@ test: tools
 
 check: tools
 	cargo fmt --check
+	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
 	cargo clippy --locked --all-targets -- -D warnings
-	$(TOOLS)/shellcheck .ci/run .ci/install-tools
+	$(TOOLS)/shellcheck .ci/run .ci/install-tools tests/fuzz/run tests/fuzz/instrument
 
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
 generate:
 	UPDATE_GENERATED=1 cargo test --locked generated_
+
+# Fuzzes each parser for FUZZ_SECONDS. FUZZ=name picks one target.
+fuzz:
+	tests/fuzz/run $(or $(FUZZ_SECONDS),600) $(FUZZ)
 
 # The main job on real API servers. KEEP=1 keeps them running.
 demo: tools
