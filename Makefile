@@ -4,11 +4,16 @@
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test check generate fuzz demo bench tools
+.PHONY: test check generate parity fuzz demo bench tools
 
 # Runs every test, on real API servers.
 test: tools
 	cargo test --locked
+
+# The one test that renders the corpus beside real Helm. `make test` includes it.
+parity: export CORPUS_DIR ?= ../shared/corpus
+parity: tools
+	cargo test --locked --test suite charts::corpus::
 
 check: tools
 	cargo fmt --check

@@ -1,76 +1,146 @@
 //! Other people's charts, from `CORPUS_DIR`.
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clusterstack::archive::{self, Allowance};
 use clusterstack::chart::Chart;
 use clusterstack::limits::Limits;
+use clusterstack::template::generated::Generator;
+use clusterstack::template::{Host, Standalone};
+use clusterstack::yaml::parse_values;
+use serde_json::{Value as Json, json};
 
-use super::{Request, check_all, shape};
+use super::shape::{self, Agreement};
+use super::{Request, on_all_cores};
 use crate::support::corpus;
 
+struct Case {
+    chart: PathBuf,
+    values: Option<PathBuf>,
+}
+
+/// This is `make parity`.
 #[test]
-fn the_charts_of_every_release_render_as_in_helm() {
+fn the_template_command_prints_what_helm_does() {
     let Some(corpus) = corpus() else { return };
     let scratch = tempfile::tempdir().unwrap();
-    let mut charts = Vec::new();
+    let mut differences = Vec::new();
+    // Some public charts refuse their own defaults. No release does.
+    for (title, cases, may_be_refused) in [
+        ("charts", public_charts(&corpus), true),
+        ("releases", release_charts(&corpus, scratch.path()), false),
+    ] {
+        let results = on_all_cores(&cases, |case| case.compare(may_be_refused));
+        let count = |wanted| results.iter().filter(|&it| *it == Ok(wanted)).count();
+        let counts = format!(
+            "parity of {title}: {} cases, {} equal byte for byte, {} equal by shape of generated \
+             values, {} refused by both, {} different\n",
+            results.len(),
+            count(Agreement::Bytes),
+            count(Agreement::Shape),
+            count(Agreement::Refusal),
+            results.iter().filter(|it| it.is_err()).count(),
+        );
+        // The test runner hides what `eprintln!` prints.
+        io::stderr().write_all(counts.as_bytes()).unwrap();
+        differences.extend(results.into_iter().filter_map(Result::err));
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n\n"));
+}
+
+impl Case {
+    /// A chart on its own, and with each of the values files.
+    fn all(chart: &Path, files: impl IntoIterator<Item = PathBuf>) -> Vec<Self> {
+        let values = [None].into_iter().chain(files.into_iter().map(Some));
+        let case = |values| Self {
+            chart: chart.to_owned(),
+            values,
+        };
+        values.map(case).collect()
+    }
+
+    fn compare(&self, may_be_refused: bool) -> Result<Agreement, String> {
+        let request = Request {
+            chart: &self.chart,
+            values: self.values.as_deref(),
+            kube_version: None,
+        };
+        let title = self.values.as_ref().unwrap_or(&self.chart).display();
+        match shape::compare(|| request.helm(), || request.binary()) {
+            Ok(Agreement::Refusal) if !may_be_refused => Err(format!("{title}: both refuse it")),
+            other => other.map_err(|difference| format!("{title}: {difference}")),
+        }
+    }
+}
+
+fn public_charts(corpus: &Path) -> Vec<Case> {
+    let cases = entries(&corpus.join("charts")).into_iter().map(|folder| {
+        let files = entries(&folder).into_iter();
+        let files = files.filter(|path| has_extension(path, "yaml"));
+        Case::all(&folder.join("chart.tgz"), files)
+    });
+    cases.flatten().collect()
+}
+
+fn release_charts(corpus: &Path, scratch: &Path) -> Vec<Case> {
+    let mut cases = Vec::new();
     for release in entries(&corpus.join("releases")) {
         let asset = |part| {
             let mut assets = entries(&release).into_iter();
             assets
                 .find(|path| name(path).contains(part) && has_extension(path, "tgz"))
-                .unwrap()
+                .expect("the asset")
         };
-        charts.push(asset("-cluster-class-"));
-        let addons = unpack(
-            &asset("-cluster-addon-"),
-            &scratch.path().join(name(&release)),
-        );
-        assert!(
-            !addons.is_empty(),
-            "{} has no addon chart",
-            release.display()
-        );
+        cases.extend(Case::all(&asset("-cluster-class-"), None));
+        let addons = unpack(&asset("-cluster-addon-"), &scratch.join(name(&release)));
+        assert!(!addons.is_empty(), "{} has no addon", release.display());
         for addon in addons {
             bundle_dependencies(&addon, &corpus.join("chart-mirror"));
-            charts.push(addon);
+            let templates = [
+                addon.join("overwrite.yaml"),
+                release.join("cluster-addon-values.yaml"),
+            ];
+            let values = templates.iter().find(|it| it.is_file()).map(|template| {
+                let file = addon.with_added_extension("yaml");
+                fs::write(&file, sample_values(template)).expect("the values are written");
+                file
+            });
+            cases.extend(Case::all(&addon, values));
         }
     }
-    check_all(&charts, |chart| {
-        let request = Request {
-            chart,
-            values: None,
-            kube_version: None,
-        };
-        shape::compare(request)
-            .and_then(|rendered| rendered.then_some(()).ok_or("both refuse it".to_owned()))
-            .map_err(|difference| format!("{}: {difference}", chart.display()))
-    });
+    cases
 }
 
-#[test]
-fn public_charts_render_or_are_refused_as_in_helm() {
-    let Some(corpus) = corpus() else { return };
-    let mut cases = Vec::new();
-    for folder in entries(&corpus.join("charts")) {
-        let files = entries(&folder)
-            .into_iter()
-            .filter(|path| has_extension(path, "yaml"));
-        let values = [None].into_iter().chain(files.map(Some));
-        cases.extend(values.map(|values| (folder.join("chart.tgz"), values)));
-    }
-    check_all(&cases, |(chart, values)| {
-        let request = Request {
-            chart,
-            values: values.as_deref(),
-            kube_version: None,
-        };
-        let case = values.as_ref().unwrap_or(chart).display();
-        shape::compare(request)
-            .map(drop)
-            .map_err(|difference| format!("{case}: {difference}"))
-    });
+/// What a values template reads.
+pub(super) fn sample_objects() -> Json {
+    json!({
+        "Cluster": {
+            "metadata": {"name": "prod", "namespace": "team"},
+            "spec": {
+                "clusterNetwork": {"pods": {"cidrBlocks": ["10.8.0.0/14"]}},
+                "controlPlaneEndpoint": {"host": "api.example.org", "port": 6443},
+                "topology": {"variables": [{"name": "workload_loadbalancer", "value": "octavia-ovn"}]},
+            },
+        },
+        "InfraCluster": {"status": {"externalNetwork": {"id": "outer"}, "network": {"id": "inner"}}},
+    })
+}
+
+/// The values file that a values template gives for [`sample_objects`].
+fn sample_values(path: &Path) -> String {
+    let source = fs::read_to_string(path).expect("the values template");
+    let template = Standalone::parse(name(path), &source).expect("it parses");
+    let mut host = Host {
+        generator: &mut Generator::fresh(jiff::Timestamp::now()),
+        lookup: None,
+    };
+    let limits = Limits::default();
+    let printed = template.render(&sample_objects(), &mut host, &limits);
+    let text = printed.expect("it renders").text;
+    let whole = parse_values(&text, &limits).expect("it prints YAML");
+    whole["values"].as_str().map_or(text, str::to_owned)
 }
 
 /// Unpacks an addon asset, and returns the folders of its charts.
@@ -97,7 +167,7 @@ fn bundle_dependencies(folder: &Path, mirror: &Path) {
     }
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).expect("a folder");
     let mut paths: Vec<_> = entries
         .map(|entry| entry.expect("an entry").path())
@@ -106,7 +176,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-fn name(path: &Path) -> &str {
+pub(super) fn name(path: &Path) -> &str {
     path.file_name()
         .and_then(|name| name.to_str())
         .expect("a name")

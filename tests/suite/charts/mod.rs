@@ -15,6 +15,7 @@ use clusterstack::template::Host;
 use clusterstack::template::generated::Generator;
 use clusterstack::yaml::parse_values;
 
+use crate::support::operator::binary;
 use crate::support::program;
 
 /// The output of a render, or why it was refused.
@@ -30,25 +31,32 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn helm(self) -> Outcome {
-        let home = tempfile::tempdir().expect("a folder for Helm");
-        let mut helm = Command::new(program("helm"));
-        helm.env_clear().env("HOME", home.path());
-        helm.args(["template", "demo", "--namespace=space", "--include-crds"])
-            .arg(self.chart);
-        helm.args(
-            self.values
-                .map(|path| format!("--values={}", path.display())),
-        );
-        helm.args(
-            self.kube_version
-                .map(|version| format!("--kube-version={version}")),
-        );
-        let output = helm.output().expect("helm runs");
+        self.template_by(&program("helm"))
+    }
+
+    fn binary(self) -> Outcome {
+        self.template_by(&binary())
+    }
+
+    fn template_by(self, program: &Path) -> Outcome {
+        let home = tempfile::tempdir().expect("a home folder");
+        let values = self.values.map(|it| format!("--values={}", it.display()));
+        let output = Command::new(program)
+            .env_clear()
+            .env("HOME", home.path())
+            .env("TZ", "UTC")
+            .args(["template", "demo", "--namespace=space", "--include-crds"])
+            .arg(self.chart)
+            .args(values)
+            .args(self.kube_version.map(|it| format!("--kube-version={it}")))
+            .output()
+            .expect("the program runs");
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        if output.status.success() {
-            Ok(text(&output.stdout))
-        } else {
-            Err(text(&output.stderr))
+        match output.status.code() {
+            Some(0) => Ok(text(&output.stdout)),
+            Some(1) => Err(text(&output.stderr)),
+            // A crash is no refusal.
+            _ => panic!("{}: {}", output.status, text(&output.stderr)),
         }
     }
 
@@ -97,21 +105,23 @@ impl Request<'_> {
     }
 }
 
-/// Checks the cases on all cores, and fails with every difference at once.
-fn check_all<T: Sync>(cases: &[T], check: impl Fn(&T) -> Result<(), String> + Sync) {
+/// The result of each case, in no order.
+fn on_all_cores<T: Sync, R: Send>(cases: &[T], run: impl Fn(&T) -> R + Sync) -> Vec<R> {
     assert!(!cases.is_empty(), "no cases");
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let failures: Vec<String> = thread::scope(|scope| {
-        let failures_of = |part: &[T]| part.iter().filter_map(|case| check(case).err()).collect();
-        let parts = cases.chunks(cases.len().div_ceil(cores));
-        let workers: Vec<_> = parts
-            .map(|part| scope.spawn(move || failures_of(part)))
-            .collect();
-        let results = workers
-            .into_iter()
-            .map(|worker| worker.join().expect("no panic"));
-        results.collect::<Vec<Vec<_>>>().concat()
-    });
+    let share = |core| cases.iter().skip(core).step_by(cores).map(&run).collect();
+    thread::scope(|scope| {
+        let start = |core| scope.spawn(move || -> Vec<R> { share(core) });
+        let workers: Vec<_> = (0..cores).map(start).collect();
+        let results = workers.into_iter().map(|it| it.join().expect("no panic"));
+        results.flatten().collect()
+    })
+}
+
+/// Checks the cases on all cores, and fails with every difference at once.
+fn check_all<T: Sync>(cases: &[T], check: impl Fn(&T) -> Result<(), String> + Sync) {
+    let results = on_all_cores(cases, check).into_iter();
+    let failures: Vec<_> = results.filter_map(Result::err).collect();
     let (failed, all) = (failures.len(), cases.len());
     assert!(
         failed == 0,
