@@ -158,6 +158,7 @@ impl<'a> Plan<'a> {
 
     fn run(mut self, host: &mut Host) -> Result<Rendered, Error> {
         let templates = Templates::new(self.templates);
+        host.generator.locate_charts(templates.names());
         let mut context = Context::new(&templates, host, self.options.limits);
         for name in templates.names() {
             let Some((dot, base_path)) = self.scopes.get(name) else {

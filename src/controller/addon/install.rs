@@ -77,16 +77,9 @@ impl Install<'_> {
     }
 
     async fn apply(&mut self, chart: &str) -> Result<(), Problem> {
-        let generated = self
-            .store
-            .state
-            .charts
-            .get(chart)
-            .map(|known| known.generated.clone());
-        let rendered = self
-            .inputs
-            .render(chart, &self.workload, generated.unwrap_or_default())
-            .await?;
+        let shipped: Vec<_> = self.release.chart_names().collect();
+        let generated = self.store.state.generated(chart, &shipped);
+        let rendered = self.inputs.render(chart, &self.workload, generated).await?;
         let objects = &rendered.resolved.objects;
         self.warnings.extend(rendered.warnings);
 

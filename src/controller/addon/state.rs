@@ -51,6 +51,16 @@ impl State {
         }
     }
 
+    /// What a chart has generated. A chart that is new to the cluster inherits from those that are
+    /// no longer `shipped`, since their subcharts may have moved into it.
+    pub fn generated(&self, chart: &str, shipped: &[&str]) -> Ledger {
+        if let Some(known) = self.charts.get(chart) {
+            return known.generated.clone();
+        }
+        let dropped = (self.charts.iter()).filter(|(name, _)| !shipped.contains(&name.as_str()));
+        Ledger::merged(dropped.map(|(_, known)| known.generated.clone()))
+    }
+
     /// Starts over if the Cluster has moved to another release.
     pub fn begin(&mut self, release: String) {
         if self.release != release {
@@ -202,6 +212,17 @@ fn secret_name(addon: &ClusterAddon) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_chart_inherits_only_from_one_that_the_release_dropped() {
+        let stored = r#"{"version": "1", "charts": {"all/charts/db": 0}, "entries": {}}"#;
+        let ledger: Ledger = serde_json::from_str(stored).unwrap();
+        let mut state = State::new("uid");
+        state.charts.entry("all".into()).or_default().generated = ledger.clone();
+        assert_eq!(state.generated("all", &["all"]), ledger);
+        assert_eq!(state.generated("cni", &["cni"]), ledger);
+        assert_eq!(state.generated("cni", &["all", "cni"]), Ledger::default());
+    }
 
     #[test]
     fn a_cut_state_is_damaged_and_a_newer_one_is_not() {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::certificate::{Certificate, Role};
+use super::instances::Instances;
 
 /// Bytes of entries that are kept although the last render did not ask for them.
 pub(super) const SPARE_BYTES: usize = 64 << 10;
@@ -18,6 +19,7 @@ pub(super) const SPARE_BYTES: usize = 64 << 10;
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
     version: Format,
+    charts: Instances,
     entries: BTreeMap<Digest, Entry>,
 }
 
@@ -26,7 +28,11 @@ impl Ledger {
     ///
     /// Spare entries bring back the same password when a chart's `lookup` stops finding it, or when
     /// a feature is switched off and on again. Authorities are kept first, then the newest.
-    pub(super) fn new(mut used: BTreeMap<Digest, Entry>, spare: BTreeMap<Digest, Entry>) -> Self {
+    pub(super) fn new(
+        charts: Instances,
+        mut used: BTreeMap<Digest, Entry>,
+        spare: BTreeMap<Digest, Entry>,
+    ) -> Self {
         let mut spare = Vec::from_iter(spare);
         spare.sort_by_key(|(_, entry)| std::cmp::Reverse((entry.is_authority(), entry.made)));
         let mut room = SPARE_BYTES;
@@ -38,12 +44,24 @@ impl Ledger {
         }
         Self {
             version: Format::V1,
+            charts,
             entries: used,
         }
     }
 
-    pub(super) fn into_entries(self) -> BTreeMap<Digest, Entry> {
-        self.entries
+    pub(super) fn into_parts(self) -> (Instances, BTreeMap<Digest, Entry>) {
+        (self.charts, self.entries)
+    }
+
+    /// One ledger with the values of several. Of two charts with one name, the first counts.
+    pub fn merged(ledgers: impl IntoIterator<Item = Self>) -> Self {
+        let mut merged = Self::default();
+        for mut ledger in ledgers {
+            merged.charts.absorb(ledger.charts);
+            ledger.entries.append(&mut merged.entries);
+            merged.entries = ledger.entries;
+        }
+        merged
     }
 }
 

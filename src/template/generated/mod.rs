@@ -6,18 +6,23 @@
 //! A value is found by chart name, template file, function, arguments and occurrence. Call order
 //! alone would not do: a chart may generate its authority once and read it back with `lookup`
 //! ever after, and new chart versions add and remove calls.
+//!
+//! A chart's parents are no part of that, so its values outlast a move. Only where several charts
+//! have one name does a number tell them apart.
 
 mod certificate;
+mod instances;
 mod ledger;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
 
 pub use self::certificate::{Certificate, Facts, Role};
+use self::instances::Instances;
 use self::ledger::{Content, Entry};
 pub use self::ledger::{Digest, Ledger};
 use crate::limits::Size;
@@ -36,25 +41,13 @@ pub struct LedgerFull;
 /// One call of a function whose result is not decided by its arguments.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
-    /// The file that is being rendered, which is not the helper that holds the call. The path
-    /// starts with the chart's name and holds no version: `cilium/templates/secret.yaml`.
+    /// The file that is being rendered, which is not the helper that holds the call. For example,
+    /// `cni/charts/cilium/templates/secret.yaml`.
     pub template: &'a str,
     /// The function's name.
     pub function: &'a str,
     /// Its arguments, an issuer by its fingerprint. Only their digest is stored.
     pub arguments: &'a [&'a [u8]],
-}
-
-impl Call<'_> {
-    /// Identifies the call wherever in its chart or subchart it stands.
-    fn recipe(&self) -> Digest {
-        let chart = self
-            .template
-            .rsplit_once("/templates/")
-            .map_or(self.template, |(chart, _)| chart);
-        let names = [chart.as_bytes(), self.function.as_bytes()];
-        Digest::of(names.into_iter().chain(self.arguments.iter().copied()))
-    }
 }
 
 /// Generates or replays the values of one render.
@@ -63,6 +56,9 @@ pub struct Generator {
     /// Entries of earlier renders that this one has not asked for yet.
     spare: BTreeMap<Digest, Entry>,
     used: BTreeMap<Digest, Entry>,
+    instances: Instances,
+    /// The folders of the charts that have made a call in this render.
+    callers: BTreeSet<String>,
     bytes_used: usize,
     bytes_allowed: usize,
     occurrences: BTreeMap<Digest, u64>,
@@ -81,9 +77,12 @@ impl Generator {
 
     /// Replays what the ledger holds, and generates the rest.
     pub fn replaying(ledger: Ledger, now: Timestamp) -> Self {
+        let (instances, spare) = ledger.into_parts();
         Self {
             now,
-            spare: ledger.into_entries(),
+            spare,
+            instances,
+            callers: BTreeSet::new(),
             used: BTreeMap::new(),
             bytes_used: 0,
             bytes_allowed: LEDGER_BYTES,
@@ -92,9 +91,18 @@ impl Generator {
         }
     }
 
+    /// Learns from the names of a render's templates which charts have moved since the last one.
+    pub fn locate_charts<'a>(&mut self, templates: impl Iterator<Item = &'a str>) {
+        if !self.spare.is_empty() {
+            let folders = templates.map(|template| instances::split(template).0);
+            self.instances.follow(&folders.collect());
+        }
+    }
+
     /// The ledger for the next render. Store it before applying what this one printed.
-    pub fn into_ledger(self) -> Ledger {
-        Ledger::new(self.used, self.spare)
+    pub fn into_ledger(mut self) -> Ledger {
+        self.instances.trim(&self.callers);
+        Ledger::new(self.instances, self.used, self.spare)
     }
 
     /// When a render will next replace one of this render's certificates.
@@ -149,7 +157,7 @@ impl Generator {
         issue: impl FnOnce(Timestamp) -> Result<Certificate, E>,
     ) -> Result<Certificate, E> {
         let key = self.next_key(call);
-        let recipe = call.recipe();
+        let recipe = self.recipe(call);
         let earlier = self
             .spare
             .get(&key)
@@ -200,8 +208,22 @@ impl Generator {
         })
     }
 
+    /// Identifies a call wherever in its chart it stands.
+    fn recipe(&mut self, call: &Call<'_>) -> Digest {
+        let (folder, _) = instances::split(call.template);
+        if !self.callers.contains(folder) {
+            self.callers.insert(folder.to_owned());
+            self.bytes_used += instances::size(folder);
+        }
+        let instance = self.instances.number(folder).to_be_bytes();
+        let chart = instances::name(folder);
+        let names = [chart.as_bytes(), &instance, call.function.as_bytes()];
+        Digest::of(names.into_iter().chain(call.arguments.iter().copied()))
+    }
+
     fn next_key(&mut self, call: &Call<'_>) -> Digest {
-        let site = Digest::of([call.recipe().as_bytes(), call.template.as_bytes()]);
+        let (_, file) = instances::split(call.template);
+        let site = Digest::of([self.recipe(call).as_bytes(), file.as_bytes()]);
         let occurrence = self.occurrences.entry(site).or_default();
         *occurrence += 1;
         Digest::of([site.as_bytes(), &occurrence.to_be_bytes()])

@@ -190,7 +190,73 @@ fn arguments_are_not_stored_and_values_are_not_logged() {
 
 #[test]
 fn a_ledger_of_another_format_is_refused() {
-    let load = |version| format!(r#"{{"version":"{version}","entries":{{}}}}"#);
+    let load = |version| format!(r#"{{"version":"{version}","charts":{{}},"entries":{{}}}}"#);
     assert!(serde_json::from_str::<Ledger>(&load(1)).is_ok());
     assert!(serde_json::from_str::<Ledger>(&load(2)).is_err());
+}
+
+/// One render in which each chart asks for a password. A new one is named for its folder.
+fn passwords(generator: &mut Generator, folders: &[&str]) -> Vec<String> {
+    let file = |folder| format!("{folder}/templates/secret.yaml");
+    let files: Vec<_> = folders.iter().map(file).collect();
+    generator.locate_charts(files.iter().map(String::as_str));
+    let calls = files.iter().zip(folders);
+    let passwords = calls.map(|(file, folder)| text(generator, file, "8", folder));
+    passwords.collect()
+}
+
+#[test]
+fn a_chart_keeps_its_values_when_it_moves() {
+    let mut generator = Generator::fresh(day(0));
+    for folder in [
+        "old/charts/db",
+        "new/charts/db",
+        "a/charts/templates/charts/db",
+        "db",
+    ] {
+        generator = next(generator, 1);
+        assert_eq!(passwords(&mut generator, &[folder]), ["old/charts/db"]);
+    }
+}
+
+#[test]
+fn charts_of_one_name_keep_their_own_values() {
+    let [a, b, c] = [
+        "top/charts/a/charts/db",
+        "top/charts/b/charts/db",
+        "top/charts/c/charts/db",
+    ];
+    let renamed = [c, b, a].map(|folder| folder.replace("top", "new"));
+    let renamed = renamed.each_ref().map(String::as_str);
+    let mut generator = Generator::fresh(day(0));
+    for (folders, expected) in [
+        (&[a, b][..], &[a, b][..]),
+        (&[b], &[b]),
+        (&[b, a], &[b, a]),
+        // The newcomer asks first, and all have moved.
+        (&renamed, &[renamed[0], b, a]),
+    ] {
+        generator = next(generator, 1);
+        assert_eq!(passwords(&mut generator, folders), expected);
+    }
+}
+
+#[test]
+fn a_values_template_keeps_its_values_in_the_next_version() {
+    let mut first = Generator::fresh(day(0));
+    text(&mut first, "addon-v1.tgz/cni/overwrite.yaml", "8", "old");
+    let file = "addon-v2.tgz/cni/overwrite.yaml";
+    assert_eq!(text(&mut next(first, 1), file, "8", "new"), "old");
+}
+
+#[test]
+fn merged_ledgers_replay_the_charts_of_each() {
+    let ledgers = [&["a/charts/db"][..], &["b/charts/db", "b/charts/web"]].map(|folders| {
+        let mut generator = Generator::fresh(day(0));
+        passwords(&mut generator, folders);
+        generator.into_ledger()
+    });
+    let mut generator = Generator::replaying(Ledger::merged(ledgers), day(1));
+    let replayed = passwords(&mut generator, &["c/charts/db", "c/charts/web"]);
+    assert_eq!(replayed, ["a/charts/db", "b/charts/web"]);
 }

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod model;
+mod replay;
 mod shape;
 mod yaml;
 

@@ -94,19 +94,20 @@ fn a_ledger_of_the_first_format_still_replays() {
         {{- $ca }} {{ genSignedCert "app" (list "10.0.0.1") (list "app.example") 90 $ca }}"#;
     let stored = json!({
         "version": "1",
+        "charts": {"app": 0},
         "entries": {
-            "ba6add40e674b725be1f2333b30358d6": {
+            "2a23b749822a13e1cd4e8a4d69c0f129": {
                 "made": "2027-01-15T08:00:00Z",
                 "text": "password"
             },
-            "c9f04b3914adf9fff1c88c2e70f00e80": {
+            "47753b6cf7dff523c0a215d0b71b4fcd": {
                 "made": "2027-01-15T08:00:00Z",
                 "clock": {}
             },
-            "e8cde86e653d9f294f719f29a0c1a54a": {
+            "287e2a472cd5b32914071ed03e90f3b3": {
                 "made": "2027-01-15T08:00:00Z",
                 "certificate": {
-                    "recipe": "febc46639158d2515c37621a8bd32abf",
+                    "recipe": "df32efe4349d4a8f8390e2a4d04e645a",
                     "pem": "leaf",
                     "keyPem": "key",
                     "role": "leaf",
@@ -116,10 +117,10 @@ fn a_ledger_of_the_first_format_still_replays() {
                     "notAfter": "2027-04-15T08:00:00Z"
                 }
             },
-            "f4f85069aa81ea07ae8c6093e71d1bf6": {
+            "8ff56bb72f102074b9b68a8d88c57675": {
                 "made": "2027-01-15T08:00:00Z",
                 "certificate": {
-                    "recipe": "c1133d0e8d86ed5385916922d67a9f58",
+                    "recipe": "ec7b463e800824c35d6d1244f79731bf",
                     "pem": "authority",
                     "keyPem": "key",
                     "role": "authority",
