@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use super::Failure;
+use crate::release::Fault;
 
 /// Writes a command's result to standard output. A reader that stops early, as `head` does, is no error.
 pub fn print(text: impl Display) -> Result<(), Failure> {
@@ -22,9 +23,19 @@ pub fn report(text: impl Display) {
     let _ = write!(io::stderr().lock(), "{text}");
 }
 
-/// One line for each message, such as `warning: ...`.
-pub fn labelled(label: &str, messages: &[impl Display]) -> impl Display {
+/// A `warning: ...` line for each message.
+pub fn warnings(messages: &[impl Display]) -> impl Display {
     fmt::from_fn(move |f| {
-        (messages.iter()).try_for_each(|message| writeln!(f, "{label}: {message}"))
+        (messages.iter()).try_for_each(|message| writeln!(f, "warning: {message}"))
+    })
+}
+
+/// An `error: ...` line for each fault, and under it the source line if it has one.
+pub fn errors(faults: &[Fault]) -> impl Display {
+    fmt::from_fn(move |f| {
+        faults.iter().try_for_each(|fault| {
+            writeln!(f, "error: {fault}")?;
+            (fault.excerpt.iter()).try_for_each(|excerpt| writeln!(f, "{excerpt}"))
+        })
     })
 }

@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     match objects {
         Ok(objects) => output::print(Documents(&objects)).map(|()| ExitCode::SUCCESS),
         Err(Faults(faults)) => {
-            output::report(output::labelled("error", &faults));
+            output::report(output::errors(&faults));
             Ok(ExitCode::FAILURE)
         }
     }
@@ -134,7 +134,7 @@ fn addons(
 }
 
 fn warn(warnings: &[impl fmt::Display]) {
-    output::report(output::labelled("warning", warnings));
+    output::report(output::warnings(warnings));
 }
 
 /// Objects as a YAML stream, each under the name of its template.

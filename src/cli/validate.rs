@@ -27,8 +27,8 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     };
     output::print(format_args!(
         "{}{}{name} {verdict}\n",
-        output::labelled("error", &faults),
-        output::labelled("warning", &warnings),
+        output::errors(&faults),
+        output::warnings(&warnings),
     ))?;
     Ok(ExitCode::from(u8::from(!faults.is_empty())))
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use crate::template::Excerpt;
 use crate::yaml::{self, Position};
 
 /// One thing that is wrong with a release. It prints as `file:line: message`, on one line.
@@ -13,6 +14,8 @@ pub struct Fault {
     pub position: Option<Position>,
     /// The cause, and what to do.
     pub message: String,
+    /// The line of a template, for a terminal. It is no part of the one line.
+    pub excerpt: Option<Box<Excerpt>>,
 }
 
 impl Fault {
@@ -22,6 +25,7 @@ impl Fault {
             file: file.into(),
             position: None,
             message: message.to_string(),
+            excerpt: None,
         }
     }
 
@@ -42,6 +46,13 @@ impl Fault {
     #[must_use]
     pub fn at(self, position: Option<Position>) -> Self {
         Self { position, ..self }
+    }
+
+    /// Adds the line of a template.
+    #[must_use]
+    pub fn showing(self, excerpt: Option<Excerpt>) -> Self {
+        let excerpt = excerpt.map(Box::new);
+        Self { excerpt, ..self }
     }
 }
 

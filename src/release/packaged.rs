@@ -145,7 +145,9 @@ fn load_dependency(
 
 fn fault_in(origin: &str, error: &chart::Error) -> Fault {
     match error.place() {
-        Some((file, position)) => Fault::new(format!("{origin}{file}"), error.cause()).at(position),
+        Some((file, position)) => Fault::new(format!("{origin}{file}"), error.cause())
+            .at(position)
+            .showing(error.excerpt()),
         None => Fault::new(origin.trim_end_matches('/'), error.cause()),
     }
 }

@@ -57,7 +57,9 @@ impl ValuesTemplate {
 
 fn fault(file: &str, error: &template::Error) -> Fault {
     let (line, column) = (error.place.line, error.place.column);
-    Fault::new(file, error.message()).at(Some(Position { line, column }))
+    Fault::new(file, error.message())
+        .at(Some(Position { line, column }))
+        .showing(error.excerpt())
 }
 
 /// Go's `printf` does not fail on a missing or mistyped argument, but prints `%!d(string=6443)`.

@@ -104,8 +104,8 @@ fn every_chart_that_fails_is_named_and_nothing_is_printed() {
             "\n{{ fail \"no disks here\" }}",
         );
     let errors = render_for(CLUSTER, &stack, &[]).failure();
-    let [network, storage] = errors.lines().collect::<Vec<_>>()[..] else {
-        panic!("expected two lines:\n{errors}");
+    let [network, storage, _source, _marker] = errors.lines().collect::<Vec<_>>()[..] else {
+        panic!("expected two faults:\n{errors}");
     };
     assert_contains(network, "v1.34.2");
     assert_contains(storage, "storage/templates/extra.yaml:2: ");

@@ -23,6 +23,7 @@ fn assert_reports_all_faults(outcome: &Outcome) {
     let places: Vec<_> = outcome
         .stdout
         .lines()
+        .filter(|line| !line.starts_with(' '))
         .map(|line| line.split(": ").nth(1))
         .collect();
     let expected = [
