@@ -159,7 +159,7 @@ impl<'a> Plan<'a> {
     fn run(mut self, host: &mut Host) -> Result<Rendered, Error> {
         let templates = Templates::new(self.templates);
         host.generator.locate_charts(templates.names());
-        let mut context = Context::new(&templates, host, self.options.limits);
+        let mut context = Context::within(&templates, host, self.budget.clone());
         for name in templates.names() {
             let Some((dot, base_path)) = self.scopes.get(name) else {
                 continue;

@@ -359,7 +359,9 @@ fn chain(length: usize, link: impl Fn(Json) -> Json) -> String {
 fn references_in_a_schema_are_bounded() {
     let outcome = |schema: String| {
         let chart = load(&[("values.schema.json", &schema)]).unwrap();
-        let result = render_with(&chart, |settings| settings.limits.yaml_nodes = 1_000);
+        let result = render_with(&chart, |settings| {
+            settings.limits.render_time = std::time::Duration::from_secs(5);
+        });
         result.err().map(|error| error.cause()).unwrap_or_default()
     };
     let nested = |next| json!({"properties": {"a": next}});
@@ -370,7 +372,7 @@ fn references_in_a_schema_are_bounded() {
     );
     assert_eq!(
         outcome(chain(40, |next| json!({"anyOf": [next, next]}))),
-        "its references expand to more than 1000 checks (--max-yaml-nodes)"
+        "the render takes longer than the limit of 5s (--max-render-time)"
     );
     assert_eq!(
         outcome(json!({"allOf": [{"$ref": "#"}]}).to_string()),

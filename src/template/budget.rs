@@ -1,7 +1,7 @@
 //! What one render may still spend.
 
 use std::cell::Cell;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::value::meter::Baseline;
 use super::{Fault, stack};
@@ -16,7 +16,9 @@ const EXTRA_VALUE_DEPTH: u64 = 300;
 ///
 /// Values count themselves, and the evaluator checks after each call. A function has to ask only
 /// before it builds something much larger than its arguments, or loops for much longer.
-#[derive(Debug)]
+///
+/// A clone has the same deadline and the same meter.
+#[derive(Clone, Debug)]
 pub struct Budget {
     limits: Limits,
     started: Instant,
@@ -67,6 +69,11 @@ impl Budget {
             return Err(Exceeded::RenderTime(self.limits.render_time).into());
         }
         Ok(())
+    }
+
+    /// The time until the deadline.
+    pub fn time_left(&self) -> Duration {
+        (self.limits.render_time).saturating_sub(self.started.elapsed())
     }
 
     #[inline]

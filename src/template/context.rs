@@ -50,12 +50,17 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// Starts a render. The limits hold for all its files together.
     pub fn new(templates: &'a Templates<'a>, host: &'a mut Host<'_>, limits: &Limits) -> Self {
+        Self::within(templates, host, Budget::new(limits))
+    }
+
+    /// Starts the templates of a render that has already spent some of its budget.
+    pub fn within(templates: &'a Templates<'a>, host: &'a mut Host<'_>, budget: Budget) -> Self {
         Self {
             templates,
             generator: host.generator,
             lookup: host.lookup,
             dialect: Dialect::Helm,
-            budget: Budget::new(limits),
+            budget,
             file: "",
             output: Vec::new(),
             printed: 0,

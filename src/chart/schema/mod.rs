@@ -1,5 +1,6 @@
 //! Checks values against `values.schema.json`.
 
+mod cost;
 mod pattern;
 mod references;
 
@@ -11,20 +12,26 @@ use serde_json::Value as Json;
 
 use self::references::References;
 use super::Error;
-use crate::template::Budget;
+use crate::template::{Budget, Fault};
 use crate::yaml::{self, Position};
 
 pub(super) const SCHEMA_FILE: &str = "values.schema.json";
 
 const MAX_VIOLATIONS: usize = 10;
 
+/// About what a byte of schema takes once it is parsed and compiled.
+const COMPILED_BYTES: usize = 32;
+/// About what a violation takes. The validator gathers them all, and each step may find one.
+const VIOLATION_BYTES: usize = 512;
+
 /// A schema that is compiled on first use. That of a disabled subchart never is.
 pub(super) struct Schema {
     source: Bytes,
-    compiled: OnceLock<Result<Compiled, Error>>,
+    compiled: OnceLock<Compiled>,
 }
 
 struct Compiled {
+    document: Json,
     /// Absent only while it is dropped.
     validator: Option<Validator>,
     references: References,
@@ -40,15 +47,13 @@ impl Schema {
 
     /// What the values break. An error is a fault of the schema itself.
     pub fn violations(&self, mut values: Json, budget: &Budget) -> Result<Vec<String>, Error> {
-        let compiled = self.compiled.get_or_init(|| compile(&self.source));
         let Compiled {
+            document,
             validator,
             references,
-        } = compiled.as_ref().map_err(Error::clone)?;
+        } = self.compiled(budget)?;
         make_whole_numbers_integers(&mut values);
-        if references.exist() {
-            references::check_cost(&parse(&self.source)?, &values, budget)?;
-        }
+        let steps = cost::estimate(document, *references, &values, budget)?;
         let describe = |error: ValidationError| {
             format!(
                 "at '{}': {}",
@@ -56,14 +61,37 @@ impl Schema {
                 error.masked_with("the value")
             )
         };
-        Ok(references.with_stack(|| {
-            let broken = validator
-                .iter()
-                .filter(|validator| !validator.is_valid(&values));
-            let errors = broken.flat_map(|validator| validator.iter_errors(&values));
-            errors.take(MAX_VIOLATIONS).map(describe).collect()
-        }))
+        let check = || match validator {
+            Some(validator) if !validator.is_valid(&values) => {
+                match budget.reserve(steps.saturating_mul(VIOLATION_BYTES)) {
+                    Ok(()) => {
+                        let errors = validator.iter_errors(&values);
+                        errors.take(MAX_VIOLATIONS).map(describe).collect()
+                    }
+                    Err(fault) => vec![format!("if they are listed, {fault}")],
+                }
+            }
+            _ => Vec::new(),
+        };
+        let violations = pattern::within(budget, || references.with_stack(check));
+        budget.check_clock().map_err(in_schema)?;
+        Ok(violations)
     }
+
+    fn compiled(&self, budget: &Budget) -> Result<&Compiled, Error> {
+        if let Some(compiled) = self.compiled.get() {
+            return Ok(compiled);
+        }
+        let bytes = self.source.len().saturating_mul(COMPILED_BYTES);
+        budget.reserve(bytes).map_err(in_schema)?;
+        // A failure is not kept, since it may come from this render's limits.
+        let compiled = pattern::within(budget, || compile(&self.source, budget))?;
+        Ok(self.compiled.get_or_init(|| compiled))
+    }
+}
+
+fn in_schema(fault: Fault) -> Error {
+    Error::in_file(SCHEMA_FILE, fault)
 }
 
 impl Drop for Compiled {
@@ -93,9 +121,11 @@ fn parse(source: &[u8]) -> Result<Json, Error> {
     Ok(schema)
 }
 
-fn compile(source: &[u8]) -> Result<Compiled, Error> {
+fn compile(source: &[u8], budget: &Budget) -> Result<Compiled, Error> {
     let mut schema = parse(source)?;
-    pattern::rename(&mut schema);
+    // A reference that leads through such a key needs it as it is written.
+    let with_keys = memchr::memmem::find(source, b"/patternProperties/").is_none();
+    pattern::adapt(&mut schema, with_keys, budget).map_err(in_schema)?;
     let references = References::count(&schema)?;
     let options = jsonschema::options()
         .offline()
@@ -112,6 +142,7 @@ fn compile(source: &[u8]) -> Result<Compiled, Error> {
             Error::in_file(SCHEMA_FILE, cause)
         })?;
     Ok(Compiled {
+        document: schema,
         validator: Some(validator),
         references,
     })

@@ -1,35 +1,70 @@
-//! The `pattern` keyword, in Go's syntax as in Helm.
+//! `pattern` and `patternProperties`, in Go's syntax as in Helm.
+
+use std::cell::RefCell;
 
 use jsonschema::{Keyword, ValidationError};
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
-use crate::limits::Limits;
 use crate::template::functions::patterns;
 use crate::template::{Budget, Fault};
 
 /// Up to draft 7, the validator refuses a `pattern` that JavaScript could not read.
 pub(super) const RENAMED: &str = "x-go-pattern";
 
-struct Pattern(String);
+thread_local! {
+    /// A validator outlives a render, and passes nothing of the caller's to a keyword.
+    static BUDGET: RefCell<Option<Budget>> = const { RefCell::new(None) };
+}
 
-/// Moves each pattern under [`RENAMED`]. What `const` and `enum` hold is data, and stays.
-pub(super) fn rename(schema: &mut Json) {
+/// Runs the validator with its searches held to `budget`. Once time is up, they all fail at once.
+pub(super) fn within<T>(budget: &Budget, work: impl FnOnce() -> T) -> T {
+    BUDGET.set(Some(budget.clone()));
+    let result = work();
+    BUDGET.set(None);
+    result
+}
+
+/// Moves each `pattern` under [`RENAMED`], and if `with_keys`, translates the keys of each
+/// `patternProperties`. What `const` and `enum` hold is data, and stays.
+pub(super) fn adapt(schema: &mut Json, with_keys: bool, budget: &Budget) -> Result<(), Fault> {
     match schema {
-        Json::Array(parts) => parts.iter_mut().for_each(rename),
+        Json::Array(parts) => (parts.iter_mut()).try_for_each(|it| adapt(it, with_keys, budget)),
         Json::Object(map) => {
             if map.get("pattern").is_some_and(Json::is_string) {
                 let source = map.remove("pattern").unwrap_or_default();
                 map.insert(RENAMED.to_owned(), source);
             }
-            for (key, part) in map {
-                if key != "const" && key != "enum" {
-                    rename(part);
-                }
+            if with_keys && let Some(Json::Object(parts)) = map.get_mut("patternProperties") {
+                translate_keys(parts, budget)?;
             }
+            map.iter_mut()
+                .filter(|(key, _)| *key != "const" && *key != "enum")
+                .try_for_each(|(_, part)| adapt(part, with_keys, budget))
         }
-        _ => {}
+        _ => Ok(()),
     }
 }
+
+/// The validator matches these itself, since `additionalProperties` depends on them.
+fn translate_keys(parts: &mut Map<String, Json>, budget: &Budget) -> Result<(), Fault> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"^$_-".contains(&byte);
+    for (mut pattern, part) in std::mem::take(parts) {
+        if !pattern.bytes().all(is_plain) {
+            // Compiling it here shows under the clock what the validator will spend on that.
+            patterns::is_match(&pattern, "", budget)?;
+            pattern = patterns::portable(&pattern, budget)?;
+        }
+        // Two spellings of one pattern both apply.
+        while parts.contains_key(&pattern) {
+            budget.step()?;
+            pattern.push_str("(?:)");
+        }
+        parts.insert(pattern, part);
+    }
+    Ok(())
+}
+
+struct Pattern(String);
 
 pub(super) fn keyword(source: &Json) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'_>> {
     let pattern = Pattern(source.as_str().unwrap_or_default().to_owned());
@@ -41,7 +76,11 @@ pub(super) fn keyword(source: &Json) -> Result<Box<dyn for<'i> Keyword<'i>>, Val
 
 impl Pattern {
     fn finds(&self, text: &str) -> Result<bool, Fault> {
-        patterns::is_match(&self.0, text, &Budget::new(&Limits::default()))
+        BUDGET.with_borrow(|budget| {
+            let budget = budget.as_ref().ok_or("no render is under way")?;
+            budget.check_clock()?;
+            patterns::is_match(&self.0, text, budget)
+        })
     }
 }
 

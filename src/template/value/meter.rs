@@ -19,7 +19,7 @@ pub(super) fn release(bytes: usize) {
 }
 
 /// A moment to measure from.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(in crate::template) struct Baseline(usize);
 
 impl Baseline {

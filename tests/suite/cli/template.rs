@@ -4,10 +4,12 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
 
+use serde_json::{Value as Json, json};
+
 use super::{Desk, Outcome, assert_contains};
 use crate::support::operator::binary;
 use crate::support::program;
-use crate::support::stack::{Files, tarball};
+use crate::support::stack::{Files, Stack, tarball};
 
 const CHART: &str = "apiVersion: v2\nname: web\nversion: 1.0.0\n";
 
@@ -160,4 +162,58 @@ fn a_runaway_template_is_stopped_and_the_limit_is_named() {
         assert_contains(&message, limit);
         assert_contains(&message, "web/templates/pod.yaml:1:");
     }
+}
+
+#[test]
+fn a_schema_cannot_outlast_the_limits() {
+    let many = |part: Json, count| Json::from(vec![part; count]);
+    let each = |part: Json| json!({"properties": {"list": {"items": part}}});
+    let unevaluated = (0..40).fold(
+        json!({}),
+        |inner, _| json!({"allOf": [inner], "unevaluatedProperties": true}),
+    );
+    let time = "(--max-render-time)";
+    for (schema, flag, limit) in [
+        (
+            each(json!({"allOf": many(json!({"minLength": 1}), 5_000)})),
+            "time=1s",
+            time,
+        ),
+        (
+            each(json!({"not": {"enum": many(json!([1]), 5_000)}})),
+            "time=1s",
+            time,
+        ),
+        (each(json!({"pattern": "(a?){1000}$"})), "time=1s", time),
+        (unevaluated, "time=1s", time),
+        (
+            json!({"title": "a".repeat(1 << 20)}),
+            "memory=16MiB",
+            "(--max-render-memory)",
+        ),
+        (
+            each(json!({"allOf": many(false.into(), 20)})),
+            "memory=16MiB",
+            "(--max-render-memory)",
+        ),
+    ] {
+        let desk = Desk::with_chart("");
+        let values = json!({"list": many("a".repeat(200).into(), 5_000)});
+        desk.write("web/values.yaml", values.to_string());
+        desk.write("web/values.schema.json", schema.to_string());
+        let flag = format!("--max-render-{flag}");
+        let message = desk.template(&["demo", "web", &flag]).failure();
+        assert_contains(&message, "values.schema.json");
+        assert_contains(&message, limit);
+    }
+}
+
+#[test]
+fn validate_and_render_show_the_source_line_too() {
+    let desk = Desk::new();
+    let path = "cluster-class/templates/late.yaml";
+    let release = desk.release(&Stack::single_chart().with(path, "a: {{ fail \"no\" }}"));
+    let shown = "\n 1 | a: {{ fail \"no\" }}\n   |       ^\n";
+    assert_contains(&desk.run(&["validate", &release]).stdout, shown);
+    assert_contains(&desk.run(&["render", &release]).failure(), shown);
 }

@@ -2,9 +2,11 @@
 
 mod class;
 mod compiled;
+mod portable;
 mod syntax;
 
 use self::compiled::{Found, Pattern};
+pub use self::portable::portable;
 use super::json::recover;
 use crate::template::{
     Args, Budget, Context, Fault, Function, List, ListType, Outcome, Param, Value, runes,
