@@ -68,6 +68,10 @@ pub enum Exceeded {
     YamlDepth(u64),
     #[error("YAML aliases expand to more than the limit of {0} nodes (--max-yaml-nodes)")]
     YamlNodes(u64),
+    #[error(
+        "YAML with so many `\\'` or `{{a:}}` costs more than the limit of {0} nodes (--max-yaml-nodes)"
+    )]
+    YamlRereading(u64),
     #[error("the render prints more than the limit of {} (--max-render-output)", Size(*.0))]
     RenderOutput(u64),
     #[error("the render allocates more than the limit of {} (--max-render-memory)", Size(*.0))]

@@ -1,14 +1,49 @@
 //! Classes of characters as Go draws them. Rust's own take in more.
 
+use std::sync::LazyLock;
+
+use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
+
+/// The characters of Unicode 15.0, where Go's tables end.
+pub(super) static KNOWN: LazyLock<ClassUnicode> =
+    LazyLock::new(
+        || match regex_syntax::parse(r"\p{Age=15.0}").map(Hir::into_kind) {
+            Ok(HirKind::Class(Class::Unicode(set))) => set,
+            other => unreachable!("an age is a set of characters, not {other:?}"),
+        },
+    );
+
+fn is_known(rune: char) -> bool {
+    if rune.is_ascii() {
+        return true;
+    }
+    let ranges = KNOWN.ranges();
+    let next = ranges.get(ranges.partition_point(|range| range.end() < rune));
+    next.is_some_and(|range| range.start() <= rune)
+}
+
+fn category(rune: char) -> Category {
+    if is_known(rune) {
+        get_general_category(rune)
+    } else {
+        Category::Unassigned
+    }
+}
+
+/// The other case of a character, if Go knows both.
+fn paired(rune: char, other: Option<char>) -> char {
+    other
+        .filter(|&other| is_known(rune) && is_known(other))
+        .unwrap_or(rune)
+}
 
 pub(super) fn is_letter(rune: char) -> bool {
     rune.is_ascii_alphabetic() || !rune.is_ascii() && major_class(rune) == b'L'
 }
 
 pub(super) fn is_digit(rune: char) -> bool {
-    rune.is_ascii_digit()
-        || !rune.is_ascii() && get_general_category(rune) == Category::DecimalNumber
+    rune.is_ascii_digit() || !rune.is_ascii() && category(rune) == Category::DecimalNumber
 }
 
 /// Whether quoting leaves the character as it is.
@@ -17,7 +52,7 @@ pub(super) fn is_printable(rune: char) -> bool {
 }
 
 fn major_class(rune: char) -> u8 {
-    get_general_category(rune).abbreviation().as_bytes()[0]
+    category(rune).abbreviation().as_bytes()[0]
 }
 
 pub(super) fn is_punctuation(rune: char) -> bool {
@@ -25,22 +60,22 @@ pub(super) fn is_punctuation(rune: char) -> bool {
 }
 
 pub(super) fn is_upper(rune: char) -> bool {
-    get_general_category(rune) == Category::UppercaseLetter
+    category(rune) == Category::UppercaseLetter
 }
 
 pub(super) fn is_lower(rune: char) -> bool {
-    get_general_category(rune) == Category::LowercaseLetter
+    category(rune) == Category::LowercaseLetter
 }
 
 pub(super) fn is_title(rune: char) -> bool {
-    get_general_category(rune) == Category::TitlecaseLetter
+    category(rune) == Category::TitlecaseLetter
 }
 
 /// Go maps one character to one, so `ß` stays where Rust would write `SS`.
 pub(super) fn to_upper(rune: char) -> char {
     let mut upper = rune.to_uppercase();
     if upper.len() == 1 {
-        return upper.next().unwrap_or(rune);
+        return paired(rune, upper.next());
     }
     // Greek letters with an iota below have a single capital too, eight or nine places on.
     let mut capitals = [8, 9]
@@ -52,7 +87,7 @@ pub(super) fn to_upper(rune: char) -> char {
 }
 
 pub(super) fn to_lower(rune: char) -> char {
-    rune.to_lowercase().next().unwrap_or(rune)
+    paired(rune, rune.to_lowercase().next())
 }
 
 pub(super) fn to_title(rune: char) -> char {

@@ -1,15 +1,19 @@
 //! The ways to read a text.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use serde_json::Value as Json;
 
 use super::read::{Keep, Reader};
 use super::{Cause, Error, Position};
-use crate::limits::Limits;
+use crate::limits::{Exceeded, Limits};
 
-/// Each repair parses the text again, so their number is bounded.
-const MAX_REPAIRS: usize = 64;
+/// Each repair reads the text again, which takes from the same allowance as aliases.
+const REREAD_BYTES_PER_NODE: usize = 16;
+
+/// Unicode keeps these characters for a program's own use.
+const STAND_INS: RangeInclusive<char> = '\u{FDD0}'..='\u{FDEF}';
 
 /// The first document, or null if there is none. Whole numbers are integers.
 pub fn parse(text: &str, limits: &Limits) -> Result<Json, Error> {
@@ -65,17 +69,19 @@ impl<'a> Series<'a> {
         })
     }
 
-    /// Runs `build`. Helm knows the escape `\'`, which libyaml does not: where that is what stops
-    /// the parser, the escape is spelled out and the text is read again.
+    /// Runs `build`. Helm knows the escape `\'` and the colon in `{a:}`, and libyaml does not:
+    /// where one of them stops the parser, it is spelled otherwise and the text is read again.
     fn read<T>(
         &mut self,
         text: &str,
         build: impl Fn(&mut Reader) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut text = Cow::Borrowed(text.strip_prefix('\u{FEFF}').unwrap_or(text));
-        let mut repairs = 0;
+        let original = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+        let mut text = Cow::Borrowed(original);
+        let mut colon = None;
         loop {
             let mut reader = Reader::new(&text, self.limits, self.copied);
+            reader.colon = colon;
             let mut error = match build(&mut reader) {
                 Ok(value) => {
                     self.copied = reader.copied;
@@ -86,15 +92,30 @@ impl<'a> Series<'a> {
             let offset = text.floor_char_boundary(reader.events.failed_at());
             drop(reader);
             let (before, after) = text.split_at(offset);
-            let unknown_escape = matches!(&error.cause, Cause::Syntax(message) if message.contains("unknown escape"));
-            if !(unknown_escape && after.starts_with("\\'") && repairs < MAX_REPAIRS) {
+            let says =
+                |words| matches!(&error.cause, Cause::Syntax(message) if message.contains(words));
+            let repaired = if says("unknown escape") && after.starts_with("\\'") {
+                Some(unescape_apostrophes(after))
+            } else if says("unexpected ':'")
+                && let Some(rest) = after.strip_prefix(':')
+            {
+                colon = colon.or_else(|| STAND_INS.into_iter().find(|&it| !original.contains(it)));
+                colon.map(|colon| format!("{colon}{rest}"))
+            } else {
+                None
+            };
+            let Some(repaired) = repaired else {
                 error
                     .position
                     .get_or_insert_with(|| Position::after(before));
                 return Err(error);
+            };
+            self.copied += 1 + (text.len() / REREAD_BYTES_PER_NODE) as u64;
+            if self.copied > self.limits.yaml_nodes {
+                let cause = Cause::Limit(Exceeded::YamlRereading(self.limits.yaml_nodes));
+                return Err(cause.at(Position::after(before)));
             }
-            repairs += 1;
-            text = Cow::Owned(before.to_owned() + &unescape_apostrophes(after));
+            text = Cow::Owned(before.to_owned() + &repaired);
         }
     }
 }

@@ -33,6 +33,10 @@ pub(super) struct Reader<'a> {
     limits: &'a Limits,
     pub only_floats: bool,
     pub wanted: fn(&str) -> bool,
+    /// What stands for a colon that libyaml would not take in a plain scalar.
+    pub colon: Option<char>,
+    /// What ends the innermost `[` or `{`.
+    closer: Option<char>,
     anchors: HashMap<String, Anchored>,
     /// Nodes so far, with aliases expanded.
     nodes: u64,
@@ -50,6 +54,8 @@ impl<'a> Reader<'a> {
             limits,
             only_floats: false,
             wanted: |_| true,
+            colon: None,
+            closer: None,
             anchors: HashMap::default(),
             nodes: 0,
             copied,
@@ -65,6 +71,7 @@ impl<'a> Reader<'a> {
         if self.events.read()?.0 == Event::StreamEnd {
             return Ok(None);
         }
+        refuse_newer_version(self.source()).map_err(|cause| cause.at(self.events.position()))?;
         self.anchors.clear();
         let root = self.next_node(0, keep)?;
         self.events.advance()?;
@@ -104,8 +111,8 @@ impl<'a> Reader<'a> {
                 self.scalar(&scalar, keep)
                     .map_err(|cause| cause.at(position))?
             }
-            Event::MappingStart(_) => self.mapping(depth + 1, keep)?,
-            _ => self.sequence(depth + 1, keep)?,
+            Event::MappingStart(_) => self.inside(|this| this.mapping(depth + 1, keep))?,
+            _ => self.inside(|this| this.sequence(depth + 1, keep))?,
         };
         if let Some(name) = anchor {
             let (nodes, height) = (self.nodes - nodes_before, self.deepest - depth);
@@ -122,6 +129,24 @@ impl<'a> Reader<'a> {
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(Some(value))
+    }
+
+    /// The text of the current event.
+    fn source(&self) -> &'a str {
+        self.text.get(self.events.span()).unwrap_or_default()
+    }
+
+    /// Reads the collection that the current event starts.
+    fn inside<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.closer;
+        self.closer = match self.source().as_bytes().last() {
+            Some(b'[') => Some(']'),
+            Some(b'{') => Some('}'),
+            _ => outer,
+        };
+        let collection = read(self);
+        self.closer = outer;
+        collection
     }
 
     fn alias(&mut self, name: &str, depth: u64, keep: Keep) -> Result<Json, Cause> {
@@ -216,9 +241,22 @@ impl<'a> Reader<'a> {
     /// What a scalar means, given its style and tag, and its text.
     fn resolve<'s>(&self, scalar: &Scalar<'s>) -> Result<(Meaning, Cow<'s, str>), Cause> {
         if scalar.style == ScalarStyle::DoubleQuoted {
-            refuse_escaped_slash(self.text.get(self.events.span()).unwrap_or_default())?;
+            refuse_escaped_slash(self.source())?;
         }
-        let text = Cow::Borrowed(scalar.text);
+        let mut text = Cow::Borrowed(scalar.text);
+        if scalar.style == ScalarStyle::Plain
+            && let Some(closer) = self.closer
+        {
+            // Between brackets, Helm takes any `?` for the start of a key.
+            if text.contains('?') {
+                return Err(Cause::Syntax(format!(
+                    "did not find expected ',' or '{closer}'"
+                )));
+            }
+            if let Some(colon) = self.colon {
+                text = text.replace(colon, ":").into();
+            }
+        }
         let Some(tag) = scalar.properties.tag else {
             return Ok(match scalar.style {
                 ScalarStyle::Plain => (scalar::meaning(&text), text),
@@ -249,6 +287,17 @@ impl<'a> Reader<'a> {
         };
         Ok((meaning, text))
     }
+}
+
+/// libyaml takes the directive `%YAML 1.2`, which Helm does not.
+fn refuse_newer_version(directives: &str) -> Result<(), Cause> {
+    let mut versions = directives
+        .lines()
+        .filter_map(|line| line.strip_prefix("%YAML"));
+    if versions.any(|version| version.trim_start().starts_with("1.2")) {
+        return Err(Cause::Syntax("found incompatible YAML document".to_owned()));
+    }
+    Ok(())
 }
 
 /// libyaml knows JSON's `\/`, which Helm does not.

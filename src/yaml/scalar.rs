@@ -195,6 +195,11 @@ pub(super) fn float_text(number: f64) -> String {
     lay_out(&shortest(number), -4..6)
 }
 
+/// The same digits as [`shortest`], never with an exponent. The float must be finite.
+pub fn positional(number: f64) -> String {
+    lay_out(&shortest(number), i32::MIN..i32::MAX)
+}
+
 /// Spells out a number such as `-1.5e3` if its exponent is in `positional`.
 fn lay_out(scientific: &str, positional: Range<i32>) -> String {
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));

@@ -287,3 +287,17 @@ proptest! {
         let _ = locate(&text, &["a", "0"]);
     }
 }
+
+#[test]
+fn rereading_after_repairs_is_limited() {
+    let text = "- {a:}\n".repeat(100);
+    let limits = Limits {
+        yaml_nodes: 1_000,
+        ..Limits::default()
+    };
+    assert!(parse(&text, &Limits::default()).is_ok());
+    assert_eq!(
+        parse(&text, &limits).unwrap_err().cause,
+        Cause::Limit(Exceeded::YamlRereading(1_000))
+    );
+}

@@ -6,17 +6,19 @@ use super::record::Record;
 use crate::chart::Capabilities;
 use crate::template::{Function, Object, Param, Value};
 
-/// The release of Helm whose behaviour charts get.
-const HELM_VERSION: &str = "v3.19.0";
-
 pub(super) fn object(capabilities: &Capabilities) -> Value {
     let kube_version = Value::object(KubeVersion(capabilities.kube_version.clone()));
     let api_versions = Value::object(ApiVersions(Arc::clone(&capabilities.api_versions)));
+    // The official build of the release whose behaviour charts get.
     let helm_version = Record::new("version.BuildInfo")
-        .optional("Version", "version", HELM_VERSION)
-        .optional("GitCommit", "git_commit", "")
-        .optional("GitTreeState", "git_tree_state", "")
-        .optional("GoVersion", "go_version", "");
+        .optional("Version", "version", "v3.19.0")
+        .optional(
+            "GitCommit",
+            "git_commit",
+            "3d8990f0836691f0229297773f3524598f46bda6",
+        )
+        .optional("GitTreeState", "git_tree_state", "clean")
+        .optional("GoVersion", "go_version", "go1.24.7");
     Record::new("*chartutil.Capabilities")
         .with("KubeVersion", "KubeVersion", kube_version)
         .with("APIVersions", "APIVersions", api_versions)
@@ -50,6 +52,16 @@ impl Object for KubeVersion {
             })
         }
         const { &[version("GitVersion"), version("String")] }
+    }
+
+    fn without_address(&self) -> Option<Value> {
+        let add = |record: Record, (name, value)| record.with(name, name, value);
+        Some(
+            self.fields()
+                .into_iter()
+                .fold(Record::new(self.type_name()), add)
+                .into(),
+        )
     }
 
     fn display_alone(&self) -> Option<String> {

@@ -8,6 +8,11 @@ mod comparison;
 mod tests;
 mod version;
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use self::comparison::{Comparison, Operator};
 pub use self::version::Version;
 
@@ -31,7 +36,10 @@ pub struct Constraint {
 impl Constraint {
     /// Reads a constraint. Empty text is none; `*` admits every release.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let alternatives: Option<_> = text.split("||").map(parse_alternative).collect();
+        let alternatives: Option<_> = spell_out_ranges(text)
+            .split("||")
+            .map(parse_alternative)
+            .collect();
         let alternatives = alternatives.ok_or_else(|| Error::Constraint(text.to_owned()))?;
         Ok(Self { alternatives })
     }
@@ -45,30 +53,31 @@ impl Constraint {
     }
 }
 
-/// Reads comparisons and ranges that are separated by commas or blanks.
+/// Turns `1 - 2` into two comparisons. Helm does that first, and takes `|` for a digit there.
+/// So `1||3 - 4` means `>= 1 || 3, <= 4`.
+fn spell_out_ranges(text: &str) -> Cow<'_, str> {
+    static RANGE: LazyLock<Regex> = LazyLock::new(|| {
+        let (number, words) = ("[0-9xX*|]+", r"[[:alnum:]-]+(?:\.[[:alnum:]-]+)*");
+        let bound = format!(r"(v?{number}(?:\.{number}){{0,2}}(?:-{words})?(?:\+{words})?)");
+        Regex::new(&format!(r"(?-u)\s*{bound}\s+-\s+{bound}\s*")).expect("a valid pattern")
+    });
+    if text.split_ascii_whitespace().any(|word| word == "-") {
+        RANGE.replace_all(text, ">= $1, <= $2 ")
+    } else {
+        text.into()
+    }
+}
+
+/// Reads comparisons that are separated by commas or blanks.
 fn parse_alternative(text: &str) -> Option<Vec<Comparison>> {
     let mut comparisons = Vec::new();
     for group in text.split(',') {
         let mut rest = group.trim_ascii();
-        // Helm takes a range only at the start, or behind a comma or another range.
-        let mut range_allowed = true;
         loop {
-            let operator = Operator::strip(rest);
-            let (version, after) = next_word(operator.map_or(rest, |(_, after)| after));
+            let (operator, after) = Operator::strip(rest).unwrap_or((Operator::Equal, rest));
+            let (version, after) = next_word(after);
+            comparisons.push(Comparison::parse(operator, version)?);
             rest = after;
-            if let ("-", after) = next_word(rest) {
-                if operator.is_some() || !range_allowed {
-                    return None;
-                }
-                let (upper, after) = next_word(after);
-                rest = after;
-                comparisons.push(Comparison::parse(Operator::GreaterOrEqual, version)?);
-                comparisons.push(Comparison::parse(Operator::LessOrEqual, upper)?);
-            } else {
-                range_allowed = false;
-                let operator = operator.map_or(Operator::Equal, |(operator, _)| operator);
-                comparisons.push(Comparison::parse(operator, version)?);
-            }
             if rest.is_empty() {
                 break;
             }

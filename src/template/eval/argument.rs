@@ -55,6 +55,16 @@ pub(super) fn from_value(value: Held, param: Param) -> Result<Value, Fault> {
     }
 }
 
+/// A struct that a function gets is a copy, which lacks the methods of its pointer.
+#[inline]
+pub(super) fn pass_by_value(value: &mut Value) {
+    if let Value::Object(object) = value
+        && let Some(copy) = object.without_address()
+    {
+        *value = copy;
+    }
+}
+
 /// A number takes the parameter's type if it fits.
 pub(super) fn from_literal(literal: &Literal, param: Param) -> Result<Value, Fault> {
     let number = match literal {

@@ -275,6 +275,7 @@ impl Context<'_> {
         if let Some(piped) = call.piped {
             values.push(argument::from_value(piped, param(values.len())).map_err(blame)?);
         }
+        values.iter_mut().for_each(argument::pass_by_value);
         let result = (function.body)(self, Args::new(receiver, &values)).map_err(blame)?;
         self.budget.step().map_err(blame)?;
         if is_bulky(&result) || values.iter().any(is_bulky) {

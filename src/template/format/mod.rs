@@ -176,6 +176,9 @@ impl<'b> Printer<'b> {
             });
             return Ok(());
         }
+        if let (Value::Bytes(bytes), true) = (value, spec.go_syntax) {
+            return self.sequence("[]uint8", bytes.iter().copied().map(Value::Byte), spec);
+        }
         self.value(value, spec)
     }
 
@@ -245,6 +248,18 @@ impl<'b> Printer<'b> {
         {
             return Ok(scalar::string(&mut self.out, text.as_bytes(), spec));
         }
+        if spec.go_syntax
+            && let Some(text) = object.go_syntax()
+        {
+            return Ok(scalar::string(
+                &mut self.out,
+                text.as_bytes(),
+                Spec {
+                    go_syntax: false,
+                    ..spec
+                },
+            ));
+        }
         match object.underlying() {
             Some(Value::List(list)) => self.list(&list, object.type_name(), spec)?,
             Some(Value::Map(map)) => self.map(&map, object.type_name(), spec)?,
@@ -264,7 +279,7 @@ impl<'b> Printer<'b> {
             self.text(object.type_name().trim_start_matches('*'));
         }
         self.text("{");
-        self.separated(object.fields(), spec, |printer, (name, value)| {
+        self.separated(object.printed_fields(), spec, |printer, (name, value)| {
             if spec.field_names || spec.go_syntax {
                 printer.text(name);
                 printer.text(":");

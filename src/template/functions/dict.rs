@@ -139,6 +139,7 @@ fn deep_copy(value: &Value, budget: &Budget) -> Outcome {
             })?;
             Map::from(entries).with_type(map.map_type()).into()
         }
+        Value::Object(object) => object.zeroed_copy().unwrap_or_else(|| value.clone()),
         _ => value.clone(),
     })
 }

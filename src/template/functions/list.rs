@@ -187,10 +187,13 @@ fn slice(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn chunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let list = items(args.value(1), cx.budget())?;
-    let size = usize::try_from(args.int(0))
-        .ok()
-        .filter(|&size| size > 0)
-        .ok_or("the size must be positive")?;
+    let size = usize::try_from(args.int(0).unsigned_abs()).unwrap_or(usize::MAX);
+    // Helm's arithmetic happens to get through with some negative sizes.
+    let list = match (args.int(0), list.len()) {
+        (1.., _) | (..=-2, 1) => &list[..],
+        (..=-1, length @ 2..) if length - 1 <= size => &[],
+        _ => return Err("the size must be positive".into()),
+    };
     let chunks = list
         .chunks(size)
         .map(|chunk| cx.budget().step().map(|()| collect(chunk)));

@@ -33,9 +33,9 @@ fn parse_version(text: &str) -> Result<Version, Fault> {
 
 /// A version as templates see it.
 struct Semver {
-    /// The text that was parsed, if this is Go's pointer. The methods that derive a version give
-    /// a plain struct, which has fewer methods.
-    original: Option<Str>,
+    /// The methods that derive a version give a plain struct, which has fewer methods.
+    is_pointer: bool,
+    original: Str,
     numbers: [u64; 3],
     prerelease: Str,
     metadata: Str,
@@ -48,7 +48,7 @@ const POINTER_METHODS: usize = 7;
 
 const METHODS: &[Function] = &[
     Function::new("Original", &[], |_, args| {
-        Ok(this(args).original.clone().unwrap_or_default().into())
+        Ok(this(args).original.clone().into())
     }),
     Function::new("Compare", OTHER, |_, args| {
         Ok(Value::Int(order(args) as i64))
@@ -126,7 +126,8 @@ impl Semver {
     fn parse(text: &Str) -> Result<Self, Fault> {
         let version = parse_version(&text.to_text())?;
         Ok(Self {
-            original: Some(text.clone()),
+            is_pointer: true,
+            original: text.clone(),
             numbers: [version.major, version.minor, version.patch],
             prerelease: version.prerelease.into(),
             metadata: version.metadata.into(),
@@ -153,21 +154,28 @@ impl Semver {
         let mut numbers = self.numbers;
         numbers[index] = numbers[index].wrapping_add(step);
         numbers[index + 1..].fill(0);
-        Value::object(Self {
-            original: None,
-            numbers,
-            prerelease: Str::EMPTY,
-            metadata: Str::EMPTY,
-        })
+        Value::object(self.derive(numbers, &Str::EMPTY, &Str::EMPTY))
     }
 
-    fn with_suffixes(&self, prerelease: &Str, metadata: &Str) -> Outcome {
-        let changed = Self {
-            original: None,
-            numbers: self.numbers,
+    fn derive(&self, numbers: [u64; 3], prerelease: &Str, metadata: &Str) -> Self {
+        let mut derived = Self {
+            is_pointer: false,
+            original: Str::EMPTY,
+            numbers,
             prerelease: prerelease.clone(),
             metadata: metadata.clone(),
         };
+        let prefix = if self.original.starts_with(b"v") {
+            "v"
+        } else {
+            ""
+        };
+        derived.original = format!("{prefix}{}", derived.text()).into();
+        derived
+    }
+
+    fn with_suffixes(&self, prerelease: &Str, metadata: &Str) -> Outcome {
+        let changed = self.derive(self.numbers, prerelease, metadata);
         if parse_version(&changed.text())?.prerelease.as_bytes() != &**prerelease {
             return Err("invalid prerelease".into());
         }
@@ -177,7 +185,7 @@ impl Semver {
 
 impl Object for Semver {
     fn type_name(&self) -> &'static str {
-        if self.original.is_some() {
+        if self.is_pointer {
             POINTER
         } else {
             "semver.Version"
@@ -185,7 +193,7 @@ impl Object for Semver {
     }
 
     fn methods(&self) -> &'static [Function] {
-        if self.original.is_some() {
+        if self.is_pointer {
             METHODS
         } else {
             &METHODS[POINTER_METHODS..]
@@ -194,6 +202,30 @@ impl Object for Semver {
 
     fn display(&self) -> Option<String> {
         Some(self.text())
+    }
+
+    fn printed_fields(&self) -> Vec<(&'static str, Value)> {
+        let numbers = ["major", "minor", "patch"]
+            .into_iter()
+            .zip(self.numbers.map(Value::Uint64));
+        let texts = [
+            ("pre", &self.prerelease),
+            ("metadata", &self.metadata),
+            ("original", &self.original),
+        ];
+        numbers
+            .chain(texts.map(|(name, text)| (name, text.into())))
+            .collect()
+    }
+
+    fn zeroed_copy(&self) -> Option<Value> {
+        Some(Value::object(Self {
+            is_pointer: self.is_pointer,
+            original: Str::EMPTY,
+            numbers: [0; 3],
+            prerelease: Str::EMPTY,
+            metadata: Str::EMPTY,
+        }))
     }
 
     fn marshal(&self) -> Marshalled {

@@ -127,7 +127,7 @@ fn read(text: &Str, budget: &Budget) -> Outcome {
         }) => Err(exceeded.into()),
         Err(error) => Err(format!(
             "error converting YAML to JSON: yaml: {}",
-            in_helms_words(&error)
+            in_helms_words(&error, &text.to_text())
         )
         .into()),
     }
@@ -135,20 +135,35 @@ fn read(text: &Str, budget: &Budget) -> Outcome {
 
 /// Templates can print the error, so a syntax error reads as in Helm. That names the problem
 /// without its context, and counts lines from 0 unless the scanner found the problem.
-fn in_helms_words(error: &yaml::Error) -> String {
-    const FROM_PARSER: [&str; 5] = [
+fn in_helms_words(error: &yaml::Error, text: &str) -> String {
+    const FROM_PARSER: [&str; 6] = [
+        "incompatible YAML",
         "node content",
         "expected key",
         "'-' indicator",
         "',' or",
         "<document start>",
     ];
-    let (Cause::Syntax(message), Some(position)) = (&error.cause, error.position) else {
-        return error.cause.to_string();
+    let (message, position) = match (&error.cause, error.position) {
+        (Cause::Syntax(message), Some(position)) => (message, position),
+        (Cause::Merge, _) => {
+            return "map merge requires map or sequence of maps as the value".into();
+        }
+        (Cause::UnknownAnchor, Some(position)) => {
+            let line = text.lines().nth(position.line - 1).unwrap_or_default();
+            let is_name = |c: &char| c.is_ascii_alphanumeric() || "_-".contains(*c);
+            let name: String = line
+                .chars()
+                .skip(position.column)
+                .take_while(is_name)
+                .collect();
+            return format!("unknown anchor '{name}' referenced");
+        }
+        (cause, _) => return cause.to_string(),
     };
     let problem = message
         .split_once(" while ")
-        .map_or(&**message, |(problem, _)| problem);
+        .map_or(message.trim_end_matches(" `\\/`"), |(problem, _)| problem);
     match position.line {
         1 => problem.to_owned(),
         line => {

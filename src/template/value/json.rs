@@ -84,6 +84,9 @@ impl Converter<'_> {
                     .iter()
                     .map(|(key, value)| (key.to_text().into_owned(), value)),
             )?,
+            Value::Object(object) if !object.fits_json() => {
+                return Err("json: unsupported value".into());
+            }
             Value::Object(object) => match object.marshal() {
                 Marshalled::Value(value) => self.convert(&value)?,
                 Marshalled::Fields(fields) => {

@@ -16,6 +16,11 @@ pub trait Object: Any {
         Vec::new()
     }
 
+    /// The fields that printing shows, which may be private.
+    fn printed_fields(&self) -> Vec<(&'static str, Value)> {
+        self.fields()
+    }
+
     /// One field. Override this where building all of them is costly.
     fn field(&self, name: &str) -> Option<Value> {
         self.fields()
@@ -39,10 +44,30 @@ pub trait Object: Any {
         self.display()
     }
 
+    /// The struct as a function gets it, if it has methods that need its address.
+    fn without_address(&self) -> Option<Value> {
+        None
+    }
+
     /// For a named type that is no struct, the map, slice or number behind it. `range`, `len`,
     /// `index`, comparisons and truth look at that.
     fn underlying(&self) -> Option<Value> {
         None
+    }
+
+    /// What `%#v` prints, for a type with a `GoString` method.
+    fn go_syntax(&self) -> Option<String> {
+        None
+    }
+
+    /// What `deepCopy` makes of a type with private fields, which it leaves zero.
+    fn zeroed_copy(&self) -> Option<Value> {
+        None
+    }
+
+    /// Whether Go's JSON encoder takes it.
+    fn fits_json(&self) -> bool {
+        true
     }
 
     /// What JSON and YAML show.

@@ -6,7 +6,7 @@ use super::duration::{Duration, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
 use super::layout::{self, MONTHS, WEEKDAYS};
 use super::time::{Civil, Time, Zone};
 use super::{RFC_3339, TIME};
-use crate::template::{Args, Fault, Function, Marshalled, Object, Param, Value};
+use crate::template::{Args, Fault, Function, Marshalled, Object, Outcome, Param, Value};
 
 /// A duration or a literal number, which no declared type stands for.
 const DURATION: &[Param] = &[Param::Any];
@@ -22,6 +22,31 @@ impl Object for Time {
 
     fn display(&self) -> Option<String> {
         Some(self.format("2006-01-02 15:04:05.999999999 -0700 MST"))
+    }
+
+    fn go_syntax(&self) -> Option<String> {
+        let Civil {
+            year,
+            month,
+            day,
+            hour,
+            minute,
+            second,
+            nanosecond,
+        } = self.shown().civil;
+        let month = layout::name(&MONTHS, month - 1);
+        let zone = match self.zone() {
+            Zone::Utc => "UTC".to_owned(),
+            Zone::Local => "Local".to_owned(),
+            other => format!("Location({:?})", other.name()),
+        };
+        Some(format!(
+            "time.Date({year}, time.{month}, {day}, {hour}, {minute}, {second}, {nanosecond}, time.{zone})"
+        ))
+    }
+
+    fn fits_json(&self) -> bool {
+        (0..10_000).contains(&self.shown().civil.year)
     }
 
     fn marshal(&self) -> Marshalled {
@@ -90,7 +115,7 @@ const TIME_METHODS: &[Function] = &[
         Ok(Value::object(time(args).in_zone(Zone::Utc)))
     }),
     Function::new("Local", &[], |_, args| {
-        Ok(Value::object(time(args).in_zone(Zone::Utc)))
+        Ok(Value::object(time(args).in_zone(Zone::Local)))
     }),
     Function::new("Location", &[], |_, args| {
         Ok(Value::object(time(args).zone().clone()))
@@ -106,15 +131,21 @@ const TIME_METHODS: &[Function] = &[
     Function::new("String", &[], |_, args| {
         Ok(time(args).display().unwrap_or_default().into())
     }),
-    Function::new("MarshalText", &[], |_, args| {
-        Ok(Value::Bytes(time(args).format(RFC_3339).into()))
+    Function::new("GoString", &[], |_, args| {
+        Ok(time(args).go_syntax().unwrap_or_default().into())
     }),
-    Function::new("MarshalJSON", &[], |_, args| {
-        Ok(Value::Bytes(
-            format!("\"{}\"", time(args).format(RFC_3339)).into(),
-        ))
-    }),
+    Function::new("MarshalText", &[], |_, args| marshal(args, "")),
+    Function::new("MarshalJSON", &[], |_, args| marshal(args, "\"")),
 ];
+
+fn marshal(args: Args<'_>, quote: &str) -> Outcome {
+    if !time(args).fits_json() {
+        return Err("year outside of range [0,9999]".into());
+    }
+    Ok(Value::Bytes(
+        [quote, &time(args).format(RFC_3339), quote].concat().into(),
+    ))
+}
 
 fn time(args: Args<'_>) -> &Time {
     args.receiver()

@@ -62,7 +62,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 fn now(cx: &mut Context<'_>, function: &str) -> Result<Time, Fault> {
     Ok(Time::new(
         replay::now(cx, function, &[])?.as_nanosecond(),
-        Zone::Utc,
+        Zone::Local,
     ))
 }
 
@@ -71,7 +71,7 @@ fn as_time(value: &Value) -> Option<Time> {
     match value {
         Value::Int(seconds) | Value::Int64(seconds) => Some(Time::new(
             i128::from(*seconds) * i128::from(SECOND),
-            Zone::Utc,
+            Zone::Local,
         )),
         other => other.downcast().cloned(),
     }

@@ -212,7 +212,7 @@ impl Found {
 
         Some(match (self.offset, self.zone_name) {
             _ if self.is_utc => clock,
-            (None | Some(0), name) if name.is_empty() => clock,
+            (None | Some(0), name) if name.is_empty() => clock.in_zone(Zone::Local),
             (Some(offset), name) => Time::from_civil(&civil, Zone::fixed(name, offset)),
             // Go reads the clock as UTC here, and only then shows it in the zone.
             (None, name) => {

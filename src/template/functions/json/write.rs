@@ -4,6 +4,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::template::{Budget, Fault, Marshalled, Value, runes};
+use crate::yaml::{positional, shortest};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Style {
@@ -58,6 +59,7 @@ impl Writer<'_> {
                 ["{", "}"],
                 map.entries().iter().map(|(key, item)| (Some(&**key), item)),
             ),
+            Value::Object(object) if !object.fits_json() => Err("json: unsupported value".into()),
             Value::Object(object) => match object.marshal() {
                 Marshalled::Value(value) => self.value(&value),
                 Marshalled::Fields(fields) => self.members(
@@ -145,8 +147,8 @@ fn float(number: f64) -> Result<String, Fault> {
         return Err("json: unsupported value: a number that is not finite".into());
     }
     Ok(match number.abs() {
-        0.0 | 1e-6..1e21 => number.to_string(),
-        1e21.. => format!("{number:e}").replace('e', "e+"),
-        _ => format!("{number:e}"),
+        0.0 | 1e-6..1e21 => positional(number),
+        1e21.. => shortest(number).replace('e', "e+"),
+        _ => shortest(number),
     })
 }

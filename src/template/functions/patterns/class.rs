@@ -3,6 +3,7 @@
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 use super::syntax::Invalid;
+use crate::template::unicode::KNOWN;
 use crate::template::{Budget, Fault};
 
 /// The characters between two code points. Surrogates may be named, and match nothing.
@@ -198,7 +199,18 @@ fn unicode(name: &str) -> Option<ClassUnicode> {
     }
     let lookup = |property| regex_syntax::parse(&format!(r"\p{{{property}={name}}}")).ok();
     match lookup("gc").or_else(|| lookup("sc"))?.into_kind() {
-        HirKind::Class(Class::Unicode(set)) => Some(set),
+        HirKind::Class(Class::Unicode(mut set)) => {
+            // What Go does not know yet is unassigned there, as the last character always is.
+            let has_unassigned = set.ranges().last().is_some_and(|it| it.end() == char::MAX);
+            let mut unknown = KNOWN.clone();
+            unknown.negate();
+            if has_unassigned {
+                set.union(&unknown);
+            } else {
+                set.difference(&unknown);
+            }
+            Some(set)
+        }
         // A category of one character.
         HirKind::Literal(literal) => {
             let code = str::from_utf8(&literal.0).ok()?.chars().next()?.into();

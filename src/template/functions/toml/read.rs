@@ -1,5 +1,8 @@
 //! Reads TOML into values of the types that Helm gives them.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use toml::de::{DeTable, DeValue};
 use toml_datetime::{Datetime, Offset};
 
@@ -13,12 +16,43 @@ const GROWTH: usize = 256;
 pub(super) fn read(text: &[u8], budget: &Budget) -> Outcome {
     budget.reserve(text.len().saturating_mul(GROWTH))?;
     let text = str::from_utf8(text).map_err(|_| "toml: the text is not UTF-8")?;
-    let document = DeTable::parse(text).map_err(|error| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+    let fault = |offset, message: &str| {
+        let before = text.bytes().take(offset);
         let line = 1 + before.filter(|&byte| byte == b'\n').count();
-        format!("toml: line {line}: {}", error.message())
-    })?;
+        format!("toml: line {line}: {message}")
+    };
+    let document = DeTable::parse(text)
+        .map_err(|error| fault(error.span().map_or(0, |span| span.start), error.message()))?;
+    if let Some(offset) = newer_syntax(text) {
+        return Err(fault(offset, "this is not TOML 1.0").into());
+    }
     Reader { text, budget }.table(document.get_ref())
+}
+
+/// Where a valid text first uses the escapes or the looser inline tables of TOML 1.1, which the
+/// parser knows and Helm does not.
+fn newer_syntax(text: &str) -> Option<usize> {
+    const STRING: &str = r#""""(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\]|\\.)*"|'[^']*'"#;
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"(?s){STRING}|#[^\n]*|,[ \t]*\}}|[\[\]{{}}\n]"))
+            .expect("a valid pattern")
+    });
+    let mut open = Vec::new();
+    let newer = TOKEN
+        .find_iter(text)
+        .find(|token| match token.as_str().as_bytes()[0] {
+            b'"' => (token.as_str().split(r"\\"))
+                .any(|part| part.contains(r"\e") || part.contains(r"\x")),
+            b',' => true,
+            b'\n' => open.last() == Some(&b'{'),
+            bracket @ (b'[' | b'{') => {
+                open.push(bracket);
+                false
+            }
+            b']' | b'}' => open.pop().is_none(),
+            _ => false,
+        });
+    newer.map(|token| token.start())
 }
 
 struct Reader<'a> {
@@ -50,6 +84,11 @@ impl Reader<'_> {
                     .filter(|it| !it.is_infinite() || number.as_str().contains("inf"))
                     .ok_or(OUT_OF_RANGE)?
                     .into()
+            }
+            DeValue::Datetime(Datetime {
+                time: Some(time), ..
+            }) if time.second.is_none() => {
+                return Err("toml: a time needs its seconds".into());
             }
             DeValue::Datetime(datetime) => Value::object(time(datetime)),
             DeValue::Table(table) => self.table(table)?,

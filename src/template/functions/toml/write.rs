@@ -3,6 +3,7 @@
 use super::{LOCAL_DATE, LOCAL_DATE_TIME, LOCAL_TIME};
 use crate::template::functions::dates::{Duration, RFC_3339, Time};
 use crate::template::{Budget, Fault, List, Marshalled, Outcome, Str, Value};
+use crate::yaml::positional;
 
 pub(super) fn write(value: &Value, budget: &Budget) -> Outcome {
     let mut writer = Writer {
@@ -56,7 +57,10 @@ impl Item {
             Value::Int(number) | Value::Int64(number) => Self::Literal(number.to_string()),
             Value::Uint64(number) => Self::Literal(number.to_string()),
             Value::Byte(number) => Self::Literal(number.to_string()),
-            Value::Float(number) if number.fract() == 0.0 => Self::Literal(format!("{number}.0")),
+            Value::Float(number) if number.fract() == 0.0 => {
+                Self::Literal(positional(*number) + ".0")
+            }
+            Value::Float(number) if number.is_finite() => Self::Literal(positional(*number)),
             Value::Float(number) => Self::Literal(number.to_string().to_lowercase()),
             Value::Complex(..) => Self::Unsupported,
             Value::String(text) => Self::String(text.clone()),
