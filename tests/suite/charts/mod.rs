@@ -1,9 +1,12 @@
 //! The chart engine beside real Helm.
 
 mod corpus;
+mod generated;
 mod model;
+mod probe;
 mod replay;
 mod shape;
+mod tables;
 mod yaml;
 
 use std::path::Path;
