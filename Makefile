@@ -16,9 +16,9 @@ parity: tools
 	cargo test --locked --test suite charts::corpus::
 
 check: tools
-	cargo fmt --check
+	cargo fmt --all --check
 	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(TOOLS)/shellcheck .ci/run .ci/install-tools tests/fuzz/run tests/fuzz/instrument
 
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
@@ -37,9 +37,10 @@ demo: tools
 # Measures the release binary against its targets. BENCH=name picks one benchmark.
 bench: export CORPUS_DIR ?= $(wildcard ../shared/corpus)
 bench: export CLUSTERSTACK_BIN ?= $(or $(CARGO_TARGET_DIR),target)/release/clusterstack
+bench: export PROBE_BIN ?= $(or $(CARGO_TARGET_DIR),target)/release/examples/probe
 bench: tools
-	cargo build --locked --release
-	cargo bench --locked --profile dev --bench operator -- $(BENCH)
+	cargo build --locked --release --workspace --bins --examples
+	cargo bench --locked --profile dev --bench targets -- $(BENCH)
 
 tools:
 ifndef TOOLS_DIR

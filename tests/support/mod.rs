@@ -43,7 +43,7 @@ pub fn corpus() -> Option<PathBuf> {
 }
 
 /// The path in an environment variable. A relative one starts at the package.
-fn path_from(variable: &str) -> Option<PathBuf> {
+pub fn path_from(variable: &str) -> Option<PathBuf> {
     let value = env::var_os(variable).filter(|value| !value.is_empty())?;
     Some(package_dir().join(value))
 }

@@ -6,6 +6,7 @@ use std::{fs, thread};
 use serde_json::Value;
 
 use crate::figure::Figure;
+use crate::figure::Target::AtMost;
 use crate::support::corpus;
 use crate::support::kube::text;
 use crate::support::real::RealRelease;
@@ -68,7 +69,7 @@ pub fn time_to_class() -> Vec<Figure> {
         class = run.class;
     }
     let what = format!("from creating a ClusterStack to the class {class}");
-    vec![Figure::new(what, "ms", samples, 300.0)]
+    vec![Figure::new(what, "ms", samples, AtMost(300.0))]
 }
 
 pub fn idle_memory() -> Vec<Figure> {
@@ -81,7 +82,7 @@ pub fn idle_memory() -> Vec<Figure> {
         class = run.class;
     }
     vec![
-        Figure::new("idle with no stack".to_owned(), "MiB", empty, 20.0),
-        Figure::new(format!("idle with {class} ready"), "MiB", serving, 20.0),
+        Figure::new("idle with no stack".to_owned(), "MiB", empty, AtMost(20.0)),
+        Figure::new(format!("idle with {class} ready"), "MiB", serving, AtMost(20.0)),
     ]
 }

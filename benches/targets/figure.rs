@@ -7,18 +7,25 @@ pub struct Figure {
     unit: &'static str,
     /// Sorted, and never empty.
     samples: Vec<f64>,
-    at_most: f64,
+    target: Target,
+}
+
+/// What the median has to be.
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtMost(f64),
+    AtLeast(f64),
 }
 
 impl Figure {
-    pub fn new(what: String, unit: &'static str, mut samples: Vec<f64>, at_most: f64) -> Self {
+    pub fn new(what: String, unit: &'static str, mut samples: Vec<f64>, target: Target) -> Self {
         assert!(!samples.is_empty(), "{what}: nothing was measured");
         samples.sort_by(f64::total_cmp);
         Self {
             what,
             unit,
             samples,
-            at_most,
+            target,
         }
     }
 
@@ -27,7 +34,10 @@ impl Figure {
     }
 
     pub fn meets_target(&self) -> bool {
-        self.median() <= self.at_most
+        match self.target {
+            Target::AtMost(bound) => self.median() <= bound,
+            Target::AtLeast(bound) => self.median() >= bound,
+        }
     }
 }
 
@@ -41,8 +51,17 @@ impl fmt::Display for Figure {
             self.median(),
             self.samples[0],
             self.samples[runs - 1],
-            self.at_most,
+            self.target,
             if self.meets_target() { "met" } else { "MISSED" },
         )
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtMost(bound) => write!(f, "at most {bound}"),
+            Self::AtLeast(bound) => write!(f, "at least {bound}"),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! `make bench`: the operator's release binary, measured on real API servers on this machine.
+//! `make bench`: the release binary, measured on real API servers and beside Helm on this machine.
 //!
 //! Arguments pick benchmarks by name. The exit status is 1 if a target is missed.
 
@@ -7,7 +7,10 @@
 mod support;
 
 mod class;
+mod engine;
 mod figure;
+mod probe;
+mod scaling;
 
 use std::process::ExitCode;
 
@@ -30,6 +33,26 @@ const BENCHMARKS: &[Benchmark] = &[
         name: "memory",
         method: "VmRSS of a new operator, 3 s after it became ready and 3 s after its stack did.",
         run: class::idle_memory,
+    },
+    Benchmark {
+        name: "template",
+        method: "Wall time of `helm template` over that of `clusterstack template`, in turns, for \
+                 each corpus chart that Helm renders with its default values. A chart's ratio is \
+                 that of the best of three runs.",
+        run: engine::whole_command,
+    },
+    Benchmark {
+        name: "cilium",
+        method: "In turns: `helm template`, `clusterstack template`, and a process that loads the \
+                 chart and renders it 21 more times with its generated values replayed. Peak \
+                 memory is the kernel's ru_maxrss.",
+        run: engine::cilium,
+    },
+    Benchmark {
+        name: "scaling",
+        method: "Wall time and ru_maxrss of `clusterstack template` on a generated chart, and on \
+                 one with ten times the input, in turns.",
+        run: scaling::tenfold,
     },
 ];
 
