@@ -165,7 +165,7 @@ fn in_helms_words(error: &yaml::Error, text: &str) -> String {
         .split_once(" while ")
         .map_or(message.trim_end_matches(" `\\/`"), |(problem, _)| problem);
     match position.line {
-        1 => problem.to_owned(),
+        line if line == 1 || problem.starts_with("control characters") => problem.to_owned(),
         line => {
             let from_parser = FROM_PARSER.iter().any(|words| problem.contains(words));
             format!("line {}: {problem}", line - usize::from(from_parser))

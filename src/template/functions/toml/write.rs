@@ -12,6 +12,8 @@ pub(super) fn write(value: &Value, budget: &Budget) -> Outcome {
         budget,
     };
     match Item::of(value) {
+        // A nil list is left out of a table, but printed when it stands alone.
+        Item::Nil if matches!(value, Value::List(_)) => writer.text.extend(b"[]"),
         Item::Nil => {}
         Item::Table(entries) => writer.table(&entries)?,
         item if item.is_section() => {
