@@ -1,7 +1,5 @@
 //! The charts that take part in one render: aliases applied, conditions and tags decided.
 
-use std::cell::OnceCell;
-
 use foldhash::{HashMap, HashSet};
 
 use super::metadata::is_in_range;
@@ -28,8 +26,8 @@ pub(super) struct Node<'a> {
     /// Whether its aliases and conditions were read. They are not below a chart that declares
     /// no dependencies.
     pub is_pruned: bool,
-    /// The chart's values, and later also what it imports.
-    defaults: OnceCell<Map>,
+    /// What replaces the chart's own values, once its subcharts' are folded in.
+    defaults: Option<Map>,
 }
 
 impl<'a> Node<'a> {
@@ -74,10 +72,12 @@ impl<'a> Node<'a> {
                 nulls
             }
         };
-        let defaults = self
-            .defaults
-            .get_or_init(|| values::from_json(&self.chart.values));
-        values::fill(values, defaults, nulls, &nulls_under, budget)?;
+        let defaults = match &self.defaults {
+            Some(defaults) => values::copy(defaults, budget)?,
+            None => values::from_json(&self.chart.values),
+        };
+        budget.step()?;
+        values::fill(values, &defaults, nulls, &nulls_under, budget)?;
         for child in &self.children {
             let Value::Map(own) = values.get(child.name).unwrap_or_else(|| Map::new().into())
             else {
@@ -91,7 +91,7 @@ impl<'a> Node<'a> {
     }
 
     /// Applies aliases and drops what is disabled. `path` leads from the top of the values here.
-    fn prune(&mut self, given: &Map, path: &str, planter: &mut Planter) -> Result<(), Fault> {
+    fn prune(&mut self, values: &Map, path: &str, planter: &mut Planter) -> Result<(), Fault> {
         let Some(declared) = &self.chart.metadata.dependencies else {
             return Ok(());
         };
@@ -99,19 +99,29 @@ impl<'a> Node<'a> {
         self.apply_aliases(declared, planter)?;
         // Helm completes the top of the values here, whichever chart this is. So a subchart's
         // own `tags` count for its dependencies.
-        let values = values::copy(given, planter.budget)?;
-        self.complete(&values, Nulls::Delete, planter.budget)?;
-        let disabled = declared
-            .iter()
-            .filter(|entry| !is_enabled(entry, &values, path));
-        let disabled: HashSet<_> = disabled.map(Dependency::local_name).collect();
-        self.children.retain(|child| !disabled.contains(child.name));
-        self.dependencies
-            .retain(|entry| !disabled.contains(entry.local_name()));
-        for child in &mut self.children {
-            child.prune(&values, &format!("{path}{}.", child.name), planter)?;
-        }
-        Ok(())
+        let own = self.chart.values.as_object().into_iter().flatten();
+        let completed = (own.map(|(key, _)| key.as_str()))
+            .chain(self.children.iter().map(|child| child.name))
+            .chain([values::GLOBAL]);
+        values::tentatively(
+            values,
+            completed.map(Str::from).collect(),
+            planter.budget,
+            || {
+                self.complete(values, Nulls::Delete, planter.budget)?;
+                let disabled = declared
+                    .iter()
+                    .filter(|entry| !is_enabled(entry, values, path));
+                let disabled: HashSet<_> = disabled.map(Dependency::local_name).collect();
+                self.children.retain(|child| !disabled.contains(child.name));
+                self.dependencies
+                    .retain(|entry| !disabled.contains(entry.local_name()));
+                for child in &mut self.children {
+                    child.prune(values, &format!("{path}{}.", child.name), planter)?;
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Subcharts that meet no dependency stay as they are, before those that do.
@@ -193,7 +203,7 @@ impl<'a> Node<'a> {
             defaults = values::copy(&defaults, budget)?;
             values::adopt(&defaults, &imported, budget)?;
         }
-        self.defaults = defaults.into();
+        self.defaults = Some(defaults);
         Ok(())
     }
 
@@ -263,7 +273,7 @@ impl Planter<'_> {
             folder: String::new(),
             is_declared: false,
             is_pruned: false,
-            defaults: OnceCell::new(),
+            defaults: None,
         })
     }
 }

@@ -3,11 +3,13 @@
 //! This works on template values because their maps are shared, as Go's are. Charts can tell:
 //! a subchart's default deep inside `global` also shows in its parent and its later siblings.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use crate::template::{Budget, Fault, List, Map, Str, Value};
 
-const GLOBAL: &str = "global";
+pub(super) const GLOBAL: &str = "global";
 
 /// Puts `over` on top of `base`, as a later `-f` file: maps merge, and all else replaces.
 ///
@@ -36,7 +38,7 @@ pub(super) enum Nulls {
     Keep,
 }
 
-/// Gives `values` a copy of whatever it lacks of `defaults`, at any depth.
+/// Gives `values` whatever it lacks of `defaults`, at any depth, without copying.
 /// `nulls_under` says what nulls do inside each top-level key.
 pub(super) fn fill(
     values: &Map,
@@ -46,12 +48,12 @@ pub(super) fn fill(
     budget: &Budget,
 ) -> Result<(), Fault> {
     for (key, default) in snapshot(defaults) {
-        match (values.get(&key), &default) {
-            (None, _) => values.insert(key, copy_value(&default, budget)?),
+        match (values.get(&key), default) {
+            (None, default) => values.insert(key, default),
             (Some(Value::Nil), _) if nulls == Nulls::Delete => values.remove(key),
             (Some(Value::Map(inner)), Value::Map(default)) => {
                 let nulls = nulls_under(&key);
-                budget.descend(|| fill(&inner, default, nulls, &|_| nulls, budget))?;
+                budget.descend(|| fill(&inner, &default, nulls, &|_| nulls, budget))?;
             }
             _ => {}
         }
@@ -142,6 +144,31 @@ fn copy_value(value: &Value, budget: &Budget) -> Result<Value, Fault> {
         }),
         _ => Ok(value.clone()),
     }
+}
+
+/// Runs `work`, and then undoes what it did under these top-level keys.
+pub(super) fn tentatively(
+    values: &Map,
+    keys: BTreeSet<Str>,
+    budget: &Budget,
+    work: impl FnOnce() -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let mut originals = Vec::new();
+    for key in keys {
+        let original = values.get(&key);
+        if let Some(original) = &original {
+            values.insert(&key, copy_value(original, budget)?);
+        }
+        originals.push((key, original));
+    }
+    work()?;
+    for (key, original) in originals {
+        match original {
+            Some(original) => values.insert(key, original),
+            None => values.remove(key),
+        }
+    }
+    Ok(())
 }
 
 /// The entries, safe to walk while shared maps change.

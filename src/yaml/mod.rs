@@ -3,6 +3,7 @@
 //! Helm reads YAML 1.1 and converts it to JSON at once. So `yes` is a boolean,
 //! `0644` is octal, keys become strings, and the last of two equal keys wins.
 
+mod comments;
 mod events;
 mod key_order;
 mod locate;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use serde_json::Value as Json;
 
 use super::read::{Keep, Reader};
-use super::{Cause, Error, Position};
+use super::{Cause, Error, Event, Position, comments};
 use crate::limits::{Exceeded, Limits};
 
 /// Each repair reads the text again, which takes from the same allowance as aliases.
@@ -69,6 +69,22 @@ impl<'a> Series<'a> {
         })
     }
 
+    /// The quick way, without comments. It counts only if the whole text is read with no fault.
+    fn read_abridged<T>(
+        &mut self,
+        text: &str,
+        build: impl Fn(&mut Reader) -> Result<T, Error>,
+    ) -> Option<T> {
+        let text = comments::abridge(text)?;
+        let mut reader = Reader::new(&text, self.limits, self.copied);
+        reader.is_abridged = true;
+        let value = build(&mut reader).ok()?;
+        (reader.events.read().ok()?.0 == Event::StreamEnd).then(|| {
+            self.copied = reader.copied;
+            value
+        })
+    }
+
     /// Runs `build`. Helm knows the escape `\'` and the colon in `{a:}`, and libyaml does not:
     /// where one of them stops the parser, it is spelled otherwise and the text is read again.
     fn read<T>(
@@ -77,6 +93,9 @@ impl<'a> Series<'a> {
         build: impl Fn(&mut Reader) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let original = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+        if let Some(value) = self.read_abridged(original, &build) {
+            return Ok(value);
+        }
         let mut text = Cow::Borrowed(original);
         let mut colon = None;
         loop {

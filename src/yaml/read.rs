@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use serde_json::{Map, Value as Json};
 
 use super::scalar::{self, Meaning};
-use super::{Cause, Error, Event, Events, Scalar, ScalarStyle};
+use super::{Cause, Error, Event, Events, Scalar, ScalarStyle, comments};
 use crate::limits::{Exceeded, Limits};
 
 /// A long string costs as much memory as many nodes, and counts as that many.
@@ -37,6 +37,8 @@ pub(super) struct Reader<'a> {
     pub colon: Option<char>,
     /// What ends the innermost `[` or `{`.
     closer: Option<char>,
+    /// Whether the text has marks in place of comments.
+    pub is_abridged: bool,
     anchors: HashMap<String, Anchored>,
     /// Nodes so far, with aliases expanded.
     nodes: u64,
@@ -56,6 +58,7 @@ impl<'a> Reader<'a> {
             wanted: |_| true,
             colon: None,
             closer: None,
+            is_abridged: false,
             anchors: HashMap::default(),
             nodes: 0,
             copied,
@@ -240,6 +243,12 @@ impl<'a> Reader<'a> {
 
     /// What a scalar means, given its style and tag, and its text.
     fn resolve<'s>(&self, scalar: &Scalar<'s>) -> Result<(Meaning, Cow<'s, str>), Cause> {
+        if self.is_abridged
+            && scalar.style != ScalarStyle::Plain
+            && scalar.text.contains(comments::MARK)
+        {
+            return Err(Cause::Syntax("a scalar was taken for a comment".to_owned()));
+        }
         if scalar.style == ScalarStyle::DoubleQuoted {
             refuse_escaped_slash(self.source())?;
         }

@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::lexer::{Kind, Token};
-use super::parser::{Parser, keyword};
+use super::parser::{Parser, finish, keyword};
 use super::{
-    Command, Field, Literal, Number, Operand, Parsed, Pipeline, Skippable, Span, Term, Variable,
-    fail, literal,
+    Command, Literal, Number, Operand, Parsed, Pipeline, Skippable, Span, Term, Variable, fail,
+    literal,
 };
 use crate::template::{Str, functions};
 
@@ -25,18 +25,19 @@ impl Parser<'_> {
         for &name in &names {
             self.scope.mention(self.text(name));
         }
-        let mut commands = Vec::with_capacity(1);
+        let start = self.open.commands.len();
         while self.peek()?.kind != end {
             let command = self.command(context)?;
             let is_constant = matches!(command.head.term, Term::Literal(_) | Term::Dot);
-            if !commands.is_empty() && is_constant && command.head.fields.is_empty() {
+            if self.open.commands.len() > start && is_constant && command.head.fields.is_empty() {
                 return fail(
                     command.span.range().start,
                     "a value cannot be piped into a constant",
                 );
             }
-            commands.push(command);
+            self.open.commands.push(command);
         }
+        let commands = finish(&mut self.open.commands, start);
         self.next()?;
         let Some(last) = commands.last() else {
             return fail(first.range().start, format!("missing value for {context}"));
@@ -60,9 +61,13 @@ impl Parser<'_> {
             declared
         };
         Ok(Pipeline {
-            targets: names.iter().map(target).collect(),
+            targets: if names.is_empty() {
+                Box::default()
+            } else {
+                names.iter().map(target).collect()
+            },
             declares: !assigns,
-            commands: commands.into(),
+            commands,
             span,
         })
     }
@@ -94,7 +99,7 @@ impl Parser<'_> {
     /// Parses a command, and consumes the `|` after it.
     fn command(&mut self, context: &str) -> Parsed<Command> {
         let head = self.operand(context)?;
-        let mut arguments = SmallVec::<[Operand; 4]>::new();
+        let start = self.open.operands.len();
         loop {
             let token = self.peek()?;
             match token.kind {
@@ -103,14 +108,18 @@ impl Parser<'_> {
                     self.next()?;
                     break;
                 }
-                _ if token.after_space => arguments.push(self.operand(context)?),
+                _ if token.after_space => {
+                    let argument = self.operand(context)?;
+                    self.open.operands.push(argument);
+                }
                 _ => return self.unexpected(token, "operand"),
             }
         }
+        let arguments = finish(&mut self.open.operands, start);
         let span = head.span.to(arguments.last().unwrap_or(&head).span);
         Ok(Command {
             head,
-            arguments: arguments.into_iter().collect(),
+            arguments,
             span,
         })
     }
@@ -118,10 +127,10 @@ impl Parser<'_> {
     fn operand(&mut self, context: &str) -> Parsed<Operand> {
         let first = self.next()?;
         let mut span = first.span;
-        let mut fields = SmallVec::<[Field; 4]>::new();
+        let start = self.open.fields.len();
         let term = match first.kind {
             Kind::Field => {
-                fields.push(self.text(span)[1..].into());
+                self.open.fields.push(self.text(span)[1..].into());
                 Term::Dot
             }
             Kind::LeftParen => {
@@ -142,12 +151,12 @@ impl Parser<'_> {
                 return self.unexpected(token, "operand");
             }
             self.next()?;
-            fields.push(self.text(token.span)[1..].into());
+            self.open.fields.push(self.text(token.span)[1..].into());
             span = span.to(token.span);
         }
         Ok(Operand {
             term,
-            fields: fields.into_iter().collect(),
+            fields: finish(&mut self.open.fields, start),
             span,
         })
     }

@@ -1,6 +1,6 @@
 //! Splits a source into text and the tokens of actions.
 
-use memchr::memchr;
+use memchr::{memchr, memchr3};
 
 use super::{Parsed, Span, fail};
 use crate::template::{runes, unicode};
@@ -52,9 +52,21 @@ pub(super) struct Lexer<'s> {
     offset: usize,
 }
 
+#[inline]
 fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
 }
+
+/// The ASCII characters of a name. Names are half of what the lexer reads, so it looks them up.
+const IS_NAME_BYTE: &[bool; 256] = &{
+    let mut table = [false; 256];
+    let mut byte = 0_u8;
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
 
 impl<'s> Lexer<'s> {
     pub fn new(source: &'s [u8]) -> Self {
@@ -65,12 +77,18 @@ impl<'s> Lexer<'s> {
         self.offset
     }
 
+    #[inline]
     fn rest(&self) -> &'s [u8] {
         &self.source[self.offset..]
     }
 
+    #[inline]
     fn skip_while(&mut self, accept: impl Fn(u8) -> bool) {
-        self.offset += self.rest().iter().take_while(|&&byte| accept(byte)).count();
+        let rest = self.rest();
+        self.offset += rest
+            .iter()
+            .position(|&byte| !accept(byte))
+            .unwrap_or(rest.len());
     }
 
     fn skip_one_of(&mut self, bytes: &[u8]) -> bool {
@@ -128,6 +146,7 @@ impl<'s> Lexer<'s> {
     }
 
     /// Consumes the end of an action, and the space that it trims.
+    #[inline]
     fn close(&mut self) -> bool {
         match *self.rest() {
             [b'}', b'}', ..] => self.offset += 2,
@@ -185,6 +204,7 @@ impl<'s> Lexer<'s> {
                 self.offset += 1;
                 return self.name().map(|_| Kind::Variable);
             }
+            [b'a'..=b'z', ..] => return self.name().map(|_| Kind::Word),
             _ if self.name_character().is_some() => return self.name().map(|_| Kind::Word),
             _ => return self.bad_character(),
         };
@@ -210,7 +230,7 @@ impl<'s> Lexer<'s> {
     fn name(&mut self) -> Parsed<usize> {
         let start = self.offset;
         loop {
-            self.skip_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            self.skip_while(|byte| IS_NAME_BYTE[usize::from(byte)]);
             match *self.rest() {
                 [] | [b'.' | b',' | b'|' | b':' | b'(' | b')', ..] | [b'}', b'}', ..] => break,
                 [byte, ..] if is_space(byte) => break,
@@ -225,16 +245,17 @@ impl<'s> Lexer<'s> {
 
     fn quoted(&mut self, quote: u8) -> Parsed<()> {
         let raw = quote == b'`';
-        let mut escaped = false;
-        for (index, &byte) in self.rest().iter().enumerate().skip(1) {
-            if byte == b'\n' && !raw {
-                break;
-            }
-            if byte == quote && !escaped {
-                self.offset += index + 1;
-                return Ok(());
-            }
-            escaped = byte == b'\\' && !escaped && !raw;
+        let mut rest = &self.rest()[1..];
+        while let Some(found) = memchr3(quote, b'\\', b'\n', rest) {
+            rest = match &rest[found..] {
+                [byte, after @ ..] if *byte == quote => {
+                    self.offset = self.source.len() - after.len();
+                    return Ok(());
+                }
+                [_, after @ ..] if raw => after,
+                [b'\\', escaped, after @ ..] if *escaped != b'\n' => after,
+                _ => break,
+            };
         }
         let what = if quote == b'\'' {
             "character constant"

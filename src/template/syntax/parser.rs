@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::lexer::{Kind, Lexer, Piece, Token};
 use super::{
-    Block, Choice, Definition, Invocation, Loop, Node, Parsed, Problem, Skippable, Span,
-    SyntaxError, Tree, Variable, fail, literal,
+    Block, Choice, Command, Definition, Field, Invocation, Loop, Node, Operand, Parsed, Problem,
+    Skippable, Span, SyntaxError, Tree, Variable, fail, literal,
 };
 use crate::template::{Str, runes, stack};
 
@@ -31,6 +31,7 @@ pub(in crate::template) fn parse(source: &[u8], room: usize) -> Parsed<Tree> {
         bytes: 0,
         room,
         definitions: HashMap::default(),
+        open: OpenLists::default(),
     };
     let (body, stop) = parser.block()?;
     match stop {
@@ -53,6 +54,27 @@ pub(super) struct Parser<'s> {
     bytes: usize,
     room: usize,
     definitions: HashMap<Str, Definition>,
+    pub open: OpenLists,
+}
+
+/// The items of the lists that are being parsed, innermost last. A finished list is split off,
+/// which allocates once and no more than it needs.
+#[derive(Default)]
+pub(super) struct OpenLists {
+    nodes: Vec<Node>,
+    pub commands: Vec<Command>,
+    pub operands: Vec<Operand>,
+    pub fields: Vec<Field>,
+}
+
+/// Takes the list that begins at `start` from one of the [`OpenLists`].
+#[inline]
+pub(super) fn finish<T>(items: &mut Vec<T>, start: usize) -> Box<[T]> {
+    if items.len() == start {
+        Box::default()
+    } else {
+        items.split_off(start).into()
+    }
 }
 
 /// The variables and loops around a point of one definition.
@@ -135,20 +157,30 @@ enum Stop {
 }
 
 impl<'s> Parser<'s> {
+    #[inline]
     pub fn peek(&mut self) -> Parsed<Token> {
-        let token = self.next()?;
+        if let Some(token) = self.peeked {
+            return Ok(token);
+        }
+        let token = self.read()?;
         self.peeked = Some(token);
         Ok(token)
     }
 
+    #[inline]
     pub fn next(&mut self) -> Parsed<Token> {
-        if let Some(token) = self.peeked.take() {
-            return Ok(token);
+        match self.peeked.take() {
+            Some(token) => Ok(token),
+            None => self.read(),
         }
+    }
+
+    fn read(&mut self) -> Parsed<Token> {
         self.grow()?;
         self.lexer.token()
     }
 
+    #[inline]
     fn grow(&mut self) -> Parsed<()> {
         self.bytes += TOKEN_BYTES;
         if self.bytes > self.room {
@@ -160,6 +192,7 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
+    #[inline]
     pub fn text(&self, span: Span) -> &'s [u8] {
         &self.source[span.range()]
     }
@@ -204,20 +237,21 @@ impl<'s> Parser<'s> {
     }
 
     fn block(&mut self) -> Parsed<(Block, Stop)> {
-        let mut nodes = Vec::new();
+        let start = self.open.nodes.len();
         let stop = loop {
             let offset = match self.lexer.piece()? {
                 Piece::End => break Stop::Source,
                 Piece::Text(span) => {
                     self.grow()?;
-                    nodes.push(Node::Text(span));
+                    self.open.nodes.push(Node::Text(span));
                     continue;
                 }
                 Piece::Action(offset) => offset,
             };
             let first = self.peek()?;
             let Some(keyword) = keyword(self.text(first.span)) else {
-                nodes.push(Node::Action(self.pipeline("command", Kind::Close)?));
+                let pipeline = self.pipeline("command", Kind::Close)?;
+                self.open.nodes.push(Node::Action(pipeline));
                 continue;
             };
             self.next()?;
@@ -230,10 +264,13 @@ impl<'s> Parser<'s> {
                     self.nested(offset, |parser| parser.define(name, keyword, offset))?;
                 }
                 "define" => return fail(offset, "{{define}} must stand at the top level"),
-                _ => nodes.push(self.nested(offset, |parser| parser.control(keyword, first.span))?),
+                _ => {
+                    let node = self.nested(offset, |parser| parser.control(keyword, first.span))?;
+                    self.open.nodes.push(node);
+                }
             }
         };
-        Ok((nodes.into(), stop))
+        Ok((finish(&mut self.open.nodes, start), stop))
     }
 
     /// A block that only `{{end}}` can end.
@@ -392,12 +429,19 @@ impl<'s> Parser<'s> {
 }
 
 pub(super) fn keyword(word: &[u8]) -> Option<&'static str> {
-    const KEYWORDS: [&str; 10] = [
-        "if", "end", "else", "with", "range", "define", "template", "block", "break", "continue",
-    ];
-    KEYWORDS
-        .into_iter()
-        .find(|keyword| keyword.as_bytes() == word)
+    Some(match word {
+        b"if" => "if",
+        b"end" => "end",
+        b"else" => "else",
+        b"with" => "with",
+        b"range" => "range",
+        b"define" => "define",
+        b"template" => "template",
+        b"block" => "block",
+        b"break" => "break",
+        b"continue" => "continue",
+        _ => return None,
+    })
 }
 
 fn unclosed<T>(keyword: &str, offset: usize) -> Parsed<T> {

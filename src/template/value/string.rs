@@ -81,12 +81,14 @@ impl Deref for Str {
 }
 
 impl AsRef<[u8]> for Str {
+    #[inline]
     fn as_ref(&self) -> &[u8] {
         self
     }
 }
 
 impl Borrow<[u8]> for Str {
+    #[inline]
     fn borrow(&self) -> &[u8] {
         self
     }
@@ -137,6 +139,7 @@ impl PartialOrd for Str {
 }
 
 impl Ord for Str {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         (**self).cmp(&**other)
     }

@@ -38,6 +38,9 @@ pub(super) struct Pattern {
 struct Cache {
     patterns: HashMap<Vec<u8>, Rc<Pattern>>,
     bytes: usize,
+    /// Setting one up for classes such as `[^a]` costs more than most patterns do. It keeps its
+    /// buffers, so it stays only after a pattern that is small enough to stay too.
+    compiler: Option<thompson::Compiler>,
 }
 
 impl Pattern {
@@ -49,27 +52,32 @@ impl Pattern {
             if let Some(pattern) = cache.patterns.get(source) {
                 return Ok(pattern.clone());
             }
-            let pattern = Rc::new(Self::compile(source, budget)?);
+            let mut compiler = cache.compiler.take().unwrap_or_else(NFA::compiler);
+            let pattern = Rc::new(Self::compile(source, &mut compiler, budget)?);
             let bytes = source.len() + pattern.engine.get_nfa().memory_usage();
             if bytes <= CACHE_BYTES {
                 if cache.bytes + bytes > CACHE_BYTES {
                     *cache = Cache::default();
                 }
                 cache.bytes += bytes;
+                cache.compiler = Some(compiler);
                 cache.patterns.insert(source.to_vec(), pattern.clone());
             }
             Ok(pattern)
         })
     }
 
-    fn compile(source: &[u8], budget: &Budget) -> Result<Self, Fault> {
+    fn compile(
+        source: &[u8],
+        compiler: &mut thompson::Compiler,
+        budget: &Budget,
+    ) -> Result<Self, Fault> {
         budget.check_clock()?;
         let Parsed {
             expression,
             height,
             names,
         } = syntax::parse(source, budget)?;
-        let mut compiler = NFA::compiler();
         compiler.configure(thompson::Config::new().nfa_size_limit(Some(AUTOMATON_BYTES)));
         let stack = (height + 4) * STACK_PER_LEVEL;
         let engine =
