@@ -39,7 +39,7 @@ bench: export CORPUS_DIR ?= $(wildcard ../shared/corpus)
 bench: export CLUSTERSTACK_BIN ?= $(or $(CARGO_TARGET_DIR),target)/release/clusterstack
 bench: export PROBE_BIN ?= $(or $(CARGO_TARGET_DIR),target)/release/examples/probe
 bench: tools
-	cargo build --locked --release --workspace --bins --examples
+	cargo build --locked --release --workspace --bin clusterstack --example probe
 	cargo bench --locked --profile dev --bench targets -- $(BENCH)
 
 tools:

@@ -14,6 +14,8 @@ use crate::support::site::{STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
 
 const SETTLE: Duration = Duration::from_secs(3);
+/// The operator keeps a release loaded for 20 s after its last use.
+const REST: Duration = Duration::from_secs(25);
 
 /// A running operator that has not been asked for its release yet.
 struct Run {
@@ -51,8 +53,8 @@ impl Run {
         took
     }
 
-    fn settled_mib(&mut self) -> f64 {
-        thread::sleep(SETTLE);
+    fn mib_after(&mut self, pause: Duration) -> f64 {
+        thread::sleep(pause);
         let path = format!("/proc/{}/status", self.site.operator.process().id());
         let status = fs::read_to_string(path).expect("Linux's /proc");
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
@@ -76,13 +78,18 @@ pub fn idle_memory() -> Vec<Figure> {
     let (mut empty, mut serving, mut class) = (Vec::new(), Vec::new(), String::new());
     for _ in 0..3 {
         let mut run = Run::start();
-        empty.push(run.settled_mib());
+        empty.push(run.mib_after(SETTLE));
         run.time_to_class();
-        serving.push(run.settled_mib());
+        serving.push(run.mib_after(REST));
         class = run.class;
     }
     vec![
         Figure::new("idle with no stack".to_owned(), "MiB", empty, AtMost(20.0)),
-        Figure::new(format!("idle with {class} ready"), "MiB", serving, AtMost(20.0)),
+        Figure::new(
+            format!("idle with {class} ready"),
+            "MiB",
+            serving,
+            AtMost(20.0),
+        ),
     ]
 }

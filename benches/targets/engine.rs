@@ -26,7 +26,12 @@ pub fn whole_command() -> Vec<Figure> {
         Some(helm / ours)
     });
     let what = "the whole command, over the charts".to_owned();
-    vec![Figure::new(what, "times as fast", ratios.collect(), AtLeast(15.0))]
+    vec![Figure::new(
+        what,
+        "times as fast",
+        ratios.collect(),
+        AtLeast(15.0),
+    )]
 }
 
 struct Round {

@@ -31,7 +31,7 @@ const BENCHMARKS: &[Benchmark] = &[
     },
     Benchmark {
         name: "memory",
-        method: "VmRSS of a new operator, 3 s after it became ready and 3 s after its stack did.",
+        method: "VmRSS of a new operator, 3 s after it became ready and 25 s after its stack did.",
         run: class::idle_memory,
     },
     Benchmark {

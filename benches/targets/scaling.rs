@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::engine::run_ours;
@@ -33,6 +34,11 @@ const DIMENSIONS: &[Dimension] = &[
         size: 20_000,
         write: loop_items,
     },
+    Dimension {
+        name: "subcharts",
+        size: 50,
+        write: subcharts,
+    },
 ];
 
 const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: demo\ndata:\n";
@@ -58,9 +64,7 @@ impl Dimension {
 
     fn chart(&self, size: usize) -> TempDir {
         let folder = tempfile::tempdir().expect("a folder for the chart");
-        fs::create_dir(folder.path().join("templates")).expect("a folder for templates");
-        let metadata = "apiVersion: v2\nname: demo\nversion: 1.0.0\n";
-        write(folder.path(), "Chart.yaml", metadata);
+        describe(folder.path(), "demo", &[]);
         (self.write)(folder.path(), size);
         folder
     }
@@ -78,8 +82,13 @@ fn templates(chart: &Path, count: usize) {
 
 /// One large map, which is copied, merged and printed.
 fn values(chart: &Path, count: usize) {
-    let entries = (0..count).map(|number| format!("key-{number}: {{size: {number}, tags: [a, b]}}"));
-    write(chart, "values.yaml", &entries.collect::<Vec<_>>().join("\n"));
+    let entries =
+        (0..count).map(|number| format!("key-{number}: {{size: {number}, tags: [a, b]}}"));
+    write(
+        chart,
+        "values.yaml",
+        &entries.collect::<Vec<_>>().join("\n"),
+    );
     let body = "{{ deepCopy .Values | merge dict | toYaml | indent 2 }}";
     write(chart, "templates/all.yaml", &[HEAD, body].concat());
 }
@@ -98,6 +107,34 @@ fn loop_items(chart: &Path, count: usize) {
     write(chart, "templates/loop.yaml", &[HEAD, body].concat());
 }
 
+/// Each subchart has values, and a dependency of its own.
+fn subcharts(chart: &Path, count: usize) {
+    let names: Vec<_> = (0..count).map(|number| format!("part-{number}")).collect();
+    describe(chart, "demo", &names);
+    for name in &names {
+        let part = chart.join("charts").join(name);
+        describe(&part, name, &["common".to_owned()]);
+        describe(&part.join("charts/common"), "common", &[]);
+        write(&part, "values.yaml", "image: {name: demo, tag: v1}");
+        write(&part, "templates/map.yaml", HEAD);
+    }
+}
+
+fn describe(chart: &Path, name: &str, dependencies: &[String]) {
+    let dependencies = dependencies
+        .iter()
+        .map(|name| json!({"name": name, "version": "1.0.0"}));
+    let metadata = json!({
+        "apiVersion": "v2",
+        "name": name,
+        "version": "1.0.0",
+        "dependencies": dependencies.collect::<Vec<_>>(),
+    });
+    write(chart, "Chart.yaml", &metadata.to_string());
+}
+
 fn write(chart: &Path, path: &str, content: &str) {
-    fs::write(chart.join(path), content).expect("the file is written");
+    let path = chart.join(path);
+    fs::create_dir_all(path.parent().expect("a folder")).expect("the folder is made");
+    fs::write(path, content).expect("the file is written");
 }
