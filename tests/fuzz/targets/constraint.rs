@@ -37,6 +37,10 @@ fn prints_and_reads_back(version: &Version) {
 }
 
 fn alternatives_are_independent(constraint: &str, version: &Version) {
+    // In Helm, a range's bound takes in the `||` beside it.
+    if constraint.split_ascii_whitespace().any(|word| word == "-") {
+        return;
+    }
     let one_by_one = constraint
         .split("||")
         .try_fold(false, |any, part| Some(any | matches(part, version)?));
