@@ -55,6 +55,13 @@ spec:
           spec:
             description: Which stack to take from which source, and in which versions.
             properties:
+              addonValues:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Values for the addon charts of every Cluster, by chart
+                  folder; `cluster-addon` in a single-chart release.
+                type: object
               autoSubscribe:
                 default: true
                 description: On the stable channel, also install the newest release
@@ -71,6 +78,11 @@ spec:
                 x-kubernetes-validations:
                 - message: channel is immutable
                   rule: self == oldSelf
+              classValues:
+                description: Values for the class chart. They reach only releases
+                  that no Cluster uses.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               interval:
                 description: How often to look at the source. Without it, every 10
                   minutes for new releases and hourly for changed ones.
@@ -114,7 +126,8 @@ spec:
                 - message: provider takes lower-case letters, digits and dashes
                   rule: self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
               providerRef:
-                description: A template from which each release gets a provider object.
+                description: An object of some kind `XTemplate` in this namespace,
+                  from which each release gets an object of kind `X`.
                 properties:
                   apiVersion:
                     description: Its group and version.
@@ -184,6 +197,10 @@ spec:
                 - message: name a repository under github, or leave source out for
                     the operator's default
                   rule: has(self.github)
+              suspend:
+                description: Neither make, change nor delete releases. Those that
+                  exist stay in service.
+                type: boolean
               versions:
                 description: The versions to keep installed, such as `v1`.
                 items:
@@ -209,7 +226,8 @@ spec:
                   type: string
                 type: array
               conditions:
-                description: '`Ready`, `Stalled`, `ReleasesSynced` and `ClusterStackReleaseAvailable`.'
+                description: '`Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable`
+                  and `ClassValuesApplied`.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -328,6 +346,18 @@ spec:
             description: What the release takes over from its ClusterStack, so that
               it can outlive the stack while Clusters use it.
             properties:
+              addonValues:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Values for the addon charts of every Cluster, by chart
+                  folder.
+                type: object
+              classValues:
+                description: Values for the class chart. They do not change a class
+                  that Clusters use.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               interval:
                 description: How often to compare the pinned content with the source.
                   Without it, hourly.
@@ -418,7 +448,8 @@ spec:
                 type: string
               conditions:
                 description: '`Ready`, `Stalled`, `ClusterStackReleaseDownloaded`,
-                  `HelmChartApplied` and `MatchesSource`.'
+                  `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied`
+                  and `MatchesSource`.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -522,6 +553,9 @@ spec:
     - jsonPath: .status.ready
       name: Ready
       type: boolean
+    - jsonPath: .status.conditions[?(@.type=='Healthy')].status
+      name: Healthy
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -538,7 +572,7 @@ spec:
           operator makes it unless it exists.
         properties:
           spec:
-            description: Which Cluster gets addons.
+            description: Which Cluster gets addons, and how they differ from the release's.
             properties:
               clusterRef:
                 description: The Cluster, in this namespace.
@@ -578,9 +612,112 @@ spec:
                 description: 'Written by the operator: the ClusterClass whose addons
                   were last applied.'
                 type: string
+              disabledCharts:
+                description: Chart folders to leave out. What they have installed
+                  is pruned.
+                items:
+                  type: string
+                type: array
+              drift:
+                description: What to do when someone changes an applied object. Without
+                  it, the object is repaired.
+                properties:
+                  ignore:
+                    description: Objects and fields that are others' to change.
+                    items:
+                      description: Matches the objects that agree with every field
+                        that is set.
+                      properties:
+                        group:
+                          description: Their API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: Their kind.
+                          type: string
+                        name:
+                          description: Their name.
+                          type: string
+                        namespace:
+                          description: Their namespace.
+                          type: string
+                        paths:
+                          description: JSON pointers, such as `/spec/replicas`, to
+                            fields that keep their live value. Without any, the whole
+                            object is not checked.
+                          items:
+                            maxLength: 1024
+                            pattern: ^(/([^/~]|~[01])+)+$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
+                    maxItems: 256
+                    type: array
+                  mode:
+                    default: repair
+                    description: '`repair`, `report` or `off`.'
+                    enum:
+                    - repair
+                    - report
+                    - "off"
+                    type: string
+                type: object
               hook:
                 description: 'Written by the operator: the stage that is under way.'
                 type: string
+              recreateOnImmutableChange:
+                description: Delete and create an object whose only fault is a change
+                  to an immutable field.
+                type: boolean
+              suspend:
+                description: Leave the workload cluster alone.
+                type: boolean
+              values:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Values by chart folder; `cluster-addon` in a single-chart
+                  release. They outrank all others.
+                type: object
+              valuesFrom:
+                description: Values from Secrets and ConfigMaps. A later entry outranks
+                  an earlier one, and all outrank the stack's `addonValues`.
+                items:
+                  description: Values for one chart, from a key of a Secret or a ConfigMap
+                    in this namespace.
+                  properties:
+                    chart:
+                      description: The chart's folder; `cluster-addon` in a single-chart
+                        release.
+                      minLength: 1
+                      type: string
+                    key:
+                      default: values.yaml
+                      description: The key whose text is the values, as YAML.
+                      type: string
+                    kind:
+                      description: What holds the values.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      default: false
+                      description: Go without these values if the object or the key
+                        does not exist.
+                      type: boolean
+                  required:
+                  - chart
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
               version:
                 description: 'Written by the operator: the version of the addons that
                   were last applied.'
@@ -592,8 +729,8 @@ spec:
             description: What the operator found.
             properties:
               conditions:
-                description: '`Ready`, `Stalled`, `ClusterReady`, `HelmChartApplied`
-                  and `EvaluatedCEL`.'
+                description: '`Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`,
+                  `HelmChartApplied`, `EvaluatedCEL` and `InSync`.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -661,7 +798,7 @@ spec:
                   type: object
                 type: array
               stages:
-                description: The steps of the current stage.
+                description: The steps of the install, or of the last upgrade.
                 items:
                   description: One step of a stage.
                   properties:
@@ -672,7 +809,11 @@ spec:
                       description: The chart's folder.
                       type: string
                     phase:
-                      description: '`Pending`, `applyingOrDeleting` or `done`.'
+                      description: '`Pending`, `waitingForPreCondition`, `applyingOrDeleting`,
+                        `waitingForPostCondition`, `done` or `disabled`.'
+                      type: string
+                    stage:
+                      description: The stage that it belongs to.
                       type: string
                   type: object
                 type: array

@@ -7,6 +7,7 @@
 mod support;
 
 mod class;
+mod drift;
 mod engine;
 mod figure;
 mod probe;
@@ -33,6 +34,13 @@ const BENCHMARKS: &[Benchmark] = &[
         name: "memory",
         method: "VmRSS of a new operator, 3 s after it became ready and 25 s after its stack did.",
         run: class::idle_memory,
+    },
+    Benchmark {
+        name: "drift",
+        method: "One installed cluster, checked every 250 ms. A sample is the operator's user and \
+                 system time over 4 s, divided by its passes. Writes are counted in the audit \
+                 logs of both API servers.",
+        run: drift::check,
     },
     Benchmark {
         name: "template",

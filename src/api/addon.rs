@@ -1,12 +1,14 @@
 //! The ClusterAddon kind.
 
+use std::collections::BTreeMap;
+
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, ObjectReference, ResourceStatus};
+use super::{Condition, Drift, ObjectReference, ResourceStatus, Values, ValuesFrom};
 
-/// Which Cluster gets addons.
+/// Which Cluster gets addons, and how they differ from the release's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
 #[serde(rename_all = "camelCase")]
 #[kube(
@@ -25,6 +27,11 @@ use super::{Condition, ObjectReference, ResourceStatus};
     ),
     printcolumn(name = "Hook", type_ = "string", json_path = ".spec.hook"),
     printcolumn(name = "Ready", type_ = "boolean", json_path = ".status.ready"),
+    printcolumn(
+        name = "Healthy",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Healthy')].status"
+    ),
     printcolumn(
         name = "Age",
         type_ = "date",
@@ -49,6 +56,25 @@ pub struct ClusterAddonSpec {
         validation = Rule::new("!has(oldSelf.name) || has(self.name) && self.name == oldSelf.name").message("clusterRef.name is immutable")
     )]
     pub cluster_ref: ObjectReference,
+    /// Values by chart folder; `cluster-addon` in a single-chart release. They outrank all others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub values: BTreeMap<String, Values>,
+    /// Values from Secrets and ConfigMaps. A later entry outranks an earlier one, and all outrank the stack's `addonValues`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub values_from: Vec<ValuesFrom>,
+    /// Chart folders to leave out. What they have installed is pruned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disabled_charts: Vec<String>,
+    /// What to do when someone changes an applied object. Without it, the object is repaired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Drift>,
+    /// Delete and create an object whose only fault is a change to an immutable field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recreate_on_immutable_change: bool,
+    /// Leave the workload cluster alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
     /// Written by the operator: the ClusterClass whose addons were last applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_stack: Option<String>,
@@ -67,7 +93,7 @@ pub struct ClusterAddonStatus {
     /// Whether every addon is applied.
     #[serde(default)]
     pub ready: bool,
-    /// The steps of the current stage.
+    /// The steps of the install, or of the last upgrade.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<StageStatus>,
     /// The objects of the addon charts.
@@ -76,7 +102,7 @@ pub struct ClusterAddonStatus {
     /// What looks wrong and stops nothing, such as a key that a values template misses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// `Ready`, `Stalled`, `ClusterReady`, `HelmChartApplied` and `EvaluatedCEL`.
+    /// `Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`, `HelmChartApplied`, `EvaluatedCEL` and `InSync`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }
@@ -84,13 +110,16 @@ pub struct ClusterAddonStatus {
 /// One step of a stage.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StageStatus {
+    /// The stage that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
     /// The chart's folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// `apply` or `delete`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
-    /// `Pending`, `applyingOrDeleting` or `done`.
+    /// `Pending`, `waitingForPreCondition`, `applyingOrDeleting`, `waitingForPostCondition`, `done` or `disabled`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
 }
@@ -101,19 +130,28 @@ pub struct StageStatus {
 pub enum StagePhase {
     /// Not begun.
     Pending,
-    /// Begun, and something has failed.
+    /// Held by its `waitForPreCondition`.
+    WaitingBefore,
+    /// Begun, and held by a hook or a failure.
     Working,
+    /// Held by its `waitForPostCondition`.
+    WaitingAfter,
     /// Finished.
     Done,
+    /// Left out by `spec.disabledCharts`.
+    Disabled,
 }
 
 impl StagePhase {
-    /// The Go operator's name for the phase.
+    /// The name in `phase`, which is the Go operator's where it has one.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Pending => "Pending",
             Self::Working => "applyingOrDeleting",
+            Self::WaitingBefore => "waitingForPreCondition",
+            Self::WaitingAfter => "waitingForPostCondition",
             Self::Done => "done",
+            Self::Disabled => "disabled",
         }
     }
 }

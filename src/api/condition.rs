@@ -58,6 +58,16 @@ pub enum ConditionType {
     ClusterReady,
     /// ClusterAddon: no stage is held by a CEL wait.
     EvaluatedCel,
+    /// ClusterAddon: what is applied runs. Does not affect `Ready`.
+    Healthy,
+    /// ClusterAddon: no drift was left at the last check. Absent if drift is not checked.
+    InSync,
+    /// ClusterStack and ClusterAddon: `spec.suspend` is obeyed. Present only while true.
+    Suspended,
+    /// ClusterStackRelease: its provider object is ready. Absent without one.
+    ProviderClusterStackReleaseReady,
+    /// ClusterStack and ClusterStackRelease: classes have the current `classValues`. Does not affect `Ready`.
+    ClassValuesApplied,
 }
 
 impl ConditionType {
@@ -73,6 +83,11 @@ impl ConditionType {
             Self::HelmChartApplied => "HelmChartApplied",
             Self::ClusterReady => "ClusterReady",
             Self::EvaluatedCel => "EvaluatedCEL",
+            Self::Healthy => "Healthy",
+            Self::InSync => "InSync",
+            Self::Suspended => "Suspended",
+            Self::ProviderClusterStackReleaseReady => "ProviderClusterStackReleaseReady",
+            Self::ClassValuesApplied => "ClassValuesApplied",
         }
     }
 

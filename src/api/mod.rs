@@ -10,18 +10,22 @@
 mod addon;
 mod condition;
 mod crds;
+mod drift;
 mod interval;
 mod release;
 mod shared;
 mod stack;
+mod values;
 
 pub use addon::{ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, StagePhase, StageStatus};
 pub use condition::{Condition, ConditionType};
 pub use crds::crds_yaml;
+pub use drift::{Drift, DriftIgnore, DriftMode};
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
 pub use shared::{GitHubSource, ObjectReference, ResourceStatus, SecretRef, SourceSpec};
 pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary};
+pub use values::{Values, ValuesFrom, ValuesKind};
 
 /// Annotations that people and the operator put on the resources.
 pub mod annotation {

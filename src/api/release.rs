@@ -1,10 +1,12 @@
 //! The ClusterStackRelease kind.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Interval, ObjectReference, ResourceStatus, SourceSpec};
+use super::{Condition, Interval, ObjectReference, ResourceStatus, SourceSpec, Values};
 
 /// What the release takes over from its ClusterStack, so that it can outlive the stack while Clusters use it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -50,6 +52,12 @@ pub struct ClusterStackReleaseSpec {
     /// How often to compare the pinned content with the source. Without it, hourly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,
+    /// Values for the class chart. They do not change a class that Clusters use.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub class_values: Values,
+    /// Values for the addon charts of every Cluster, by chart folder.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub addon_values: BTreeMap<String, Values>,
 }
 
 /// What the operator found.
@@ -68,7 +76,7 @@ pub struct ClusterStackReleaseStatus {
     /// The objects of the class chart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
-    /// `Ready`, `Stalled`, `ClusterStackReleaseDownloaded`, `HelmChartApplied` and `MatchesSource`.
+    /// `Ready`, `Stalled`, `ClusterStackReleaseDownloaded`, `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied` and `MatchesSource`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -1,10 +1,12 @@
 //! The ClusterStack kind.
 
+use std::collections::BTreeMap;
+
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Interval, ObjectReference, SourceSpec};
+use super::{Condition, Interval, ObjectReference, SourceSpec, Values};
 
 /// Which stack to take from which source, and in which versions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -83,7 +85,7 @@ pub struct ClusterStackSpec {
     /// Ignore `providerRef`.
     #[serde(default)]
     pub no_provider: bool,
-    /// A template from which each release gets a provider object.
+    /// An object of some kind `XTemplate` in this namespace, from which each release gets an object of kind `X`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_ref: Option<ObjectReference>,
     /// Where the releases are. Without it, the operator's default source.
@@ -92,6 +94,15 @@ pub struct ClusterStackSpec {
     /// How often to look at the source. Without it, every 10 minutes for new releases and hourly for changed ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,
+    /// Values for the class chart. They reach only releases that no Cluster uses.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub class_values: Values,
+    /// Values for the addon charts of every Cluster, by chart folder; `cluster-addon` in a single-chart release.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub addon_values: BTreeMap<String, Values>,
+    /// Neither make, change nor delete releases. Those that exist stay in service.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
 }
 
 fn yes() -> bool {
@@ -125,7 +136,7 @@ pub struct ClusterStackStatus {
     /// The state of each release.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub summary: Vec<ReleaseSummary>,
-    /// `Ready`, `Stalled`, `ReleasesSynced` and `ClusterStackReleaseAvailable`.
+    /// `Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable` and `ClassValuesApplied`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -11,6 +11,8 @@ use crate::yaml;
 
 /// What the operator would read from the management cluster.
 pub struct ClusterFile {
+    /// What messages call it.
+    pub name: String,
     pub cluster: Json,
     pub control_plane: Option<Json>,
     pub infra_cluster: Option<Json>,
@@ -40,7 +42,12 @@ impl ClusterFile {
         let text = yaml::decode(&bytes).map_err(|error| Fault::of_yaml(&file, "", &error))?;
         let documents =
             yaml::parse_all(&text, limits).map_err(|error| Fault::of_yaml(&file, &text, &error))?;
-        Ok(Self::select(documents, namespace).map_err(|error| Fault::new(file, error))?)
+        let selected =
+            Self::select(documents, namespace).map_err(|error| Fault::new(&*file, error))?;
+        Ok(Self {
+            name: file.into_owned(),
+            ..selected
+        })
     }
 
     fn select(documents: Vec<Json>, namespace: &str) -> Result<Self, Error> {
@@ -65,6 +72,7 @@ impl ClusterFile {
             return Err(Error::Version);
         }
         Ok(Self {
+            name: String::new(),
             control_plane: referred(&cluster, "controlPlaneRef", "ControlPlane", &others)?,
             infra_cluster: referred(&cluster, "infrastructureRef", "Cluster", &others)?,
             cluster,

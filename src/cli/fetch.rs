@@ -9,9 +9,9 @@ use tokio::runtime::Runtime;
 use super::environment::{github_api_url, variable};
 use super::limits::LimitArgs;
 use super::location::Location;
-use super::{Failure, folder};
+use super::{Failure, folder, output};
 use crate::limits::{Exceeded, Limits};
-use crate::release::{self, ChartRef, Downloads, ReleaseName};
+use crate::release::{self, ChartRef, Downloads, Faults, Release, ReleaseName, Unbundled};
 use crate::source::{Credentials, Mirror, Settings, Sources};
 
 const CACHE_BYTES: u64 = 1 << 30;
@@ -20,10 +20,18 @@ const CACHE_BYTES: u64 = 1 << 30;
 #[derive(clap::Args)]
 pub struct ReleaseArgs {
     #[arg(help = "A folder of assets, or github://owner/repository/tag")]
-    release: Location,
+    pub release: Location,
     /// The tag of a release in a folder [default: from the folder's name or its class asset]
     #[arg(long, value_parser = ReleaseName::parse)]
-    tag: Option<ReleaseName>,
+    pub tag: Option<ReleaseName>,
+    #[command(flatten)]
+    pub fetch: FetchArgs,
+}
+
+/// How releases and their dependencies are fetched.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct FetchArgs {
     /// Fetch dependencies from URL if their repository starts with PREFIX (`*` for any); repeatable
     #[arg(long, value_name = "PREFIX=URL")]
     chart_mirror: Vec<Mirror>,
@@ -34,14 +42,14 @@ pub struct ReleaseArgs {
     limits: LimitArgs,
 }
 
-/// Gets the parts of one release. A self-contained folder needs neither runtime nor HTTP client.
-pub struct Fetcher {
-    args: ReleaseArgs,
+/// Gets the parts of releases. A self-contained folder needs neither runtime nor HTTP client.
+pub struct Fetcher<'a> {
+    args: &'a FetchArgs,
     network: Option<(Runtime, Sources)>,
 }
 
-impl Fetcher {
-    pub fn new(args: ReleaseArgs) -> Self {
+impl<'a> Fetcher<'a> {
+    pub fn new(args: &'a FetchArgs) -> Self {
         let network = None;
         Self { args, network }
     }
@@ -50,9 +58,26 @@ impl Fetcher {
         self.args.limits.limits()
     }
 
+    /// The release with its dependencies, ready to render.
+    pub fn load(
+        &mut self,
+        location: &Location,
+        tag: Option<&ReleaseName>,
+    ) -> Result<Release, Failure> {
+        let (limits, (name, assets)) = (self.limits(), self.assets(location, tag)?);
+        let invalid = |Faults(faults)| output::failure(&faults);
+        let unbundled = Unbundled::load(&name, &assets, &limits).map_err(invalid)?;
+        let dependencies = self.dependencies(&unbundled.dependencies())?;
+        unbundled.complete(&dependencies, &limits).map_err(invalid)
+    }
+
     /// The release's name, and every asset that is or resembles one of ours.
-    pub fn assets(&mut self) -> Result<(ReleaseName, BTreeMap<String, Bytes>), Failure> {
-        match (self.args.release.clone(), self.args.tag.clone()) {
+    pub fn assets(
+        &mut self,
+        location: &Location,
+        tag: Option<&ReleaseName>,
+    ) -> Result<(ReleaseName, BTreeMap<String, Bytes>), Failure> {
+        match (location.clone(), tag.cloned()) {
             (Location::Folder(path), tag) => {
                 let assets = folder::read_assets(&path, &self.limits())?;
                 let name = tag.map_or_else(|| folder::release_name(&path, &assets), Ok)?;

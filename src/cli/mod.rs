@@ -2,14 +2,19 @@
 
 mod cluster_file;
 mod crds;
+mod diff;
 mod environment;
 mod fetch;
 mod folder;
 mod limits;
 mod location;
+mod management;
+mod offline;
 mod output;
 mod render;
 mod run;
+mod sample;
+mod status;
 mod template;
 mod validate;
 mod values;
@@ -40,6 +45,10 @@ enum Command {
     Validate(validate::Args),
     /// Print the class of a release, or its addons for a Cluster
     Render(render::Args),
+    /// Show what a release would change in a cluster, or how two releases differ
+    Diff(diff::Args),
+    /// Show stacks, releases and clusters as a tree
+    Status(status::Args),
 }
 
 impl Command {
@@ -48,8 +57,10 @@ impl Command {
             Self::Run(args) => run::run(&args),
             Self::Crds => crds::run(),
             Self::Template(args) => template::run(&args),
-            Self::Validate(args) => validate::run(args),
-            Self::Render(args) => render::run(args),
+            Self::Validate(args) => validate::run(&args),
+            Self::Render(args) => render::run(&args),
+            Self::Diff(args) => diff::run(&args),
+            Self::Status(args) => status::run(&args),
         }
     }
 }

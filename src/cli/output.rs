@@ -3,8 +3,18 @@
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
 
+use serde::Serialize;
+
 use super::Failure;
 use crate::release::Fault;
+
+/// The value of `--output`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 /// Writes a command's result to standard output. A reader that stops early, as `head` does, is no error.
 pub fn print(text: impl Display) -> Result<(), Failure> {
@@ -15,6 +25,11 @@ pub fn print(text: impl Display) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// The same, as JSON.
+pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
+    print(format_args!("{}\n", serde_json::to_string_pretty(value)?))
 }
 
 /// Writes a message to standard error.
@@ -38,4 +53,10 @@ pub fn errors(faults: &[Fault]) -> impl Display {
             (fault.excerpt.iter()).try_for_each(|excerpt| writeln!(f, "{excerpt}"))
         })
     })
+}
+
+/// Faults that end a command. They print as [`errors`] has them.
+pub fn failure(faults: &[Fault]) -> Failure {
+    let text = errors(faults).to_string();
+    text.trim_end().trim_start_matches("error: ").into()
 }

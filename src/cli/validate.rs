@@ -12,10 +12,10 @@ pub struct Args {
     release: ReleaseArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let mut fetcher = Fetcher::new(args.release);
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let mut fetcher = Fetcher::new(&args.release.fetch);
     let limits = fetcher.limits();
-    let (name, assets) = fetcher.assets()?;
+    let (name, assets) = fetcher.assets(&args.release.release, args.release.tag.as_ref())?;
     let inspection = release::inspect(&name, &assets, &limits);
     let dependencies = fetcher.each_dependency(&inspection.dependencies());
     let Findings { faults, warnings } = inspection.finish(&dependencies, &limits);

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::inventory::Receipt;
 use super::order::waves;
-use super::{Connection, Desired, Discovery, Error, Inventory, Kind, ObjectId, REQUESTS_AT_ONCE};
+use super::refusal::is_immutable;
+use super::{Connection, Desired, Discovery, Error, Kind, ObjectId, Refusal, remove_now, together};
 
 /// How long a new CRD may take to be served before its objects are tried anyway.
 const ESTABLISH_WITHIN: Duration = Duration::from_secs(10);
@@ -15,12 +15,10 @@ const ESTABLISH_WITHIN: Duration = Duration::from_secs(10);
 /// What was done with one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// It is new, or the chart renders it differently now.
+    /// It was created or updated.
     Applied,
-    /// Someone had changed or deleted it.
-    Repaired,
-    /// It needed no write.
-    Unchanged,
+    /// It was deleted and created, since an immutable field had to change.
+    Recreated,
     /// It is gone.
     Deleted,
     /// It was to be deleted, but is protected or no longer ours.
@@ -35,7 +33,7 @@ pub struct Change {
     /// The API version that was used.
     pub version: String,
     /// What was done, or why the server refused.
-    pub outcome: Result<Action, String>,
+    pub outcome: Result<Action, Refusal>,
     pub(super) receipt: Option<Receipt>,
 }
 
@@ -49,7 +47,7 @@ impl Change {
         let (outcome, receipt) = match result {
             Ok((action, receipt)) => (Ok(action), receipt),
             Err(error) if error.affects_every_request() => return Err(error),
-            Err(error) => (Err(explain(id, &error)), None),
+            Err(error) => (Err(Refusal::new(id, &error)), None),
         };
         Ok(Self {
             id: id.clone(),
@@ -60,45 +58,28 @@ impl Change {
     }
 }
 
-/// The server's message, except for a Secret, whose values it may quote.
-fn explain(id: &ObjectId, error: &Error) -> String {
-    let Error::Refused(status) = error else {
-        return error.to_string();
-    };
-    let is_about_access = status.is_not_found() || status.message.contains(" is forbidden: User ");
-    if !id.is("", "Secret") || is_about_access {
-        return status.message.clone();
-    }
-    let causes = status.details.iter().flat_map(|details| &details.causes);
-    let causes: Vec<_> = causes
-        .map(|cause| format!(", {} in {}", cause.reason, cause.field))
-        .collect();
-    format!(
-        "refused with status {}{}; the server's message is withheld, as it may quote the Secret",
-        status.code,
-        causes.concat()
-    )
+/// What to do with an object whose only fault is a change to an immutable field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnImmutable {
+    /// Report it.
+    Refuse,
+    /// Delete and create it, unless it is protected from pruning.
+    Recreate,
 }
 
-/// Applies the objects that differ from what `inventory` recorded. One that is refused stops no other.
+/// Applies the objects. One that is refused stops no other.
 ///
 /// `discovery` is brought up to date with the CRDs among the objects.
 pub async fn apply(
     connection: &Connection,
     discovery: &mut Discovery,
     objects: &[Desired],
-    inventory: &Inventory,
+    on_immutable: OnImmutable,
 ) -> Result<Vec<Change>, Error> {
     let mut changes = Vec::with_capacity(objects.len());
     for wave in waves(objects, |object| &object.id) {
-        let requests: Vec<_> = wave
-            .iter()
-            .map(|object| apply_one(connection, object, inventory, false))
-            .collect();
-        let done: Vec<Change> = stream::iter(requests)
-            .buffered(REQUESTS_AT_ONCE)
-            .try_collect()
-            .await?;
+        let requests = (wave.iter()).map(|object| apply_one(connection, object, on_immutable));
+        let done = together(requests.collect()).await?;
         let declared = wave
             .iter()
             .zip(&done)
@@ -112,46 +93,39 @@ pub async fn apply(
     Ok(changes)
 }
 
-/// Tells what [`apply`] would do, with the server's validation and admission, and stores nothing.
-pub async fn dry_run(
-    connection: &Connection,
-    objects: &[Desired],
-    inventory: &Inventory,
-) -> Result<Vec<Change>, Error> {
-    let requests: Vec<_> = objects
-        .iter()
-        .map(|object| apply_one(connection, object, inventory, true))
-        .collect();
-    stream::iter(requests)
-        .buffered(REQUESTS_AT_ONCE)
-        .try_collect()
-        .await
+/// Tells which objects [`apply`] would be refused, by validation or admission, and stores nothing.
+pub async fn dry_run(connection: &Connection, objects: &[Desired]) -> Result<Vec<Change>, Error> {
+    let requests = objects.iter().map(|object| async move {
+        let tried = connection.try_apply(&object.path(), &object.body).await;
+        Change::new(
+            &object.id,
+            &object.kind.version,
+            tried.map(|_| (Action::Applied, None)),
+        )
+    });
+    together(requests.collect()).await
 }
 
 async fn apply_one(
     connection: &Connection,
     object: &Desired,
-    inventory: &Inventory,
-    dry_run: bool,
+    on_immutable: OnImmutable,
 ) -> Result<Change, Error> {
-    let attempt = async {
-        let path = object.path();
-        let receipt = inventory
-            .receipt(&object.id)
-            .filter(|receipt| receipt.sent == object.digest);
-        let action = match receipt {
-            None => Action::Applied,
-            Some(receipt) => match connection.metadata(&path).await? {
-                Some(live) if receipt.holds_for(&live) => {
-                    return Ok((Action::Unchanged, Some(receipt.clone())));
-                }
-                _ => Action::Repaired,
-            },
-        };
-        let live = connection.apply(&path, &object.body, dry_run).await?;
+    let send = async |action| {
+        let live = connection.apply(&object.path(), &object.body).await?;
         Ok((action, Some(Receipt::new(object, &live))))
     };
-    Change::new(&object.id, &object.kind.version, attempt.await)
+    let result = match send(Action::Applied).await {
+        Err(error) if on_immutable == OnImmutable::Recreate && is_immutable(&error) => {
+            match remove_now(connection, object).await {
+                Ok(true) => send(Action::Recreated).await,
+                Ok(false) => Err(error),
+                Err(error) => Err(error),
+            }
+        }
+        result => result,
+    };
+    Change::new(&object.id, &object.kind.version, result)
 }
 
 /// Discovery lists a CRD's kinds once it is established, so one wait covers both.
@@ -171,32 +145,4 @@ async fn await_served(
         *discovery = Discovery::fetch(connection).await?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use kube::core::Status;
-
-    use super::*;
-
-    #[test]
-    fn a_refusal_of_a_secret_never_quotes_it() {
-        let refusal = Error::Refused(
-            Status::failure("expected string, got hunter2", "")
-                .with_code(500)
-                .boxed(),
-        );
-        let id = |kind: &str| ObjectId {
-            kind: kind.into(),
-            ..ObjectId::default()
-        };
-        assert_eq!(
-            explain(&id("ConfigMap"), &refusal),
-            "expected string, got hunter2"
-        );
-        assert_eq!(
-            explain(&id("Secret"), &refusal),
-            "refused with status 500; the server's message is withheld, as it may quote the Secret"
-        );
-    }
 }

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::FIELD_MANAGER;
+use super::pulse::Pulse;
 
 /// The server gives up on a write before we do, so that a slow webhook fails its object alone.
 const SERVER_TIME_LIMIT: &str = "12s";
@@ -24,6 +25,7 @@ const MAX_CAUSES: usize = 16;
 const PAGE_SIZE: usize = 250;
 
 const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
@@ -151,6 +153,7 @@ pub struct Connection {
     client: kube::Client,
     /// The host and port, without the credentials that a URL may carry.
     server: String,
+    pulse: Pulse,
 }
 
 impl Connection {
@@ -171,7 +174,13 @@ impl Connection {
         Ok(Self {
             client: config.try_into()?,
             server,
+            pulse: Pulse::default(),
         })
+    }
+
+    /// For how long requests have been under way without any of them ending.
+    pub fn silence(&self) -> Duration {
+        self.pulse.silence()
     }
 
     /// The client itself, for watches.
@@ -237,24 +246,20 @@ impl Connection {
     }
 
     /// Applies an object on the server, and takes its fields from whoever had them.
-    pub(super) async fn apply(
-        &self,
-        path: &Path,
-        object: &Json,
-        dry_run: bool,
-    ) -> Result<ObjectMeta, Error> {
-        let options = if dry_run {
-            "&force=true&dryRun=All"
-        } else {
-            "&force=true"
-        };
-        self.write(
-            Method::PATCH,
+    pub(super) async fn apply(&self, path: &Path, object: &Json) -> Result<ObjectMeta, Error> {
+        self.write(Method::PATCH, path, "&force=true", (APPLY, object))
+            .await
+    }
+
+    /// The object as [`apply`](Self::apply) would leave it. Nothing is stored.
+    pub(super) async fn try_apply(&self, path: &Path, object: &Json) -> Result<Json, Error> {
+        let url = write_url(path, "&force=true&dryRun=All");
+        parse(
             path,
-            options,
-            ("application/apply-patch+yaml", object),
+            &self
+                .send(Method::PATCH, url, JSON, Some((APPLY, object)))
+                .await?,
         )
-        .await
     }
 
     /// Deletes the very object that was `seen`. One that has changed since is a conflict.
@@ -279,8 +284,7 @@ impl Connection {
         options: &str,
         body: (&str, &Json),
     ) -> Result<ObjectMeta, Error> {
-        let url =
-            format!("{path}?fieldManager={FIELD_MANAGER}&timeout={SERVER_TIME_LIMIT}{options}");
+        let url = write_url(path, options);
         let answer = self.send(method, url, METADATA_ONLY, Some(body)).await?;
         parse::<Described>(path, &answer).map(|object| object.metadata)
     }
@@ -347,10 +351,14 @@ impl Connection {
                 Err(refusal(status, &body))
             }
         };
-        tokio::time::timeout(TIME_LIMIT, exchange)
-            .await
-            .unwrap_or_else(|_| Err(failed(format!("no answer within {TIME_LIMIT:?}"))))
+        let _under_way = self.pulse.begin();
+        let answer = tokio::time::timeout(TIME_LIMIT, exchange).await;
+        answer.unwrap_or_else(|_| Err(failed(format!("no answer within {TIME_LIMIT:?}"))))
     }
+}
+
+fn write_url(path: &Path, options: &str) -> String {
+    format!("{path}?fieldManager={FIELD_MANAGER}&timeout={SERVER_TIME_LIMIT}{options}")
 }
 
 /// JSON that is YAML too, which is how the server reads an apply patch. YAML refuses or
@@ -380,7 +388,15 @@ fn encode(json: &Json) -> Vec<u8> {
 
 /// Keeps a bounded part of the answer, since a workload cluster is a tenant's to run.
 fn refusal(code: StatusCode, body: &[u8]) -> Error {
-    let cut = |text: &str| text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
+    // The middle goes, since a message ends with its reason after a value of any length.
+    let cut = |text: &str| {
+        if text.len() <= MAX_MESSAGE_BYTES {
+            return text.to_owned();
+        }
+        let head = text.floor_char_boundary(MAX_MESSAGE_BYTES / 2);
+        let tail = text.ceil_char_boundary(text.len() - MAX_MESSAGE_BYTES / 2);
+        format!("{}…{}", &text[..head], &text[tail..])
+    };
     let told = serde_json::from_slice::<Status>(body)
         .ok()
         .filter(|status| !status.message.is_empty());

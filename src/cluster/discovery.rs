@@ -14,7 +14,7 @@ use super::{Connection, Error, Path, REQUESTS_AT_ONCE};
 const MAX_KINDS: usize = 50_000;
 
 /// A kind in one API version.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     /// The API group; empty for the core API.
     pub group: String,
@@ -29,6 +29,17 @@ pub struct Kind {
 }
 
 impl Kind {
+    /// A namespaced kind that is known at compile time.
+    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        Self {
+            group: K::group(&()).into(),
+            version: K::version(&()).into(),
+            name: K::kind(&()).into(),
+            plural: K::plural(&()).into(),
+            namespaced: true,
+        }
+    }
+
     /// What its objects have in `apiVersion`.
     pub fn api_version(&self) -> String {
         api_version(&self.group, &self.version)

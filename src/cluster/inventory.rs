@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Action, Change, Desired, FIELD_MANAGER, ObjectId};
 
-/// The objects that one chart may have put into one cluster.
+/// The objects that may have been put into one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Entry>", into = "Vec<Entry>")]
 pub struct Inventory(BTreeMap<ObjectId, Entry>);
@@ -24,13 +24,46 @@ pub struct Entry {
     /// Absent until an apply is known to have succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) receipt: Option<Receipt>,
+    /// A Helm hook is sent once, and may then change or go.
+    #[serde(default, rename = "hook", skip_serializing_if = "std::ops::Not::not")]
+    pub is_hook: bool,
+}
+
+impl Entry {
+    /// An object that is not known to be applied.
+    pub fn of(object: &Desired) -> Self {
+        Self::new(object.id.clone(), &object.kind.version)
+    }
+
+    /// A Helm hook.
+    pub fn of_hook(hook: &Desired) -> Self {
+        Self {
+            is_hook: true,
+            ..Self::of(hook)
+        }
+    }
+
+    /// An object that is not known to be applied, by identity and API version.
+    pub fn new(id: ObjectId, version: &str) -> Self {
+        Self {
+            id,
+            version: version.into(),
+            receipt: None,
+            is_hook: false,
+        }
+    }
+
+    /// Whether an apply is known to have succeeded.
+    pub fn is_applied(&self) -> bool {
+        self.receipt.is_some()
+    }
 }
 
 /// Enough to tell, from an object's metadata alone, that applying it again would change nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     /// The digest of what was sent.
-    pub(super) sent: String,
+    sent: String,
     /// The digest of the object's UID and of the set of fields that we own in it. Whoever changes
     /// or removes one of those fields takes it out of the set, and no other change touches the set.
     owned: String,
@@ -74,16 +107,25 @@ impl Inventory {
         self.0.contains_key(id)
     }
 
+    /// The object's entry, if it is listed.
+    pub fn get(&self, id: &ObjectId) -> Option<&Entry> {
+        self.0.get(id)
+    }
+
+    /// Whether the object was last applied just as it is now wanted.
+    pub fn is_current(&self, object: &Desired) -> bool {
+        let receipt = self
+            .get(&object.id)
+            .and_then(|entry| entry.receipt.as_ref());
+        receipt.is_some_and(|receipt| receipt.sent == object.digest)
+    }
+
     /// Lists objects ahead of applying them, so that a crash cannot leave one unlisted.
-    pub fn announce(&mut self, objects: &[Desired]) {
-        for object in objects {
-            let (id, version) = (object.id.clone(), object.kind.version.clone());
-            self.0.entry(id.clone()).or_insert(Entry {
-                id,
-                version,
-                receipt: None,
-            });
-        }
+    ///
+    /// Their receipts go: after a crash, it is not known which version of each the cluster has.
+    pub fn announce(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        self.0
+            .extend(entries.into_iter().map(|entry| (entry.id.clone(), entry)));
     }
 
     /// The entries of objects that are not among `objects`.
@@ -113,24 +155,14 @@ impl Inventory {
                 Ok(Action::Deleted | Action::Spared) => self.forget(id),
                 Ok(_) => {
                     let entry = Entry {
-                        id: id.clone(),
-                        version: version.clone(),
                         receipt: receipt.clone(),
+                        ..Entry::new(id.clone(), version)
                     };
                     self.0.insert(id.clone(), entry);
                 }
-                // A request that timed out may still have gone through.
-                Err(_) => self
-                    .0
-                    .get_mut(id)
-                    .into_iter()
-                    .for_each(|entry| entry.receipt = None),
+                Err(_) => {}
             }
         }
-    }
-
-    pub(super) fn receipt(&self, id: &ObjectId) -> Option<&Receipt> {
-        self.0.get(id)?.receipt.as_ref()
     }
 }
 

@@ -1,14 +1,20 @@
 //! Helm's `lookup`, answered from a cluster.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use jiff::Timestamp;
 use serde_json::Value as Json;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Connection, Discovery};
+use super::{Connection, Discovery, Error, FIELD_MANAGER, Path};
 use crate::template::Lookup;
+use crate::template::functions::certificates::is_due_for_renewal;
+
+const MAX_REMEMBERED: usize = 32;
 
 /// Answers a render that runs off the async threads.
 pub struct LiveLookup {
@@ -16,7 +22,27 @@ pub struct LiveLookup {
     discovery: Discovery,
     runtime: Handle,
     patience: Duration,
-    asked: Cell<bool>,
+    answers: RefCell<Vec<Answered>>,
+}
+
+/// One lookup of a render.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answered {
+    /// An object, with its resource version if it exists.
+    Object(Path, Option<String>),
+    /// A list, or a failure: only another render tells whether it still holds.
+    Other,
+}
+
+impl Answered {
+    /// Whether the lookup would get the same answer now.
+    pub async fn still_holds(&self, connection: &Connection) -> Result<bool, Error> {
+        let Self::Object(path, version) = self else {
+            return Ok(false);
+        };
+        let live = connection.metadata(path).await?;
+        Ok(live.and_then(|live| live.resource_version) == *version)
+    }
 }
 
 impl LiveLookup {
@@ -27,13 +53,22 @@ impl LiveLookup {
             discovery,
             runtime: Handle::current(),
             patience,
-            asked: Cell::new(false),
+            answers: RefCell::default(),
         }
     }
 
-    /// Whether the render depends on the cluster's objects.
-    pub fn was_asked(&self) -> bool {
-        self.asked.get()
+    /// What the render has asked so far.
+    pub fn answers(&self) -> Vec<Answered> {
+        self.answers.borrow().clone()
+    }
+
+    fn note(&self, answered: Answered) {
+        let mut answers = self.answers.borrow_mut();
+        if answers.len() >= MAX_REMEMBERED {
+            *answers = vec![Answered::Other];
+        } else if !answers.contains(&answered) {
+            answers.push(answered);
+        }
     }
 }
 
@@ -45,7 +80,6 @@ impl Lookup for LiveLookup {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Json>, String> {
-        self.asked.set(true);
         let Some(found) = self.discovery.find(api_version, kind) else {
             return Ok(None);
         };
@@ -56,9 +90,21 @@ impl Lookup for LiveLookup {
         let answer = self
             .runtime
             .block_on(async { timeout(self.patience, self.connection.get::<Json>(&path)).await });
+        self.note(match &answer {
+            Ok(Ok(found)) if !name.is_empty() => {
+                let version = found
+                    .as_ref()
+                    .and_then(|found| found["metadata"]["resourceVersion"].as_str());
+                Answered::Object(path, version.map(Into::into))
+            }
+            _ => Answered::Other,
+        });
         let mut answer = answer
             .map_err(|_| "the cluster does not answer")?
             .map_err(|error| error.to_string())?;
+        if (api_version, kind) == ("v1", "Secret") {
+            answer.take_if(|secret| holds_old_certificate(secret));
+        }
         // Lists of built-in kinds leave these out of their items, and Helm's client fills them in.
         if name.is_empty() {
             let items = answer
@@ -71,4 +117,22 @@ impl Lookup for LiveLookup {
         }
         Ok(answer)
     }
+}
+
+/// Whether we have applied a certificate to this Secret that should now be renewed.
+///
+/// A chart that keeps whatever it finds would keep that until it expires, so it finds nothing.
+/// What else it had generated for the Secret is replayed.
+fn holds_old_certificate(secret: &Json) -> bool {
+    let managers = secret["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let ours = managers.filter(|entry| entry["manager"] == FIELD_MANAGER);
+    let fields = ours.filter_map(|entry| entry["fieldsV1"]["f:data"].as_object());
+    let values = fields
+        .flatten()
+        .filter_map(|(field, _)| secret["data"][field.strip_prefix("f:")?].as_str());
+    (values.filter_map(|value| BASE64.decode(value).ok()))
+        .any(|pem| is_due_for_renewal(&pem, Timestamp::now()))
 }

@@ -34,11 +34,17 @@ impl ObjectId {
         self.group == group && self.kind == kind
     }
 
+    /// Whether it runs once and ends, as a Job does.
+    pub fn can_finish(&self) -> bool {
+        self.is("batch", "Job") || self.is("", "Pod")
+    }
+
     pub(super) fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
-    pub(super) fn path(&self, kind: &Kind) -> Path {
+    /// Where it is on a server that serves its kind so.
+    pub fn path(&self, kind: &Kind) -> Path {
         kind.collection(self.namespace.as_deref()).join(&self.name)
     }
 }
@@ -63,13 +69,19 @@ pub struct Desired {
     pub source: String,
     /// The whole object.
     pub body: Json,
-    /// Changes whenever `body` does.
-    pub(super) digest: String,
+    /// The digest of `body` as it was rendered.
+    pub digest: String,
 }
 
 impl Desired {
-    pub(super) fn path(&self) -> Path {
+    /// Where it is on the server.
+    pub fn path(&self) -> Path {
         self.id.path(&self.kind)
+    }
+
+    /// The text of one of its annotations.
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.body["metadata"]["annotations"][name].as_str()
     }
 }
 
@@ -127,11 +139,29 @@ pub fn resolve(
     discovery: &Discovery,
     default_namespace: &str,
 ) -> Resolved {
-    let declared: Vec<Kind> = manifests
-        .iter()
+    let [resolved] = resolve_parts([manifests], discovery, default_namespace);
+    resolved
+}
+
+/// The same, for a chart whose manifests are applied in several parts.
+pub fn resolve_parts<const N: usize>(
+    parts: [Vec<Manifest>; N],
+    discovery: &Discovery,
+    default_namespace: &str,
+) -> [Resolved; N] {
+    let declared: Vec<Kind> = (parts.iter().flatten())
         .filter(|manifest| manifest.object["kind"] == "CustomResourceDefinition")
         .flat_map(|manifest| Kind::declared_by(&manifest.object))
         .collect();
+    parts.map(|part| resolve_part(part, discovery, &declared, default_namespace))
+}
+
+fn resolve_part(
+    manifests: Vec<Manifest>,
+    discovery: &Discovery,
+    declared: &[Kind],
+    default_namespace: &str,
+) -> Resolved {
     let mut objects = BTreeMap::new();
     let mut unresolved = Vec::new();
     for Manifest {
@@ -139,7 +169,7 @@ pub fn resolve(
         object: mut body,
     } in manifests
     {
-        match kind_of(&body, discovery, &declared) {
+        match kind_of(&body, discovery, declared) {
             Ok(kind) => {
                 let id = identify(&body, kind.namespaced, default_namespace);
                 normalize(&mut body, &id);
@@ -242,6 +272,13 @@ fn normalize(body: &mut Json, id: &ObjectId) {
     }
     if id.is("", "Secret") {
         fold_string_data(body);
+    }
+    // Kubernetes fills these in, and would take them back after each apply.
+    if id.is("rbac.authorization.k8s.io", "ClusterRole")
+        && let Some(role) = body.as_object_mut()
+        && role.get("aggregationRule").is_some_and(Json::is_object)
+    {
+        role.remove("rules");
     }
 }
 

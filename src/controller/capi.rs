@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::Version;
 use serde_json::Value as Json;
 
 use super::Operator;
+use super::interests::Party;
 use super::problem::{Context, Problem};
 use super::queue::Key;
-use crate::cluster::{Discovery, Kind, digest};
+use crate::cluster::{Discovery, Kind, Path, digest};
 use crate::release::ReleaseName;
 
 pub const GROUP: &str = "cluster.x-k8s.io";
@@ -27,7 +29,7 @@ pub struct ClusterView {
     pub initialized: bool,
     pub paused: bool,
     pub deleting: bool,
-    /// Changes with what a values template is likely to read.
+    /// Changes with whatever a values template may read.
     content: String,
 }
 
@@ -56,14 +58,21 @@ impl ClusterView {
             paused: spec["paused"] == true
                 || !metadata["annotations"]["cluster.x-k8s.io/paused"].is_null(),
             deleting: !metadata["deletionTimestamp"].is_null(),
-            content: digest(&(
-                &metadata["uid"],
-                &metadata["labels"],
-                &metadata["annotations"],
-                spec,
-            )),
+            content: content_digest(cluster),
         }
     }
+}
+
+/// The namespace and name of a Cluster.
+pub fn key_of(cluster: &Json) -> Key {
+    let [namespace, name] = ["namespace", "name"].map(|field| text(&cluster["metadata"][field]));
+    Key::new(namespace.unwrap_or_default(), name.unwrap_or_default())
+}
+
+/// A digest of all of an object but the server's bookkeeping.
+pub fn content_digest(object: &Json) -> String {
+    let metadata = ["uid", "labels", "annotations"].map(|field| &object["metadata"][field]);
+    digest(&(metadata, &object["spec"], &object["status"]))
 }
 
 fn text(value: &Json) -> Option<&str> {
@@ -132,10 +141,12 @@ pub async fn users_of(operator: &Operator, release: &Key) -> Result<Vec<Key>, Pr
 /// Reads the object that a field of the Cluster's spec refers to, if the field is set.
 ///
 /// It is looked for in the Cluster's namespace only, whatever the reference says.
+/// `reader` gets a pass when it changes.
 pub async fn read_referenced(
     operator: &Operator,
     cluster: &Json,
     field: &str,
+    reader: Option<&Party>,
 ) -> Result<Option<Json>, Problem> {
     let reference = &cluster["spec"][field];
     let (Some(kind), Some(name)) = (text(&reference["kind"]), text(&reference["name"])) else {
@@ -148,19 +159,23 @@ pub async fn read_referenced(
         )
     };
 
-    let mut discovery = operator.discovery(DISCOVERY_MAX_AGE).await?;
-    if referenced_kind(operator, &discovery, reference).is_none() {
-        discovery = operator.discovery(Duration::from_secs(1)).await?;
+    let mut found = referenced_kind(operator, DISCOVERY_MAX_AGE, reference).await?;
+    if found.is_none() {
+        found = referenced_kind(operator, Duration::from_secs(1), reference).await?;
     }
-    let kind = referenced_kind(operator, &discovery, reference).ok_or_else(|| {
+    let kind = found.ok_or_else(|| {
         unusable("whose CRD is not installed or has no Cluster API contract label")
     })?;
     if !kind.namespaced || kind.group.is_empty() {
         return Err(unusable("which is no provider's object"));
     }
-    let path = kind
-        .collection(text(&cluster["metadata"]["namespace"]))
-        .join(name);
+    let namespace = text(&cluster["metadata"]["namespace"]).unwrap_or_default();
+    if let Some(reader) = reader {
+        operator
+            .interests
+            .note(reader, &kind, Key::new(namespace, name));
+    }
+    let path = kind.collection(Some(namespace)).join(name);
     match operator.management.get(&path).await {
         Ok(None) => Err(unusable("which does not exist")),
         Ok(found) => Ok(found),
@@ -168,28 +183,35 @@ pub async fn read_referenced(
     }
 }
 
-fn referenced_kind<'a>(
+async fn referenced_kind(
     operator: &Operator,
-    discovery: &'a Discovery,
+    max_age: Duration,
     reference: &Json,
-) -> Option<&'a Kind> {
-    let name = text(&reference["kind"])?;
+) -> Result<Option<Kind>, Problem> {
+    let discovery = operator.discovery(max_age).await?;
+    let name = text(&reference["kind"]).unwrap_or_default();
     if let Some(api_version) = text(&reference["apiVersion"]) {
-        return discovery.find(api_version, name);
+        return Ok(discovery.find(api_version, name).cloned());
     }
-    let group = text(&reference["apiGroup"])?;
-    let plural = &discovery.versions_of(group, name).next()?.plural;
-    let crd = operator
-        .crds
-        .get(&Key::new("", format!("{plural}.{group}")))?;
-    let version = newest(
-        CONTRACT_LABELS
-            .iter()
-            .find_map(|label| crd.contracts.get(*label))?,
-    )?;
-    discovery
-        .versions_of(group, name)
-        .find(|kind| kind.version == version)
+    let group = text(&reference["apiGroup"]).unwrap_or_default();
+    let Some(any) = discovery.versions_of(group, name).next() else {
+        return Ok(None);
+    };
+    let crd = format!("{}.{group}", any.plural);
+    let labels = if let Some(known) = operator.crds.get(&Key::new("", &crd)) {
+        known.contracts.clone()
+    } else {
+        let path = Path::all::<CustomResourceDefinition>(None).join(&crd);
+        let read = operator.management.metadata(&path).await;
+        let read = read.doing(format!("reading the CRD {crd}"))?;
+        read.and_then(|crd| crd.labels).unwrap_or_default()
+    };
+    let versions = CONTRACT_LABELS.iter().find_map(|label| labels.get(*label));
+    let version = versions.and_then(|versions| newest(versions));
+    let mut served = discovery.versions_of(group, name);
+    Ok(served
+        .find(|kind| Some(kind.version.as_str()) == version)
+        .cloned())
 }
 
 /// The newest of the versions in a contract label, such as `v1alpha1_v1beta1`.

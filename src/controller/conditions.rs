@@ -39,6 +39,10 @@ impl Conditions {
         self.put(type_, problem.is_none(), problem);
     }
 
+    pub fn has(&self, type_: ConditionType) -> bool {
+        type_.find(&self.list).is_some()
+    }
+
     pub fn remove(&mut self, type_: ConditionType) {
         self.list
             .retain(|condition| condition.type_ != type_.as_str());
@@ -56,13 +60,25 @@ impl Conditions {
         self.generation = generation;
     }
 
-    /// Sets `Ready` and `Stalled` from how the pass ended. `Ready` comes first, the others by name.
+    /// Sets `Ready` and `Stalled` from how the pass ended.
     pub fn conclude(mut self, problem: Option<&Problem>) -> Vec<Condition> {
         self.set(ConditionType::Ready, problem);
+        self.remove(ConditionType::Suspended);
         match problem.filter(|problem| problem.next == Next::Stall) {
             Some(stall) => self.put(ConditionType::Stalled, true, Some(stall)),
             None => self.remove(ConditionType::Stalled),
         }
+        self.sorted()
+    }
+
+    /// Sets `Suspended`, and leaves the others as they were.
+    pub fn suspend(mut self) -> Vec<Condition> {
+        self.set(ConditionType::Suspended, None);
+        self.sorted()
+    }
+
+    /// `Ready` comes first, the others by name.
+    fn sorted(mut self) -> Vec<Condition> {
         self.list.sort_by_cached_key(|condition| {
             (
                 condition.type_ != ConditionType::Ready.as_str(),
@@ -93,7 +109,7 @@ impl Conditions {
             status: if is_true { "True" } else { "False" }.into(),
             last_transition_time: since,
             observed_generation: self.generation,
-            reason: problem.map(|problem| problem.reason.into()),
+            reason: problem.map(|problem| problem.reason.to_string()),
             message: problem.map(|problem| shorten(&problem.message, MAX_MESSAGE_BYTES)),
             severity: severity.map(Into::into),
         });

@@ -6,10 +6,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 
 use super::Operator;
+use super::interests::Party;
 use super::problem::{Context, Problem};
+use super::queue::Key;
 use super::report::Reported;
 use crate::api::{ClusterStackRelease, SourceSpec, annotation};
-use crate::cluster::Path;
+use crate::cluster::{Kind, Path};
 use crate::release::ReleaseName;
 use crate::source::{Credentials, Fetched, Pins, Source};
 
@@ -19,11 +21,14 @@ pub struct SecretData {
     pub version: Option<String>,
 }
 
+/// Reads a Secret for `reader`, who gets a pass when it changes.
 pub async fn read_secret(
     operator: &Operator,
+    reader: &Party,
     namespace: &str,
     name: &str,
 ) -> Result<Option<SecretData>, Problem> {
+    (operator.interests).note(reader, &Kind::of::<Secret>(), Key::new(namespace, name));
     let secret = operator
         .management
         .get::<Secret>(&Path::of::<Secret>(namespace, name))
@@ -44,6 +49,7 @@ pub async fn read_secret(
 /// The source that an object in `namespace` names, and the version of its credentials.
 pub async fn open_source(
     operator: &Operator,
+    reader: &Party,
     namespace: &str,
     spec: Option<&SourceSpec>,
 ) -> Result<(Source, Option<String>), Problem> {
@@ -56,7 +62,7 @@ pub async fn open_source(
             None,
         ));
     };
-    let secret = read_secret(operator, namespace, name).await?.ok_or_else(|| {
+    let secret = read_secret(operator, reader, namespace, name).await?.ok_or_else(|| {
         let message = format!("Secret {name} does not exist in namespace {namespace}; create it, or remove spec.source.secretRef");
         Problem::stall("SecretNotFound", message)
     })?;
@@ -110,6 +116,7 @@ pub fn pins_of(release: &ClusterStackRelease) -> Result<Option<Pins>, Problem> {
 /// The content that `pins` names, or without them what the source has now.
 pub async fn fetch(
     operator: &Operator,
+    reader: &Party,
     release: &ClusterStackRelease,
     pins: Option<&Pins>,
 ) -> Result<Fetched, Problem> {
@@ -118,7 +125,7 @@ pub async fn fetch(
         release.home(),
         release.spec.source.as_ref(),
     );
-    match open_source(operator, namespace, spec).await {
+    match open_source(operator, reader, namespace, spec).await {
         Ok((source, _)) => Ok(operator
             .sources
             .fetch(

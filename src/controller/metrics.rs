@@ -19,6 +19,7 @@ pub struct Metrics {
     passes: Family<Labels<2>, Counter>,
     pass_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     leader: Gauge,
+    drifted: Family<Labels<1>, Counter>,
 }
 
 impl Default for Metrics {
@@ -30,6 +31,7 @@ impl Default for Metrics {
                 Histogram::new(exponential_buckets(0.005, 3.0, 9))
             }),
             leader: Gauge::default(),
+            drifted: Family::default(),
         };
         let registry = &mut metrics.registry;
         registry.register(
@@ -48,6 +50,11 @@ impl Default for Metrics {
             "Whether this process runs the controllers",
             metrics.leader.clone(),
         );
+        registry.register(
+            "drifted_objects",
+            "Objects that someone had changed or deleted, by what was done about it",
+            metrics.drifted.clone(),
+        );
         metrics
     }
 }
@@ -57,6 +64,12 @@ impl Metrics {
     pub fn encode(&self) -> Result<String, std::fmt::Error> {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+    }
+
+    pub(super) fn drifted(&self, action: &'static str, objects: usize) {
+        self.drifted
+            .get_or_create(&[("action", action)])
+            .inc_by(objects as u64);
     }
 
     /// Notes that this process now runs the controllers.

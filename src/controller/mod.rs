@@ -7,12 +7,14 @@ mod addon;
 mod capi;
 mod conditions;
 mod content;
+mod interests;
 mod leader;
 mod metrics;
 mod mirror;
 mod operator;
 mod outcome;
 mod problem;
+mod provider;
 mod queue;
 mod release;
 mod report;
@@ -22,9 +24,12 @@ mod triggers;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use addon::{Difference, Holdup, Preview, holdup, key_for as addon_key, preview};
+pub use capi::{ClusterView, cluster_kind, key_of as cluster_key};
 pub use leader::Election;
 pub use metrics::Metrics;
 pub use operator::{Operator, Settings};
+pub use queue::Key;
 pub use release::ClassPolicy;
 use tokio_util::sync::CancellationToken;
 

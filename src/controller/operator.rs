@@ -8,6 +8,7 @@ use kube::runtime::events::{Recorder, Reporter};
 use tokio::time::Instant;
 
 use super::capi::ClusterView;
+use super::interests::Interests;
 use super::mirror::Mirror;
 use super::problem::{Context, Problem};
 use super::queue::Queue;
@@ -26,12 +27,31 @@ pub struct Settings {
     pub limits: Limits,
     /// What class charts may create.
     pub class_policy: ClassPolicy,
+    /// How often a cluster's addons are checked for drift.
+    pub drift_interval: Duration,
+    /// How long an upgrade waits for a Helm hook before it counts as stalled.
+    pub helm_hook_timeout: Duration,
     /// Passes over ClusterStacks that may work at once.
     pub stack_concurrency: usize,
     /// The same for ClusterStackReleases.
     pub release_concurrency: usize,
     /// The same for ClusterAddons.
     pub addon_concurrency: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            namespace: None,
+            limits: Limits::default(),
+            class_policy: ClassPolicy::default(),
+            drift_interval: Duration::from_mins(5),
+            helm_hook_timeout: Duration::from_mins(5),
+            stack_concurrency: 10,
+            release_concurrency: 4,
+            addon_concurrency: 10,
+        }
+    }
 }
 
 /// A running operator.
@@ -46,6 +66,7 @@ pub struct Operator {
     pub(super) addons: Mirror<AddonView>,
     pub(super) clusters: Mirror<ClusterView>,
     pub(super) crds: Mirror<CrdView>,
+    pub(super) interests: Interests,
     pub(super) stack_queue: Queue,
     pub(super) release_queue: Queue,
     pub(super) addon_queue: Queue,
@@ -75,6 +96,7 @@ impl Operator {
             addons: Mirror::default(),
             clusters: Mirror::default(),
             crds: Mirror::default(),
+            interests: Interests::default(),
             stack_queue: Queue::default(),
             release_queue: Queue::default(),
             addon_queue: Queue::default(),

@@ -5,6 +5,8 @@ use super::report::resource;
 use crate::api::ResourceStatus;
 use crate::cluster::{Action, Change, Unresolved, UnresolvedCause};
 
+pub const IMMUTABLE: &str = "ImmutableField";
+
 /// The lines of `status.resources`. Objects that are gone, or no longer ours, have none.
 pub fn lines(changes: &[Change], unresolved: &[Unresolved]) -> Vec<ResourceStatus> {
     let present = changes
@@ -14,7 +16,11 @@ pub fn lines(changes: &[Change], unresolved: &[Unresolved]) -> Vec<ResourceStatu
         resource(
             &change.id,
             &change.version,
-            change.outcome.as_ref().err().map(String::as_str),
+            change
+                .outcome
+                .as_ref()
+                .err()
+                .map(|refusal| refusal.message.as_str()),
         )
     });
     let unsent = unresolved
@@ -35,10 +41,17 @@ pub fn check(changes: &[Change], unresolved: &[Unresolved]) -> Result<(), Proble
             problems.push(problem);
         }
     }
-    let refused = changes
-        .iter()
-        .filter_map(|change| Some(format!("{}: {}", change.id, change.outcome.as_ref().err()?)));
-    let refused = enumerate(refused, "; ");
+    let refused = |immutable: bool| {
+        let refused = changes.iter().filter_map(|change| {
+            let refusal = change.outcome.as_ref().err()?;
+            (refusal.is_immutable == immutable).then(|| format!("{}: {refusal}", change.id))
+        });
+        enumerate(refused, "; ")
+    };
+    let (immutable, refused) = (refused(true), refused(false));
+    if !immutable.is_empty() {
+        problems.push(Problem::stall(IMMUTABLE, immutable));
+    }
     if !refused.is_empty() {
         problems.push(Problem::retry(
             "ObjectRejected",

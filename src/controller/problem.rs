@@ -1,5 +1,6 @@
 //! What stops a pass, classed by what happens next.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -9,9 +10,10 @@ use super::queue::Requeue;
 use crate::{cluster, source};
 
 /// Why an object is not ready, in the words that its conditions will carry.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub struct Problem {
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     pub message: String,
     pub next: Next,
 }
@@ -36,7 +38,7 @@ pub enum Next {
 impl Problem {
     pub fn wait(reason: &'static str, message: impl Display) -> Self {
         Self {
-            reason,
+            reason: reason.into(),
             message: message.to_string(),
             next: Next::Wait,
         }
@@ -53,6 +55,22 @@ impl Problem {
         Self {
             next: Next::Stall,
             ..Self::wait(reason, message)
+        }
+    }
+
+    pub fn reread() -> Self {
+        Self {
+            next: Next::Reread,
+            ..Self::wait("Outdated", "what the pass has read has changed since")
+        }
+    }
+
+    /// The same problem, as that of a larger whole.
+    #[must_use]
+    pub fn within(self, whole: impl Display) -> Self {
+        Self {
+            message: format!("{whole}: {}", self.message),
+            ..self
         }
     }
 
@@ -91,7 +109,7 @@ impl From<source::Error> for Problem {
             source::Next::Stall => Next::Stall,
         };
         Self {
-            reason: error.reason(),
+            reason: error.reason().into(),
             message: error.to_string(),
             next,
         }
@@ -107,7 +125,7 @@ pub trait Context<T> {
 impl<T> Context<T> for Result<T, cluster::Error> {
     fn doing(self, what: impl Display) -> Result<T, Problem> {
         self.map_err(|error| Problem {
-            reason: "RequestFailed",
+            reason: "RequestFailed".into(),
             message: format!("{what} failed: {error}"),
             next: if error.is_conflict() {
                 Next::Reread

@@ -22,9 +22,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::problem::{Next, Problem};
+use crate::cluster::Connection;
 
 /// How long a pass waits for an outside party before it lets another pass go ahead.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// The same in the middle of the work, where a pass does not take a place again.
+const SILENCE: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
 const LAST_SLOW_RETRY: Duration = Duration::from_mins(15);
@@ -127,6 +130,22 @@ impl Place {
         let late = answer.await;
         self.take().await;
         late
+    }
+
+    /// Awaits work on a cluster, and lets another pass go ahead if the cluster falls silent.
+    pub async fn while_heard<T>(
+        &mut self,
+        cluster: &Connection,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let mut work = pin!(work);
+        while cluster.silence() < SILENCE {
+            if let Ok(done) = timeout(PATIENCE, &mut work).await {
+                return done;
+            }
+        }
+        self.held = None;
+        work.await
     }
 }
 
@@ -242,7 +261,7 @@ impl Tender {
             Ok(Ok(requeue)) => requeue,
             Ok(Err(problem)) => {
                 if problem.next != Next::Reread {
-                    tracing::warn!(parent: &span, reason = problem.reason, error = problem.message, "the pass failed");
+                    tracing::warn!(parent: &span, reason = &*problem.reason, error = problem.message, "the pass failed");
                 }
                 Requeue::Backoff
             }

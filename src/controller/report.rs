@@ -84,19 +84,33 @@ impl<K: Reported> Report<K> {
         *K::conditions(&mut status) = after;
         K::set_ready(&mut status, problem.is_none());
 
-        if let Some(changes) = merge_patch(&json!(object.status()), &json!(status)) {
-            let patch = json!({"metadata": {"uid": object.uid()}, "status": changes});
-            operator
-                .management
-                .patch(&object.path().join("status"), &patch)
-                .await
-                .doing("writing the status")?;
-        }
+        write_status(operator, object, &status).await?;
         for (type_, reason, message) in events {
             publish(operator, &object.object_ref(&()), type_, &reason, &message).await;
         }
         Ok(result.unwrap_or_else(|problem| problem.requeue(period)))
     }
+
+    /// Says that `spec.suspend` is obeyed. The rest of the status stays that of the last pass.
+    pub async fn suspend(mut self, operator: &Operator, object: &K) -> Result<Requeue, Problem> {
+        *K::conditions(&mut self.status) = self.conditions.suspend();
+        write_status(operator, object, &self.status).await?;
+        Ok(Requeue::Never)
+    }
+}
+
+async fn write_status<K: Reported>(
+    operator: &Operator,
+    object: &K,
+    status: &K::Status,
+) -> Result<(), Problem> {
+    let Some(changes) = merge_patch(&json!(object.status()), &json!(status)) else {
+        return Ok(());
+    };
+    let patch = json!({"metadata": {"uid": object.uid()}, "status": changes});
+    let path = object.path().join("status");
+    let patched = operator.management.patch(&path, &patch).await;
+    patched.map(drop).doing("writing the status")
 }
 
 /// An event for becoming ready, and one for each cause that the old conditions did not give.
@@ -140,6 +154,18 @@ pub async fn warn(operator: &Operator, about: &impl Reported, reason: &str, mess
         operator,
         &about.object_ref(&()),
         EventType::Warning,
+        reason,
+        message,
+    )
+    .await;
+}
+
+/// Records something that was done as it should be.
+pub async fn inform(operator: &Operator, about: &impl Reported, reason: &str, message: &str) {
+    publish(
+        operator,
+        &about.object_ref(&()),
+        EventType::Normal,
         reason,
         message,
     )

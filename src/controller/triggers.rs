@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
-use kube::runtime::watcher::{Config, Event};
+use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -15,10 +14,8 @@ use tokio::sync::Notify;
 
 use super::capi::{self, ClusterView};
 use super::queue::Key;
-use super::{Operator, addon, mirror};
-use crate::api::{
-    ClusterAddon, ClusterStack, ClusterStackRelease, ConditionType, SourceSpec, annotation,
-};
+use super::{Operator, addon, interests};
+use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, ConditionType, annotation};
 use crate::cluster::{Kind, digest};
 
 /// What is kept of a ClusterAddon.
@@ -40,16 +37,20 @@ pub async fn watch(operator: &Operator) {
         stacks(operator),
         releases(operator),
         addons(operator),
-        secrets(operator),
+        interests::watch(operator),
         crds(operator, &cluster_crd_changed),
         clusters(operator, &cluster_crd_changed),
     );
 }
 
 async fn stacks(operator: &Operator) {
-    let api = api(operator, &ApiResource::erase::<ClusterStack>(&()));
+    let api = api(operator, &Kind::of::<ClusterStack>());
     let changed = |key: &Key, old: Option<&ClusterStack>, new: Option<&ClusterStack>| {
-        if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
+        // Provider objects get the stack's labels and annotations.
+        let view = |stack: &ClusterStack| {
+            digest(&(intent(&stack.metadata), stack.labels(), stack.annotations()))
+        };
+        if old.map(view) != new.map(view) {
             operator.stack_queue.trigger(key.clone());
         }
         if new.is_none() {
@@ -64,7 +65,7 @@ async fn stacks(operator: &Operator) {
 }
 
 async fn releases(operator: &Operator) {
-    let api = api(operator, &ApiResource::erase::<ClusterStackRelease>(&()));
+    let api = api(operator, &Kind::of::<ClusterStackRelease>());
     let content = |release: &ClusterStackRelease| {
         let conditions = release
             .status
@@ -109,7 +110,7 @@ async fn releases(operator: &Operator) {
 }
 
 async fn addons(operator: &Operator) {
-    let api = api(operator, &ApiResource::erase::<ClusterAddon>(&()));
+    let api = api(operator, &Kind::of::<ClusterAddon>());
     let view = |object| {
         let ClusterAddon {
             mut metadata,
@@ -153,11 +154,13 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         }
         if let Some(left) = before.filter(|_| before != after) {
             stacks_in(operator, &left.namespace);
-            if operator
-                .releases
-                .get(left)
-                .is_some_and(|release| release.metadata.deletion_timestamp.is_some())
-            {
+            let awaits_disuse = |release: &ClusterStackRelease| {
+                let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
+                let values = ConditionType::ClassValuesApplied.find(conditions);
+                release.metadata.deletion_timestamp.is_some()
+                    || values.is_some_and(|it| !it.is_true())
+            };
+            if (operator.releases.get(left)).is_some_and(|release| awaits_disuse(&release)) {
                 operator.release_queue.trigger(left.clone());
             }
         }
@@ -166,11 +169,7 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
     loop {
         let follow = async {
             if let Some(kind) = &served {
-                let gvk = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.name);
-                let api = api(
-                    operator,
-                    &ApiResource::from_gvk_with_plural(&gvk, &kind.plural),
-                );
+                let api = api(operator, kind);
                 let view = |cluster: DynamicObject| Some(ClusterView::of(&json!(cluster)));
                 operator
                     .clusters
@@ -244,48 +243,13 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         .await;
 }
 
-/// Sees the metadata of Secrets and keeps none of it.
-async fn secrets(operator: &Operator) {
-    let api: Api<PartialObjectMeta<DynamicObject>> =
-        api(operator, &ApiResource::erase::<Secret>(&()));
-    let changed = |secret: Key| {
-        let is_named = |key: &Key, source: Option<&SourceSpec>| {
-            let named = source.and_then(|source| source.secret_ref.as_ref());
-            key.namespace == secret.namespace
-                && named.is_some_and(|named| named.name == secret.name)
-        };
-        for key in operator
-            .stacks
-            .keys(|key, stack| is_named(key, stack.spec.source.as_ref()))
-        {
-            operator.stack_queue.trigger(key);
-        }
-        for key in operator
-            .releases
-            .keys(|key, release| is_named(key, release.spec.source.as_ref()))
-        {
-            operator.release_queue.trigger(key);
-        }
-        if let Some(cluster) = secret.name.strip_suffix(capi::KUBECONFIG_SUFFIX) {
-            let addon = addon::key_for(&Key::new(&secret.namespace, cluster));
-            if operator.addons.get(&addon).is_some() {
-                operator.addon_queue.trigger(addon);
-            }
-        }
-    };
-    mirror::events(api, Config::default(), |event| match event {
-        Event::InitApply(secret) | Event::Apply(secret) | Event::Delete(secret) => {
-            changed(Key::of(&secret.metadata));
-        }
-        Event::Init | Event::InitDone => {}
-    })
-    .await;
-}
-
-fn api<K: Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>>(
+/// The objects of a namespaced kind, as far as the operator works on them.
+pub fn api<K: Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>>(
     operator: &Operator,
-    resource: &ApiResource,
+    kind: &Kind,
 ) -> Api<K> {
+    let gvk = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.name);
+    let resource = &ApiResource::from_gvk_with_plural(&gvk, &kind.plural);
     let client = operator.management.client();
     match &operator.settings.namespace {
         Some(namespace) => Api::namespaced_with(client, namespace, resource),

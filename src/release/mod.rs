@@ -14,6 +14,7 @@ mod layout;
 mod load;
 mod metadata;
 mod name;
+mod outline;
 mod packaged;
 mod render;
 #[cfg(test)]
@@ -21,6 +22,7 @@ mod schema;
 mod stages;
 mod values;
 mod version;
+mod wait;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -31,9 +33,11 @@ pub use fault::{Fault, Faults, Findings};
 pub use load::{Downloads, Inspection, Unbundled, inspect};
 pub use metadata::{Components, Metadata, Versions};
 pub use name::{KubernetesMinor, NameError, ReleaseName, Series};
+pub use outline::Outline;
 pub use render::{AddonInput, RenderError, RenderedAddon};
 pub use stages::{Action, Stage, Step, Wait, WaitObject};
 pub use version::Version;
+pub use wait::{Verdict, WaitError};
 
 use packaged::Packaged;
 use values::ValuesTemplate;
@@ -69,6 +73,17 @@ impl Release {
         self.stages.get(&stage).map_or(&[], Vec::as_slice)
     }
 
+    /// The charts that a stage applies, each once.
+    pub fn charts_of(&self, stage: Stage) -> Vec<&str> {
+        let mut charts = Vec::new();
+        for step in self.steps(stage) {
+            if step.action == Action::Apply && !charts.contains(&step.name.as_str()) {
+                charts.push(&step.name);
+            }
+        }
+        charts
+    }
+
     /// The addon charts that it ships, whether or not a stage lists them.
     pub fn chart_names(&self) -> impl Iterator<Item = &str> {
         self.addons.keys().map(String::as_str)
@@ -81,8 +96,20 @@ impl Release {
         self.cluster_api_version.as_deref()
     }
 
-    /// Whether any values template mentions `key`, such as `InfraCluster`.
-    pub fn values_template_reads(&self, key: &str) -> bool {
+    /// All that is needed to plan for a cluster.
+    pub fn outline(&self) -> Outline {
+        Outline {
+            name: self.name.clone(),
+            addon_version: self.metadata.versions.components.cluster_addon.clone(),
+            charts: self.addons.keys().cloned().collect(),
+            stages: self.stages.clone(),
+            cluster_api_version: self.cluster_api_version.clone(),
+            reads_control_plane: self.values_template_reads("ControlPlane"),
+            reads_infra_cluster: self.values_template_reads("InfraCluster"),
+        }
+    }
+
+    fn values_template_reads(&self, key: &str) -> bool {
         let mut templates = self
             .addons
             .values()

@@ -87,7 +87,7 @@ pub struct RenderedAddon {
     /// Its CRDs, manifests and hooks.
     pub objects: Vec<Manifest>,
     /// What its values template did not find.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Fault>,
 }
 
 impl Release {
@@ -144,7 +144,7 @@ impl Release {
         };
         Ok(RenderedAddon {
             objects: render(&addon.chart, &options, host)?,
-            warnings: warnings.iter().map(Fault::to_string).collect(),
+            warnings,
         })
     }
 }

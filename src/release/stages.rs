@@ -17,7 +17,7 @@ use crate::limits::Limits;
 const KEY: &str = "addonStages";
 
 /// The steps of each stage that has any.
-pub(super) type Stages = BTreeMap<Stage, Vec<Step>>;
+pub type Stages = BTreeMap<Stage, Vec<Step>>;
 
 /// Which addon charts are applied or deleted, when, and in which order.
 #[derive(Deserialize, JsonSchema)]
@@ -94,6 +94,16 @@ pub enum Action {
     Delete,
 }
 
+impl Action {
+    /// The name in `action`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Apply => "apply",
+            Self::Delete => "delete",
+        }
+    }
+}
+
 /// Left to itself, the YAML library asks for a tagged value where it finds no string.
 fn action_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Action, D::Error> {
     Action::deserialize(String::deserialize(deserializer)?.into_deserializer())
@@ -123,7 +133,7 @@ pub struct WaitObject {
     pub kind: String,
     /// Its name.
     pub name: String,
-    /// Its namespace, unless the kind has none.
+    /// Its namespace; `kube-system` by default.
     pub namespace: Option<String>,
 }
 
@@ -190,12 +200,12 @@ impl Reader<'_> {
         let steps = self.document.parse_part(&[KEY, key], steps);
         let steps: Option<Vec<Value>> = self.findings.keep(steps)?;
         let steps = (steps.into_iter().flatten().enumerate())
-            .filter_map(|(index, step)| self.step(stage, &[KEY, key, &index.to_string()], step))
+            .filter_map(|(index, step)| self.step(&[KEY, key, &index.to_string()], step))
             .collect();
         Some((stage?, steps))
     }
 
-    fn step(&mut self, stage: Option<Stage>, path: &[&str], step: Value) -> Option<Step> {
+    fn step(&mut self, path: &[&str], step: Value) -> Option<Step> {
         let mut step: Step = self.findings.keep(self.document.parse_part(path, step))?;
         let name = &step.name;
         if name.is_empty() {
@@ -220,19 +230,21 @@ impl Reader<'_> {
         ] {
             wait.take_if(|wait| *wait == Wait::default());
             if let Some(wait) = wait {
-                self.wait(stage, &[path, &[key]].concat(), wait);
+                self.wait(&[path, &[key]].concat(), wait);
             }
         }
         Some(step)
     }
 
-    fn wait(&mut self, stage: Option<Stage>, path: &[&str], wait: &Wait) {
+    fn wait(&mut self, path: &[&str], wait: &Wait) {
         if wait.conditions.trim().is_empty() {
             self.fault(
                 path,
                 "conditions",
                 "a wait needs a CEL expression under `conditions`",
             );
+        } else if let Err(error) = wait.check() {
+            self.fault(path, "conditions", error);
         }
         let mut keys = BTreeSet::new();
         for (index, object) in wait.objects.iter().enumerate() {
@@ -241,12 +253,6 @@ impl Reader<'_> {
                 let index = index.to_string();
                 self.fault(&[path, &["objects", &index]].concat(), "key", message);
             }
-        }
-        if stage == Some(Stage::AfterControlPlaneInitialized) {
-            let message = "the operator does not evaluate waits, \
-                           and refuses to run a first-install stage that has one";
-            let warning = self.document.fault(path, message);
-            self.findings.warnings.push(warning);
         }
     }
 

@@ -1,6 +1,10 @@
-//! The operator's HTTP endpoints: probes and metrics.
+//! The operator's HTTP endpoints: probes, metrics and hooks.
+
+mod hooks;
+mod tls;
 
 use std::io;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -9,6 +13,8 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
+pub use self::hooks::hooks;
+use self::tls::TlsListener;
 use crate::controller::Metrics;
 
 /// Where to listen, as Go programs take it: `host:port`, `:port` for every interface, or `0` for nowhere.
@@ -40,9 +46,28 @@ pub async fn serve(what: &str, address: &BindAddress, routes: Router) -> io::Res
     let Some((host, port)) = &address.0 else {
         return Ok(());
     };
+    tokio::spawn(axum::serve(bind(what, host, *port).await?, routes).into_future());
+    Ok(())
+}
+
+/// The same over TLS, on every interface, with the `tls.crt` and `tls.key` in the folder `certificates`.
+pub async fn serve_tls(
+    what: &str,
+    port: u16,
+    certificates: &Path,
+    routes: Router,
+) -> io::Result<()> {
+    let listener = TlsListener::new(bind(what, "", port).await?, certificates);
+    let listener =
+        listener.map_err(|error| io::Error::other(format!("cannot serve {what}: {error}")))?;
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    Ok(())
+}
+
+async fn bind(what: &str, host: &str, port: u16) -> io::Result<TcpListener> {
     // `::` takes IPv4 too, and `0.0.0.0` is for hosts without IPv6.
-    let bound = match TcpListener::bind((if host.is_empty() { "::" } else { host }, *port)).await {
-        Err(_) if host.is_empty() => TcpListener::bind(("0.0.0.0", *port)).await,
+    let bound = match TcpListener::bind((if host.is_empty() { "::" } else { host }, port)).await {
+        Err(_) if host.is_empty() => TcpListener::bind(("0.0.0.0", port)).await,
         bound => bound,
     };
     let listener = bound.map_err(|error| {
@@ -52,8 +77,7 @@ pub async fn serve(what: &str, address: &BindAddress, routes: Router) -> io::Res
         )
     })?;
     tracing::info!(address = %listener.local_addr()?, "serving {what}");
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(())
+    Ok(listener)
 }
 
 /// `/healthz`, and `/readyz`, which fails for as long as `unready` gives a cause.

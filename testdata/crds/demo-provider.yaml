@@ -67,3 +67,35 @@ spec:
       subresources: {status: {}}
       schema:
         openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: demoimagereleases.infrastructure.clusterstack.x-k8s.io
+spec:
+  group: infrastructure.clusterstack.x-k8s.io
+  scope: Namespaced
+  names: {kind: DemoImageRelease, plural: demoimagereleases}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: demoimagereleasetemplates.infrastructure.clusterstack.x-k8s.io
+spec:
+  group: infrastructure.clusterstack.x-k8s.io
+  scope: Namespaced
+  names: {kind: DemoImageReleaseTemplate, plural: demoimagereleasetemplates}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}

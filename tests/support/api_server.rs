@@ -62,7 +62,8 @@ impl Request {
 
 /// A `kube-apiserver` with no nodes. Dropping it kills it.
 pub struct ApiServer {
-    _process: Process,
+    process: Mutex<Process>,
+    arguments: Vec<String>,
     garbage_collector: Mutex<Option<Process>>,
     url: String,
     ca: String,
@@ -90,24 +91,17 @@ impl ApiServer {
         let ca = write_settings(folder.path());
         let port = free_port();
         let prefix = folder.path().file_name().expect("a folder name");
-        let mut process = Process::start(
-            go_program("kube-apiserver", folder.path())
-                .arg(format!("--etcd-servers={}", etcd.url))
-                .arg(format!("--etcd-prefix=/{}", prefix.display()))
-                .arg(format!("--secure-port={port}"))
-                .args(FLAGS)
-                .args(flags),
-            &folder.path().join("kube-apiserver.log"),
-        );
+        let mut arguments = vec![
+            format!("--etcd-servers={}", etcd.url),
+            format!("--etcd-prefix=/{}", prefix.display()),
+            format!("--secure-port={port}"),
+        ];
+        arguments.extend(FLAGS.iter().chain(flags).map(ToString::to_string));
         let url = format!("https://127.0.0.1:{port}");
         let kube = Kube::new(&url, &ca, &User::Admin.token());
-        eventually("the API server to be ready", || {
-            process.assert_running();
-            kube.get_path("/readyz")?;
-            kube.get_path("/api/v1/namespaces/kube-system")
-        });
         Self {
-            _process: process,
+            process: Mutex::new(launch(folder.path(), &arguments, &kube)),
+            arguments,
             garbage_collector: Mutex::default(),
             url,
             ca,
@@ -115,6 +109,16 @@ impl ApiServer {
             folder,
             _etcd: etcd,
         }
+    }
+
+    /// Ends the process as `kill -9` does. Its data stays.
+    pub fn kill(&self) {
+        self.process.lock().kill();
+    }
+
+    /// Starts it again at the same address.
+    pub fn revive(&self) {
+        *self.process.lock() = launch(self.folder.path(), &self.arguments, &self.kube);
     }
 
     /// The administrator's client, working in `namespace`.
@@ -170,6 +174,17 @@ impl ApiServer {
             &folder.join("kube-controller-manager.log"),
         ));
     }
+}
+
+fn launch(folder: &Path, arguments: &[String], kube: &Kube) -> Process {
+    let mut command = go_program("kube-apiserver", folder);
+    let mut process = Process::start(command.args(arguments), &folder.join("kube-apiserver.log"));
+    eventually("the API server to be ready", || {
+        process.assert_running();
+        kube.get_path("/readyz")?;
+        kube.get_path("/api/v1/namespaces/kube-system")
+    });
+    process
 }
 
 const FLAGS: &[&str] = &[

@@ -71,7 +71,7 @@ impl Cluster {
         json!({
             "apiVersion": format!("cluster.x-k8s.io/{}", self.api.version()),
             "kind": "Cluster",
-            "metadata": {"name": self.name},
+            "metadata": {"name": self.name, "namespace": self.kube.namespace()},
             "spec": {
                 "topology": topology,
                 "clusterNetwork": {"pods": {"cidrBlocks": ["192.168.0.0/16"]}},

@@ -180,7 +180,8 @@ impl Kube {
     /// Asks for the deletion, and does not wait for finalizers.
     #[track_caller]
     pub fn delete(&self, kind: &str, name: &str) {
-        parse(send(self.request(Method::DELETE, &self.path(kind, name))));
+        let path = format!("{}?propagationPolicy=Background", self.path(kind, name));
+        parse(send(self.request(Method::DELETE, &path)));
     }
 
     /// Applies CRDs, and waits until discovery lists their kinds.
@@ -257,7 +258,8 @@ impl Resource {
             "v1" => vec!["/api/v1"],
             grouped => vec!["/apis", grouped],
         };
-        if self.namespaced {
+        // No namespace means all of them.
+        if self.namespaced && !namespace.is_empty() {
             parts.extend(["namespaces", namespace]);
         }
         parts.push(&self.plural);

@@ -3,6 +3,7 @@
 pub mod api_server;
 pub mod cluster;
 pub mod github;
+pub mod https;
 pub mod kube;
 pub mod management;
 pub mod operator;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Output};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -143,6 +144,42 @@ impl Operator {
 
     pub fn process(&mut self) -> &mut Process {
         self.process.as_mut().expect("a started operator")
+    }
+
+    /// Runs another command of the binary, with the operator's kubeconfig and mirror.
+    pub fn command(&self, arguments: &[&str]) -> Output {
+        let mut command = Command::new(binary());
+        command.args(arguments).env_clear().envs(&self.variables);
+        if arguments[0] != "status" {
+            command.arg(format!("--chart-mirror={}", self.flags["--chart-mirror"]));
+        }
+        command.output().expect("run clusterstack")
+    }
+
+    /// The processor time that it has used.
+    pub fn cpu_time(&mut self) -> Duration {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process().id()));
+        let stat = stat.expect("Linux's /proc");
+        // User and system time follow the name, in hundredths of a second.
+        let fields = stat.rsplit(')').next().expect("fields").split_whitespace();
+        let ticks: u64 = fields.skip(11).take(2).flat_map(str::parse::<u64>).sum();
+        Duration::from_millis(ticks * 10)
+    }
+
+    /// How many passes it has made over objects of a kind.
+    pub fn passes(&self, kind: &str) -> u64 {
+        let prefix = format!("clusterstack_pass_duration_seconds_count{{kind=\"{kind}\"}} ");
+        let metrics = self.metrics();
+        let count = metrics.lines().find_map(|line| line.strip_prefix(&prefix));
+        count.map_or(0, |count| count.parse().expect("a count"))
+    }
+
+    /// Waits until it has made so many passes over ClusterAddons since its start.
+    pub fn await_addon_pass(&self, wanted: u64) {
+        eventually(&format!("{wanted} passes"), || {
+            let made = self.passes("ClusterAddon");
+            (made >= wanted).then_some(()).ok_or(format!("{made}"))
+        });
     }
 
     pub fn cache_dir(&self) -> PathBuf {

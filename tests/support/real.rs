@@ -68,12 +68,16 @@ impl RealRelease {
         static SERVERS: [OnceLock<Arc<Management>>; 2] = [const { OnceLock::new() }; 2];
         let api = self.cluster_api();
         let management = SERVERS[api as usize]
-            .get_or_init(|| Management::on(ApiServer::start(), api, api.real_crds(&self.corpus)));
+            .get_or_init(|| Management::on(ApiServer::audited(), api, api.real_crds(&self.corpus)));
         let mut site = Site::prepare(Arc::clone(management));
-        site.repository.publish_folder(&self.folder);
+        self.publish(&site);
         site.charts = ChartRepository::serve(self.corpus.join("chart-mirror"));
         (site.operator).flag("--chart-mirror", &format!("*={}", site.charts.url()));
         site
+    }
+
+    pub fn publish(&self, site: &Site) {
+        site.repository.publish_folder(&self.folder);
     }
 
     /// A ClusterStack that asks for just this release.

@@ -71,6 +71,12 @@ impl Stack {
         self
     }
 
+    /// Removes the files whose paths start so.
+    pub fn without(mut self, prefix: &str) -> Self {
+        self.files.retain(|path, _| !path.starts_with(prefix));
+        self
+    }
+
     /// Changes a piece of a file, which must be there.
     #[track_caller]
     pub fn replace(self, path: &str, old: &str, new: &str) -> Self {

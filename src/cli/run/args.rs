@@ -2,13 +2,15 @@
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::ArgAction;
 
 use super::logging::LogArgs;
 use crate::cli::Failure;
 use crate::cli::environment::{github_api_url, variable};
-use crate::cli::limits::{LimitArgs, parse_size};
+use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
+use crate::cli::management::ManagementArgs;
 use crate::controller::{self, ClassPolicy};
 use crate::server::BindAddress;
 use crate::source::{self, DefaultSource, Mirror};
@@ -44,6 +46,27 @@ pub struct Args {
     /// Where to serve /healthz and /readyz; 0 for nowhere
     #[arg(long, default_value = ":9440", value_name = "ADDRESS")]
     pub(super) health_probe_bind_address: BindAddress,
+
+    /// How often to check each cluster's addons for drift
+    #[arg(long, default_value = "5m", value_parser = parse_interval, value_name = "DURATION", help_heading = "Addons")]
+    drift_interval: Duration,
+
+    /// How long an upgrade waits for a Helm hook before it counts as stalled
+    #[arg(long, default_value = "5m", value_parser = parse_interval, value_name = "DURATION", help_heading = "Addons")]
+    helm_hook_timeout: Duration,
+
+    /// Serve Cluster API's Runtime SDK hooks, with the tls.crt and tls.key in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Hooks")]
+    pub(super) hook_cert_dir: Option<String>,
+
+    /// The port of the hooks
+    #[arg(
+        long,
+        default_value_t = 9442,
+        value_name = "PORT",
+        help_heading = "Hooks"
+    )]
+    pub(super) hook_port: u16,
 
     /// Make --release-dir the source of stacks that name none
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
@@ -124,7 +147,18 @@ pub struct Args {
     pub(super) log: LogArgs,
 
     #[command(flatten)]
+    pub(super) management: ManagementArgs,
+
+    #[command(flatten)]
     limits: LimitArgs,
+}
+
+fn parse_interval(text: &str) -> Result<Duration, Failure> {
+    let duration = parse_duration(text)?;
+    let is_sane = (Duration::from_millis(100)..=Duration::from_hours(24 * 366)).contains(&duration);
+    is_sane
+        .then_some(duration)
+        .ok_or_else(|| "it must be between 100ms and a year".into())
 }
 
 impl Args {
@@ -139,6 +173,8 @@ impl Args {
                 kinds: self.allow_class_kind.clone(),
                 namespaces: self.allow_class_namespace.clone(),
             },
+            drift_interval: self.drift_interval,
+            helm_hook_timeout: self.helm_hook_timeout,
             stack_concurrency: self.clusterstack_concurrency.get().into(),
             release_concurrency: self.clusterstackrelease_concurrency.get().into(),
             addon_concurrency: self.clusteraddon_concurrency.get().into(),

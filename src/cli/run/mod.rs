@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 use super::environment::variable;
-use crate::cluster::Connection;
 use crate::controller::{self, Election, Metrics, Operator};
 use crate::server;
 use crate::source::Sources;
@@ -36,13 +35,8 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
 async fn operate(args: &Args) -> Result<(), Failure> {
     let stop = stop_on_signal()?;
     let sources = Sources::new(args.source_settings()?)?;
-    let config = kube::Config::infer().await;
-    let config = config.map_err(|error| {
-        format!("no management cluster; set KUBECONFIG or run in a pod: {error}")
-    })?;
-    let own_namespace = config.default_namespace.clone();
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
-    let management = Connection::new(config)?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
+    let (management, own_namespace) = args.management.connect().await?;
 
     let metrics = Arc::new(Metrics::default());
 
@@ -58,6 +52,19 @@ async fn operate(args: &Args) -> Result<(), Failure> {
         sources,
         metrics.clone(),
     );
+    if let Some(certificates) = args
+        .hook_cert_dir
+        .as_deref()
+        .filter(|folder| !folder.is_empty())
+    {
+        server::serve_tls(
+            "hooks",
+            args.hook_port,
+            certificates.as_ref(),
+            server::hooks(&operator),
+        )
+        .await?;
+    }
     let on_standby = Arc::new(AtomicBool::new(args.leader_elect));
     let unready = {
         let (stop, operator, on_standby) = (stop.clone(), operator.clone(), on_standby.clone());

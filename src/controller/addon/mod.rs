@@ -1,34 +1,52 @@
-//! Gives each Cluster of one of our classes its addons.
+//! Gives each Cluster of one of our classes its addons, and keeps them right.
+//!
+//! A pass gathers its `inputs`, reaches the `workload` cluster and opens the `store`. The `plan`
+//! then names one task after another, and `work` does them.
 
-mod install;
+mod hooks;
+mod inputs;
+mod lifecycle;
+mod memory;
 mod object;
+mod plan;
+mod preview;
 mod render;
+mod source;
 mod state;
+mod store;
+mod values;
+mod work;
 mod workload;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use lifecycle::{Holdup, holdup};
 pub use object::key_for;
+pub use preview::{Difference, Preview, preview};
 use serde_json::Value as Json;
 
-use self::install::Install;
-use self::render::Inputs;
-use self::state::Store;
+use self::inputs::Inputs;
+use self::memory::Memory;
+use self::plan::Plan;
+use self::source::ReleaseSource;
+use self::state::Milestone;
+use self::store::Store;
+use self::work::{Setting, Work};
 use self::workload::Workload;
+use super::Operator;
 use super::capi::{self, ClusterView};
+use super::interests::Party;
 use super::problem::{Context, Problem};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::{Report, edit};
-use super::{Operator, content};
 use crate::api::{ClusterAddon, ConditionType};
 use crate::cluster::Path;
-use crate::release::{Release, Stage, Step};
-
-const RESYNC: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
-pub struct Addons;
+pub struct Addons {
+    memory: Memory,
+}
 
 impl Controller for Addons {
     const KIND: &str = "ClusterAddon";
@@ -40,6 +58,8 @@ impl Controller for Addons {
         key: &Key,
         place: &mut Place,
     ) -> Result<Requeue, Problem> {
+        let party = Party::Addon(key.clone());
+        operator.interests.forget(&party);
         let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
         let addon: Option<ClusterAddon> = operator
             .management
@@ -47,14 +67,10 @@ impl Controller for Addons {
             .await
             .doing("reading the ClusterAddon")?;
         let cluster = match object::cluster_for(key) {
-            Some(cluster) => capi::read_cluster(operator, &cluster, None)
-                .await?
-                .map(|found| (cluster, found)),
+            Some(cluster) => capi::read_cluster(operator, &cluster, None).await?,
             None => None,
         };
-        let view = cluster
-            .as_ref()
-            .map(|(_, cluster)| ClusterView::of(cluster));
+        let view = cluster.as_ref().map(ClusterView::of);
         let hands_off = view
             .as_ref()
             .is_some_and(|view| view.paused || view.deleting);
@@ -63,7 +79,7 @@ impl Controller for Addons {
             let is_ours = view
                 .and_then(|view| operator.releases.get(&view.release?))
                 .is_some();
-            if let Some((_, cluster)) = cluster.filter(|_| is_ours && !hands_off) {
+            if let Some(cluster) = cluster.filter(|_| is_ours && !hands_off) {
                 // Its appearance brings the next pass.
                 object::create(operator, key, &cluster).await?;
             }
@@ -77,126 +93,100 @@ impl Controller for Addons {
         if hands_off {
             return Ok(Requeue::Never);
         }
-        let mut report = Report::begin(&addon);
-        let result = provide(operator, &mut addon, cluster, &mut report, place).await;
-        report
-            .finish(
-                operator,
-                &addon,
-                result.map(|()| Requeue::After(RESYNC)),
-                RESYNC,
-            )
+        let report = Report::begin(&addon);
+        if addon.spec.suspend {
+            return report.suspend(operator, &addon).await;
+        }
+        let mut pass = Pass {
+            operator,
+            party,
+            place,
+            memory: &mut self.memory,
+            report,
+            pause: operator.settings.drift_interval,
+        };
+        let result = pass.provide(&mut addon, cluster).await;
+        let result = result.map(|()| Requeue::After(pass.pause));
+        pass.report
+            .finish(operator, &addon, result, pass.pause)
             .await
     }
 }
 
-async fn provide(
-    operator: &Operator,
-    addon: &mut ClusterAddon,
-    cluster: Option<(Key, Json)>,
-    report: &mut Report<ClusterAddon>,
-    place: &mut Place,
-) -> Result<(), Problem> {
-    object::check_reference(addon)?;
-    let Some((cluster_key, cluster)) = cluster else {
-        let absent = Problem::wait(
-            "ClusterNotFound",
-            "waiting for the Cluster that spec.clusterRef names",
-        );
-        return report
-            .conditions
-            .track(ConditionType::ClusterReady, Err(absent));
-    };
-    object::adopt(operator, addon, &cluster).await?;
-    let view = ClusterView::of(&cluster);
-    let release = place.while_waiting(release_for(operator, &view)).await?;
-    let steps = release.steps(Stage::AfterControlPlaneInitialized);
-    report.status.stages = install::pending(steps);
-    report
-        .conditions
-        .track(ConditionType::EvaluatedCel, refuse_waits(steps))?;
-
-    let workload = if view.initialized {
-        Workload::reach(operator, &cluster_key, place).await
-    } else {
-        Err(Problem::wait(
-            "ControlPlaneNotInitialized",
-            "waiting for the Cluster's control plane to be initialized",
-        ))
-    };
-    let workload = report
-        .conditions
-        .track(ConditionType::ClusterReady, workload)?;
-    let install = Install {
-        release: &release,
-        inputs: Inputs::gather(operator, &cluster_key, cluster, release.clone()).await?,
-        store: Store::open(operator, addon, &workload.identity).await?,
-        workload,
-        lines: Vec::new(),
-        warnings: Vec::new(),
-    };
-    let installed = install.run(steps, &mut report.status).await;
-    report
-        .conditions
-        .track(ConditionType::HelmChartApplied, installed)?;
-
-    edit(operator, addon, |addon| {
-        addon.spec.cluster_stack = Some(release.name().class_name());
-        addon.spec.version = Some(release.metadata().versions.components.cluster_addon.clone());
-        addon.spec.hook = None;
-    })
-    .await?;
-    report.conditions.advance(addon.metadata.generation);
-    Ok(())
+struct Pass<'a> {
+    operator: &'a Operator,
+    party: Party,
+    place: &'a mut Place,
+    memory: &'a mut Memory,
+    report: Report<ClusterAddon>,
+    /// Until the next pass, unless this one fails.
+    pause: Duration,
 }
 
-/// The content of the release that the Cluster's class belongs to.
-async fn release_for(operator: &Operator, cluster: &ClusterView) -> Result<Arc<Release>, Problem> {
-    let Some(key) = &cluster.release else {
-        return Err(Problem::wait(
-            "ReleaseNotFound",
-            "the Cluster's class is not that of a cluster stack release",
-        ));
-    };
-    let release = operator.releases.get(key).ok_or_else(|| {
-        Problem::wait("ReleaseNotFound", format!("ClusterStackRelease {key} does not exist; add its version to a ClusterStack in that namespace"))
-    })?;
-    let about_release = |problem: Problem| Problem {
-        message: format!("ClusterStackRelease {key}: {}", problem.message),
-        ..problem
-    };
-    let pins = content::pins_of(&release).map_err(about_release)?;
-    if pins.is_none() && content::is_pinned(operator, &release) {
-        let ready = release
-            .status
-            .as_ref()
-            .and_then(|status| ConditionType::Ready.find(&status.conditions));
-        let why = ready
-            .and_then(|ready| ready.message.as_deref())
-            .unwrap_or("it is being downloaded");
-        return Err(about_release(Problem::wait("ReleaseNotReady", why)));
+impl Pass<'_> {
+    async fn provide(
+        &mut self,
+        addon: &mut ClusterAddon,
+        cluster: Option<Json>,
+    ) -> Result<(), Problem> {
+        let (operator, party) = (self.operator, &self.party);
+        let conditions = &mut self.report.conditions;
+        object::check_reference(addon)?;
+        let Some(cluster) = cluster else {
+            let message = "waiting for the Cluster that spec.clusterRef names";
+            let absent = Problem::wait("ClusterNotFound", message);
+            return conditions.track(ConditionType::ClusterReady, Err(absent));
+        };
+        object::adopt(operator, addon, &cluster).await?;
+        conditions.advance(addon.metadata.generation);
+
+        let release = ReleaseSource::of(operator, party, &ClusterView::of(&cluster))?;
+        let outline = self
+            .place
+            .while_waiting(release.outline(self.memory))
+            .await?;
+        let workload = Workload::reach(operator, party, &cluster, Some(self.place)).await;
+        let workload = workload.inspect_err(|problem| {
+            if conditions.has(ConditionType::Healthy) {
+                conditions.set(ConditionType::Healthy, Some(problem));
+            }
+        });
+        let workload = conditions.track(ConditionType::ClusterReady, workload)?;
+        let stack_values = &release.object.spec.addon_values;
+        let (inputs, store) = tokio::try_join!(
+            Inputs::gather(operator, party, addon, cluster, &outline, stack_values),
+            Store::open(operator, addon, &workload.identity),
+        )?;
+
+        let mut plan = Plan::new(
+            &outline,
+            &addon.spec.disabled_charts,
+            &store.state,
+            store.found,
+        );
+        let connection = workload.connection.clone();
+        let setting = Setting {
+            operator,
+            addon,
+            release: &release,
+            outline: &outline,
+            inputs: Arc::new(inputs),
+            workload,
+        };
+        let ended = Work::new(setting, store, self.memory).run(&mut plan, &mut self.report);
+        let ended = self.place.while_heard(&connection, Box::pin(ended)).await?;
+        self.pause = ended.pause;
+
+        let (stage, is_settled) = (plan.stage(), plan.progress().reached == Milestone::Settled);
+        edit(operator, addon, |addon| {
+            addon.spec.hook = stage.map(|stage| stage.to_string());
+            if is_settled {
+                addon.spec.cluster_stack = Some(outline.name.class_name());
+                addon.spec.version = Some(outline.addon_version.clone());
+            }
+        })
+        .await?;
+        self.report.conditions.advance(addon.metadata.generation);
+        ended.result
     }
-    Ok(content::fetch(operator, &release, pins.as_ref())
-        .await
-        .map_err(about_release)?
-        .release)
-}
-
-fn refuse_waits(steps: &[Step]) -> Result<(), Problem> {
-    let refusal = |step: &Step| {
-        let pre = step
-            .wait_for_pre_condition
-            .as_ref()
-            .map(|_| "waitForPreCondition");
-        let wait = pre.or(step
-            .wait_for_post_condition
-            .as_ref()
-            .map(|_| "waitForPostCondition"))?;
-        let message = format!(
-            "step {} of stage AfterControlPlaneInitialized has a {wait}, which this version cannot evaluate; use a release without it",
-            step.name
-        );
-        Some(Problem::stall("WaitUnsupported", message))
-    };
-    Problem::combine(steps.iter().filter_map(refusal).collect())
 }

@@ -1,212 +1,186 @@
-//! What is known about a cluster's addons, kept in a Secret because it holds generated keys.
+//! What is known about a cluster's addons.
 
-use std::collections::BTreeMap;
-use std::io::Read;
+use std::collections::{BTreeMap, BTreeSet};
 
-use flate2::Compression;
-use flate2::read::{GzDecoder, GzEncoder};
-use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Resource, ResourceExt};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 
-use crate::api::ClusterAddon;
-use crate::cluster::{Inventory, Path};
-use crate::controller::Operator;
-use crate::controller::problem::{Context, Problem};
-use crate::controller::report::{Reported, warn};
+use crate::cluster::{Entry, Inventory, ObjectId};
 use crate::template::generated::Ledger;
 
-const FORMAT: u32 = 1;
-const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
-const SECRET_KEY: &str = "state.json.gz";
-const MAX_UNPACKED_BYTES: u64 = 16 << 20;
+pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct State {
     version: u32,
     /// The UID of the workload cluster's `kube-system` Namespace.
-    cluster: String,
-    /// The class whose stage is being run, and how many of its steps are finished.
-    release: String,
-    pub steps_done: usize,
+    pub cluster: String,
+    /// None until a release is begun.
+    pub progress: Option<Progress>,
+    /// One list for all charts, so that an object can move between them.
+    pub inventory: Inventory,
     pub charts: BTreeMap<String, ChartState>,
 }
 
+/// How far the cluster has come with one release.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// The release's class.
+    pub release: String,
+    /// Counts the moves, since a cluster may come back to a release.
+    pub run: u64,
+    pub journey: Journey,
+    /// The digest of the stages' tasks, and how many of them are finished.
+    pub tasks: String,
+    pub done: usize,
+    pub reached: Milestone,
+    /// Whether a first install has ever come to its last step.
+    pub was_installed: bool,
+    /// The addons were there before this state was. Nothing is known of them, so no `delete` step runs.
+    pub is_adopted: bool,
+}
+
+/// Which stages a release is reached through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Journey {
+    Install,
+    Upgrade,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Milestone {
+    Begun,
+    /// All is done that does not wait for the control plane's upgrade.
+    Prepared,
+    /// All is done.
+    Settled,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ChartState {
-    pub objects: Inventory,
+    /// The run that it was last rendered in, and whether it was new to the cluster then.
+    pub run: u64,
+    pub is_new: bool,
+    /// What it rendered, hooks included. Empty unless it is installed.
+    pub objects: BTreeSet<ObjectId>,
     pub generated: Ledger,
+    /// The Helm hooks that this run has started.
+    pub hooks: Vec<HookRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HookRecord {
+    pub id: ObjectId,
+    pub phase: HookPhase,
+    /// Changes when a hook that has failed deserves another try.
+    pub attempt: String,
+    pub started: Timestamp,
+    pub outcome: HookOutcome,
+    /// What its delete policy still asks for.
+    pub delete_on_success: bool,
+    pub delete_on_failure: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookPhase {
+    Pre,
+    Post,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookOutcome {
+    Running,
+    Succeeded,
+    Failed(String),
 }
 
 impl State {
-    fn new(cluster: &str) -> Self {
+    pub fn new(cluster: &str) -> Self {
         Self {
             version: FORMAT,
             cluster: cluster.into(),
-            release: String::new(),
-            steps_done: 0,
+            progress: None,
+            inventory: Inventory::default(),
             charts: BTreeMap::new(),
         }
     }
 
-    /// What a chart has generated. A chart that is new to the cluster inherits from those that are
-    /// no longer `shipped`, since their subcharts may have moved into it.
-    pub fn generated(&self, chart: &str, shipped: &[&str]) -> Ledger {
-        if let Some(known) = self.charts.get(chart) {
-            return known.generated.clone();
-        }
-        let dropped = (self.charts.iter()).filter(|(name, _)| !shipped.contains(&name.as_str()));
-        Ledger::merged(dropped.map(|(_, known)| known.generated.clone()))
+    pub fn is_installed(&self, chart: &str) -> bool {
+        (self.charts.get(chart)).is_some_and(|known| !known.objects.is_empty())
     }
 
-    /// Starts over if the Cluster has moved to another release.
-    pub fn begin(&mut self, release: String) {
-        if self.release != release {
-            (self.release, self.steps_done) = (release, 0);
+    /// What a chart has generated. One that is not installed also inherits from those that are
+    /// and are no longer `shipped`, since their subcharts may have moved into it.
+    pub fn generated(&self, chart: &str, shipped: &BTreeSet<String>) -> Ledger {
+        let own = self.charts.get(chart).map(|known| known.generated.clone());
+        if self.is_installed(chart) {
+            return own.unwrap_or_default();
         }
+        let dropped = (self.charts.iter())
+            .filter(|(name, known)| !shipped.contains(*name) && !known.objects.is_empty());
+        Ledger::merged(dropped.map(|(_, known)| known.generated.clone()).chain(own))
     }
 
-    fn encode(&self) -> Vec<u8> {
-        let json = json!(self).to_string();
-        let mut packed = Vec::new();
-        // Reading from memory into memory cannot fail.
-        let _ = GzEncoder::new(json.as_bytes(), Compression::fast()).read_to_end(&mut packed);
-        packed
-    }
-
-    fn decode(packed: &[u8]) -> Result<Self, Undecodable> {
-        let mut json = Vec::new();
-        GzDecoder::new(packed)
-            .take(MAX_UNPACKED_BYTES)
-            .read_to_end(&mut json)
-            .map_err(|_| Undecodable::Damaged)?;
-        let Versioned { version } =
-            serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
-        if version > FORMAT {
-            return Err(Undecodable::Newer(version));
-        }
-        serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)
-    }
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
-}
-
-#[derive(Debug, PartialEq)]
-enum Undecodable {
-    Damaged,
-    Newer(u32),
-}
-
-/// The state during a pass, and the Secret that it is saved to.
-pub struct Store<'a> {
-    pub state: State,
-    saved: Option<State>,
-    /// The Secret's version, once it exists.
-    version: Option<String>,
-    operator: &'a Operator,
-    addon: &'a ClusterAddon,
-}
-
-impl<'a> Store<'a> {
-    /// State that is lost, damaged or another cluster's gives an empty one, which removes nothing.
-    pub async fn open(
-        operator: &'a Operator,
-        addon: &'a ClusterAddon,
-        cluster: &str,
-    ) -> Result<Self, Problem> {
-        let name = secret_name(addon);
-        let mut store = Self {
-            state: State::new(cluster),
-            saved: None,
-            version: None,
-            operator,
-            addon,
-        };
-        let secret = operator
-            .management
-            .get::<Secret>(&Path::of::<Secret>(addon.home(), &name))
-            .await;
-        let Some(secret) = secret.doing(format!("reading Secret {name}"))? else {
-            return Ok(store);
-        };
-        if secret.type_.as_deref() != Some(SECRET_TYPE) {
-            let message = format!(
-                "Secret {name} is not of type {SECRET_TYPE}, and the addons' state needs that name; rename it"
-            );
-            return Err(Problem::retry("StateNameTaken", message));
-        }
-        let packed = secret
-            .data
-            .as_ref()
-            .and_then(|data| data.get(SECRET_KEY))
-            .map_or(&[][..], |packed| &packed.0);
-        match State::decode(packed) {
-            Ok(state) if state.cluster == cluster => {
-                let is_owned = secret
-                    .owner_references()
-                    .iter()
-                    .any(|owner| Some(&owner.uid) == addon.metadata.uid.as_ref());
-                store.saved = is_owned.then(|| state.clone());
-                store.state = state;
-            }
-            Ok(_) => tracing::info!("the workload cluster is a new one; installing afresh"),
-            Err(Undecodable::Damaged) => {
-                let message = format!(
-                    "Secret {name} cannot be read; the addons are applied afresh and nothing is removed"
-                );
-                warn(operator, addon, "StateDamaged", &message).await;
-            }
-            Err(Undecodable::Newer(version)) => {
-                let message = format!(
-                    "Secret {name} has format {version}, from a newer operator; run that one"
-                );
-                return Err(Problem::stall("NewerFormat", message));
-            }
-        }
-        store.version = secret.metadata.resource_version;
-        Ok(store)
-    }
-
-    /// Writes the state if it has changed, unless someone else has written the Secret since it was read.
-    pub async fn save(&mut self) -> Result<(), Problem> {
-        if self.saved.as_ref() == Some(&self.state) {
-            return Ok(());
-        }
-        let (name, namespace) = (secret_name(self.addon), self.addon.home());
-        let secret: Json = json!({
-            "metadata": {"name": name, "resourceVersion": self.version, "ownerReferences": [self.addon.controller_owner_ref(&())]},
-            "type": SECRET_TYPE,
-            "data": {SECRET_KEY: ByteString(self.state.encode())},
+    /// Takes in a chart's render. What it no longer renders stays in the inventory, to be pruned.
+    pub fn rendered(&mut self, chart: &str, objects: BTreeSet<ObjectId>) -> &mut ChartState {
+        let (run, journey) = (self.progress.as_ref()).map_or((0, Journey::Install), |progress| {
+            (progress.run, progress.journey)
         });
-        let written = match self.version {
-            Some(_) => {
-                self.operator
-                    .management
-                    .patch(&Path::of::<Secret>(namespace, &name), &secret)
-                    .await
-            }
-            None => {
-                self.operator
-                    .management
-                    .create(&Path::all::<Secret>(Some(namespace)), &secret)
-                    .await
-            }
-        };
-        self.version = written
-            .doing(format!("writing Secret {name}"))?
-            .resource_version;
-        self.saved = Some(self.state.clone());
-        Ok(())
+        let known = self.charts.entry(chart.into()).or_default();
+        if known.run != run || known.objects.is_empty() {
+            let is_there = objects.iter().any(|id| self.inventory.contains(id));
+            known.is_new = journey == Journey::Install || !is_there;
+            known.run = run;
+            known.hooks.clear();
+        }
+        known.objects = objects;
+        known
     }
-}
 
-fn secret_name(addon: &ClusterAddon) -> String {
-    format!("{}-state", addon.name_any())
+    /// The listed objects that none of the `wanted` charts rendered.
+    pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
+        let charts: Vec<_> = wanted
+            .iter()
+            .filter_map(|chart| self.charts.get(*chart))
+            .collect();
+        let entries = self.inventory.entries();
+        let stale = entries.filter(|entry| !charts.iter().any(|it| it.objects.contains(&entry.id)));
+        stale.cloned().collect()
+    }
+
+    /// A chart's listed objects.
+    pub fn entries_of(&self, chart: &str) -> Vec<Entry> {
+        let ids = self
+            .charts
+            .get(chart)
+            .into_iter()
+            .flat_map(|known| &known.objects);
+        ids.filter_map(|id| self.inventory.get(id))
+            .cloned()
+            .collect()
+    }
+
+    /// Notes that charts are gone. What they generated stays, for a volume that may have outlived them.
+    pub fn uninstall(&mut self, is_gone: impl Fn(&str) -> bool) {
+        self.charts.retain(|chart, known| {
+            if is_gone(chart) {
+                let generated = std::mem::take(&mut known.generated);
+                *known = ChartState {
+                    generated,
+                    ..ChartState::default()
+                };
+            }
+            *known != ChartState::default()
+        });
+    }
 }
 
 #[cfg(test)]
@@ -218,30 +192,22 @@ mod tests {
         let stored = r#"{"version": "1", "charts": {"all/charts/db": 0}, "entries": {}}"#;
         let ledger: Ledger = serde_json::from_str(stored).unwrap();
         let mut state = State::new("uid");
-        state.charts.entry("all".into()).or_default().generated = ledger.clone();
-        assert_eq!(state.generated("all", &["all"]), ledger);
-        assert_eq!(state.generated("cni", &["cni"]), ledger);
-        assert_eq!(state.generated("cni", &["all", "cni"]), Ledger::default());
-    }
+        state
+            .rendered("all", [ObjectId::default()].into())
+            .generated = ledger.clone();
+        let shipped = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+        assert_eq!(state.generated("all", &shipped(&["all"])), ledger);
+        assert_eq!(state.generated("cni", &shipped(&["cni"])), ledger);
+        assert_eq!(
+            state.generated("cni", &shipped(&["all", "cni"])),
+            Ledger::default()
+        );
 
-    #[test]
-    fn a_cut_state_is_damaged_and_a_newer_one_is_not() {
-        let state = State::new("uid");
-        let packed = state.encode();
-        assert_eq!(State::decode(&packed), Ok(state.clone()));
+        state.uninstall(|_| true);
         assert_eq!(
-            State::decode(&packed[..packed.len() - 1]),
-            Err(Undecodable::Damaged)
+            state.generated("cni", &shipped(&["cni"])),
+            Ledger::default()
         );
-        assert_eq!(
-            State::decode(
-                &State {
-                    version: 2,
-                    ..state
-                }
-                .encode()
-            ),
-            Err(Undecodable::Newer(2))
-        );
+        assert_eq!(state.generated("all", &shipped(&["all"])), ledger);
     }
 }

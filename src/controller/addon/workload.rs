@@ -1,11 +1,18 @@
 //! Reaching a Cluster's own API server.
 
 use k8s_openapi::api::core::v1::Namespace;
+use serde_json::Value as Json;
 
 use crate::cluster::{self, Connection, Discovery, Path};
+use crate::controller::capi::ClusterView;
+use crate::controller::interests::Party;
 use crate::controller::problem::Problem;
-use crate::controller::queue::{Key, Place};
+use crate::controller::queue::Place;
 use crate::controller::{Operator, capi, content};
+
+pub const UNREACHABLE: &str = "ClusterUnreachable";
+/// Where an addon's objects go unless they name a namespace.
+pub const NAMESPACE: &str = "kube-system";
 
 /// A workload cluster that answers.
 pub struct Workload {
@@ -19,41 +26,45 @@ impl Workload {
     /// Each pass connects anew, so a rotated kubeconfig needs no care and an idle cluster holds no connection.
     pub async fn reach(
         operator: &Operator,
-        cluster: &Key,
-        place: &mut Place,
+        reader: &Party,
+        cluster: &Json,
+        place: Option<&mut Place>,
     ) -> Result<Self, Problem> {
-        let name = format!("{}{}", cluster.name, capi::KUBECONFIG_SUFFIX);
-        let secret = content::read_secret(operator, &cluster.namespace, &name).await?;
+        if !ClusterView::of(cluster).initialized {
+            return Err(Problem::wait(
+                "ControlPlaneNotInitialized",
+                "waiting for the Cluster's control plane to be initialized",
+            ));
+        }
+        let key = capi::key_of(cluster);
+        let name = format!("{}{}", key.name, capi::KUBECONFIG_SUFFIX);
+        let secret = content::read_secret(operator, reader, &key.namespace, &name).await?;
         let kubeconfig = secret.and_then(|mut secret| secret.data.remove("value")).ok_or_else(|| {
             Problem::wait("KubeconfigMissing", format!("waiting for Secret {name} with the key `value`, which the control plane provider makes"))
         })?;
-        let connection = cluster::connect(&kubeconfig, &operator.settings.limits)
-            .await
-            .map_err(|error| {
-                Problem::stall(
-                    "KubeconfigRefused",
-                    format!("the kubeconfig in Secret {name} is refused: {error}"),
-                )
-            })?;
+        let connection = cluster::connect(&kubeconfig, &operator.settings.limits).await;
+        let connection = connection.map_err(|error| {
+            let message = format!("the kubeconfig in Secret {name} is refused: {error}");
+            Problem::stall("KubeconfigRefused", message)
+        })?;
+        match place {
+            Some(place) => place.while_waiting(Self::greet(connection)).await,
+            None => Self::greet(connection).await,
+        }
+    }
 
-        let system = Path::all::<Namespace>(None).join("kube-system");
-        let system = place
-            .while_waiting(connection.metadata(&system))
-            .await
-            .map_err(unreachable)?;
+    async fn greet(connection: Connection) -> Result<Self, Problem> {
+        let system = Path::all::<Namespace>(None).join(NAMESPACE);
+        let system = connection.metadata(&system).await.map_err(unreachable)?;
         let identity = system.and_then(|system| system.uid).ok_or_else(|| {
             Problem::retry(
-                "ClusterUnreachable",
+                UNREACHABLE,
                 "the workload cluster has no Namespace kube-system yet",
             )
         })?;
-        let discovery = place
-            .while_waiting(Discovery::fetch(&connection))
-            .await
-            .map_err(unreachable)?;
         Ok(Self {
+            discovery: Discovery::fetch(&connection).await.map_err(unreachable)?,
             connection,
-            discovery,
             identity,
         })
     }
@@ -63,5 +74,3 @@ impl Workload {
 pub fn unreachable(error: cluster::Error) -> Problem {
     Problem::retry(UNREACHABLE, format!("workload cluster: {error}"))
 }
-
-pub const UNREACHABLE: &str = "ClusterUnreachable";

@@ -8,14 +8,16 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use super::record::Record;
-use crate::api::{ClusterStackRelease, ClusterStackReleaseStatus};
+use crate::api::{ClusterStackRelease, ConditionType, Values};
 use crate::chart::Capabilities;
-use crate::cluster::{self, Change, Discovery, Entry, Path, Resolved};
+use crate::cluster::{
+    self, Change, Depth, Discovery, Entry, ObjectId, OnImmutable, Path, Presence, Resolved,
+};
 use crate::controller::operator::off_thread;
 use crate::controller::problem::{Context, Problem};
 use crate::controller::queue::Key;
-use crate::controller::report::{Reported, resource, resources};
-use crate::controller::{Operator, outcome};
+use crate::controller::report::{Report, Reported, resource, resources};
+use crate::controller::{Operator, capi, outcome};
 use crate::release::Release;
 use crate::source::Fetched;
 use crate::template::generated::Generator;
@@ -25,64 +27,93 @@ pub async fn apply(
     operator: &Operator,
     release: &mut ClusterStackRelease,
     fetched: &Fetched,
-    status: &mut ClusterStackReleaseStatus,
+    report: &mut Report<ClusterStackRelease>,
 ) -> Result<(), Problem> {
     let management = &operator.management;
     let discovery = operator.discovery(Duration::ZERO).await?;
     let mut record = Record::of(release)?;
-    let inputs = Some(cluster::digest(&(&fetched.pins, release.home())));
+    let key = Key::of(&release.metadata);
+    let is_in_use = async || Ok::<_, Problem>(!capi::users_of(operator, &key).await?.is_empty());
 
-    // From the same inputs only what has drifted is applied again, so a chart that renders
-    // something random does not change a template that machines were made from.
-    let drifted = if record.inputs == inputs {
-        Some(
-            cluster::drifted(management, &discovery, &record.objects)
-                .await
-                .doing("reading the class")?,
-        )
+    let wanted = &release.spec.class_values;
+    let is_frozen = record.inputs.is_some() && record.values != *wanted && is_in_use().await?;
+    let values = if is_frozen {
+        record.values.clone()
     } else {
-        None
+        wanted.clone()
     };
-    if drifted.as_ref().is_none_or(|drifted| !drifted.is_empty()) {
+    if is_frozen || !values.is_empty() {
+        let message = "Clusters use the class, so it keeps the classValues that it has; new releases get the new ones";
+        let frozen = is_frozen.then(|| Problem::wait("InUse", message));
+        report
+            .conditions
+            .set(ConditionType::ClassValuesApplied, frozen.as_ref());
+    } else {
+        report.conditions.remove(ConditionType::ClassValuesApplied);
+    }
+
+    let seen = cluster::survey(
+        management,
+        &discovery,
+        record.objects.entries(),
+        Depth::Presence,
+    )
+    .await;
+    let seen = seen.doing("reading the class")?;
+    let is_intact = |id: &ObjectId| {
+        seen.get(id)
+            .is_some_and(|seen| seen.presence == Presence::Intact)
+    };
+    let inputs = Some(cluster::digest(&(&fetched.pins, release.home())));
+    let is_same = record.inputs == inputs && record.values == values;
+    if !is_same || !seen.keys().all(is_intact) {
         let Resolved {
             mut objects,
             unresolved,
-        } = render(operator, release, &fetched.release, &discovery).await?;
+        } = render(operator, release, &fetched.release, &values, &discovery).await?;
         let policy = &operator.settings.class_policy;
-        Problem::combine(
-            objects
-                .iter()
-                .filter_map(|object| policy.check(&object.id, release.home()).err())
-                .collect(),
-        )?;
+        let forbidden = objects
+            .iter()
+            .filter_map(|object| policy.check(&object.id, release.home()).err());
+        Problem::combine(forbidden.collect())?;
         let mut check = |changes: &[Change], unresolved| {
             outcome::check(changes, unresolved).inspect_err(|_| {
-                status.resources = resources(outcome::lines(changes, unresolved));
-                status.resources.retain(|line| line.error.is_some());
+                report.status.resources = resources(outcome::lines(changes, unresolved));
+                report.status.resources.retain(|line| line.error.is_some());
             })
         };
         check(&[], &unresolved)?;
 
+        // From the same inputs only what has drifted is applied again, so a chart that renders
+        // something random does not change a template that machines were made from.
         let dropped = record.objects.without(&objects);
-        if let Some(drifted) = drifted {
-            objects.retain(|object| {
-                drifted.contains(&object.id) || !record.objects.contains(&object.id)
-            });
+        objects.retain(|object| {
+            !(is_intact(&object.id) && (is_same || record.objects.is_current(object)))
+        });
+        let mut tried = cluster::dry_run(management, &objects)
+            .await
+            .doing("trying the class")?;
+        // Providers make their templates immutable. While no Cluster uses them, they can be replaced.
+        let is_immutable = |change: &Change| {
+            change
+                .outcome
+                .as_ref()
+                .is_err_and(|refusal| refusal.is_immutable)
+        };
+        let mut on_immutable = OnImmutable::Refuse;
+        if tried.iter().any(is_immutable) && !is_in_use().await? {
+            tried.retain(|change| !is_immutable(change));
+            on_immutable = OnImmutable::Recreate;
         }
-        check(
-            &cluster::dry_run(management, &objects, &record.objects)
-                .await
-                .doing("trying the class")?,
-            &[],
-        )?;
+        check(&tried, &[])?;
 
-        record.objects.announce(&objects);
+        record.objects.announce(objects.iter().map(Entry::of));
         record.store(operator, release).await?;
         let changes = cluster::apply(
             management,
             &mut (*discovery).clone(),
             &objects,
-            &record.objects,
+            on_immutable,
         )
         .await;
         let changes = changes.doing("applying the class")?;
@@ -90,15 +121,12 @@ pub async fn apply(
         check(&changes, &[])?;
 
         remove(operator, release, &mut record, dropped).await?;
-        record.inputs = inputs;
+        (record.inputs, record.values) = (inputs, values);
         record.store(operator, release).await?;
     }
-    status.resources = resources(
-        record
-            .objects
-            .entries()
-            .map(|entry| resource(&entry.id, &entry.version, None)),
-    );
+    let entries = record.objects.entries();
+    report.status.resources =
+        resources(entries.map(|entry| resource(&entry.id, &entry.version, None)));
     Ok(())
 }
 
@@ -106,10 +134,12 @@ async fn render(
     operator: &Operator,
     object: &ClusterStackRelease,
     release: &Arc<Release>,
+    values: &Values,
     discovery: &Arc<Discovery>,
 ) -> Result<Resolved, Problem> {
     let (release, discovery) = (release.clone(), discovery.clone());
     let (namespace, limits) = (object.home().to_owned(), operator.settings.limits);
+    let values = json!(values);
     off_thread(move || {
         let capabilities = Capabilities::new(
             &release.metadata().versions.kubernetes,
@@ -118,13 +148,7 @@ async fn render(
         .map_err(|error| Problem::stall("InvalidRelease", error))?;
         let mut generator = Generator::fresh(Timestamp::now());
         let manifests = release
-            .render_class(
-                &namespace,
-                &json!({}),
-                &capabilities,
-                &mut generator,
-                &limits,
-            )
+            .render_class(&namespace, &values, &capabilities, &mut generator, &limits)
             .map_err(|error| Problem::stall(error.reason(), error))?;
         Ok(cluster::resolve(manifests, &discovery, &namespace))
     })

@@ -2,6 +2,7 @@
 
 mod class;
 mod policy;
+mod provider;
 mod record;
 mod upstream;
 
@@ -12,6 +13,7 @@ pub use policy::ClassPolicy;
 use serde_json::json;
 
 use self::upstream::Comparison;
+use super::interests::Party;
 use super::problem::{Context, Problem, enumerate};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::{Report, edit};
@@ -52,6 +54,7 @@ impl Controller for Releases {
         key: &Key,
         place: &mut Place,
     ) -> Result<Requeue, Problem> {
+        operator.interests.forget(&Party::Release(key.clone()));
         let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
         let found = operator
             .management
@@ -102,7 +105,23 @@ impl Releases {
         report.status.kubernetes_version =
             Some(fetched.release.metadata().versions.kubernetes.clone());
 
-        let applied = class::apply(operator, release, &fetched, &mut report.status).await;
+        let provided = if let Some(reference) = &release.spec.provider_ref {
+            let checked =
+                provider::check(operator, &Party::Release(key.clone()), release, reference).await;
+            report
+                .conditions
+                .track(ConditionType::ProviderClusterStackReleaseReady, checked)
+        } else {
+            report
+                .conditions
+                .remove(ConditionType::ProviderClusterStackReleaseReady);
+            Ok(())
+        };
+        // Once the class exists, Clusters may depend on it, whatever becomes of the provider object.
+        if !was_applied(release) {
+            provided.clone()?;
+        }
+        let applied = class::apply(operator, release, &fetched, report).await;
         if content::is_pinned(operator, release) {
             let comparison =
                 self.comparison
@@ -111,7 +130,8 @@ impl Releases {
         }
         report
             .conditions
-            .track(ConditionType::HelmChartApplied, applied)
+            .track(ConditionType::HelmChartApplied, applied)?;
+        provided
     }
 
     /// Gets the pinned content, or gets what the source has and pins that.
@@ -131,7 +151,12 @@ impl Releases {
             content::pins_of(release)?
         };
         let fetched = place
-            .while_waiting(content::fetch(operator, release, pins.as_ref()))
+            .while_waiting(content::fetch(
+                operator,
+                &Party::Release(Key::of(&release.metadata)),
+                release,
+                pins.as_ref(),
+            ))
             .await?;
 
         let pinning = pins.is_none() && content::is_pinned(operator, release);
@@ -188,6 +213,7 @@ async fn finalize(
         ));
     }
     class::remove_all(operator, release).await?;
+    provider::remove(operator, release).await?;
     edit(operator, release, |release| {
         release
             .finalizers_mut()

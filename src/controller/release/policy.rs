@@ -16,7 +16,7 @@ pub struct ClassPolicy {
 
 impl ClassPolicy {
     /// Fails if a release in the namespace `home` may not touch the object.
-    pub(super) fn check(&self, id: &ObjectId, home: &str) -> Result<(), Problem> {
+    pub fn check(&self, id: &ObjectId, home: &str) -> Result<(), Problem> {
         let refuse = |why: &str, flag: String| {
             let message = format!(
                 "the class chart may not create {id}, which is {why}; an administrator can allow it with {flag}"

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::api::{ClusterStackRelease, annotation};
+use crate::api::{ClusterStackRelease, Values, annotation};
 use crate::cluster::Inventory;
 use crate::controller::Operator;
 use crate::controller::problem::Problem;
@@ -19,6 +19,9 @@ pub struct Record {
     /// The digest of what they were rendered from, once all are applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<String>,
+    /// The `classValues` that they were rendered with.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub values: Values,
     pub objects: Inventory,
 }
 
@@ -42,6 +45,7 @@ impl Record {
         Ok(serde_json::from_value(stored).unwrap_or(Self {
             version: FORMAT,
             inputs: None,
+            values: Values::default(),
             objects: Inventory::default(),
         }))
     }

@@ -7,7 +7,9 @@ use tokio::time::Instant;
 
 use crate::api::{ClusterStackRelease, ConditionType, Interval, annotation};
 use crate::controller::conditions::Conditions;
+use crate::controller::interests::Party;
 use crate::controller::problem::{Problem, enumerate};
+use crate::controller::queue::Key;
 use crate::controller::report::Reported;
 use crate::controller::{Operator, content};
 use crate::source::{Pins, Upstream};
@@ -53,9 +55,13 @@ impl Comparison {
         }
         self.0 = Some((Instant::now(), request));
         let upstream = async {
-            let (source, _) =
-                content::open_source(operator, release.home(), release.spec.source.as_ref())
-                    .await?;
+            let (source, _) = content::open_source(
+                operator,
+                &Party::Release(Key::of(&release.metadata)),
+                release.home(),
+                release.spec.source.as_ref(),
+            )
+            .await?;
             Ok::<_, Problem>(
                 operator
                     .sources

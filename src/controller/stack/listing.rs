@@ -10,8 +10,9 @@ use crate::api::{Channel, ClusterStack, annotation};
 use crate::cluster::digest;
 use crate::controller::Operator;
 use crate::controller::content::open_source;
+use crate::controller::interests::Party;
 use crate::controller::problem::Problem;
-use crate::controller::queue::Requeue;
+use crate::controller::queue::{Key, Requeue};
 use crate::controller::report::Reported;
 use crate::release::{Series, Version};
 
@@ -58,8 +59,13 @@ impl Listing {
         interval: Duration,
     ) -> Result<Offer, Problem> {
         let last = self.0.take();
-        let (source, credentials) =
-            open_source(operator, stack.home(), stack.spec.source.as_ref()).await?;
+        let (source, credentials) = open_source(
+            operator,
+            &Party::Stack(Key::of(&stack.metadata)),
+            stack.home(),
+            stack.spec.source.as_ref(),
+        )
+        .await?;
         let inputs = digest(&(stack.uid(), stack.metadata.generation, credentials));
         let request = stack.annotations().get(annotation::REQUESTED_AT).cloned();
         let (max_age, failures) = match last {

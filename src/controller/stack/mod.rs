@@ -3,13 +3,16 @@
 mod listing;
 mod owning;
 mod plan;
+mod provider;
 mod status;
 
 use std::time::Duration;
 
 use self::listing::Listing;
 use self::plan::{Wish, plan};
+use self::provider::Template;
 use super::Operator;
+use super::interests::Party;
 use super::problem::{Context, Next, Problem};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::Report;
@@ -34,6 +37,7 @@ impl Controller for Stacks {
         key: &Key,
         place: &mut Place,
     ) -> Result<Requeue, Problem> {
+        operator.interests.forget(&Party::Stack(key.clone()));
         let path = Path::of::<ClusterStack>(&key.namespace, &key.name);
         let stack: Option<ClusterStack> = operator
             .management
@@ -51,6 +55,9 @@ impl Controller for Stacks {
             .and_then(Interval::duration)
             .unwrap_or(DEFAULT_INTERVAL);
         let mut report = Report::begin(&stack);
+        if stack.spec.suspend {
+            return report.suspend(operator, &stack).await;
+        }
         let result = self
             .resolve(operator, &stack, interval, &mut report, place)
             .await;
@@ -69,9 +76,11 @@ impl Stacks {
         place: &mut Place,
     ) -> Result<Requeue, Problem> {
         let (series, wish) = read_spec(stack).inspect_err(|_| self.listing = Listing::default())?;
+        let template = Template::of(stack)?;
         let manager = owning::Owner {
             operator,
             stack,
+            template: template.as_ref(),
             series: &series,
         };
 
@@ -101,6 +110,20 @@ impl Stacks {
         for version in &plan.surplus {
             claims.extend(manager.give_up(version).await.err());
         }
+        if let Some(template) = &template {
+            let kept = owned
+                .iter()
+                .filter(|(facts, _)| !plan.surplus.contains(&facts.version));
+            let controlled = kept
+                .map(|(_, release)| &**release)
+                .filter(|release| manager.controls(release));
+            claims.extend(
+                template
+                    .apply(operator, stack, controlled.collect())
+                    .await
+                    .err(),
+            );
+        }
         if let Some(stale) = claims.iter().find(|problem| problem.next == Next::Reread) {
             return Err(stale.clone());
         }
@@ -123,12 +146,6 @@ impl Stacks {
 fn read_spec(stack: &ClusterStack) -> Result<(Series, Wish), Problem> {
     let spec = &stack.spec;
     let invalid = |error| Problem::stall("InvalidSpec", error);
-    if spec.provider_ref.is_some() && !spec.no_provider {
-        return Err(Problem::stall(
-            "ProviderUnsupported",
-            "spec.providerRef asks for provider releases, which this version cannot make; set spec.noProvider to go without",
-        ));
-    }
     let series =
         Series::new(&spec.provider, &spec.name, &spec.kubernetes_version).map_err(invalid)?;
     let versions = spec

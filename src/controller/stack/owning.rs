@@ -12,6 +12,7 @@ use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use super::plan::Owned;
+use super::provider::Template;
 use crate::api::{
     ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, SourceSpec, finalizer,
 };
@@ -26,6 +27,7 @@ use crate::release::{ReleaseName, Series, Version};
 pub struct Owner<'a> {
     pub operator: &'a Operator,
     pub stack: &'a ClusterStack,
+    pub template: Option<&'a Template<'a>>,
     pub series: &'a Series,
 }
 
@@ -64,6 +66,13 @@ impl Owner<'_> {
         owned
     }
 
+    /// Whether the release takes its spec from this stack, and is to stay.
+    pub fn controls(&self, release: &ClusterStackRelease) -> bool {
+        let mut owners = release.owner_references().iter();
+        release.metadata.deletion_timestamp.is_none()
+            && owners.any(|owner| self.is_me(owner) && owner.controller == Some(true))
+    }
+
     /// Makes sure of a release for each version, and returns what was in the way.
     pub async fn claim_all(&self, versions: &BTreeSet<Version>) -> Vec<Problem> {
         let mut problems = Vec::new();
@@ -78,7 +87,7 @@ impl Owner<'_> {
             return self.create(key).await;
         };
         let mut owners = release.owner_references().to_vec();
-        let mut spec = self.release_spec();
+        let mut spec = self.release_spec(key);
         let controller = self.other_controller(&release).await?;
         let is_mine = controller.is_none() && owners.iter().any(|owner| self.is_me(owner));
         if !is_mine && repository(release.spec.source.as_ref()) != repository(spec.source.as_ref())
@@ -140,7 +149,7 @@ impl Owner<'_> {
     }
 
     async fn create(&self, key: &Key) -> Result<(), Problem> {
-        let mut release = ClusterStackRelease::new(&key.name, self.release_spec());
+        let mut release = ClusterStackRelease::new(&key.name, self.release_spec(key));
         release.owner_references_mut().push(self.reference(true));
         release.finalizers_mut().push(finalizer::RELEASE.into());
         let collection = Path::all::<ClusterStackRelease>(Some(&key.namespace));
@@ -190,12 +199,16 @@ impl Owner<'_> {
             .and_then(|found| found.name))
     }
 
-    fn release_spec(&self) -> ClusterStackReleaseSpec {
+    fn release_spec(&self, release: &Key) -> ClusterStackReleaseSpec {
         let spec = &self.stack.spec;
         ClusterStackReleaseSpec {
-            provider_ref: None,
+            provider_ref: self
+                .template
+                .map(|template| template.reference_for(release)),
             source: spec.source.clone(),
             interval: spec.interval.clone(),
+            class_values: spec.class_values.clone(),
+            addon_values: spec.addon_values.clone(),
         }
     }
 

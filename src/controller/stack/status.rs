@@ -65,6 +65,28 @@ pub fn describe(
     };
     status.summary = owned.iter().map(summary).collect();
 
+    let lagging = owned.iter().filter_map(|(facts, release)| {
+        let message = condition(release, ConditionType::ClassValuesApplied)?
+            .message
+            .as_ref()?;
+        Some(Problem::wait(
+            "InUse",
+            format!("release {}: {message}", facts.version),
+        ))
+    });
+    let lagging = Problem::combine(lagging.collect()).err();
+    if lagging.is_some()
+        || owned
+            .iter()
+            .any(|(_, release)| !release.spec.class_values.is_empty())
+    {
+        report
+            .conditions
+            .set(ConditionType::ClassValuesApplied, lagging.as_ref());
+    } else {
+        report.conditions.remove(ConditionType::ClassValuesApplied);
+    }
+
     let none = usable
         .is_empty()
         .then(|| Problem::wait("NoReleaseReady", "no release is ready yet"));
@@ -128,6 +150,10 @@ fn unready(
 fn phase(facts: &Owned, release: &ClusterStackRelease) -> &'static str {
     if facts.ready {
         "done"
+    } else if condition(release, ConditionType::ProviderClusterStackReleaseReady)
+        .is_some_and(|it| !it.is_true())
+    {
+        "provider-specific work"
     } else if condition(release, ConditionType::ClusterStackReleaseDownloaded)
         .is_some_and(Condition::is_true)
     {

@@ -110,7 +110,11 @@ fn a_missing_key_prints_no_value_and_is_named_once() {
         "<NO VALUE><NO VALUE>"
     );
     assert_eq!(
-        rendered.warnings,
+        rendered
+            .warnings
+            .iter()
+            .map(Fault::to_string)
+            .collect::<Vec<_>>(),
         [
             "cluster-addon-values.yaml:2: $.InfraCluster.status.id is missing, and prints as <no value>"
         ]
@@ -122,7 +126,12 @@ fn a_printf_without_a_fitting_argument_gets_a_warning() {
     for key in ["token", "absent"] {
         let template = format!("a: 100%!\nb: x{{{{ printf \"%d\" .Cluster.spec.{key} }}}}");
         assert_eq!(
-            with_template(&template).unwrap().warnings,
+            with_template(&template)
+                .unwrap()
+                .warnings
+                .iter()
+                .map(Fault::to_string)
+                .collect::<Vec<_>>(),
             [
                 "cluster-addon-values.yaml: printf's argument for %d is missing or of another type, \
               and prints as %!d(...) in line 2 of the output"

@@ -142,12 +142,7 @@ fn one_bad_step_does_not_hide_the_next() {
 }
 
 #[test]
-fn a_first_install_that_waits_or_does_nothing_gets_a_warning() {
-    let waiting = FULL.replace("  BeforeClusterUpgrade:\n", "");
-    assert_starts(
-        &release(&waiting).warnings(),
-        &["clusteraddon.yaml:10: the operator does not evaluate waits"],
-    );
+fn a_first_install_that_does_nothing_gets_a_warning() {
     let idle = FULL.replace("AfterControlPlaneInitialized", "AfterClusterUpgrade");
     assert_starts(
         &release(&idle).warnings(),

@@ -2,7 +2,7 @@
 
 mod builtin;
 mod casing;
-mod certificates;
+pub mod certificates;
 mod convert;
 mod dates;
 mod decimal;

@@ -55,7 +55,7 @@ impl Facts {
     /// When the last third of a leaf's life begins.
     ///
     /// A certificate that was born expired has no such time: its successor would be no better.
-    pub(super) fn renewal(&self) -> Option<Timestamp> {
+    pub fn renewal(&self) -> Option<Timestamp> {
         if self.role == Role::Authority || !self.life().is_positive() {
             return None;
         }

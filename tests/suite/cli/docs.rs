@@ -59,7 +59,10 @@ fn the_examples_make_a_valid_release_that_the_documented_commands_render() {
     assert!(report.starts_with("metal-web-1-34-v3 is valid"), "{report}");
 
     let commands = blocks("docs/cli.md", "sh").concat();
-    let objects = commands.lines().flat_map(|line| {
+    let renders = commands
+        .lines()
+        .filter(|line| line.starts_with("clusterstack render"));
+    let objects = renders.flat_map(|line| {
         let words = line
             .split_whitespace()
             .skip(1)
@@ -127,7 +130,7 @@ fn the_error_of_a_template_is_printed_as_shown() {
     desk.write("web/templates/_helpers.tpl", helper);
     let message = desk.template(&["demo", "./web"]).failure();
     let shown = format!("$ clusterstack template demo ./web\n{message}");
-    assert_eq!(blocks("docs/cli.md", "console")[1], shown);
+    assert_eq!(blocks("docs/cli.md", "console").pop(), Some(shown));
 }
 
 #[test]

@@ -68,14 +68,15 @@ fn every_fault_is_reported_at_once() {
 }
 
 #[test]
-fn a_wait_in_the_first_stage_is_a_warning() {
+fn c19_a_cel_syntax_error_fails_validation() {
     let desk = Desk::new();
-    let waiting = "action: apply\n      waitForPostCondition: {conditions: 'true'}";
+    let waiting = "action: apply\n      waitForPostCondition: {conditions: '1 +'}";
     let stack = Stack::multi_stage().replace("clusteraddon.yaml", "action: apply", waiting);
-    let report = desk.run(&["validate", &desk.release(&stack)]).success();
+    let report = desk.run(&["validate", &desk.release(&stack)]);
+    assert_eq!(report.status, Some(1));
     assert_contains(
-        &report,
-        "warning: clusteraddon.yaml:7: the operator does not evaluate waits",
+        &report.stdout,
+        "error: clusteraddon.yaml:7: the expression is not valid CEL",
     );
 }
 

@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    CLASS, config_map, decoded, force_addon_pass, provision, provision_ready, reason, resources,
-    workload,
-};
+use super::{CLASS, config_map, decoded, force_addon_pass, provision_ready, resources, workload};
 use crate::support::api_server::User;
 use crate::support::cluster::Cluster;
 use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
@@ -194,29 +191,6 @@ fn a_key_that_a_values_template_misses_gives_a_warning() {
     let warnings = site.kube.get(ADDON, &cluster.addon())["status"]["warnings"].to_string();
     assert!(warnings.contains(".InfraCluster.spec.zone"), "{warnings}");
     workload().get("StorageClass", &cluster.object_name("disks"));
-}
-
-#[test]
-fn a_first_install_with_a_wait_is_refused_by_name_and_never_skipped() {
-    for field in ["waitForPreCondition", "waitForPostCondition"] {
-        let site = Site::start();
-        let wait = format!(
-            "name: storage
-      {field}:
-        objects: [{{key: agent, apiVersion: apps/v1, kind: DaemonSet, name: agent, namespace: kube-system}}]
-        conditions: agent.status.numberReady > 0"
-        );
-        let stack = Stack::multi_stage().replace("clusteraddon.yaml", "name: storage", &wait);
-        let cluster = provision(&site, &stack);
-
-        let addon = site.wait_not_ready(ADDON, &cluster.addon(), &["storage", field]);
-        assert_eq!(reason(&addon, "Ready"), "WaitUnsupported");
-        assert!(is_true(&addon, "Stalled"));
-        assert_eq!(
-            workload().find("StorageClass", &cluster.object_name("disks")),
-            None
-        );
-    }
 }
 
 #[test]

@@ -48,6 +48,13 @@ fn b3_an_api_service_without_a_backend_stops_nothing_else() {
     cluster.provision(&server);
 
     site.wait_ready(ADDON, &cluster.addon());
+    let words = ["APIService v1.metrics.example.org", "ServiceNotFound"];
+    assert!(is_ready(&site.wait_false(
+        ADDON,
+        &cluster.addon(),
+        "Healthy",
+        &words
+    )));
     kube.get("APIService", "v1.metrics.example.org");
     kube.get("DaemonSet", &cluster.object_name("network"));
     kube.get("StorageClass", &cluster.object_name("disks"));
@@ -185,7 +192,7 @@ fn b7_charts_are_applied_in_order_and_none_waits_for_a_pod() {
     assert_eq!(workload().names("Pod"), NONE);
     assert_eq!(
         site.kube.get(ADDON, &cluster.addon())["status"]["stages"],
-        json!(order.map(|name| json!({"name": name, "action": "apply", "phase": "done"})))
+        json!(order.map(|name| json!({"stage": "AfterControlPlaneInitialized", "name": name, "action": "apply", "phase": "done"})))
     );
 }
 

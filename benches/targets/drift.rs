@@ -1,0 +1,59 @@
+//! What it costs to find that nothing has changed.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::figure::Figure;
+use crate::figure::Target::AtMost;
+use crate::support::api_server::ApiServer;
+use crate::support::corpus;
+use crate::support::real::RealRelease;
+use crate::support::site::{ADDON, Site};
+
+pub fn check() -> Vec<Figure> {
+    let Some(corpus) = corpus() else {
+        println!("  not measured: CORPUS_DIR is not set");
+        return Vec::new();
+    };
+    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
+    let (mut site, workload) = (release.site(), ApiServer::audited());
+    site.operator.flag("--drift-interval", "250ms").start();
+    site.kube.apply(&release.cluster_stack());
+    let cluster = release.cluster(&site);
+    cluster.provision(&workload);
+    site.wait_ready(ADDON, &cluster.addon());
+    // The first checks see the APIService's status arrive, and what `lookup` now finds.
+    sleep(Duration::from_secs(3));
+
+    let count_writes = |site: &Site| {
+        let requests = [site.requests(), workload.requests()].concat();
+        requests
+            .iter()
+            .filter(|request| request.is_write())
+            .map(|_| 1.0)
+            .sum::<f64>()
+    };
+    let (mut cpu, mut writes) = (Vec::new(), vec![-count_writes(&site)]);
+    for _ in 0..5 {
+        let before = (site.operator.passes(ADDON), site.operator.cpu_time());
+        sleep(Duration::from_secs(4));
+        let spent = site.operator.cpu_time().saturating_sub(before.1);
+        let passes = u32::try_from(site.operator.passes(ADDON) - before.0).expect("a few passes");
+        cpu.push((spent / passes).as_secs_f64() * 1000.0);
+    }
+    writes[0] += count_writes(&site);
+    vec![
+        Figure::new(
+            format!("CPU for one check of {}", release.tag),
+            "ms",
+            cpu,
+            AtMost(30.0),
+        ),
+        Figure::new(
+            "writes in all of those checks".to_owned(),
+            "requests",
+            writes,
+            AtMost(0.0),
+        ),
+    ]
+}

@@ -1,0 +1,76 @@
+//! Rendering a release without any cluster.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::cluster_file::ClusterFile;
+use crate::chart::{Capabilities, Manifest};
+use crate::limits::Limits;
+use crate::release::{AddonInput, Fault, Findings, METADATA, Release};
+use crate::template::Host;
+use crate::template::generated::{Generator, Ledger};
+
+pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<Manifest>, Fault> {
+    let capabilities = Capabilities::default()
+        .with_kube_version(&release.metadata().versions.kubernetes)
+        .map_err(|error| Fault::new(METADATA, error))?;
+    let mut generator = Generator::fresh(Timestamp::now());
+    Ok(release.render_class(namespace, &json!({}), &capabilities, &mut generator, limits)?)
+}
+
+/// The objects of the charts, in their order. Every chart is tried.
+///
+/// What they generate is added to `generated`, and what that holds already is replayed.
+pub fn addons(
+    release: &Release,
+    charts: &[&str],
+    file: &ClusterFile,
+    generated: &mut Ledger,
+    limits: &Limits,
+) -> (Vec<Manifest>, Findings) {
+    let (mut objects, mut findings) = (Vec::new(), Findings::default());
+    if let Some((written, read)) = file.api_version().zip(release.cluster_api_version())
+        && written != read
+    {
+        let message = format!("the Cluster is {written}, but the operator reads it as {read} here");
+        findings.warnings.push(Fault::new(&file.name, message));
+    }
+    let version = file
+        .version()
+        .unwrap_or(&release.metadata().versions.kubernetes);
+    let capabilities = match Capabilities::default().with_kube_version(version) {
+        Ok(capabilities) => capabilities,
+        Err(error) => {
+            findings.faults.push(Fault::new(
+                &file.name,
+                format_args!("spec.topology.version: {error}"),
+            ));
+            return (objects, findings);
+        }
+    };
+    let input = AddonInput {
+        cluster: &file.cluster,
+        control_plane: file.control_plane.as_ref(),
+        infra_cluster: file.infra_cluster.as_ref(),
+        overrides: &[],
+        capabilities: &capabilities,
+    };
+    let mut ledgers = Vec::new();
+    for chart in charts {
+        let mut generator = Generator::replaying(generated.clone(), Timestamp::now());
+        let mut host = Host {
+            generator: &mut generator,
+            lookup: None,
+        };
+        match release.render_addon(chart, &input, &mut host, limits) {
+            Ok(rendered) => {
+                findings.warnings.extend(rendered.warnings);
+                objects.extend(rendered.objects);
+            }
+            Err(error) => findings.faults.push(error.into()),
+        }
+        ledgers.push(generator.into_ledger());
+    }
+    *generated = Ledger::merged(ledgers);
+    (objects, findings)
+}

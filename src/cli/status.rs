@@ -1,0 +1,258 @@
+//! `clusterstack status`: stacks, their releases and the clusters of those, as a tree.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::ExitCode;
+
+use kube::{Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::management::{ManagementArgs, block_on};
+use super::output::Format;
+use super::{Failure, output};
+use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, Condition, ConditionType};
+use crate::cluster::{Connection, Discovery, Path};
+use crate::controller::{ClusterView, Key, addon_key, cluster_key, cluster_kind};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show this namespace only [default: all]
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// Accepted as kubectl's, and the default
+    #[arg(long, short = 'A', conflicts_with = "namespace", hide = true)]
+    all_namespaces: bool,
+    /// The form of the output
+    #[arg(long, short, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    management: ManagementArgs,
+}
+
+/// A stack, a release or a cluster.
+#[derive(Serialize)]
+struct Node {
+    kind: &'static str,
+    namespace: String,
+    name: String,
+    ready: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    healthy: Option<bool>,
+    suspended: bool,
+    /// The false conditions, each cause once.
+    problems: Vec<Finding>,
+    children: Vec<Node>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    condition: String,
+    reason: String,
+    message: String,
+}
+
+impl Node {
+    fn new(
+        kind: &'static str,
+        key: Key,
+        generation: Option<i64>,
+        conditions: &[Condition],
+    ) -> Self {
+        let ready = ConditionType::Ready.find(conditions);
+        let suspended = ConditionType::Suspended.find(conditions).is_some();
+        let mut problems: Vec<Finding> = Vec::new();
+        if !suspended && ready.is_none_or(|ready| ready.observed_generation != generation) {
+            problems.push(Finding {
+                condition: "Ready".into(),
+                reason: "NotSeen".into(),
+                message: "the operator has not reported on it as it is now".into(),
+            });
+        }
+        let is_current = problems.is_empty();
+        for condition in conditions.iter().filter(|condition| !condition.is_true()) {
+            let [reason, message] = [&condition.reason, &condition.message]
+                .map(|text| text.clone().unwrap_or_default());
+            if !problems
+                .iter()
+                .any(|known| known.message.contains(&message))
+            {
+                let condition = condition.type_.clone();
+                problems.push(Finding {
+                    condition,
+                    reason,
+                    message,
+                });
+            }
+        }
+        Self {
+            kind,
+            namespace: key.namespace,
+            name: key.name,
+            ready: is_current && ready.is_some_and(Condition::is_true),
+            healthy: ConditionType::Healthy
+                .find(conditions)
+                .map(Condition::is_true),
+            suspended,
+            problems,
+            children: Vec::new(),
+        }
+    }
+
+    /// `lead` starts its own line, and `indent` each line below it.
+    fn draw(&self, f: &mut fmt::Formatter<'_>, lead: &str, indent: &str) -> fmt::Result {
+        let states = [
+            Some(if self.ready { "ready" } else { "NOT READY" }),
+            self.healthy
+                .map(|healthy| if healthy { "healthy" } else { "NOT HEALTHY" }),
+            self.suspended.then_some("suspended"),
+        ];
+        let states: Vec<_> = states.into_iter().flatten().collect();
+        writeln!(
+            f,
+            "{lead}{} {}/{}: {}",
+            self.kind,
+            self.namespace,
+            self.name,
+            states.join(", ")
+        )?;
+        let rail = if self.children.is_empty() {
+            "  "
+        } else {
+            "│ "
+        };
+        for Finding {
+            reason, message, ..
+        } in &self.problems
+        {
+            writeln!(
+                f,
+                "{indent}{rail}  {}",
+                format!("{reason}: {message}").replace(char::is_control, " ")
+            )?;
+        }
+        for (index, child) in self.children.iter().enumerate() {
+            let (lead, rail) = if index + 1 == self.children.len() {
+                ("└─ ", "   ")
+            } else {
+                ("├─ ", "│  ")
+            };
+            child.draw(f, &format!("{indent}{lead}"), &format!("{indent}{rail}"))?;
+        }
+        Ok(())
+    }
+}
+
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let roots = block_on(async {
+        let (management, _) = args.management.connect().await?;
+        read(&management, args.namespace.as_deref()).await
+    })?;
+    match args.output {
+        Format::Json => output::print_json(&serde_json::json!({"items": roots}))?,
+        Format::Text if roots.is_empty() => output::report("no ClusterStacks found\n"),
+        Format::Text => output::print(fmt::from_fn(|f| {
+            roots.iter().try_for_each(|root| root.draw(f, "", ""))
+        }))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The stacks, and after them the releases and clusters whose parent is not to be seen.
+async fn read(management: &Connection, namespace: Option<&str>) -> Result<Vec<Node>, Failure> {
+    let stacks: Vec<ClusterStack> = list(management, namespace).await?;
+    let releases: Vec<ClusterStackRelease> = list(management, namespace).await?;
+    let mut clusters = read_clusters(management, namespace).await?;
+
+    let mut roots: Vec<_> = (stacks.iter())
+        .map(|stack| {
+            let conditions = stack
+                .status
+                .as_ref()
+                .map_or(&[][..], |status| &status.conditions);
+            Node::new(
+                "ClusterStack",
+                Key::of(&stack.metadata),
+                stack.metadata.generation,
+                conditions,
+            )
+        })
+        .collect();
+    for release in &releases {
+        let key = Key::of(&release.metadata);
+        let conditions = release
+            .status
+            .as_ref()
+            .map_or(&[][..], |status| &status.conditions);
+        let node = Node {
+            children: clusters.remove(&key).unwrap_or_default(),
+            ..Node::new(
+                "ClusterStackRelease",
+                key,
+                release.metadata.generation,
+                conditions,
+            )
+        };
+        let owner = release
+            .owner_references()
+            .iter()
+            .find(|owner| owner.controller == Some(true));
+        let is_owner = |root: &&mut Node| {
+            root.namespace == node.namespace
+                && owner.is_some_and(|owner| owner.kind == root.kind && owner.name == root.name)
+        };
+        match roots.iter_mut().find(is_owner) {
+            Some(stack) => stack.children.push(node),
+            None => roots.push(node),
+        }
+    }
+    roots.extend(clusters.into_values().flatten());
+    Ok(roots)
+}
+
+/// The Clusters whose class is named like a release, by that release, with the state of their addons.
+async fn read_clusters(
+    management: &Connection,
+    namespace: Option<&str>,
+) -> Result<BTreeMap<Key, Vec<Node>>, Failure> {
+    let mut clusters = BTreeMap::<_, Vec<_>>::new();
+    let discovery = Discovery::fetch(management).await?;
+    let Some(kind) = cluster_kind(&discovery, None) else {
+        return Ok(clusters);
+    };
+    let addons: Vec<ClusterAddon> = list(management, namespace).await?;
+    let addons: BTreeMap<_, _> = addons
+        .iter()
+        .map(|addon| (Key::of(&addon.metadata), addon))
+        .collect();
+    let view = |cluster: Json| Some((cluster_key(&cluster), ClusterView::of(&cluster)));
+    for (key, view) in management.list(&kind.collection(namespace), view).await? {
+        let Some(release) = view.release else {
+            continue;
+        };
+        let addon = addons.get(&addon_key(&key));
+        let status = addon.and_then(|addon| addon.status.as_ref());
+        let generation = addon.and_then(|addon| addon.metadata.generation);
+        let mut node = Node::new(
+            "Cluster",
+            key,
+            generation,
+            status.map_or(&[], |status| &status.conditions),
+        );
+        node.suspended |= view.paused;
+        clusters.entry(release).or_default().push(node);
+    }
+    Ok(clusters)
+}
+
+async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    management: &Connection,
+    namespace: Option<&str>,
+) -> Result<Vec<K>, Failure> {
+    let path = Path::all::<K>(namespace);
+    let listed = management
+        .list(&path, |object| serde_json::from_value(object).ok())
+        .await;
+    listed.map_err(|error| format!("listing {}s failed: {error}", K::kind(&())).into())
+}

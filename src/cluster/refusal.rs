@@ -1,0 +1,156 @@
+//! Why a server refused one object.
+
+use std::fmt;
+
+use http::StatusCode;
+
+use super::{Error, ObjectId};
+
+/// How Kubernetes and common webhooks say that a field cannot change. There is no code for it.
+const IMMUTABLE: [&str; 8] = [
+    "immutable",
+    "cannot change roleRef",
+    "may not change",
+    "may not be changed",
+    "may not be updated",
+    "are forbidden",
+    "can not be changed",
+    "cannot be modified",
+];
+
+/// A refusal in words that are safe to show.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// The cause.
+    pub message: String,
+    /// Whether its only fault is that it changes fields that cannot change.
+    pub is_immutable: bool,
+}
+
+impl Refusal {
+    /// The server's message, except for a Secret, whose values it may quote.
+    pub fn new(id: &ObjectId, error: &Error) -> Self {
+        let is_immutable = is_immutable(error);
+        let Error::Refused(status) = error else {
+            let message = error.to_string();
+            return Self {
+                message,
+                is_immutable,
+            };
+        };
+        let causes = || status.details.iter().flat_map(|details| &details.causes);
+        let is_about_access = status.is_not_found()
+            || status.code == 0
+            || status.message.contains(" is forbidden: User ");
+        let message = if is_immutable && causes().next().is_some() {
+            // The server would print the whole value, which for a Job is its pod template.
+            let mut fields: Vec<_> = causes().map(|cause| cause.field.as_str()).collect();
+            fields.dedup();
+            format!("{} is immutable", fields.join(" and "))
+        } else if !id.is("", "Secret") || is_about_access {
+            status.message.clone()
+        } else {
+            let causes = causes().map(|cause| format!(", {} in {}", cause.reason, cause.field));
+            format!(
+                "refused with status {}{}; the server's message is withheld, as it may quote the Secret",
+                status.code,
+                causes.collect::<Vec<_>>().concat()
+            )
+        };
+        Self {
+            message,
+            is_immutable,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// An update is validated as a creation too, so with no other cause a new object would be taken.
+pub(super) fn is_immutable(error: &Error) -> bool {
+    let Error::Refused(status) = error else {
+        return false;
+    };
+    let mut causes = status
+        .details
+        .iter()
+        .flat_map(|details| &details.causes)
+        .peekable();
+    match causes.peek() {
+        Some(_) => {
+            error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
+                && causes.all(|cause| says_immutable(&cause.message))
+        }
+        None => (status.message.split_once(" denied the request: "))
+            .is_some_and(|(_, why)| why.contains("immutable")),
+    }
+}
+
+/// A cause is `Invalid value: <value>: <why>` or `Forbidden: <why>`, and the value may hold any words.
+fn says_immutable(cause: &str) -> bool {
+    let why = match cause.strip_prefix("Invalid value: ") {
+        Some(rest) => rest.rsplit_once(": ").map_or(rest, |(_, why)| why),
+        None if cause.starts_with("Forbidden: ") => cause,
+        None => return false,
+    };
+    IMMUTABLE.iter().any(|phrase| why.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+    use serde_json::json;
+
+    use super::*;
+
+    fn refusal(kind: &str, code: u16, message: &str, causes: &[(&str, &str)]) -> Refusal {
+        let causes = causes
+            .iter()
+            .map(|(field, message)| json!({"field": field, "message": message}));
+        let status = json!({"code": code, "message": message, "details": {"causes": causes.collect::<Vec<_>>()}});
+        let id = ObjectId {
+            kind: kind.into(),
+            ..ObjectId::default()
+        };
+        Refusal::new(
+            &id,
+            &Error::Refused(serde_json::from_value::<Status>(status).unwrap().boxed()),
+        )
+    }
+
+    #[test]
+    fn a_refusal_of_a_secret_never_quotes_it() {
+        let message = "expected string, got hunter2";
+        assert_eq!(refusal("ConfigMap", 500, message, &[]).message, message);
+        assert_eq!(
+            refusal("Secret", 500, message, &[]).message,
+            "refused with status 500; the server's message is withheld, as it may quote the Secret"
+        );
+    }
+
+    #[test]
+    fn an_object_is_immutable_only_if_nothing_else_is_wrong_with_it() {
+        let selector = (
+            "spec.selector",
+            r#"Invalid value: {"a":"b"}: field is immutable"#,
+        );
+        let name = (
+            "spec.name",
+            r#"Invalid value: "immutable!": must be a DNS label"#,
+        );
+        let alone = refusal("Job", 422, "long", &[selector]);
+        assert_eq!(
+            (alone.is_immutable, &*alone.message),
+            (true, "spec.selector is immutable")
+        );
+        assert!(!refusal("Job", 422, "long", &[selector, name]).is_immutable);
+        assert!(!refusal("Job", 422, "long", &[name]).is_immutable);
+        let webhook = r#"admission webhook "a" denied the request: spec is immutable"#;
+        assert!(refusal("Template", 403, webhook, &[]).is_immutable);
+        assert!(!refusal("Template", 404, r#"namespaces "immutable" not found"#, &[]).is_immutable);
+    }
+}

@@ -1,0 +1,230 @@
+//! The state's Secret. It is one because the state holds generated keys.
+
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Resource, ResourceExt};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::state::{FORMAT, State};
+use crate::api::ClusterAddon;
+use crate::cluster::{Connection, Path};
+use crate::controller::Operator;
+use crate::controller::problem::{Context, Problem};
+use crate::controller::queue::Key;
+use crate::controller::report::{Reported, warn};
+
+const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
+const SECRET_KEY: &str = "state.json.gz";
+const MAX_UNPACKED_BYTES: u64 = 16 << 20;
+
+fn encode(state: &State) -> Vec<u8> {
+    let json = serde_json::to_vec(state).unwrap_or_default();
+    let mut packed = Vec::new();
+    // Reading from memory into memory cannot fail.
+    let _ = GzEncoder::new(&json[..], Compression::fast()).read_to_end(&mut packed);
+    packed
+}
+
+fn decode(packed: &[u8]) -> Result<State, Undecodable> {
+    let mut json = Vec::new();
+    GzDecoder::new(packed)
+        .take(MAX_UNPACKED_BYTES)
+        .read_to_end(&mut json)
+        .map_err(|_| Undecodable::Damaged)?;
+    let Versioned { version } = serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
+    if version > FORMAT {
+        return Err(Undecodable::Newer(version));
+    }
+    serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+#[derive(Debug, PartialEq)]
+enum Undecodable {
+    Damaged,
+    Newer(u32),
+}
+
+/// Reads a ClusterAddon's Secret, if it exists, and its state, unless that is damaged.
+pub async fn read(
+    management: &Connection,
+    addon: &Key,
+) -> Result<Option<(Secret, Option<State>)>, Problem> {
+    let name = secret_name(&addon.name);
+    let path = Path::of::<Secret>(&addon.namespace, &name);
+    let secret = management.get::<Secret>(&path).await;
+    let Some(mut secret) = secret.doing(format!("reading Secret {name}"))? else {
+        return Ok(None);
+    };
+    if secret.type_.as_deref() != Some(SECRET_TYPE) {
+        let message = format!(
+            "Secret {name} is not of type {SECRET_TYPE}, and the addons' state needs that name; rename it"
+        );
+        return Err(Problem::retry("StateNameTaken", message));
+    }
+    let packed = secret
+        .data
+        .take()
+        .and_then(|mut data| data.remove(SECRET_KEY));
+    match decode(&packed.unwrap_or_default().0) {
+        Err(Undecodable::Newer(version)) => Err(Problem::stall(
+            "NewerFormat",
+            format!("Secret {name} has format {version}, from a newer operator; run that one"),
+        )),
+        decoded => Ok(Some((secret, decoded.ok()))),
+    }
+}
+
+/// The state during a pass, and the Secret that it is saved to.
+pub struct Store<'a> {
+    pub state: State,
+    /// The class whose addons the cluster has although no state says so.
+    pub found: Option<&'a str>,
+    /// The Secret's version, once it exists.
+    pub version: Option<String>,
+    saved: Option<State>,
+    operator: &'a Operator,
+    addon: &'a ClusterAddon,
+}
+
+impl<'a> Store<'a> {
+    /// State that is lost, damaged or another cluster's gives an empty one, which removes nothing.
+    pub async fn open(
+        operator: &'a Operator,
+        addon: &'a ClusterAddon,
+        cluster: &str,
+    ) -> Result<Self, Problem> {
+        let mut store = Self {
+            state: State::new(cluster),
+            found: addon
+                .spec
+                .cluster_stack
+                .as_deref()
+                .filter(|class| !class.is_empty()),
+            version: None,
+            saved: None,
+            operator,
+            addon,
+        };
+        let Some((secret, state)) = read(&operator.management, &Key::of(&addon.metadata)).await?
+        else {
+            return Ok(store);
+        };
+        match state {
+            Some(state) if state.cluster == cluster => {
+                let mut owners = secret.owner_references().iter();
+                let is_owned = owners.any(|owner| Some(&owner.uid) == addon.metadata.uid.as_ref());
+                store.saved = is_owned.then(|| state.clone());
+                store.state = state;
+            }
+            Some(_) => {
+                tracing::info!("the workload cluster is a new one; installing afresh");
+                store.found = None;
+            }
+            None => {
+                let message = format!(
+                    "Secret {} cannot be read; the addons are applied afresh and nothing is removed",
+                    secret.name_any()
+                );
+                warn(operator, addon, "StateDamaged", &message).await;
+            }
+        }
+        store.version = secret.metadata.resource_version;
+        Ok(store)
+    }
+
+    /// Saves the state, and fails unless it is still the one that is stored.
+    pub async fn confirm(&mut self) -> Result<(), Problem> {
+        self.save().await?;
+        let name = secret_name(&self.addon.name_any());
+        let path = Path::of::<Secret>(self.addon.home(), &name);
+        let stored = self.operator.management.metadata(&path).await;
+        let stored = stored.doing(format!("reading Secret {name}"))?;
+        let is_current = stored.is_some_and(|stored| stored.resource_version == self.version);
+        is_current.then_some(()).ok_or_else(Problem::reread)
+    }
+
+    /// Writes the state if it has changed, unless someone else has written the Secret since it was read.
+    pub async fn save(&mut self) -> Result<(), Problem> {
+        if self.saved.as_ref() == Some(&self.state) {
+            return Ok(());
+        }
+        let (name, namespace) = (secret_name(&self.addon.name_any()), self.addon.home());
+        let owner = self.addon.controller_owner_ref(&());
+        let secret = json!({
+            "metadata": {"name": name, "resourceVersion": self.version, "ownerReferences": [owner]},
+            "type": SECRET_TYPE,
+            "data": {SECRET_KEY: ByteString(encode(&self.state))},
+        });
+        let management = &self.operator.management;
+        let written = match self.version {
+            Some(_) => {
+                management
+                    .patch(&Path::of::<Secret>(namespace, &name), &secret)
+                    .await
+            }
+            None => {
+                management
+                    .create(&Path::all::<Secret>(Some(namespace)), &secret)
+                    .await
+            }
+        };
+        self.version = written
+            .doing(format!("writing Secret {name}"))?
+            .resource_version;
+        self.saved = Some(self.state.clone());
+        Ok(())
+    }
+}
+
+fn secret_name(addon: &str) -> String {
+    format!("{addon}-state")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pack(json: &str) -> Vec<u8> {
+        let mut packed = Vec::new();
+        GzEncoder::new(json.as_bytes(), Compression::fast())
+            .read_to_end(&mut packed)
+            .unwrap();
+        packed
+    }
+
+    #[test]
+    fn a_cut_state_is_damaged_and_a_newer_one_is_not() {
+        let state = State::new("uid");
+        let packed = encode(&state);
+        assert_eq!(decode(&packed), Ok(state));
+        assert_eq!(
+            decode(&packed[..packed.len() - 1]),
+            Err(Undecodable::Damaged)
+        );
+        assert_eq!(
+            decode(&pack(r#"{"version": 2}"#)),
+            Err(Undecodable::Newer(2))
+        );
+    }
+
+    /// Clusters hold states that earlier versions wrote. If this fails, an upgrade loses them.
+    #[test]
+    fn a_state_of_the_first_format_opens_whole() {
+        let stored = include_str!("../../../testdata/state/format-1.json");
+        let state = decode(&pack(stored)).unwrap();
+        assert_eq!(
+            json!(state),
+            serde_json::from_str::<serde_json::Value>(stored).unwrap()
+        );
+    }
+}

@@ -1,0 +1,151 @@
+//! Making each release's provider object from the stack's template.
+
+use std::time::Duration;
+
+use kube::{Resource, ResourceExt};
+use serde_json::{Map, Value as Json, json};
+
+use crate::api::{ClusterStack, ClusterStackRelease, ObjectReference, annotation};
+use crate::chart::Manifest;
+use crate::cluster::{self, OnImmutable};
+use crate::controller::interests::Party;
+use crate::controller::problem::{Context, Problem};
+use crate::controller::queue::Key;
+use crate::controller::report::Reported;
+use crate::controller::{Operator, outcome, provider};
+
+/// The template that a stack names, and the kind that it is a template of.
+pub struct Template<'a> {
+    reference: &'a ObjectReference,
+    kind: &'a str,
+}
+
+impl<'a> Template<'a> {
+    /// None if the stack has no provider step.
+    pub fn of(stack: &'a ClusterStack) -> Result<Option<Self>, Problem> {
+        let Some(reference) = stack
+            .spec
+            .provider_ref
+            .as_ref()
+            .filter(|_| !stack.spec.no_provider)
+        else {
+            return Ok(None);
+        };
+        let kind = reference
+            .kind
+            .as_deref()
+            .and_then(|kind| kind.strip_suffix("Template"));
+        let kind = kind.filter(|kind| !kind.is_empty()).ok_or_else(|| {
+            Problem::stall(
+                "InvalidSpec",
+                "spec.providerRef must name a kind that ends in Template",
+            )
+        })?;
+        Ok(Some(Self { reference, kind }))
+    }
+
+    /// What a release refers to its provider object by.
+    pub fn reference_for(&self, release: &Key) -> ObjectReference {
+        ObjectReference {
+            api_version: self.reference.api_version.clone(),
+            kind: Some(self.kind.into()),
+            name: Some(release.name.clone()),
+            namespace: Some(release.namespace.clone()),
+            ..ObjectReference::default()
+        }
+    }
+
+    /// Gives each release that the stack controls an object that agrees with the template.
+    pub async fn apply(
+        &self,
+        operator: &Operator,
+        stack: &ClusterStack,
+        releases: Vec<&ClusterStackRelease>,
+    ) -> Result<(), Problem> {
+        let (management, reader) = (&operator.management, Party::Stack(Key::of(&stack.metadata)));
+        let template = provider::read(operator, &reader, stack.home(), self.reference).await?;
+        let template = template.ok_or_else(|| {
+            let (kind, name) = (
+                self.kind,
+                self.reference.name.as_deref().unwrap_or_default(),
+            );
+            Problem::wait(
+                "ProviderTemplateNotFound",
+                format!("{kind}Template {name} of spec.providerRef does not exist; create it"),
+            )
+        })?;
+        let manifest = |release: &&ClusterStackRelease| Manifest {
+            source: "spec.providerRef".into(),
+            object: self.instantiate(&template["spec"]["template"], stack, release),
+        };
+        let discovery = operator.discovery(Duration::from_secs(1)).await?;
+        let resolved = cluster::resolve(
+            releases.iter().map(manifest).collect(),
+            &discovery,
+            stack.home(),
+        );
+        outcome::check(&[], &resolved.unresolved)?;
+
+        let mut due = Vec::new();
+        for object in resolved.objects {
+            operator
+                .settings
+                .class_policy
+                .check(&object.id, stack.home())?;
+            (operator.interests).note(
+                &reader,
+                &object.kind,
+                Key::new(stack.home(), &object.id.name),
+            );
+            let comparison = cluster::compare(management, &object, &[]).await;
+            if !comparison
+                .doing(format!("reading {}", object.id))?
+                .is_equal()
+            {
+                due.push(object);
+            }
+        }
+        let changes = cluster::apply(
+            management,
+            &mut (*discovery).clone(),
+            &due,
+            OnImmutable::Refuse,
+        )
+        .await;
+        outcome::check(&changes.doing("applying the provider objects")?, &[])
+    }
+
+    fn instantiate(
+        &self,
+        template: &Json,
+        stack: &ClusterStack,
+        release: &ClusterStackRelease,
+    ) -> Json {
+        let merged = |field: &str, stacks: &std::collections::BTreeMap<String, String>| {
+            let mut all = template["metadata"][field]
+                .as_object()
+                .cloned()
+                .unwrap_or_default();
+            all.extend(
+                stacks
+                    .iter()
+                    .map(|(key, value)| (key.clone(), value.as_str().into())),
+            );
+            // These speak of the stack itself.
+            all.remove("kubectl.kubernetes.io/last-applied-configuration");
+            all.remove(annotation::REQUESTED_AT);
+            all
+        };
+        let mut object = template.as_object().cloned().unwrap_or_else(Map::new);
+        object.insert("apiVersion".into(), json!(self.reference.api_version));
+        object.insert("kind".into(), self.kind.into());
+        let metadata = json!({
+            "name": release.name_any(),
+            "labels": merged("labels", stack.labels()),
+            "annotations": merged("annotations", stack.annotations()),
+            "ownerReferences": [release.controller_owner_ref(&())],
+        });
+        object.insert("metadata".into(), metadata);
+        object.into()
+    }
+}

@@ -1,0 +1,32 @@
+//! What a release asks of a cluster, without its charts.
+
+use std::collections::BTreeSet;
+
+use super::stages::Stages;
+use super::{ReleaseName, Stage, Step};
+
+/// Small enough to keep for each cluster, so that a pass that renders nothing loads no release.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    /// The release.
+    pub name: ReleaseName,
+    /// The version of its addons.
+    pub addon_version: String,
+    /// The addon charts that it ships, whether or not a stage lists them.
+    pub charts: BTreeSet<String>,
+    /// The steps of each stage that has any.
+    pub stages: Stages,
+    /// The Cluster API version of its ClusterClass, if the class chart renders with its own values.
+    pub cluster_api_version: Option<String>,
+    /// Whether a values template mentions `.ControlPlane`.
+    pub reads_control_plane: bool,
+    /// Whether a values template mentions `.InfraCluster`.
+    pub reads_infra_cluster: bool,
+}
+
+impl Outline {
+    /// The steps of a stage, in order.
+    pub fn steps(&self, stage: Stage) -> &[Step] {
+        self.stages.get(&stage).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,59 @@
+//! `spec.classValues`.
+
+use serde_json::json;
+
+use super::class_region;
+use crate::support::site::{STACK, Site};
+use crate::support::stack::Stack;
+use crate::support::status::is_true;
+use crate::support::wait::eventually;
+
+#[test]
+fn class_values_reach_only_releases_that_no_cluster_uses() {
+    let frozen = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: frozen-{{ .Chart.Version }}\nimmutable: true\ndata:\n  region: {{ .Values.region }}";
+    let site = Site::start();
+    let [v1, v2] = ["v1", "v2"].map(|version| {
+        Stack::multi_stage()
+            .version(version)
+            .with("cluster-class/templates/frozen.yaml", frozen)
+    });
+    let set = |spec| site.kube.patch(STACK, &v1.name, &json!({"spec": spec}));
+    let wait_region = |stack: &Stack, region: &str| {
+        site.kube
+            .wait_until("ConfigMap", &format!("frozen-{}", stack.version), |it| {
+                it["data"]["region"] == region
+            });
+        eventually(region, || {
+            Some(class_region(&site, stack))
+                .filter(|it| it == region)
+                .ok_or(String::new())
+        });
+    };
+    site.install(&v1);
+    set(json!({"classValues": {"region": "east"}}));
+    wait_region(&v1, "east");
+
+    let cluster = site.cluster(&v1);
+    cluster.create();
+    site.publish(&v2);
+    set(json!({"classValues": {"region": "west"}, "versions": ["v1", "v2"]}));
+    wait_region(&v2, "west");
+    site.wait_false(
+        STACK,
+        &v1.name,
+        "ClassValuesApplied",
+        &["release v1", "Clusters use the class"],
+    );
+    site.wait_ready(STACK, &v1.name);
+
+    // A repair brings back what the Clusters were made from.
+    site.kube.delete("ConfigMap", "frozen-v1");
+    site.request_pass("ClusterStackRelease", &v1.tag());
+    wait_region(&v1, "east");
+
+    site.kube.delete("Cluster", &cluster.name);
+    wait_region(&v1, "west");
+    site.kube.wait_until(STACK, &v1.name, |stack| {
+        is_true(stack, "ClassValuesApplied")
+    });
+}

@@ -1,0 +1,103 @@
+//! Provider releases.
+
+use serde_json::json;
+
+use super::{CLASS, assert_no_class, reason};
+use crate::support::site::{RELEASE, STACK, Site, cluster_stack};
+use crate::support::stack::Stack;
+
+const API_VERSION: &str = "infrastructure.clusterstack.x-k8s.io/v1alpha1";
+const KIND: &str = "DemoImageRelease";
+
+#[test]
+fn c16_the_class_waits_for_the_provider_object_and_stays_when_that_fails() {
+    let (site, stack) = (Site::start(), Stack::multi_stage());
+    let (kube, tag) = (&site.kube, stack.tag());
+    site.publish(&stack);
+    let mut subscription = cluster_stack(&stack);
+    subscription["metadata"]["labels"] = json!({"team": "blue"});
+    subscription["spec"]["providerRef"] =
+        json!({"apiVersion": API_VERSION, "kind": "DemoImageReleaseTemplate", "name": "images"});
+    kube.apply(&subscription);
+    site.wait_not_ready(
+        STACK,
+        &stack.name,
+        &["DemoImageReleaseTemplate images", "does not exist"],
+    );
+
+    let write_template = |cloud: &str| {
+        let spec = json!({"template": {"spec": {"cloud": cloud}}});
+        kube.apply(&json!({"apiVersion": API_VERSION, "kind": "DemoImageReleaseTemplate", "metadata": {"name": "images"}, "spec": spec}));
+    };
+    write_template("east");
+    let made = kube.wait_for(KIND, &tag);
+    let release = site.wait_not_ready(RELEASE, &tag, &[KIND, "is not ready"]);
+    assert_eq!(
+        (&made["spec"], &made["metadata"]["labels"]["team"]),
+        (&json!({"cloud": "east"}), &json!("blue"))
+    );
+    assert_eq!(
+        made["metadata"]["ownerReferences"][0]["uid"],
+        release["metadata"]["uid"]
+    );
+    assert_eq!(release["spec"]["providerRef"]["kind"], KIND);
+    assert_no_class(&site, &stack);
+
+    kube.patch_status(KIND, &tag, &json!({"ready": true}));
+    site.wait_ready(STACK, &stack.name);
+    write_template("west");
+    kube.wait_until(KIND, &tag, |made| made["spec"]["cloud"] == "west");
+
+    let conditions = json!([{"type": "Ready", "status": "False", "reason": "ImageLost", "message": "it was deleted"}]);
+    kube.patch_status(
+        KIND,
+        &tag,
+        &json!({"ready": false, "conditions": conditions}),
+    );
+    assert_eq!(
+        reason(
+            &site.wait_not_ready(RELEASE, &tag, &["it was deleted"]),
+            "Ready"
+        ),
+        "ImageLost"
+    );
+    site.wait_not_ready(STACK, &stack.name, &["it was deleted"]);
+    kube.get(CLASS, &stack.class_name());
+
+    kube.delete(STACK, &stack.name);
+    kube.delete(RELEASE, &tag);
+    kube.wait_gone(KIND, &tag);
+}
+
+#[test]
+fn a_provider_ref_reaches_no_other_namespace_and_no_restricted_kind() {
+    let (site, stack) = (Site::start(), Stack::multi_stage());
+    site.publish(&stack);
+    for (reference, words) in [
+        (
+            json!({"apiVersion": API_VERSION, "kind": "DemoImageReleaseTemplate", "name": "a", "namespace": "default"}),
+            "another namespace",
+        ),
+        (
+            json!({"apiVersion": "v1", "kind": "PodTemplate", "name": "a"}),
+            "no provider's kind",
+        ),
+        (
+            json!({"apiVersion": API_VERSION, "kind": KIND, "name": "a"}),
+            "ends in Template",
+        ),
+        (
+            json!({"apiVersion": "example.org/v1", "kind": "OtherTemplate", "name": "a"}),
+            "does not serve OtherTemplate",
+        ),
+    ] {
+        let mut subscription = cluster_stack(&stack);
+        subscription["spec"]["providerRef"] = reference;
+        site.kube.apply(&subscription);
+        site.wait_not_ready(STACK, &stack.name, &[words]);
+        assert_no_class(&site, &stack);
+    }
+    site.kube
+        .patch(STACK, &stack.name, &json!({"spec": {"noProvider": true}}));
+    site.wait_ready(STACK, &stack.name);
+}
