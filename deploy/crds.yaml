@@ -180,9 +180,25 @@ spec:
                     - owner
                     - repository
                     type: object
+                  oci:
+                    description: The tags of a repository in an OCI registry.
+                    properties:
+                      insecure:
+                        description: Allow plain HTTP. Certificates are checked in
+                          any case.
+                        type: boolean
+                      repository:
+                        description: The host and the path, such as `registry.example.org/kaas/stacks`.
+                        maxLength: 512
+                        pattern: ^(oci://)?[A-Za-z0-9.:\[\]-]+(/[a-z0-9][a-z0-9._-]*)+/?$
+                        type: string
+                    required:
+                    - repository
+                    type: object
                   secretRef:
-                    description: A Secret in this namespace with the key `token`,
-                      and `ca.crt` for a private CA.
+                    description: A Secret in this namespace with `token`; `username`
+                      and `password`; `.dockerconfigjson`; or `githubAppID`, `githubAppInstallationID`
+                      and `githubAppPrivateKey`. Add `ca.crt` for a private CA.
                     properties:
                       name:
                         description: The Secret's name.
@@ -194,13 +210,31 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: name a repository under github, or leave source out for
-                    the operator's default
-                  rule: has(self.github)
+                - message: name a repository under github or oci, or leave source
+                    out for the operator's default
+                  rule: has(self.github) != has(self.oci)
               suspend:
                 description: Neither make, change nor delete releases. Those that
                   exist stay in service.
                 type: boolean
+              verify:
+                description: Use only what is signed with one of these keys.
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace with cosign public keys,
+                      under keys that end in `.pub`. One of them must have signed.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               versions:
                 description: The versions to keep installed, such as `v1`.
                 items:
@@ -422,9 +456,25 @@ spec:
                     - owner
                     - repository
                     type: object
+                  oci:
+                    description: The tags of a repository in an OCI registry.
+                    properties:
+                      insecure:
+                        description: Allow plain HTTP. Certificates are checked in
+                          any case.
+                        type: boolean
+                      repository:
+                        description: The host and the path, such as `registry.example.org/kaas/stacks`.
+                        maxLength: 512
+                        pattern: ^(oci://)?[A-Za-z0-9.:\[\]-]+(/[a-z0-9][a-z0-9._-]*)+/?$
+                        type: string
+                    required:
+                    - repository
+                    type: object
                   secretRef:
-                    description: A Secret in this namespace with the key `token`,
-                      and `ca.crt` for a private CA.
+                    description: A Secret in this namespace with `token`; `username`
+                      and `password`; `.dockerconfigjson`; or `githubAppID`, `githubAppInstallationID`
+                      and `githubAppPrivateKey`. Add `ca.crt` for a private CA.
                     properties:
                       name:
                         description: The Secret's name.
@@ -436,9 +486,27 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: name a repository under github, or leave source out for
-                    the operator's default
-                  rule: has(self.github)
+                - message: name a repository under github or oci, or leave source
+                    out for the operator's default
+                  rule: has(self.github) != has(self.oci)
+              verify:
+                description: Use only what is signed with one of these keys.
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace with cosign public keys,
+                      under keys that end in `.pub`. One of them must have signed.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
             type: object
           status:
             description: What the operator found.

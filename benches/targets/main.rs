@@ -10,6 +10,7 @@ mod class;
 mod drift;
 mod engine;
 mod figure;
+mod package;
 mod probe;
 mod scaling;
 
@@ -41,6 +42,12 @@ const BENCHMARKS: &[Benchmark] = &[
                  system time over 4 s, divided by its passes. Writes are counted in the audit \
                  logs of both API servers.",
         run: drift::check,
+    },
+    Benchmark {
+        name: "package",
+        method: "Wall time of `package` and then `validate` of its output, for a source folder \
+                 that is unpacked from a real release, dependencies included.",
+        run: package::and_validate,
     },
     Benchmark {
         name: "template",

@@ -23,7 +23,9 @@ pub use crds::crds_yaml;
 pub use drift::{Drift, DriftIgnore, DriftMode};
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
-pub use shared::{GitHubSource, ObjectReference, ResourceStatus, SecretRef, SourceSpec};
+pub use shared::{
+    GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
+};
 pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary};
 pub use values::{Values, ValuesFrom, ValuesKind};
 

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Interval, ObjectReference, ResourceStatus, SourceSpec, Values};
+use super::{Condition, Interval, ObjectReference, ResourceStatus, SourceSpec, Values, Verify};
 
 /// What the release takes over from its ClusterStack, so that it can outlive the stack while Clusters use it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -49,6 +49,9 @@ pub struct ClusterStackReleaseSpec {
     /// Where the release is. Without it, the operator's default source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceSpec>,
+    /// Use only what is signed with one of these keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
     /// How often to compare the pinned content with the source. Without it, hourly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,

@@ -7,17 +7,20 @@ use serde::{Deserialize, Serialize};
 /// Where releases come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
-#[x_kube(validation = Rule::new("has(self.github)").message("name a repository under github, or leave source out for the operator's default"))]
+#[x_kube(validation = Rule::new("has(self.github) != has(self.oci)").message("name a repository under github or oci, or leave source out for the operator's default"))]
 pub struct SourceSpec {
     /// The releases of a GitHub repository.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github: Option<GitHubSource>,
-    /// A Secret in this namespace with the key `token`, and `ca.crt` for a private CA.
+    /// The tags of a repository in an OCI registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oci: Option<OciSource>,
+    /// A Secret in this namespace with `token`; `username` and `password`; `.dockerconfigjson`; or `githubAppID`, `githubAppInstallationID` and `githubAppPrivateKey`. Add `ca.crt` for a private CA.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretRef>,
 }
 
-/// A repository on GitHub or GitHub Enterprise Server.
+/// A repository on GitHub, GitHub Enterprise Server, Gitea or Forgejo.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitHubSource {
@@ -31,6 +34,28 @@ pub struct GitHubSource {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), pattern(r"^https?://[^\s/@?#]+(/[^\s?#]*)?$"))]
     pub api_url: Option<String>,
+}
+
+/// A repository in an OCI registry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OciSource {
+    /// The host and the path, such as `registry.example.org/kaas/stacks`.
+    #[schemars(
+        length(max = 512),
+        pattern(r"^(oci://)?[A-Za-z0-9.:\[\]-]+(/[a-z0-9][a-z0-9._-]*)+/?$")
+    )]
+    pub repository: String,
+    /// Allow plain HTTP. Certificates are checked in any case.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub insecure: bool,
+}
+
+/// Whose signature a release needs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// A Secret in this namespace with cosign public keys, under keys that end in `.pub`. One of them must have signed.
+    pub secret_ref: SecretRef,
 }
 
 /// A Secret in the same namespace.

@@ -6,7 +6,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Interval, ObjectReference, SourceSpec, Values};
+use super::{Condition, Interval, ObjectReference, SourceSpec, Values, Verify};
 
 /// Which stack to take from which source, and in which versions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -91,6 +91,9 @@ pub struct ClusterStackSpec {
     /// Where the releases are. Without it, the operator's default source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceSpec>,
+    /// Use only what is signed with one of these keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
     /// How often to look at the source. Without it, every 10 minutes for new releases and hourly for changed ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Interval>,

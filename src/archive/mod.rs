@@ -1,5 +1,6 @@
-//! Unpacks a `.tar.gz` into memory, within limits. Nothing is written to disk.
+//! Unpacks a `.tar.gz` into memory, within limits, and packs one. Nothing is written to disk.
 
+mod pack;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use bytes::Bytes;
 use flate2::bufread::GzDecoder;
 use tar::EntryType;
 
+pub use self::pack::pack;
 use crate::limits::{Exceeded, Limits};
 
 const GZIP_MAGIC: &[u8] = &[0x1F, 0x8B];

@@ -9,8 +9,20 @@ use bytes::Bytes;
 use super::Error;
 use super::ignore::{HELMIGNORE, Ignore};
 use super::load::Listing;
-use crate::archive::Allowance;
+use crate::archive::{Allowance, Files};
 use crate::limits::Limits;
+
+/// The files of a chart's folder that a package of it has.
+pub fn read_folder(
+    root: &Path,
+    allowance: &mut Allowance,
+    limits: &Limits,
+) -> Result<Files, Error> {
+    let mut files: Files = read(root, allowance, limits)?.into_iter().collect();
+    // Its rules have done their work, and could hide what is bundled later.
+    files.remove(HELMIGNORE);
+    Ok(files)
+}
 
 /// The files under `root` that its `.helmignore` leaves, each folder in the order of its names.
 pub(super) fn read(

@@ -30,6 +30,7 @@ use serde_json::Value as Json;
 pub use assign::{AssignError, Notation, assign};
 pub use capabilities::Capabilities;
 pub use error::Error;
+pub use folder::read_folder;
 pub use manifest::{Manifest, Rendered};
 pub use metadata::{Dependency, Import, Maintainer, Metadata};
 pub use render::RenderOptions;
@@ -66,6 +67,24 @@ impl Chart {
         let declared = self.metadata.dependencies.iter().flatten();
         let missing = declared.filter(|dependency| !present.contains(&dependency.name));
         missing.cloned().collect()
+    }
+
+    /// The dependencies that `charts/` has in other versions only, each with one of those.
+    pub fn stale_dependencies(&self) -> Vec<(&Dependency, &str)> {
+        let declared = self.metadata.dependencies.iter().flatten();
+        let stale = declared.filter_map(|dependency| {
+            let bundled = self.subcharts.iter().map(|chart| &chart.metadata);
+            let mut versions = bundled
+                .filter(|it| it.name == dependency.name)
+                .map(|it| it.version.as_str());
+            let first = versions
+                .clone()
+                .next()
+                .filter(|_| !dependency.version.is_empty())?;
+            (!versions.any(|version| metadata::is_in_range(version, &dependency.version)))
+                .then_some((dependency, first))
+        });
+        stale.collect()
     }
 
     /// Adds a subchart, as if it had been in `charts/`.

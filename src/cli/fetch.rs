@@ -6,20 +6,22 @@ use std::path::PathBuf;
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 
-use super::environment::{github_api_url, variable};
 use super::limits::LimitArgs;
-use super::location::Location;
-use super::{Failure, folder, output};
+use super::location::{Location, Place};
+use super::{Failure, environment, folder, output};
 use crate::limits::{Exceeded, Limits};
 use crate::release::{self, ChartRef, Downloads, Faults, Release, ReleaseName, Unbundled};
-use crate::source::{Credentials, Mirror, Settings, Sources};
+use crate::source::{self, Credentials, Mirror, Settings, Source, Sources};
+
+/// Contents by name.
+pub type Assets = BTreeMap<String, Bytes>;
 
 const CACHE_BYTES: u64 = 1 << 30;
 
 /// The arguments of every command that loads a release.
 #[derive(clap::Args)]
 pub struct ReleaseArgs {
-    #[arg(help = "A folder of assets, or github://owner/repository/tag")]
+    #[arg(help = "A folder, github://owner/repository/tag or oci://host/path:tag")]
     pub release: Location,
     /// The tag of a release in a folder [default: from the folder's name or its class asset]
     #[arg(long, value_parser = ReleaseName::parse)]
@@ -38,6 +40,12 @@ pub struct FetchArgs {
     /// Keep downloads in this folder [default: keep none]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
+    /// Allow plain HTTP to an oci:// source that is not on loopback
+    #[arg(long, alias = "plain-http")]
+    insecure: bool,
+    /// Trust the certificate authorities in this file too, for the source
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -76,36 +84,94 @@ impl<'a> Fetcher<'a> {
         &mut self,
         location: &Location,
         tag: Option<&ReleaseName>,
-    ) -> Result<(ReleaseName, BTreeMap<String, Bytes>), Failure> {
-        match (location.clone(), tag.cloned()) {
-            (Location::Folder(path), tag) => {
-                let assets = folder::read_assets(&path, &self.limits())?;
-                let name = tag.map_or_else(|| folder::release_name(&path, &assets), Ok)?;
+    ) -> Result<(ReleaseName, Assets), Failure> {
+        self.read(location, tag, |asset| {
+            release::is_worth_inspecting(asset) || asset == release::CHECKSUMS
+        })
+    }
+
+    /// The release's name, and the assets that are `wanted`.
+    pub fn read(
+        &mut self,
+        location: &Location,
+        tag: Option<&ReleaseName>,
+        wanted: fn(&str) -> bool,
+    ) -> Result<(ReleaseName, Assets), Failure> {
+        match (&location.place, &location.name, tag) {
+            (_, Some(_), Some(_)) => {
+                Err("--tag is for folders; an address holds its own tag".into())
+            }
+            (Place::Folder(path), None, _) => {
+                let assets = folder::read_assets(path, wanted, &self.limits())?;
+                let name = tag
+                    .cloned()
+                    .map_or_else(|| folder::release_name(path, &assets), Ok)?;
                 Ok((name, assets))
             }
-            (Location::GitHub { .. }, Some(_)) => {
-                Err("--tag is for folders; a github:// address holds its own tag".into())
+            (place, Some(name), None) => {
+                let source = self.source(place)?;
+                Ok((name.clone(), self.download(&source, name, wanted)?))
             }
-            (
-                Location::GitHub {
-                    owner,
-                    repository,
-                    name,
-                },
-                None,
-            ) => {
-                let token = variable("GIT_ACCESS_TOKEN").unwrap_or_default();
-                let credentials = Credentials::from_token(&token)?;
-                let (runtime, sources) = self.network()?;
-                let source = sources.github(&owner, &repository, None, credentials)?;
-                let assets = runtime.block_on(sources.read_assets(
-                    &source,
-                    &name,
-                    release::is_worth_inspecting,
-                ))?;
-                Ok((name, assets))
-            }
+            (place, None, _) => Err(format!("{place} names no release; add its tag").into()),
         }
+    }
+
+    pub fn download(
+        &mut self,
+        source: &Source,
+        name: &ReleaseName,
+        wanted: fn(&str) -> bool,
+    ) -> Result<Assets, Failure> {
+        let (runtime, sources) = self.network()?;
+        Ok(runtime.block_on(sources.read_assets(source, name, wanted))?)
+    }
+
+    /// A place, with the user's credentials for it.
+    pub fn source(&mut self, place: &Place) -> Result<Source, Failure> {
+        let (args, limits) = (self.args, self.limits());
+        let authorities = args
+            .ca_file
+            .as_deref()
+            .map(|path| folder::read_file(path, &limits))
+            .transpose()?;
+        let trusting = |credentials: Credentials| credentials.trusting(authorities.as_deref());
+        let (_, sources) = self.network()?;
+        Ok(match place {
+            Place::Folder(path) if path.join("cluster-stacks").is_dir() => sources.folder(path),
+            Place::Folder(path) => sources.folder_of_releases(path.clone()),
+            Place::GitHub { owner, repository } => sources.github(
+                owner,
+                repository,
+                None,
+                trusting(environment::github_credentials()?)?,
+            )?,
+            Place::Oci(repository) => {
+                // The variables are for the registry that they name, if they name one.
+                let own = environment::variable("OCI_REGISTRY")
+                    .or_else(|| environment::variable("OCI_REPOSITORY"));
+                let host = |name: &str| {
+                    name.rsplit("://")
+                        .next()
+                        .and_then(|name| name.split('/').next())
+                        .map(str::to_owned)
+                };
+                let applies = own.is_none_or(|own| host(&own) == host(repository));
+                let credentials = environment::oci_credentials()?.filter(|_| applies);
+                sources.oci(
+                    repository,
+                    args.insecure,
+                    trusting(credentials.map_or_else(environment::docker_credentials, Ok)?)?,
+                )?
+            }
+        })
+    }
+
+    /// Runs something that a [`source`](Self::source) does.
+    pub fn run<T>(
+        &mut self,
+        work: impl Future<Output = Result<T, source::Error>>,
+    ) -> Result<T, Failure> {
+        Ok(self.network()?.0.block_on(work)?)
     }
 
     /// All of the charts, or the first failure.
@@ -151,7 +217,9 @@ impl<'a> Fetcher<'a> {
 
     fn start_network(&self) -> Result<(Runtime, Sources), Failure> {
         let mut settings = Settings {
-            github_api_url: github_api_url()?,
+            github_api_url: environment::github_api_url()?,
+            // A config that cannot be read matters only to a command that needs a registry, which then says so.
+            chart_credentials: environment::docker_credentials().unwrap_or_default(),
             mirrors: self.args.chart_mirror.clone(),
             limits: self.limits(),
             ..Settings::default()

@@ -1,4 +1,4 @@
-//! Reading a release, or a single file, from this machine.
+//! Reading and writing releases, and single files, on this machine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -14,6 +14,10 @@ use crate::release::{self, ReleaseName};
 pub enum Error {
     #[error("cannot read {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("{} exists; remove it, or pass --force to replace it", .0.display())]
+    Exists(PathBuf),
     #[error("{}: {cause}", path.display())]
     TooLarge { path: PathBuf, cause: Exceeded },
     #[error("{} is a file; give the folder that holds the release's assets", .0.display())]
@@ -26,8 +30,12 @@ pub enum Error {
     Unnamed(PathBuf),
 }
 
-/// The files of a folder that are, or are likely meant as, assets of ours.
-pub fn read_assets(folder: &Path, limits: &Limits) -> Result<BTreeMap<String, Bytes>, Error> {
+/// The files of a folder whose names are `wanted`.
+pub fn read_assets(
+    folder: &Path,
+    wanted: fn(&str) -> bool,
+    limits: &Limits,
+) -> Result<BTreeMap<String, Bytes>, Error> {
     if folder.is_file() {
         return Err(Error::NotFolder(folder.to_owned()));
     }
@@ -40,7 +48,7 @@ pub fn read_assets(folder: &Path, limits: &Limits) -> Result<BTreeMap<String, By
         let entry = entry.map_err(io_error)?;
         // Opening a named pipe would block.
         if let Some(name) = entry.file_name().to_str()
-            && release::is_worth_inspecting(name)
+            && wanted(name)
             && entry.path().is_file()
         {
             assets.insert(name.to_owned(), read_file(&entry.path(), limits)?.into());
@@ -92,4 +100,48 @@ pub fn release_name(folder: &Path, assets: &BTreeMap<String, Bytes>) -> Result<R
         .or_else(|| by_path(&folder.canonicalize().ok()?))
         .or_else(by_asset)
         .ok_or_else(|| Error::Unnamed(folder.to_owned()))
+}
+
+/// Writes `files` as the folder `path`, whole or not at all. One that exists goes only if `replace` says so.
+pub fn write_folder(
+    path: &Path,
+    files: &BTreeMap<String, Bytes>,
+    replace: bool,
+) -> Result<(), Error> {
+    let failed = |cause| Error::Write {
+        path: path.to_owned(),
+        cause,
+    };
+    let exists = fs::symlink_metadata(path).is_ok();
+    if exists && !replace {
+        return Err(Error::Exists(path.to_owned()));
+    }
+    let parent = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).map_err(failed)?;
+    let scratch = tempfile::Builder::new()
+        .prefix(".clusterstack-")
+        .tempdir_in(parent)
+        .map_err(failed)?;
+    let [new, old] = ["new", "old"].map(|name| scratch.path().join(name));
+    fs::create_dir(&new).map_err(failed)?;
+    for (name, content) in files {
+        fs::write(new.join(name), content).map_err(failed)?;
+    }
+    if exists {
+        fs::rename(path, &old).map_err(failed)?;
+    }
+    fs::rename(&new, path).map_err(|cause| {
+        // If this fails too, the first cause is the one to tell.
+        let _ = fs::rename(&old, path);
+        failed(cause)
+    })
+}
+
+/// Whether a name can be that of an asset anywhere: in a folder, on GitHub, which rewrites others, and in `SHA256SUMS`.
+pub fn is_plain_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte);
+    !name.is_empty() && !name.starts_with('.') && !name.ends_with('.') && name.bytes().all(is_plain)
 }

@@ -1,19 +1,26 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
+mod check;
 mod cluster_file;
 mod crds;
 mod diff;
 mod environment;
 mod fetch;
 mod folder;
+mod init;
 mod limits;
+mod list;
 mod location;
 mod management;
 mod offline;
 mod output;
+mod package;
+mod publish;
+mod pull;
 mod render;
 mod run;
 mod sample;
+mod stack_folder;
 mod status;
 mod template;
 mod validate;
@@ -21,7 +28,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Why a command could not do its job. It is printed as one message, and the exit status is 1.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -41,7 +48,7 @@ enum Command {
     Crds,
     /// Print a chart as `helm template` does
     Template(template::Args),
-    /// Report every fault of a release, and exit with 1 if there is one
+    /// Report every fault of a release or a source folder, and exit with 1 if there is one
     Validate(validate::Args),
     /// Print the class of a release, or its addons for a Cluster
     Render(render::Args),
@@ -49,6 +56,18 @@ enum Command {
     Diff(diff::Args),
     /// Show stacks, releases and clusters as a tree
     Status(status::Args),
+    /// Start a stack in a folder
+    Init(init::Args),
+    /// Build the release of a stack's source folder
+    Package(package::Args),
+    /// Upload a release to GitHub or a registry
+    Publish(publish::Args),
+    /// Show the releases of a source
+    List(list::Args),
+    /// Download a release
+    Pull(pull::Args),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -61,6 +80,16 @@ impl Command {
             Self::Render(args) => render::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Status(args) => status::run(&args),
+            Self::Init(args) => init::run(&args),
+            Self::Package(args) => package::run(&args),
+            Self::Publish(args) => publish::run(&args),
+            Self::List(args) => list::run(&args),
+            Self::Pull(args) => pull::run(&args),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "clusterstack", &mut script);
+                output::print(String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+            }
         }
     }
 }

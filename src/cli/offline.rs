@@ -20,12 +20,13 @@ pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<
 
 /// The objects of the charts, in their order. Every chart is tried.
 ///
-/// What they generate is added to `generated`, and what that holds already is replayed.
+/// With `is_rehearsal`, certificates get keys that are quick to make. What they generate is added to `generated`, and what that holds already is replayed.
 pub fn addons(
     release: &Release,
     charts: &[&str],
     file: &ClusterFile,
     generated: &mut Ledger,
+    is_rehearsal: bool,
     limits: &Limits,
 ) -> (Vec<Manifest>, Findings) {
     let (mut objects, mut findings) = (Vec::new(), Findings::default());
@@ -58,6 +59,9 @@ pub fn addons(
     let mut ledgers = Vec::new();
     for chart in charts {
         let mut generator = Generator::replaying(generated.clone(), Timestamp::now());
+        if is_rehearsal {
+            generator = generator.rehearsing();
+        }
         let mut host = Host {
             generator: &mut generator,
             lookup: None,

@@ -51,8 +51,14 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 args.stage
             )]));
         }
-        let (objects, findings) =
-            offline::addons(&release, &charts, &file, &mut Ledger::default(), &limits);
+        let (objects, findings) = offline::addons(
+            &release,
+            &charts,
+            &file,
+            &mut Ledger::default(),
+            false,
+            &limits,
+        );
         output::report(output::warnings(&findings.warnings));
         if !findings.faults.is_empty() {
             return Err(output::failure(&findings.faults));

@@ -1,34 +1,63 @@
-//! `clusterstack validate`: every fault of a release, at once.
+//! `clusterstack validate`: every fault of a release or a source folder, at once.
 
 use std::process::ExitCode;
 
+use super::check::CheckArgs;
 use super::fetch::{Fetcher, ReleaseArgs};
+use super::location::Place;
+use super::stack_folder::{self, StackFolder};
 use super::{Failure, output};
-use crate::release::{self, Findings};
+use crate::release::draft::Stamp;
+use crate::release::{Downloads, Version};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The form of the report. In GitHub Actions, text comes with annotations
+    #[arg(long, short, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    check: CheckArgs,
     #[command(flatten)]
     release: ReleaseArgs,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let mut fetcher = Fetcher::new(&args.release.fetch);
-    let limits = fetcher.limits();
-    let (name, assets) = fetcher.assets(&args.release.release, args.release.tag.as_ref())?;
-    let inspection = release::inspect(&name, &assets, &limits);
-    let dependencies = fetcher.each_dependency(&inspection.dependencies());
-    let Findings { faults, warnings } = inspection.finish(&dependencies, &limits);
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// Annotations for GitHub Actions alone
+    Github,
+}
 
-    let verdict = match faults.len() {
-        0 => format!("is valid; its ClusterClass is {}", name.class_name()),
-        1 => "has 1 fault".to_owned(),
-        count => format!("has {count} faults"),
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let ReleaseArgs {
+        release,
+        tag,
+        fetch,
+    } = &args.release;
+    let mut fetcher = Fetcher::new(fetch);
+    let report = match &release.place {
+        Place::Folder(path) if stack_folder::is_one(path) => {
+            match StackFolder::read(path, None, &mut fetcher) {
+                Ok(folder) => {
+                    let stamp =
+                        Stamp::all(tag.as_ref().map_or(&Version::FIRST, |tag| &tag.version));
+                    folder.build(&stamp, &args.check, &mut fetcher)?.1
+                }
+                Err(report) => *report,
+            }
+        }
+        _ => {
+            let (name, assets) = fetcher.assets(release, tag.as_ref())?;
+            args.check
+                .check(&mut fetcher, &name, &assets, Downloads::new())?
+        }
     };
-    output::print(format_args!(
-        "{}{}{name} {verdict}\n",
-        output::errors(&faults),
-        output::warnings(&warnings),
-    ))?;
-    Ok(ExitCode::from(u8::from(!faults.is_empty())))
+    match args.output {
+        Format::Text => output::print(format_args!("{}{}\n", report.lines(), report.verdict())),
+        Format::Json => output::print_json(&report.json()),
+        Format::Github => output::print(report.annotations()),
+    }?;
+    Ok(ExitCode::from(u8::from(!report.is_valid())))
 }

@@ -13,7 +13,7 @@ use super::report::Reported;
 use crate::api::{ClusterStackRelease, SourceSpec, annotation};
 use crate::cluster::{Kind, Path};
 use crate::release::ReleaseName;
-use crate::source::{Credentials, Fetched, Pins, Source};
+use crate::source::{Credentials, Fetched, Pins, PublicKeys, Source};
 
 /// A Secret's data, and the version that it was read at.
 pub struct SecretData {
@@ -82,15 +82,64 @@ fn with_credentials(
     let Some(spec) = spec else {
         return Ok(operator.sources.default_source()?);
     };
-    let github = spec.github.as_ref();
-    let github =
-        github.ok_or_else(|| Problem::stall("InvalidSpec", "spec.source names no repository"))?;
-    Ok(operator.sources.github(
-        &github.owner,
-        &github.repository,
-        github.api_url.as_deref(),
-        credentials,
-    )?)
+    let sources = &operator.sources;
+    Ok(match (&spec.github, &spec.oci) {
+        (Some(github), None) => sources.github(
+            &github.owner,
+            &github.repository,
+            github.api_url.as_deref(),
+            credentials,
+        )?,
+        (None, Some(oci)) => sources.oci(&oci.repository, oci.insecure, credentials)?,
+        _ => {
+            return Err(Problem::stall(
+                "InvalidSpec",
+                "spec.source must name one repository, under github or oci",
+            ));
+        }
+    })
+}
+
+/// The keys of which one must have signed the release, if it asks for that.
+async fn read_keys(
+    operator: &Operator,
+    reader: &Party,
+    release: &ClusterStackRelease,
+) -> Result<Option<PublicKeys>, Problem> {
+    let Some(name) = release
+        .spec
+        .verify
+        .as_ref()
+        .map(|verify| &verify.secret_ref.name)
+    else {
+        return Ok(None);
+    };
+    let secret = read_secret(operator, reader, release.home(), name).await?;
+    let secret = secret.ok_or_else(|| {
+        Problem::stall(
+            "SecretNotFound",
+            format!(
+                "Secret {name} of spec.verify does not exist in namespace {}; create it",
+                release.home()
+            ),
+        )
+    })?;
+    let files = secret
+        .data
+        .iter()
+        .filter(|(key, _)| key.strip_suffix(".pub").is_some());
+    let files: Vec<_> = files
+        .map(|(key, content)| (key.as_str(), content.as_slice()))
+        .collect();
+    if files.is_empty() {
+        return Err(Problem::stall(
+            "InvalidKey",
+            format!("Secret {name} of spec.verify has no key that ends in .pub"),
+        ));
+    }
+    let keys = PublicKeys::read(files)
+        .map_err(|error| Problem::from(error).within(format_args!("Secret {name}")))?;
+    Ok(Some(keys))
 }
 
 pub fn name_of(release: &ClusterStackRelease) -> Result<ReleaseName, Problem> {
@@ -125,19 +174,16 @@ pub async fn fetch(
         release.home(),
         release.spec.source.as_ref(),
     );
+    let keys = read_keys(operator, reader, release).await?;
     match open_source(operator, reader, namespace, spec).await {
         Ok((source, _)) => Ok(operator
             .sources
-            .fetch(
-                &source,
-                &name,
-                namespace,
-                pins.filter(|_| source.is_pinned()),
-            )
+            .fetch(&source.verified_by(keys), &name, namespace, pins)
             .await?),
         // What this namespace has fetched before stays in service without the credentials.
         Err(problem) if pins.is_some() => {
-            let source = with_credentials(operator, spec, Credentials::default())?;
+            let source =
+                with_credentials(operator, spec, Credentials::default())?.verified_by(keys);
             operator
                 .sources
                 .fetch(&source, &name, namespace, pins)

@@ -12,6 +12,11 @@ pub(super) const STAGES: &str = "clusteraddon.yaml";
 /// The values template of the single-chart form.
 pub(super) const VALUES: &str = "cluster-addon-values.yaml";
 
+/// The checksums of the other assets.
+pub const CHECKSUMS: &str = "SHA256SUMS";
+/// The cosign bundle that signs the checksums.
+pub const SIGNATURE: &str = "SHA256SUMS.sigstore.json";
+
 const CLASS: &str = "cluster-class";
 const ADDON: &str = "cluster-addon";
 
@@ -25,14 +30,32 @@ pub fn select_assets(
     limits: &Limits,
 ) -> Result<Vec<String>, Faults> {
     let mut findings = Findings::default();
+    let form = form_asset(offered.iter()).map(String::as_str);
     let offered: Vec<&str> = offered.iter().map(String::as_str).collect();
     let selection = Selection::make(name, metadata, &offered, limits, &mut findings);
     if !findings.faults.is_empty() {
         return Err(Faults(findings.faults));
     }
-    let form = [STAGES, VALUES].into_iter().find(|f| offered.contains(f));
     let selected = [Some(METADATA), selection.class, selection.addon, form];
     Ok(selected.into_iter().flatten().map(str::to_owned).collect())
+}
+
+/// The one of these assets that goes with the addon tarball: its stages, or else its values template.
+pub fn form_asset<'a>(assets: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let forms = assets.filter(|asset| [STAGES, VALUES].contains(&asset.as_str()));
+    forms.min_by_key(|asset| *asset != STAGES)
+}
+
+/// Reads `metadata.yaml` alone, if there is one, and checks it against the tag.
+pub fn read_metadata(
+    name: &ReleaseName,
+    content: Option<&[u8]>,
+    limits: &Limits,
+) -> Result<Metadata, Faults> {
+    let mut findings = Findings::default();
+    let content = content.ok_or_else(|| Faults(vec![missing(METADATA, &[])]))?;
+    let reading = metadata::read(name, content, limits, &mut findings);
+    reading.metadata.ok_or(Faults(findings.faults))
 }
 
 /// Whether an asset is one of ours, or is likely meant to be. [`inspect`](super::inspect) wants these.

@@ -4,12 +4,13 @@ use std::fmt;
 
 use url::Url;
 
+use crate::chart::Dependency;
 use crate::template::constraint::{Constraint, Version};
 
 /// A chart in a chart repository.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChartRef {
-    /// The repository's HTTP or HTTPS URL, without a final slash.
+    /// The repository's `http`, `https` or `oci` URL, without a final slash.
     pub repository: String,
     /// The chart's name in the repository's index.
     pub name: String,
@@ -26,9 +27,7 @@ pub(super) enum Unfetchable {
     Local,
     #[error("names its repository by an alias of its author's Helm configuration")]
     Alias,
-    #[error("lies in an OCI registry, and only HTTP repositories are supported")]
-    Oci,
-    #[error("has a repository that is not an HTTP or HTTPS URL")]
+    #[error("has a repository that is not an http, https or oci URL")]
     NotHttp,
     #[error("has credentials in its repository's URL")]
     Credentials,
@@ -59,8 +58,7 @@ impl ChartRef {
         }
         let url = Url::parse(repository).map_err(|_| Unfetchable::NotHttp)?;
         match url.scheme() {
-            "http" | "https" => {}
-            "oci" => return Err(Unfetchable::Oci),
+            "http" | "https" | "oci" => {}
             _ => return Err(Unfetchable::NotHttp),
         }
         if !url.username().is_empty() || url.password().is_some() {
@@ -74,8 +72,18 @@ impl ChartRef {
         })
     }
 
+    /// The chart that a dependency names, if it is in a repository.
+    pub fn of(dependency: &Dependency) -> Option<Self> {
+        Self::new(
+            &dependency.repository,
+            &dependency.name,
+            &dependency.version,
+        )
+        .ok()
+    }
+
     /// Whether a chart with this name and version is the one that is meant.
-    pub(super) fn is_met_by(&self, name: &str, version: &str) -> bool {
+    pub fn is_met_by(&self, name: &str, version: &str) -> bool {
         let in_range = Constraint::parse(&self.version).is_ok_and(|range| {
             Version::parse(version).is_ok_and(|version| range.matches(&version))
         });
@@ -126,7 +134,6 @@ mod tests {
             ("file://../cni", Unfetchable::Local),
             ("@stable", Unfetchable::Alias),
             ("alias:stable", Unfetchable::Alias),
-            ("oci://example.org/charts", Unfetchable::Oci),
             ("s3://bucket", Unfetchable::NotHttp),
             ("example.org", Unfetchable::NotHttp),
             ("https://me:secret@example.org", Unfetchable::Credentials),

@@ -157,7 +157,9 @@ impl Fixture {
 
     pub fn findings(&self) -> Findings {
         let limits = Limits::default();
-        inspect(&name(), &self.assets(), &limits).finish(&BTreeMap::new(), &limits)
+        inspect(&name(), &self.assets(), &limits)
+            .finish(&BTreeMap::new(), &limits)
+            .1
     }
 
     pub fn faults(&self) -> Vec<String> {

@@ -11,7 +11,7 @@ use super::stages::{self, Stages};
 use super::values::ValuesTemplate;
 use super::{
     Addon, ChartRef, Fault, Faults, Findings, METADATA, Metadata, Release, ReleaseName, Version,
-    render,
+    checksums, render,
 };
 use crate::archive::{self, Allowance, Files};
 use crate::limits::Limits;
@@ -19,7 +19,7 @@ use crate::limits::Limits;
 /// What the one chart of the single-chart form is called.
 const SINGLE_CHART: &str = "cluster-addon";
 /// The values template in a chart folder of the multi-stage form.
-const FOLDER_VALUES: &str = "overwrite.yaml";
+pub const FOLDER_VALUES: &str = "overwrite.yaml";
 
 /// The tarball of each dependency, or why it could not be had.
 pub type Downloads = BTreeMap<ChartRef, Result<Bytes, String>>;
@@ -62,17 +62,8 @@ impl Unbundled {
             .map(|(chart, packed)| (chart.clone(), Ok(packed.clone())));
         parts.add_dependencies(&fetched.collect(), limits);
         let cluster_api_version = parts.try_class(limits).and_then(Result::ok);
-        match (parts.metadata, parts.class) {
-            (Some(metadata), Some(class)) if parts.findings.faults.is_empty() => Ok(Release {
-                name: parts.name,
-                metadata,
-                class,
-                addons: parts.addons,
-                stages: parts.stages,
-                cluster_api_version,
-            }),
-            _ => Err(Faults(parts.findings.faults)),
-        }
+        let (release, findings) = parts.assemble(cluster_api_version);
+        release.ok_or(Faults(findings.faults))
     }
 }
 
@@ -100,6 +91,7 @@ pub fn inspect(
     let offered: Vec<&str> = assets.keys().map(String::as_str).collect();
     let metadata = assets.get(METADATA).map(Bytes::as_ref);
     let selection = Selection::make(name, metadata, &offered, limits, &mut findings);
+    findings.faults.extend(checksums::check(assets));
     let mut parts = Inspection {
         name: name.clone(),
         metadata: selection.metadata,
@@ -151,12 +143,29 @@ impl Inspection {
     }
 
     /// Checks the fetched charts, and that the class chart renders its ClusterClass.
-    pub fn finish(mut self, fetched: &Downloads, limits: &Limits) -> Findings {
+    /// Without a fault, there is a release.
+    pub fn finish(mut self, fetched: &Downloads, limits: &Limits) -> (Option<Release>, Findings) {
         self.add_dependencies(fetched, limits);
-        if let Some(rendered) = self.try_class(limits) {
-            self.findings.keep(rendered);
-        }
-        self.findings
+        let cluster_api_version = self
+            .try_class(limits)
+            .and_then(|rendered| self.findings.keep(rendered));
+        self.assemble(cluster_api_version)
+    }
+
+    fn assemble(self, cluster_api_version: Option<String>) -> (Option<Release>, Findings) {
+        let parts = self
+            .metadata
+            .zip(self.class)
+            .filter(|_| self.findings.faults.is_empty());
+        let release = parts.map(|(metadata, class)| Release {
+            name: self.name,
+            metadata,
+            class,
+            addons: self.addons,
+            stages: self.stages,
+            cluster_api_version,
+        });
+        (release, self.findings)
     }
 
     fn load_class(&mut self, tarball: Tarball, limits: &Limits) {
@@ -226,7 +235,22 @@ impl Inspection {
         let Some((asset, folders)) = folders else {
             return;
         };
+        // A step that has a fault of its own is not among the stages.
+        let is_understood = self
+            .findings
+            .faults
+            .iter()
+            .all(|fault| fault.file != STAGES);
         for (name, folder) in folders {
+            if is_understood && self.stages.values().flatten().all(|step| step.name != name) {
+                let message = format!(
+                    "no stage of {STAGES} names the chart {name}, so no new cluster gets it"
+                );
+                self.findings.warnings.push(Fault::new(
+                    format!("{asset}/{}{}", folder.prefix, layout::CHART_FILE),
+                    message,
+                ));
+            }
             let file = format!("{asset}/{}{FOLDER_VALUES}", folder.prefix);
             let values = (folder.files.get(FOLDER_VALUES))
                 .and_then(|bytes| self.findings.keep(ValuesTemplate::parse(&file, bytes)));

@@ -5,8 +5,10 @@
 //! [`inspect`] runs the same checks, and goes on past every fault.
 
 mod assets;
+pub mod checksums;
 mod dependency;
 mod document;
+pub mod draft;
 mod fault;
 #[cfg(test)]
 mod fixture;
@@ -16,6 +18,7 @@ mod metadata;
 mod name;
 mod outline;
 mod packaged;
+mod references;
 mod render;
 #[cfg(test)]
 mod schema;
@@ -27,10 +30,13 @@ mod wait;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use assets::{METADATA, is_worth_inspecting, name_from_asset, select_assets};
+pub use assets::{
+    CHECKSUMS, METADATA, SIGNATURE, form_asset, is_worth_inspecting, name_from_asset,
+    read_metadata, select_assets,
+};
 pub use dependency::ChartRef;
 pub use fault::{Fault, Faults, Findings};
-pub use load::{Downloads, Inspection, Unbundled, inspect};
+pub use load::{Downloads, FOLDER_VALUES, Inspection, Unbundled, inspect};
 pub use metadata::{Components, Metadata, Versions};
 pub use name::{KubernetesMinor, NameError, ReleaseName, Series};
 pub use outline::Outline;

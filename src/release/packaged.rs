@@ -44,6 +44,15 @@ impl Packaged {
         for error in packaged.chart.check_templates() {
             findings.faults.push(packaged.fault(&error));
         }
+        for (dependency, bundled) in packaged.chart.stale_dependencies() {
+            let (name, version) = (&dependency.name, &dependency.version);
+            let message = format!(
+                "charts/ has {name} {bundled}, not {version}; remove it there, so that the right one is fetched"
+            );
+            findings
+                .warnings
+                .push(packaged.fault_of_dependency(name, version, "version", message));
+        }
         packaged.unbundled = packaged.references(findings);
         Some(packaged)
     }
@@ -116,6 +125,12 @@ impl Packaged {
     /// A fault of the chart as a whole.
     pub fn fault_of_whole(&self, message: String) -> Fault {
         Fault::new(self.origin.trim_end_matches('/'), message)
+    }
+
+    /// A fault of the template that a manifest names as its source, which starts with the chart's name.
+    pub fn fault_of_template(&self, source: &str, message: String) -> Fault {
+        let path = source.split_once('/').map_or(source, |(_, path)| path);
+        Fault::new(format!("{}{path}", self.origin), message)
     }
 
     /// A fault at the `version` of its `Chart.yaml`.

@@ -7,6 +7,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
 use super::Metadata;
+use super::draft::config::ConfigFile;
 use super::stages::StagesFile;
 
 /// Draft 7 is the newest that the YAML language server of most editors supports in full.
@@ -19,6 +20,7 @@ fn schema_of<T: JsonSchema>() -> Json {
 fn generated_schemas_are_current() {
     for (file, schema) in [
         ("metadata.schema.json", schema_of::<Metadata>()),
+        ("csctl.schema.json", schema_of::<ConfigFile>()),
         ("clusteraddon.schema.json", schema_of::<StagesFile>()),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR"))

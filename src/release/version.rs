@@ -28,6 +28,31 @@ struct Build {
 }
 
 impl Version {
+    /// `v1`.
+    pub const FIRST: Self = Self {
+        number: 1,
+        build: None,
+    };
+
+    /// `v0-sha.<hash>`, for a hash of lower-case letters and digits.
+    pub(super) fn of_hash(hash: &str) -> Self {
+        let build = Some(Build {
+            channel: "sha".into(),
+            id: hash.into(),
+        });
+        Self { number: 0, build }
+    }
+
+    /// `v4` after `v3`, and `v1-alpha.3` after `v1-alpha.2`. Nothing follows a hash.
+    pub fn next(&self) -> Option<Self> {
+        let mut next = self.clone();
+        match &mut next.build {
+            None => next.number = self.number.checked_add(1)?,
+            Some(build) => build.id = build.counter()?.checked_add(1)?.to_string(),
+        }
+        Some(next)
+    }
+
     /// Whether this is a plain `vN`, the only kind on the `stable` channel.
     pub fn is_stable(&self) -> bool {
         self.build.is_none()

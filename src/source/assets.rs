@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 use super::backend::{Asset, Offer};
 use super::cache::{Cache, Receipt};
 use super::digest::{Blob, Digest};
+use super::signed::{self, Signed};
 use super::{Error, Pins, Source, blocking};
 use crate::limits::{Exceeded, Limits};
 use crate::release::{self, METADATA, ReleaseName};
@@ -94,6 +95,48 @@ impl<'a> Assets<'a> {
             }
         }
         Ok(blobs)
+    }
+
+    /// What the source's keys have signed. None without keys, or if the pinned content has passed before.
+    pub async fn signed(&self, pins: Option<&Pins>) -> Result<Option<Signed>, Error> {
+        let Some(keys) = &self.source.keys else {
+            return Ok(None);
+        };
+        if let Some(pins) = pins {
+            let has_passed = |key| self.cache.find(None, self.passed(key, pins)).is_some();
+            if keys.fingerprints().any(has_passed) {
+                return Ok(None);
+            }
+        }
+        let signed = self.offer().await?.signed(keys).await;
+        let signed = signed.map_err(|error| signed::about(self.name, error))?;
+        signed.is_for(self.name)?;
+        Ok(Some(signed))
+    }
+
+    /// Fails unless these are the very assets that were signed, and otherwise remembers that they are.
+    pub async fn check_signed(
+        &self,
+        signed: &Signed,
+        blobs: &BTreeMap<String, Blob>,
+    ) -> Result<(), Error> {
+        signed.covers(self.name, blobs)?;
+        if let Some(metadata) = blobs.get(METADATA) {
+            let pins = Pins::new(blobs, &BTreeMap::new());
+            self.cache
+                .write(metadata, &[self.passed(signed.key, &pins)])
+                .await;
+        }
+        Ok(())
+    }
+
+    /// Says that this key has signed the pinned assets.
+    fn passed(&self, key: Digest, pins: &Pins) -> Receipt {
+        self.receipt(
+            "signed",
+            &key.hex(),
+            &serde_json::json!(pins.assets).to_string(),
+        )
     }
 
     /// Changes whenever an asset is replaced, added or removed.

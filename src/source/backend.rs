@@ -9,7 +9,9 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 
 use super::digest::{Blob, Digest};
-use super::{Damage, Error, blocking};
+use super::publish::{Published, Upload};
+use super::signed::{self, Signed};
+use super::{Damage, Error, PublicKeys, blocking};
 use crate::limits::Limits;
 use crate::release::ReleaseName;
 
@@ -22,17 +24,43 @@ pub struct Listed {
     pub prerelease: bool,
 }
 
+impl Listed {
+    /// Neither Git nor a registry allows a longer one.
+    pub(super) const LONGEST_TAG: usize = 255;
+}
+
 /// One place that publishes releases, seen with one set of credentials.
 #[derive(Clone)]
 pub struct Source {
     pub(super) backend: Arc<dyn Backend>,
     pub(super) limits: Limits,
+    pub(super) keys: Option<PublicKeys>,
 }
 
 impl Source {
     pub(super) fn new(backend: impl Backend + 'static, limits: Limits) -> Self {
         let backend = Arc::new(backend);
-        Self { backend, limits }
+        Self {
+            backend,
+            limits,
+            keys: None,
+        }
+    }
+
+    /// The same source, of which only releases are used that one of these keys has signed.
+    #[must_use]
+    pub fn verified_by(self, keys: Option<PublicKeys>) -> Self {
+        Self { keys, ..self }
+    }
+
+    /// Its one spelling, for comparing with what an administrator allows.
+    pub fn address(&self) -> String {
+        self.backend.address()
+    }
+
+    /// Uploads a release. One that is published already is never changed.
+    pub async fn publish(&self, upload: &Upload) -> Result<Published, Error> {
+        self.backend.publish(upload).await
     }
 
     /// Whether releases from here are held to their first content. A folder's are not.
@@ -72,7 +100,21 @@ pub(super) trait Backend: fmt::Display + Send + Sync {
 
     /// Looks a release up by its tag, without a listing.
     fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>>;
+
+    /// Those releases that can be had in bulk.
+    fn offers(&self) -> BoxFuture<'_, Result<Offers, Error>> {
+        Box::pin(async { Ok(Offers::new()) })
+    }
+
+    fn publish<'a>(&'a self, upload: &'a Upload) -> BoxFuture<'a, Result<Published, Error>>;
+
+    fn address(&self) -> String {
+        self.to_string()
+    }
 }
+
+/// By tag.
+pub(super) type Offers = BTreeMap<String, Box<dyn Offer>>;
 
 /// A release as its source has it at one moment.
 pub(super) trait Offer: Send + Sync {
@@ -80,6 +122,11 @@ pub(super) trait Offer: Send + Sync {
 
     /// Downloads one of the [`assets`](Self::assets), and verifies it.
     fn download<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Blob, Error>>;
+
+    /// What one of the keys has signed of it.
+    fn signed<'a>(&'a self, keys: &'a PublicKeys) -> BoxFuture<'a, Result<Signed, Error>> {
+        Box::pin(signed::by_checksums(self, keys))
+    }
 }
 
 /// What a source announces about a file.

@@ -15,7 +15,7 @@ use crate::release::Faults;
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
     #[error(
-        "there is no source: set spec.source, or give the operator GIT_ORG_NAME and GIT_REPOSITORY_NAME"
+        "there is no source: set spec.source, or give the operator GIT_ORG_NAME and GIT_REPOSITORY_NAME, or --source=oci"
     )]
     NoDefaultSource,
     #[error("{0}")]
@@ -74,6 +74,18 @@ pub enum Error {
         release: String,
         faults: Arc<Faults>,
     },
+    #[error(
+        "release {release} is not signed: {lack}; publish it with --sign, or remove spec.verify"
+    )]
+    Unsigned { release: String, lack: String },
+    #[error("the signature of release {release} does not hold: {why}")]
+    BadSignature { release: String, why: String },
+    #[error("the key {name} cannot be used: {why}")]
+    BadKey { name: String, why: &'static str },
+    #[error(
+        "{tag} is published already, with other content in {differences}; a release is never overwritten, so publish a new version"
+    )]
+    Exists { tag: String, differences: String },
     /// What went wrong with one asset or dependency.
     #[error("{part}: {cause}")]
     In { part: String, cause: Box<Self> },
@@ -114,6 +126,10 @@ impl Error {
             Self::TooLarge(_) => "LimitExceeded",
             Self::NotAsPinned(_) => "PinnedContentUnavailable",
             Self::Invalid { .. } => "InvalidRelease",
+            Self::Unsigned { .. } => "SignatureMissing",
+            Self::BadSignature { .. } => "SignatureInvalid",
+            Self::BadKey { .. } => "InvalidKey",
+            Self::Exists { .. } => "ReleaseExists",
             Self::In { cause, .. } => cause.reason(),
         }
     }
@@ -127,6 +143,10 @@ impl Error {
             | Self::Forbidden { .. }
             | Self::TooLarge(_)
             | Self::NotAsPinned(_)
+            | Self::Unsigned { .. }
+            | Self::BadSignature { .. }
+            | Self::BadKey { .. }
+            | Self::Exists { .. }
             | Self::Invalid { .. } => Next::Stall,
             Self::Unreachable { .. }
             | Self::Status { .. }
@@ -169,22 +189,41 @@ pub enum Damage {
     Long { announced: u64 },
     #[error("the download has the digest {received}, but {announced} was announced")]
     Digest { announced: String, received: String },
+    #[error(
+        "{sent} was sent, but the server has {received}; the release stays a draft, so publish it again"
+    )]
+    Upload { sent: String, received: String },
 }
 
-/// Whether a request had a token.
+/// What a request proved itself with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Auth {
-    /// It had none.
+    /// It had no token.
     Anonymous,
     /// It had one.
     Token,
+    /// It had one of a GitHub App.
+    App,
+    /// It went to a registry, without credentials.
+    Guest,
+    /// It went to a registry, with credentials.
+    Login,
 }
 
 impl Auth {
     fn when_denied(self) -> &'static str {
         match self {
             Self::Anonymous => "give a token in spec.source.secretRef, or in GIT_ACCESS_TOKEN",
-            Self::Token => "check that the token is valid and may read the repository's contents",
+            Self::Token => {
+                "check that the token is valid and has access to the repository's contents"
+            }
+            Self::App => {
+                "check the App's ID and key, and that the installation may read the repository's contents"
+            }
+            Self::Guest => {
+                "give credentials for this registry in spec.source.secretRef, OCI_USERNAME or the Docker config"
+            }
+            Self::Login => "check that they are valid and have access to the repository",
         }
     }
 
@@ -194,13 +233,15 @@ impl Auth {
                 "check its name, or give a token in spec.source.secretRef or GIT_ACCESS_TOKEN"
             }
             Self::Token => "check its name, and that the token may read its contents",
+            Self::App => "check its name, and that the installation may read its contents",
+            Self::Guest | Self::Login => "check its name and the credentials",
         }
     }
 
     fn when_limited(self) -> &'static str {
         match self {
             Self::Anonymous => "; a token in spec.source.secretRef or GIT_ACCESS_TOKEN allows more",
-            Self::Token => "",
+            Self::Token | Self::App | Self::Guest | Self::Login => "",
         }
     }
 }
@@ -210,6 +251,9 @@ impl fmt::Display for Auth {
         f.write_str(match self {
             Self::Anonymous => "without a token",
             Self::Token => "with a token",
+            Self::App => "as a GitHub App",
+            Self::Guest => "without credentials",
+            Self::Login => "with credentials",
         })
     }
 }

@@ -13,7 +13,7 @@ use super::charts::Charts;
 use super::digest::{self, Blob, Digest};
 use super::flights::Flights;
 use super::recent::Recent;
-use super::{Error, Pins, Source, blocking};
+use super::{Error, Pins, PublicKeys, Source, blocking};
 use crate::limits::Limits;
 use crate::release::{Release, ReleaseName, Unbundled};
 
@@ -76,7 +76,8 @@ impl Fetcher {
         let pins = pins.filter(|_| source.is_pinned());
         let assets = Assets::new(source, name, &self.cache);
         let holder = Digest::key(&[&tenant, &source.backend.place(), &name.object_name()]);
-        let key_for = |content: Digest| Digest::key(&[&holder, &content]);
+        let keys = source.keys.as_ref().map_or(holder, PublicKeys::key);
+        let key_for = |content: Digest| Digest::key(&[&holder, &keys, &content]);
         let known = match pins {
             Some(pins) => Some(key_for(pins.key())),
             None if source.is_pinned() => None,
@@ -90,7 +91,11 @@ impl Fetcher {
             let turns = (self.downloads)
                 .get_or_insert_with(origin, || Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)));
             let _turn = turns.acquire().await;
+            let signed = assets.signed(pins).await?;
             let blobs = assets.select(tenant, pins).await?;
+            if let Some(signed) = signed {
+                assets.check_signed(&signed, &blobs).await?;
+            }
             let fetched = self.share(name, &blobs, pins).await?;
             let key = known.unwrap_or_else(|| key_for(fetched.pins.key()));
             let bytes: usize = digest::contents(&blobs)
@@ -101,7 +106,7 @@ impl Fetcher {
                 .insert(key, fetched.clone(), 1 + bytes / BYTES_PER_WEIGHT);
             Ok(fetched)
         };
-        let flight = Digest::key(&[&known.unwrap_or(holder), &source.backend.view()]);
+        let flight = Digest::key(&[&known.unwrap_or(holder), &keys, &source.backend.view()]);
         self.fetching.join(flight, work).await
     }
 

@@ -14,6 +14,7 @@ use futures::future::BoxFuture;
 use super::backend::{Asset, Backend, Listed, Offer, verify};
 use super::digest::{Blob, Digest};
 use super::error::Nearest;
+use super::publish::{Published, Upload};
 use super::{Error, blocking};
 use crate::release::ReleaseName;
 
@@ -24,6 +25,11 @@ impl Folder {
     pub fn new(mut release_dir: PathBuf) -> Self {
         release_dir.push("cluster-stacks");
         Self(release_dir)
+    }
+
+    /// Where the releases' folders lie in `path` itself.
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
     }
 }
 
@@ -54,6 +60,11 @@ impl Backend for Folder {
     fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>> {
         let (root, name) = (self.0.clone(), name.clone());
         blocking(move || Ok(Box::new(open(&root, &name)?) as _)).boxed()
+    }
+
+    fn publish<'a>(&'a self, _: &'a Upload) -> BoxFuture<'a, Result<Published, Error>> {
+        let advice = "a release is published to github://owner/repository or oci://host/path";
+        Box::pin(async { Err(Error::InvalidSource(advice.to_owned())) })
     }
 }
 

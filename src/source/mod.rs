@@ -7,7 +7,9 @@
 mod assets;
 mod backend;
 mod cache;
+mod catalog;
 mod charts;
+mod cosign;
 mod credentials;
 mod digest;
 mod error;
@@ -16,9 +18,13 @@ mod flights;
 mod folder;
 mod github;
 mod http;
+mod listings;
+mod oci;
 mod pins;
+mod publish;
 mod recent;
 mod settings;
+mod signed;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -29,12 +35,15 @@ use secrecy::ExposeSecret;
 
 pub use self::assets::Upstream;
 pub use self::backend::{Listed, Source};
+pub use self::catalog::Described;
 pub use self::charts::Mirror;
+pub use self::cosign::{PublicKeys, SigningKey};
 pub use self::credentials::Credentials;
 pub use self::error::{Auth, Damage, Error, Nearest, Next};
 pub use self::fetch::Fetched;
-pub use self::http::Forbidden;
+pub use self::http::{Forbidden, Progress};
 pub use self::pins::Pins;
+pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
 
 use self::assets::Assets;
@@ -53,6 +62,7 @@ pub struct Sources(Arc<Shared>);
 struct Shared {
     default: Option<Source>,
     github: Arc<github::Client>,
+    oci: Arc<oci::Client>,
     fetcher: Fetcher,
     limits: Limits,
 }
@@ -65,10 +75,21 @@ impl Sources {
         let http = Http::new(mirrors.chain([&settings.github_api_url]));
         let cache = Cache::open(&settings.cache_dir, settings.cache_bytes);
         let github = github::Client::new(http.clone(), &settings.github_api_url)?;
-        let charts = Charts::new(http, settings.mirrors, cache.clone(), limits);
+        let oci = oci::Client::new(http.clone());
+        let registries = (oci.clone(), settings.chart_credentials);
+        let charts = Charts::new(http, registries, settings.mirrors, cache.clone(), limits);
         let default = match settings.default {
             None => None,
             Some(DefaultSource::Folder(path)) => Some(Source::new(Folder::new(path), limits)),
+            Some(DefaultSource::Oci {
+                repository,
+                credentials,
+            }) => {
+                let plain = repository.strip_prefix("http://");
+                let backend =
+                    oci.repository(plain.unwrap_or(&repository), plain.is_some(), credentials)?;
+                Some(Source::new(backend, limits))
+            }
             Some(DefaultSource::GitHub {
                 owner,
                 repository,
@@ -84,6 +105,7 @@ impl Sources {
             fetcher: Fetcher::new(cache, charts, limits),
             default,
             github,
+            oci,
             limits,
         })))
     }
@@ -103,6 +125,22 @@ impl Sources {
     ) -> Result<Source, Error> {
         let backend = (self.0.github).repository(owner, repository, api_url, credentials)?;
         Ok(Source::new(backend, self.0.limits))
+    }
+
+    /// A repository of a registry, as `host/path`. `insecure` allows plain HTTP.
+    pub fn oci(
+        &self,
+        repository: &str,
+        insecure: bool,
+        credentials: Credentials,
+    ) -> Result<Source, Error> {
+        let backend = self.0.oci.repository(repository, insecure, credentials)?;
+        Ok(Source::new(backend, self.0.limits))
+    }
+
+    /// The releases whose folders lie in `path`.
+    pub fn folder_of_releases(&self, path: PathBuf) -> Source {
+        Source::new(Folder::at(path), self.0.limits)
     }
 
     /// The releases in `<release_dir>/cluster-stacks/`.
@@ -144,7 +182,10 @@ impl Sources {
         wanted: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Bytes>, Error> {
         let assets = Assets::new(source, name, &self.0.fetcher.cache);
-        Ok(digest::contents(&assets.filter(wanted).await?))
+        let signed = assets.signed(None).await?;
+        let blobs = assets.filter(wanted).await?;
+        signed.map_or(Ok(()), |signed| signed.covers(name, &blobs))?;
+        Ok(digest::contents(&blobs))
     }
 
     /// Downloads charts from their repositories or the mirrors of those.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use url::Url;
 
-use super::Mirror;
+use super::{Credentials, Mirror};
 use crate::limits::Limits;
 
 /// How [`Sources`](super::Sources) is set up. Its URLs may use plain HTTP.
@@ -21,6 +21,8 @@ pub struct Settings {
     pub cache_bytes: u64,
     /// Stand-ins for chart repositories.
     pub mirrors: Vec<Mirror>,
+    /// For dependencies in registries. All tenants share what these fetch, so only the CLI has any.
+    pub chart_credentials: Credentials,
     /// Bounds on what is downloaded and loaded.
     pub limits: Limits,
 }
@@ -34,6 +36,7 @@ impl Default for Settings {
             cache_dir: PathBuf::new(),
             cache_bytes: 0,
             mirrors: Vec::new(),
+            chart_credentials: Credentials::default(),
             limits: Limits::default(),
         }
     }
@@ -50,6 +53,13 @@ pub enum DefaultSource {
         repository: String,
         /// An empty token counts as none.
         token: Option<SecretString>,
+    },
+    /// A repository of a registry.
+    Oci {
+        /// As `host/path`. With `http://` before it, the registry is asked in plain HTTP.
+        repository: String,
+        /// For that registry.
+        credentials: Credentials,
     },
     /// A folder whose releases lie in `cluster-stacks/<tag>/`.
     Folder(PathBuf),

@@ -6,6 +6,7 @@
 #[allow(dead_code, reason = "the demo and the benchmarks use the rest")]
 mod support;
 
+mod authoring;
 mod charts;
 mod cli;
 mod harness;

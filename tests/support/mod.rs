@@ -2,6 +2,7 @@
 
 pub mod api_server;
 pub mod cluster;
+pub mod gitea;
 pub mod github;
 pub mod https;
 pub mod kube;
@@ -9,6 +10,7 @@ pub mod management;
 pub mod operator;
 pub mod process;
 pub mod real;
+pub mod registry;
 pub mod site;
 pub mod stack;
 pub mod status;
@@ -26,14 +28,23 @@ pub fn package_dir() -> &'static Path {
 ///
 /// A missing program fails the test: a skipped test would look like a pass.
 pub fn program(name: &str) -> PathBuf {
-    let folder = path_from("TOOLS_DIR").unwrap_or_else(|| package_dir().join(".tools/bin"));
-    let path = folder.join(name);
+    let path = tools().join(name);
     assert!(
         path.is_file(),
         "{} is missing: run `make tools`, or set TOOLS_DIR",
         path.display()
     );
     path
+}
+
+/// A program from Debian, which `make tools` can get only where `apt-get` is. CI insists on it.
+pub fn debian_program(name: &str) -> Option<PathBuf> {
+    let is_there = tools().join(name).is_file();
+    (is_there || env::var_os("CI").is_some()).then(|| program(name))
+}
+
+fn tools() -> PathBuf {
+    path_from("TOOLS_DIR").unwrap_or_else(|| package_dir().join(".tools/bin"))
 }
 
 /// The folder of real releases, charts and CRDs, if `CORPUS_DIR` names one.

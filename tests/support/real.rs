@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use clusterstack::archive::{self, Allowance};
+use clusterstack::limits::Limits;
 use serde_json::{Value, json};
 
 use super::api_server::ApiServer;
@@ -12,6 +14,7 @@ use super::github::ChartRepository;
 use super::kube::{documents, text};
 use super::management::{ClusterApi, Management};
 use super::site::{STACK, Site};
+use super::stack::{Files, read_folder, write_folder};
 
 /// A release folder of the corpus.
 pub struct RealRelease {
@@ -74,6 +77,41 @@ impl RealRelease {
         site.charts = ChartRepository::serve(self.corpus.join("chart-mirror"));
         (site.operator).flag("--chart-mirror", &format!("*={}", site.charts.url()));
         site
+    }
+
+    /// Writes the source folder that it could have been packaged from.
+    pub fn write_source(&self, folder: &Path) {
+        let assets = read_folder(&self.folder);
+        let config = json!({"config": {
+            "provider": {"type": self.provider()},
+            "clusterStackName": self.tag.split('-').nth(1),
+            "kubernetesVersion": self.kubernetes,
+        }});
+        let mut files = Files::from([("csctl.yaml".to_owned(), config.to_string().into_bytes())]);
+        for (name, content) in &assets {
+            let role = ["cluster-class", "cluster-addon"]
+                .into_iter()
+                .find(|role| name.contains(role));
+            let Some(role) = role.filter(|_| name.strip_suffix(".tgz").is_some()) else {
+                files.extend(
+                    name.starts_with("cluster")
+                        .then(|| (name.clone(), content.clone())),
+                );
+                continue;
+            };
+            let is_wrapped = role == "cluster-class" || !assets.contains_key("clusteraddon.yaml");
+            let unpacked = archive::unpack(content, &mut Allowance::new(&Limits::default()))
+                .expect("a tarball");
+            for (path, content) in unpacked {
+                let inside = if is_wrapped {
+                    path.split_once('/').expect("a folder").1
+                } else {
+                    &path
+                };
+                files.insert(format!("{role}/{inside}"), content.into());
+            }
+        }
+        write_folder(folder, &files);
     }
 
     pub fn publish(&self, site: &Site) {

@@ -31,7 +31,8 @@ pub fn compare(
             None => ClusterFile::sample(release, &class, namespace),
         };
         let charts = release.charts_of(Stage::AfterControlPlaneInitialized);
-        let (addons, findings) = offline::addons(release, &charts, &file, &mut generated, limits);
+        let (addons, findings) =
+            offline::addons(release, &charts, &file, &mut generated, true, limits);
         if !findings.faults.is_empty() {
             return Err(output::failure(&findings.faults));
         }

@@ -8,7 +8,7 @@ use clap::ArgAction;
 
 use super::logging::LogArgs;
 use crate::cli::Failure;
-use crate::cli::environment::{github_api_url, variable};
+use crate::cli::environment::{self, github_api_url, variable};
 use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
 use crate::cli::management::ManagementArgs;
 use crate::controller::{self, ClassPolicy};
@@ -20,6 +20,8 @@ Environment:
   GIT_ORG_NAME, GIT_REPOSITORY_NAME  The source of stacks that name none
   GIT_ACCESS_TOKEN                   Its token, which no other source gets
   GITHUB_API_URL                     Its API, and the default of spec.source.github.apiUrl
+  OCI_REGISTRY, OCI_REPOSITORY       The default source with --source=oci
+  OCI_USERNAME, OCI_PASSWORD         Its login, or else OCI_ACCESS_TOKEN
   KUBECONFIG                         The management cluster, when not running in it";
 
 /// Run the operator
@@ -67,6 +69,10 @@ pub struct Args {
         help_heading = "Hooks"
     )]
     pub(super) hook_port: u16,
+
+    /// Which variables name the source of stacks that name none
+    #[arg(long, value_enum, default_value_t, help_heading = "Sources")]
+    source: SourceKind,
 
     /// Make --release-dir the source of stacks that name none
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
@@ -153,6 +159,14 @@ pub struct Args {
     limits: LimitArgs,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum SourceKind {
+    #[default]
+    #[value(alias = "")]
+    Github,
+    Oci,
+}
+
 fn parse_interval(text: &str) -> Result<Duration, Failure> {
     let duration = parse_duration(text)?;
     let is_sane = (Duration::from_millis(100)..=Duration::from_hours(24 * 366)).contains(&duration);
@@ -189,12 +203,23 @@ impl Args {
             mirrors: self.chart_mirror.clone(),
             limits: self.limits.limits(),
             github_api_url: github_api_url()?,
+            ..source::Settings::default()
         })
     }
 
     fn default_source(&self) -> Result<Option<DefaultSource>, Failure> {
         if self.local {
             return Ok(Some(DefaultSource::Folder(self.release_dir.clone())));
+        }
+        if self.source == SourceKind::Oci {
+            let (repository, credentials) = (
+                environment::oci_repository()?,
+                environment::oci_credentials()?.unwrap_or_default(),
+            );
+            return Ok(Some(DefaultSource::Oci {
+                repository,
+                credentials,
+            }));
         }
         if let Some(provider) = variable("GIT_PROVIDER").filter(|provider| provider != "github") {
             return Err(

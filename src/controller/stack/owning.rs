@@ -105,6 +105,16 @@ impl Owner<'_> {
             };
             return Err(Problem::stall("ReleaseClaimed", message));
         }
+        if let Some(controller) = controller
+            .as_ref()
+            .filter(|_| spec.verify.is_some() && spec.verify != release.spec.verify)
+        {
+            let message = format!(
+                "ClusterStack {controller} already has the release {}, with another spec.verify; make the two agree",
+                key.name
+            );
+            return Err(Problem::stall("ReleaseClaimed", message));
+        }
         if controller.is_some() {
             spec = release.spec.clone();
         } else {
@@ -206,6 +216,7 @@ impl Owner<'_> {
                 .template
                 .map(|template| template.reference_for(release)),
             source: spec.source.clone(),
+            verify: spec.verify.clone(),
             interval: spec.interval.clone(),
             class_values: spec.class_values.clone(),
             addon_values: spec.addon_values.clone(),

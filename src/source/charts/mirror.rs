@@ -34,17 +34,17 @@ impl FromStr for Mirror {
         };
         let plain = |text: &str| {
             let url = Url::parse(text).ok()?;
-            let is_http = matches!(url.scheme(), "http" | "https");
-            (is_http && url.query().is_none() && url.fragment().is_none()).then_some(url)
+            let is_known = matches!(url.scheme(), "http" | "https" | "oci");
+            (is_known && url.query().is_none() && url.fragment().is_none()).then_some(url)
         };
         let (prefix, url) = (text.split_once('=')).ok_or_else(|| invalid("there is no ="))?;
         let prefix = match plain(prefix) {
             Some(prefix) => Some(prefix.as_str().trim_end_matches('/').to_owned()),
             None if prefix == "*" => None,
-            None => return Err(invalid("the prefix is no http or https URL")),
+            None => return Err(invalid("the prefix is no http, https or oci URL")),
         };
         let url = plain(url)
-            .ok_or_else(|| invalid("the mirror is no http or https URL, or has a query"))?;
+            .ok_or_else(|| invalid("the mirror is no http, https or oci URL, or has a query"))?;
         Ok(Self { prefix, url })
     }
 }

@@ -1,4 +1,4 @@
-//! Charts from Helm's HTTP repositories, for releases that do not bundle theirs.
+//! Charts from Helm's HTTP repositories and from registries, for releases that do not bundle theirs.
 //!
 //! These requests carry nothing of a tenant's, so all tenants share what they bring.
 
@@ -7,6 +7,7 @@ mod mirror;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -18,9 +19,9 @@ pub use self::mirror::Mirror;
 use super::backend::verify;
 use super::cache::{Cache, Receipt};
 use super::digest::{Blob, Digest};
-use super::http::{self, Get, Http};
+use super::http::{self, Call, Http};
 use super::pins::label;
-use super::{Error, Next, Pins, blocking};
+use super::{Credentials, Error, Next, Pins, blocking, oci};
 use crate::limits::{Exceeded, Limits};
 use crate::release::ChartRef;
 
@@ -29,6 +30,7 @@ const CONCURRENT: usize = 4;
 
 pub(super) struct Charts {
     http: Http,
+    registries: (Arc<oci::Client>, Credentials),
     mirrors: Vec<Mirror>,
     cache: Cache,
     limits: Limits,
@@ -58,12 +60,20 @@ impl Wanted {
 enum Location {
     Cache(Digest),
     Index { repository: Url, entry: Entry },
+    Registry(Url),
 }
 
 impl Charts {
-    pub fn new(http: Http, mirrors: Vec<Mirror>, cache: Cache, limits: Limits) -> Self {
+    pub fn new(
+        http: Http,
+        registries: (Arc<oci::Client>, Credentials),
+        mirrors: Vec<Mirror>,
+        cache: Cache,
+        limits: Limits,
+    ) -> Self {
         Self {
             http,
+            registries,
             mirrors,
             cache,
             limits,
@@ -118,6 +128,12 @@ impl Charts {
         repository: Url,
         wanted: Vec<Wanted>,
     ) -> Result<Vec<(Wanted, Location)>, Error> {
+        if repository.scheme() == "oci" {
+            let located = wanted
+                .into_iter()
+                .map(|wanted| (wanted, Location::Registry(repository.clone())));
+            return Ok(located.collect());
+        }
         let index = http::below(&repository, &["index.yaml"]);
         let searches = (wanted.iter())
             .map(|wanted| Search::new(&wanted.chart.name, &wanted.chart.version, wanted.pinned))
@@ -147,6 +163,21 @@ impl Charts {
         located.collect()
     }
 
+    async fn pull(&self, repository: &Url, wanted: &Wanted) -> Result<Blob, Error> {
+        let (client, credentials) = &self.registries;
+        let repository = format!("{repository}{}", wanted.chart.name);
+        let repository = client.repository(&repository, false, credentials.clone())?;
+        let blob = repository
+            .chart(
+                &wanted.chart.version,
+                wanted.pinned,
+                self.limits.asset_bytes,
+            )
+            .await?;
+        self.cache.write(&blob, &[wanted.receipt()]).await;
+        Ok(blob)
+    }
+
     /// While a repository is down, what it served last will do for an unpinned chart.
     fn fall_back(&self, wanted: Wanted, error: &Error) -> Result<(Wanted, Location), Error> {
         match self.cache.find(None, wanted.receipt()) {
@@ -161,7 +192,7 @@ impl Charts {
     /// Streams an index to the parser, which runs off the async threads.
     async fn search(&self, index: &Url, mut searches: Vec<Search>) -> Result<Vec<Search>, Error> {
         let limits = self.limits;
-        let mut response = self.http.get(Get::anonymous(index.clone())).await?.ok()?;
+        let mut response = self.http.send(Call::anonymous(index.clone())).await?.ok()?;
         let (sender, chunks) = mpsc::channel(2);
         let feed = async move {
             let excess = Exceeded::IndexBytes(limits.index_bytes).into();
@@ -191,6 +222,7 @@ impl Charts {
             Location::Index { repository, entry } => {
                 self.download(&wanted, &repository, &entry).await
             }
+            Location::Registry(repository) => self.pull(&repository, &wanted).await,
             Location::Cache(digest) => {
                 let cached = self.cache.read(digest, wanted.receipt()).await;
                 cached.ok_or_else(|| Error::Unreachable {
@@ -219,14 +251,14 @@ impl Charts {
             .map_err(|_| http::bad_answer(repository, "lists no valid URL for it"))?;
         let is_absolute = Url::parse(&entry.url).is_ok();
         let request = match mirror::rewrite(&self.mirrors, &url) {
-            Some(mirrored) if is_absolute => Get::anonymous(mirrored),
-            _ => Get {
+            Some(mirrored) if is_absolute => Call::anonymous(mirrored),
+            _ => Call {
                 referrer: Some(repository),
-                ..Get::anonymous(url)
+                ..Call::anonymous(url)
             },
         };
         let limit = self.limits.asset_bytes;
-        let response = self.http.get(request).await?.ok()?;
+        let response = self.http.send(request).await?.ok()?;
         let content = response.body(limit, Exceeded::AssetBytes(limit).into());
         let blob = verify(content.await?, None, entry.digest).await?;
         blob.digest.check_pin(wanted.pinned)?;

@@ -6,23 +6,24 @@
 
 use std::sync::Arc;
 
-use ::http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH, LINK};
-use ::http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use ::http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH};
+use ::http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
 use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::{Position, Url};
 
 use super::IDLE;
+use super::app::Tokens;
 use super::quota::Quota;
 use crate::limits::Size;
 use crate::source::digest::Digest;
 use crate::source::flights::Flights;
-use crate::source::http::{self, Get, Http};
+use crate::source::http::{self, Body, Call, Http};
 use crate::source::recent::Recent;
 use crate::source::{Auth, Credentials, Damage, Error};
 
@@ -38,6 +39,7 @@ const QUOTAS: usize = 4096;
 /// What requests to any API with any credentials share.
 pub(super) struct Shared {
     http: Http,
+    app_tokens: Tokens,
     quotas: Recent<Arc<Quota>>,
     answers: Recent<Answer>,
     asking: Flights<Result<Option<Answer>, Error>>,
@@ -60,6 +62,7 @@ impl Shared {
     pub fn new(http: Http) -> Self {
         Self {
             http,
+            app_tokens: Tokens::default(),
             quotas: Recent::new(QUOTAS, IDLE),
             answers: Recent::new(ETAGS_BYTES, IDLE),
             asking: Flights::default(),
@@ -129,20 +132,83 @@ impl Api {
 
     /// Downloads an asset of `size` bytes from its API URL, which costs one request.
     pub async fn download(&self, url: Url, size: u64) -> Result<Bytes, Error> {
-        let mut headers = HeaderMap::from_iter([(ACCEPT, BINARY)]);
-        if let Some(token) = self.0.credentials.token() {
-            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
-                .expect("a token is printable ASCII");
-            value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
+        let headers = self.headers(BINARY).await?;
+        read_asset(self.send(self.request(url, headers)).await?, size).await
+    }
+
+    /// Changes something, and gives the server's answer. The token goes to `url`, which the API has named.
+    pub async fn write(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<Body>,
+    ) -> Result<http::Response, Error> {
+        self.0.shared.http.check(&url, Some(self.base()))?;
+        let call = Call {
+            method,
+            body,
+            referrer: None,
+            ..self.request(url, self.headers(JSON).await?)
+        };
+        self.send(call).await?.accepted().await
+    }
+
+    /// Whether this is the API of Gitea or Forgejo, which follows GitHub's but for a few details.
+    pub fn is_gitea(&self) -> bool {
+        self.base().path().ends_with("/api/v1/")
+    }
+
+    async fn headers(&self, accept: HeaderValue) -> Result<HeaderMap, Error> {
+        let mut headers = HeaderMap::from_iter([(ACCEPT, accept)]);
+        if let Some(token) = self.token().await? {
+            let scheme = if self.is_gitea() { "token" } else { "Bearer" };
+            headers.insert(
+                AUTHORIZATION,
+                http::authorization(scheme, token.expose_secret())?,
+            );
         }
-        let response = self.send(url, headers).await?;
-        read_asset(response, size).await
+        Ok(headers)
+    }
+
+    /// The user's token, or a current one of the App's installation.
+    async fn token(&self) -> Result<Option<SecretString>, Error> {
+        let Some(app) = self.0.credentials.app() else {
+            return Ok(self.0.credentials.token().cloned());
+        };
+        let request = async {
+            let url = http::below(
+                self.base(),
+                &[
+                    "app",
+                    "installations",
+                    &app.installation.to_string(),
+                    "access_tokens",
+                ],
+            );
+            let proof = http::authorization("Bearer", &app.proof(Timestamp::now())?)?;
+            let headers = HeaderMap::from_iter([(ACCEPT, JSON), (AUTHORIZATION, proof)]);
+            self.send(Call {
+                method: Method::POST,
+                ..self.request(url, headers)
+            })
+            .await
+        };
+        self.0
+            .shared
+            .app_tokens
+            .current(self.holder(), request)
+            .await
+            .map(Some)
+    }
+
+    /// Names whoever this API takes us for.
+    fn holder(&self) -> Digest {
+        Digest::key(&[&self.base().as_str(), &self.0.credentials.identity()])
     }
 
     /// Downloads an asset of a public repository from its browser URL, which costs none.
     pub async fn download_public(&self, url: Url, size: u64) -> Result<Bytes, Error> {
-        let response = self.0.shared.http.get(self.request(url, HeaderMap::new()));
+        let response = self.0.shared.http.send(self.request(url, HeaderMap::new()));
         read_asset(response.await?, size).await
     }
 
@@ -168,7 +234,7 @@ impl Api {
         } else {
             url.as_str()
         };
-        let octocrab = self.octocrab(url.clone());
+        let octocrab = self.octocrab(url.clone(), self.token().await?);
         let sent = octocrab._get_with_headers(route, Some(headers)).await;
         let (head, body) = sent.map_err(|error| ours(url, error))?.into_parts();
         let body = body.collect().await.map_err(|error| ours(url, error))?;
@@ -186,7 +252,7 @@ impl Api {
             // A copy, so that it does not keep the connection's whole buffer alive.
             etag: (head.headers.get(ETAG))
                 .and_then(|etag| HeaderValue::from_bytes(etag.as_bytes()).ok()),
-            next: next_page(&head.headers, url),
+            next: http::next_page(&head.headers, url),
             json: serde_json::to_vec(&read).expect("plain data").into(),
         };
         if let Some(etag) = &answer.etag {
@@ -198,13 +264,13 @@ impl Api {
     }
 
     /// A client whose request goes to `url`.
-    fn octocrab(&self, url: Url) -> Octocrab {
+    fn octocrab(&self, url: Url, token: Option<SecretString>) -> Octocrab {
         let api = self.clone();
         let transport = tower::service_fn(move |request: Request<OctoBody>| {
             api.clone()
                 .exchange(url.clone(), request.into_parts().0.headers)
         });
-        let auth = match self.0.credentials.token().cloned() {
+        let auth = match token {
             Some(token) => AuthState::AccessToken { token },
             None => AuthState::None,
         };
@@ -214,7 +280,7 @@ impl Api {
     }
 
     async fn exchange(self, url: Url, headers: HeaderMap) -> Result<Response<Full<Bytes>>, Error> {
-        let answer = self.send(url, headers).await?;
+        let answer = self.send(self.request(url, headers)).await?;
         let mut response = Response::new(Full::default());
         *response.status_mut() = answer.status();
         response.headers_mut().clone_from(answer.headers());
@@ -225,17 +291,16 @@ impl Api {
     }
 
     /// Sends a request unless the quota is spent, and turns refusals into errors.
-    async fn send(&self, url: Url, headers: HeaderMap) -> Result<http::Response, Error> {
+    async fn send(&self, call: Call<'_>) -> Result<http::Response, Error> {
         let (shared, auth) = (&self.0.shared, self.auth());
         let limited = |until| Error::RateLimited {
             api: self.base().as_str().trim_end_matches('/').to_owned(),
             until,
             auth,
         };
-        let key = Digest::key(&[&self.base().as_str(), &self.0.credentials.identity()]);
-        let quota = (shared.quotas).get_or_insert_with(key, || Arc::new(Quota::new()));
+        let quota = (shared.quotas).get_or_insert_with(self.holder(), || Arc::new(Quota::new()));
         let _turn = quota.enter().await.map_err(limited)?;
-        let response = shared.http.get(self.request(url, headers)).await?;
+        let response = shared.http.send(call).await?;
         // What another host says tells nothing about the token or its quota.
         if response.url.origin() != self.base().origin() {
             return Ok(response);
@@ -244,6 +309,10 @@ impl Api {
         if !matches!(status.as_u16(), 401 | 403 | 429) {
             quota.observe(status, response.headers(), &[], Timestamp::now());
             return Ok(response);
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            // It may have been revoked, and the next request should get another.
+            shared.app_tokens.forget(self.holder());
         }
         let (url, headers) = (http::shown(&response.url), response.headers().clone());
         let denied = Error::Denied { url, status, auth };
@@ -257,12 +326,12 @@ impl Api {
         Err(until.map_or(denied, limited))
     }
 
-    fn request(&self, url: Url, headers: HeaderMap) -> Get<'_> {
-        Get {
-            url,
+    fn request(&self, url: Url, headers: HeaderMap) -> Call<'_> {
+        Call {
             referrer: Some(self.base()),
             headers,
             authorities: self.0.credentials.authorities(),
+            ..Call::anonymous(url)
         }
     }
 }
@@ -291,38 +360,4 @@ fn ours(url: &Url, error: octocrab::Error) -> Error {
         return *error;
     }
     http::bad_answer(url, "is no URL that a request can be made for")
-}
-
-fn next_page(headers: &HeaderMap, url: &Url) -> Option<Url> {
-    let values = headers.get_all(LINK).into_iter();
-    let mut links = values.flat_map(|value| value.to_str().unwrap_or_default().split('<'));
-    links.find_map(|link| {
-        let (target, parameters) = link.split_once('>')?;
-        let mut parameters = parameters.split([';', ',']).map(str::trim);
-        let relations = parameters.find_map(|parameter| parameter.strip_prefix("rel="))?;
-        let mut relations = relations.trim_matches('"').split(' ');
-        relations.find(|&relation| relation == "next")?;
-        url.join(target).ok()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_next_page_is_found_among_the_links() {
-        let url = Url::parse("https://git.example/releases").unwrap();
-        for (link, query) in [
-            (r#"<?p=1>; rel="prev", <?p=3>; rel="next""#, Some("p=3")),
-            (r#"<?p=2,3>;rel=next,<?p=9>;rel="last""#, Some("p=2,3")),
-            (r#"<?p=2>; title="x"; rel="last next""#, Some("p=2")),
-            (r#"<?rel="next">; rel="prev""#, None),
-            ("><;,", None),
-        ] {
-            let headers = HeaderMap::from_iter([(LINK, link.parse().unwrap())]);
-            let next = next_page(&headers, &url);
-            assert_eq!(next.as_ref().and_then(Url::query), query, "{link}");
-        }
-    }
 }

@@ -1,6 +1,8 @@
-//! Releases on github.com or an Enterprise Server.
+//! Releases on github.com, an Enterprise Server, Gitea or Forgejo.
 
 mod api;
+mod app;
+mod publish;
 mod quota;
 mod release;
 
@@ -10,40 +12,36 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 use url::Url;
 
 use self::api::Api;
+pub(super) use self::app::App;
 use self::release::Release;
-use super::backend::{Backend, Listed, Offer};
+use super::backend::{Backend, Listed, Offer, Offers};
 use super::digest::Digest;
 use super::error::Nearest;
-use super::flights::Flights;
 use super::http::{self, Http};
-use super::recent::Recent;
+use super::listings::{Listing, Listings};
+use super::publish::{Published, Upload};
 use super::{Credentials, Error};
 use crate::release::ReleaseName;
 
 const PAGE_SIZE: usize = 100;
+const GITEA_PAGE_SIZE: usize = 50;
 /// GitHub itself stops at 10,000 releases or before.
 const PAGES: usize = 100;
-/// Git allows no longer name for a tag's file.
-const TAG_BYTES: usize = 255;
-const LISTINGS_BYTES: usize = 4 << 20;
 /// Longer than a rate limit lasts, and than stacks usually wait between two looks.
 const IDLE: Duration = Duration::from_hours(3);
 /// How old a listing may be that only serves to suggest tags.
 const SUGGESTION_AGE: Duration = Duration::from_mins(1);
 
-type Listing = Arc<[Listed]>;
-
 /// What all GitHub repositories share.
 pub(super) struct Client {
     default_api: Url,
     api: Arc<api::Shared>,
-    listings: Recent<(Instant, Listing)>,
-    listing: Flights<Result<Listing, Error>>,
+    listings: Listings,
 }
 
 impl Client {
@@ -52,8 +50,7 @@ impl Client {
         Ok(Arc::new(Self {
             default_api: api.base(default_api.as_str())?,
             api,
-            listings: Recent::new(LISTINGS_BYTES, IDLE),
-            listing: Flights::default(),
+            listings: Listings::default(),
         }))
     }
 
@@ -104,11 +101,22 @@ pub(super) struct Repository {
 /// What we read of a release in a listing.
 #[derive(Serialize, Deserialize)]
 struct Entry {
+    #[serde(deserialize_with = "bounded")]
     tag_name: String,
     #[serde(default)]
     draft: bool,
     #[serde(default)]
     prerelease: bool,
+}
+
+/// A tag too long to be one is dropped as it is read, so that a listing stays small.
+fn bounded<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let tag = String::deserialize(deserializer)?;
+    Ok(if tag.len() > Listed::LONGEST_TAG {
+        String::new()
+    } else {
+        tag
+    })
 }
 
 impl Repository {
@@ -119,53 +127,50 @@ impl Repository {
     }
 
     async fn listing(&self, max_age: Duration) -> Result<Listing, Error> {
-        let client = &self.client;
-        if let Some((read, listing)) = client.listings.get(self.view)
-            && read.elapsed() < max_age
-        {
-            return Ok(listing);
-        }
-        let refresh = async {
-            let listing = self.read_pages().await?;
-            let bytes = listing.iter().map(|l| size_of::<Listed>() + l.tag.len());
-            let weight = size_of::<(Digest, Instant, Listing)>() + bytes.sum::<usize>();
-            let dated = (Instant::now(), Arc::clone(&listing));
-            client.listings.insert(self.view, dated, weight);
-            Ok(listing)
+        let read = async {
+            let entries = self.read_pages::<Entry>().await?.into_iter();
+            let published = entries.filter(|entry| !entry.draft);
+            Ok(published
+                .map(|entry| Listed {
+                    tag: entry.tag_name,
+                    prerelease: entry.prerelease,
+                })
+                .collect())
         };
-        client.listing.join(self.view, refresh).await
+        self.client.listings.get(self.view, max_age, read).await
     }
 
-    async fn read_pages(&self) -> Result<Listing, Error> {
+    /// Every release, as far as `T` reads it.
+    async fn read_pages<T: Serialize + DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
         let mut url = self.releases_url();
-        url.set_query(Some(&format!("per_page={PAGE_SIZE}")));
+        let (parameter, size) = if self.api.is_gitea() {
+            ("limit", GITEA_PAGE_SIZE)
+        } else {
+            ("per_page", PAGE_SIZE)
+        };
+        url.set_query(Some(&format!("{parameter}={size}")));
         let mut listed = Vec::new();
         for number in 1..=PAGES {
-            let page = match self.api.get::<Vec<Entry>>(&url).await {
+            let page = match self.api.get::<Vec<T>>(&url).await {
                 Ok(Some(page)) => page,
                 Ok(None) => return Err(self.hidden()),
                 Err(Error::Status { status, .. }) if status == 422 && number > 1 => {
                     tracing::warn!(source = %self, "GitHub lists only some of the releases");
-                    return Ok(sorted(listed));
+                    return Ok(listed);
                 }
                 Err(error) => return Err(error),
             };
             if page.body.len() > PAGE_SIZE {
                 return Err(http::bad_answer(&url, "lists more than it was asked for"));
             }
-            if page.body.len() == PAGE_SIZE && page.next.is_none() {
+            if page.body.len() == size && page.next.is_none() {
                 // One more release can add a page and leave this one, and its ETag, as it is.
-                self.api.forget::<Vec<Entry>>(&url);
+                self.api.forget::<Vec<T>>(&url);
             }
-            let published = (page.body.into_iter())
-                .filter(|entry| !entry.draft && entry.tag_name.len() <= TAG_BYTES);
-            listed.extend(published.map(|entry| Listed {
-                tag: entry.tag_name,
-                prerelease: entry.prerelease,
-            }));
+            listed.extend(page.body);
             match page.next {
                 Some(next) => url = next,
-                None => return Ok(sorted(listed)),
+                None => return Ok(listed),
             }
         }
         let cause = format!("leads on to more than {PAGES} pages");
@@ -205,13 +210,6 @@ impl Repository {
     }
 }
 
-/// Pages shift while they are read, so a release can be on two of them.
-fn sorted(mut listed: Vec<Listed>) -> Listing {
-    listed.sort();
-    listed.dedup_by(|a, b| a.tag == b.tag);
-    listed.into()
-}
-
 impl fmt::Display for Repository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "github://{}", self.name)?;
@@ -241,5 +239,32 @@ impl Backend for Repository {
 
     fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>> {
         self.find(name).boxed()
+    }
+
+    /// The listing has each release's assets, and asking for each release would spend the quota.
+    fn offers(&self) -> BoxFuture<'_, Result<Offers, Error>> {
+        Box::pin(async {
+            let releases = self.read_pages::<release::Body>().await?.into_iter();
+            let offer = |body: release::Body| {
+                (
+                    body.tag_name.clone(),
+                    Box::new(Release::new(self.api.clone(), body)) as _,
+                )
+            };
+            Ok(releases.filter(|body| !body.draft).map(offer).collect())
+        })
+    }
+
+    fn publish<'a>(&'a self, upload: &'a Upload) -> BoxFuture<'a, Result<Published, Error>> {
+        self.upload(upload).boxed()
+    }
+
+    fn address(&self) -> String {
+        let name = self.name.to_ascii_lowercase();
+        if *self.api.base() == self.client.default_api {
+            format!("github://{name}")
+        } else {
+            format!("{}repos/{name}", self.api.base())
+        }
     }
 }

@@ -9,26 +9,32 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::api::Api;
-use crate::source::Error;
 use crate::source::backend::{Asset, Offer, verify};
 use crate::source::digest::{Blob, Digest};
+use crate::source::{Error, http};
 
 /// What we read of a release.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Body {
     #[serde(default)]
+    pub id: u64,
+    #[serde(default)]
+    pub tag_name: String,
+    #[serde(default)]
     pub draft: bool,
-    assets: Vec<Upload>,
+    pub upload_url: Option<String>,
+    pub assets: Vec<Upload>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Upload {
-    id: u64,
-    name: String,
+pub(super) struct Upload {
+    pub id: u64,
+    pub name: String,
     size: u64,
     state: Option<String>,
     digest: Option<String>,
-    url: Url,
+    /// Gitea has none, and takes the token at the browser URL.
+    pub url: Option<Url>,
     browser_download_url: Option<Url>,
 }
 
@@ -74,7 +80,9 @@ impl Release {
             // Damage counts too: a private Enterprise Server answers with its login page.
             self.api_only.store(true, Ordering::Relaxed);
         }
-        let content = self.api.download(upload.url.clone(), size).await?;
+        let url = upload.url.as_ref().or(upload.browser_download_url.as_ref());
+        let url = url.ok_or_else(|| http::bad_answer(self.api.base(), "lists no URL for it"))?;
+        let content = self.api.download(url.clone(), size).await?;
         verify(content, Some(size), digest).await
     }
 }

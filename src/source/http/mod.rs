@@ -1,5 +1,7 @@
 //! HTTP with bounded time and size, and with the trust rules on every hop.
 
+mod body;
+mod link;
 mod response;
 mod trust;
 
@@ -7,12 +9,17 @@ use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{AUTHORIZATION, HeaderMap, LOCATION};
+use http::Method;
+use http::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, redirect};
 use url::Url;
 
+pub(super) use self::body::Body;
+pub use self::body::Progress;
+pub(super) use self::link::next_page;
 pub(super) use self::response::Response;
 pub use self::trust::Forbidden;
+pub(super) use self::trust::is_loopback;
 use self::trust::{Policy, Resolver};
 use super::credentials::Authorities;
 use super::digest::Digest;
@@ -27,11 +34,12 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(30);
 /// The longest that one answer may take, its body included.
 const TRANSFER_TIME: Duration = Duration::from_mins(5);
+const UPLOAD_TIME: Duration = Duration::from_mins(30);
 /// A client holds the system's certificates, which an idle operator can do without.
 const CLIENT_IDLE: Duration = Duration::from_mins(2);
 const CLIENTS: usize = 32;
 
-/// Sends GET requests. Clones share connections.
+/// Sends requests. Clones share connections.
 #[derive(Clone)]
 pub(super) struct Http(Arc<Shared>);
 
@@ -41,22 +49,30 @@ struct Shared {
     building: Flights<Result<Client, String>>,
 }
 
-/// One GET request.
-pub(super) struct Get<'a> {
+/// One request.
+pub(super) struct Call<'a> {
+    pub method: Method,
     pub url: Url,
     /// What gave us the URL. `Authorization` goes to its origin only.
     pub referrer: Option<&'a Url>,
     pub headers: HeaderMap,
+    pub body: Option<Body>,
     pub authorities: Option<&'a Authorities>,
+    /// Whether the user has asked for plain HTTP.
+    pub insecure: bool,
 }
 
-impl Get<'_> {
+impl Call<'_> {
+    /// A GET request.
     pub fn anonymous(url: Url) -> Self {
         Self {
+            method: Method::GET,
             url,
             referrer: None,
             headers: HeaderMap::new(),
+            body: None,
             authorities: None,
+            insecure: false,
         }
     }
 }
@@ -81,33 +97,62 @@ impl Http {
     }
 
     /// Follows redirects to the first other answer, whatever its status.
-    pub async fn get(&self, request: Get<'_>) -> Result<Response, Error> {
+    pub async fn send(&self, request: Call<'_>) -> Result<Response, Error> {
         let (mut url, mut headers) = (request.url, request.headers);
         let mut referrer = request.referrer.cloned();
         for _ in 0..=REDIRECTS {
-            self.check(&url, referrer.as_ref())?;
+            match self.check(&url, referrer.as_ref()) {
+                Err(Error::Forbidden {
+                    rule: Forbidden::PlainHttp,
+                    ..
+                }) if request.insecure => {}
+                verdict => verdict?,
+            }
             if referrer.is_some_and(|from| from.origin() != url.origin()) {
                 // It stays removed, even if a later hop leads back.
                 headers.remove(AUTHORIZATION);
             }
-            let client = self.client(&url, request.authorities).await?;
-            let sent = client.get(url.clone()).headers(headers.clone()).send();
-            let answer = sent.await.map_err(|error| failure(&url, &error))?;
-            if !matches!(answer.status().as_u16(), 301..=303 | 307 | 308) {
+            let is_upload = request.body.as_ref().is_some_and(Body::is_upload);
+            let client = self.client(&url, request.authorities, is_upload).await?;
+            let mut builder = client
+                .request(request.method.clone(), url.clone())
+                .headers(headers.clone());
+            if let Some(body) = &request.body {
+                builder = body.attach(builder);
+            }
+            let answer = builder
+                .send()
+                .await
+                .map_err(|error| failure(&url, &error))?;
+            let is_followed = match answer.status().as_u16() {
+                301..=303 => request.method.is_safe(),
+                307 | 308 => true,
+                _ => false,
+            };
+            if !is_followed {
                 return Ok(Response::new(url, answer));
             }
             let target = (answer.headers().get(LOCATION))
                 .and_then(|location| url.join(location.to_str().ok()?).ok())
                 .ok_or_else(|| bad_answer(&url, "redirects to no valid URL"))?;
+            // A body may hold a credential too.
+            if !request.method.is_safe() && target.origin() != url.origin() && !is_upload {
+                return Err(bad_answer(&url, "redirects a write to another origin"));
+            }
             referrer = Some(std::mem::replace(&mut url, target));
         }
         let cause = format!("redirects more than {REDIRECTS} times");
         Err(bad_answer(&url, cause))
     }
 
-    async fn client(&self, url: &Url, authorities: Option<&Authorities>) -> Result<Client, Error> {
-        let (tls, loopback) = (url.scheme() == "https", trust::is_loopback(url));
-        let flags = Digest::of(&[tls.into(), loopback.into()]);
+    async fn client(
+        &self,
+        url: &Url,
+        authorities: Option<&Authorities>,
+        is_upload: bool,
+    ) -> Result<Client, Error> {
+        let (tls, loopback) = (url.scheme() == "https", is_loopback(url));
+        let flags = Digest::of(&[tls.into(), loopback.into(), is_upload.into()]);
         let key = authorities.map_or(flags, |extra| Digest::key(&[&flags, &extra.key]));
         if let Some(client) = self.0.clients.get(key) {
             return Ok(client);
@@ -116,9 +161,13 @@ impl Http {
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())
             .dns_resolver(Resolver)
-            .connect_timeout(CONNECT_TIME)
-            .read_timeout(SILENCE)
-            .timeout(TRANSFER_TIME);
+            .connect_timeout(CONNECT_TIME);
+        builder = if is_upload {
+            // A server says nothing for as long as it receives.
+            builder.timeout(UPLOAD_TIME)
+        } else {
+            builder.read_timeout(SILENCE).timeout(TRANSFER_TIME)
+        };
         if loopback {
             // A proxy would carry off the machine what was only allowed to stay on it.
             builder = builder.no_proxy();
@@ -148,6 +197,15 @@ pub(super) fn shown(url: &Url) -> String {
     url.set_username("").ok();
     url.set_password(None).ok();
     url.into()
+}
+
+/// The value of `Authorization`, which no log will print.
+pub(super) fn authorization(scheme: &str, credential: &str) -> Result<HeaderValue, Error> {
+    let value = HeaderValue::try_from(format!("{scheme} {credential}"));
+    let mut value =
+        value.map_err(|_| Error::Credentials("a token holds characters that no header may"))?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 /// `base` with more segments, each of them escaped.

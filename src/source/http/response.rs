@@ -2,9 +2,12 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
-use super::{root_cause, shown};
+use super::{bad_answer, root_cause, shown};
+use crate::limits::Size;
 use crate::source::{Damage, Error};
 
 pub(in crate::source) struct Response {
@@ -40,6 +43,37 @@ impl Response {
                 status,
             }),
         }
+    }
+
+    /// A JSON body of at most `limit` bytes. An error quotes none of it: a tenant chooses the server.
+    pub async fn json<T: DeserializeOwned>(self, limit: u64) -> Result<T, Error> {
+        let url = self.url.clone();
+        let excess = bad_answer(&url, format!("answers with more than {}", Size(limit)));
+        let body = self.body(limit, excess).await?;
+        serde_json::from_slice(&body)
+            .map_err(|_| bad_answer(&url, "does not answer with the expected JSON"))
+    }
+
+    /// Fails unless the status is a success, with the reason that the server gives. It is for an author's terminal.
+    pub async fn accepted(self) -> Result<Self, Error> {
+        let (url, status) = (self.url.clone(), self.status());
+        if status.is_success() {
+            return Ok(self);
+        }
+        let body: Value = self.json(64 << 10).await.unwrap_or_default();
+        let reasons = [
+            &body["message"],
+            &body["errors"][0]["code"],
+            &body["errors"][0]["message"],
+        ];
+        let reasons = reasons
+            .into_iter()
+            .filter_map(Value::as_str)
+            .map(|reason| format!(": {}", reason.escape_debug()));
+        Err(bad_answer(
+            &url,
+            format!("answered {status}{}", reasons.collect::<Vec<_>>().concat()),
+        ))
     }
 
     /// The next piece of a body that fails with `excess` if it has over `limit` bytes.

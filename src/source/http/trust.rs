@@ -16,7 +16,9 @@ const NAT64: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
 pub enum Forbidden {
     #[error("only https and http URLs are read")]
     Scheme,
-    #[error("plain HTTP is only for loopback and the operator's own settings; use https")]
+    #[error(
+        "plain HTTP is only for loopback, the operator's own settings, and `insecure` registries; use https"
+    )]
     PlainHttp,
     #[error("an HTTPS server may not lead on to plain HTTP")]
     Downgrade,
@@ -72,7 +74,7 @@ fn screen(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Forbidden> {
     Ok(addresses)
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub(in crate::source) fn is_loopback(url: &Url) -> bool {
     url.domain() == Some("localhost") || address(url).is_some_and(|ip| ip.is_loopback())
 }
 

@@ -64,6 +64,7 @@ pub struct Generator {
     occurrences: BTreeMap<Digest, u64>,
     /// The authorities that this render relies on, by fingerprint.
     authorities: BTreeMap<Digest, Facts>,
+    is_rehearsal: bool,
 }
 
 impl Generator {
@@ -88,7 +89,22 @@ impl Generator {
             bytes_allowed: LEDGER_BYTES,
             occurrences: BTreeMap::new(),
             authorities: BTreeMap::new(),
+            is_rehearsal: false,
         }
+    }
+
+    /// For a render that only checks a chart: certificates get elliptic keys, which take no time to make.
+    #[must_use]
+    pub fn rehearsing(self) -> Self {
+        Self {
+            is_rehearsal: true,
+            ..self
+        }
+    }
+
+    /// Whether what is generated will be thrown away.
+    pub fn is_rehearsal(&self) -> bool {
+        self.is_rehearsal
     }
 
     /// Learns from the names of a render's templates which charts have moved since the last one.

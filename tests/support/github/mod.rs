@@ -12,6 +12,7 @@ mod charts;
 mod model;
 mod routes;
 mod server;
+mod writes;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -23,7 +24,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use self::model::{Access, Asset, Limit, State};
+use self::model::{Access, App, Asset, Limit, State};
 #[allow(
     unused_imports,
     reason = "not every program that includes this uses all"
@@ -101,6 +102,14 @@ impl GitHub {
         });
     }
 
+    /// Lets the next upload of the asset `name` be cut, or be stored altered.
+    pub fn spoil_upload(&self, name: &str, fault: Fault) {
+        self.state
+            .lock()
+            .upload_faults
+            .insert(name.to_owned(), fault);
+    }
+
     /// Answers every request with 503 from now on.
     pub fn go_down(&self) {
         self.state.lock().down = true;
@@ -150,6 +159,30 @@ impl Repository {
     /// Lets `token` push, and so see drafts.
     pub fn allow_push(&self, token: &str) {
         self.edit(|repository| repository.tokens.insert(token.to_owned(), Access::Push));
+    }
+
+    /// Lets the App `id` get tokens that read, as its installation `installation`.
+    pub fn install_app(&self, id: u64, installation: u64, public_key: &[u8], token_life: Duration) {
+        let (public_key, repository) = (public_key.to_vec(), self.id);
+        self.state.lock().apps.push(App {
+            id,
+            installation,
+            public_key,
+            repository,
+            token_life,
+        });
+    }
+
+    /// The tags of its drafts.
+    pub fn drafts(&self) -> Vec<String> {
+        self.edit(|repository| {
+            repository
+                .releases
+                .iter()
+                .filter(|it| it.draft)
+                .map(|it| it.tag.clone())
+                .collect()
+        })
     }
 
     /// Takes `token`'s access away.

@@ -1,7 +1,7 @@
 //! What the stand-in knows, and what it remembers of its requests.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
@@ -14,6 +14,19 @@ pub(super) struct State {
     pub down: bool,
     pub limits: Vec<Limit>,
     pub requests: Vec<Request>,
+    pub apps: Vec<App>,
+    /// What goes wrong with the next upload of an asset, by its name.
+    pub upload_faults: BTreeMap<String, Fault>,
+}
+
+/// A GitHub App that is installed on one repository.
+pub(super) struct App {
+    pub id: u64,
+    pub installation: u64,
+    /// PKCS #1, as DER.
+    pub public_key: Vec<u8>,
+    pub repository: usize,
+    pub token_life: Duration,
 }
 
 pub(super) struct Repository {

@@ -3,12 +3,12 @@
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::{
     ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, ETAG, IF_NONE_MATCH, LINK, LOCATION,
     RETRY_AFTER, USER_AGENT,
 };
-use axum::http::{HeaderMap, HeaderName, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use futures::{StreamExt, stream};
@@ -18,32 +18,48 @@ use sha2::{Digest, Sha256};
 
 use super::Shared;
 use super::model::{Access, Asset, Fault, Origin, RateLimit, Release, Repository, Request, State};
+use super::writes::{self, Changed};
 
 pub(super) const ENTERPRISE: &str = "/api/v3";
 const LISTING_CAP: usize = 1000;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(super) fn router(origin: Origin, state: Shared) -> Router {
-    Router::new().fallback(async move |uri: Uri, headers: HeaderMap| {
-        let mut state = state.lock();
-        let enterprise = origin == Origin::Api && uri.path().starts_with(ENTERPRISE);
-        let exchange = Exchange {
-            state: &state,
-            uri: &uri,
-            headers: &headers,
-            prefix: if enterprise { ENTERPRISE } else { "" },
-        };
-        let response = exchange.answer(origin);
-        let request = Request {
-            origin,
-            path: uri.to_string(),
-            token: exchange.token().map(str::to_owned),
-            conditional: headers.contains_key(IF_NONE_MATCH),
-            status: response.status().as_u16(),
-        };
-        state.requests.push(request);
-        response
-    })
+    Router::new().fallback(
+        async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
+            let mut state = state.lock();
+            let changed = (method != Method::GET)
+                .then(|| writes::perform(&mut state, origin, (&method, &uri, &headers), body));
+            let enterprise = origin == Origin::Api && uri.path().starts_with(ENTERPRISE);
+            let exchange = Exchange {
+                state: &state,
+                uri: &uri,
+                headers: &headers,
+                prefix: if enterprise { ENTERPRISE } else { "" },
+            };
+            let response = match changed {
+                None => exchange.answer(origin),
+                Some(Changed::Release {
+                    repository,
+                    release,
+                }) => {
+                    let repository = &state.repositories[repository];
+                    Json(exchange.release(repository, &repository.releases[release]))
+                        .into_response()
+                }
+                Some(Changed::Other(response)) => response,
+            };
+            let request = Request {
+                origin,
+                path: uri.to_string(),
+                token: exchange.token().map(str::to_owned),
+                conditional: headers.contains_key(IF_NONE_MATCH),
+                status: response.status().as_u16(),
+            };
+            state.requests.push(request);
+            response
+        },
+    )
 }
 
 struct Exchange<'a> {
@@ -162,6 +178,10 @@ impl Exchange<'_> {
                 let release = visible.find(|release| release.tag == *tag && !release.draft)?;
                 Some(self.tagged(&self.release(repository, release)))
             }
+            ["releases", id] => {
+                let release = visible.find(|release| release.id.to_string() == *id)?;
+                Some(self.tagged(&self.release(repository, release)))
+            }
             ["releases", "assets", id] => {
                 let (release, asset) = visible.find_map(|release| {
                     let asset = release.assets.iter().find(|a| a.id.to_string() == *id)?;
@@ -220,6 +240,10 @@ impl Exchange<'_> {
             "tag_name": release.tag,
             "name": release.title,
             "draft": release.draft,
+            "upload_url": format!(
+                "{}/repos/{}/releases/{}/assets{{?name,label}}",
+                self.state.origins[&Origin::Storage], repository.name, release.id,
+            ),
             "prerelease": release.prerelease,
             "assets": assets.map(|a| self.asset(repository, release, a)).collect::<Value>(),
         })
@@ -294,6 +318,6 @@ impl Exchange<'_> {
     }
 }
 
-fn refuse(status: StatusCode, message: &str) -> Response {
+pub(super) fn refuse(status: StatusCode, message: &str) -> Response {
     (status, Json(json!({ "message": message }))).into_response()
 }

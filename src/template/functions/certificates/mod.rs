@@ -191,8 +191,13 @@ fn issue(
         issuer.map_or(&[], |issuer| issuer.facts.fingerprint.as_bytes()),
         key.unwrap_or_default(),
     ];
+    let is_rehearsal = cx.generator().is_rehearsal();
     let made = replay::certificate(cx, function, &arguments, |now| {
-        let key = key.map_or_else(|| Key::rsa(rcgen::RsaKeySize::_2048), Key::from_pem)?;
+        let key = match key {
+            Some(given) => Key::from_pem(given),
+            None if is_rehearsal => Key::generate(&rcgen::PKCS_ECDSA_P256_SHA256),
+            None => Key::rsa(rcgen::RsaKeySize::_2048),
+        }?;
         let signer = issuer
             .map(|issuer| Signer::load(&issuer.certificate, &issuer.key))
             .transpose()?;

@@ -1,0 +1,2 @@
+clusterName: ""
+kubernetesVersion: ""

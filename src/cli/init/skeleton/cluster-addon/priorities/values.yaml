@@ -1,0 +1,3 @@
+classes:
+  platform: 100000
+  batch: -100

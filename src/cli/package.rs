@@ -1,0 +1,136 @@
+//! `clusterstack package`: from a source folder to a release.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::check::CheckArgs;
+use super::fetch::{Assets, FetchArgs, Fetcher};
+use super::location::{Location, Place};
+use super::stack_folder::StackFolder;
+use super::{Failure, folder, output};
+use crate::release::draft::{Draft, LOOSE_FILES, Stamp, Succession};
+use crate::release::{self, Faults, METADATA, ReleaseName, Series, Version};
+use crate::source::Error;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The stack's source folder
+    dir: PathBuf,
+    /// Write the release to OUT/<tag>/, and print that path
+    #[arg(long, short, value_name = "OUT")]
+    output: PathBuf,
+    /// The release's version [default: the one after --previous, or v1]
+    #[arg(long, value_name = "V")]
+    version: Option<Version>,
+    /// Make the version v0-sha.<hash of the source>, for a trial
+    #[arg(long, conflicts_with_all = ["version", "previous"])]
+    hash: bool,
+    /// The release before this one, or a source whose newest stable release that is
+    #[arg(long, value_name = "RELEASE|SOURCE", value_parser = Location::parse)]
+    previous: Option<Location>,
+    /// Build for this Kubernetes version, in place of the one in csctl.yaml
+    #[arg(long, value_name = "V")]
+    kubernetes_version: Option<String>,
+    /// Replace OUT/<tag>/ if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    check: CheckArgs,
+    #[command(flatten)]
+    fetch: FetchArgs,
+}
+
+const CONSEQUENCE: &str = "nothing is written";
+
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let mut fetcher = Fetcher::new(&args.fetch);
+    let source =
+        match StackFolder::read(&args.dir, args.kubernetes_version.as_deref(), &mut fetcher) {
+            Ok(source) => source,
+            Err(report) => return report.insist(CONSEQUENCE).map(|()| ExitCode::FAILURE),
+        };
+    let Some(stamp) = choose_versions(args, &source.draft, &mut fetcher)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let (assets, report) = source.build(&stamp, &args.check, &mut fetcher)?;
+    report.insist(CONSEQUENCE)?;
+    let path = args.output.join(source.draft.name(&stamp).object_name());
+    folder::write_folder(&path, &assets, args.force)?;
+    output::print(format_args!("{}\n", path.display())).map(|()| ExitCode::SUCCESS)
+}
+
+/// None if there is nothing to release.
+fn choose_versions(
+    args: &Args,
+    draft: &Draft,
+    fetcher: &mut Fetcher,
+) -> Result<Option<Stamp>, Failure> {
+    let previous = args
+        .previous
+        .as_ref()
+        .map(|previous| read_previous(previous, &draft.config.series, fetcher));
+    let Some((name, assets)) = previous.transpose()?.flatten() else {
+        let version = if args.hash {
+            Some(draft.hashed_version())
+        } else {
+            args.version.clone()
+        };
+        return Ok(Some(Stamp::all(&version.unwrap_or(Version::FIRST))));
+    };
+    let succession = draft.succeed(&name, &assets, args.version.clone());
+    let Succession { stamp, changes } =
+        succession.map_err(|Faults(faults)| output::failure(&faults))?;
+    if changes.is_empty() && args.version.is_none() {
+        output::report(format_args!(
+            "nothing has changed since {name}, so {CONSEQUENCE}\n"
+        ));
+        return Ok(None);
+    }
+    let changes = if changes.is_empty() {
+        "nothing".into()
+    } else {
+        changes.join(", ")
+    };
+    output::report(format_args!(
+        "changed since {name}: {changes}; the addon version is {}\n",
+        stamp.addon
+    ));
+    Ok(Some(stamp))
+}
+
+/// None if a source has no stable release of the series yet.
+fn read_previous(
+    previous: &Location,
+    series: &Series,
+    fetcher: &mut Fetcher,
+) -> Result<Option<(ReleaseName, Assets)>, Failure> {
+    let wanted = |asset: &str| release::is_worth_inspecting(asset) || LOOSE_FILES.contains(&asset);
+    if previous.name.is_some()
+        || matches!(&previous.place, Place::Folder(path) if path.join(METADATA).exists())
+    {
+        return fetcher.read(previous, None, wanted).map(Some);
+    }
+    let source = fetcher.source(&previous.place)?;
+    let listed = fetcher.run(async {
+        match source.list(Duration::ZERO).await {
+            // A registry has a repository only from its first push on.
+            Err(Error::NoRepository { .. }) if matches!(previous.place, Place::Oci(_)) => {
+                Ok([].into())
+            }
+            listed => listed,
+        }
+    })?;
+    let versions = listed
+        .iter()
+        .filter_map(|listed| series.version_of(&listed.tag));
+    let Some(version) = versions.filter(Version::is_stable).max() else {
+        return Ok(None);
+    };
+    let name = ReleaseName {
+        series: series.clone(),
+        version,
+    };
+    let assets = fetcher.download(&source, &name, wanted)?;
+    Ok(Some((name, assets)))
+}

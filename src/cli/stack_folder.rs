@@ -1,0 +1,310 @@
+//! Reading a stack's source folder, and bundling what its charts depend on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value as Json;
+
+use super::check::{CheckArgs, Report};
+use super::fetch::{Assets, Fetcher};
+use super::{Failure, folder};
+use crate::archive::{Allowance, Files};
+use crate::chart::{self, Chart, Dependency};
+use crate::limits::{Exceeded, Limits};
+use crate::release::draft::{
+    self, ADDON_FOLDER, CLASS_FOLDER, CONFIG_FILES, Config, Draft, LOOSE_FILES, Stamp,
+};
+use crate::release::{ChartRef, Downloads, FOLDER_VALUES, Fault, Faults, Findings};
+use crate::yaml;
+
+/// Whether the folder is meant as a stack's source. A release may have a `csctl.yaml` too.
+pub fn is_one(path: &Path) -> bool {
+    let has = |name: &str| path.join(name).exists();
+    has(CLASS_FOLDER)
+        || has(ADDON_FOLDER)
+        || (CONFIG_FILES.into_iter().any(has) && !has(crate::release::METADATA))
+}
+
+pub struct StackFolder {
+    pub draft: Draft,
+    path: PathBuf,
+    /// The dependencies that could not be had, and why.
+    lacking: Downloads,
+}
+
+impl StackFolder {
+    /// `kubernetes` takes the place of the version in its config.
+    pub fn read(
+        path: &Path,
+        kubernetes: Option<&str>,
+        fetcher: &mut Fetcher,
+    ) -> Result<Self, Box<Report>> {
+        let limits = fetcher.limits();
+        let mut reader = Reader {
+            root: path,
+            allowance: Allowance::new(&limits),
+            limits,
+            fetcher,
+            downloads: Downloads::new(),
+            faults: Vec::new(),
+        };
+        let config = reader.config(kubernetes);
+        let files = reader.files();
+        let Reader {
+            mut downloads,
+            mut faults,
+            ..
+        } = reader;
+        let Some(config) = config.filter(|_| faults.is_empty()) else {
+            for fault in &mut faults {
+                place(path, fault);
+            }
+            let findings = Findings {
+                faults,
+                warnings: Vec::new(),
+            };
+            return Err(Box::new(Report {
+                name: None,
+                findings,
+            }));
+        };
+        downloads.retain(|_, download| download.is_err());
+        Ok(Self {
+            draft: Draft {
+                config,
+                files,
+                limits,
+            },
+            path: path.to_owned(),
+            lacking: downloads,
+        })
+    }
+
+    /// Builds the release and checks it. Faults name the source's files.
+    pub fn build(
+        &self,
+        stamp: &Stamp,
+        check: &CheckArgs,
+        fetcher: &mut Fetcher,
+    ) -> Result<(Assets, Report), Failure> {
+        let assets = self.draft.build(stamp);
+        let mut report = check.check(
+            fetcher,
+            &self.draft.name(stamp),
+            &assets,
+            self.lacking.clone(),
+        )?;
+        let Findings { faults, warnings } = &mut report.findings;
+        faults.splice(..0, self.draft.faults());
+        let limit = self.draft.limits.asset_bytes;
+        let oversized = assets
+            .iter()
+            .filter(|(_, content)| content.len() as u64 > limit);
+        faults.extend(oversized.map(|(name, _)| Fault::new(name, Exceeded::AssetBytes(limit))));
+        for fault in faults.iter_mut().chain(warnings) {
+            fault.file = self.draft.origin(stamp, &fault.file);
+            place(&self.path, fault);
+        }
+        Ok((assets, report))
+    }
+}
+
+/// Names the file as the user would, from the working directory.
+fn place(root: &Path, fault: &mut Fault) {
+    let path = root.join(fault.file.trim_end_matches('/'));
+    fault.file = path
+        .strip_prefix(".")
+        .unwrap_or(&path)
+        .display()
+        .to_string();
+}
+
+struct Reader<'a, 'b> {
+    root: &'a Path,
+    allowance: Allowance,
+    limits: Limits,
+    fetcher: &'a mut Fetcher<'b>,
+    downloads: Downloads,
+    faults: Vec<Fault>,
+}
+
+impl Reader<'_, '_> {
+    fn config(&mut self, kubernetes: Option<&str>) -> Option<Config> {
+        let Some(name) = CONFIG_FILES
+            .into_iter()
+            .find(|name| self.root.join(name).exists())
+        else {
+            self.faults.push(Fault::new(
+                CONFIG_FILES[0],
+                "is missing; it names the provider, the stack and the Kubernetes version",
+            ));
+            return None;
+        };
+        let config = Config::read(name, &self.file(name)?, kubernetes, &self.limits);
+        config
+            .map_err(|Faults(faults)| self.faults.extend(faults))
+            .ok()
+    }
+
+    fn files(&mut self) -> Files {
+        let mut files = Files::new();
+        for name in LOOSE_FILES {
+            files.extend(
+                self.file(name)
+                    .map(|content| (name.to_owned(), content.into())),
+            );
+            let misspelt = name.replace(".yaml", ".yml");
+            if !files.contains_key(name) && self.root.join(&misspelt).exists() {
+                self.faults.push(Fault::new(
+                    misspelt,
+                    format_args!("would not be read; call it {name}"),
+                ));
+            }
+        }
+        let mut charts = vec![CLASS_FOLDER.to_owned()];
+        // Without stages, a folder of charts is read as well, and the checks then say what it lacks.
+        match self.subcharts(ADDON_FOLDER) {
+            several
+                if !several.is_empty()
+                    && (files.contains_key(LOOSE_FILES[0]) || !self.is_chart(ADDON_FOLDER)) =>
+            {
+                charts.extend(several)
+            }
+            _ => charts.push(ADDON_FOLDER.to_owned()),
+        }
+        for folder in charts {
+            let mut chart = self.chart(&folder, 0);
+            // Helm has no use for it, so `.helmignore` may well hide it.
+            chart.extend(
+                self.file(&format!("{folder}{FOLDER_VALUES}"))
+                    .map(|content| (FOLDER_VALUES.to_owned(), content.into())),
+            );
+            files.extend(
+                chart
+                    .into_iter()
+                    .map(|(path, content)| (format!("{folder}{path}"), content)),
+            );
+        }
+        files
+    }
+
+    fn is_chart(&self, folder: &str) -> bool {
+        self.root.join(folder).join("Chart.yaml").is_file()
+    }
+
+    fn subcharts(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.root.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let folders =
+            entries.filter_map(|entry| Some(format!("{folder}{}/", entry.file_name().to_str()?)));
+        let mut charts: Vec<_> = folders
+            .filter(|inner| self.is_chart(inner) && !inner[folder.len()..].starts_with('.'))
+            .collect();
+        charts.sort();
+        charts
+    }
+
+    /// A file, unless it is absent or unreadable.
+    fn file(&mut self, name: &str) -> Option<Vec<u8>> {
+        let path = self.root.join(name);
+        let read = path
+            .is_file()
+            .then(|| folder::read_file(&path, &self.limits))?;
+        read.map_err(|error| self.faults.push(Fault::new(name, error)))
+            .ok()
+    }
+
+    /// A chart's files, with each dependency that can be had. Why another cannot is for the checks to say.
+    fn chart(&mut self, folder: &str, depth: u64) -> Files {
+        let read = match depth {
+            _ if depth > self.limits.subchart_depth => Err(Fault::new(
+                folder,
+                Exceeded::SubchartDepth(self.limits.subchart_depth),
+            )),
+            _ if !self.is_chart(folder) => {
+                Err(Fault::new(format!("{folder}Chart.yaml"), "is missing"))
+            }
+            _ => chart::read_folder(&self.root.join(folder), &mut self.allowance, &self.limits)
+                .map_err(|error| match error.place() {
+                    Some((file, position)) => {
+                        Fault::new(format!("{folder}{file}"), error.cause()).at(position)
+                    }
+                    None => Fault::new(folder, error),
+                }),
+        };
+        let Ok(mut files) = read.map_err(|fault| self.faults.push(fault)) else {
+            return Files::new();
+        };
+        let loaded = Chart::from_files(
+            draft::provisional(&files, &self.limits),
+            &mut Allowance::new(&self.limits),
+            &self.limits,
+        );
+        let faults_before = self.faults.len();
+        for dependency in loaded
+            .map(|chart| chart.missing_dependencies())
+            .unwrap_or_default()
+        {
+            match dependency.repository.strip_prefix("file://") {
+                // A chart that depends on itself twice would otherwise be read 2^depth times.
+                Some(_) if self.faults.len() > faults_before => {}
+                Some(path) if folder::is_plain_name(&dependency.name) => {
+                    let inner = self.chart(
+                        &format!("{}/", Path::new(folder).join(path).display()),
+                        depth + 1,
+                    );
+                    files.extend(inner.into_iter().map(|(path, content)| {
+                        (format!("charts/{}/{path}", dependency.name), content)
+                    }));
+                }
+                _ => self.bundle(&dependency, &mut files),
+            }
+        }
+        files
+    }
+
+    fn bundle(&mut self, dependency: &Dependency, files: &mut Files) {
+        let Some(declared) = ChartRef::of(dependency) else {
+            return;
+        };
+        let wanted = self
+            .locked(&declared, files)
+            .unwrap_or_else(|| declared.clone());
+        if !self.downloads.contains_key(&wanted) {
+            self.downloads
+                .extend(self.fetcher.each_dependency(std::slice::from_ref(&wanted)));
+        }
+        let bundled = self.downloads[&wanted].clone().and_then(|packed| {
+            let chart = Chart::from_archive(&packed, &self.limits)
+                .map_err(|error| format!("dependency {wanted}: {error}"))?;
+            let chart::Metadata { name, version, .. } = chart.metadata();
+            if !wanted.is_met_by(name, version) {
+                return Err(format!(
+                    "the repository served {name} {version} in place of {wanted}"
+                ));
+            }
+            files.insert(format!("charts/{name}-{version}.tgz"), packed);
+            Ok(())
+        });
+        if let Err(why) = bundled {
+            self.downloads.insert(declared, Err(why));
+        }
+    }
+
+    /// The version in `Chart.lock`, so that a range gives the same build each time.
+    fn locked(&self, declared: &ChartRef, files: &Files) -> Option<ChartRef> {
+        let lock: Json =
+            yaml::parse(&yaml::decode(files.get("Chart.lock")?).ok()?, &self.limits).ok()?;
+        let mut entries = lock["dependencies"].as_array()?.iter();
+        let version = entries.find_map(|entry| {
+            let (name, version) = (entry["name"].as_str()?, entry["version"].as_str()?);
+            declared.is_met_by(name, version).then_some(version)
+        })?;
+        Some(ChartRef {
+            version: version.into(),
+            ..declared.clone()
+        })
+    }
+}

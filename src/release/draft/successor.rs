@@ -1,0 +1,119 @@
+//! The versions of the release that follows another.
+//!
+//! What a build would hold is compared with what the previous release holds. Hashes of the sources
+//! would miss a dependency that has moved within its range, and a placeholder that carries one
+//! part's version into another.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::{Draft, NODE_IMAGES, Stamp};
+use crate::archive::{self, Allowance, Files};
+use crate::release::assets::{STAGES, Selection, VALUES};
+use crate::release::{Fault, Faults, Findings, METADATA, ReleaseName, Version};
+
+/// How a draft relates to the previous release.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Succession {
+    /// The versions for the new release.
+    pub stamp: Stamp,
+    /// What has changed, in words. Empty if nothing has.
+    pub changes: Vec<&'static str>,
+}
+
+impl Draft {
+    /// `version` is that of the new release, if it is not to be the next one.
+    pub fn succeed(
+        &self,
+        previous: &ReleaseName,
+        assets: &BTreeMap<String, Bytes>,
+        version: Option<Version>,
+    ) -> Result<Succession, Faults> {
+        let refuse = |message: String| Faults(vec![Fault::new(previous.to_string(), message)]);
+        if previous.series != self.config.series {
+            return Err(refuse(format!(
+                "the previous release is not one of {}; a new series starts without one",
+                self.config.series
+            )));
+        }
+        let mut findings = Findings::default();
+        let offered: Vec<_> = assets.keys().map(String::as_str).collect();
+        let selection = Selection::make(
+            previous,
+            assets.get(METADATA).map(Bytes::as_ref),
+            &offered,
+            &self.limits,
+            &mut findings,
+        );
+        // A previous release that is broken is just what a new one is made for.
+        let unpack = |asset: Option<&str>| {
+            archive::unpack(assets.get(asset?)?, &mut Allowance::new(&self.limits)).ok()
+        };
+        let (class, addons) = (unpack(selection.class), unpack(selection.addon));
+        let versions = selection.metadata.map(|metadata| metadata.versions);
+        let component = |pick: fn(&crate::release::Components) -> Option<&String>| {
+            let version = versions
+                .as_ref()
+                .and_then(|versions| pick(&versions.components)?.parse().ok());
+            version.unwrap_or_else(|| previous.version.clone())
+        };
+        let old = Stamp {
+            class: previous.version.clone(),
+            addon: component(|components| Some(&components.cluster_addon)),
+            node_image: component(|components| components.node_image.as_ref()),
+        };
+
+        let same_files = |names: &[&str], stamp: &Stamp| {
+            let loose: Files = self.loose_files(stamp);
+            names
+                .iter()
+                .all(|name| loose.get(*name) == assets.get(*name))
+        };
+        let same_addons = |stamp: &Stamp| {
+            let form: &[&str] = if self.is_multi_stage() {
+                &[STAGES]
+            } else {
+                &[STAGES, VALUES]
+            };
+            same_files(form, stamp) && addons.as_ref() == Some(&self.addon_files(stamp))
+        };
+        let parts = [
+            ("the class", class == Some(self.class_files(&old))),
+            ("the addons", same_addons(&old)),
+            ("the node images", same_files(&[NODE_IMAGES], &old)),
+            (
+                "the Kubernetes version",
+                versions.is_some_and(|versions| versions.kubernetes == self.config.kubernetes),
+            ),
+        ];
+        let changes = parts
+            .into_iter()
+            .filter(|(_, is_same)| !is_same)
+            .map(|(part, _)| part)
+            .collect();
+
+        let class = version.or_else(|| previous.version.next());
+        let class = class.ok_or_else(|| {
+            refuse("no version follows a hash; give one with --version, or use --hash".into())
+        })?;
+        // A trial must not take a number that a later stable release will use for something else.
+        let next = |version: &Version| {
+            version
+                .next()
+                .filter(|next| next.is_stable() && class.is_stable())
+                .unwrap_or_else(|| class.clone())
+        };
+        let mut stamp = Stamp {
+            class: class.clone(),
+            ..old
+        };
+        if !same_files(&[NODE_IMAGES], &stamp) {
+            stamp.node_image = next(&stamp.node_image);
+        }
+        if !same_addons(&stamp) {
+            stamp.addon = next(&stamp.addon);
+        }
+        Ok(Succession { stamp, changes })
+    }
+}

@@ -1,0 +1,209 @@
+//! Publishing to a registry. The tag comes last, so an operator finds the whole release or none.
+
+use std::sync::Arc;
+
+use http::Method;
+use http::header::LOCATION;
+use serde_json::{Value as Json, json};
+
+use super::Repository;
+use super::manifest::{Descriptor, INDEX_TYPE, MANIFEST_TYPE, TITLE, tag_for};
+use crate::release::METADATA;
+use crate::source::cosign::{BUNDLE_TYPE, LEGACY_ANNOTATION, LEGACY_TYPE, PREDICATE_TYPE};
+use crate::source::digest::Blob;
+use crate::source::http::{Body, bad_answer};
+use crate::source::publish::{Published, Upload};
+use crate::source::{Error, Progress, SigningKey};
+
+const EMPTY_TYPE: &str = "application/vnd.oci.empty.v1+json";
+
+impl Repository {
+    /// Blobs that an interrupted upload has left are not sent again.
+    pub(super) async fn push(&self, upload: &Upload) -> Result<Published, Error> {
+        let blobs = upload.blobs();
+        if let Some(existing) = self.artifact(&upload.name).await? {
+            upload.check_same(&blobs, &existing.digests())?;
+            if let Some(key) = &upload.key {
+                self.sign(&existing.descriptor, key).await?;
+            }
+            return Ok(Published::Already);
+        }
+        let mut layers = Vec::new();
+        for (name, blob) in &blobs {
+            let sent = self
+                .put_blob(layer_type(name), blob, &upload.progress)
+                .await;
+            layers.push(
+                sent.map_err(|error| error.within(format!("asset {name}")))?
+                    .annotated(TITLE, name),
+            );
+        }
+        let mut manifest = self.manifest_of(&layers, EMPTY_TYPE).await?;
+        // As csctl has it, but without the time, so that one release is always one manifest.
+        manifest["artifactType"] = "application/vnd.scs.cluster-stacks.v1".into();
+        manifest["annotations"] = json!({"kubernetesVersion": upload.kubernetes});
+        if let Some(key) = &upload.key {
+            self.sign(
+                &self.put_manifest(None, MANIFEST_TYPE, &manifest).await?,
+                key,
+            )
+            .await?;
+        }
+        // A registry has no write that fails if a tag exists. Looking again narrows the race.
+        if let Some(rival) = self.artifact(&upload.name).await? {
+            return upload
+                .check_same(&blobs, &rival.digests())
+                .map(|()| Published::Already);
+        }
+        self.put_manifest(Some(&upload.name.object_name()), MANIFEST_TYPE, &manifest)
+            .await?;
+        Ok(Published::Now)
+    }
+
+    /// Attaches a signature in each of cosign's formats, beside those that are there.
+    async fn sign(&self, subject: &Descriptor, key: &SigningKey) -> Result<(), Error> {
+        let (registry, digest) = (&self.0, subject.digest);
+        let bundle = self
+            .put_text(BUNDLE_TYPE, key.sign_manifest(digest)?)
+            .await?;
+        let mut manifest = self.manifest_of(&[bundle], EMPTY_TYPE).await?;
+        manifest["artifactType"] = BUNDLE_TYPE.into();
+        manifest["subject"] = json!(subject);
+        manifest["annotations"] = json!({
+            "dev.sigstore.bundle.content": "dsse-envelope",
+            "dev.sigstore.bundle.predicateType": PREDICATE_TYPE,
+        });
+        let mut referrer = self.put_manifest(None, MANIFEST_TYPE, &manifest).await?;
+        if registry.referrers(digest).await?.is_none() {
+            let mut listed = registry
+                .tagged(&tag_for(digest))
+                .await?
+                .map(|index| index.manifests)
+                .unwrap_or_default();
+            referrer
+                .rest
+                .insert("artifactType".into(), BUNDLE_TYPE.into());
+            listed.push(referrer);
+            let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": listed});
+            self.put_manifest(Some(&tag_for(digest)), INDEX_TYPE, &index)
+                .await?;
+        }
+
+        let tag = format!("{}.sig", tag_for(digest));
+        let (payload, signature) = key.sign_legacy(&registry.name.to_string(), digest)?;
+        let mut layers = registry
+            .tagged(&tag)
+            .await?
+            .map(|found| found.layers)
+            .unwrap_or_default();
+        layers.push(
+            self.put_text(LEGACY_TYPE, payload)
+                .await?
+                .annotated(LEGACY_ANNOTATION, &signature),
+        );
+        let manifest = self
+            .manifest_of(&layers, "application/vnd.oci.image.config.v1+json")
+            .await?;
+        self.put_manifest(Some(&tag), MANIFEST_TYPE, &manifest)
+            .await
+            .map(drop)
+    }
+
+    /// A manifest with an empty config, which this uploads.
+    async fn manifest_of(&self, layers: &[Descriptor], config_type: &str) -> Result<Json, Error> {
+        let config = self.put_text(config_type, "{}".into()).await?;
+        Ok(
+            json!({"schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": layers}),
+        )
+    }
+
+    /// Stores it under the tag, or else under its digest alone.
+    async fn put_manifest(
+        &self,
+        tag: Option<&str>,
+        media_type: &'static str,
+        manifest: &Json,
+    ) -> Result<Descriptor, Error> {
+        let blob = Blob::new(manifest.to_string());
+        let url = self
+            .0
+            .url(&["manifests", tag.unwrap_or(&blob.digest.to_string())])
+            .await?;
+        let body = Body::new(media_type, blob.content.clone());
+        self.0
+            .send(Method::PUT, url, "*/*", Some(body))
+            .await?
+            .accepted()
+            .await?;
+        Ok(Descriptor::of(media_type, &blob))
+    }
+
+    async fn put_text(&self, media_type: &str, text: String) -> Result<Descriptor, Error> {
+        self.put_blob(media_type, &Blob::new(text), &(Arc::new(drop) as Progress))
+            .await
+    }
+
+    /// The registry checks the digest.
+    async fn put_blob(
+        &self,
+        media_type: &str,
+        blob: &Blob,
+        progress: &Progress,
+    ) -> Result<Descriptor, Error> {
+        let (registry, digest) = (&self.0, blob.digest.to_string());
+        let there = registry
+            .send(
+                Method::HEAD,
+                registry.url(&["blobs", &digest]).await?,
+                "*/*",
+                None,
+            )
+            .await?;
+        if there.status().is_success() {
+            progress(blob.content.len() as u64);
+            return Ok(Descriptor::of(media_type, blob));
+        }
+        let (url, nothing) = (
+            registry.url(&["blobs", "uploads", ""]).await?,
+            Body::new("application/octet-stream", ""),
+        );
+        let begun = registry
+            .send(Method::POST, url, "*/*", Some(nothing))
+            .await?
+            .accepted()
+            .await?;
+        let location = begun
+            .headers()
+            .get(LOCATION)
+            .and_then(|location| begun.url.join(location.to_str().ok()?).ok());
+        let mut location =
+            location.ok_or_else(|| bad_answer(&begun.url, "names no place to upload to"))?;
+        location.query_pairs_mut().append_pair("digest", &digest);
+        let body = Body::upload(blob.content.clone(), progress);
+        registry
+            .send(Method::PUT, location, "*/*", Some(body))
+            .await?
+            .accepted()
+            .await?;
+        Ok(Descriptor::of(media_type, blob))
+    }
+}
+
+/// The media types that csctl gives.
+fn layer_type(asset: &str) -> &'static str {
+    let is_tarball = |role: &str| {
+        asset
+            .strip_suffix(".tgz")
+            .is_some_and(|stem| stem.contains(role))
+    };
+    match asset {
+        METADATA => "application/vnd.scs.metadata.layer.v1+yaml",
+        "clusteraddon.yaml" => "application/vnd.scs.cluster-addon.config.layer.v1+yaml",
+        "hashes.json" => "application/vnd.scs.hashes.layer.v1+yaml",
+        "node-images.yaml" => "application/vnd.scs.node-image.config.layer.v1+yaml",
+        _ if is_tarball("cluster-addon") => "application/vnd.scs.cluster-addon.layer.v1.tar+gzip",
+        _ if is_tarball("cluster-class") => "application/vnd.scs.cluster-class.v1.tar+gzip",
+        _ if is_tarball("node-image") => "application/vnd.scs.node-image.layer.v1.tar+gzip",
+        _ => "application/vnd.oci.image.layer.v1.tar",
+    }
+}

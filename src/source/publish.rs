@@ -1,0 +1,83 @@
+//! What is published, wherever to.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::digest::{Blob, Digest};
+use super::{Error, Progress, SigningKey};
+use crate::release::{CHECKSUMS, ReleaseName, SIGNATURE, checksums};
+
+/// A valid release, ready to be sent.
+pub struct Upload {
+    /// Its name.
+    pub name: ReleaseName,
+    /// The Kubernetes version in its metadata.
+    pub kubernetes: String,
+    /// Every file, by name.
+    pub assets: BTreeMap<String, Bytes>,
+    /// Signs it.
+    pub key: Option<SigningKey>,
+    /// The commit that a new Git tag points to, if not the head of the default branch.
+    pub commit: Option<String>,
+    /// Is told of the assets' bytes as they are sent, or found to be there.
+    pub progress: Progress,
+}
+
+/// How publishing ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Published {
+    /// The release is new.
+    Now,
+    /// It was there, with the same content.
+    Already,
+}
+
+impl Upload {
+    pub(super) fn blobs(&self) -> BTreeMap<String, Blob> {
+        let assets = self.assets.iter();
+        assets
+            .map(|(name, content)| (name.clone(), Blob::new(content.clone())))
+            .collect()
+    }
+
+    /// The assets, with the checksums and their signature if there is a key.
+    pub(super) fn blobs_with_signature(&self) -> Result<BTreeMap<String, Blob>, Error> {
+        let mut blobs = self.blobs();
+        if let Some(key) = &self.key {
+            let sums = blobs
+                .entry(CHECKSUMS.into())
+                .or_insert_with(|| Blob::new(checksums::write(&self.assets)));
+            let bundle = key.sign_blob(&sums.content)?;
+            blobs.insert(SIGNATURE.into(), Blob::new(bundle));
+        }
+        Ok(blobs)
+    }
+
+    /// Fails unless what is published under the tag is `ours`. Two signatures of one file differ, and need not agree.
+    pub(super) fn check_same(
+        &self,
+        ours: &BTreeMap<String, Blob>,
+        theirs: &BTreeMap<String, Digest>,
+    ) -> Result<(), Error> {
+        let differs = |name: &&String| match (ours.get(*name), theirs.get(*name)) {
+            (Some(ours), Some(theirs)) => *name != SIGNATURE && ours.digest != *theirs,
+            (Some(_), None) => true,
+            (None, _) => *name != SIGNATURE,
+        };
+        let names = ours
+            .keys()
+            .chain(theirs.keys().filter(|name| !ours.contains_key(*name)));
+        let differences: Vec<_> = names
+            .filter(differs)
+            .map(|name| name.escape_debug().to_string())
+            .collect();
+        if differences.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Exists {
+            tag: self.name.to_string(),
+            differences: differences.join(", "),
+        })
+    }
+}
