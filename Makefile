@@ -4,7 +4,7 @@
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test check generate parity fuzz demo bench tools
+.PHONY: test check generate parity fuzz soak demo bench bench-fleet tools
 
 # Runs every test, on real API servers.
 test: tools
@@ -22,12 +22,16 @@ check: tools
 	$(TOOLS)/shellcheck .ci/run .ci/install-tools tests/fuzz/run tests/fuzz/instrument
 
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
-generate:
+generate: tools
 	UPDATE_GENERATED=1 cargo test --locked generated_
 
 # Fuzzes each parser for FUZZ_SECONDS. FUZZ=name picks one target.
 fuzz:
 	tests/fuzz/run $(or $(FUZZ_SECONDS),600) $(FUZZ)
+
+# Kills the operator at 200 points of installs and upgrades. `make test` does so at a few.
+soak: tools
+	KILLS=200 cargo test --locked --test suite production::crashes::a_kill -- --nocapture
 
 # The main job on real API servers. KEEP=1 keeps them running.
 demo: tools
@@ -41,6 +45,10 @@ bench: export PROBE_BIN ?= $(or $(CARGO_TARGET_DIR),target)/release/examples/pro
 bench: tools
 	cargo build --locked --release --workspace --bin clusterstack --example probe
 	cargo bench --locked --profile dev --bench targets -- $(BENCH)
+
+# Rollouts to ten API servers and to a thousand Clusters. It needs 6 GiB of memory.
+bench-fleet:
+	$(MAKE) bench BENCH="fleet thousand"
 
 tools:
 ifndef TOOLS_DIR

@@ -1,7 +1,7 @@
 //! From a ClusterStack to its ClusterClass: the time it takes, and the memory that stays.
 
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use serde_json::Value;
 
@@ -55,11 +55,7 @@ impl Run {
 
     fn mib_after(&mut self, pause: Duration) -> f64 {
         thread::sleep(pause);
-        let path = format!("/proc/{}/status", self.site.operator.process().id());
-        let status = fs::read_to_string(path).expect("Linux's /proc");
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-        let kib = line.and_then(|line| line.trim_end_matches("kB").trim().parse::<f64>().ok());
-        kib.expect("VmRSS") / 1024.0
+        self.site.operator.memory("VmRSS")
     }
 }
 

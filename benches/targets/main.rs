@@ -1,6 +1,7 @@
 //! `make bench`: the release binary, measured on real API servers and beside Helm on this machine.
 //!
-//! Arguments pick benchmarks by name. The exit status is 1 if a target is missed.
+//! Arguments pick benchmarks by name; the two long ones run only then.
+//! The exit status is 1 if a target is missed.
 
 #[path = "../../tests/support/mod.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -10,9 +11,11 @@ mod class;
 mod drift;
 mod engine;
 mod figure;
+mod fleet;
 mod package;
 mod probe;
 mod scaling;
+mod thousand;
 
 use std::process::ExitCode;
 
@@ -69,6 +72,20 @@ const BENCHMARKS: &[Benchmark] = &[
                  one with ten times the input, in turns.",
         run: scaling::tenfold,
     },
+    Benchmark {
+        name: "fleet",
+        method: "Three times ten new API servers. The floor sends rendered objects once. The \
+                 baseline pipes `helm template` of each chart, with its default values, to \
+                 `kubectl apply`. The operator's time runs from initializing ten Clusters to \
+                 their being ready, and its CPU from creating them, 10 s earlier.",
+        run: fleet::rollout,
+    },
+    Benchmark {
+        name: "thousand",
+        method: "Clusters with a four-object addon share one workload API server. The time runs \
+                 from the operator's start, with a warm cache, until all are ready.",
+        run: thousand::rollouts,
+    },
 ];
 
 fn main() -> ExitCode {
@@ -88,7 +105,8 @@ fn main() -> ExitCode {
     println!("binary: {}", support::operator::binary().display());
     let mut all_met = true;
     for Benchmark { name, method, run } in BENCHMARKS {
-        if picked.is_empty() || picked.iter().any(|picked| picked == name) {
+        let is_long = matches!(*name, "fleet" | "thousand");
+        if (picked.is_empty() && !is_long) || picked.iter().any(|picked| picked == name) {
             println!("\n{name}: {method}");
             for figure in run() {
                 println!("  {figure}");

@@ -1,6 +1,7 @@
 //! Requests to an API server, each bounded in time and size.
 
 use std::fmt::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use serde_json::{Value as Json, json};
 
 use super::FIELD_MANAGER;
 use super::pulse::Pulse;
+use super::throttle::Throttle;
 
 /// The server gives up on a write before we do, so that a slow webhook fails its object alone.
 const SERVER_TIME_LIMIT: &str = "12s";
@@ -154,6 +156,7 @@ pub struct Connection {
     /// The host and port, without the credentials that a URL may carry.
     server: String,
     pulse: Pulse,
+    throttle: Option<Arc<Throttle>>,
 }
 
 impl Connection {
@@ -175,7 +178,17 @@ impl Connection {
             client: config.try_into()?,
             server,
             pulse: Pulse::default(),
+            throttle: None,
         })
+    }
+
+    /// The same client, which after a `burst` leaves a `gap` between requests. Watches do not count.
+    #[must_use]
+    pub fn throttled(&self, gap: Duration, burst: u16) -> Self {
+        Self {
+            throttle: Some(Arc::new(Throttle::new(gap, burst))),
+            ..self.clone()
+        }
     }
 
     /// For how long requests have been under way without any of them ending.
@@ -299,6 +312,9 @@ impl Connection {
     ) -> Result<Bytes, Error> {
         let mut pauses = [250, 1000, 2000].map(Duration::from_millis).into_iter();
         loop {
+            if let Some(throttle) = &self.throttle {
+                throttle.admit().await;
+            }
             let answer = self.send_once(method.clone(), &url, accept, body).await;
             let is_shed = answer
                 .as_ref()

@@ -14,6 +14,8 @@ mod prune;
 mod pulse;
 mod refusal;
 mod survey;
+mod takeover;
+mod throttle;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -31,6 +33,7 @@ pub use object::{
 pub use prune::{prune, remove_now, would_prune};
 pub use refusal::Refusal;
 pub use survey::{Depth, Presence, Sighting, survey};
+pub use takeover::take_over;
 
 /// The field manager of every write.
 pub const FIELD_MANAGER: &str = "clusterstack";

@@ -1,9 +1,11 @@
 //! Reading Cluster API's Clusters, in v1beta1 and v1beta2.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::Version;
+use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::Operator;
@@ -26,6 +28,7 @@ pub const DISCOVERY_MAX_AGE: Duration = Duration::from_mins(5);
 pub struct ClusterView {
     /// The ClusterStackRelease that its class belongs to, if the class is named like one.
     pub release: Option<Key>,
+    pub labels: BTreeMap<String, String>,
     pub initialized: bool,
     pub paused: bool,
     pub deleting: bool,
@@ -51,6 +54,7 @@ impl ClusterView {
             release: release
                 .zip(namespace)
                 .map(|(name, namespace)| Key::new(namespace, name.object_name())),
+            labels: BTreeMap::deserialize(&metadata["labels"]).unwrap_or_default(),
             initialized: status["initialization"]["controlPlaneInitialized"] == true
                 || conditions.any(|found| {
                     found["type"] == "ControlPlaneInitialized" && found["status"] == "True"
@@ -136,6 +140,15 @@ pub async fn users_of(operator: &Operator, release: &Key) -> Result<Vec<Key>, Pr
         .list(&path, if_user)
         .await
         .doing("listing Clusters")
+}
+
+/// What to call a Cluster in a message about a release. Other tenants' names are not its to know.
+pub fn name_for(cluster: &Key, release: &Key) -> String {
+    if cluster.namespace == release.namespace {
+        format!("Cluster {}", cluster.name)
+    } else {
+        format!("a Cluster in namespace {}", cluster.namespace)
+    }
 }
 
 /// Reads the object that a field of the Cluster's spec refers to, if the field is set.

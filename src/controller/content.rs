@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::Operator;
 use super::interests::Party;
-use super::problem::{Context, Problem};
+use super::problem::{Context, Problem, enumerate};
 use super::queue::Key;
 use super::report::Reported;
 use crate::api::{ClusterStackRelease, SourceSpec, annotation};
@@ -83,7 +83,7 @@ fn with_credentials(
         return Ok(operator.sources.default_source()?);
     };
     let sources = &operator.sources;
-    Ok(match (&spec.github, &spec.oci) {
+    let source = match (&spec.github, &spec.oci) {
         (Some(github), None) => sources.github(
             &github.owner,
             &github.repository,
@@ -97,7 +97,20 @@ fn with_credentials(
                 "spec.source must name one repository, under github or oci",
             ));
         }
-    })
+    };
+    let (allowed, address) = (&operator.settings.allowed_sources, source.address());
+    let is_within = |prefix: &String| {
+        let prefix = format!("{}/", prefix.trim_end_matches('/').to_ascii_lowercase());
+        format!("{}/", address.to_ascii_lowercase()).starts_with(&prefix)
+    };
+    if !allowed.is_empty() && !allowed.iter().any(is_within) {
+        let message = format!(
+            "the operator does not allow the source {address}; its --allowed-source flags name {}",
+            enumerate(allowed, ", ")
+        );
+        return Err(Problem::stall("SourceNotAllowed", message));
+    }
+    Ok(source)
 }
 
 /// The keys of which one must have signed the release, if it asks for that.

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
-use super::Operator;
 use super::queue::{Observe, Requeue};
+use super::{Operator, census};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -22,8 +23,8 @@ pub struct Metrics {
     drifted: Family<Labels<1>, Counter>,
 }
 
-impl Default for Metrics {
-    fn default() -> Self {
+impl Metrics {
+    pub fn new(shard: Option<&str>) -> Self {
         let mut metrics = Self {
             registry: Registry::with_prefix("clusterstack"),
             passes: Family::default(),
@@ -45,7 +46,8 @@ impl Default for Metrics {
             Unit::Seconds,
             metrics.pass_duration.clone(),
         );
-        registry.register(
+        let shard = ("shard".into(), shard.unwrap_or("all").to_owned().into());
+        registry.sub_registry_with_label(shard).register(
             "leader",
             "Whether this process runs the controllers",
             metrics.leader.clone(),
@@ -55,15 +57,9 @@ impl Default for Metrics {
             "Objects that someone had changed or deleted, by what was done about it",
             metrics.drifted.clone(),
         );
+        // A counter that appears with its first count would show no increase.
+        metrics.drifted("repaired", 0);
         metrics
-    }
-}
-
-impl Metrics {
-    /// Every metric, in the `OpenMetrics` text format.
-    pub fn encode(&self) -> Result<String, std::fmt::Error> {
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
     }
 
     pub(super) fn drifted(&self, action: &'static str, objects: usize) {
@@ -75,6 +71,16 @@ impl Metrics {
     /// Notes that this process now runs the controllers.
     pub fn lead(&self) {
         self.leader.set(1);
+    }
+}
+
+impl Operator {
+    /// Every metric, in the `OpenMetrics` text format.
+    pub fn scrape(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        encode_registry(&mut text, &self.metrics.registry)?;
+        encode_registry(&mut text, &census::take(self))?;
+        encode_eof(&mut text).map(|()| text)
     }
 }
 

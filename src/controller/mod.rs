@@ -4,7 +4,9 @@
 //! Watches only say when a pass is worth making.
 
 mod addon;
+mod admission;
 mod capi;
+mod census;
 mod conditions;
 mod content;
 mod interests;
@@ -14,10 +16,12 @@ mod mirror;
 mod operator;
 mod outcome;
 mod problem;
+mod processor;
 mod provider;
 mod queue;
 mod release;
 mod report;
+mod scope;
 mod stack;
 mod triggers;
 
@@ -25,12 +29,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use addon::{Difference, Holdup, Preview, holdup, key_for as addon_key, preview};
+pub use admission::objection;
 pub use capi::{ClusterView, cluster_kind, key_of as cluster_key};
 pub use leader::Election;
-pub use metrics::Metrics;
 pub use operator::{Operator, Settings};
 pub use queue::Key;
 pub use release::ClassPolicy;
+pub use scope::{LabelSelector, Scope};
 use tokio_util::sync::CancellationToken;
 
 /// How long passes that are under way may go on after a stop is asked for.
@@ -38,6 +43,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 /// Runs the controllers until `stop`. Dropping the future ends every pass at once.
 pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
+    operator.metrics.lead();
     let controllers = async {
         if stop.run_until_cancelled(operator.synced()).await.is_none() {
             return;
@@ -67,5 +73,6 @@ pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
         () = controllers => {}
         () = overdue => tracing::warn!("stopping with passes under way; the next start finishes them"),
         () = triggers::watch(&operator) => {}
+        () = processor::make_spare_keys(&operator) => {}
     }
 }

@@ -9,20 +9,28 @@ use tokio::time::Instant;
 
 use super::capi::ClusterView;
 use super::interests::Interests;
+use super::metrics::Metrics;
 use super::mirror::Mirror;
 use super::problem::{Context, Problem};
 use super::queue::Queue;
 use super::triggers::{AddonView, CrdView};
-use super::{ClassPolicy, Metrics};
+use super::{ClassPolicy, Scope};
 use crate::api::{ClusterStack, ClusterStackRelease};
 use crate::cluster::{Connection, Discovery, FIELD_MANAGER};
 use crate::limits::Limits;
 use crate::source::Sources;
+use crate::template::functions::certificates::SpareKeys;
 
 /// What the operator's flags decide.
 pub struct Settings {
     /// The one namespace to work in, if not all.
     pub namespace: Option<String>,
+    /// The labels of the objects to work on.
+    pub scope: Scope,
+    /// The name of this process's shard, if there are several.
+    pub shard: Option<String>,
+    /// What the address of a `spec.source` must start with. If empty, any is allowed.
+    pub allowed_sources: Vec<String>,
     /// What a release may cost.
     pub limits: Limits,
     /// What class charts may create.
@@ -43,6 +51,9 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             namespace: None,
+            scope: Scope::default(),
+            shard: None,
+            allowed_sources: Vec::new(),
             limits: Limits::default(),
             class_policy: ClassPolicy::default(),
             drift_interval: Duration::from_mins(5),
@@ -54,12 +65,19 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    pub(super) fn watches(&self, namespace: &str) -> bool {
+        self.namespace.as_deref().is_none_or(|own| own == namespace)
+    }
+}
+
 /// A running operator.
 pub struct Operator {
     pub(super) settings: Settings,
     pub(super) management: Connection,
     pub(super) sources: Sources,
-    pub(super) metrics: Arc<Metrics>,
+    pub(super) metrics: Metrics,
+    pub(super) spare_keys: Arc<SpareKeys>,
     pub(super) recorder: Recorder,
     pub(super) stacks: Mirror<ClusterStack>,
     pub(super) releases: Mirror<ClusterStackRelease>,
@@ -75,22 +93,18 @@ pub struct Operator {
 
 impl Operator {
     /// Prepares an operator. Nothing happens until it is [run](super::run).
-    pub fn new(
-        settings: Settings,
-        management: Connection,
-        sources: Sources,
-        metrics: Arc<Metrics>,
-    ) -> Arc<Self> {
+    pub fn new(settings: Settings, management: Connection, sources: Sources) -> Arc<Self> {
         let reporter = Reporter {
             controller: FIELD_MANAGER.into(),
             instance: None,
         };
         Arc::new(Self {
             recorder: Recorder::new(management.client(), reporter),
+            metrics: Metrics::new(settings.shard.as_deref()),
+            spare_keys: Arc::default(),
             settings,
             management,
             sources,
-            metrics,
             stacks: Mirror::default(),
             releases: Mirror::default(),
             addons: Mirror::default(),
@@ -133,17 +147,4 @@ impl Operator {
         *cached = Some((at, discovery.clone()));
         Ok(discovery)
     }
-}
-
-/// Runs work that takes the processor for long, such as a render, off the async threads.
-pub(super) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Problem> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|_| {
-        Problem::retry(
-            "InternalError",
-            "a render ended unexpectedly; see the operator's log",
-        )
-    })
 }

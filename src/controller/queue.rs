@@ -9,6 +9,8 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -111,13 +113,33 @@ pub trait Observe {
 
 /// A pass's place among those that may work at once.
 pub struct Place {
-    places: Arc<Semaphore>,
+    places: Arc<Places>,
     held: Option<OwnedSemaphorePermit>,
+}
+
+/// The places of one queue. It has none until it runs.
+struct Places {
+    free: Arc<Semaphore>,
+    all: AtomicUsize,
+    waiting: AtomicUsize,
+}
+
+impl Default for Places {
+    fn default() -> Self {
+        Self {
+            free: Arc::new(Semaphore::new(0)),
+            all: AtomicUsize::new(0),
+            waiting: AtomicUsize::new(0),
+        }
+    }
 }
 
 impl Place {
     async fn take(&mut self) {
-        self.held = self.places.clone().acquire_owned().await.ok();
+        // This is cut short only when the queue stops, after which the count means nothing.
+        self.places.waiting.fetch_add(1, Relaxed);
+        self.held = self.places.free.clone().acquire_owned().await.ok();
+        self.places.waiting.fetch_sub(1, Relaxed);
     }
 
     /// Awaits a source or a workload cluster, without holding up other passes if it is slow.
@@ -158,6 +180,7 @@ struct Inner {
     bells: Mutex<HashMap<Key, Arc<Notify>>>,
     newcomers: Mutex<Vec<(Key, Arc<Notify>)>>,
     arrival: Notify,
+    places: Arc<Places>,
 }
 
 impl Queue {
@@ -176,6 +199,17 @@ impl Queue {
         }
     }
 
+    /// How many passes wait for a place.
+    pub fn waiting(&self) -> usize {
+        self.0.places.waiting.load(Relaxed)
+    }
+
+    /// Whether no pass has a place.
+    pub fn is_idle(&self) -> bool {
+        let places = &self.0.places;
+        places.free.available_permits() == places.all.load(Relaxed)
+    }
+
     /// Makes passes until `stop`, then lets those under way finish.
     pub async fn run<C: Controller>(
         &self,
@@ -183,7 +217,9 @@ impl Queue {
         concurrency: usize,
         stop: &CancellationToken,
     ) {
-        let places = Arc::new(Semaphore::new(concurrency));
+        let places = &self.0.places;
+        places.all.store(concurrency, Relaxed);
+        places.free.add_permits(concurrency);
         let mut tasks = JoinSet::new();
         loop {
             for (key, bell) in std::mem::take(&mut *self.0.newcomers.lock()) {

@@ -22,6 +22,8 @@ use crate::cluster::{Kind, digest};
 pub struct AddonView {
     /// Changes with what people write, and not with what the operator writes.
     intent: String,
+    /// The conditions that metrics count, and whether each is true.
+    pub conditions: Vec<(ConditionType, bool)>,
 }
 
 /// What is kept of a CRD.
@@ -47,9 +49,7 @@ async fn stacks(operator: &Operator) {
     let api = api(operator, &Kind::of::<ClusterStack>());
     let changed = |key: &Key, old: Option<&ClusterStack>, new: Option<&ClusterStack>| {
         // Provider objects get the stack's labels and annotations.
-        let view = |stack: &ClusterStack| {
-            digest(&(intent(&stack.metadata), stack.labels(), stack.annotations()))
-        };
+        let view = |stack: &ClusterStack| digest(&(intent(&stack.metadata), stack.annotations()));
         if old.map(view) != new.map(view) {
             operator.stack_queue.trigger(key.clone());
         }
@@ -115,7 +115,7 @@ async fn addons(operator: &Operator) {
         let ClusterAddon {
             mut metadata,
             mut spec,
-            ..
+            status,
         } = typed(object)?;
         (
             metadata.generation,
@@ -123,7 +123,18 @@ async fn addons(operator: &Operator) {
             spec.version,
             spec.hook,
         ) = (None, None, None, None);
+        let all = status.map(|status| status.conditions).unwrap_or_default();
+        let counted = [
+            ConditionType::Ready,
+            ConditionType::Healthy,
+            ConditionType::InSync,
+            ConditionType::Stalled,
+        ];
+        let counted = counted
+            .into_iter()
+            .filter_map(|type_| Some((type_, type_.find(&all)?.is_true())));
         Some(AddonView {
+            conditions: counted.collect(),
             intent: digest(&(intent(&metadata), spec)),
         })
     };
@@ -270,6 +281,7 @@ fn intent(metadata: &ObjectMeta) -> String {
         .map(|name| metadata.annotations.as_ref().and_then(|all| all.get(name)));
     digest(&(
         &metadata.uid,
+        &metadata.labels,
         metadata.generation,
         metadata.deletion_timestamp.is_some(),
         annotations,

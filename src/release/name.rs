@@ -56,6 +56,15 @@ impl FromStr for KubernetesMinor {
 }
 
 impl KubernetesMinor {
+    /// The minor version after this one.
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self {
+            minor: self.minor.saturating_add(1),
+            ..self
+        }
+    }
+
     fn from_digits(major: &str, minor: &str) -> Option<Self> {
         Some(Self {
             major: parse_number(major)?,

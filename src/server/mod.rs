@@ -1,5 +1,6 @@
-//! The operator's HTTP endpoints: probes, metrics and hooks.
+//! The operator's HTTP endpoints: probes, metrics, hooks and admission.
 
+mod admission;
 mod hooks;
 mod tls;
 
@@ -13,9 +14,10 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
+pub use self::admission::admission;
 pub use self::hooks::hooks;
 use self::tls::TlsListener;
-use crate::controller::Metrics;
+use crate::controller::Operator;
 
 /// Where to listen, as Go programs take it: `host:port`, `:port` for every interface, or `0` for nowhere.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,14 +98,14 @@ pub fn probes(
 }
 
 /// `/metrics`.
-pub fn metrics(metrics: Arc<Metrics>) -> Router {
+pub fn metrics(operator: Arc<Operator>) -> Router {
     let content_type = [(
         header::CONTENT_TYPE,
         "application/openmetrics-text; version=1.0.0; charset=utf-8",
     )];
     let scrape = move || {
-        let text = metrics
-            .encode()
+        let text = operator
+            .scrape()
             .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
         std::future::ready(text.map(|text| (content_type, text)))
     };

@@ -41,7 +41,7 @@ pub use self::cosign::{PublicKeys, SigningKey};
 pub use self::credentials::Credentials;
 pub use self::error::{Auth, Damage, Error, Nearest, Next};
 pub use self::fetch::Fetched;
-pub use self::http::{Forbidden, Progress};
+pub use self::http::{Forbidden, Progress, Traffic};
 pub use self::pins::Pins;
 pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
@@ -61,6 +61,7 @@ pub struct Sources(Arc<Shared>);
 
 struct Shared {
     default: Option<Source>,
+    http: Http,
     github: Arc<github::Client>,
     oci: Arc<oci::Client>,
     fetcher: Fetcher,
@@ -77,7 +78,13 @@ impl Sources {
         let github = github::Client::new(http.clone(), &settings.github_api_url)?;
         let oci = oci::Client::new(http.clone());
         let registries = (oci.clone(), settings.chart_credentials);
-        let charts = Charts::new(http, registries, settings.mirrors, cache.clone(), limits);
+        let charts = Charts::new(
+            http.clone(),
+            registries,
+            settings.mirrors,
+            cache.clone(),
+            limits,
+        );
         let default = match settings.default {
             None => None,
             Some(DefaultSource::Folder(path)) => Some(Source::new(Folder::new(path), limits)),
@@ -104,10 +111,16 @@ impl Sources {
         Ok(Self(Arc::new(Shared {
             fetcher: Fetcher::new(cache, charts, limits),
             default,
+            http,
             github,
             oci,
             limits,
         })))
+    }
+
+    /// What has been asked of sources so far.
+    pub fn traffic(&self) -> Traffic {
+        self.0.http.traffic()
     }
 
     /// The source of stacks that name none. It alone gets the default credentials.

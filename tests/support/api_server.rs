@@ -85,6 +85,11 @@ impl ApiServer {
         ])
     }
 
+    /// A server on which a ServiceAccount may do only what it is granted.
+    pub fn with_rbac() -> Self {
+        Self::start_with(&["--authorization-mode=RBAC"])
+    }
+
     fn start_with(flags: &[&str]) -> Self {
         let etcd = Etcd::shared();
         let folder = scratch("api-server");
@@ -156,7 +161,7 @@ impl ApiServer {
             .collect()
     }
 
-    /// Starts `kube-controller-manager`, to delete objects whose owner is gone.
+    /// Starts `kube-controller-manager`, to delete objects whose owner is gone and to aggregate roles.
     ///
     /// It looks for new kinds only twice a minute, so install CRDs first.
     pub fn collect_garbage(&self) {
@@ -165,7 +170,7 @@ impl ApiServer {
         *self.garbage_collector.lock() = Some(Process::start(
             go_program("kube-controller-manager", folder).args([
                 "--kubeconfig=kubeconfig",
-                "--controllers=garbagecollector,namespace",
+                "--controllers=garbagecollector,namespace,clusterrole-aggregation",
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=500",

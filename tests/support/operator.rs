@@ -78,6 +78,12 @@ impl Operator {
         self
     }
 
+    /// Replaces its kubeconfig, for the next start.
+    pub fn use_kubeconfig(&self, kubeconfig: &serde_json::Value) {
+        let path = self.folder.path().join("kubeconfig");
+        std::fs::write(path, kubeconfig.to_string()).expect("write a kubeconfig");
+    }
+
     /// Sets a variable for the next start.
     pub fn env(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
         self.variables.insert(name.to_owned(), value.into());
@@ -166,6 +172,15 @@ impl Operator {
         Duration::from_millis(ticks * 10)
     }
 
+    /// A field of its status in `/proc`, such as `VmRSS`, in MiB.
+    pub fn memory(&mut self, field: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process().id()));
+        let status = status.expect("Linux's /proc");
+        let line = status.lines().find(|line| line.starts_with(field));
+        let kib = line.and_then(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok());
+        kib.expect("a size") / 1024.0
+    }
+
     /// How many passes it has made over objects of a kind.
     pub fn passes(&self, kind: &str) -> u64 {
         let prefix = format!("clusterstack_pass_duration_seconds_count{{kind=\"{kind}\"}} ");
@@ -200,11 +215,17 @@ impl Operator {
     }
 
     pub fn metrics(&self) -> String {
-        (self.get("--metrics-bind-address", "/metrics")).expect("metrics")
+        self.scrape().expect("metrics")
+    }
+
+    pub fn scrape(&self) -> Result<String, String> {
+        self.get("--metrics-bind-address", "/metrics")
     }
 
     fn get(&self, address_flag: &str, path: &str) -> Result<String, String> {
-        let url = format!("http://{}{path}", self.flags[address_flag]);
+        let address = self.flags.get(address_flag);
+        let address = address.filter(|address| address.starts_with("127.0.0.1:"));
+        let url = format!("http://{}{path}", address.ok_or("it does not listen")?);
         block_on(async {
             // Without roots, building a client costs next to nothing.
             let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);

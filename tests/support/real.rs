@@ -114,6 +114,32 @@ impl RealRelease {
         write_folder(folder, &files);
     }
 
+    /// The addons of a first install, as `clusterstack render` prints them.
+    pub fn render(&self, site: &Site, cluster: &Cluster) -> Vec<Value> {
+        let folder = super::process::scratch("cluster");
+        let file = folder.path().join("cluster.yaml");
+        let mut parts = [
+            cluster.object(),
+            cluster.control_plane.clone(),
+            cluster.infrastructure.clone(),
+        ];
+        for part in &mut parts {
+            part["metadata"]["name"] = cluster.name.as_str().into();
+        }
+        fs::write(&file, parts.map(|part| part.to_string()).join("\n---\n"))
+            .expect("write a Cluster");
+        let [release, file] = [&self.folder, &file].map(|path| path.display().to_string());
+        let output = site
+            .operator
+            .command(&["render", &release, "--cluster", &file]);
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        documents(&String::from_utf8_lossy(&output.stdout))
+    }
+
     pub fn publish(&self, site: &Site) {
         site.repository.publish_folder(&self.folder);
     }

@@ -22,7 +22,7 @@ pub const STACK: &str = "ClusterStack";
 pub const RELEASE: &str = "ClusterStackRelease";
 pub const ADDON: &str = "ClusterAddon";
 
-/// Put this in every token and Secret value. No log, event or status may then show it.
+/// Put this in every token and Secret value. No log, event, status or metric may then show it.
 pub const SECRET: &str = "hush-hush";
 
 /// When a test passes, dropping this checks what must hold after every test: a living operator,
@@ -170,8 +170,9 @@ impl Drop for Site {
             return;
         }
         self.operator.assert_sound();
+        let metrics = self.operator.scrape().unwrap_or_default();
         let objects = [STACK, RELEASE, ADDON, "Event"].map(|kind| self.kube.list(kind));
-        for shown in objects.iter().flatten().map(describe).chain([log]) {
+        for shown in objects.iter().flatten().map(describe).chain([log, metrics]) {
             for secret in [SECRET, &User::Operator.token(), "PRIVATE KEY"] {
                 assert!(!shown.contains(secret), "{secret} shows in:\n{shown}");
             }

@@ -79,7 +79,6 @@ async fn against_cluster(
         settings,
         management,
         Sources::new(source::Settings::default())?,
-        Arc::default(),
     );
     Ok(controller::preview(&operator, &cluster, Arc::new(release)).await?)
 }

@@ -11,7 +11,7 @@ use crate::cli::Failure;
 use crate::cli::environment::{self, github_api_url, variable};
 use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
 use crate::cli::management::ManagementArgs;
-use crate::controller::{self, ClassPolicy};
+use crate::controller::{self, ClassPolicy, LabelSelector, Scope};
 use crate::server::BindAddress;
 use crate::source::{self, DefaultSource, Mirror};
 
@@ -31,6 +31,24 @@ pub struct Args {
     /// Work in this namespace only
     #[arg(long)]
     namespace: Option<String>,
+
+    /// Work only on ClusterStacks and Clusters that match, under a Lease of this selector's own
+    #[arg(
+        long,
+        default_value = "",
+        value_name = "SELECTOR",
+        hide_default_value = true
+    )]
+    pub(super) shard_selector: LabelSelector,
+
+    /// Work only on those whose label cluster.x-k8s.io/watch-filter has this value
+    #[arg(
+        long,
+        default_value = "",
+        value_name = "VALUE",
+        hide_default_value = true
+    )]
+    watch_filter: String,
 
     /// Act only while holding the Lease clusterstack.x-k8s.io
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
@@ -70,6 +88,19 @@ pub struct Args {
     )]
     pub(super) hook_port: u16,
 
+    /// Serve the validating webhook, with the tls.crt and tls.key in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Hooks")]
+    pub(super) webhook_cert_dir: Option<String>,
+
+    /// The port of the webhook
+    #[arg(
+        long,
+        default_value_t = 9443,
+        value_name = "PORT",
+        help_heading = "Hooks"
+    )]
+    pub(super) webhook_port: u16,
+
     /// Which variables name the source of stacks that name none
     #[arg(long, value_enum, default_value_t, help_heading = "Sources")]
     source: SourceKind,
@@ -103,6 +134,10 @@ pub struct Args {
     /// Fetch charts of repositories that start with PREFIX, or of any for *, from URL (repeatable)
     #[arg(long, value_name = "PREFIX=URL", help_heading = "Sources")]
     chart_mirror: Vec<Mirror>,
+
+    /// Refuse a spec.source outside these, such as `github://acme` (repeatable)
+    #[arg(long, value_name = "PREFIX", value_parser = parse_prefix, help_heading = "Trust")]
+    allowed_source: Vec<String>,
 
     /// Let class charts create Secrets, an RBAC kind or a cluster-scoped kind (repeatable)
     #[arg(
@@ -149,6 +184,25 @@ pub struct Args {
     )]
     clusteraddon_concurrency: NonZeroU16,
 
+    /// Requests a second to the management cluster; 0 or less for no limit
+    #[arg(
+        long,
+        default_value_t = 0.0,
+        allow_negative_numbers = true,
+        value_name = "N",
+        help_heading = "Concurrency"
+    )]
+    pub(super) qps: f32,
+
+    /// Requests that may go at once, before --qps applies
+    #[arg(
+        long,
+        default_value_t = 100,
+        value_name = "N",
+        help_heading = "Concurrency"
+    )]
+    pub(super) burst: u16,
+
     #[command(flatten)]
     pub(super) log: LogArgs,
 
@@ -175,6 +229,13 @@ fn parse_interval(text: &str) -> Result<Duration, Failure> {
         .ok_or_else(|| "it must be between 100ms and a year".into())
 }
 
+fn parse_prefix(text: &str) -> Result<String, Failure> {
+    let schemes = ["github://", "oci://", "https://", "http://"];
+    let is_known = schemes.iter().any(|scheme| text.starts_with(scheme));
+    let advice = "it must start with github://, oci:// or the URL of an API";
+    is_known.then(|| text.into()).ok_or_else(|| advice.into())
+}
+
 impl Args {
     pub(super) fn controller_settings(&self) -> controller::Settings {
         controller::Settings {
@@ -182,6 +243,9 @@ impl Args {
                 .namespace
                 .clone()
                 .filter(|namespace| !namespace.is_empty()),
+            scope: Scope::new(&self.shard_selector, &self.watch_filter),
+            shard: self.shard_selector.shard_name(),
+            allowed_sources: self.allowed_source.clone(),
             limits: self.limits.limits(),
             class_policy: ClassPolicy {
                 kinds: self.allow_class_kind.clone(),

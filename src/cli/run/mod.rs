@@ -6,6 +6,7 @@ mod logging;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 pub use args::Args;
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 use super::environment::variable;
-use crate::controller::{self, Election, Metrics, Operator};
+use crate::controller::{self, Election, Operator};
 use crate::server;
 use crate::source::Sources;
 
@@ -38,32 +39,34 @@ async fn operate(args: &Args) -> Result<(), Failure> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
     let (management, own_namespace) = args.management.connect().await?;
 
-    let metrics = Arc::new(Metrics::default());
+    // The Lease is renewed however many other requests wait.
+    let throttled = if args.qps > 0.0 {
+        let gap = Duration::from_secs_f32(1.0 / args.qps.max(0.01));
+        management.throttled(gap, args.burst)
+    } else {
+        management.clone()
+    };
+    let operator = Operator::new(args.controller_settings(), throttled, sources);
 
-    server::serve(
-        "metrics",
-        &args.metrics_bind_address,
-        server::metrics(metrics.clone()),
-    )
-    .await?;
-    let operator = Operator::new(
-        args.controller_settings(),
-        management.clone(),
-        sources,
-        metrics.clone(),
-    );
-    if let Some(certificates) = args
-        .hook_cert_dir
-        .as_deref()
-        .filter(|folder| !folder.is_empty())
-    {
-        server::serve_tls(
+    let metrics = server::metrics(operator.clone());
+    server::serve("metrics", &args.metrics_bind_address, metrics).await?;
+    for (what, port, folder, routes) in [
+        (
             "hooks",
             args.hook_port,
-            certificates.as_ref(),
+            &args.hook_cert_dir,
             server::hooks(&operator),
-        )
-        .await?;
+        ),
+        (
+            "admission",
+            args.webhook_port,
+            &args.webhook_cert_dir,
+            server::admission(&operator),
+        ),
+    ] {
+        if let Some(folder) = folder.as_deref().filter(|folder| !folder.is_empty()) {
+            server::serve_tls(what, port, folder.as_ref(), routes).await?;
+        }
     }
     let on_standby = Arc::new(AtomicBool::new(args.leader_elect));
     let unready = {
@@ -85,7 +88,6 @@ async fn operate(args: &Args) -> Result<(), Failure> {
     .await?;
     let controllers = async {
         on_standby.store(false, Ordering::Relaxed);
-        metrics.lead();
         Box::pin(controller::run(operator, stop.clone())).await;
     };
 
@@ -94,10 +96,11 @@ async fn operate(args: &Args) -> Result<(), Failure> {
             .leader_elect_namespace
             .clone()
             .filter(|namespace| !namespace.is_empty());
+        let shard = args.shard_selector.shard_name();
         let mut election = Election::new(
             management,
             &namespace.unwrap_or(own_namespace),
-            LEASE,
+            &shard.map_or(LEASE.into(), |shard| format!("{shard}.{LEASE}")),
             identity()?,
         );
         if stop.run_until_cancelled(election.win()).await.is_some() {

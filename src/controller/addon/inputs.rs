@@ -79,6 +79,11 @@ impl Inputs {
         digest(&(&self.shared, apis, self.overrides.digest(chart)))
     }
 
+    /// Changes when the release or the chart's values do.
+    pub fn occasion(&self, chart: &str, release: &str) -> String {
+        digest(&(release, self.overrides.digest(chart)))
+    }
+
     /// The Kubernetes version that the Cluster asks for.
     pub fn version(&self) -> &str {
         self.cluster["spec"]["topology"]["version"]

@@ -29,17 +29,12 @@ pub async fn holdup(
 ) -> Result<Option<String>, Problem> {
     let management = &operator.management;
     let cluster_key = capi::key_of(cluster);
-    let is_in_scope = |namespace: &str| {
-        operator
-            .settings
-            .namespace
-            .as_deref()
-            .is_none_or(|own| own == namespace)
-    };
     let Some(release) = ClusterView::of(cluster).release else {
         return Ok(None);
     };
-    if !is_in_scope(&cluster_key.namespace) || !is_in_scope(&release.namespace) {
+    if !operator.settings.watches(&cluster_key.namespace)
+        || !operator.settings.watches(&release.namespace)
+    {
         return Ok(None);
     }
     let path = Path::of::<ClusterStackRelease>(&release.namespace, &release.name);

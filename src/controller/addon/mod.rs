@@ -4,6 +4,7 @@
 //! then names one task after another, and `work` does them.
 
 mod hooks;
+mod inherited;
 mod inputs;
 mod lifecycle;
 mod memory;
@@ -21,6 +22,7 @@ mod workload;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kube::ResourceExt;
 pub use lifecycle::{Holdup, holdup};
 pub use object::key_for;
 pub use preview::{Difference, Preview, preview};
@@ -60,6 +62,11 @@ impl Controller for Addons {
     ) -> Result<Requeue, Problem> {
         let party = Party::Addon(key.clone());
         operator.interests.forget(&party);
+        let scope = &operator.settings.scope;
+        let mirrored = object::cluster_for(key).and_then(|cluster| operator.clusters.get(&cluster));
+        if mirrored.is_some_and(|cluster| !scope.covers(&cluster.labels)) {
+            return Ok(Requeue::Never);
+        }
         let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
         let addon: Option<ClusterAddon> = operator
             .management
@@ -71,9 +78,10 @@ impl Controller for Addons {
             None => None,
         };
         let view = cluster.as_ref().map(ClusterView::of);
-        let hands_off = view
-            .as_ref()
-            .is_some_and(|view| view.paused || view.deleting);
+        let hands_off = match &view {
+            Some(view) => view.paused || view.deleting || !scope.covers(&view.labels),
+            None => addon.as_ref().is_some_and(|it| !scope.covers(it.labels())),
+        };
 
         let Some(mut addon) = addon else {
             let is_ours = view

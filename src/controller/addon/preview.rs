@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::inputs::Inputs;
@@ -21,6 +22,7 @@ use crate::controller::problem::{Context, Problem};
 use crate::controller::queue::Key;
 use crate::controller::{Operator, capi};
 use crate::release::Release;
+use crate::template::generated::Generator;
 
 /// One object, before and after. It may hold Secret values.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,8 +102,12 @@ pub async fn preview(
     let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
     for &chart in plan.wanted() {
         let generated = state.generated(chart, &outline.charts);
-        let rendered = render(release.clone(), chart, &inputs, &workload, generated).await;
-        let rendered = rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
+        let generator = Generator::replaying(generated, Timestamp::now());
+        let rendered = render(release.clone(), chart, &inputs, &workload, generator).await;
+        let mut rendered =
+            rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
+        let occasion = inputs.occasion(chart, &plan.progress().release);
+        (state.inherited).lay_over(&mut rendered.resolved.objects, &occasion, Timestamp::now());
         let is_new = state.rendered(chart, rendered.ids()).is_new;
         let hooks = [HookPhase::Pre, HookPhase::Post]
             .map(|phase| &rendered.hooks.of(is_new, phase).objects);

@@ -11,8 +11,8 @@ use super::values::Secrets;
 use super::workload::{NAMESPACE, Workload};
 use crate::chart::Capabilities;
 use crate::cluster::{Answered, Discovery, LiveLookup, ObjectId, Resolved};
-use crate::controller::operator::off_thread;
 use crate::controller::problem::Problem;
+use crate::controller::processor::off_thread;
 use crate::release::{AddonInput, Release, RenderError};
 use crate::template::Host;
 use crate::template::generated::{Generator, Ledger};
@@ -59,7 +59,7 @@ pub async fn render(
     chart: &str,
     inputs: &Arc<Inputs>,
     workload: &Workload,
-    generated: Ledger,
+    generator: Generator,
 ) -> Result<Rendered, Problem> {
     let (chart, inputs, discovery) = (chart.to_owned(), inputs.clone(), workload.discovery.clone());
     let lookup = LiveLookup::new(
@@ -67,7 +67,7 @@ pub async fn render(
         discovery.clone(),
         inputs.limits.render_time,
     );
-    off_thread(move || render_now(&release, &chart, &inputs, &discovery, &lookup, generated))
+    off_thread(move || render_now(&release, &chart, &inputs, &discovery, &lookup, generator))
         .await?
 }
 
@@ -77,7 +77,7 @@ fn render_now(
     inputs: &Inputs,
     discovery: &Discovery,
     lookup: &LiveLookup,
-    generated: Ledger,
+    mut generator: Generator,
 ) -> Result<Rendered, Problem> {
     let capabilities =
         Capabilities::new(inputs.version(), discovery.api_versions()).map_err(|error| {
@@ -95,7 +95,6 @@ fn render_now(
         capabilities: &capabilities,
     };
     let now = Timestamp::now();
-    let mut generator = Generator::replaying(generated, now);
     let mut host = Host {
         generator: &mut generator,
         lookup: Some(lookup),

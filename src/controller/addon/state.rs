@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::inherited::Inherited;
 use crate::cluster::{Entry, Inventory, ObjectId};
 use crate::template::generated::Ledger;
 
@@ -21,6 +22,8 @@ pub struct State {
     /// One list for all charts, so that an object can move between them.
     pub inventory: Inventory,
     pub charts: BTreeMap<String, ChartState>,
+    #[serde(default, skip_serializing_if = "Inherited::is_empty")]
+    pub inherited: Inherited,
 }
 
 /// How far the cluster has come with one release.
@@ -110,6 +113,7 @@ impl State {
             progress: None,
             inventory: Inventory::default(),
             charts: BTreeMap::new(),
+            inherited: Inherited::default(),
         }
     }
 

@@ -13,8 +13,8 @@ use crate::chart::Capabilities;
 use crate::cluster::{
     self, Change, Depth, Discovery, Entry, ObjectId, OnImmutable, Path, Presence, Resolved,
 };
-use crate::controller::operator::off_thread;
 use crate::controller::problem::{Context, Problem};
+use crate::controller::processor::off_thread;
 use crate::controller::queue::Key;
 use crate::controller::report::{Report, Reported, resource, resources};
 use crate::controller::{Operator, capi, outcome};
@@ -32,11 +32,16 @@ pub async fn apply(
     let management = &operator.management;
     let discovery = operator.discovery(Duration::ZERO).await?;
     let mut record = Record::of(release)?;
+    if record.is_inherited {
+        // It comes from the status, which a failure below would rewrite.
+        record.store(operator, release).await?;
+    }
     let key = Key::of(&release.metadata);
     let is_in_use = async || Ok::<_, Problem>(!capi::users_of(operator, &key).await?.is_empty());
 
     let wanted = &release.spec.class_values;
-    let is_frozen = record.inputs.is_some() && record.values != *wanted && is_in_use().await?;
+    let is_applied = record.inputs.is_some() || record.is_inherited;
+    let is_frozen = is_applied && record.values != *wanted && is_in_use().await?;
     let values = if is_frozen {
         record.values.clone()
     } else {
@@ -90,6 +95,11 @@ pub async fn apply(
         objects.retain(|object| {
             !(is_intact(&object.id) && (is_same || record.objects.is_current(object)))
         });
+        if record.is_inherited {
+            let objects: Vec<_> = objects.iter().collect();
+            let taken = cluster::take_over(management, &objects).await;
+            taken.doing("taking the class over")?;
+        }
         let mut tried = cluster::dry_run(management, &objects)
             .await
             .doing("trying the class")?;
@@ -121,7 +131,7 @@ pub async fn apply(
         check(&changes, &[])?;
 
         remove(operator, release, &mut record, dropped).await?;
-        (record.inputs, record.values) = (inputs, values);
+        (record.inputs, record.values, record.is_inherited) = (inputs, values, false);
         record.store(operator, release).await?;
     }
     let entries = record.objects.entries();

@@ -41,7 +41,9 @@ pub fn protect_pinned(operator: &Operator) {
 
 /// Whether the release's class has ever been applied whole.
 pub fn was_applied(release: &ClusterStackRelease) -> bool {
-    record::Record::of(release).map_or(true, |record| record.inputs.is_some())
+    record::Record::of(release).map_or(true, |record| {
+        record.inputs.is_some() || record.is_inherited
+    })
 }
 
 impl Controller for Releases {
@@ -65,6 +67,13 @@ impl Controller for Releases {
             operator.sources.unprotect(&key.to_string());
             return Ok(Requeue::Never);
         };
+        if !operator.settings.scope.covers(release.labels()) {
+            // Another shard's, and Clusters of this one may use it.
+            if let Ok(Some(pins)) = content::pins_of(&release) {
+                operator.sources.protect(&key.to_string(), &pins);
+            }
+            return Ok(Requeue::After(RESYNC));
+        }
         let period = Comparison::interval(&release).min(RESYNC);
         let mut report = Report::begin(&release);
         let result = if release.metadata.deletion_timestamp.is_some() {
@@ -198,15 +207,7 @@ async fn finalize(
     }
     let users = capi::users_of(operator, key).await?;
     if !users.is_empty() {
-        // The names of other tenants' Clusters are not this namespace's to know.
-        let name = |user: &Key| {
-            if user.namespace == key.namespace {
-                format!("Cluster {}", user.name)
-            } else {
-                format!("a Cluster in namespace {}", user.namespace)
-            }
-        };
-        let users = enumerate(users.iter().map(name), ", ");
+        let users = enumerate(users.iter().map(|user| capi::name_for(user, key)), ", ");
         return Err(Problem::wait(
             "InUse",
             format!("the release is being deleted, and stays while it is used by {users}"),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::api::{ClusterStackRelease, Values, annotation};
-use crate::cluster::Inventory;
+use crate::cluster::{Entry, Inventory, ObjectId};
 use crate::controller::Operator;
 use crate::controller::problem::Problem;
 use crate::controller::report::edit;
@@ -23,10 +23,13 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Values::is_empty")]
     pub values: Values,
     pub objects: Inventory,
+    /// The Go operator applied the class, and we have not yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_inherited: bool,
 }
 
 impl Record {
-    /// A record that is missing or damaged is an empty one, which removes nothing.
+    /// A record that is damaged is an empty one, which removes nothing.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
         let stored = release.annotations().get(annotation::INVENTORY);
         let stored: Json = stored
@@ -42,12 +45,33 @@ impl Record {
             );
             return Err(Problem::stall("NewerFormat", message));
         }
-        Ok(serde_json::from_value(stored).unwrap_or(Self {
+        Ok(serde_json::from_value(stored).unwrap_or_else(|_| Self::from_status(release)))
+    }
+
+    /// The Go operator lists what it has applied in the status alone.
+    fn from_status(release: &ClusterStackRelease) -> Self {
+        let is_unrecorded = !release.annotations().contains_key(annotation::INVENTORY);
+        let status = release.status.as_ref().filter(|_| is_unrecorded);
+        let lines = status.into_iter().flat_map(|status| &status.resources);
+        let applied = lines.filter(|line| line.status.as_deref() == Some("synced"));
+        let entries: Vec<_> = applied
+            .filter_map(|line| {
+                let id = ObjectId {
+                    group: line.group.clone().unwrap_or_default(),
+                    kind: line.kind.clone()?,
+                    namespace: line.namespace.clone().filter(|name| !name.is_empty()),
+                    name: line.name.clone()?,
+                };
+                Some(Entry::new(id, line.version.as_deref()?))
+            })
+            .collect();
+        Self {
             version: FORMAT,
             inputs: None,
             values: Values::default(),
-            objects: Inventory::default(),
-        }))
+            is_inherited: !entries.is_empty() || status.is_some_and(|status| status.ready),
+            objects: entries.into(),
+        }
     }
 
     pub async fn store(

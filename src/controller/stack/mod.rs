@@ -48,6 +48,13 @@ impl Controller for Stacks {
         let Some(stack) = stack.filter(|stack| stack.metadata.deletion_timestamp.is_none()) else {
             return Ok(Requeue::Never);
         };
+        if !operator
+            .settings
+            .scope
+            .covers(kube::ResourceExt::labels(&stack))
+        {
+            return Ok(Requeue::Never);
+        }
         let interval = stack
             .spec
             .interval

@@ -162,6 +162,8 @@ impl Owner<'_> {
         let mut release = ClusterStackRelease::new(&key.name, self.release_spec(key));
         release.owner_references_mut().push(self.reference(true));
         release.finalizers_mut().push(finalizer::RELEASE.into());
+        let scope = &self.operator.settings.scope;
+        scope.hand_down(self.stack.labels(), &mut release.metadata.labels);
         let collection = Path::all::<ClusterStackRelease>(Some(&key.namespace));
         match self
             .operator
@@ -186,6 +188,10 @@ impl Owner<'_> {
         edit(self.operator, &mut release.clone(), |release| {
             *release.owner_references_mut() = owners.to_vec();
             release.spec = spec.clone();
+            if self.controls(release) {
+                let scope = &self.operator.settings.scope;
+                scope.hand_down(self.stack.labels(), &mut release.metadata.labels);
+            }
         })
         .await
     }

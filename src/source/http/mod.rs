@@ -3,6 +3,7 @@
 mod body;
 mod link;
 mod response;
+mod traffic;
 mod trust;
 
 use std::error::Error as StdError;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use http::Method;
 use http::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
+use parking_lot::Mutex;
 use reqwest::{Client, redirect};
 use url::Url;
 
@@ -18,6 +20,7 @@ pub(super) use self::body::Body;
 pub use self::body::Progress;
 pub(super) use self::link::next_page;
 pub(super) use self::response::Response;
+pub use self::traffic::Traffic;
 pub use self::trust::Forbidden;
 pub(super) use self::trust::is_loopback;
 use self::trust::{Policy, Resolver};
@@ -45,6 +48,7 @@ pub(super) struct Http(Arc<Shared>);
 
 struct Shared {
     policy: Policy,
+    traffic: Mutex<Traffic>,
     clients: Recent<Client>,
     building: Flights<Result<Client, String>>,
 }
@@ -82,9 +86,14 @@ impl Http {
     pub fn new<'a>(own: impl IntoIterator<Item = &'a Url>) -> Self {
         Self(Arc::new(Shared {
             policy: Policy::new(own),
+            traffic: Mutex::default(),
             clients: Recent::new(CLIENTS, CLIENT_IDLE),
             building: Flights::default(),
         }))
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.0.traffic.lock().clone()
     }
 
     /// Checks a URL against the rules without asking it.
@@ -120,10 +129,9 @@ impl Http {
             if let Some(body) = &request.body {
                 builder = body.attach(builder);
             }
-            let answer = builder
-                .send()
-                .await
-                .map_err(|error| failure(&url, &error))?;
+            let answer = builder.send().await;
+            self.0.traffic.lock().count(&url, answer.as_ref().ok());
+            let answer = answer.map_err(|error| failure(&url, &error))?;
             let is_followed = match answer.status().as_u16() {
                 301..=303 => request.method.is_safe(),
                 307 | 308 => true,

@@ -18,6 +18,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -25,6 +26,7 @@ pub use self::certificate::{Certificate, Facts, Role};
 use self::instances::Instances;
 use self::ledger::{Content, Entry};
 pub use self::ledger::{Digest, Ledger};
+use super::functions::certificates::SpareKeys;
 use crate::limits::Size;
 
 /// Bytes that one replayed render may generate. With the spare entries, this fits a Secret's 1 MiB.
@@ -65,6 +67,7 @@ pub struct Generator {
     /// The authorities that this render relies on, by fingerprint.
     authorities: BTreeMap<Digest, Facts>,
     is_rehearsal: bool,
+    keys: Option<Arc<SpareKeys>>,
 }
 
 impl Generator {
@@ -90,6 +93,7 @@ impl Generator {
             occurrences: BTreeMap::new(),
             authorities: BTreeMap::new(),
             is_rehearsal: false,
+            keys: None,
         }
     }
 
@@ -100,6 +104,20 @@ impl Generator {
             is_rehearsal: true,
             ..self
         }
+    }
+
+    /// Gives certificates these keys for as long as they last.
+    #[must_use]
+    pub fn drawing_on(self, keys: Arc<SpareKeys>) -> Self {
+        Self {
+            keys: Some(keys),
+            ..self
+        }
+    }
+
+    /// The keys that were made ahead, if any.
+    pub fn spare_keys(&self) -> Option<Arc<SpareKeys>> {
+        self.keys.clone()
     }
 
     /// Whether what is generated will be thrown away.

@@ -8,6 +8,7 @@ mod class_values;
 mod corpus;
 mod crds;
 mod life;
+mod production;
 mod provider;
 mod running;
 mod sources;

@@ -22,7 +22,7 @@ fn sample(operator: &Operator, series: &str) -> Option<f64> {
 }
 
 fn leads(operator: &Operator) -> bool {
-    sample(operator, "clusterstack_leader ") == Some(1.0)
+    sample(operator, "clusterstack_leader{shard=\"all\"} ") == Some(1.0)
 }
 
 #[track_caller]

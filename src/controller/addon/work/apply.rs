@@ -45,6 +45,7 @@ impl Work<'_> {
                 "it had objects and now renders none, so nothing is pruned; to remove it, add it to spec.disabledCharts",
             ));
         }
+        self.inherit(chart, &mut rendered, plan).await?;
         self.note_heirs(chart, &ids);
         let known = self.store.state.rendered(chart, ids);
         known.generated = std::mem::take(&mut rendered.generated);

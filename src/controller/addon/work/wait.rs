@@ -7,8 +7,8 @@ use serde_json::Value as Json;
 use super::Work;
 use crate::cluster::ObjectId;
 use crate::controller::addon::workload::{NAMESPACE, unreachable};
-use crate::controller::operator::off_thread;
 use crate::controller::problem::{Problem, enumerate};
+use crate::controller::processor::off_thread;
 use crate::release::{Verdict, Wait, WaitObject};
 
 impl Work<'_> {

@@ -2,6 +2,7 @@
 
 mod dsa;
 mod key;
+mod spare;
 #[cfg(test)]
 mod tests;
 mod x509;
@@ -9,6 +10,7 @@ mod x509;
 use std::net::IpAddr;
 
 use self::key::Key;
+pub use self::spare::SpareKeys;
 use self::x509::{Request, Signer};
 use super::encodings::decode_base64;
 use super::replay;
@@ -192,11 +194,12 @@ fn issue(
         key.unwrap_or_default(),
     ];
     let is_rehearsal = cx.generator().is_rehearsal();
+    let spare = cx.generator().spare_keys();
     let made = replay::certificate(cx, function, &arguments, |now| {
         let key = match key {
             Some(given) => Key::from_pem(given),
             None if is_rehearsal => Key::generate(&rcgen::PKCS_ECDSA_P256_SHA256),
-            None => Key::rsa(rcgen::RsaKeySize::_2048),
+            None => SpareKeys::take_or_make(spare.as_deref()),
         }?;
         let signer = issuer
             .map(|issuer| Signer::load(&issuer.certificate, &issuer.key))

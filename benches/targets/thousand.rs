@@ -1,0 +1,153 @@
+//! Many Clusters with a small addon.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::figure::Figure;
+use crate::figure::Target::AtMost;
+use crate::fleet::{await_ready, each};
+use crate::support::api_server::{ApiServer, User};
+use crate::support::management::{ClusterApi, Management};
+use crate::support::site::Site;
+use crate::support::stack::Stack;
+
+const OBJECTS: &str = "
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: NAME}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: NAME}
+data: {cluster: NAME}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: NAME}
+stringData: {password: '{{ randAlphaNum 24 }}'}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: NAME}
+spec:
+  selector: {matchLabels: {app: NAME}}
+  template:
+    metadata: {labels: {app: NAME}}
+    spec: {containers: [{name: main, image: agent}]}
+";
+
+struct Run {
+    seconds: f64,
+    cpu: f64,
+    peak: f64,
+    idle_writes: f64,
+}
+
+pub fn rollouts() -> Vec<Figure> {
+    let [hundred, hanging, thousand] =
+        [(100, 0), (100, 10), (1000, 0)].map(|(all, hanging)| run(all, hanging));
+    let figure =
+        |what: &str, unit, sample, most| Figure::new(what.into(), unit, vec![sample], AtMost(most));
+    vec![
+        figure("1,000 Clusters", "s", thousand.seconds, 120.0),
+        figure("peak memory", "MiB", thousand.peak, 256.0),
+        figure(
+            "time, over that of 100",
+            "times",
+            thousand.seconds / hundred.seconds,
+            12.0,
+        ),
+        figure(
+            "CPU, over that of 100",
+            "times",
+            thousand.cpu / hundred.cpu,
+            12.0,
+        ),
+        figure("writes when idle", "requests", thousand.idle_writes, 0.0),
+        figure(
+            "90 of 100 while the rest hang",
+            "% of the time for 100",
+            100.0 * hanging.seconds / hundred.seconds,
+            125.0,
+        ),
+    ]
+}
+
+fn run(all: u32, hanging: u32) -> Run {
+    let api = ClusterApi::V1beta2;
+    let mut site = Site::start_on(Management::on(
+        ApiServer::audited(),
+        api,
+        api.stand_in_crds(),
+    ));
+    let stack = Stack::single_chart()
+        .without("cluster-addon/")
+        .with(
+            "cluster-addon/Chart.yaml",
+            "apiVersion: v2\nname: small\nversion: v1",
+        )
+        .with(
+            "cluster-addon/templates/all.yaml",
+            OBJECTS.replace("NAME", "'{{ .Values.name }}'"),
+        )
+        .with(
+            "cluster-addon-values.yaml",
+            "name: {{ .Cluster.metadata.name }}",
+        );
+    site.install(&stack);
+    site.operator.kill();
+    let workload = ApiServer::audited();
+    let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port");
+    let silent_url = format!("https://{}", silent.local_addr().expect("an address"));
+    let clusters: Vec<_> = (0..all)
+        .map(|number| (number, site.cluster(&stack)))
+        .map(|(number, mut cluster)| {
+            cluster.name = format!("cluster-{number:04}");
+            (cluster, number % 10 == 0 && number / 10 < hanging)
+        })
+        .collect();
+    each(
+        &clusters.chunks(clusters.len() / 4).collect::<Vec<_>>(),
+        |quarter| {
+            for (cluster, hangs) in *quarter {
+                let mut kubeconfig = workload.kubeconfig(User::Operator);
+                if *hangs {
+                    kubeconfig["clusters"][0]["cluster"]["server"] = silent_url.as_str().into();
+                }
+                cluster.create();
+                cluster.write_kubeconfig(&kubeconfig);
+                cluster.initialize();
+            }
+        },
+    );
+
+    let began = Instant::now();
+    site.operator.start();
+    await_ready(&site.operator, all - hanging);
+    let (seconds, cpu) = (
+        began.elapsed().as_secs_f64(),
+        site.operator.cpu_time().as_secs_f64(),
+    );
+    let writes = |site: &Site| {
+        let requests = [site.management.server.requests(), workload.requests()].concat();
+        requests
+            .iter()
+            .filter(|it| it.is_write())
+            .map(|_| 1.0)
+            .sum::<f64>()
+    };
+    sleep(Duration::from_secs(2));
+    let before = writes(&site);
+    sleep(Duration::from_millis(u64::from(all) * 15));
+    let peak = site.operator.memory("VmHWM");
+    println!(
+        "  {all} Clusters, {hanging} hanging: {seconds:.1} s, {cpu:.1} s of CPU, {peak:.0} MiB"
+    );
+    Run {
+        seconds,
+        cpu,
+        peak,
+        idle_writes: writes(&site) - before,
+    }
+}

@@ -1,0 +1,51 @@
+groups:
+  - name: clusterstack
+    rules:
+      - alert: ClusterStackNoLeader
+        expr: max by (shard) (clusterstack_leader) == 0 or absent(clusterstack_leader)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No operator is leading, so no addon is installed or repaired.
+      - alert: ClusterStackObjectsStalled
+        expr: sum by (kind) (clusterstack_stalled_objects) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Objects need a person. `clusterstack status` says what to do.
+      - alert: ClusterStackAddonsNotReady
+        expr: sum by (release) (clusterstack_clusters{ready="false"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Clusters lack some of their addons. `clusterstack status` says why.
+      - alert: ClusterStackAddonsUnhealthy
+        expr: sum by (release) (clusterstack_clusters{ready="true", healthy="false"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Addons are applied and do not run. See the Healthy condition.
+      - alert: ClusterStackPassesFailing
+        expr: sum by (kind) (rate(clusterstack_passes_total{result="error"}[10m])) / sum by (kind) (rate(clusterstack_passes_total[10m])) > 0.5
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Most passes fail. See the operator's log.
+      - alert: ClusterStackQueueBacklog
+        expr: max by (kind) (clusterstack_queue_depth) > 50
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Work is waiting. Raise the concurrency, or add a shard.
+      - alert: ClusterStackSourceQuotaLow
+        expr: min by (host) (clusterstack_source_quota_remaining) < 10
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A source's quota is nearly spent. Use a token, or a longer spec.interval.
+      - alert: ClusterStackDriftKeepsReturning
+        expr: sum(increase(clusterstack_drifted_objects_total{action="repaired"}[20m])) > 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Something else keeps changing addons. See the DriftRepaired events.

@@ -1,0 +1,116 @@
+{{- $name := .Values.name }}
+{{- $labels := include "clusterstack.labels" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- $labels | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        clusterstack.x-k8s.io/aggregate-to-operator: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-core
+  labels: {{- $labels | nindent 4 }}
+    clusterstack.x-k8s.io/aggregate-to-operator: "true"
+rules:
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks]
+    verbs: [get, list, watch]
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstackreleases]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusteraddons]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks/status, clusterstackreleases/status, clusteraddons/status]
+    verbs: [patch]
+  # Some servers ask for this from whoever makes an object wait for its dependents.
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks/finalizers, clusterstackreleases/finalizers, clusteraddons/finalizers]
+    verbs: [update]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusterclasses]
+    verbs: [get, create, patch, delete]
+  # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
+  - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # It reads kubeconfigs, credentials and values, and writes the addons' state.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  {{- range $group, $resources := .Values.providerResources }}
+  - apiGroups: [{{ quote $group }}]
+    resources: {{ toJson $resources }}
+    verbs: [get, list, watch, create, patch, delete]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .Values.watchNamespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ $name }}
+  {{- with .Values.watchNamespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+{{ include "clusterstack.subjects" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-crds
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-crds
+  labels: {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-crds}
+{{ include "clusterstack.subjects" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace }}
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace }}
+  labels: {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+{{ include "clusterstack.subjects" . }}

@@ -1,0 +1,75 @@
+{{- if or .Values.admission.enabled .Values.runtimeHooks.enabled }}
+{{- $name := .Values.name }}
+{{- $labels := include "clusterstack.labels" . }}
+{{- /* The certificate is made once. Delete its Secret and upgrade to get a new one. */}}
+{{- $tls := (lookup "v1" "Secret" .Release.Namespace (print $name "-tls")).data }}
+{{- if not $tls }}
+{{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
+{{- $ca := genCA (print $name "-ca") 3650 }}
+{{- $leaf := genSignedCert $name nil (list $host) 3650 $ca }}
+{{- $tls = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $leaf.Cert) "tls.key" (b64enc $leaf.Key) }}
+{{- end }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-tls
+  namespace: {{ .Release.Namespace }}
+  labels: {{- $labels | nindent 4 }}
+type: kubernetes.io/tls
+data: {{- toYaml $tls | nindent 2 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  selector: {{- include "clusterstack.selector" . | nindent 4 }}
+  ports:
+    - {name: hooks, port: 9442}
+    - {name: admission, port: 9443}
+{{- if .Values.admission.enabled }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+webhooks:
+  - name: validate.clusterstack.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ .Values.admission.failurePolicy }}
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: 9443, path: /validate}
+      caBundle: {{ get $tls "ca.crt" }}
+    rules:
+      - apiGroups: [clusterstack.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [clusterstacks, clusterstackreleases]
+        operations: [DELETE]
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: [v1beta1, v1beta2]
+        resources: [clusters]
+        operations: [CREATE, UPDATE]
+    # A Cluster without a class never depends on the operator being up.
+    matchConditions:
+      - name: has-a-class
+        expression: request.operation == 'DELETE' || (has(object.spec) && has(object.spec.topology))
+{{- end }}
+{{- if .Values.runtimeHooks.enabled }}
+---
+{{- $version := ternary "v1beta2" "v1alpha1" (.Capabilities.APIVersions.Has "runtime.cluster.x-k8s.io/v1beta2") }}
+apiVersion: runtime.cluster.x-k8s.io/{{ $version }}
+kind: ExtensionConfig
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  clientConfig:
+    service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: 9442}
+    caBundle: {{ get $tls "ca.crt" }}
+{{- end }}
+{{- end }}

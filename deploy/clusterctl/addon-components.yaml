@@ -1,0 +1,1158 @@
+---
+# Source: clusterstack/templates/namespace.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: clusterstack-system
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: clusterstack
+  namespace: clusterstack-system
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+---
+# Source: clusterstack/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    cluster.x-k8s.io/provider: addon-clusterstack
+    clusterctl.cluster.x-k8s.io: ""
+  name: clusterstacks.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterStack
+    plural: clusterstacks
+    shortNames:
+    - csk
+    singular: clusterstack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider
+      name: Provider
+      type: string
+    - jsonPath: .spec.name
+      name: ClusterStack
+      type: string
+    - jsonPath: .spec.kubernetesVersion
+      name: K8s
+      type: string
+    - jsonPath: .spec.channel
+      name: Channel
+      type: string
+    - jsonPath: .spec.autoSubscribe
+      name: Autosubscribe
+      type: string
+    - jsonPath: .status.usableVersions
+      name: Usable
+      type: string
+    - jsonPath: .status.latestRelease
+      name: Latest
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A subscription to the releases of one cluster stack for one Kubernetes
+          minor version.
+        properties:
+          spec:
+            description: Which stack to take from which source, and in which versions.
+            properties:
+              addonValues:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Values for the addon charts of every Cluster, by chart
+                  folder; `cluster-addon` in a single-chart release.
+                type: object
+              autoSubscribe:
+                default: true
+                description: On the stable channel, also install the newest release
+                  that the source has.
+                type: boolean
+              channel:
+                default: stable
+                description: '`stable` for versions like `v3`; `custom` for versions
+                  like `v1-alpha.2` and `v0-sha.abc1234` too.'
+                enum:
+                - stable
+                - custom
+                type: string
+                x-kubernetes-validations:
+                - message: channel is immutable
+                  rule: self == oldSelf
+              classValues:
+                description: Values for the class chart. They reach only releases
+                  that no Cluster uses.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              interval:
+                description: How often to look at the source. Without it, every 10
+                  minutes for new releases and hourly for changed ones.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              kubernetesVersion:
+                description: 'The Kubernetes version: `1.32`, `v1.32` or `1.32.3`.
+                  Its minor version names the releases.'
+                maxLength: 32
+                pattern: ^v?\d+\.\d+(\.\d+)?$
+                type: string
+                x-kubernetes-validations:
+                - message: kubernetesVersion is immutable
+                  rule: self == oldSelf
+              name:
+                description: The second part of the releases' names, such as `scs`.
+                maxLength: 100
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: name is immutable
+                  rule: self == oldSelf
+                - message: name takes lower-case letters, digits and dashes
+                  rule: self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
+              noProvider:
+                default: false
+                description: Ignore `providerRef`.
+                type: boolean
+              provider:
+                description: The first part of the releases' names, such as `openstack`.
+                maxLength: 100
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: provider is immutable
+                  rule: self == oldSelf
+                - message: provider takes lower-case letters, digits and dashes
+                  rule: self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
+              providerRef:
+                description: An object of some kind `XTemplate` in this namespace,
+                  from which each release gets an object of kind `X`.
+                properties:
+                  apiVersion:
+                    description: Its group and version.
+                    type: string
+                  fieldPath:
+                    description: Accepted and ignored.
+                    type: string
+                  kind:
+                    description: Its kind.
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace, which can only be that of the referring
+                      object.
+                    type: string
+                  resourceVersion:
+                    description: Accepted and ignored.
+                    type: string
+                  uid:
+                    description: Accepted and ignored.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              source:
+                description: Where the releases are. Without it, the operator's default
+                  source.
+                properties:
+                  github:
+                    description: The releases of a GitHub repository.
+                    properties:
+                      apiUrl:
+                        description: The API's address, such as `https://git.example.org/api/v3`.
+                          Defaults to the operator's `GITHUB_API_URL`.
+                        maxLength: 2048
+                        pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                        type: string
+                      owner:
+                        description: The user or organization.
+                        maxLength: 100
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                        type: string
+                      repository:
+                        description: The repository's name, without its owner.
+                        maxLength: 100
+                        pattern: ^\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*$
+                        type: string
+                    required:
+                    - owner
+                    - repository
+                    type: object
+                  oci:
+                    description: The tags of a repository in an OCI registry.
+                    properties:
+                      insecure:
+                        description: Allow plain HTTP. Certificates are checked in
+                          any case.
+                        type: boolean
+                      repository:
+                        description: The host and the path, such as `registry.example.org/kaas/stacks`.
+                        maxLength: 512
+                        pattern: ^(oci://)?[A-Za-z0-9.:\[\]-]+(/[a-z0-9][a-z0-9._-]*)+/?$
+                        type: string
+                    required:
+                    - repository
+                    type: object
+                  secretRef:
+                    description: A Secret in this namespace with `token`; `username`
+                      and `password`; `.dockerconfigjson`; or `githubAppID`, `githubAppInstallationID`
+                      and `githubAppPrivateKey`. Add `ca.crt` for a private CA.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: name a repository under github or oci, or leave source
+                    out for the operator's default
+                  rule: has(self.github) != has(self.oci)
+              suspend:
+                description: Neither make, change nor delete releases. Those that
+                  exist stay in service.
+                type: boolean
+              verify:
+                description: Use only what is signed with one of these keys.
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace with cosign public keys,
+                      under keys that end in `.pub`. One of them must have signed.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              versions:
+                description: The versions to keep installed, such as `v1`.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-validations:
+                - message: versions look like v3, v1-alpha.2 or v0-sha.abc1234
+                  rule: self.all(v, v.matches('^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$'))
+            required:
+            - kubernetesVersion
+            - name
+            - provider
+            type: object
+          status:
+            description: What the operator found.
+            properties:
+              availableVersions:
+                description: The versions that the source offers on this channel,
+                  oldest first; at most the last 100.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: '`Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable`
+                  and `ClassValuesApplied`.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was found for.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    severity:
+                      description: 'For a false condition: `Info` while waiting, `Warning`
+                        while retrying, `Error` when stalled.'
+                      type: string
+                    status:
+                      description: '`True`, `False` or `Unknown`.'
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              latestRelease:
+                description: The newest ready release, as `<class name> | <Kubernetes
+                  version>`.
+                type: string
+              summary:
+                description: The state of each release.
+                items:
+                  description: The state of one release.
+                  properties:
+                    clusterClass:
+                      description: The ClusterClass to name in a Cluster.
+                      type: string
+                    message:
+                      description: Why it is not ready.
+                      type: string
+                    name:
+                      description: Its version.
+                      type: string
+                    phase:
+                      description: How far it has come.
+                      type: string
+                    ready:
+                      description: Whether its class is applied.
+                      type: boolean
+                  required:
+                  - name
+                  - phase
+                  - ready
+                  type: object
+                type: array
+              usableVersions:
+                description: The ready versions, as `v1, v2`.
+                type: string
+            type: object
+        required:
+        - spec
+        title: ClusterStack
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: clusterstack/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    cluster.x-k8s.io/provider: addon-clusterstack
+    clusterctl.cluster.x-k8s.io: ""
+  name: clusterstackreleases.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterStackRelease
+    plural: clusterstackreleases
+    shortNames:
+    - cskr
+    singular: clusterstackrelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.kubernetesVersion
+      name: K8s Version
+      type: string
+    - jsonPath: .status.ready
+      name: Ready
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One release of a cluster stack, named as its tag. A ClusterStack
+          makes and owns it.
+        properties:
+          spec:
+            description: What the release takes over from its ClusterStack, so that
+              it can outlive the stack while Clusters use it.
+            properties:
+              addonValues:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Values for the addon charts of every Cluster, by chart
+                  folder.
+                type: object
+              classValues:
+                description: Values for the class chart. They do not change a class
+                  that Clusters use.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              interval:
+                description: How often to compare the pinned content with the source.
+                  Without it, hourly.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              providerRef:
+                description: The provider object that must be ready before the class
+                  is applied.
+                properties:
+                  apiVersion:
+                    description: Its group and version.
+                    type: string
+                  fieldPath:
+                    description: Accepted and ignored.
+                    type: string
+                  kind:
+                    description: Its kind.
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace, which can only be that of the referring
+                      object.
+                    type: string
+                  resourceVersion:
+                    description: Accepted and ignored.
+                    type: string
+                  uid:
+                    description: Accepted and ignored.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              source:
+                description: Where the release is. Without it, the operator's default
+                  source.
+                properties:
+                  github:
+                    description: The releases of a GitHub repository.
+                    properties:
+                      apiUrl:
+                        description: The API's address, such as `https://git.example.org/api/v3`.
+                          Defaults to the operator's `GITHUB_API_URL`.
+                        maxLength: 2048
+                        pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                        type: string
+                      owner:
+                        description: The user or organization.
+                        maxLength: 100
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                        type: string
+                      repository:
+                        description: The repository's name, without its owner.
+                        maxLength: 100
+                        pattern: ^\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*$
+                        type: string
+                    required:
+                    - owner
+                    - repository
+                    type: object
+                  oci:
+                    description: The tags of a repository in an OCI registry.
+                    properties:
+                      insecure:
+                        description: Allow plain HTTP. Certificates are checked in
+                          any case.
+                        type: boolean
+                      repository:
+                        description: The host and the path, such as `registry.example.org/kaas/stacks`.
+                        maxLength: 512
+                        pattern: ^(oci://)?[A-Za-z0-9.:\[\]-]+(/[a-z0-9][a-z0-9._-]*)+/?$
+                        type: string
+                    required:
+                    - repository
+                    type: object
+                  secretRef:
+                    description: A Secret in this namespace with `token`; `username`
+                      and `password`; `.dockerconfigjson`; or `githubAppID`, `githubAppInstallationID`
+                      and `githubAppPrivateKey`. Add `ca.crt` for a private CA.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: name a repository under github or oci, or leave source
+                    out for the operator's default
+                  rule: has(self.github) != has(self.oci)
+              verify:
+                description: Use only what is signed with one of these keys.
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace with cosign public keys,
+                      under keys that end in `.pub`. One of them must have signed.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+            type: object
+          status:
+            description: What the operator found.
+            properties:
+              clusterClass:
+                description: The ClusterClass to name in a Cluster.
+                type: string
+              conditions:
+                description: '`Ready`, `Stalled`, `ClusterStackReleaseDownloaded`,
+                  `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied`
+                  and `MatchesSource`.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was found for.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    severity:
+                      description: 'For a false condition: `Info` while waiting, `Warning`
+                        while retrying, `Error` when stalled.'
+                      type: string
+                    status:
+                      description: '`True`, `False` or `Unknown`.'
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              kubernetesVersion:
+                description: The Kubernetes version in the release's `metadata.yaml`.
+                type: string
+              ready:
+                default: false
+                description: Whether the class is applied.
+                type: boolean
+              resources:
+                description: The objects of the class chart.
+                items:
+                  description: An object that a chart rendered, and how applying it
+                    went.
+                  properties:
+                    error:
+                      description: Why it is not applied.
+                      type: string
+                    group:
+                      description: Its API group; absent for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace; absent if it is cluster-scoped.
+                      type: string
+                    status:
+                      description: '`synced` or `not-synced`.'
+                      type: string
+                    version:
+                      description: Its API version.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        title: ClusterStackRelease
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: clusterstack/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    cluster.x-k8s.io/provider: addon-clusterstack
+    clusterctl.cluster.x-k8s.io: ""
+  name: clusteraddons.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterAddon
+    plural: clusteraddons
+    shortNames:
+    - caddon
+    singular: clusteraddon
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.ownerReferences[?(@.kind=="Cluster")].name
+      name: Cluster
+      type: string
+    - jsonPath: .spec.hook
+      name: Hook
+      type: string
+    - jsonPath: .status.ready
+      name: Ready
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=='Healthy')].status
+      name: Healthy
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The addons of one Cluster, named cluster-addon-<cluster>. The
+          operator makes it unless it exists.
+        properties:
+          spec:
+            description: Which Cluster gets addons, and how they differ from the release's.
+            properties:
+              clusterRef:
+                description: The Cluster, in this namespace.
+                properties:
+                  apiVersion:
+                    description: Its group and version.
+                    type: string
+                  fieldPath:
+                    description: Accepted and ignored.
+                    type: string
+                  kind:
+                    description: Its kind.
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace, which can only be that of the referring
+                      object.
+                    type: string
+                  resourceVersion:
+                    description: Accepted and ignored.
+                    type: string
+                  uid:
+                    description: Accepted and ignored.
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: clusterRef needs a name
+                  rule: has(self.name) && self.name != ''
+                - message: clusterRef must refer to a Cluster
+                  rule: '!has(self.kind) || self.kind == ''Cluster'''
+                - message: clusterRef.name is immutable
+                  rule: '!has(oldSelf.name) || has(self.name) && self.name == oldSelf.name'
+              clusterStack:
+                description: 'Written by the operator: the ClusterClass whose addons
+                  were last applied.'
+                type: string
+              disabledCharts:
+                description: Chart folders to leave out. What they have installed
+                  is pruned.
+                items:
+                  type: string
+                type: array
+              drift:
+                description: What to do when someone changes an applied object. Without
+                  it, the object is repaired.
+                properties:
+                  ignore:
+                    description: Objects and fields that are others' to change.
+                    items:
+                      description: Matches the objects that agree with every field
+                        that is set.
+                      properties:
+                        group:
+                          description: Their API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: Their kind.
+                          type: string
+                        name:
+                          description: Their name.
+                          type: string
+                        namespace:
+                          description: Their namespace.
+                          type: string
+                        paths:
+                          description: JSON pointers, such as `/spec/replicas`, to
+                            fields that keep their live value. Without any, the whole
+                            object is not checked.
+                          items:
+                            maxLength: 1024
+                            pattern: ^(/([^/~]|~[01])+)+$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
+                    maxItems: 256
+                    type: array
+                  mode:
+                    default: repair
+                    description: '`repair`, `report` or `off`.'
+                    enum:
+                    - repair
+                    - report
+                    - "off"
+                    type: string
+                type: object
+              hook:
+                description: 'Written by the operator: the stage that is under way.'
+                type: string
+              recreateOnImmutableChange:
+                description: Delete and create an object whose only fault is a change
+                  to an immutable field.
+                type: boolean
+              suspend:
+                description: Leave the workload cluster alone.
+                type: boolean
+              values:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Values by chart folder; `cluster-addon` in a single-chart
+                  release. They outrank all others.
+                type: object
+              valuesFrom:
+                description: Values from Secrets and ConfigMaps. A later entry outranks
+                  an earlier one, and all outrank the stack's `addonValues`.
+                items:
+                  description: Values for one chart, from a key of a Secret or a ConfigMap
+                    in this namespace.
+                  properties:
+                    chart:
+                      description: The chart's folder; `cluster-addon` in a single-chart
+                        release.
+                      minLength: 1
+                      type: string
+                    key:
+                      default: values.yaml
+                      description: The key whose text is the values, as YAML.
+                      type: string
+                    kind:
+                      description: What holds the values.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      default: false
+                      description: Go without these values if the object or the key
+                        does not exist.
+                      type: boolean
+                  required:
+                  - chart
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+              version:
+                description: 'Written by the operator: the version of the addons that
+                  were last applied.'
+                type: string
+            required:
+            - clusterRef
+            type: object
+          status:
+            description: What the operator found.
+            properties:
+              conditions:
+                description: '`Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`,
+                  `HelmChartApplied`, `EvaluatedCEL` and `InSync`.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was found for.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    severity:
+                      description: 'For a false condition: `Info` while waiting, `Warning`
+                        while retrying, `Error` when stalled.'
+                      type: string
+                    status:
+                      description: '`True`, `False` or `Unknown`.'
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              ready:
+                default: false
+                description: Whether every addon is applied.
+                type: boolean
+              resources:
+                description: The objects of the addon charts.
+                items:
+                  description: An object that a chart rendered, and how applying it
+                    went.
+                  properties:
+                    error:
+                      description: Why it is not applied.
+                      type: string
+                    group:
+                      description: Its API group; absent for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace; absent if it is cluster-scoped.
+                      type: string
+                    status:
+                      description: '`synced` or `not-synced`.'
+                      type: string
+                    version:
+                      description: Its API version.
+                      type: string
+                  type: object
+                type: array
+              stages:
+                description: The steps of the install, or of the last upgrade.
+                items:
+                  description: One step of a stage.
+                  properties:
+                    action:
+                      description: '`apply` or `delete`.'
+                      type: string
+                    name:
+                      description: The chart's folder.
+                      type: string
+                    phase:
+                      description: '`Pending`, `waitingForPreCondition`, `applyingOrDeleting`,
+                        `waitingForPostCondition`, `done` or `disabled`.'
+                      type: string
+                    stage:
+                      description: The stage that it belongs to.
+                      type: string
+                  type: object
+                type: array
+              warnings:
+                description: What looks wrong and stops nothing, such as a key that
+                  a values template misses.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: ClusterAddon
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterstack
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        clusterstack.x-k8s.io/aggregate-to-operator: "true"
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterstack-core
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+    clusterstack.x-k8s.io/aggregate-to-operator: "true"
+rules:
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks]
+    verbs: [get, list, watch]
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstackreleases]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusteraddons]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks/status, clusterstackreleases/status, clusteraddons/status]
+    verbs: [patch]
+  # Some servers ask for this from whoever makes an object wait for its dependents.
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks/finalizers, clusterstackreleases/finalizers, clusteraddons/finalizers]
+    verbs: [update]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusterclasses]
+    verbs: [get, create, patch, delete]
+  # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
+  - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # It reads kubeconfigs, credentials and values, and writes the addons' state.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: ["bootstrap.cluster.x-k8s.io"]
+    resources: ["kubeadmconfigtemplates"]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ["controlplane.cluster.x-k8s.io"]
+    resources: ["kubeadmcontrolplanetemplates"]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ["infrastructure.cluster.x-k8s.io"]
+    resources: ["dockerclustertemplates","dockermachinetemplates","openstackclustertemplates","openstackmachinetemplates"]
+    verbs: [get, list, watch, create, patch, delete]
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterstack-crds
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: clusterstack
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterstack}
+subjects:
+  - kind: ServiceAccount
+    name: clusterstack
+    namespace: clusterstack-system
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: clusterstack-crds
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterstack-crds}
+subjects:
+  - kind: ServiceAccount
+    name: clusterstack
+    namespace: clusterstack-system
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: clusterstack-lease
+  namespace: clusterstack-system
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch]
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: clusterstack-lease
+  namespace: clusterstack-system
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clusterstack-lease}
+subjects:
+  - kind: ServiceAccount
+    name: clusterstack
+    namespace: clusterstack-system
+---
+# Source: clusterstack/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: clusterstack
+  namespace: clusterstack-system
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: clusterstack
+      app.kubernetes.io/instance: clusterstack
+      clusterstack.x-k8s.io/shard: "all"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: clusterstack
+        app.kubernetes.io/instance: clusterstack
+        cluster.x-k8s.io/provider: addon-clusterstack
+        clusterstack.x-k8s.io/shard: "all"
+    spec:
+      serviceAccountName: clusterstack
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: manager
+          image: "clusterstack:0.1.0"
+          args:
+            - run
+            - --cache-dir=/cache
+            - --max-cache-size=1Gi
+          env:
+            - name: "GIT_ORG_NAME"
+              value: "${GIT_ORG_NAME:=}"
+            - name: "GIT_REPOSITORY_NAME"
+              value: "${GIT_REPOSITORY_NAME:=}"
+          envFrom:
+            - secretRef: {name: "clusterstack-variables", optional: true}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 9440}
+            - {name: hooks, containerPort: 9442}
+            - {name: admission, containerPort: 9443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+          resources:
+            limits:
+              memory: 1536Mi
+            requests:
+              cpu: 100m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: cache, mountPath: /cache}
+      volumes:
+        - {name: cache, emptyDir: {}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: clusterstack
+              app.kubernetes.io/instance: clusterstack

@@ -1,0 +1,4 @@
+apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3
+kind: Metadata
+releaseSeries:
+  - {major: 0, minor: 1, contract: v1beta2}

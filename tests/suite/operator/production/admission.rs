@@ -1,0 +1,88 @@
+//! The chart's webhook, called by a real API server.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::support::https::TlsEndpoint;
+use crate::support::installation::Installation;
+use crate::support::kube::documents;
+use crate::support::site::{RELEASE, STACK};
+use crate::support::stack::Stack;
+use crate::support::wait::eventually;
+
+#[test]
+fn b1_c17_admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone() {
+    let (installation, endpoint) = (Installation::shared(), TlsEndpoint::new());
+    let (mut site, stack) = (installation.site(), Stack::multi_stage());
+    site.operator
+        .flag("--webhook-cert-dir", &endpoint.folder())
+        .flag("--webhook-port", &endpoint.port.to_string())
+        .start();
+    site.install(&stack);
+    let mut early = site.cluster(&stack);
+    (early.name, early.version) = ("early".into(), "v1.20.0".into());
+    early.create();
+
+    let rendered = installation.shell(
+        "helm template x deploy/chart --set admission.enabled=true,admission.failurePolicy=Fail",
+    );
+    let mut all = documents(&rendered).into_iter();
+    let mut webhook = all
+        .find(|it| it["kind"] == "ValidatingWebhookConfiguration")
+        .unwrap();
+    webhook["webhooks"][0]["clientConfig"] = json!({"url": endpoint.url("/validate"), "caBundle": BASE64_STANDARD.encode(&endpoint.certificate)});
+    webhook["webhooks"][0]["namespaceSelector"] =
+        json!({"matchLabels": {"kubernetes.io/metadata.name": site.name()}});
+    site.kube.apply(&webhook);
+
+    let kube = site.kube.clone();
+    let (template, mut count) = (site.cluster(&stack).object(), 0);
+    let mut create = |class: &str, version: &str| {
+        let mut cluster = template.clone();
+        count += 1;
+        cluster["metadata"]["name"] = format!("c{count}").into();
+        cluster["spec"]["topology"] = json!({"classRef": {"name": class}, "version": version});
+        kube.try_apply(&cluster).map_err(|refusal| refusal.message)
+    };
+    let refusal = eventually("the webhook", || {
+        create(&stack.class_name(), "v1.33.9")
+            .err()
+            .ok_or(String::new())
+    });
+    assert!(refusal.contains("is for v1.34"), "{refusal}");
+    assert_eq!(create(&stack.class_name(), "v1.34.99"), Ok(()));
+    assert_eq!(create("quick-start", "v1.20.0"), Ok(()));
+    assert_eq!(create("not-ours-1-30-v1", "v1.20.0"), Ok(()));
+    kube.annotate("Cluster", "early", "still", "writable");
+
+    create("demo-staged-1-32-v1", "v1.32.0").unwrap();
+    let leap = json!({"spec": {"topology": {"classRef": {"name": stack.class_name()}, "version": "v1.34.99"}}});
+    let refusal = kube
+        .try_patch("Cluster", &format!("c{count}"), &leap)
+        .unwrap_err();
+    assert!(
+        refusal.message.contains("one minor version"),
+        "{}",
+        refusal.message
+    );
+
+    let delete = |kind: &str, name: &str| {
+        installation.shell(&format!(
+            "kubectl delete -n {} {kind} {name} --dry-run=server 2>&1 || true",
+            kube.namespace()
+        ))
+    };
+    for (kind, name) in [(STACK, &stack.name), (RELEASE, &stack.tag())] {
+        assert!(delete(kind, name).contains("is used by Cluster"));
+        kube.annotate(
+            kind,
+            name,
+            "clusterctl.cluster.x-k8s.io/delete-for-move",
+            "",
+        );
+        assert!(delete(kind, name).contains("deleted"));
+    }
+
+    site.operator.kill();
+    kube.apply(&json!({"apiVersion": template["apiVersion"], "kind": "Cluster", "metadata": {"name": "plain"}, "spec": {"paused": false}}));
+}

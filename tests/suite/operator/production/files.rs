@@ -1,0 +1,136 @@
+//! The files in `deploy/`, and the release workflow.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use regex::Regex;
+
+use crate::support::installation::Installation;
+use crate::support::{debian_program, package_dir, program};
+
+fn run(program: PathBuf, arguments: &str) -> String {
+    let mut command = Command::new(program);
+    let output = command
+        .args(arguments.split(' '))
+        .current_dir(package_dir())
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(
+        output.status.success(),
+        "{printed}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    printed
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(package_dir().join(path)).unwrap_or_default()
+}
+
+#[test]
+fn generated_manifests_are_current() {
+    let check = |path: &str, wanted: String| {
+        if env::var_os("UPDATE_GENERATED").is_some() {
+            fs::write(package_dir().join(path), &wanted).unwrap();
+        }
+        assert!(read(path) == wanted, "{path} is stale; run `make generate`");
+    };
+    let render = |values: &str| {
+        run(
+            program("helm"),
+            &format!("template clusterstack deploy/chart -n clusterstack-system {values}"),
+        )
+    };
+    check("deploy/chart/files/crds.yaml", read("deploy/crds.yaml"));
+    check("deploy/install.yaml", render("--set createNamespace=true"));
+    check(
+        "deploy/clusterctl/addon-components.yaml",
+        render("-f deploy/clusterctl/values.yaml"),
+    );
+    assert!(
+        read("deploy/chart/Chart.yaml")
+            .contains(concat!("appVersion: ", env!("CARGO_PKG_VERSION")))
+    );
+}
+
+#[test]
+fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_it_needs() {
+    let installation = Installation::shared();
+    let options =
+        "--set name=other,admission.enabled=true,watchNamespace=default --set 'shards={a=b,!a}'";
+    let tried = installation.shell(&format!("helm template x deploy/chart {options} | kubectl apply --server-side --force-conflicts --dry-run=server -f -"));
+    assert_eq!(tried.matches("deployment.apps/").count(), 2, "{tried}");
+    assert!(
+        installation
+            .shell("helm template x deploy/chart --set replica=1 2>&1 || true")
+            .contains("'replica' not allowed")
+    );
+
+    for deed in [
+        "delete secrets",
+        "create pods",
+        "patch clusters.cluster.x-k8s.io",
+        "delete democlusters",
+        "create clusterrolebindings",
+        "patch crds",
+        "patch leases",
+    ] {
+        let account = "system:serviceaccount:clusterstack-system:clusterstack";
+        assert_eq!(
+            installation.shell(&format!(
+                "kubectl auth can-i {deed} -n default --as {account} || true"
+            )),
+            "no\n",
+            "{deed}"
+        );
+    }
+}
+
+#[test]
+fn actionlint_accepts_the_workflow_and_promtool_the_alerts() {
+    run(
+        program("actionlint"),
+        &format!(
+            "-shellcheck {} .github/workflows/release.yaml",
+            program("shellcheck").display()
+        ),
+    );
+    if let Some(promtool) = debian_program("promtool") {
+        run(promtool, "test rules deploy/monitoring/alerts.test.yaml");
+    }
+}
+
+/// Every metric and label that the dashboard and the alerts use must be in this scrape.
+pub fn assert_queries_fit(metrics: &str) {
+    let dashboard: serde_json::Value =
+        serde_json::from_str(&read("deploy/monitoring/dashboard.json")).unwrap();
+    let alerts = read("deploy/chart/files/alerts.yaml");
+    let panels = dashboard["panels"].as_array().unwrap().iter();
+    let queries = panels.map(|panel| panel["targets"][0]["expr"].as_str().unwrap());
+    let [names, labels] =
+        [r"clusterstack_\w+", r#"by \(([^)]*)\)|(\w+)=""#].map(|it| Regex::new(it).unwrap());
+    for query in queries.chain(
+        alerts
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("expr: ")),
+    ) {
+        assert!(names.is_match(query), "{query}");
+        for name in names.find_iter(query) {
+            let sample = metrics
+                .lines()
+                .find(|line| line.split(['{', ' ']).next() == Some(name.as_str()));
+            let sample = sample.unwrap_or_else(|| panic!("{query}: no such metric in\n{metrics}"));
+            for label in labels
+                .captures_iter(query)
+                .flat_map(|found| found.extract::<1>().1[0].split(", "))
+            {
+                assert!(
+                    sample.contains(&format!("{label}=\"")),
+                    "{query}: no {label} in {sample}"
+                );
+            }
+        }
+    }
+}

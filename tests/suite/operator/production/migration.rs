@@ -1,0 +1,109 @@
+//! The commands of the migration guide, with real Helm, and then the Deployment's own arguments.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{assert_second_release, two_releases};
+use crate::operator::life::Life;
+use crate::support::installation::{HOME, Installation};
+use crate::support::kube::{items, text};
+use crate::support::management::{any_fields_crd, shared_workload};
+use crate::support::package_dir;
+use crate::support::site::{ADDON, RELEASE, STACK, cluster_stack};
+use crate::support::stack::Stack;
+
+#[test]
+fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
+    let guide = fs::read_to_string(package_dir().join("docs/migrate.md")).unwrap();
+    let blocks: Vec<_> = guide
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect();
+    let [_, prepare, swap, back] = blocks[..] else {
+        panic!("the guide has other steps")
+    };
+    let installation = Installation::empty();
+    let run = |script: &str| {
+        installation.shell(&format!(
+            "RELEASE=cso NAMESPACE={HOME} IMAGE=clusterstack\n{script}"
+        ))
+    };
+    let (server, kube) = (
+        &installation.management.server,
+        installation.management.server.kube(HOME),
+    );
+    let mut extensions = any_fields_crd("runtime.cluster.x-k8s.io", "v1alpha1", "ExtensionConfig");
+    extensions["spec"]["scope"] = "Cluster".into();
+    kube.install(&[extensions]);
+    run("helm install $RELEASE testdata/previous-operator -n $NAMESPACE --create-namespace");
+    let mut old = cluster_stack(&Stack::multi_stage().named("old"));
+    old["spec"]["versions"] = json!([]);
+    let uid = kube.apply(&old)["metadata"]["uid"].clone();
+    let remains = || {
+        [
+            "Deployment",
+            "ValidatingWebhookConfiguration",
+            "ExtensionConfig",
+        ]
+        .map(|kind| kube.names(kind).join(","))
+    };
+
+    run(&format!("{prepare}{swap}"));
+    assert_eq!(remains(), ["clusterstack", "", ""]);
+    assert!(
+        run("kubectl get crd clusterstacks.clusterstack.x-k8s.io -o yaml").contains("addonValues")
+    );
+
+    installation.start_controllers();
+    let mut site = installation.site();
+    let deployment = kube.get("Deployment", "clusterstack");
+    let arguments = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]);
+    assert_eq!(arguments[0], "run");
+    site.operator
+        .remove_flag("--namespace")
+        .remove_flag("--leader-elect");
+    for (name, value) in arguments[1..]
+        .iter()
+        .map(|flag| text(flag).split_once('=').unwrap())
+    {
+        // That one names the pod's volume.
+        if name != "--cache-dir" {
+            site.operator.flag(name, value);
+        }
+    }
+    site.operator.start();
+    let mut life = Life::on(shared_workload(), site);
+    let [first, second] = two_releases(&mut life);
+    life.install(&first);
+
+    // The API server restarts under it. It may lose its Lease meanwhile, and is then restarted, as its pod would be.
+    server.kill();
+    server.revive();
+    life.move_to(&second);
+    crate::support::wait::eventually("the upgrade", || {
+        if life.site.operator.process().exit_status().is_some() {
+            life.site.operator.restart();
+        }
+        life.kube.find("ConfigMap", "comes").ok_or(String::new())
+    });
+    life.settled();
+    assert_second_release(&life);
+    assert!(!life.site.operator.log().contains("forbidden"));
+    assert!(life.site.operator.terminate().success());
+
+    run(back);
+    assert_eq!(remains(), ["previous"; 3]);
+    assert_eq!(kube.get(STACK, "old")["metadata"]["uid"], uid);
+    assert_eq!(life.site.kube.names(RELEASE).len(), 2);
+    assert_eq!(life.site.kube.names(ADDON).len(), 1);
+    assert_eq!(
+        life.site.kube.names("Secret"),
+        [format!("{}-kubeconfig", life.cluster.name)]
+    );
+
+    // With our chart, even an uninstall keeps them.
+    run(&format!("{swap}helm uninstall $RELEASE -n $NAMESPACE"));
+    assert_eq!(kube.get(STACK, "old")["metadata"]["uid"], uid);
+}

@@ -1,0 +1,196 @@
+//! A go-between for an API server, which can stop at a write, hold back watches or expire them.
+
+use std::future::pending;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::{Body, Bytes, to_bytes};
+use axum::extract::{Request, State};
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::stream;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use super::kube::text;
+
+const EXPIRED: &str = r#"{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","message":"too old","reason":"Expired","code":410}}"#;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Watches {
+    #[default]
+    Flow,
+    /// Events wait.
+    Lag,
+    /// The events that wait are lost, and each watch ends with 410.
+    Expire,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Trap {
+    #[default]
+    None,
+    Set {
+        writes: u32,
+        is_delivered: bool,
+    },
+    Sprung,
+}
+
+/// Stands before any number of servers, and counts their writes together.
+pub struct Relay {
+    runtime: Runtime,
+    trap: Arc<Mutex<Trap>>,
+    watches: watch::Sender<Watches>,
+}
+
+#[derive(Clone)]
+struct Route {
+    http: reqwest::Client,
+    server: String,
+    token: String,
+    trap: Arc<Mutex<Trap>>,
+    watches: watch::Sender<Watches>,
+}
+
+impl Relay {
+    pub fn new() -> Self {
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        Self {
+            runtime: runtime
+                .worker_threads(1)
+                .enable_all()
+                .build()
+                .expect("a runtime"),
+            trap: Arc::default(),
+            watches: watch::Sender::default(),
+        }
+    }
+
+    /// A kubeconfig that leads through the relay to where this one leads.
+    pub fn before(&self, kubeconfig: &Value) -> Value {
+        let cluster = &kubeconfig["clusters"][0]["cluster"];
+        let ca = BASE64_STANDARD.decode(text(&cluster["certificate-authority-data"]));
+        let ca = reqwest::Certificate::from_pem(&ca.expect("base64")).expect("a certificate");
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([ca]);
+        let route = Route {
+            http: http.build().expect("a client"),
+            server: text(&cluster["server"]).into(),
+            token: text(&kubeconfig["users"][0]["user"]["token"]).into(),
+            trap: self.trap.clone(),
+            watches: self.watches.clone(),
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port");
+        let mut relayed = kubeconfig.clone();
+        relayed["clusters"][0]["cluster"] =
+            json!({"server": format!("http://{}", listener.local_addr().expect("an address"))});
+        listener.set_nonblocking(true).expect("a socket");
+        self.runtime.spawn(async {
+            let listener = tokio::net::TcpListener::from_std(listener).expect("a socket");
+            axum::serve(listener, Router::new().fallback(forward).with_state(route)).await
+        });
+        relayed
+    }
+
+    /// Lets so many writes through and answers none after them. The next may still be delivered.
+    pub fn stop_after(&self, writes: u32, is_delivered: bool) {
+        *self.trap.lock() = Trap::Set {
+            writes,
+            is_delivered,
+        };
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        *self.trap.lock() == Trap::Sprung
+    }
+
+    pub fn go_on(&self) {
+        *self.trap.lock() = Trap::None;
+    }
+
+    pub fn set(&self, watches: Watches) {
+        self.watches.send_replace(watches);
+    }
+
+    /// Whether every watch has ended.
+    pub fn is_unwatched(&self) -> bool {
+        self.watches.receiver_count() == 0
+    }
+}
+
+async fn forward(State(route): State<Route>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(body) = to_bytes(body, usize::MAX).await else {
+        return Response::default();
+    };
+    let uri = head.uri.to_string();
+    let is_write = !head.method.is_safe() && !uri.contains("/events") && !uri.contains("/leases");
+    let (is_delivered, is_answered) = {
+        let mut trap = route.trap.lock();
+        match *trap {
+            Trap::Set {
+                writes: 0,
+                is_delivered,
+            } if is_write => {
+                *trap = Trap::Sprung;
+                (is_delivered, false)
+            }
+            Trap::Set { ref mut writes, .. } if is_write => {
+                *writes -= 1;
+                (true, true)
+            }
+            Trap::Sprung if is_write => (false, false),
+            _ => (true, true),
+        }
+    };
+    let mut headers = head.headers;
+    headers.remove("authorization");
+    headers.remove("host");
+    let upstream = route
+        .http
+        .request(head.method, format!("{}{uri}", route.server));
+    let upstream = upstream
+        .headers(headers)
+        .bearer_auth(&route.token)
+        .body(body);
+    if !is_answered {
+        if is_delivered {
+            // It goes on when the caller has gone.
+            tokio::spawn(upstream.send());
+        }
+        return pending().await;
+    }
+    let Ok(answer) = upstream.send().await else {
+        return Response::builder()
+            .status(502)
+            .body(Body::empty())
+            .expect("a response");
+    };
+    let response = Response::builder()
+        .status(answer.status())
+        .header("content-type", "application/json");
+    let body = if uri.contains("watch=true") {
+        events(answer, route.watches.subscribe())
+    } else {
+        answer.bytes().await.unwrap_or_default().into()
+    };
+    response.body(body).expect("a response")
+}
+
+fn events(answer: reqwest::Response, mode: watch::Receiver<Watches>) -> Body {
+    Body::from_stream(stream::unfold(Some((answer, mode)), async |open| {
+        let (mut answer, mut mode) = open?;
+        let chunk = tokio::select! {
+            chunk = answer.chunk() => Some(chunk.ok()??),
+            _ = mode.wait_for(|mode| *mode == Watches::Expire) => None,
+        };
+        let now = *mode.wait_for(|mode| *mode != Watches::Lag).await.ok()?;
+        Some(match chunk.filter(|_| now == Watches::Flow) {
+            Some(chunk) => (Ok::<_, std::io::Error>(chunk), Some((answer, mode))),
+            None => (Ok(Bytes::from(format!("{EXPIRED}\n"))), None),
+        })
+    }))
+}
