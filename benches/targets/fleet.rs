@@ -32,10 +32,10 @@ pub fn rollout() -> Vec<Figure> {
         objects.len()
     );
 
-    let servers = fresh_servers();
     site.operator.start();
     site.kube.apply(&release.cluster_stack());
     site.wait_ready(RELEASE, &release.tag);
+    let servers = fresh_servers();
     let (idle, before) = (site.operator.memory("VmRSS"), site.operator.cpu_time());
     let mut clusters = Vec::new();
     for (number, server) in servers.iter().enumerate() {
@@ -82,7 +82,7 @@ pub fn rollout() -> Vec<Figure> {
             requests.collect(),
             AtMost(75.0),
         ),
-        figure("resident memory before", "MiB", idle, 20.0),
+        figure("resident memory, idle with the stack", "MiB", idle, 20.0),
         figure("its peak", "MiB", site.operator.memory("VmHWM"), 64.0),
     ]
 }

@@ -33,6 +33,8 @@ providerResources:
     - dockermachinetemplates
     - openstackclustertemplates
     - openstackmachinetemplates
+  infrastructure.clusterstack.x-k8s.io: [openstackclusterstackreleases, openstackclusterstackreleasetemplates]
+  openstack.k-orc.cloud: [images]
 
 admission:
   enabled: false

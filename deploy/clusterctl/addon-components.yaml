@@ -1004,6 +1004,12 @@ rules:
   - apiGroups: ["infrastructure.cluster.x-k8s.io"]
     resources: ["dockerclustertemplates","dockermachinetemplates","openstackclustertemplates","openstackmachinetemplates"]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ["infrastructure.clusterstack.x-k8s.io"]
+    resources: ["openstackclusterstackreleases","openstackclusterstackreleasetemplates"]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ["openstack.k-orc.cloud"]
+    resources: ["images"]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 # Source: clusterstack/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

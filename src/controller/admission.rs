@@ -23,10 +23,12 @@ pub async fn objection(
     old: &Json,
     new: &Json,
 ) -> Result<Option<String>, Problem> {
-    let key = capi::key_of(if new.is_null() { old } else { new });
+    let object = if new.is_null() { old } else { new };
+    let (key, labels) = (capi::key_of(object), capi::labels_of(object));
     let is_deletion = new.is_null() && old["metadata"]["annotations"][MOVING].is_null();
     match kind {
         _ if !operator.settings.watches(&key.namespace) => Ok(None),
+        _ if operator.settings.scope.filters_out(&labels) => Ok(None),
         "Cluster" if !new.is_null() => to_cluster(operator, old, new).await,
         "ClusterStackRelease" if is_deletion => to_deleting(operator, &[key]).await,
         "ClusterStack" if is_deletion => {

@@ -54,7 +54,7 @@ impl ClusterView {
             release: release
                 .zip(namespace)
                 .map(|(name, namespace)| Key::new(namespace, name.object_name())),
-            labels: BTreeMap::deserialize(&metadata["labels"]).unwrap_or_default(),
+            labels: labels_of(cluster),
             initialized: status["initialization"]["controlPlaneInitialized"] == true
                 || conditions.any(|found| {
                     found["type"] == "ControlPlaneInitialized" && found["status"] == "True"
@@ -71,6 +71,10 @@ impl ClusterView {
 pub fn key_of(cluster: &Json) -> Key {
     let [namespace, name] = ["namespace", "name"].map(|field| text(&cluster["metadata"][field]));
     Key::new(namespace.unwrap_or_default(), name.unwrap_or_default())
+}
+
+pub fn labels_of(object: &Json) -> BTreeMap<String, String> {
+    BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
 }
 
 /// A digest of all of an object but the server's bookkeeping.

@@ -88,6 +88,7 @@ impl LabelSelector {
 pub struct Scope {
     selector: Selector,
     keys: BTreeSet<String>,
+    watch_filter: String,
 }
 
 impl Scope {
@@ -102,11 +103,17 @@ impl Scope {
         Self {
             selector: selector.into_iter().collect(),
             keys,
+            watch_filter: watch_filter.into(),
         }
     }
 
     pub(super) fn covers(&self, labels: &Labels) -> bool {
         self.selector.matches(labels)
+    }
+
+    /// Whether the object is some other operator's, and not just another shard's.
+    pub(super) fn filters_out(&self, labels: &Labels) -> bool {
+        !self.watch_filter.is_empty() && labels.get(WATCH_FILTER) != Some(&self.watch_filter)
     }
 
     /// Puts an object into the scopes that `from` is in.
@@ -152,6 +159,14 @@ mod tests {
             let scope = text.parse().ok().map(|it| Scope::new(&it, ""));
             assert_eq!(scope.map(|it| it.covers(&labels)), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn only_the_watch_filter_makes_an_object_another_operators() {
+        let scope = Scope::new(&"shard=a".parse().unwrap(), "mine");
+        let labels = |filter: &str| Labels::from([(WATCH_FILTER.into(), filter.into())]);
+        assert!(!scope.covers(&labels("mine")) && !scope.filters_out(&labels("mine")));
+        assert!(scope.filters_out(&labels("theirs")) && scope.filters_out(&Labels::new()));
     }
 
     proptest! {

@@ -29,7 +29,9 @@ pub async fn holdup(
 ) -> Result<Option<String>, Problem> {
     let management = &operator.management;
     let cluster_key = capi::key_of(cluster);
-    let Some(release) = ClusterView::of(cluster).release else {
+    let view = ClusterView::of(cluster);
+    let is_foreign = operator.settings.scope.filters_out(&view.labels);
+    let Some(release) = view.release.filter(|_| !is_foreign) else {
         return Ok(None);
     };
     if !operator.settings.watches(&cluster_key.namespace)

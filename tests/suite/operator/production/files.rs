@@ -7,7 +7,9 @@ use std::{env, fs};
 use regex::Regex;
 
 use crate::support::installation::Installation;
-use crate::support::{debian_program, package_dir, program};
+use crate::support::kube::{documents, items, text};
+use crate::support::real::RealRelease;
+use crate::support::{corpus, debian_program, package_dir, program};
 
 fn run(program: PathBuf, arguments: &str) -> String {
     let mut command = Command::new(program);
@@ -85,6 +87,35 @@ fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_
             "no\n",
             "{deed}"
         );
+    }
+}
+
+#[test]
+fn the_default_role_may_write_what_real_classes_hold() {
+    let Some(corpus) = corpus() else { return };
+    let shipped = documents(&read("deploy/install.yaml"));
+    let rules: Vec<_> = shipped
+        .iter()
+        .filter_map(|it| it["rules"].as_array())
+        .flatten()
+        .collect();
+    for release in RealRelease::all(&corpus) {
+        let address = format!("github://acme/stacks/{}", release.tag);
+        let class = release.site().operator.command(&["render", &address]);
+        assert!(class.status.success(), "{address}");
+        for object in documents(&String::from_utf8_lossy(&class.stdout)) {
+            let group = text(&object["apiVersion"]).split('/').next().unwrap();
+            let kind = text(&object["kind"]).to_lowercase();
+            let has = |list: &serde_json::Value, word: &str| {
+                items(list).iter().any(|it| text(it).starts_with(word))
+            };
+            let allows = |rule: &&serde_json::Value| {
+                has(&rule["verbs"], "create")
+                    && has(&rule["apiGroups"], group)
+                    && has(&rule["resources"], &kind)
+            };
+            assert!(rules.iter().any(allows), "{kind}.{group} of {address}");
+        }
     }
 }
 
