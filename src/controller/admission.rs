@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::Operator;
 use super::capi::{self, ClusterView};
-use super::problem::{Context, Problem, enumerate};
+use super::problem::{Context, Problem};
 use super::queue::Key;
 use crate::api::ClusterStackRelease;
 use crate::cluster::Path;
@@ -50,11 +50,10 @@ pub async fn objection(
 
 async fn to_deleting(operator: &Operator, releases: &[Key]) -> Result<Option<String>, Problem> {
     for release in releases {
-        let users = capi::users_of(operator, release).await?;
-        if !users.is_empty() {
-            let users = enumerate(users.iter().map(|user| capi::name_for(user, release)), ", ");
+        // No name is given, since anyone who reaches the port can ask.
+        if !capi::users_of(operator, release).await?.is_empty() {
             return Ok(Some(format!(
-                "the release {} is used by {users}; move or delete those first",
+                "the release {} is used by Clusters, which `clusterstack status` shows; move or delete those first",
                 release.name
             )));
         }

@@ -18,6 +18,10 @@ impl Hooks {
     pub fn parts(&self) -> impl Iterator<Item = &Resolved> {
         self.0.iter()
     }
+
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut Resolved> {
+        self.0.iter_mut()
+    }
 }
 
 /// Resolves a chart's manifests into its plain objects and its hooks.

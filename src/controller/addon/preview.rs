@@ -107,7 +107,7 @@ pub async fn preview(
         let mut rendered =
             rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
         let occasion = inputs.occasion(chart, &plan.progress().release);
-        (state.inherited).lay_over(&mut rendered.resolved.objects, &occasion, Timestamp::now());
+        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
         let is_new = state.rendered(chart, rendered.ids()).is_new;
         let hooks = [HookPhase::Pre, HookPhase::Post]
             .map(|phase| &rendered.hooks.of(is_new, phase).objects);

@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::values::Secrets;
 use super::workload::{NAMESPACE, Workload};
 use crate::chart::Capabilities;
-use crate::cluster::{Answered, Discovery, LiveLookup, ObjectId, Resolved};
+use crate::cluster::{Answered, Desired, Discovery, LiveLookup, ObjectId, Resolved};
 use crate::controller::problem::Problem;
 use crate::controller::processor::off_thread;
 use crate::release::{AddonInput, Release, RenderError};
@@ -34,6 +34,19 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// The plain objects, and then the hooks once for each of their events.
+    pub fn objects(&self) -> impl Iterator<Item = &Desired> {
+        let parts = [&self.resolved].into_iter().chain(self.hooks.parts());
+        parts.flat_map(|part| &part.objects)
+    }
+
+    pub fn objects_mut(&mut self) -> Vec<&mut Desired> {
+        let parts = [&mut self.resolved]
+            .into_iter()
+            .chain(self.hooks.parts_mut());
+        parts.flat_map(|part| &mut part.objects).collect()
+    }
+
     /// Every object that the chart has for this cluster, whether or not it can be sent yet.
     pub fn ids(&self) -> BTreeSet<ObjectId> {
         let mut ids = BTreeSet::new();

@@ -1,5 +1,7 @@
 //! Taking over a chart whose objects are in the cluster and not in the state.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::Value as Json;
@@ -39,7 +41,7 @@ impl Work<'_> {
             self.adopt(chart, rendered, holds_pods.then_some(&occasion))
                 .await?;
         }
-        let objects = &mut rendered.resolved.objects;
+        let objects = rendered.objects_mut();
         let held = (self.store.state.inherited).lay_over(objects, &occasion, Timestamp::now());
         rendered.warnings.extend(held.iter().map(|id| {
             format!("chart {chart}: the pod template of {id} differs from the release's; it is left until the release or the values change")
@@ -47,68 +49,75 @@ impl Work<'_> {
         Ok(())
     }
 
+    /// `hold` is the occasion for which pod templates that differ are held, if they are.
     async fn adopt(
         &mut self,
         chart: &str,
         rendered: &Rendered,
         hold: Option<&str>,
     ) -> Result<(), Problem> {
-        let is_unlisted = |object: &&Desired| !self.store.state.inventory.contains(&object.id);
-        let objects: Vec<_> = rendered
-            .resolved
-            .objects
-            .iter()
-            .filter(is_unlisted)
-            .collect();
-        let hooks = rendered.hooks.parts().flat_map(|part| &part.objects);
-        let hooks: Vec<_> = hooks.filter(is_unlisted).collect();
-        let connection = &self.at.workload.connection;
+        let (state, connection) = (&self.store.state, &self.at.workload.connection);
+        let mut seen = BTreeSet::new();
+        let is_new = |object: &&Desired| {
+            !state.inventory.contains(&object.id) && seen.insert(object.id.clone())
+        };
+        let objects: Vec<_> = rendered.objects().filter(is_new).collect();
         let live = cluster::take_over(connection, &objects)
             .await
             .map_err(failed)?;
+        if live.iter().all(Option::is_none) {
+            return Ok(());
+        }
 
-        let mut inherited = self.store.state.inherited.clone();
-        if live.iter().any(Option::is_some) {
-            let generator = Generator::fresh(Timestamp::now() + MUCH_LATER).rehearsing();
-            let release = self.at.release.load().await?;
-            let other = render(
-                release,
-                chart,
-                &self.at.inputs,
-                &self.at.workload,
-                generator,
-            )
-            .await?;
-            for (&object, live) in objects.iter().zip(&live) {
-                let Some(live) = live else { continue };
-                if let Some(other) = other.resolved.objects.iter().find(|it| it.id == object.id) {
-                    inherited.keep_generated(object, &other.body, live);
-                }
-                if let (Some(occasion), Some(pointer)) = (hold, pod_template(&object.id)) {
-                    let mut tried = [object.clone()];
-                    inherited.lay_over(&mut tried, occasion, Timestamp::now());
-                    let compared = cluster::compare(connection, &tried[0], &[])
-                        .await
-                        .map_err(failed)?;
-                    let template = live.pointer(pointer).unwrap_or(&Json::Null);
-                    if !(compared.applied)
-                        .is_ok_and(|applied| applied.pointer(pointer) == Some(template))
-                    {
-                        inherited.keep(object, pointer, template, hold);
-                    }
-                }
-            }
+        let generator = Generator::fresh(Timestamp::now() + MUCH_LATER).rehearsing();
+        let release = self.at.release.load().await?;
+        let other = render(
+            release,
+            chart,
+            &self.at.inputs,
+            &self.at.workload,
+            generator,
+        )
+        .await?;
+        let mut inherited = state.inherited.clone();
+        for (object, live) in objects.iter().zip(&live) {
+            let other = other
+                .objects()
+                .find(|it| it.id == object.id)
+                .unwrap_or(object);
+            inherited.keep_generated(object, &other.body, live.as_ref().unwrap_or(&Json::Null));
         }
-        // The Go operator applied hooks as plain objects. Listed, they are pruned in their time.
-        for hook in hooks {
-            if cluster::take_over(connection, &[hook])
-                .await
-                .map_err(failed)?[0]
-                .is_some()
+
+        let mut tried: Vec<_> = objects.iter().copied().cloned().collect();
+        inherited.lay_over(
+            tried.iter_mut().collect(),
+            hold.unwrap_or_default(),
+            Timestamp::now(),
+        );
+        let mut hooks = Vec::new();
+        for ((object, tried), live) in objects.iter().zip(&tried).zip(&live) {
+            let Some(live) = live else { continue };
+            if !rendered
+                .resolved
+                .objects
+                .iter()
+                .any(|plain| plain.id == object.id)
             {
-                self.store.state.inventory.announce([Entry::of_hook(hook)]);
+                // The Go operator applied hooks as plain objects. Listed, they are pruned in their time.
+                hooks.push(Entry::of_hook(object));
+            } else if let (Some(occasion), Some(pointer)) = (hold, pod_template(&object.id)) {
+                let compared = cluster::compare(connection, tried, &[])
+                    .await
+                    .map_err(failed)?;
+                let template = live.pointer(pointer).unwrap_or(&Json::Null);
+                if !(compared.applied)
+                    .is_ok_and(|applied| applied.pointer(pointer) == Some(template))
+                {
+                    inherited.hold(object, pointer, template.clone(), occasion);
+                }
             }
         }
+        self.store.state.inventory.announce(hooks);
         self.store.state.inherited = inherited;
         Ok(())
     }

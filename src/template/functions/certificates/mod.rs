@@ -77,6 +77,11 @@ pub fn is_due_for_renewal(pem: &[u8], now: jiff::Timestamp) -> bool {
     x509::facts(pem).is_ok_and(|facts| facts.renewal().is_some_and(|at| at <= now))
 }
 
+/// Whether the text is a certificate that signs no others and has ended by that time.
+pub fn is_leaf_expired(pem: &[u8], at: jiff::Timestamp) -> bool {
+    x509::facts(pem).is_ok_and(|facts| facts.role != Role::Authority && facts.not_after <= at)
+}
+
 fn private_key(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let generate: fn() -> Result<String, Fault> = match &**args.str(0) {
         b"" | b"rsa" => || Key::rsa(rcgen::RsaKeySize::_4096)?.to_pem(),

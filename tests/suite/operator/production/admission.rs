@@ -73,7 +73,7 @@ fn b1_c17_admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters
         ))
     };
     for (kind, name) in [(STACK, &stack.name), (RELEASE, &stack.tag())] {
-        assert!(delete(kind, name).contains("is used by Cluster"));
+        assert!(delete(kind, name).contains("is used by Clusters"));
         kube.annotate(
             kind,
             name,

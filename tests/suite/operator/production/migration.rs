@@ -104,6 +104,8 @@ fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
     );
 
     // With our chart, even an uninstall keeps them.
-    run(&format!("{swap}helm uninstall $RELEASE -n $NAMESPACE"));
+    run(&format!(
+        "{prepare}{swap}helm uninstall $RELEASE -n $NAMESPACE"
+    ));
     assert_eq!(kube.get(STACK, "old")["metadata"]["uid"], uid);
 }
