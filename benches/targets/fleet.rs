@@ -89,9 +89,9 @@ pub fn rollout() -> Vec<Figure> {
 
 pub fn each<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     scope(|scope| {
-        items
-            .iter()
-            .for_each(|item| drop(scope.spawn(|| work(item))))
+        for item in items {
+            scope.spawn(|| work(item));
+        }
     });
 }
 
