@@ -2,11 +2,9 @@
 
 use serde_json::json;
 
-use super::class_region;
 use crate::support::site::{STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::status::is_true;
-use crate::support::wait::eventually;
 
 #[test]
 fn class_values_reach_only_releases_that_no_cluster_uses() {
@@ -23,11 +21,10 @@ fn class_values_reach_only_releases_that_no_cluster_uses() {
             .wait_until("ConfigMap", &format!("frozen-{}", stack.version), |it| {
                 it["data"]["region"] == region
             });
-        eventually(region, || {
-            Some(class_region(&site, stack))
-                .filter(|it| it == region)
-                .ok_or(String::new())
-        });
+        site.kube
+            .wait_until("DemoClusterTemplate", &stack.class_name(), |it| {
+                it["spec"]["template"]["spec"]["region"] == region
+            });
     };
     site.install(&v1);
     set(json!({"classValues": {"region": "east"}}));
