@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::figure::Figure;
 use crate::figure::Target::AtMost;
-use crate::support::api_server::ApiServer;
+use crate::support::api_server::{ApiServer, Request};
 use crate::support::corpus;
 use crate::support::real::RealRelease;
 use crate::support::site::{ADDON, Site};
@@ -25,15 +25,8 @@ pub fn check() -> Vec<Figure> {
     // The first checks see the APIService's status arrive, and what `lookup` now finds.
     sleep(Duration::from_secs(3));
 
-    let count_writes = |site: &Site| {
-        let requests = [site.requests(), workload.requests()].concat();
-        requests
-            .iter()
-            .filter(|request| request.is_write())
-            .map(|_| 1.0)
-            .sum::<f64>()
-    };
-    let (mut cpu, mut writes) = (Vec::new(), vec![-count_writes(&site)]);
+    let writes = |site: &Site| count_writes(&[site.requests(), workload.requests()]);
+    let (mut cpu, writes_before) = (Vec::new(), writes(&site));
     for _ in 0..5 {
         let before = (site.operator.passes(ADDON), site.operator.cpu_time());
         sleep(Duration::from_secs(4));
@@ -41,7 +34,6 @@ pub fn check() -> Vec<Figure> {
         let passes = u32::try_from(site.operator.passes(ADDON) - before.0).expect("a few passes");
         cpu.push((spent / passes).as_secs_f64() * 1000.0);
     }
-    writes[0] += count_writes(&site);
     vec![
         Figure::new(
             format!("CPU for one check of {}", release.tag),
@@ -49,11 +41,17 @@ pub fn check() -> Vec<Figure> {
             cpu,
             AtMost(30.0),
         ),
-        Figure::new(
-            "writes in all of those checks".to_owned(),
+        Figure::at_most(
+            "writes in all of those checks",
             "requests",
-            writes,
-            AtMost(0.0),
+            writes(&site) - writes_before,
+            0.0,
         ),
     ]
+}
+
+/// The writes in these audit logs, as a sample.
+pub fn count_writes(logs: &[Vec<Request>]) -> f64 {
+    let writes = logs.iter().flatten().filter(|request| request.is_write());
+    writes.map(|_| 1.0).sum()
 }

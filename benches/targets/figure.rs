@@ -29,6 +29,11 @@ impl Figure {
         }
     }
 
+    /// One sample, with the most that it may be.
+    pub fn at_most(what: &str, unit: &'static str, sample: f64, most: f64) -> Self {
+        Self::new(what.into(), unit, vec![sample], Target::AtMost(most))
+    }
+
     fn median(&self) -> f64 {
         self.samples[self.samples.len() / 2]
     }

@@ -11,7 +11,7 @@ use crate::support::api_server::{ApiServer, User};
 use crate::support::corpus;
 use crate::support::installation::shell;
 use crate::support::operator::Operator;
-use crate::support::process::scratch;
+use crate::support::process::{children_cpu_time, scratch};
 use crate::support::real::RealRelease;
 use crate::support::site::RELEASE;
 
@@ -60,17 +60,15 @@ pub fn rollout() -> Vec<Figure> {
     let requests = servers
         .iter()
         .map(|server| server.requests().iter().map(|_| 1.0).sum());
-    let figure =
-        |what: &str, unit, sample, most| Figure::new(what.into(), unit, vec![sample], AtMost(most));
     vec![
-        figure(
+        Figure::at_most(
             "rollout time",
             "% of the floor",
             100.0 * took / floor,
             150.0,
         ),
-        figure("CPU a cluster", "ms", 1000.0 * cpu, 300.0),
-        figure(
+        Figure::at_most("CPU a cluster", "ms", 1000.0 * cpu, 300.0),
+        Figure::at_most(
             "the same",
             "% of the baseline",
             100.0 * cpu / baseline_cpu,
@@ -82,8 +80,8 @@ pub fn rollout() -> Vec<Figure> {
             requests.collect(),
             AtMost(75.0),
         ),
-        figure("resident memory, idle with the stack", "MiB", idle, 20.0),
-        figure("its peak", "MiB", site.operator.memory("VmHWM"), 64.0),
+        Figure::at_most("resident memory, idle with the stack", "MiB", idle, 20.0),
+        Figure::at_most("its peak", "MiB", site.operator.memory("VmHWM"), 64.0),
     ]
 }
 
@@ -165,22 +163,10 @@ fn baseline(release: &RealRelease) -> (f64, f64) {
         done",
         source.path().display()
     );
-    let (began, before) = (Instant::now(), children_cpu());
+    let (began, before) = (Instant::now(), children_cpu_time());
     each(&servers, |server| drop(shell(server, &script)));
     (
         began.elapsed().as_secs_f64(),
-        (children_cpu() - before) / f64::from(SERVERS),
+        (children_cpu_time().saturating_sub(before) / SERVERS).as_secs_f64(),
     )
-}
-
-/// The seconds that the processes which have ended have used.
-fn children_cpu() -> f64 {
-    let stat = std::fs::read_to_string("/proc/self/stat").expect("Linux's /proc");
-    let fields = stat.rsplit(')').next().expect("fields").split_whitespace();
-    fields
-        .skip(13)
-        .take(2)
-        .flat_map(str::parse::<f64>)
-        .sum::<f64>()
-        / 100.0
 }

@@ -4,8 +4,8 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use crate::drift::count_writes;
 use crate::figure::Figure;
-use crate::figure::Target::AtMost;
 use crate::fleet::{await_ready, each};
 use crate::support::api_server::{ApiServer, User};
 use crate::support::management::{ClusterApi, Management};
@@ -47,25 +47,23 @@ struct Run {
 pub fn rollouts() -> Vec<Figure> {
     let [hundred, hanging, thousand] =
         [(100, 0), (100, 10), (1000, 0)].map(|(all, hanging)| run(all, hanging));
-    let figure =
-        |what: &str, unit, sample, most| Figure::new(what.into(), unit, vec![sample], AtMost(most));
     vec![
-        figure("1,000 Clusters", "s", thousand.seconds, 120.0),
-        figure("peak memory", "MiB", thousand.peak, 256.0),
-        figure(
+        Figure::at_most("1,000 Clusters", "s", thousand.seconds, 120.0),
+        Figure::at_most("peak memory", "MiB", thousand.peak, 256.0),
+        Figure::at_most(
             "time, over that of 100",
             "times",
             thousand.seconds / hundred.seconds,
             12.0,
         ),
-        figure(
+        Figure::at_most(
             "CPU, over that of 100",
             "times",
             thousand.cpu / hundred.cpu,
             12.0,
         ),
-        figure("writes when idle", "requests", thousand.idle_writes, 0.0),
-        figure(
+        Figure::at_most("writes when idle", "requests", thousand.idle_writes, 0.0),
+        Figure::at_most(
             "90 of 100 while the rest hang",
             "% of the time for 100",
             100.0 * hanging.seconds / hundred.seconds,
@@ -129,14 +127,8 @@ fn run(all: u32, hanging: u32) -> Run {
         began.elapsed().as_secs_f64(),
         site.operator.cpu_time().as_secs_f64(),
     );
-    let writes = |site: &Site| {
-        let requests = [site.management.server.requests(), workload.requests()].concat();
-        requests
-            .iter()
-            .filter(|it| it.is_write())
-            .map(|_| 1.0)
-            .sum::<f64>()
-    };
+    let writes =
+        |site: &Site| count_writes(&[site.management.server.requests(), workload.requests()]);
     sleep(Duration::from_secs(2));
     let before = writes(&site);
     sleep(Duration::from_millis(u64::from(all) * 15));

@@ -164,12 +164,7 @@ impl Operator {
 
     /// The processor time that it has used.
     pub fn cpu_time(&mut self) -> Duration {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process().id()));
-        let stat = stat.expect("Linux's /proc");
-        // User and system time follow the name, in hundredths of a second.
-        let fields = stat.rsplit(')').next().expect("fields").split_whitespace();
-        let ticks: u64 = fields.skip(11).take(2).flat_map(str::parse::<u64>).sum();
-        Duration::from_millis(ticks * 10)
+        self.process().cpu_time()
     }
 
     /// A field of its status in `/proc`, such as `VmRSS`, in MiB.

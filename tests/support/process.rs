@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -117,6 +118,11 @@ impl Process {
     }
 
     /// Everything that it has printed.
+    /// The processor time that it has used.
+    pub fn cpu_time(&self) -> Duration {
+        times_in_stat(&self.id().to_string(), 11)
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -157,4 +163,21 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// The processor time of this process's children that have ended.
+pub fn children_cpu_time() -> Duration {
+    times_in_stat("self", 13)
+}
+
+/// The sum of a user and a system time, which stand `skipped` fields after the name, in hundredths of a second.
+fn times_in_stat(process: &str, skipped: usize) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).expect("Linux's /proc");
+    let fields = stat.rsplit(')').next().expect("fields").split_whitespace();
+    let ticks: u64 = fields
+        .skip(skipped)
+        .take(2)
+        .flat_map(str::parse::<u64>)
+        .sum();
+    Duration::from_millis(ticks * 10)
 }
