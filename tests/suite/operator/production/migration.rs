@@ -77,6 +77,10 @@ fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
     let mut life = Life::on(shared_workload(), site);
     let [first, second] = two_releases(&mut life);
     life.install(&first);
+    life.upgrade(&second);
+    life.upgrade(&first);
+    // Checked before the restart: a starting server refuses everyone until it has read its roles.
+    assert!(!life.site.operator.log().contains("forbidden"));
 
     // The API server restarts under it. It may lose its Lease meanwhile, and is then restarted, as its pod would be.
     server.kill();
@@ -90,7 +94,6 @@ fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
     });
     life.settled();
     assert_second_release(&life);
-    assert!(!life.site.operator.log().contains("forbidden"));
     assert!(life.site.operator.terminate().success());
 
     run(back);
