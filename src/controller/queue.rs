@@ -19,7 +19,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -33,6 +33,9 @@ const SILENCE: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
 const LAST_SLOW_RETRY: Duration = Duration::from_mins(15);
+/// An object gets so many passes in quick succession, and after those one per `PASS_INTERVAL`.
+const BURST: u32 = 20;
+const PASS_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The namespace and name of an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,7 +89,7 @@ impl Requeue {
         let grown = |factor: u32| FIRST_RETRY.saturating_mul(factor.saturating_pow(failures));
         match self {
             Self::Never => Duration::MAX,
-            Self::After(pause) => pause,
+            Self::After(pause) => pause.max(FIRST_RETRY),
             Self::Backoff => grown(2).min(LAST_RETRY),
             Self::SlowBackoff => grown(4).min(LAST_SLOW_RETRY),
         }
@@ -246,6 +249,22 @@ impl Queue {
     }
 }
 
+/// A token bucket for one object's passes. It also slows a pass whose own write triggers the next.
+struct RateLimit {
+    full_at: Instant,
+}
+
+impl RateLimit {
+    async fn acquire(&mut self) {
+        let now = Instant::now();
+        self.full_at = self.full_at.max(now) + PASS_INTERVAL;
+        let wait = (self.full_at - now).saturating_sub(PASS_INTERVAL * BURST);
+        if !wait.is_zero() {
+            sleep(wait).await;
+        }
+    }
+}
+
 /// The task of one object.
 struct Tender {
     queue: Arc<Inner>,
@@ -259,31 +278,44 @@ impl Tender {
     async fn tend<C: Controller>(mut self, shared: Arc<C::Shared>) {
         let mut controller = C::default();
         let mut failures = 0;
-        while self
-            .stop
-            .run_until_cancelled(self.place.take())
-            .await
-            .is_some()
-        {
+        let mut limit = RateLimit {
+            full_at: Instant::now(),
+        };
+        loop {
+            let turn = async {
+                limit.acquire().await;
+                self.place.take().await;
+            };
+            if self.stop.run_until_cancelled(turn).await.is_none() {
+                return;
+            }
             self.was_rung();
             let requeue = self.pass(&mut controller, &shared).await;
             let pause = requeue.pause(failures);
             failures = match requeue {
-                Requeue::Never if self.retire() => return,
-                Requeue::Never => continue,
-                Requeue::After(_) => 0,
+                Requeue::Never | Requeue::After(_) => 0,
                 Requeue::Backoff | Requeue::SlowBackoff => failures.saturating_add(1),
             };
+            let is_done = requeue == Requeue::Never;
+            if is_done {
+                controller = C::default();
+            }
             tokio::select! {
                 () = self.stop.cancelled() => return,
-                () = sleep(pause) => {}
                 () = self.bell.notified() => failures = 0,
+                () = sleep(pause), if !is_done => {}
+                // A new task would start with a full bucket, so this one stays until its own is full.
+                () = sleep_until(limit.full_at), if is_done => {
+                    if self.retire() {
+                        return;
+                    }
+                }
             }
         }
     }
 
     async fn pass<C: Controller>(&mut self, controller: &mut C, shared: &C::Shared) -> Requeue {
-        let began = tokio::time::Instant::now();
+        let began = Instant::now();
         let span = tracing::error_span!("pass", kind = C::KIND, object = %self.key);
         // Boxed, so that an object at rest does not hold the memory of a pass.
         let pass = Box::pin(
@@ -315,7 +347,7 @@ impl Tender {
         self.bell.notified().now_or_never().is_some()
     }
 
-    /// Gives the object up, unless a request has come in during the pass.
+    /// Gives the object up, unless a request has just come in.
     fn retire(&self) -> bool {
         let mut bells = self.queue.bells.lock();
         !self.was_rung() && bells.remove(&self.key).is_some()
@@ -324,8 +356,6 @@ impl Tender {
 
 #[cfg(test)]
 mod tests {
-    use tokio::time::Instant;
-
     use super::*;
 
     /// Each pass, as its object's name and the millisecond that it began.
@@ -356,6 +386,7 @@ mod tests {
                 "stuck" => place.while_waiting(sleep(Duration::from_secs(1))).await,
                 "failing" => return Ok(Requeue::Backoff),
                 "costly" => return Ok(Requeue::SlowBackoff),
+                "eager" => return Ok(Requeue::After(Duration::ZERO)),
                 "panicking" => panic!("on purpose"),
                 _ => {}
             }
@@ -397,6 +428,22 @@ mod tests {
             passes(&[(0, "stuck"), (10, "quick")]).await,
             "stuck@0 quick@500"
         );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pass_that_asks_for_no_pause_gets_one() {
+        let made = passes(&[(0, "eager")]).await;
+        assert!(made.starts_with("eager@0 eager@250 eager@500 "), "{made}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn endless_triggers_give_a_burst_and_then_two_passes_a_second() {
+        for name in ["gone", "failing", "eager"] {
+            let triggers: Vec<_> = (0..2900).map(|at| (at, name)).collect();
+            let made = passes(&triggers).await;
+            let slowed: Vec<_> = made.split(' ').skip(BURST as usize).take(3).collect();
+            assert_eq!(slowed, [500, 1000, 1500].map(|at| format!("{name}@{at}")));
+        }
     }
 
     #[tokio::test(start_paused = true)]

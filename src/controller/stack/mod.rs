@@ -82,8 +82,9 @@ impl Stacks {
         report: &mut Report<ClusterStack>,
         place: &mut Place,
     ) -> Result<Requeue, Problem> {
-        let (series, wish) = read_spec(stack).inspect_err(|_| self.listing = Listing::default())?;
-        let template = Template::of(stack)?;
+        // An invalid spec lists nothing, so a listing that is due must not bring the next pass forward.
+        let (series, wish, template) =
+            read_spec(stack).inspect_err(|_| self.listing = Listing::default())?;
         let manager = owning::Owner {
             operator,
             stack,
@@ -150,7 +151,7 @@ impl Stacks {
     }
 }
 
-fn read_spec(stack: &ClusterStack) -> Result<(Series, Wish), Problem> {
+fn read_spec(stack: &ClusterStack) -> Result<(Series, Wish, Option<Template<'_>>), Problem> {
     let spec = &stack.spec;
     let invalid = |error| Problem::stall("InvalidSpec", error);
     let series =
@@ -166,5 +167,6 @@ fn read_spec(stack: &ClusterStack) -> Result<(Series, Wish), Problem> {
             versions,
             subscribed: spec.auto_subscribe && spec.channel == Channel::Stable,
         },
+        Template::of(stack)?,
     ))
 }
