@@ -122,7 +122,11 @@ pub async fn read_cluster(
 pub async fn users_of(operator: &Operator, release: &Key) -> Result<Vec<Key>, Problem> {
     let discovery = operator.discovery(Duration::ZERO).await?;
     let Some(kind) = cluster_kind(&discovery, None) else {
-        let is_installed = operator.crds.get(&Key::new("", CLUSTER_CRD)).is_some();
+        let path = Path::all::<CustomResourceDefinition>(None).join(CLUSTER_CRD);
+        let crd = operator.management.metadata(&path).await;
+        let is_installed = crd
+            .doing(format!("reading the CRD {CLUSTER_CRD}"))?
+            .is_some();
         let unknown = Problem::retry(
             "ApiMissing",
             "Clusters are served neither as v1beta2 nor as v1beta1",

@@ -205,18 +205,11 @@ async fn other_records(
     operator: &Operator,
     release: &ClusterStackRelease,
 ) -> Result<Vec<Record>, Problem> {
-    let if_staying = |other: Json| {
+    let if_other = |other: Json| {
         let other: ClusterStackRelease = serde_json::from_value(other).ok()?;
-        let key = Key::of(&other.metadata);
-        // Two releases that go together must not each leave a shared object to the other.
-        let is_going = other.metadata.deletion_timestamp.is_some()
-            && operator
-                .clusters
-                .keys(|_, cluster| cluster.release.as_ref() == Some(&key))
-                .is_empty();
         let mut record = Record::of(&other)
             .ok()
-            .filter(|_| other.uid() != release.uid() && !is_going)?;
+            .filter(|_| other.uid() != release.uid())?;
         // Another tenant's record holds on to nothing that its chart could not have created.
         for entry in record.objects.without(&[]) {
             if operator
@@ -228,12 +221,24 @@ async fn other_records(
                 record.objects.forget(&entry.id);
             }
         }
-        Some(record)
+        let is_deleted = other.metadata.deletion_timestamp.is_some();
+        Some((Key::of(&other.metadata), is_deleted, record))
     };
     let path = Path::all::<ClusterStackRelease>(operator.settings.namespace.as_deref());
-    operator
-        .management
-        .list(&path, if_staying)
-        .await
-        .doing("listing ClusterStackReleases")
+    let others = operator.management.list(&path, if_other).await;
+    let (own, mut staying) = (Record::of(release)?.objects, Vec::new());
+    for (key, is_deleted, record) in others.doing("listing ClusterStackReleases")? {
+        // Two releases that go together must not each leave a shared object to the other.
+        // Only one that shares an object is worth a listing of the Clusters.
+        let is_going = is_deleted
+            && record
+                .objects
+                .entries()
+                .any(|entry| own.contains(&entry.id))
+            && capi::users_of(operator, &key).await?.is_empty();
+        if !is_going {
+            staying.push(record);
+        }
+    }
+    Ok(staying)
 }

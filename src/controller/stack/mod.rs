@@ -9,7 +9,7 @@ mod status;
 use std::time::Duration;
 
 use self::listing::Listing;
-use self::plan::{Wish, plan};
+use self::plan::{Owned, Wish, plan};
 use self::provider::Template;
 use super::Operator;
 use super::interests::Party;
@@ -101,22 +101,24 @@ impl Stacks {
             .conditions
             .track(ConditionType::ReleasesSynced, offer);
 
-        let owned = manager.owned();
-        let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
-        let plan = plan(
-            &wish,
-            offer.as_ref().ok().map(|offer| &offer.stable),
-            &facts,
-        );
-        let others = plan
-            .wanted
-            .iter()
-            .chain(facts.iter().map(|release| &release.version));
-        let others = others
-            .filter(|version| !wish.versions.contains(version) && !plan.surplus.contains(version));
-        claims.extend(manager.claim_all(&others.cloned().collect()).await);
-        for version in &plan.surplus {
-            claims.extend(manager.give_up(version).await.err());
+        let plan_for = |owned: &[(Owned, _)]| {
+            let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
+            let published = offer.as_ref().ok().map(|offer| &offer.stable);
+            plan(&wish, published, &facts)
+        };
+        let mut owned = manager.owned();
+        if !plan_for(&owned).surplus.is_empty() {
+            // A release goes because of what the others are, and the watch may lag on any of them.
+            owned = manager.read_owned().await?;
+        }
+        let plan = plan_for(&owned);
+        claims.extend(manager.claim_all(&(&plan.wanted - &wish.versions)).await);
+        for (Owned { version, .. }, release) in &owned {
+            if plan.surplus.contains(version) {
+                claims.extend(manager.give_up(release).await.err());
+            } else if !plan.wanted.contains(version) {
+                claims.extend(manager.keep(release).await.err());
+            }
         }
         if let Some(template) = &template {
             let kept = owned

@@ -32,15 +32,33 @@ pub struct Owner<'a> {
 }
 
 impl Owner<'_> {
-    /// The stack's releases, by version.
+    /// The stack's releases by version, as the watch has last seen them.
     pub fn owned(&self) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
-        let is_owned = |key: &Key, release: &ClusterStackRelease| {
-            key.namespace == self.stack.home()
-                && release
-                    .owner_references()
-                    .iter()
-                    .any(|owner| self.is_me(owner))
+        let releases = &self.operator.releases;
+        self.with_facts(releases.filter(|_, release| self.owns(release)))
+    }
+
+    /// The same from a fresh read, as a delete needs it.
+    pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<ClusterStackRelease>)>, Problem> {
+        let if_owned = |release| {
+            let release: ClusterStackRelease = serde_json::from_value(release).ok()?;
+            self.owns(&release)
+                .then(|| (Key::of(&release.metadata), Arc::new(release)))
         };
+        let path = Path::all::<ClusterStackRelease>(Some(self.stack.home()));
+        let listed = self.operator.management.list(&path, if_owned).await;
+        Ok(self.with_facts(listed.doing("listing ClusterStackReleases")?))
+    }
+
+    fn owns(&self, release: &ClusterStackRelease) -> bool {
+        let mut owners = release.owner_references().iter();
+        release.home() == self.stack.home() && owners.any(|owner| self.is_me(owner))
+    }
+
+    fn with_facts(
+        &self,
+        releases: Vec<(Key, Arc<ClusterStackRelease>)>,
+    ) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
         let facts = |(key, release): (Key, Arc<ClusterStackRelease>)| {
             let owned = Owned {
                 version: self.series.version_of(&key.name)?,
@@ -55,13 +73,7 @@ impl Owner<'_> {
             };
             Some((owned, release))
         };
-        let mut owned: Vec<_> = self
-            .operator
-            .releases
-            .filter(is_owned)
-            .into_iter()
-            .filter_map(facts)
-            .collect();
+        let mut owned: Vec<_> = releases.into_iter().filter_map(facts).collect();
         owned.sort_by(|a, b| a.0.version.cmp(&b.0.version));
         owned
     }
@@ -83,12 +95,18 @@ impl Owner<'_> {
     }
 
     async fn claim(&self, key: &Key) -> Result<(), Problem> {
-        let Some(release) = self.operator.releases.get(key) else {
-            return self.create(key).await;
-        };
+        match self.operator.releases.get(key) {
+            Some(release) => self.keep(&release).await,
+            None => self.create(key).await,
+        }
+    }
+
+    /// Brings a release's owners and spec up to date. The write fails if it has changed since it was read.
+    pub async fn keep(&self, release: &ClusterStackRelease) -> Result<(), Problem> {
+        let key = &Key::of(&release.metadata);
         let mut owners = release.owner_references().to_vec();
         let mut spec = self.release_spec(key);
-        let controller = self.other_controller(&release).await?;
+        let controller = self.other_controller(release).await?;
         let is_mine = controller.is_none() && owners.iter().any(|owner| self.is_me(owner));
         if !is_mine && repository(release.spec.source.as_ref()) != repository(spec.source.as_ref())
         {
@@ -127,24 +145,22 @@ impl Owner<'_> {
             Some(mine) => *mine = me,
             None => owners.push(me),
         }
-        self.update(&release, &owners, &spec).await
+        self.update(release, &owners, &spec).await
     }
 
     /// Deletes the release, or leaves it to its other owners.
-    pub async fn give_up(&self, version: &Version) -> Result<(), Problem> {
-        let key = self.key(version);
-        let Some(release) = self.operator.releases.get(&key) else {
-            return Ok(());
-        };
+    pub async fn give_up(&self, release: &ClusterStackRelease) -> Result<(), Problem> {
+        let key = Key::of(&release.metadata);
         let mut owners = release.owner_references().to_vec();
         owners.retain(|owner| !self.is_me(owner));
-        if owners.iter().any(is_stack) {
-            return self.update(&release, &owners, &release.spec).await;
-        }
-        if release.metadata.deletion_timestamp.is_some()
-            || !capi::users_of(self.operator, &key).await?.is_empty()
-        {
+        let is_shared = owners.iter().any(is_stack);
+        let is_going = !is_shared && release.metadata.deletion_timestamp.is_some();
+        if is_going || !capi::users_of(self.operator, &key).await?.is_empty() {
             return Ok(());
+        }
+        self.confirm_spec().await?;
+        if is_shared {
+            return self.update(release, &owners, &release.spec).await;
         }
         tracing::info!(
             release = key.name,
@@ -156,6 +172,15 @@ impl Owner<'_> {
             .delete(&release.path(), &release.metadata)
             .await;
         deleted.doing(format!("deleting ClusterStackRelease {}", key.name))
+    }
+
+    /// Fails if the stack was edited since this pass read it, which a slow source makes long ago.
+    async fn confirm_spec(&self) -> Result<(), Problem> {
+        let (read, path) = (&self.stack.metadata, self.stack.path());
+        let live = self.operator.management.metadata(&path).await;
+        let is_current = (live.doing("reading the ClusterStack")?)
+            .is_some_and(|live| live.uid == read.uid && live.generation == read.generation);
+        is_current.then_some(()).ok_or_else(Problem::reread)
     }
 
     async fn create(&self, key: &Key) -> Result<(), Problem> {

@@ -101,6 +101,8 @@ impl<'a> Template<'a> {
             if !comparison
                 .doing(format!("reading {}", object.id))?
                 .is_equal()
+                && let Some(release) = releases.iter().find(|it| it.name_any() == object.id.name)
+                && is_still_live(operator, release).await?
             {
                 due.push(object);
             }
@@ -148,4 +150,15 @@ impl<'a> Template<'a> {
         object.insert("metadata".into(), metadata);
         object.into()
     }
+}
+
+/// Whether the release exists as the watch has shown it. One that is going must not get its object back.
+async fn is_still_live(operator: &Operator, seen: &ClusterStackRelease) -> Result<bool, Problem> {
+    let live = operator.management.metadata(&seen.path()).await;
+    let live = live.doing(format!("reading ClusterStackRelease {}", seen.name_any()))?;
+    Ok(live.is_some_and(|live| {
+        live.uid == seen.metadata.uid
+            && live.deletion_timestamp.is_none()
+            && live.owner_references == seen.metadata.owner_references
+    }))
 }

@@ -1,5 +1,8 @@
 //! Provider releases.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{CLASS, assert_no_class, reason};
@@ -100,4 +103,20 @@ fn a_provider_ref_reaches_no_other_namespace_and_no_restricted_kind() {
     site.kube
         .patch(STACK, &stack.name, &json!({"spec": {"noProvider": true}}));
     site.wait_ready(STACK, &stack.name);
+}
+
+#[test]
+fn a_stack_with_an_invalid_provider_ref_is_retried_only_at_its_interval() {
+    let (site, stack) = (Site::start(), Stack::multi_stage());
+    site.install(&stack);
+    let patch = |spec| site.kube.patch(STACK, &stack.name, &json!({"spec": spec}));
+    patch(json!({"interval": "1s"}));
+    site.wait_ready(STACK, &stack.name);
+    patch(json!({"providerRef": {"apiVersion": API_VERSION, "kind": KIND, "name": "a"}}));
+    site.wait_not_ready(STACK, &stack.name, &["ends in Template"]);
+
+    let before = site.operator.passes(STACK);
+    sleep(Duration::from_secs(3));
+    let made = site.operator.passes(STACK) - before;
+    assert!(made <= 5, "{made} passes");
 }
