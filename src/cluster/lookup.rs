@@ -1,6 +1,7 @@
 //! Helm's `lookup`, answered from a cluster.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::Engine;
@@ -10,11 +11,53 @@ use serde_json::Value as Json;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Connection, Discovery, Error, FIELD_MANAGER, Path};
+use super::{Connection, Discovery, Error, FIELD_MANAGER, OWNED_LABEL, Path};
 use crate::template::Lookup;
 use crate::template::functions::certificates::is_due_for_renewal;
 
-const MAX_REMEMBERED: usize = 32;
+const MAX_REMEMBERED: usize = 4096;
+/// With more lookups than this, a drift check renders the chart and does not ask them one by one.
+const MAX_ASKED_AGAIN: usize = 32;
+
+/// The arguments of one `lookup`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Query {
+    /// The group and version.
+    pub api_version: String,
+    /// The kind.
+    pub kind: String,
+    /// Empty for all namespaces, or for a kind that has none.
+    pub namespace: String,
+    /// Empty for a list.
+    pub name: String,
+}
+
+impl Query {
+    /// Takes the arguments in the order of `lookup`.
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
+    /// Whether it is short enough to name something. Others are not worth remembering.
+    pub fn is_plausible(&self) -> bool {
+        self.api_version.len() + self.kind.len() + self.namespace.len() + self.name.len() <= 1024
+    }
+
+    /// Asks it.
+    pub fn ask(&self, lookup: &dyn Lookup) -> Result<Option<Json>, String> {
+        lookup.lookup(&self.api_version, &self.kind, &self.namespace, &self.name)
+    }
+}
+
+/// Whether a live object was applied by this operator or the Go operator, for whichever chart.
+pub fn has_owned_label(object: &Json) -> bool {
+    object["metadata"]["labels"][OWNED_LABEL.0] == OWNED_LABEL.1
+}
 
 /// Answers a render that runs off the async threads.
 pub struct LiveLookup {
@@ -22,7 +65,7 @@ pub struct LiveLookup {
     discovery: Discovery,
     runtime: Handle,
     patience: Duration,
-    answers: RefCell<Vec<Answered>>,
+    answers: RefCell<BTreeMap<Query, Answered>>,
 }
 
 /// One lookup of a render.
@@ -57,17 +100,29 @@ impl LiveLookup {
         }
     }
 
-    /// What the render has asked so far.
-    pub fn answers(&self) -> Vec<Answered> {
-        self.answers.borrow().clone()
+    /// Whether any lookup has gone to the cluster.
+    pub fn was_used(&self) -> bool {
+        !self.answers.borrow().is_empty()
     }
 
-    fn note(&self, answered: Answered) {
+    /// What a drift check must ask again for a render that rests on these queries.
+    pub fn answers_to(&self, queries: &[Query]) -> Vec<Answered> {
+        let answers = self.answers.borrow();
+        let is_served = |it: &&Query| self.discovery.find(&it.api_version, &it.kind).is_some();
+        let served = queries.iter().filter(is_served);
+        let found: Vec<_> = served
+            .map(|query| answers.get(query).cloned().unwrap_or(Answered::Other))
+            .collect();
+        if found.len() > MAX_ASKED_AGAIN || found.contains(&Answered::Other) {
+            return vec![Answered::Other];
+        }
+        found
+    }
+
+    fn note(&self, query: Query, answered: Answered) {
         let mut answers = self.answers.borrow_mut();
-        if answers.len() >= MAX_REMEMBERED {
-            *answers = vec![Answered::Other];
-        } else if !answers.contains(&answered) {
-            answers.push(answered);
+        if answers.len() < MAX_REMEMBERED && query.is_plausible() {
+            answers.insert(query, answered);
         }
     }
 }
@@ -90,7 +145,7 @@ impl Lookup for LiveLookup {
         let answer = self
             .runtime
             .block_on(async { timeout(self.patience, self.connection.get::<Json>(&path)).await });
-        self.note(match &answer {
+        let answered = match &answer {
             Ok(Ok(found)) if !name.is_empty() => {
                 let version = found
                     .as_ref()
@@ -98,7 +153,8 @@ impl Lookup for LiveLookup {
                 Answered::Object(path, version.map(Into::into))
             }
             _ => Answered::Other,
-        });
+        };
+        self.note(Query::new(api_version, kind, namespace, name), answered);
         let mut answer = answer
             .map_err(|_| "the cluster does not answer")?
             .map_err(|error| error.to_string())?;

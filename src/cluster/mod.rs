@@ -26,7 +26,7 @@ pub use drift::{compare, content, keep_live};
 pub use health::{Completion, completion};
 pub use inventory::{Entry, Inventory, digest};
 pub use kubeconfig::connect;
-pub use lookup::{Answered, LiveLookup};
+pub use lookup::{Answered, LiveLookup, Query, has_owned_label};
 pub use object::{
     Desired, ObjectId, Resolved, Unresolved, UnresolvedCause, resolve, resolve_parts,
 };

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::archive::{self, Allowance, Files};
 use crate::limits::Limits;
+use crate::template::generated::Digest;
 
 /// What the one chart of the single-chart form is called.
 const SINGLE_CHART: &str = "cluster-addon";
@@ -70,6 +71,7 @@ impl Unbundled {
 /// As much of a release as could be loaded, and what is wrong with it so far.
 pub struct Inspection {
     name: ReleaseName,
+    content: Digest,
     metadata: Option<Metadata>,
     class: Option<Packaged>,
     /// Whether the class chart has no fault of its own, so that rendering it can tell us more.
@@ -94,6 +96,7 @@ pub fn inspect(
     findings.faults.extend(checksums::check(assets));
     let mut parts = Inspection {
         name: name.clone(),
+        content: Digest::of(assets.values().map(Bytes::as_ref)),
         metadata: selection.metadata,
         class: None,
         class_is_sound: false,
@@ -159,6 +162,7 @@ impl Inspection {
             .filter(|_| self.findings.faults.is_empty());
         let release = parts.map(|(metadata, class)| Release {
             name: self.name,
+            content: self.content,
             metadata,
             class,
             addons: self.addons,

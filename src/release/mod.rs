@@ -45,12 +45,14 @@ pub use stages::{Action, Stage, Step, Wait, WaitObject};
 pub use version::Version;
 pub use wait::{Verdict, WaitError};
 
+use crate::template::generated::Digest;
 use packaged::Packaged;
 use values::ValuesTemplate;
 
 /// A valid release with all of its dependencies, parsed and ready to render.
 pub struct Release {
     name: ReleaseName,
+    content: Digest,
     metadata: Metadata,
     class: Packaged,
     addons: BTreeMap<String, Addon>,
@@ -67,6 +69,11 @@ impl Release {
     /// The name that it was loaded under, and that its content agrees with.
     pub fn name(&self) -> &ReleaseName {
         &self.name
+    }
+
+    /// The digest of its assets.
+    pub fn content(&self) -> Digest {
+        self.content
     }
 
     /// Its `metadata.yaml`, with every version in its canonical spelling.

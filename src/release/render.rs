@@ -1,5 +1,7 @@
 //! Rendering a release's class, and its addons for one cluster.
 
+use std::fmt;
+
 use serde_json::{Map, Value as Json};
 
 use super::fault::enumerate;
@@ -82,12 +84,19 @@ impl AddonInput<'_> {
 }
 
 /// An addon chart, rendered for one cluster.
-#[derive(Debug)]
 pub struct RenderedAddon {
     /// Its CRDs, manifests and hooks.
     pub objects: Vec<Manifest>,
     /// What its values template did not find.
     pub warnings: Vec<Fault>,
+    /// What the values template and the overrides gave the chart. They may be secret.
+    pub values: Json,
+}
+
+impl fmt::Debug for RenderedAddon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RenderedAddon({} objects)", self.objects.len())
+    }
 }
 
 impl Release {
@@ -145,6 +154,7 @@ impl Release {
         Ok(RenderedAddon {
             objects: render(&addon.chart, &options, host)?,
             warnings,
+            values,
         })
     }
 }

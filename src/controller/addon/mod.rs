@@ -3,6 +3,7 @@
 //! A pass gathers its `inputs`, reaches the `workload` cluster and opens the `store`. The `plan`
 //! then names one task after another, and `work` does them.
 
+mod generated;
 mod hooks;
 mod inherited;
 mod inputs;

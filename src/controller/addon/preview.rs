@@ -22,7 +22,6 @@ use crate::controller::problem::{Context, Problem};
 use crate::controller::queue::Key;
 use crate::controller::{Operator, capi};
 use crate::release::Release;
-use crate::template::generated::Generator;
 
 /// One object, before and after. It may hold Secret values.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,8 +101,7 @@ pub async fn preview(
     let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
     for &chart in plan.wanted() {
         let generated = state.generated(chart, &outline.charts);
-        let generator = Generator::replaying(generated, Timestamp::now());
-        let rendered = render(release.clone(), chart, &inputs, &workload, generator).await;
+        let rendered = render(release.clone(), chart, &inputs, &workload, generated, None).await;
         let mut rendered =
             rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
         let occasion = inputs.occasion(chart, &plan.progress().release);

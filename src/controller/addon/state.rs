@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::generated::Generated;
 use super::inherited::Inherited;
 use crate::cluster::{Entry, Inventory, ObjectId};
-use crate::template::generated::Ledger;
 
 pub const FORMAT: u32 = 1;
 
@@ -71,7 +71,7 @@ pub struct ChartState {
     pub is_new: bool,
     /// What it rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
-    pub generated: Ledger,
+    pub generated: Generated,
     /// The Helm hooks that this run has started.
     pub hooks: Vec<HookRecord>,
 }
@@ -123,14 +123,14 @@ impl State {
 
     /// What a chart has generated. One that is not installed also inherits from those that are
     /// and are no longer `shipped`, since their subcharts may have moved into it.
-    pub fn generated(&self, chart: &str, shipped: &BTreeSet<String>) -> Ledger {
+    pub fn generated(&self, chart: &str, shipped: &BTreeSet<String>) -> Generated {
         let own = self.charts.get(chart).map(|known| known.generated.clone());
         if self.is_installed(chart) {
             return own.unwrap_or_default();
         }
         let dropped = (self.charts.iter())
             .filter(|(name, known)| !shipped.contains(*name) && !known.objects.is_empty());
-        Ledger::merged(dropped.map(|(_, known)| known.generated.clone()).chain(own))
+        Generated::merged(dropped.map(|(_, known)| known.generated.clone()).chain(own))
     }
 
     /// Takes in a chart's render. What it no longer renders stays in the inventory, to be pruned.
@@ -194,7 +194,7 @@ mod tests {
     #[test]
     fn a_new_chart_inherits_only_from_one_that_the_release_dropped() {
         let stored = r#"{"version": "1", "charts": {"all/charts/db": 0}, "entries": {}}"#;
-        let ledger: Ledger = serde_json::from_str(stored).unwrap();
+        let ledger: Generated = serde_json::from_str(stored).unwrap();
         let mut state = State::new("uid");
         state
             .rendered("all", [ObjectId::default()].into())
@@ -204,13 +204,13 @@ mod tests {
         assert_eq!(state.generated("cni", &shipped(&["cni"])), ledger);
         assert_eq!(
             state.generated("cni", &shipped(&["all", "cni"])),
-            Ledger::default()
+            Generated::default()
         );
 
         state.uninstall(|_| true);
         assert_eq!(
             state.generated("cni", &shipped(&["cni"])),
-            Ledger::default()
+            Generated::default()
         );
         assert_eq!(state.generated("all", &shipped(&["all"])), ledger);
     }

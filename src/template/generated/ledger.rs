@@ -53,6 +53,21 @@ impl Ledger {
         (self.charts, self.entries)
     }
 
+    /// Its values, by the keys of their calls.
+    pub fn entries(&self) -> &BTreeMap<Digest, Entry> {
+        &self.entries
+    }
+
+    /// The ledger of the same charts with other values, or with the same ones under other keys.
+    #[must_use]
+    pub fn with_entries(&self, entries: BTreeMap<Digest, Entry>) -> Self {
+        Self {
+            version: self.version,
+            charts: self.charts.clone(),
+            entries,
+        }
+    }
+
     /// One ledger with the values of several. Of two charts with one name, the first counts.
     pub fn merged(ledgers: impl IntoIterator<Item = Self>) -> Self {
         let mut merged = Self::default();
@@ -81,10 +96,10 @@ enum Format {
 
 /// One generated value.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Entry {
-    pub made: Timestamp,
+pub struct Entry {
+    pub(super) made: Timestamp,
     #[serde(flatten)]
-    pub content: Content,
+    pub(super) content: Content,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,20 +117,40 @@ pub(super) enum Content {
 }
 
 impl Entry {
-    pub fn certificate(&self) -> Option<&Certificate> {
+    /// What a template can print of it. A time has too many forms to list.
+    pub fn texts(&self) -> Vec<&str> {
+        match &self.content {
+            Content::Text(text) => vec![text],
+            Content::Clock {} => Vec::new(),
+            Content::Certificate { certificate, .. } => {
+                vec![&certificate.pem, &certificate.key_pem]
+            }
+        }
+    }
+
+    /// For a certificate, the [`Made::recipe`](super::Made::recipe) of its call.
+    pub fn recipe(&self) -> Option<Digest> {
+        match &self.content {
+            Content::Certificate { recipe, .. } => Some(*recipe),
+            Content::Text(_) | Content::Clock {} => None,
+        }
+    }
+
+    pub(super) fn certificate(&self) -> Option<&Certificate> {
         match &self.content {
             Content::Certificate { certificate, .. } => Some(certificate),
             Content::Text(_) | Content::Clock {} => None,
         }
     }
 
+    /// Whether it is a certificate that signs others.
     pub fn is_authority(&self) -> bool {
         self.certificate()
             .is_some_and(|certificate| certificate.facts.role == Role::Authority)
     }
 
     /// About the bytes that this entry and its key take as JSON.
-    pub fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         const ENVELOPE: usize = 96;
         const CERTIFICATE_FIELDS: usize = 320;
         ENVELOPE

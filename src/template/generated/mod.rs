@@ -9,10 +9,14 @@
 //!
 //! A chart's parents are no part of that, so its values outlast a move. Only where several charts
 //! have one name does a number tell them apart.
+//!
+//! Calls with equal arguments in one file still differ only by their order. A caller that sees the
+//! output can correct that: it reads the [`Made`] calls, and moves entries to other keys.
 
 mod certificate;
 mod instances;
 mod ledger;
+mod perturb;
 #[cfg(test)]
 mod tests;
 
@@ -20,17 +24,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 pub use self::certificate::{Certificate, Facts, Role};
 use self::instances::Instances;
-use self::ledger::{Content, Entry};
-pub use self::ledger::{Digest, Ledger};
+use self::ledger::Content;
+pub use self::ledger::{Digest, Entry, Ledger};
 use super::functions::certificates::SpareKeys;
 use crate::limits::Size;
 
 /// Bytes that one replayed render may generate. With the spare entries, this fits a Secret's 1 MiB.
 const LEDGER_BYTES: usize = 512 << 10;
+
+/// Changes every part of a date and a time.
+const MUCH_LATER: SignedDuration = SignedDuration::from_secs(34_567_891);
 
 /// A render generated more than can be stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,9 +59,29 @@ pub struct Call<'a> {
     pub arguments: &'a [&'a [u8]],
 }
 
+/// A call that a render has made.
+#[derive(Clone, Debug)]
+pub struct Made {
+    /// Where the ledger has its value.
+    pub key: Digest,
+    /// The function and its arguments.
+    pub signature: Digest,
+    /// The same within one chart.
+    pub recipe: Digest,
+    /// The keys of earlier values that were its arguments, as a password is for its hash.
+    pub made_from: Vec<Digest>,
+}
+
 /// Generates or replays the values of one render.
 pub struct Generator {
     now: Timestamp,
+    /// The time that new values get.
+    clock: Timestamp,
+    calls: Vec<Made>,
+    /// The key of each text of this render, by the text's digest.
+    texts: BTreeMap<Digest, Digest>,
+    perturbed: BTreeSet<Digest>,
+    follows_authorities: bool,
     /// Entries of earlier renders that this one has not asked for yet.
     spare: BTreeMap<Digest, Entry>,
     used: BTreeMap<Digest, Entry>,
@@ -84,6 +111,11 @@ impl Generator {
         let (instances, spare) = ledger.into_parts();
         Self {
             now,
+            clock: now,
+            calls: Vec::new(),
+            texts: BTreeMap::new(),
+            perturbed: BTreeSet::new(),
+            follows_authorities: true,
             spare,
             instances,
             callers: BTreeSet::new(),
@@ -104,6 +136,38 @@ impl Generator {
             is_rehearsal: true,
             ..self
         }
+    }
+
+    /// Makes what the ledger lacks at a much later time. What it holds grows no older for that.
+    #[must_use]
+    pub fn much_later(self) -> Self {
+        Self {
+            clock: much_later(self.now),
+            ..self
+        }
+    }
+
+    /// Gives the calls with these keys other values than the ledger's, to see what depends on them.
+    #[must_use]
+    pub fn perturbing(self, keys: impl IntoIterator<Item = Digest>) -> Self {
+        Self {
+            perturbed: keys.into_iter().collect(),
+            ..self
+        }
+    }
+
+    /// Replays only by key, for a caller that itself decides which authority a call gets.
+    #[must_use]
+    pub fn by_key_only(self) -> Self {
+        Self {
+            follows_authorities: false,
+            ..self
+        }
+    }
+
+    /// This render's calls so far, in their order.
+    pub fn calls(&self) -> &[Made] {
+        &self.calls
     }
 
     /// Gives certificates these keys for as long as they last.
@@ -160,7 +224,10 @@ impl Generator {
     /// The time at which this call was first made.
     pub fn now(&mut self, call: &Call<'_>) -> Result<Timestamp, LedgerFull> {
         let key = self.next_key(call);
-        let made = self.spare.remove(&key).map_or(self.now, |entry| entry.made);
+        let mut made = self.spare.remove(&key).map_or(self.clock, |it| it.made);
+        if self.perturbed.contains(&key) {
+            made = much_later(made);
+        }
         self.record(key, made, Content::Clock {})?;
         Ok(made)
     }
@@ -169,16 +236,20 @@ impl Generator {
     pub fn text<E: From<LedgerFull>>(
         &mut self,
         call: &Call<'_>,
-        generate: impl FnOnce() -> Result<String, E>,
+        mut generate: impl FnMut() -> Result<String, E>,
     ) -> Result<String, E> {
         let key = self.next_key(call);
-        let (made, text) = match self.spare.remove(&key) {
+        let (made, mut text) = match self.spare.remove(&key) {
             Some(Entry {
                 made,
                 content: Content::Text(text),
             }) => (made, text),
-            _ => (self.now, generate()?),
+            _ => (self.clock, generate()?),
         };
+        if self.perturbed.contains(&key) {
+            text = perturb::other_text(call.function, &text, generate)?;
+        }
+        self.texts.insert(Digest::of([text.as_bytes()]), key);
         self.record(key, made, Content::Text(text.clone()))?;
         Ok(text)
     }
@@ -195,7 +266,8 @@ impl Generator {
         let earlier = self
             .spare
             .get(&key)
-            .or_else(|| self.moved_authority(recipe));
+            .or_else(|| self.moved_authority(recipe))
+            .filter(|_| !self.perturbed.contains(&key));
         let replayed = earlier.and_then(|entry| {
             let certificate = entry.certificate()?;
             let due = certificate.facts.renewal().is_some_and(|at| at <= self.now);
@@ -203,7 +275,7 @@ impl Generator {
         });
         let (made, certificate) = match replayed {
             Some(replayed) => replayed,
-            None => (self.now, issue(self.now)?),
+            None => (self.clock, issue(self.clock)?),
         };
         let content = Content::Certificate {
             recipe,
@@ -227,6 +299,9 @@ impl Generator {
     /// Charts make their authority in a helper, for whichever file needs it first. Which file that
     /// is changes with the values and the chart's version, and the authority must not.
     fn moved_authority(&self, wanted: Digest) -> Option<&Entry> {
+        if !self.follows_authorities {
+            return None;
+        }
         self.spare.values().find(|entry| match &entry.content {
             Content::Certificate {
                 recipe,
@@ -257,10 +332,20 @@ impl Generator {
 
     fn next_key(&mut self, call: &Call<'_>) -> Digest {
         let (_, file) = instances::split(call.template);
-        let site = Digest::of([self.recipe(call).as_bytes(), file.as_bytes()]);
+        let recipe = self.recipe(call);
+        let site = Digest::of([recipe.as_bytes(), file.as_bytes()]);
         let occurrence = self.occurrences.entry(site).or_default();
         *occurrence += 1;
-        Digest::of([site.as_bytes(), &occurrence.to_be_bytes()])
+        let key = Digest::of([site.as_bytes(), &occurrence.to_be_bytes()]);
+        let arguments = || call.arguments.iter().copied();
+        let made_from = arguments().filter_map(|it| self.texts.get(&Digest::of([it])));
+        self.calls.push(Made {
+            key,
+            signature: Digest::of([call.function.as_bytes()].into_iter().chain(arguments())),
+            recipe,
+            made_from: made_from.copied().collect(),
+        });
+        key
     }
 
     fn record(&mut self, key: Digest, made: Timestamp, content: Content) -> Result<(), LedgerFull> {
@@ -272,6 +357,10 @@ impl Generator {
         self.used.insert(key, entry);
         Ok(())
     }
+}
+
+fn much_later(time: Timestamp) -> Timestamp {
+    time.checked_add(MUCH_LATER).unwrap_or(time)
 }
 
 impl fmt::Debug for Generator {

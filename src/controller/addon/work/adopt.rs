@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
@@ -11,14 +11,10 @@ use crate::api::finalizer;
 use crate::cluster::{self, Desired, Entry};
 use crate::controller::addon::inherited::pod_template;
 use crate::controller::addon::plan::Plan;
-use crate::controller::addon::render::{Rendered, render};
+use crate::controller::addon::render::{Rendered, rehearse};
 use crate::controller::addon::state::Journey;
 use crate::controller::addon::workload::unreachable;
 use crate::controller::problem::Problem;
-use crate::template::generated::Generator;
-
-/// Changes every part of a date and a time.
-const MUCH_LATER: SignedDuration = SignedDuration::from_secs(34_567_891);
 
 impl Work<'_> {
     /// Adopts the chart's objects if that is due, and puts what was inherited into its render.
@@ -69,16 +65,9 @@ impl Work<'_> {
             return Ok(());
         }
 
-        let generator = Generator::fresh(Timestamp::now() + MUCH_LATER).rehearsing();
+        let previous = state.generated(chart, &self.at.outline.charts);
         let release = self.at.release.load().await?;
-        let other = render(
-            release,
-            chart,
-            &self.at.inputs,
-            &self.at.workload,
-            generator,
-        )
-        .await?;
+        let other = rehearse(release, chart, &self.at.inputs, &self.at.workload, previous).await?;
         let mut inherited = state.inherited.clone();
         for (object, live) in objects.iter().zip(&live) {
             let other = other

@@ -26,7 +26,6 @@ use crate::controller::Operator;
 use crate::controller::problem::{Next, Problem};
 use crate::controller::report::Report;
 use crate::release::Outline;
-use crate::template::generated::Generator;
 
 /// What a pass works with.
 pub struct Setting<'a> {
@@ -169,13 +168,13 @@ impl<'a> Work<'a> {
     async fn render(&self, chart: &str) -> Result<Rendered, Problem> {
         let at = &self.at;
         let generated = self.store.state.generated(chart, &at.outline.charts);
-        let generator = Generator::replaying(generated, jiff::Timestamp::now());
         render(
             at.release.load().await?,
             chart,
             &at.inputs,
             &at.workload,
-            generator.drawing_on(at.operator.spare_keys.clone()),
+            generated,
+            Some(at.operator.spare_keys.clone()),
         )
         .await
     }

@@ -19,7 +19,7 @@ pub(super) fn text(
     cx: &mut Context<'_>,
     function: &str,
     arguments: &[&[u8]],
-    generate: impl FnOnce() -> Result<String, Fault>,
+    generate: impl FnMut() -> Result<String, Fault>,
 ) -> Result<String, Fault> {
     let call = Call {
         template: afford(cx)?,

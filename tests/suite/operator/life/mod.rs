@@ -3,6 +3,7 @@
 mod commands;
 mod drift;
 mod faults;
+mod generated;
 mod helm_hooks;
 mod real_path;
 mod runtime_hooks;

@@ -1,0 +1,69 @@
+//! Where a generated value has landed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::ObjectId;
+use crate::template::generated::Digest;
+
+/// The words before a value that tell it from others in the same text.
+pub const WORDS: usize = 6;
+pub const LANDINGS_PER_VALUE: usize = 16;
+/// Bytes of traces that are stored for one chart.
+const TRACE_BYTES: usize = 512 << 10;
+
+/// What is known of one entry of the ledger.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    /// The function and its arguments.
+    pub signature: Digest,
+    /// The same within one chart.
+    pub recipe: Digest,
+    /// Its place among the last render's calls. None for a spare, which that render did not ask for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<usize>,
+    /// Empty if it is unused, is only in checksums, or was not located.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub landings: Vec<Landing>,
+}
+
+/// A field that holds a value, or something made from it.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landing {
+    pub object: ObjectId,
+    pub path: String,
+    /// The digest of the field's whole text.
+    pub text: Digest,
+    /// Where in that text it begins.
+    pub offset: usize,
+    /// Hashes of the words before it, the nearest first. Other generated values are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub words: Vec<u32>,
+}
+
+impl Trace {
+    pub fn as_spare(&self) -> Self {
+        Self {
+            order: None,
+            ..self.clone()
+        }
+    }
+}
+
+/// Drops what does not fit in [`TRACE_BYTES`]: first further landings, and then whole traces.
+pub fn trim(traces: &mut BTreeMap<Digest, Trace>) {
+    let size = |trace: &Trace| serde_json::to_vec(trace).map_or(0, |json| json.len() + 36);
+    let mut allowed = LANDINGS_PER_VALUE;
+    while allowed > 1 && traces.values().map(size).sum::<usize>() > TRACE_BYTES {
+        allowed /= 2;
+        for trace in traces.values_mut() {
+            trace.landings.truncate(allowed);
+        }
+    }
+    let mut bytes = 0;
+    traces.retain(|_, trace| {
+        bytes += size(trace);
+        bytes <= TRACE_BYTES
+    });
+}
