@@ -8,6 +8,7 @@
 // Pure.
 #[doc(hidden)]
 pub mod limits;
+mod text;
 
 #[doc(hidden)]
 pub mod archive;

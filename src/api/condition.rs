@@ -60,7 +60,7 @@ pub enum ConditionType {
     EvaluatedCel,
     /// ClusterAddon: what is applied runs. Does not affect `Ready`.
     Healthy,
-    /// ClusterAddon: no drift was left at the last check. Absent if drift is not checked.
+    /// ClusterAddon: every object was seen, and no drift was left. Absent if drift is not checked.
     InSync,
     /// ClusterStack and ClusterAddon: `spec.suspend` is obeyed. Present only while true.
     Suspended,

@@ -40,6 +40,8 @@ pub mod annotation {
     pub const PINS: &str = "clusterstack.x-k8s.io/pins";
     /// On a ClusterStackRelease, written by the operator: the objects of its class chart.
     pub const INVENTORY: &str = "clusterstack.x-k8s.io/inventory";
+    /// On a ClusterAddon, written by the operator: the UID of its cluster's `kube-system` Namespace.
+    pub const WORKLOAD_UID: &str = "clusterstack.x-k8s.io/workload-uid";
 }
 
 /// Finalizers, named as the Go operator names them.

@@ -95,8 +95,10 @@ impl Rendered {
         let mut manifests = Vec::new();
         let mut reader = yaml::Series::new(limits);
         for Document { source, text } in self.resources.iter().chain(&self.hooks) {
+            // Helm trims each document and ends it with a newline again, which a block scalar keeps.
+            let ending = if text.ends_with('\n') { "" } else { "\n" };
             let mut pending = reader
-                .parse_all(text)
+                .parse_all(&[text, ending].concat())
                 .map_err(|error| invalid(source, error))?;
             pending.retain(|document| !document.is_null());
             pending.reverse();

@@ -1,131 +1,123 @@
-//! Server-side apply, in dependency order.
+//! Writing a set of objects, in dependency order.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::inventory::Receipt;
-use super::order::waves;
+use super::connection::{Connection, Error, Mode, Verb, together};
+use super::discovery::{Discovery, Kind};
+use super::observe::{Observation, resource_version};
+use super::order::apply_tiers;
+use super::outcome::{Applied, Effect, Outcome};
+use super::prune::{is_protected, remove_now};
 use super::refusal::is_immutable;
-use super::{Connection, Desired, Discovery, Error, Kind, ObjectId, Refusal, remove_now, together};
+use super::target::Target;
+use super::write::{Written, write};
 
 /// How long a new CRD may take to be served before its objects are tried anyway.
 const ESTABLISH_WITHIN: Duration = Duration::from_secs(10);
-
-/// What was done with one object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// It was created or updated.
-    Applied,
-    /// It was deleted and created, since an immutable field had to change.
-    Recreated,
-    /// It is gone.
-    Deleted,
-    /// It was to be deleted, but is protected or no longer ours.
-    Spared,
-}
-
-/// The fate of one object. Status, events and the inventory are all derived from these.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// The object.
-    pub id: ObjectId,
-    /// The API version that was used.
-    pub version: String,
-    /// What was done, or why the server refused.
-    pub outcome: Result<Action, Refusal>,
-    pub(super) receipt: Option<Receipt>,
-}
-
-impl Change {
-    /// Keeps a refusal with its object, and passes on an error that dooms the other objects too.
-    pub(super) fn new(
-        id: &ObjectId,
-        version: &str,
-        result: Result<(Action, Option<Receipt>), Error>,
-    ) -> Result<Self, Error> {
-        let (outcome, receipt) = match result {
-            Ok((action, receipt)) => (Ok(action), receipt),
-            Err(error) if error.affects_every_request() => return Err(error),
-            Err(error) => (Err(Refusal::new(id, &error)), None),
-        };
-        Ok(Self {
-            id: id.clone(),
-            version: version.into(),
-            outcome,
-            receipt,
-        })
-    }
-}
 
 /// What to do with an object whose only fault is a change to an immutable field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnImmutable {
     /// Report it.
     Refuse,
-    /// Delete and create it, unless it is protected from pruning.
+    /// Delete and create it, unless it is protected.
     Recreate,
 }
 
-/// Applies the objects. One that is refused stops no other.
+/// Writes the objects. One that is refused stops no other.
 ///
 /// `discovery` is brought up to date with the CRDs among the objects.
 pub async fn apply(
     connection: &Connection,
     discovery: &mut Discovery,
-    objects: &[Desired],
+    targets: &[Target],
     on_immutable: OnImmutable,
-) -> Result<Vec<Change>, Error> {
-    let mut changes = Vec::with_capacity(objects.len());
-    for wave in waves(objects, |object| &object.id) {
-        let requests = (wave.iter()).map(|object| apply_one(connection, object, on_immutable));
+) -> Result<Vec<Outcome>, Error> {
+    let mut outcomes = Vec::with_capacity(targets.len());
+    for tier in apply_tiers(targets, |target| &target.object.id) {
+        let requests = (tier.iter()).map(|target| apply_one(connection, target, on_immutable));
         let done = together(requests.collect()).await?;
-        let declared = wave
-            .iter()
-            .zip(&done)
-            .filter(|(object, change)| object.id.is_crd() && change.outcome.is_ok());
-        let declared: Vec<Kind> = declared
-            .flat_map(|(crd, _)| Kind::declared_by(&crd.body))
+        let declared: Vec<Kind> = (tier.iter().zip(&done))
+            .filter(|(target, outcome)| target.object.id.is_crd() && outcome.result.is_ok())
+            .flat_map(|(crd, _)| Kind::declared_by(&crd.object.body))
             .collect();
         await_served(connection, discovery, &declared).await?;
-        changes.extend(done);
+        outcomes.extend(done);
     }
-    Ok(changes)
+    Ok(outcomes)
 }
 
 /// Tells which objects [`apply`] would be refused, by validation or admission, and stores nothing.
-pub async fn dry_run(connection: &Connection, objects: &[Desired]) -> Result<Vec<Change>, Error> {
-    let requests = objects.iter().map(|object| async move {
-        let tried = connection.try_apply(&object.path(), &object.body).await;
-        Change::new(
-            &object.id,
-            &object.kind.version,
-            tried.map(|_| (Action::Applied, None)),
-        )
+pub async fn dry_run(connection: &Connection, targets: &[Target]) -> Result<Vec<Outcome>, Error> {
+    let requests = targets.iter().map(|target| async move {
+        outcome(target, write(connection, target, Mode::DryRun).await, false)
     });
     together(requests.collect()).await
 }
 
 async fn apply_one(
     connection: &Connection,
-    object: &Desired,
+    target: &Target,
     on_immutable: OnImmutable,
-) -> Result<Change, Error> {
-    let send = async |action| {
-        let live = connection.apply(&object.path(), &object.body).await?;
-        Ok((action, Some(Receipt::new(object, &live))))
-    };
-    let result = match send(Action::Applied).await {
+) -> Result<Outcome, Error> {
+    match write(connection, target, Mode::Store).await {
         Err(error) if on_immutable == OnImmutable::Recreate && is_immutable(&error) => {
-            match remove_now(connection, object).await {
-                Ok(true) => send(Action::Recreated).await,
-                Ok(false) => Err(error),
-                Err(error) => Err(error),
-            }
+            outcome(target, recreate(connection, target, error).await, true)
         }
-        result => result,
+        result => outcome(target, result, false),
+    }
+}
+
+async fn recreate(
+    connection: &Connection,
+    target: &Target,
+    refusal: Error,
+) -> Result<Written, Error> {
+    let object = &target.object;
+    let live = target.live.as_ref();
+    let Some(live) = live.filter(|live| !is_protected(&object.id, live) && !deletes_claims(live))
+    else {
+        return Err(refusal);
     };
-    Change::new(&object.id, &object.kind.version, result)
+    // The server reports that the name is taken only after validation and admission have passed.
+    let collection = object.collection();
+    let tried = connection.submit(Verb::Create, &collection, &object.body, Mode::DryRun);
+    match tried.await {
+        Err(error) if !error.is_conflict() && !is_taken(&error) => return Err(error),
+        _ => remove_now(connection, &object.path(), live).await?,
+    }
+    let mut successor = target.clone();
+    successor.live = None;
+    write(connection, &successor, Mode::Store).await
+}
+
+/// Whether a creation is refused for an address or port, which the predecessor still has.
+fn is_taken(error: &Error) -> bool {
+    error.to_string().contains("already allocated")
+}
+
+/// Whether deleting a StatefulSet takes its volume claims along.
+fn deletes_claims(live: &serde_json::Value) -> bool {
+    live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+}
+
+fn outcome(
+    Target { object, .. }: &Target,
+    result: Result<Written, Error>,
+    is_recreated: bool,
+) -> Result<Outcome, Error> {
+    let effect = result.map(|written| {
+        Effect::Applied(Box::new(Applied {
+            entry: written.entry,
+            resource_version: resource_version(&written.object),
+            observation: Observation::of(&object.id, written.object),
+            is_recreated,
+            removed: written.removed,
+        }))
+    });
+    Outcome::new(&object.id, &object.kind.version, effect)
 }
 
 /// Discovery lists a CRD's kinds once it is established, so one wait covers both.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -12,15 +13,19 @@ use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
-use super::FIELD_MANAGER;
+use super::marks::FIELD_MANAGER;
 use super::pulse::Pulse;
 use super::throttle::Throttle;
 
-/// The server gives up on a write before we do, so that a slow webhook fails its object alone.
-const SERVER_TIME_LIMIT: &str = "12s";
-const TIME_LIMIT: Duration = Duration::from_secs(15);
+const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
+/// Webhooks may take their time. The server gives up after 34 s, which fails that object alone.
+const WRITE_TIME_LIMIT: Duration = Duration::from_secs(40);
+/// Requests that one operation keeps under way to one API server.
+pub(super) const REQUESTS_AT_ONCE: usize = 8;
+const MAX_WARNINGS: usize = 8;
+const MAX_WARNING_BYTES: usize = 256;
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_CAUSES: usize = 16;
@@ -28,8 +33,11 @@ const PAGE_SIZE: usize = 250;
 
 const JSON: &str = "application/json";
 const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+type Response = http::Response<Bytes>;
 
 /// Why a request failed.
 #[derive(Debug, thiserror::Error)]
@@ -51,6 +59,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// A refusal of our own, which concerns one object.
+    pub fn local(message: &str) -> Self {
+        Self::Refused(Status::failure(message, "").boxed())
+    }
+
     /// The HTTP status of a refusal.
     pub fn status(&self) -> Option<StatusCode> {
         match self {
@@ -143,6 +156,38 @@ fn escape(text: &str) -> percent_encoding::PercentEncode<'_> {
     utf8_percent_encode(text, RESERVED)
 }
 
+/// Runs requests a few at a time, until the first error. The results keep their order.
+pub(super) async fn together<T>(
+    requests: Vec<impl Future<Output = Result<T, Error>>>,
+) -> Result<Vec<T>, Error> {
+    let answers = stream::iter(requests).buffered(REQUESTS_AT_ONCE);
+    answers.try_collect().await
+}
+
+/// A way to write an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verb {
+    /// Server-side apply, which takes the fields from whoever had them.
+    Apply,
+    /// Creation in a collection.
+    Create,
+    /// A JSON merge patch.
+    Patch,
+}
+
+/// Whether a write is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    Store,
+    DryRun,
+}
+
+/// The server's answer to a write.
+pub(super) struct Answer {
+    pub object: Json,
+    pub warnings: Vec<String>,
+}
+
 /// An object of which only the metadata is of interest.
 #[derive(Deserialize)]
 struct Described {
@@ -212,6 +257,53 @@ impl Connection {
         Ok(object.map(|object| object.metadata))
     }
 
+    /// Reads an object, if it exists, with the size of its JSON.
+    pub(super) async fn get_sized(&self, path: &Path) -> Result<Option<(Json, usize)>, Error> {
+        let answer = self.send(Method::GET, path.to_string(), JSON, None).await;
+        let sized = |answer: Response| Ok((parse(path, &answer)?, answer.body().len()));
+        if_found(answer)?.map(sized).transpose()
+    }
+
+    /// The object's last state before it was deleted, if the server's history still has that.
+    /// `since` is a resource version at which it existed.
+    pub async fn last_state(
+        &self,
+        collection: &Path,
+        name: &str,
+        since: &str,
+    ) -> Result<Option<Json>, Error> {
+        let url = format!(
+            "{collection}?watch=true&timeoutSeconds=1&fieldSelector=metadata.name%3D{}&resourceVersion={}",
+            escape(name),
+            escape(since)
+        );
+        let answer = match self.send(Method::GET, url, JSON, None).await {
+            Err(error) if error.status() == Some(StatusCode::GONE) => return Ok(None),
+            answer => answer?,
+        };
+        let events = serde_json::Deserializer::from_slice(answer.body()).into_iter::<Json>();
+        let mut events = events.map_while(Result::ok);
+        let deletion = events.find(|event| event["type"] == "DELETED");
+        Ok(deletion.map(|mut event| event["object"].take()))
+    }
+
+    /// Reads an object through its collection. Also gives the resource version of that moment,
+    /// which stays in the server's history for longer than the object's own.
+    pub async fn get_with_version(
+        &self,
+        collection: &Path,
+        name: &str,
+    ) -> Result<(Option<Json>, Option<String>), Error> {
+        let url = format!(
+            "{collection}?fieldSelector=metadata.name%3D{}",
+            escape(name)
+        );
+        let answer = self.send(Method::GET, url, JSON, None).await?;
+        let mut list: Json = parse(collection, &answer)?;
+        let version = list["metadata"]["resourceVersion"].as_str().map(Into::into);
+        Ok((list.pointer_mut("/items/0").map(Json::take), version))
+    }
+
     pub(super) async fn get_as<T: DeserializeOwned>(
         &self,
         path: &Path,
@@ -244,35 +336,30 @@ impl Connection {
 
     /// Creates an object in the collection at `path`.
     pub async fn create(&self, path: &Path, object: &Json) -> Result<ObjectMeta, Error> {
-        self.write(Method::POST, path, "", (JSON, object)).await
+        let answer = self.write(Verb::Create, path, object, Mode::Store, METADATA_ONLY);
+        parse::<Described>(path, &answer.await?).map(|object| object.metadata)
     }
 
     /// Sends a JSON merge patch. With a `resourceVersion` in it, a concurrent change is a conflict.
     pub async fn patch(&self, path: &Path, changes: &Json) -> Result<ObjectMeta, Error> {
-        self.write(
-            Method::PATCH,
-            path,
-            "",
-            ("application/merge-patch+json", changes),
-        )
-        .await
+        let answer = self.write(Verb::Patch, path, changes, Mode::Store, METADATA_ONLY);
+        parse::<Described>(path, &answer.await?).map(|object| object.metadata)
     }
 
-    /// Applies an object on the server, and takes its fields from whoever had them.
-    pub(super) async fn apply(&self, path: &Path, object: &Json) -> Result<ObjectMeta, Error> {
-        self.write(Method::PATCH, path, "&force=true", (APPLY, object))
-            .await
-    }
-
-    /// The object as [`apply`](Self::apply) would leave it. Nothing is stored.
-    pub(super) async fn try_apply(&self, path: &Path, object: &Json) -> Result<Json, Error> {
-        let url = write_url(path, "&force=true&dryRun=All");
-        parse(
-            path,
-            &self
-                .send(Method::PATCH, url, JSON, Some((APPLY, object)))
-                .await?,
-        )
+    /// Writes an object, and returns all of it.
+    pub(super) async fn submit(
+        &self,
+        verb: Verb,
+        path: &Path,
+        body: &Json,
+        mode: Mode,
+    ) -> Result<Answer, Error> {
+        let answer = self.write(verb, path, body, mode, JSON).await?;
+        let warnings = answer.headers().get_all(header::WARNING).iter();
+        Ok(Answer {
+            object: parse::<Map<_, _>>(path, &answer)?.into(),
+            warnings: warnings.filter_map(warning).take(MAX_WARNINGS).collect(),
+        })
     }
 
     /// Deletes the very object that was `seen`. One that has changed since is a conflict.
@@ -292,14 +379,23 @@ impl Connection {
 
     async fn write(
         &self,
-        method: Method,
+        verb: Verb,
         path: &Path,
-        options: &str,
-        body: (&str, &Json),
-    ) -> Result<ObjectMeta, Error> {
-        let url = write_url(path, options);
-        let answer = self.send(method, url, METADATA_ONLY, Some(body)).await?;
-        parse::<Described>(path, &answer).map(|object| object.metadata)
+        body: &Json,
+        mode: Mode,
+        accept: &str,
+    ) -> Result<Response, Error> {
+        let (method, content_type, force) = match verb {
+            Verb::Apply => (Method::PATCH, APPLY, "&force=true"),
+            Verb::Create => (Method::POST, JSON, ""),
+            Verb::Patch => (Method::PATCH, MERGE, ""),
+        };
+        let dry_run = match mode {
+            Mode::Store => "",
+            Mode::DryRun => "&dryRun=All",
+        };
+        let url = format!("{path}?fieldManager={FIELD_MANAGER}{force}{dry_run}");
+        (self.send(method, url, accept, Some((content_type, body)))).await
     }
 
     /// A server that sheds load is asked again, a few times.
@@ -309,7 +405,7 @@ impl Connection {
         url: String,
         accept: &str,
         body: Option<(&str, &Json)>,
-    ) -> Result<Bytes, Error> {
+    ) -> Result<Response, Error> {
         let mut pauses = [250, 1000, 2000].map(Duration::from_millis).into_iter();
         loop {
             if let Some(throttle) = &self.throttle {
@@ -332,7 +428,12 @@ impl Connection {
         url: &str,
         accept: &str,
         body: Option<(&str, &Json)>,
-    ) -> Result<Bytes, Error> {
+    ) -> Result<Response, Error> {
+        let limit = if method.is_safe() {
+            READ_TIME_LIMIT
+        } else {
+            WRITE_TIME_LIMIT
+        };
         let mut request = http::Request::builder()
             .method(method)
             .uri(url)
@@ -356,25 +457,26 @@ impl Connection {
                 .send(request)
                 .await
                 .map_err(|error| unreachable(&error))?;
-            let status = response.status();
-            let body = Limited::new(response.into_body(), MAX_RESPONSE_BYTES)
-                .collect()
-                .await;
+            let (head, body) = response.into_parts();
+            let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await;
             let body = body.map_err(|error| unreachable(&*error))?.to_bytes();
-            if status.is_success() {
-                Ok(body)
+            if head.status.is_success() {
+                Ok(Response::from_parts(head, body))
             } else {
-                Err(refusal(status, &body))
+                Err(refusal(head.status, &body))
             }
         };
         let _under_way = self.pulse.begin();
-        let answer = tokio::time::timeout(TIME_LIMIT, exchange).await;
-        answer.unwrap_or_else(|_| Err(failed(format!("no answer within {TIME_LIMIT:?}"))))
+        let answer = tokio::time::timeout(limit, exchange).await;
+        answer.unwrap_or_else(|_| Err(failed(format!("no answer within {limit:?}"))))
     }
 }
 
-fn write_url(path: &Path, options: &str) -> String {
-    format!("{path}?fieldManager={FIELD_MANAGER}&timeout={SERVER_TIME_LIMIT}{options}")
+/// The text of a header such as `299 - "unknown field \"spec.a\""`.
+fn warning(header: &header::HeaderValue) -> Option<String> {
+    let quoted = header.to_str().ok()?.splitn(3, ' ').nth(2)?;
+    let text: String = serde_json::from_str(quoted).ok()?;
+    Some(text[..text.floor_char_boundary(MAX_WARNING_BYTES)].to_owned())
 }
 
 /// JSON that is YAML too, which is how the server reads an apply patch. YAML refuses or
@@ -441,8 +543,8 @@ fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-fn parse<T: DeserializeOwned>(path: &Path, body: &[u8]) -> Result<T, Error> {
-    serde_json::from_slice(body).map_err(|_| Error::Unreadable(path.to_string()))
+fn parse<T: DeserializeOwned>(path: &Path, answer: &Response) -> Result<T, Error> {
+    serde_json::from_slice(answer.body()).map_err(|_| Error::Unreadable(path.to_string()))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Connection, Error, Path, REQUESTS_AT_ONCE};
+use super::connection::{Connection, Error, Path, REQUESTS_AT_ONCE};
 
 /// Far more than any cluster has. It bounds what a false server can make the operator keep.
 const MAX_KINDS: usize = 50_000;
@@ -163,13 +163,17 @@ impl Discovery {
         apis.filter_map(move |api| api.kinds.iter().find(|found| found.name == kind))
     }
 
-    /// Whether all of a group's kinds are known, so that a kind that is not found does not exist.
-    pub(super) fn is_complete(&self, group: &str) -> bool {
-        self.groups
-            .get(group)
-            .into_iter()
-            .flatten()
-            .all(|api| api.answers)
+    /// The kind in `version`, or else in any that is served. None if it does not exist, and an
+    /// error if there is no telling.
+    pub fn locate(&self, group: &str, kind: &str, version: &str) -> Result<Option<&Kind>, Error> {
+        let served = || self.versions_of(group, kind);
+        let found = (served().find(|kind| kind.version == version)).or_else(|| served().next());
+        let mut apis = self.groups.get(group).into_iter().flatten();
+        if found.is_none() && !apis.all(|api| api.answers) {
+            let message = format!("the API {group} does not answer; check its APIService");
+            return Err(Error::local(&message));
+        }
+        Ok(found)
     }
 
     /// What charts see as `.Capabilities.APIVersions`.

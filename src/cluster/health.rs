@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::ObjectId;
+use super::object::ObjectId;
 
 /// The built-in APIs whose other kinds have no status worth reading.
 const INERT_GROUPS: [&str; 14] = [
@@ -43,13 +43,15 @@ fn rule_for(id: &ObjectId) -> Option<Rule> {
     })
 }
 
-/// Whether objects of this kind can be unhealthy.
-pub(super) fn applies_to(id: &ObjectId) -> bool {
-    rule_for(id).is_some()
+impl ObjectId {
+    /// Whether objects of this kind can be unhealthy.
+    pub fn has_health(&self) -> bool {
+        rule_for(self).is_some()
+    }
 }
 
 /// Why the object does not run, in words that follow its name.
-pub(super) fn complaint(id: &ObjectId, object: &Json) -> Option<String> {
+pub(super) fn unhealthy_reason(id: &ObjectId, object: &Json) -> Option<String> {
     let rule = rule_for(id)?;
     if !object["metadata"]["deletionTimestamp"].is_null() {
         return Some("is being deleted".into());
@@ -333,7 +335,7 @@ mod tests {
             let object =
                 json!({"metadata": {"generation": 3}, "spec": {"replicas": 2}, "status": status});
             assert_eq!(
-                complaint(&id, &object).unwrap_or_default(),
+                unhealthy_reason(&id, &object).unwrap_or_default(),
                 expected,
                 "{kind} {status}"
             );

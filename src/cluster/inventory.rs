@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::{Action, Change, Desired, FIELD_MANAGER, ObjectId};
+use super::contest::Contest;
+use super::fields::{FieldPath, FieldSet};
+use super::object::{Desired, ObjectId};
 
 /// The objects that may have been put into one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ use super::{Action, Change, Desired, FIELD_MANAGER, ObjectId};
 pub struct Inventory(BTreeMap<ObjectId, Entry>);
 
 /// One object of an inventory.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// Its identity.
     #[serde(flatten)]
@@ -27,6 +27,35 @@ pub struct Entry {
     /// A Helm hook is sent once, and may then change or go.
     #[serde(default, rename = "hook", skip_serializing_if = "std::ops::Not::not")]
     pub is_hook: bool,
+    /// The fields of the last write, as the JSON of a [`FieldSet`]. Most reconciles never parse it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) fields: Option<String>,
+    /// The placeholders that had a value after the last write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) filled: Vec<FieldPath>,
+    /// A text that keeps lacking its last newline until the object next changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) unterminated: Option<FieldPath>,
+    /// The fields that were repaired lately, or are left to another manager.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) contests: Vec<Contest>,
+    /// What the server said of the last write, such as that it dropped a field.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// What a successful write sent, and what came of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Receipt {
+    /// The digest of the rendered object. Another one is an update, not drift.
+    pub sent: String,
+    /// The digest of the content that the server made of it. While the live content has this
+    /// digest, comparing it with the render is needless.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    /// Only format 1 has this digest of `managedFields`, which a restore does not change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owned: Option<String>,
 }
 
 impl Entry {
@@ -48,8 +77,19 @@ impl Entry {
         Self {
             id,
             version: version.into(),
-            receipt: None,
-            is_hook: false,
+            ..Self::default()
+        }
+    }
+
+    /// A Job that is taken to have run and gone.
+    pub fn of_finished(job: &Desired) -> Self {
+        let receipt = Receipt {
+            sent: job.digest.clone(),
+            ..Receipt::default()
+        };
+        Self {
+            receipt: Some(receipt),
+            ..Self::of(job)
         }
     }
 
@@ -57,43 +97,32 @@ impl Entry {
     pub fn is_applied(&self) -> bool {
         self.receipt.is_some()
     }
-}
 
-/// Enough to tell, from an object's metadata alone, that applying it again would change nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Receipt {
-    /// The digest of what was sent.
-    sent: String,
-    /// The digest of the object's UID and of the set of fields that we own in it. Whoever changes
-    /// or removes one of those fields takes it out of the set, and no other change touches the set.
-    owned: String,
-}
-
-impl Receipt {
-    pub(super) fn new(object: &Desired, live: &ObjectMeta) -> Self {
-        Self {
-            sent: object.digest.clone(),
-            owned: owned_fields(live),
-        }
+    /// Whether the object was last applied just as it is now wanted.
+    pub fn is_current(&self, object: &Desired) -> bool {
+        (self.receipt.as_ref()).is_some_and(|receipt| receipt.sent == object.digest)
     }
 
-    pub(super) fn holds_for(&self, live: &ObjectMeta) -> bool {
-        self.owned == owned_fields(live)
+    /// Whether content with this digest is just what the last write left.
+    pub fn is_unchanged(&self, content: &str) -> bool {
+        let written = self.receipt.as_ref().and_then(|it| it.content.as_deref());
+        written == Some(content)
     }
-}
 
-fn owned_fields(live: &ObjectMeta) -> String {
-    let ours = live.managed_fields.iter().flatten().find(|entry| {
-        entry.manager.as_deref() == Some(FIELD_MANAGER)
-            && entry.operation.as_deref() == Some("Apply")
-    });
-    digest(&(&live.uid, ours.map(|entry| &entry.fields_v1)))
-}
+    /// Whether it was last written by a version that stored format 1.
+    pub(super) fn is_format_1(&self) -> bool {
+        (self.receipt.as_ref()).is_some_and(|receipt| receipt.owned.is_some())
+    }
 
-/// A short digest of a value's JSON form, to notice change by.
-pub fn digest(value: &impl Serialize) -> String {
-    let json = serde_json::to_vec(value).unwrap_or_default();
-    hex::encode(&Sha256::digest(json)[..12])
+    /// The fields of the last write, if they are known.
+    pub fn fields(&self) -> Option<FieldSet> {
+        serde_json::from_str(self.fields.as_ref()?).ok()
+    }
+
+    /// The fields that are left to other managers.
+    pub fn conceded(&self) -> impl Iterator<Item = &Contest> {
+        self.contests.iter().filter(|it| it.is_conceded())
+    }
 }
 
 impl Inventory {
@@ -114,27 +143,49 @@ impl Inventory {
 
     /// Whether the object was last applied just as it is now wanted.
     pub fn is_current(&self, object: &Desired) -> bool {
-        let receipt = self
-            .get(&object.id)
-            .and_then(|entry| entry.receipt.as_ref());
-        receipt.is_some_and(|receipt| receipt.sent == object.digest)
+        (self.get(&object.id)).is_some_and(|entry| entry.is_current(object))
     }
 
     /// Lists objects ahead of applying them, so that a crash cannot leave one unlisted.
     ///
     /// Their receipts go: after a crash, it is not known which version of each the cluster has.
     pub fn announce(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        self.0
-            .extend(entries.into_iter().map(|entry| (entry.id.clone(), entry)));
+        for entry in entries {
+            let known = self.0.remove(&entry.id).unwrap_or_default();
+            self.insert(Entry {
+                fields: known.fields,
+                filled: known.filled,
+                contests: known.contests,
+                ..entry
+            });
+        }
+    }
+
+    /// Lists an object, in place of what was known of it.
+    pub fn insert(&mut self, entry: Entry) {
+        self.0.insert(entry.id.clone(), entry);
+    }
+
+    /// Takes in the entry of an object that needed no write, if it has news that must be stored.
+    pub fn confirm(&mut self, entry: &Entry) {
+        let sent = |entry: &Entry| entry.receipt.as_ref().map(|it| it.sent.clone());
+        let is_known = self.get(&entry.id).is_some_and(|known| {
+            sent(known) == sent(entry)
+                && !known.is_format_1()
+                && known.conceded().eq(entry.conceded())
+        });
+        if !is_known {
+            self.insert(entry.clone());
+        }
     }
 
     /// The entries of objects that are not among `objects`.
     pub fn without(&self, objects: &[Desired]) -> Vec<Entry> {
-        let mut rest = self.0.clone();
+        let mut rest: BTreeMap<_, _> = self.0.iter().collect();
         for object in objects {
             rest.remove(&object.id);
         }
-        rest.into_values().collect()
+        rest.into_values().cloned().collect()
     }
 
     /// Drops an object from the list and leaves it in the cluster.
@@ -142,38 +193,17 @@ impl Inventory {
         self.0.remove(id);
     }
 
-    /// Takes in what applying or pruning did.
-    pub fn record(&mut self, changes: &[Change]) {
-        for Change {
-            id,
-            version,
-            outcome,
-            receipt,
-        } in changes
-        {
-            match outcome {
-                Ok(Action::Deleted | Action::Spared) => self.forget(id),
-                Ok(_) => {
-                    let entry = Entry {
-                        receipt: receipt.clone(),
-                        ..Entry::new(id.clone(), version)
-                    };
-                    self.0.insert(id.clone(), entry);
-                }
-                Err(_) => {}
-            }
+    /// Makes it several times smaller. An upgrade then drops only the fields that we still own.
+    pub fn forget_fields(&mut self) {
+        for entry in self.0.values_mut() {
+            entry.fields = None;
         }
     }
 }
 
 impl From<Vec<Entry>> for Inventory {
     fn from(entries: Vec<Entry>) -> Self {
-        Self(
-            entries
-                .into_iter()
-                .map(|entry| (entry.id.clone(), entry))
-                .collect(),
-        )
+        Self((entries.into_iter().map(|entry| (entry.id.clone(), entry))).collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use super::Connection;
+use super::connection::Connection;
 use crate::limits::Limits;
 use crate::yaml;
 

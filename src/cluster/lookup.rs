@@ -11,7 +11,9 @@ use serde_json::Value as Json;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Connection, Discovery, Error, FIELD_MANAGER, OWNED_LABEL, Path};
+use super::connection::{Connection, Error, Path};
+use super::discovery::Discovery;
+use super::marks::FIELD_MANAGER;
 use crate::template::Lookup;
 use crate::template::functions::certificates::is_due_for_renewal;
 
@@ -52,11 +54,6 @@ impl Query {
     pub fn ask(&self, lookup: &dyn Lookup) -> Result<Option<Json>, String> {
         lookup.lookup(&self.api_version, &self.kind, &self.namespace, &self.name)
     }
-}
-
-/// Whether a live object was applied by this operator or the Go operator, for whichever chart.
-pub fn has_owned_label(object: &Json) -> bool {
-    object["metadata"]["labels"][OWNED_LABEL.0] == OWNED_LABEL.1
 }
 
 /// Answers a render that runs off the async threads.

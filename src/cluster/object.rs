@@ -8,9 +8,10 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::discovery::split_api_version;
-use super::inventory::digest;
-use super::{Discovery, Kind, OWNED_LABEL, Path};
+use super::connection::Path;
+use super::digest::digest;
+use super::discovery::{Discovery, Kind, split_api_version};
+use super::marks::OWNED_LABEL;
 use crate::chart::Manifest;
 
 /// What makes an object the same one across charts, releases and API versions.
@@ -43,6 +44,40 @@ impl ObjectId {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// Whether deleting it takes along what others have put in it.
+    pub fn holds_other_data(&self) -> bool {
+        self.is_crd()
+            || self.is("", "Namespace")
+            || self.is("", "PersistentVolumeClaim")
+            || self.is("", "PersistentVolume")
+    }
+
+    /// Whether deleting it is known to lose nothing that the chart would not bring back.
+    pub fn is_stateless(&self) -> bool {
+        matches!(
+            (self.group.as_str(), self.kind.as_str()),
+            ("", "ConfigMap" | "Service")
+                | ("apps", "Deployment" | "DaemonSet" | "ReplicaSet")
+                | (
+                    "batch" | "rbac.authorization.k8s.io" | "scheduling.k8s.io",
+                    _
+                )
+                | ("storage.k8s.io", "StorageClass" | "CSIDriver")
+                | ("networking.k8s.io", "IngressClass")
+                | ("node.k8s.io", "RuntimeClass")
+        )
+    }
+
+    /// The JSON pointer to its pod template, if its kind has one.
+    pub fn pod_template(&self) -> Option<&'static str> {
+        match (self.group.as_str(), self.kind.as_str()) {
+            ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
+            | ("batch", "Job") => Some("/spec/template"),
+            ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template"),
+            _ => None,
+        }
+    }
+
     /// Where it is on a server that serves its kind so.
     pub fn path(&self, kind: &Kind) -> Path {
         kind.collection(self.namespace.as_deref()).join(&self.name)
@@ -71,12 +106,28 @@ pub struct Desired {
     pub body: Json,
     /// The digest of `body` as it was rendered.
     pub digest: String,
+    /// Whether the chart gave only a `generateName`, as a hook may.
+    pub has_generated_name: bool,
 }
 
 impl Desired {
     /// Where it is on the server.
     pub fn path(&self) -> Path {
         self.id.path(&self.kind)
+    }
+
+    /// Gives an object with a generated name another one, which `seed` decides.
+    pub fn rename(&mut self, seed: &impl Serialize) {
+        if self.has_generated_name {
+            self.id.name = generate_name(&self.body, &(&self.id.name, seed));
+            self.body["metadata"]["name"] = self.id.name.as_str().into();
+            self.digest = digest(&self.body);
+        }
+    }
+
+    /// Where it is created.
+    pub fn collection(&self) -> Path {
+        self.kind.collection(self.id.namespace.as_deref())
     }
 
     /// The text of one of its annotations.
@@ -163,12 +214,20 @@ fn resolve_part(
     default_namespace: &str,
 ) -> Resolved {
     let mut objects = BTreeMap::new();
-    let mut unresolved = Vec::new();
+    let (mut unresolved, mut generated_names) = (Vec::new(), 0);
     for Manifest {
         source,
         object: mut body,
     } in manifests
     {
+        let metadata = &body["metadata"];
+        let has_generated_name = text(&metadata["name"]).is_empty()
+            && !text(&metadata["generateName"]).is_empty()
+            && metadata["annotations"]["helm.sh/hook"].is_string();
+        if has_generated_name {
+            generated_names += 1;
+            body["metadata"]["name"] = generate_name(&body, &(&source, generated_names)).into();
+        }
         match kind_of(&body, discovery, declared) {
             Ok(kind) => {
                 let id = identify(&body, kind.namespaced, default_namespace);
@@ -182,6 +241,7 @@ fn resolve_part(
                         source,
                         body,
                         digest,
+                        has_generated_name,
                     },
                 );
             }
@@ -197,6 +257,13 @@ fn resolve_part(
         objects: objects.into_values().collect(),
         unresolved,
     }
+}
+
+/// A name as the server would make it. Ours can be told beforehand, so a crash creates no second object.
+fn generate_name(body: &Json, seed: &impl Serialize) -> String {
+    let prefix = text(&body["metadata"]["generateName"]);
+    let prefix = &prefix[..prefix.floor_char_boundary(58)];
+    format!("{prefix}{}", &digest(seed)[..5])
 }
 
 fn text(value: &Json) -> &str {
@@ -260,14 +327,7 @@ fn normalize(body: &mut Json, id: &ObjectId) {
     }
     label(body, &["metadata", "labels"]);
     // Exactly where the Go operator puts it, so that taking over restarts no pod.
-    let has_pods = matches!(
-        (id.group.as_str(), id.kind.as_str()),
-        (
-            "apps",
-            "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet"
-        ) | ("batch", "Job")
-    );
-    if has_pods {
+    if id.pod_template() == Some("/spec/template") {
         label(body, &["spec", "template", "metadata", "labels"]);
     }
     if id.is("", "Secret") {

@@ -1,28 +1,33 @@
-//! The order in which objects can be created.
+//! The order in which objects are created and deleted.
 
-use super::ObjectId;
+use std::collections::BTreeMap;
 
-/// Objects of one wave need only objects of earlier waves, so a wave is sent at once.
+use super::object::ObjectId;
+
+/// Objects of one tier need only objects of earlier tiers, so a tier is sent at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Wave {
+enum Tier {
     /// What other objects are in, or are of.
     Definitions,
     /// What pods and bindings refer to, and what governs pods as they are admitted.
     Settings,
     /// Bindings, which the server checks against their roles.
     Bindings,
-    /// Workloads and custom resources.
-    Rest,
+    Workloads,
+    /// What leads to the workloads.
+    Services,
+    /// Custom resources and whatever else a workload may act on.
+    Resources,
     /// What announces the other objects or intercepts requests for them. A webhook that came
     /// before its pods would refuse the rest of its own chart.
     Entrances,
 }
 
-impl Wave {
-    pub(super) fn of(id: &ObjectId) -> Self {
+impl Tier {
+    fn of(id: &ObjectId) -> Self {
         match (id.group.as_str(), id.kind.as_str()) {
             ("", "Namespace") | ("apiextensions.k8s.io", _) => Self::Definitions,
-            ("", "Pod" | "ReplicationController") => Self::Rest,
+            ("", "Pod" | "ReplicationController") | ("apps" | "batch", _) => Self::Workloads,
             // A token Secret is removed again unless its ServiceAccount exists.
             ("", "Secret")
             | ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
@@ -36,20 +41,38 @@ impl Wave {
                 _,
             )
             | ("networking.k8s.io", "NetworkPolicy" | "IngressClass") => Self::Settings,
-            ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _)
-            | ("cluster.x-k8s.io", "ClusterClass") => Self::Entrances,
-            _ => Self::Rest,
+            ("apiregistration.k8s.io", _) => Self::Services,
+            ("admissionregistration.k8s.io", _) | ("cluster.x-k8s.io", "ClusterClass") => {
+                Self::Entrances
+            }
+            _ => Self::Resources,
         }
     }
 }
 
-/// Groups items into their waves, the earliest first.
-pub(super) fn waves<T>(items: &[T], id: impl Fn(&T) -> &ObjectId) -> Vec<Vec<&T>> {
-    let mut waves = std::collections::BTreeMap::<Wave, Vec<&T>>::new();
+/// Groups items into the tiers in which they are applied.
+pub(super) fn apply_tiers<T>(items: &[T], id: impl Fn(&T) -> &ObjectId) -> Vec<Vec<&T>> {
+    group(items, |item| Tier::of(id(item)))
+}
+
+/// Groups items into the tiers in which they are deleted, which is the reverse.
+///
+/// A Service goes before the workloads, since one of them may have to release its load balancer.
+pub(super) fn delete_tiers<T>(items: &[T], id: impl Fn(&T) -> &ObjectId) -> Vec<Vec<&T>> {
+    let mut tiers = group(items, |item| match id(item) {
+        id if id.is("", "Service") => Tier::Services,
+        id => Tier::of(id),
+    });
+    tiers.reverse();
+    tiers
+}
+
+fn group<T>(items: &[T], tier: impl Fn(&T) -> Tier) -> Vec<Vec<&T>> {
+    let mut tiers = BTreeMap::<Tier, Vec<&T>>::new();
     for item in items {
-        waves.entry(Wave::of(id(item))).or_default().push(item);
+        tiers.entry(tier(item)).or_default().push(item);
     }
-    waves.into_values().collect()
+    tiers.into_values().collect()
 }
 
 #[cfg(test)]
@@ -57,44 +80,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_object_follows_what_it_needs() {
+    fn each_object_comes_after_what_it_needs_and_goes_before_it() {
         let ids = [
-            (
-                "admissionregistration.k8s.io",
-                "ValidatingWebhookConfiguration",
-            ),
+            ("admissionregistration.k8s.io", "Webhook"),
             ("cluster.x-k8s.io", "ClusterClass"),
             ("example.org", "Namespace"),
             ("apps", "DaemonSet"),
             ("rbac.authorization.k8s.io", "RoleBinding"),
             ("", "Secret"),
-            ("rbac.authorization.k8s.io", "Role"),
+            ("", "Service"),
             ("", "ServiceAccount"),
-            ("apiextensions.k8s.io", "CustomResourceDefinition"),
+            ("apiextensions.k8s.io", "CRD"),
         ]
         .map(|(group, kind)| ObjectId {
             group: group.into(),
             kind: kind.into(),
             ..ObjectId::default()
         });
-        let kinds: Vec<String> = waves(&ids, |id| id)
-            .iter()
-            .map(|wave| {
-                wave.iter()
-                    .map(|id| id.kind.as_str())
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            })
-            .collect();
+        let kinds = |tiers: Vec<Vec<&ObjectId>>| {
+            let tier =
+                |ids: &Vec<&ObjectId>| Vec::from_iter(ids.iter().map(|id| &*id.kind)).join(" ");
+            Vec::from_iter(tiers.iter().map(tier)).join(", ")
+        };
         assert_eq!(
-            kinds,
-            [
-                "CustomResourceDefinition",
-                "Role ServiceAccount",
-                "RoleBinding Secret",
-                "Namespace DaemonSet",
-                "ValidatingWebhookConfiguration ClusterClass",
-            ]
+            kinds(apply_tiers(&ids, |id| id)),
+            "CRD, Service ServiceAccount, RoleBinding Secret, DaemonSet, Namespace, Webhook ClusterClass"
+        );
+        assert_eq!(
+            kinds(delete_tiers(&ids, |id| id)),
+            "Webhook ClusterClass, Namespace, Service, DaemonSet, RoleBinding Secret, ServiceAccount, CRD"
         );
     }
 }

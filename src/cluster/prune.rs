@@ -3,15 +3,20 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::core::Status;
-use serde_json::Value as Json;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
 use tokio::time::sleep;
 
-use super::order::waves;
-use super::{
-    Action, Change, Connection, Desired, Discovery, Entry, Error, FIELD_MANAGER, Kind, OWNED_LABEL,
-    ObjectId, Path, together,
-};
+use super::connection::{Connection, Error, Path, together};
+use super::discovery::Discovery;
+use super::inventory::Entry;
+use super::marks::{FIELD_MANAGER, has_our_label};
+use super::object::ObjectId;
+use super::order::delete_tiers;
+use super::outcome::{Effect, Outcome};
+
+/// How often a delete is tried on an object that others keep changing.
+const ATTEMPTS: usize = 5;
 
 /// What pruning does with an object.
 enum Fate {
@@ -20,124 +25,117 @@ enum Fate {
     Doomed(Path, Box<ObjectMeta>),
 }
 
-/// Deletes the objects in the reverse order of applying them, and spares the protected ones.
+/// Deletes the objects tier by tier, and spares the protected ones.
+///
+/// A tier that has not gone holds up the later ones, which then have no outcome: the controller
+/// that is to remove a finalizer may be among them.
 pub async fn prune(
     connection: &Connection,
     discovery: &Discovery,
     entries: &[Entry],
-) -> Result<Vec<Change>, Error> {
-    let mut changes = Vec::with_capacity(entries.len());
-    for wave in waves(entries, |entry| &entry.id).into_iter().rev() {
-        let requests = wave.into_iter().map(|entry| async move {
-            let attempt = async {
-                let action = match fate_of_entry(connection, discovery, entry).await? {
-                    Fate::Gone => Action::Deleted,
-                    Fate::Spared => Action::Spared,
-                    Fate::Doomed(path, live) => {
-                        connection.delete(&path, &live).await?;
-                        Action::Deleted
-                    }
-                };
-                Ok((action, None))
-            };
-            Change::new(&entry.id, &entry.version, attempt.await)
+) -> Result<Vec<Outcome>, Error> {
+    let mut outcomes = Vec::with_capacity(entries.len());
+    for tier in delete_tiers(entries, |entry| &entry.id) {
+        let requests = tier.into_iter().map(|entry| async move {
+            let effect = prune_one(connection, discovery, entry).await;
+            Outcome::new(&entry.id, &entry.version, effect)
         });
-        changes.extend(together(requests.collect()).await?);
+        outcomes.extend(together(requests.collect()).await?);
+        if !outcomes.iter().all(Outcome::is_removed) {
+            break;
+        }
     }
-    Ok(changes)
+    Ok(outcomes)
 }
 
-/// Where the object is, if [`prune`] would delete it.
-pub async fn would_prune(
+async fn prune_one(
     connection: &Connection,
     discovery: &Discovery,
     entry: &Entry,
-) -> Result<Option<Path>, Error> {
-    Ok(match fate_of_entry(connection, discovery, entry).await? {
-        Fate::Doomed(path, _) => Some(path),
-        Fate::Gone | Fate::Spared => None,
-    })
-}
-
-/// Deletes an object to make room for its successor, and waits briefly until it has gone.
-/// False if it is protected.
-pub async fn remove_now(connection: &Connection, object: &Desired) -> Result<bool, Error> {
-    let (path, doomed) = match fate(connection, &object.id, &object.kind).await? {
-        Fate::Gone => return Ok(true),
-        Fate::Spared => return Ok(false),
-        Fate::Doomed(path, live) => (path, live),
-    };
-    connection.delete(&path, &doomed).await?;
-    for pause in [50, 200, 750, 0] {
-        match connection.metadata(&path).await? {
-            Some(live) if live.uid == doomed.uid => sleep(Duration::from_millis(pause)).await,
-            _ => return Ok(true),
+) -> Result<Effect, Error> {
+    for _ in 0..ATTEMPTS {
+        match fate(connection, discovery, entry).await? {
+            Fate::Gone => return Ok(Effect::Deleted),
+            Fate::Spared => return Ok(Effect::Spared),
+            Fate::Doomed(_, live) if live.deletion_timestamp.is_some() => {
+                return Ok(Effect::Terminating(live.finalizers.unwrap_or_default()));
+            }
+            Fate::Doomed(path, live) => match connection.delete(&path, &live).await {
+                Err(error) if !error.is_conflict() => return Err(error),
+                _ => {}
+            },
         }
     }
-    Err(refusal(
+    Err(Error::local(
+        "it changes, or is created again, each time that it is deleted",
+    ))
+}
+
+/// The entries whose objects [`prune`] would delete, each with its path.
+pub async fn would_prune<'a>(
+    connection: &Connection,
+    discovery: &Discovery,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> Result<Vec<(&'a Entry, Path)>, Error> {
+    let requests = entries.map(|entry| async move {
+        match fate(connection, discovery, entry).await {
+            Ok(Fate::Doomed(path, _)) => Ok(Some((entry, path))),
+            Err(error) if error.affects_every_request() => Err(error),
+            _ => Ok(None),
+        }
+    });
+    let doomed = together(requests.collect()).await?;
+    Ok(doomed.into_iter().flatten().collect())
+}
+
+/// Deletes the object that was read as `live`, to make room for its successor, and waits briefly
+/// until it has gone.
+pub async fn remove_now(connection: &Connection, path: &Path, live: &Json) -> Result<(), Error> {
+    let doomed = ObjectMeta::deserialize(&live["metadata"]).unwrap_or_default();
+    connection.delete(path, &doomed).await?;
+    for pause in [50, 200, 750, 0] {
+        match connection.metadata(path).await? {
+            Some(live) if live.uid == doomed.uid => sleep(Duration::from_millis(pause)).await,
+            _ => return Ok(()),
+        }
+    }
+    Err(Error::local(
         "its predecessor is still being deleted; look at that one's finalizers",
     ))
 }
 
-async fn fate_of_entry(
+async fn fate(
     connection: &Connection,
     discovery: &Discovery,
-    Entry { id, .. }: &Entry,
+    Entry { id, version, .. }: &Entry,
 ) -> Result<Fate, Error> {
-    // The version that it was applied in may be served no longer.
-    match discovery.versions_of(&id.group, &id.kind).next() {
-        Some(kind) => fate(connection, id, kind).await,
-        None if discovery.is_complete(&id.group) => Ok(Fate::Gone),
-        None => Err(refusal(&format!(
-            "the API {} does not answer; check its APIService",
-            id.group
-        ))),
-    }
-}
-
-async fn fate(connection: &Connection, id: &ObjectId, kind: &Kind) -> Result<Fate, Error> {
-    if holds_other_data(id) || kind.namespaced != id.namespace.is_some() {
+    let Some(kind) = discovery.locate(&id.group, &id.kind, version)? else {
+        return Ok(Fate::Gone);
+    };
+    if id.holds_other_data() || kind.namespaced != id.namespace.is_some() {
         return Ok(Fate::Spared);
     }
     let path = id.path(kind);
     Ok(match connection.metadata(&path).await? {
         None => Fate::Gone,
-        Some(live) if is_kept(&live) || !is_ours(&live) => Fate::Spared,
+        Some(live) if is_protected(id, &json!({"metadata": live})) => Fate::Spared,
         Some(live) => Fate::Doomed(path, Box::new(live)),
     })
 }
 
-fn refusal(message: &str) -> Error {
-    Error::Refused(Status::failure(message, "").boxed())
+/// Whether the object is never deleted.
+pub fn is_protected(id: &ObjectId, live: &Json) -> bool {
+    let policy = live["metadata"]["annotations"]["helm.sh/resource-policy"].as_str();
+    let is_kept = policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"));
+    id.holds_other_data() || is_kept || !is_ours(live)
 }
 
-/// Deleting one of these takes along what others have put in it.
-fn holds_other_data(id: &ObjectId) -> bool {
-    id.is_crd()
-        || id.is("", "Namespace")
-        || id.is("", "PersistentVolumeClaim")
-        || id.is("", "PersistentVolume")
-}
-
-fn is_kept(live: &ObjectMeta) -> bool {
-    let policy = live
-        .annotations
-        .as_ref()
-        .and_then(|all| all.get("helm.sh/resource-policy"));
-    policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
-}
-
-/// A Helm release that adopts an object leaves our label on it.
-fn is_ours(live: &ObjectMeta) -> bool {
-    let label = live.labels.as_ref().and_then(|all| all.get(OWNED_LABEL.0));
-    let mut others = (live.managed_fields.iter().flatten())
-        .filter(|entry| entry.manager.as_deref() != Some(FIELD_MANAGER));
-    let is_helms = others.any(|entry| {
-        let fields = entry
-            .fields_v1
-            .as_ref()
-            .map_or(&Json::Null, |fields| &fields.0);
-        fields["f:metadata"]["f:annotations"]["f:meta.helm.sh/release-name"].is_object()
+/// Whether it has our label. A Helm release that adopts an object leaves that on it.
+pub fn is_ours(live: &Json) -> bool {
+    let managers = live["metadata"]["managedFields"].as_array();
+    let is_helms = managers.into_iter().flatten().any(|entry| {
+        let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
+        entry["manager"] != FIELD_MANAGER && annotations["f:meta.helm.sh/release-name"].is_object()
     });
-    label.is_some_and(|value| value == OWNED_LABEL.1) && !is_helms
+    has_our_label(live) && !is_helms
 }

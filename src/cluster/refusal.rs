@@ -3,8 +3,10 @@
 use std::fmt;
 
 use http::StatusCode;
+use kube::core::response::StatusCause;
 
-use super::{Error, ObjectId};
+use super::connection::Error;
+use super::object::ObjectId;
 
 /// How Kubernetes and common webhooks say that a field cannot change. There is no code for it.
 const IMMUTABLE: [&str; 8] = [
@@ -38,7 +40,7 @@ impl Refusal {
                 is_immutable,
             };
         };
-        let causes = || status.details.iter().flat_map(|details| &details.causes);
+        let causes = || causes(error);
         let is_about_access = status.is_not_found()
             || status.code == 0
             || status.message.contains(" is forbidden: User ");
@@ -70,16 +72,34 @@ impl fmt::Display for Refusal {
     }
 }
 
+/// The fields that the server has found fault with.
+pub(super) fn causes(error: &Error) -> impl Iterator<Item = &StatusCause> {
+    let details = match error {
+        Error::Refused(status) => status.details.as_ref(),
+        Error::Unreachable { .. } | Error::Unreadable(_) => None,
+    };
+    details.into_iter().flat_map(|details| &details.causes)
+}
+
+/// Whether the server, or one of its webhooks, objects to what was sent, so that another body may pass.
+pub(super) fn is_about_content(error: &Error) -> bool {
+    match error.status() {
+        Some(StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY) => true,
+        // Server-side apply has this code for what does not fit the schema.
+        Some(StatusCode::INTERNAL_SERVER_ERROR) => {
+            !error.to_string().contains("failed calling webhook")
+        }
+        Some(StatusCode::FORBIDDEN) => error.to_string().contains(" denied "),
+        _ => false,
+    }
+}
+
 /// An update is validated as a creation too, so with no other cause a new object would be taken.
 pub(super) fn is_immutable(error: &Error) -> bool {
     let Error::Refused(status) = error else {
         return false;
     };
-    let mut causes = status
-        .details
-        .iter()
-        .flat_map(|details| &details.causes)
-        .peekable();
+    let mut causes = causes(error).peekable();
     match causes.peek() {
         Some(_) => {
             error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)

@@ -1,31 +1,41 @@
 //! Becoming the manager of what the Go operator has applied.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value as Json, json};
 
-use super::{Connection, Desired, Error, FIELD_MANAGER, OWNED_LABEL, together};
+use super::compare::LiveObjects;
+use super::connection::{Connection, Error, together};
+use super::marks::{FIELD_MANAGER, has_our_label};
+use super::object::Desired;
 
 const PREDECESSOR: &str = "kubectl";
 
 /// Makes the Go operator's fields ours, so that leaving one out of a later apply removes it.
-/// Nothing else changes. Returns each object as it was, if it exists.
-pub async fn take_over(
+/// Nothing else changes.
+pub async fn take_over<'a>(
     connection: &Connection,
-    objects: &[&Desired],
-) -> Result<Vec<Option<Json>>, Error> {
-    let requests = objects.iter().map(|object| async move {
-        let live: Option<Json> = connection.get(&object.path()).await?;
-        if let Some(metadata) = live.as_ref().map(|live| &live["metadata"])
-            && metadata["labels"][OWNED_LABEL.0] == OWNED_LABEL.1
-            && let Some(managers) = renamed(&metadata["managedFields"])
-        {
-            let version = &metadata["resourceVersion"];
-            let patch =
-                json!({"metadata": {"resourceVersion": version, "managedFields": managers}});
-            connection.patch(&object.path(), &patch).await?;
+    objects: impl IntoIterator<Item = &'a Desired>,
+    live: &mut LiveObjects,
+) -> Result<(), Error> {
+    let patch_for = |object: &'a Desired| {
+        let metadata = &live.get(&object.id).filter(|it| has_our_label(it))?["metadata"];
+        let (version, managers) = (
+            &metadata["resourceVersion"],
+            renamed(&metadata["managedFields"])?,
+        );
+        let patch = json!({"metadata": {"resourceVersion": version, "managedFields": managers}});
+        Some((&object.id, (object.path(), patch)))
+    };
+    let patches: BTreeMap<_, _> = objects.into_iter().filter_map(patch_for).collect();
+    let requests = (patches.values()).map(|(path, patch)| connection.patch(path, patch));
+    let requests: Vec<_> = requests.collect();
+    for (id, metadata) in patches.keys().zip(together(requests).await?) {
+        if let Some(live) = live.get_mut(id) {
+            live["metadata"] = json!(metadata);
         }
-        Ok(live)
-    });
-    together(requests.collect()).await
+    }
+    Ok(())
 }
 
 /// The entries with the predecessor's under our name, unless it has none.

@@ -7,11 +7,14 @@ use super::problem::{Next, Problem};
 use crate::api::{Condition, ConditionType};
 
 const MAX_MESSAGE_BYTES: usize = 4096;
+const TRUE: &str = "True";
 
 /// An object's conditions during a pass. One that the pass does not reach stays as it was.
 pub struct Conditions {
     generation: Option<i64>,
     list: Vec<Condition>,
+    /// The types that this pass has set.
+    found: Vec<ConditionType>,
 }
 
 impl Conditions {
@@ -21,6 +24,7 @@ impl Conditions {
         Self {
             generation,
             list: previous,
+            found: Vec::new(),
         }
     }
 
@@ -36,7 +40,24 @@ impl Conditions {
 
     /// Makes the condition false if there is a problem, and true otherwise.
     pub fn set(&mut self, type_: ConditionType, problem: Option<&Problem>) {
-        self.put(type_, problem.is_none(), problem);
+        let status = if problem.is_none() { TRUE } else { "False" };
+        self.put(type_, status, problem);
+    }
+
+    /// Makes the condition unknown.
+    pub fn set_unknown(&mut self, type_: ConditionType, problem: &Problem) {
+        self.put(type_, "Unknown", Some(problem));
+    }
+
+    /// Makes a true condition unknown, unless this pass has found it to be true.
+    pub fn doubt(&mut self, type_: ConditionType, problem: &Problem) {
+        if self.is_true(type_) && !self.found.contains(&type_) {
+            self.set_unknown(type_, problem);
+        }
+    }
+
+    pub fn is_true(&self, type_: ConditionType) -> bool {
+        type_.find(&self.list).is_some_and(Condition::is_true)
     }
 
     pub fn has(&self, type_: ConditionType) -> bool {
@@ -65,7 +86,7 @@ impl Conditions {
         self.set(ConditionType::Ready, problem);
         self.remove(ConditionType::Suspended);
         match problem.filter(|problem| problem.next == Next::Stall) {
-            Some(stall) => self.put(ConditionType::Stalled, true, Some(stall)),
+            Some(stall) => self.put(ConditionType::Stalled, TRUE, Some(stall)),
             None => self.remove(ConditionType::Stalled),
         }
         self.sorted()
@@ -88,25 +109,26 @@ impl Conditions {
         self.list
     }
 
-    fn put(&mut self, type_: ConditionType, is_true: bool, problem: Option<&Problem>) {
+    fn put(&mut self, type_: ConditionType, status: &str, problem: Option<&Problem>) {
         let unchanged = type_
             .find(&self.list)
-            .filter(|previous| previous.is_true() == is_true);
+            .filter(|previous| previous.status == status);
         let since = unchanged.map_or_else(
             || Time(Timestamp::now()),
             |previous| previous.last_transition_time.clone(),
         );
         let severity = problem
-            .filter(|_| !is_true)
+            .filter(|_| status == "False")
             .map(|problem| match problem.next {
                 Next::Wait | Next::Reread => "Info",
                 Next::Retry | Next::RetrySlowly | Next::RetryAt(_) => "Warning",
                 Next::Stall => "Error",
             });
         self.remove(type_);
+        self.found.push(type_);
         self.list.push(Condition {
             type_: type_.as_str().into(),
-            status: if is_true { "True" } else { "False" }.into(),
+            status: status.into(),
             last_transition_time: since,
             observed_generation: self.generation,
             reason: problem.map(|problem| problem.reason.to_string()),

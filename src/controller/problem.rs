@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::queue::Requeue;
+pub use crate::text::enumerate;
 use crate::{cluster, source};
 
 /// Why an object is not ready, in the words that its conditions will carry.
@@ -136,22 +137,6 @@ impl<T> Context<T> for Result<T, cluster::Error> {
     }
 }
 
-/// The first few items, and how many more there are.
-pub fn enumerate(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
-    const SHOWN: usize = 5;
-    let mut items = items.into_iter();
-    let mut shown: Vec<String> = items
-        .by_ref()
-        .take(SHOWN)
-        .map(|item| item.to_string())
-        .collect();
-    match items.count() {
-        0 => {}
-        more => shown.push(format!("and {more} more")),
-    }
-    shown.join(separator)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -164,11 +149,5 @@ mod tests {
         ]);
         assert_eq!(combined, Err(Problem::retry("A", "first; second")));
         assert_eq!(Problem::combine(Vec::new()), Ok(()));
-    }
-
-    #[test]
-    fn a_long_list_is_counted() {
-        assert_eq!(enumerate(1..=5, ", "), "1, 2, 3, 4, 5");
-        assert_eq!(enumerate(1..=8, ", "), "1, 2, 3, 4, 5, and 3 more");
     }
 }

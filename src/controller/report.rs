@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
-use serde_json::{Map, Value as Json, json};
+use serde_json::json;
 
 use super::Operator;
 use super::conditions::{Conditions, shorten};
@@ -16,7 +16,7 @@ use crate::api::{
     ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus,
     ClusterStackStatus, Condition, ConditionType, ResourceStatus,
 };
-use crate::cluster::{ObjectId, Path};
+use crate::cluster::{ObjectId, Path, merge_patch};
 
 /// The API server's bound on an event's message.
 const MAX_NOTE_BYTES: usize = 1024;
@@ -136,7 +136,8 @@ fn news(
         if !earlier
             .any(|other| other.reason == condition.reason && other.message == condition.message)
         {
-            let is_waiting = condition.severity.as_deref() == Some("Info");
+            let is_waiting =
+                condition.severity.as_deref() == Some("Info") || condition.status == "Unknown";
             let type_ = if is_waiting {
                 EventType::Normal
             } else {
@@ -222,25 +223,6 @@ pub async fn edit<K: Reported>(
     (metadata.resource_version, metadata.generation) =
         (patched.resource_version, patched.generation);
     Ok(())
-}
-
-/// The JSON merge patch that turns `old` into `new`, unless they are equal.
-fn merge_patch(old: &Json, new: &Json) -> Option<Json> {
-    let (Json::Object(old), Json::Object(new)) = (old, new) else {
-        return (old != new).then(|| new.clone());
-    };
-    let removed = old
-        .keys()
-        .filter(|key| !new.contains_key(*key))
-        .map(|key| (key.clone(), Json::Null));
-    let changed = new.iter().filter_map(|(key, value)| {
-        Some((
-            key.clone(),
-            merge_patch(old.get(key).unwrap_or(&Json::Null), value)?,
-        ))
-    });
-    let patch: Map<_, _> = removed.chain(changed).collect();
-    (!patch.is_empty()).then(|| patch.into())
 }
 
 /// The line of `status.resources` for one object.
@@ -331,15 +313,6 @@ impl Reported for ClusterAddon {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_merge_patch_holds_only_the_difference() {
-        let old = json!({"same": 1, "gone": 2, "map": {"same": 1, "gone": 2}, "list": [1]});
-        let new = json!({"same": 1, "map": {"same": 1}, "list": [1, 2], "new": {}});
-        let patch = json!({"gone": null, "map": {"gone": null}, "list": [1, 2], "new": {}});
-        assert_eq!(merge_patch(&old, &new), Some(patch));
-        assert_eq!(merge_patch(&new, &new), None);
-    }
 
     #[test]
     fn a_cause_gives_one_event_however_many_conditions_carry_it() {

@@ -24,6 +24,8 @@ pub struct AddonView {
     intent: String,
     /// The conditions that metrics count, and whether each is true.
     pub conditions: Vec<(ConditionType, bool)>,
+    /// The UID of its workload cluster's `kube-system` Namespace.
+    pub workload: Option<String>,
 }
 
 /// What is kept of a CRD.
@@ -132,9 +134,13 @@ async fn addons(operator: &Operator) {
         ];
         let counted = counted
             .into_iter()
-            .filter_map(|type_| Some((type_, type_.find(&all)?.is_true())));
+            .filter_map(|type_| Some((type_, type_.find(&all)?)))
+            .filter(|(_, condition)| condition.status != "Unknown")
+            .map(|(type_, condition)| (type_, condition.is_true()));
         Some(AddonView {
             conditions: counted.collect(),
+            workload: (metadata.annotations.as_ref())
+                .and_then(|all| all.get(annotation::WORKLOAD_UID).cloned()),
             intent: digest(&(intent(&metadata), spec)),
         })
     };

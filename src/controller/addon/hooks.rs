@@ -15,6 +15,13 @@ impl Hooks {
         &self.0[usize::from(!is_new) * 2 + usize::from(phase == HookPhase::Post)]
     }
 
+    /// Gives the hooks that have only a `generateName` their names for one run.
+    pub fn name_for(&mut self, run: u64) {
+        for hook in self.0.iter_mut().flat_map(|part| &mut part.objects) {
+            hook.rename(&run);
+        }
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = &Resolved> {
         self.0.iter()
     }
@@ -48,6 +55,12 @@ pub fn split(
             .sort_by_cached_key(|hook| (weight(hook), hook.id.name.clone(), hook.id.can_finish()));
     }
     (plain, Hooks(hooks))
+}
+
+/// Whether Helm creates the object in an install or an upgrade. Other hooks are for tests and the like.
+pub fn is_installed(manifest: &Manifest) -> bool {
+    let events = manifest.object["metadata"]["annotations"]["helm.sh/hook"].as_str();
+    events.is_none_or(|events| EVENTS.iter().any(|event| lists(events, event)))
 }
 
 fn weight(hook: &Desired) -> i64 {

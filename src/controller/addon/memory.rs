@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::cluster::Answered;
+use crate::cluster::{Answered, ObjectId};
 use crate::release::Outline;
 
 #[derive(Default)]
@@ -17,6 +17,10 @@ pub struct Memory {
     /// The version of the state Secret that all below goes with.
     state_version: Option<String>,
     pub applied: BTreeMap<String, Applied>,
+    /// The digest of each live object that others have changed, and that still equals its render.
+    pub compared: BTreeMap<ObjectId, String>,
+    /// The latest resource version at which each running hook was seen.
+    pub hook_versions: BTreeMap<ObjectId, String>,
     /// When drift was last checked and none was left, and the digest of what asked for that check.
     pub checked: Option<(Instant, String)>,
     /// When something last happened. Polls grow rarer from there.
@@ -49,6 +53,8 @@ impl Memory {
     pub fn begin(&mut self, state_version: Option<&String>) {
         if state_version.is_none() || self.state_version.take().as_ref() != state_version {
             self.applied.clear();
+            self.compared.clear();
+            self.hook_versions.clear();
             self.checked = None;
         }
     }

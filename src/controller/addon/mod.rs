@@ -23,6 +23,7 @@ mod workload;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use hooks::is_installed;
 use kube::ResourceExt;
 pub use lifecycle::{Holdup, holdup};
 pub use object::key_for;
@@ -43,7 +44,7 @@ use super::interests::Party;
 use super::problem::{Context, Problem};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::{Report, edit};
-use crate::api::{ClusterAddon, ConditionType};
+use crate::api::{ClusterAddon, ConditionType, annotation};
 use crate::cluster::Path;
 
 #[derive(Default)]
@@ -115,6 +116,13 @@ impl Controller for Addons {
             pause: operator.settings.drift_interval,
         };
         let result = pass.provide(&mut addon, cluster).await;
+        if let Err(problem) = &result {
+            let message = format!("the cluster was not looked at: {problem}");
+            let unseen = Problem::wait("NotChecked", message);
+            for type_ in [ConditionType::Healthy, ConditionType::InSync] {
+                pass.report.conditions.doubt(type_, &unseen);
+            }
+        }
         let result = result.map(|()| Requeue::After(pass.pause));
         pass.report
             .finish(operator, &addon, result, pass.pause)
@@ -173,7 +181,7 @@ impl Pass<'_> {
             &store.state,
             store.found,
         );
-        let connection = workload.connection.clone();
+        let (connection, identity) = (workload.connection.clone(), workload.identity.clone());
         let setting = Setting {
             operator,
             addon,
@@ -188,6 +196,7 @@ impl Pass<'_> {
 
         let (stage, is_settled) = (plan.stage(), plan.progress().reached == Milestone::Settled);
         edit(operator, addon, |addon| {
+            (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), identity);
             addon.spec.hook = stage.map(|stage| stage.to_string());
             if is_settled {
                 addon.spec.cluster_stack = Some(outline.name.class_name());

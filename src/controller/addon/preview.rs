@@ -15,7 +15,10 @@ use super::work::ignored_paths;
 use super::workload::{Workload, unreachable};
 use super::{key_for, store};
 use crate::api::{ClusterAddon, ClusterAddonSpec, ClusterStackRelease, Values};
-use crate::cluster::{self, Desired, ObjectId, Path, Refusal};
+use crate::cluster::{
+    self, Change, ChangeSet, Desired, Entry, KeepReason, LiveObjects, ObjectId, OnDrift, Path,
+    Refusal, Target,
+};
 use crate::controller::capi::ClusterView;
 use crate::controller::interests::Party;
 use crate::controller::problem::{Context, Problem};
@@ -125,71 +128,104 @@ pub async fn preview(
                 .map(|object| (object.id.clone(), object)),
         );
     }
-    for object in objects.into_values() {
-        try_object(&workload, &addon, object, &mut preview).await?;
-    }
-    for entry in state.stale(plan.wanted()) {
-        let doomed = cluster::would_prune(&workload.connection, &workload.discovery, &entry).await;
-        let Some(path) = doomed.map_err(unreachable)? else {
-            preview.notes.push(format!(
-                "{} is no longer rendered, and is protected or gone",
-                entry.id
-            ));
+    try_objects(
+        &workload,
+        &addon,
+        &state,
+        objects.into_values().collect(),
+        &mut preview,
+    )
+    .await?;
+    let (connection, stale) = (&workload.connection, state.stale(plan.wanted()));
+    let doomed = cluster::would_prune(connection, &workload.discovery, stale.iter()).await;
+    let doomed = doomed.map_err(unreachable)?;
+    for Entry { id, .. } in &stale {
+        let Some((_, path)) = doomed.iter().find(|(entry, _)| entry.id == *id) else {
+            let note = format!("{id} is no longer rendered, and is protected or gone");
+            preview.notes.push(note);
             continue;
         };
-        let live = workload.connection.get(&path).await.map_err(unreachable)?;
-        let (id, before) = (entry.id, live.map(cluster::content));
+        let live = connection.get(path).await.map_err(unreachable)?;
         preview.differences.push(Difference {
-            id,
-            before,
+            id: id.clone(),
+            before: live.map(cluster::content),
             after: None,
         });
     }
     Ok(preview)
 }
 
+async fn try_objects(
+    workload: &Workload,
+    addon: &ClusterAddon,
+    state: &State,
+    objects: Vec<Desired>,
+    preview: &mut Preview,
+) -> Result<(), Problem> {
+    let (connection, mut live) = (&workload.connection, LiveObjects::default());
+    live.read(connection, &objects).await.map_err(unreachable)?;
+    let rules = (addon.spec.drift.as_ref()).map_or(&[][..], |drift| &drift.ignore);
+    let target = |object: Desired| {
+        let ignored = ignored_paths(rules, &object.id);
+        Target::new(object, &state.inventory).ignoring(&ignored)
+    };
+    let mut targets: Vec<_> = objects.into_iter().map(target).collect();
+    let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
+    let rendered = targets.iter().map(|target| &target.object);
+    let changes = ChangeSet::new(
+        rendered,
+        &state.inventory,
+        &observed,
+        OnDrift::Repair,
+        |_| true,
+    );
+    for target in targets {
+        let id = &target.object.id;
+        match changes.get(id) {
+            Some(Change::Keep(KeepReason::Unreadable(why))) => {
+                preview.refusals.push(format!("{id}: {why}"))
+            }
+            Some(change) if change.is_write() => {
+                try_object(workload, addon, target, preview).await?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 async fn try_object(
     workload: &Workload,
     addon: &ClusterAddon,
-    object: Desired,
+    target: Target,
     preview: &mut Preview,
 ) -> Result<(), Problem> {
-    let rules = addon
-        .spec
-        .drift
-        .as_ref()
-        .map_or(&[][..], |drift| &drift.ignore);
-    let kept = ignored_paths(rules, &object.id);
-    let comparison = cluster::compare(&workload.connection, &object, &kept)
-        .await
-        .map_err(unreachable)?;
-    if comparison.is_equal() {
-        return Ok(());
-    }
-    let (id, before) = (object.id, comparison.live);
-    let after = match comparison.applied {
-        Ok(after) => after,
+    let tried = cluster::try_write(&workload.connection, &target).await;
+    let (id, before) = (target.object.id, target.live.map(cluster::content));
+    let after = match tried {
+        Ok(written) => cluster::content(written.object),
+        Err(error) if error.affects_every_request() => return Err(unreachable(error)),
         // Its Namespace or its CRD would come first.
         Err(error) if before.is_none() && error.status() == Some(http::StatusCode::NOT_FOUND) => {
-            object.body
+            target.object.body
         }
         Err(error) => {
             let refusal = Refusal::new(&id, &error);
-            if refusal.is_immutable && addon.spec.recreate_on_immutable_change {
-                preview
-                    .notes
-                    .push(format!("{id} would be deleted and created: {refusal}"));
+            if refusal.is_immutable
+                && addon.spec.recreate_on_immutable_change
+                && !id.holds_other_data()
+            {
+                (preview.notes).push(format!("{id} would be deleted and created: {refusal}"));
             } else {
                 preview.refusals.push(format!("{id}: {refusal}"));
             }
             return Ok(());
         }
     };
-    preview.differences.push(Difference {
-        id,
-        before,
-        after: Some(after),
-    });
+    if before.as_ref() != Some(&after) {
+        let after = Some(after);
+        preview.differences.push(Difference { id, before, after });
+    }
     Ok(())
 }
 

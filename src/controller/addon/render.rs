@@ -30,7 +30,6 @@ pub struct Rendered {
     /// The objects in which a generated value has landed. A checksum does not count.
     pub holders: BTreeSet<ObjectId>,
     /// Whether it made a value that the ledger lacked. A renewed certificate does not count.
-    #[allow(dead_code, reason = "adoption is yet to read it")]
     pub has_new_values: bool,
     /// The lookups that were not answered from `generated`.
     pub lookups: Vec<Answered>,

@@ -2,14 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::generated::Generated;
 use super::inherited::Inherited;
-use crate::cluster::{Entry, Inventory, ObjectId};
+use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+
+/// How many states of other workload clusters are kept.
+const MAX_EARLIER: usize = 2;
+/// How many pruned objects are looked for after a restore, and for how long.
+const MAX_PRUNED: usize = 500;
+const PRUNED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +30,23 @@ pub struct State {
     pub charts: BTreeMap<String, ChartState>,
     #[serde(default, skip_serializing_if = "Inherited::is_empty")]
     pub inherited: Inherited,
+    /// Tells this state's runs from those of one that was lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<Timestamp>,
+    /// The latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<Pruned>,
+    /// The states of clusters that the kubeconfig led to before, in case it does so again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<State>,
+}
+
+/// An object that we deleted, and that a restore may bring back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pruned {
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub at: Timestamp,
 }
 
 /// How far the cluster has come with one release.
@@ -69,6 +92,9 @@ pub struct ChartState {
     /// The run that it was last rendered in, and whether it was new to the cluster then.
     pub run: u64,
     pub is_new: bool,
+    /// Whether this run found it installed, so that its install hooks have run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_adopted: bool,
     /// What it rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
     pub generated: Generated,
@@ -84,6 +110,9 @@ pub struct HookRecord {
     /// Changes when a hook that has failed deserves another try.
     pub attempt: String,
     pub started: Timestamp,
+    /// A resource version at which its object existed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
     pub outcome: HookOutcome,
     /// What its delete policy still asks for.
     pub delete_on_success: bool,
@@ -114,7 +143,69 @@ impl State {
             inventory: Inventory::default(),
             charts: BTreeMap::new(),
             inherited: Inherited::default(),
+            created: Some(Timestamp::now()),
+            pruned: Vec::new(),
+            earlier: Vec::new(),
         }
+    }
+
+    /// Brings a state of an earlier format to the current one.
+    pub fn migrate(&mut self) {
+        // Format 1 noted an adoption for the whole run.
+        if let Some(progress) = self.progress.as_ref().filter(|_| self.version == 1) {
+            for chart in self.charts.values_mut() {
+                chart.is_adopted = progress.is_adopted && chart.run == progress.run;
+            }
+        }
+        self.version = FORMAT;
+    }
+
+    /// Whether it has the state of this cluster, now or from earlier.
+    pub fn knows(&self, cluster: &str) -> bool {
+        self.cluster == cluster || self.earlier.iter().any(|it| it.cluster == cluster)
+    }
+
+    /// The state for another cluster, which keeps this one aside.
+    pub fn switch_to(mut self, cluster: &str) -> Self {
+        let mut earlier = std::mem::take(&mut self.earlier);
+        let known = earlier.extract_if(.., |it| it.cluster == cluster).last();
+        earlier.insert(0, self);
+        earlier.truncate(MAX_EARLIER);
+        Self {
+            earlier,
+            ..known.unwrap_or_else(|| Self::new(cluster))
+        }
+    }
+
+    /// Begins a first install again. What the charts have generated stays.
+    pub fn start_over(&mut self) {
+        self.inventory = Inventory::default();
+        self.uninstall(|_| true);
+        if let Some(progress) = &mut self.progress {
+            *progress = Progress {
+                run: progress.run.saturating_add(1),
+                journey: Journey::Install,
+                done: 0,
+                reached: Milestone::Begun,
+                was_installed: false,
+                is_adopted: false,
+                ..progress.clone()
+            };
+        }
+    }
+
+    /// Remembers that an object was deleted.
+    pub fn note_pruned(&mut self, id: &ObjectId, version: &str, now: Timestamp) {
+        (self.pruned).retain(|it| it.entry.id != *id && now.duration_since(it.at) < PRUNED_FOR);
+        let entry = Entry::new(id.clone(), version);
+        self.pruned.insert(0, Pruned { entry, at: now });
+        self.pruned.truncate(MAX_PRUNED);
+    }
+
+    /// The pruned objects that are still looked for.
+    pub fn lately_pruned(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
+        let recent = (self.pruned.iter()).filter(move |it| now.duration_since(it.at) < PRUNED_FOR);
+        recent.map(|pruned| &pruned.entry)
     }
 
     pub fn is_installed(&self, chart: &str) -> bool {
@@ -144,20 +235,29 @@ impl State {
             known.is_new = journey == Journey::Install || !is_there;
             known.run = run;
             known.hooks.clear();
+            known.is_adopted = false;
         }
+        self.pruned.retain(|it| !objects.contains(&it.entry.id));
         known.objects = objects;
         known
     }
 
     /// The listed objects that none of the `wanted` charts rendered.
     pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
-        let charts: Vec<_> = wanted
-            .iter()
-            .filter_map(|chart| self.charts.get(*chart))
-            .collect();
-        let entries = self.inventory.entries();
-        let stale = entries.filter(|entry| !charts.iter().any(|it| it.objects.contains(&entry.id)));
-        stale.cloned().collect()
+        let is_wanted = |id: &ObjectId| self.is_rendered_by(wanted, id);
+        let observed = BTreeMap::new();
+        let changes = ChangeSet::new([], &self.inventory, &observed, OnDrift::Repair, is_wanted);
+        (changes
+            .pruned()
+            .filter_map(|id| self.inventory.get(id))
+            .cloned())
+        .collect()
+    }
+
+    /// Whether one of the charts had the object in its last render.
+    pub fn is_rendered_by(&self, charts: &[&str], id: &ObjectId) -> bool {
+        let mut known = charts.iter().filter_map(|chart| self.charts.get(*chart));
+        known.any(|chart| chart.objects.contains(id))
     }
 
     /// A chart's listed objects.

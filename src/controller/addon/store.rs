@@ -21,13 +21,28 @@ use crate::controller::report::{Reported, warn};
 const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
 const SECRET_KEY: &str = "state.json.gz";
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
+const MAX_SECRET_BYTES: usize = 1 << 20;
 
-fn encode(state: &State) -> Vec<u8> {
-    let json = serde_json::to_vec(state).unwrap_or_default();
+/// None if it would not fit into a Secret, or could not be read back.
+fn encode(state: &State) -> Option<Vec<u8>> {
+    let json = serde_json::to_vec(state).ok()?;
     let mut packed = Vec::new();
-    // Reading from memory into memory cannot fail.
-    let _ = GzEncoder::new(&json[..], Compression::fast()).read_to_end(&mut packed);
-    packed
+    let mut encoder = GzEncoder::new(&json[..], Compression::fast());
+    encoder.read_to_end(&mut packed).ok()?;
+    (json.len() as u64 <= MAX_UNPACKED_BYTES && packed.len() <= MAX_SECRET_BYTES).then_some(packed)
+}
+
+/// The same, without what the state can do without where that makes it fit.
+fn encode_to_fit(state: &mut State) -> Option<Vec<u8>> {
+    let savings: [fn(&mut State); 3] = [
+        |_| {},
+        |state| state.earlier.clear(),
+        |state| state.inventory.forget_fields(),
+    ];
+    savings.into_iter().find_map(|save| {
+        save(state);
+        encode(state)
+    })
 }
 
 fn decode(packed: &[u8]) -> Result<State, Undecodable> {
@@ -40,7 +55,9 @@ fn decode(packed: &[u8]) -> Result<State, Undecodable> {
     if version > FORMAT {
         return Err(Undecodable::Newer(version));
     }
-    serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)
+    let mut state: State = serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
+    state.migrate();
+    Ok(state)
 }
 
 #[derive(Deserialize)]
@@ -126,13 +143,16 @@ impl<'a> Store<'a> {
                 store.saved = is_owned.then(|| state.clone());
                 store.state = state;
             }
-            Some(_) => {
-                tracing::info!("the workload cluster is a new one; installing afresh");
-                store.found = None;
+            Some(state) => {
+                if !state.knows(cluster) {
+                    check_unclaimed(operator, addon, cluster)?;
+                    tracing::info!("the workload cluster is a new one; installing afresh");
+                }
+                (store.state, store.found) = (state.switch_to(cluster), None);
             }
             None => {
                 let message = format!(
-                    "Secret {} cannot be read; the addons are applied afresh and nothing is removed",
+                    "Secret {} cannot be read; the live objects are adopted and nothing is removed",
                     secret.name_any()
                 );
                 warn(operator, addon, "StateDamaged", &message).await;
@@ -142,9 +162,15 @@ impl<'a> Store<'a> {
         Ok(store)
     }
 
+    pub fn is_saved(&self) -> bool {
+        self.saved.as_ref() == Some(&self.state)
+    }
+
     /// Saves the state, and fails unless it is still the one that is stored.
     pub async fn confirm(&mut self) -> Result<(), Problem> {
-        self.save().await?;
+        if !self.is_saved() {
+            return self.save().await;
+        }
         let name = secret_name(&self.addon.name_any());
         let path = Path::of::<Secret>(self.addon.home(), &name);
         let stored = self.operator.management.metadata(&path).await;
@@ -155,15 +181,21 @@ impl<'a> Store<'a> {
 
     /// Writes the state if it has changed, unless someone else has written the Secret since it was read.
     pub async fn save(&mut self) -> Result<(), Problem> {
-        if self.saved.as_ref() == Some(&self.state) {
+        if self.is_saved() {
             return Ok(());
         }
         let (name, namespace) = (secret_name(&self.addon.name_any()), self.addon.home());
+        let packed = encode_to_fit(&mut self.state).ok_or_else(|| {
+            let message = format!(
+                "the list of objects and the generated values do not fit into Secret {name}, so nothing more is applied; disable a chart"
+            );
+            Problem::stall("TooLarge", message)
+        })?;
         let owner = self.addon.controller_owner_ref(&());
         let secret = json!({
             "metadata": {"name": name, "resourceVersion": self.version, "ownerReferences": [owner]},
             "type": SECRET_TYPE,
-            "data": {SECRET_KEY: ByteString(encode(&self.state))},
+            "data": {SECRET_KEY: ByteString(packed)},
         });
         let management = &self.operator.management;
         let written = match self.version {
@@ -186,6 +218,24 @@ impl<'a> Store<'a> {
     }
 }
 
+/// Fails if the cluster is another ClusterAddon's, whose addons an install would overwrite.
+fn check_unclaimed(
+    operator: &Operator,
+    addon: &ClusterAddon,
+    cluster: &str,
+) -> Result<(), Problem> {
+    let own = Key::of(&addon.metadata);
+    let others = (operator.addons)
+        .keys(|key, other| *key != own && other.workload.as_deref() == Some(cluster));
+    if others.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::retry(
+        "ClusterMismatch",
+        "the kubeconfig now leads to the workload cluster of another Cluster, so nothing is written; correct its Secret",
+    ))
+}
+
 fn secret_name(addon: &str) -> String {
     format!("{addon}-state")
 }
@@ -205,15 +255,15 @@ mod tests {
     #[test]
     fn a_cut_state_is_damaged_and_a_newer_one_is_not() {
         let state = State::new("uid");
-        let packed = encode(&state);
+        let packed = encode(&state).unwrap();
         assert_eq!(decode(&packed), Ok(state));
         assert_eq!(
             decode(&packed[..packed.len() - 1]),
             Err(Undecodable::Damaged)
         );
         assert_eq!(
-            decode(&pack(r#"{"version": 2}"#)),
-            Err(Undecodable::Newer(2))
+            decode(&pack(r#"{"version": 3}"#)),
+            Err(Undecodable::Newer(3))
         );
     }
 
@@ -222,9 +272,15 @@ mod tests {
     fn a_state_of_the_first_format_opens_whole() {
         let stored = include_str!("../../../testdata/state/format-1.json");
         let state = decode(&pack(stored)).unwrap();
-        assert_eq!(
-            json!(state),
-            serde_json::from_str::<serde_json::Value>(stored).unwrap()
-        );
+        let mut expected: serde_json::Value = stored.parse().unwrap();
+        expected["version"] = FORMAT.into();
+        assert_eq!(json!(state), expected);
+    }
+
+    #[test]
+    fn install_hooks_that_the_first_format_took_as_run_stay_so() {
+        let stored = include_str!("../../../testdata/state/format-1.json");
+        let adopted = stored.replace(r#""isAdopted": false"#, r#""isAdopted": true"#);
+        assert!(decode(&pack(&adopted)).unwrap().charts["network"].is_adopted);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
@@ -11,16 +11,22 @@ use super::record::Record;
 use crate::api::{ClusterStackRelease, ConditionType, Values};
 use crate::chart::Capabilities;
 use crate::cluster::{
-    self, Change, Depth, Discovery, Entry, ObjectId, OnImmutable, Path, Presence, Resolved,
+    self, Change, ChangeSet, Comparison, Desired, Discovery, Drift, Entry, LiveObjects, ObjectId,
+    Observation, OnDrift, OnImmutable, Outcome, Path, Resolved, Target, Unresolved,
 };
-use crate::controller::problem::{Context, Problem};
+use crate::controller::problem::{Context, Next, Problem, enumerate};
 use crate::controller::processor::off_thread;
 use crate::controller::queue::Key;
-use crate::controller::report::{Report, Reported, resource, resources};
-use crate::controller::{Operator, capi, outcome};
+use crate::controller::report::{Report, Reported, resource, resources, warn};
+use crate::controller::{Operator, addon, capi, outcome};
 use crate::release::Release;
 use crate::source::Fetched;
 use crate::template::generated::Generator;
+
+/// Changes every part of a date and a time.
+const MUCH_LATER: SignedDuration = SignedDuration::from_secs(34_567_891);
+/// Within this time of a repair, another change of the field is the next round of a fight.
+const FIGHT_MEMORY: SignedDuration = SignedDuration::from_hours(1);
 
 /// Applies all of the class chart's objects, or none if the server would refuse one.
 pub async fn apply(
@@ -47,122 +53,240 @@ pub async fn apply(
     } else {
         wanted.clone()
     };
-    if is_frozen || !values.is_empty() {
-        let message = "Clusters use the class, so it keeps the classValues that it has; new releases get the new ones";
-        let frozen = is_frozen.then(|| Problem::wait("InUse", message));
-        report
-            .conditions
-            .set(ConditionType::ClassValuesApplied, frozen.as_ref());
-    } else {
-        report.conditions.remove(ConditionType::ClassValuesApplied);
-    }
+    let message = "Clusters use the class, so it keeps the classValues that it has; new releases get the new ones";
+    let frozen = is_frozen.then(|| Problem::wait("InUse", message));
 
-    let seen = cluster::survey(
-        management,
-        &discovery,
-        record.objects.entries(),
-        Depth::Presence,
-    )
-    .await;
+    let seen = cluster::observe(management, &discovery, record.objects.entries()).await;
     let seen = seen.doing("reading the class")?;
-    let is_intact = |id: &ObjectId| {
-        seen.get(id)
-            .is_some_and(|seen| seen.presence == Presence::Intact)
-    };
+    let is_unchanged = |entry: &Entry| matches!(&seen[&entry.id], Observation::Present { content, .. } if entry.is_unchanged(content));
     let inputs = Some(cluster::digest(&(&fetched.pins, release.home())));
     let is_same = record.inputs == inputs && record.values == values;
-    if !is_same || !seen.keys().all(is_intact) {
-        let Resolved {
-            mut objects,
-            unresolved,
-        } = render(operator, release, &fetched.release, &values, &discovery).await?;
-        let policy = &operator.settings.class_policy;
-        let forbidden = objects
-            .iter()
-            .filter_map(|object| policy.check(&object.id, release.home()).err());
-        Problem::combine(forbidden.collect())?;
-        let mut check = |changes: &[Change], unresolved| {
-            outcome::check(changes, unresolved).inspect_err(|_| {
-                report.status.resources = resources(outcome::lines(changes, unresolved));
+    let mut result = Ok(());
+    if !is_same || !record.objects.entries().all(is_unchanged) {
+        let class = Class {
+            release: &fetched.release,
+            values: &values,
+            discovery: &discovery,
+            keeps_generated: is_same || record.is_inherited,
+            missing: (seen.iter())
+                .filter_map(|(id, seen)| (*seen == Observation::Missing).then_some(id))
+                .collect(),
+        };
+        result = class.sync(operator, release, &mut record, report).await;
+        if result.is_ok() {
+            (record.inputs, record.values, record.is_inherited) = (inputs, values, false);
+            record.store(operator, release).await?;
+        }
+    }
+    let unapplied = result
+        .as_ref()
+        .err()
+        .filter(|_| record.values != release.spec.class_values);
+    match frozen.as_ref().or(unapplied) {
+        None if record.values.is_empty() => {
+            report.conditions.remove(ConditionType::ClassValuesApplied)
+        }
+        problem => report
+            .conditions
+            .set(ConditionType::ClassValuesApplied, problem),
+    }
+    result?;
+    let line = |entry: &Entry| {
+        let conceded = entry.conceded().map(|contest| contest.to_string());
+        let conceded = enumerate(conceded, "; ");
+        let error = (!conceded.is_empty()).then(|| format!("{conceded}, so it is left alone"));
+        resource(&entry.id, &entry.version, error.as_deref())
+    };
+    report.status.resources = resources(record.objects.entries().map(line));
+    Ok(())
+}
+
+/// What a class is rendered from.
+struct Class<'a> {
+    release: &'a Arc<Release>,
+    values: &'a Values,
+    discovery: &'a Arc<Discovery>,
+    /// Whether what the chart generates keeps its live value, since nothing else has changed.
+    keeps_generated: bool,
+    /// The listed objects that do not exist.
+    missing: Vec<&'a ObjectId>,
+}
+
+impl Class<'_> {
+    /// Makes the live objects those of the chart.
+    async fn sync(
+        &self,
+        operator: &Operator,
+        release: &mut ClusterStackRelease,
+        record: &mut Record,
+        report: &mut Report<ClusterStackRelease>,
+    ) -> Result<(), Problem> {
+        let mut check = |outcomes: &[Outcome], unresolved: &[Unresolved]| {
+            outcome::check(outcomes, unresolved).inspect_err(|_| {
+                report.status.resources = resources(outcome::lines(outcomes, unresolved));
                 report.status.resources.retain(|line| line.error.is_some());
             })
         };
-        check(&[], &unresolved)?;
+        let (management, namespace) = (&operator.management, release.home().to_owned());
+        let resolved = self.render(operator, &namespace, Timestamp::now()).await?;
+        let policy = &operator.settings.class_policy;
+        let forbidden =
+            (resolved.objects.iter()).filter_map(|it| policy.check(&it.id, &namespace).err());
+        Problem::combine(forbidden.collect())?;
+        check(&[], &resolved.unresolved)?;
 
-        // From the same inputs only what has drifted is applied again, so a chart that renders
-        // something random does not change a template that machines were made from.
-        let dropped = record.objects.without(&objects);
-        objects.retain(|object| {
-            !(is_intact(&object.id) && (is_same || record.objects.is_current(object)))
-        });
-        if record.is_inherited {
-            let objects: Vec<_> = objects.iter().collect();
-            let taken = cluster::take_over(management, &objects).await;
-            taken.doing("taking the class over")?;
-        }
-        let mut tried = cluster::dry_run(management, &objects)
-            .await
-            .doing("trying the class")?;
+        let mut listed = record.clone();
+        listed
+            .objects
+            .announce(resolved.objects.iter().map(Entry::of));
+        listed.check_size(release, self.values)?;
+
+        let (due, dropped) = self
+            .select_due(operator, &namespace, resolved.objects, record)
+            .await?;
+        let mut tried = (cluster::dry_run(management, &due).await).doing("trying the class")?;
         // Providers make their templates immutable. While no Cluster uses them, they can be replaced.
-        let is_immutable = |change: &Change| {
-            change
-                .outcome
-                .as_ref()
-                .is_err_and(|refusal| refusal.is_immutable)
-        };
+        let is_immutable = |it: &Outcome| it.result.as_ref().is_err_and(|it| it.is_immutable);
         let mut on_immutable = OnImmutable::Refuse;
-        if tried.iter().any(is_immutable) && !is_in_use().await? {
-            tried.retain(|change| !is_immutable(change));
+        if tried.iter().any(is_immutable)
+            && (capi::users_of(operator, &Key::of(&release.metadata)).await?).is_empty()
+        {
+            tried.retain(|outcome| !is_immutable(outcome));
             on_immutable = OnImmutable::Recreate;
         }
         check(&tried, &[])?;
 
-        record.objects.announce(objects.iter().map(Entry::of));
+        let new = due.iter().filter(|it| !it.entry.is_current(&it.object));
+        record.objects.announce(new.map(|it| Entry::of(&it.object)));
         record.store(operator, release).await?;
-        let changes = cluster::apply(
-            management,
-            &mut (*discovery).clone(),
-            &objects,
-            on_immutable,
-        )
-        .await;
-        let changes = changes.doing("applying the class")?;
-        record.objects.record(&changes);
-        check(&changes, &[])?;
-
-        remove(operator, release, &mut record, dropped).await?;
-        (record.inputs, record.values, record.is_inherited) = (inputs, values, false);
-        record.store(operator, release).await?;
+        let discovery = &mut (**self.discovery).clone();
+        let outcomes = cluster::apply(management, discovery, &due, on_immutable).await;
+        let outcomes = outcomes.doing("applying the class")?;
+        for outcome in &outcomes {
+            outcome.record_in(&mut record.objects);
+        }
+        announce(operator, release, &outcomes).await;
+        check(&outcomes, &[])?;
+        remove(operator, release, record, dropped).await
     }
-    let entries = record.objects.entries();
-    report.status.resources =
-        resources(entries.map(|entry| resource(&entry.id, &entry.version, None)));
-    Ok(())
+
+    /// The objects to write, and those to prune.
+    async fn select_due(
+        &self,
+        operator: &Operator,
+        namespace: &str,
+        objects: Vec<Desired>,
+        record: &mut Record,
+    ) -> Result<(Vec<Target>, Vec<Entry>), Problem> {
+        let (management, mut live) = (&operator.management, LiveObjects::default());
+        live.read(management, &objects)
+            .await
+            .doing("reading the class")?;
+        if record.is_inherited {
+            let taken = cluster::take_over(management, &objects, &mut live).await;
+            taken.doing("taking the class over")?;
+        }
+        let target = |object| {
+            let mut target = Target::new(object, &record.objects);
+            target.is_template = true;
+            target
+        };
+        let mut targets: Vec<_> = objects.into_iter().map(target).collect();
+        let mut has_random_names = false;
+        // A lost object with a random name can only be replaced, along with what refers to it.
+        let is_rendered = |id: &&ObjectId| targets.iter().any(|it| it.object.id == **id);
+        if self.keeps_generated && self.missing.iter().all(is_rendered) {
+            let other = self
+                .render(operator, namespace, Timestamp::now() + MUCH_LATER)
+                .await?;
+            targets.retain_mut(
+                |Target {
+                     object, ignored, ..
+                 }| {
+                    let other = other.objects.iter().find(|it| it.id == object.id);
+                    ignored.extend(
+                        other
+                            .iter()
+                            .flat_map(|it| cluster::differences(&object.body, &it.body)),
+                    );
+                    has_random_names |= other.is_none();
+                    other.is_some()
+                },
+            );
+        }
+        let observed =
+            (live.compare(management, &mut targets).await).doing("comparing the class")?;
+        let rendered = targets.iter().map(|target| &target.object);
+        let changes = ChangeSet::new(
+            rendered,
+            &record.objects,
+            &observed,
+            OnDrift::Repair,
+            |_| has_random_names,
+        );
+        let dropped = changes.pruned().filter_map(|id| record.objects.get(id));
+        let dropped = dropped.cloned().collect();
+        for target in &mut targets {
+            let id = &target.object.id;
+            match (changes.get(id), &observed[id]) {
+                (_, Comparison::Equal { entry, .. }) if target.ignored.is_empty() => {
+                    record.objects.confirm(entry);
+                }
+                (_, Comparison::Terminating(finalizers)) => {
+                    return Err(outcome::terminating(id, finalizers));
+                }
+                (_, Comparison::Unreadable(why)) => {
+                    return Err(Problem::retry(
+                        "ObjectRejected",
+                        format!("the API server refused {id}: {why}"),
+                    ));
+                }
+                (Some(Change::Repair(Drift::Changed(fields))), _) => {
+                    target.count_repair(fields, FIGHT_MEMORY)
+                }
+                _ => {}
+            }
+        }
+        targets.retain(|it| changes.get(&it.object.id).is_some_and(Change::is_write));
+        Ok((targets, dropped))
+    }
+
+    async fn render(
+        &self,
+        operator: &Operator,
+        namespace: &str,
+        now: Timestamp,
+    ) -> Result<Resolved, Problem> {
+        let (release, discovery) = (self.release.clone(), self.discovery.clone());
+        let (namespace, limits) = (namespace.to_owned(), operator.settings.limits);
+        let values = json!(self.values);
+        off_thread(move || {
+            let kubernetes = &release.metadata().versions.kubernetes;
+            let capabilities = Capabilities::new(kubernetes, discovery.api_versions())
+                .map_err(|error| Problem::stall("InvalidRelease", error))?;
+            let mut generator = Generator::fresh(now);
+            let mut manifests = release
+                .render_class(&namespace, &values, &capabilities, &mut generator, &limits)
+                .map_err(|error| Problem::stall(error.reason(), error))?;
+            manifests.retain(addon::is_installed);
+            Ok(cluster::resolve(manifests, &discovery, &namespace))
+        })
+        .await?
+    }
 }
 
-async fn render(
-    operator: &Operator,
-    object: &ClusterStackRelease,
-    release: &Arc<Release>,
-    values: &Values,
-    discovery: &Arc<Discovery>,
-) -> Result<Resolved, Problem> {
-    let (release, discovery) = (release.clone(), discovery.clone());
-    let (namespace, limits) = (object.home().to_owned(), operator.settings.limits);
-    let values = json!(values);
-    off_thread(move || {
-        let capabilities = Capabilities::new(
-            &release.metadata().versions.kubernetes,
-            discovery.api_versions(),
-        )
-        .map_err(|error| Problem::stall("InvalidRelease", error))?;
-        let mut generator = Generator::fresh(Timestamp::now());
-        let manifests = release
-            .render_class(&namespace, &values, &capabilities, &mut generator, &limits)
-            .map_err(|error| Problem::stall(error.reason(), error))?;
-        Ok(cluster::resolve(manifests, &discovery, &namespace))
-    })
-    .await?
+/// Tells of what the server has dropped, and of what had to go.
+async fn announce(operator: &Operator, release: &ClusterStackRelease, outcomes: &[Outcome]) {
+    let entries = outcomes.iter().filter_map(|it| Some(&it.applied()?.entry));
+    let warnings =
+        entries.flat_map(|entry| (entry.warnings.iter()).map(|it| format!("{}: {it}", entry.id)));
+    let warnings = enumerate(warnings, "; ");
+    if !warnings.is_empty() {
+        warn(operator, release, "FieldsDropped", &warnings).await;
+    }
+    if let Some(message) = outcome::removed_fields(outcomes) {
+        warn(operator, release, "FieldsRemoved", &message).await;
+    }
 }
 
 /// Removes everything that the release applied.
@@ -193,11 +317,17 @@ async fn remove(
         record.objects.forget(&entry.id);
     }
     let discovery = operator.discovery(Duration::ZERO).await?;
-    let changes = cluster::prune(&operator.management, &discovery, &doomed)
+    let outcomes = cluster::prune(&operator.management, &discovery, &doomed)
         .await
         .doing("removing the class")?;
-    record.objects.record(&changes);
-    outcome::check(&changes, &[])
+    for outcome in &outcomes {
+        outcome.record_in(&mut record.objects);
+    }
+    // No watch tells when a finalizer has gone.
+    outcome::check(&outcomes, &[]).map_err(|problem| Problem {
+        next: Next::Retry,
+        ..problem
+    })
 }
 
 /// The records of the releases that stay, from a fresh read.

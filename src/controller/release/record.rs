@@ -10,7 +10,12 @@ use crate::controller::Operator;
 use crate::controller::problem::Problem;
 use crate::controller::report::edit;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// The API server takes 256 KiB for all of an object's annotations together.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// Room for an entry to grow when its write is recorded, and for a person's annotations.
+const RECEIPT_BYTES: usize = 128;
+const SPARE_BYTES: usize = 4 << 10;
 
 /// The objects of the class chart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,16 +79,56 @@ impl Record {
         }
     }
 
-    pub async fn store(
+    /// Fails unless the record will still fit once every listed object is applied with `values`.
+    pub fn check_size(
         &self,
+        release: &ClusterStackRelease,
+        values: &Values,
+    ) -> Result<(), Problem> {
+        let mut bare = Self {
+            values: values.clone(),
+            ..self.clone()
+        };
+        bare.objects.forget_fields();
+        let unapplied = bare.objects.entries().filter(|it| !it.is_applied()).count();
+        let (size, room) = (
+            bare.encode().len() + unapplied * RECEIPT_BYTES,
+            room_in(release),
+        );
+        if size <= room {
+            return Ok(());
+        }
+        let message = format!(
+            "the class is not applied: its {} objects and classValues need {size} bytes in the annotation {}, which has room for {room}; make the class or its values smaller",
+            bare.objects.entries().count(),
+            annotation::INVENTORY,
+        );
+        Err(Problem::stall("TooLarge", message))
+    }
+
+    fn encode(&self) -> String {
+        let mut stored = json!(self);
+        stored["version"] = FORMAT.into();
+        stored.to_string()
+    }
+
+    pub async fn store(
+        &mut self,
         operator: &Operator,
         release: &mut ClusterStackRelease,
     ) -> Result<(), Problem> {
+        if self.encode().len() > room_in(release) {
+            self.objects.forget_fields();
+        }
         edit(operator, release, |release| {
-            release
-                .annotations_mut()
-                .insert(annotation::INVENTORY.into(), json!(self).to_string());
+            (release.annotations_mut()).insert(annotation::INVENTORY.into(), self.encode());
         })
         .await
     }
+}
+
+fn room_in(release: &ClusterStackRelease) -> usize {
+    let others = (release.annotations().iter()).filter(|(name, _)| *name != annotation::INVENTORY);
+    let taken: usize = others.map(|(name, value)| name.len() + value.len()).sum();
+    (MAX_ANNOTATION_BYTES - SPARE_BYTES).saturating_sub(taken)
 }

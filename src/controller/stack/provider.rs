@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::api::{ClusterStack, ClusterStackRelease, ObjectReference, annotation};
 use crate::chart::Manifest;
-use crate::cluster::{self, OnImmutable};
+use crate::cluster::{self, Comparison, Inventory, LiveObjects, OnImmutable, Target};
 use crate::controller::interests::Party;
 use crate::controller::problem::{Context, Problem};
 use crate::controller::queue::Key;
@@ -86,35 +86,31 @@ impl<'a> Template<'a> {
         );
         outcome::check(&[], &resolved.unresolved)?;
 
+        for object in &resolved.objects {
+            (operator.settings.class_policy).check(&object.id, stack.home())?;
+            let key = Key::new(stack.home(), &object.id.name);
+            operator.interests.note(&reader, &object.kind, key);
+        }
+        let (mut live, doing) = (LiveObjects::default(), "applying the provider objects");
+        live.read(management, &resolved.objects)
+            .await
+            .doing(doing)?;
+        let target = |object| Target::new(object, &Inventory::default());
+        let mut targets: Vec<_> = resolved.objects.into_iter().map(target).collect();
+        let observed = live.compare(management, &mut targets).await.doing(doing)?;
         let mut due = Vec::new();
-        for object in resolved.objects {
-            operator
-                .settings
-                .class_policy
-                .check(&object.id, stack.home())?;
-            (operator.interests).note(
-                &reader,
-                &object.kind,
-                Key::new(stack.home(), &object.id.name),
-            );
-            let comparison = cluster::compare(management, &object, &[]).await;
-            if !comparison
-                .doing(format!("reading {}", object.id))?
-                .is_equal()
-                && let Some(release) = releases.iter().find(|it| it.name_any() == object.id.name)
+        for target in targets {
+            let id = &target.object.id;
+            if !matches!(observed[id], Comparison::Equal { .. })
+                && let Some(release) = releases.iter().find(|it| it.name_any() == id.name)
                 && is_still_live(operator, release).await?
             {
-                due.push(object);
+                due.push(target);
             }
         }
-        let changes = cluster::apply(
-            management,
-            &mut (*discovery).clone(),
-            &due,
-            OnImmutable::Refuse,
-        )
-        .await;
-        outcome::check(&changes.doing("applying the provider objects")?, &[])
+        let discovery = &mut (*discovery).clone();
+        let outcomes = cluster::apply(management, discovery, &due, OnImmutable::Refuse).await;
+        outcome::check(&outcomes.doing(doing)?, &[])
     }
 
     fn instantiate(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::output::{Output, id_of, query_for};
-use crate::cluster::{ObjectId, Query, has_owned_label};
+use crate::cluster::{ObjectId, Query, has_our_label};
 use crate::template::Lookup;
 use crate::template::functions::certificates::is_due_for_renewal;
 
@@ -201,7 +201,7 @@ impl<'a> Answers<'a> {
                 continue;
             }
             let id = id_of(query);
-            if answer.as_ref().is_some_and(has_owned_label) {
+            if answer.as_ref().is_some_and(has_our_label) {
                 lookups.labelled.insert(id.clone());
             }
             if output.owns(&id) {

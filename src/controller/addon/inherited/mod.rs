@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use self::text::{cores, decoded, is_pem, pems, rewrite, visit_differences};
-use crate::cluster::{Desired, ObjectId, digest};
+use crate::cluster::{Desired, FieldPath, FieldSet, ObjectId, digest};
 use crate::template::functions::certificates::is_leaf_expired;
 
 /// A shorter text could turn up by chance.
@@ -45,28 +45,26 @@ struct Field {
     held_for: Option<String>,
 }
 
-/// Where a kind has its pod template.
-pub fn pod_template(id: &ObjectId) -> Option<&'static str> {
-    match (id.group.as_str(), id.kind.as_str()) {
-        ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("batch", "Job") => {
-            Some("/spec/template")
-        }
-        ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template"),
-        _ => None,
-    }
-}
-
 impl Inherited {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
     /// Keeps the live value of each field in which `other`, a render with other randomness, differs.
-    /// `live` is null if the object does not exist.
-    pub fn keep_generated(&mut self, object: &Desired, other: &Json, live: &Json) {
-        self.fields.retain(|field| field.id != object.id);
+    /// `live` is null if the object does not exist. The `known` fields hold values of our own.
+    pub fn keep_generated(
+        &mut self,
+        object: &Desired,
+        other: &Json,
+        live: &Json,
+        known: Option<&FieldSet>,
+    ) {
         self.pems.extend(pems(&object.body).iter().map(digest));
         visit_differences([&object.body, other, live], "", &mut |pointer, values| {
+            let path = FieldPath::from_pointer(pointer, &object.body);
+            if known.is_some_and(|known| known.contains(&path, live)) {
+                return;
+            }
             self.keep(object, pointer, values[2].clone(), None);
             let [Some(ours), Some(other), Some(live)] = values.map(decoded) else {
                 return;
@@ -99,6 +97,7 @@ impl Inherited {
     }
 
     fn keep(&mut self, object: &Desired, pointer: &str, live: Json, held_for: Option<String>) {
+        (self.fields).retain(|field| field.id != object.id || field.pointer != pointer);
         self.fields.push(Field {
             id: object.id.clone(),
             pointer: pointer.into(),

@@ -9,6 +9,7 @@ const SOURCES: [&str; 2] = ["x/templates/a", "x/charts/y/templates/a"];
 
 fn render(source: &str, body: &Json) -> Desired {
     Desired {
+        has_generated_name: false,
         id: ObjectId {
             name: source.into(),
             ..ObjectId::default()

@@ -129,6 +129,17 @@ impl<'a> Plan<'a> {
         self.cursor += 1;
     }
 
+    /// Takes the release as installed, since its objects were found: no wait and no delete is repeated.
+    pub fn adopt(&mut self) {
+        self.progress = Progress {
+            done: self.staged,
+            reached: Milestone::Settled,
+            was_installed: true,
+            is_adopted: true,
+            ..self.progress.clone()
+        };
+    }
+
     fn note_milestones(&mut self) {
         let progress = &mut self.progress;
         let is_stopped =

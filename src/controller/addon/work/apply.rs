@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::Work;
-use crate::cluster::{self, Action, Desired, Entry, ObjectId, OnImmutable, digest};
+use super::drift::Due;
+use crate::cluster::{self, Effect, Entry, ObjectId, OnImmutable, Outcome, Target, digest};
 use crate::controller::addon::memory::Applied;
 use crate::controller::addon::plan::Plan;
 use crate::controller::addon::render::Rendered;
 use crate::controller::addon::state::HookPhase;
 use crate::controller::addon::values::Secrets;
-use crate::controller::addon::workload::unreachable;
+use crate::controller::addon::workload::{Workload, unreachable};
 use crate::controller::outcome;
 use crate::controller::problem::{Problem, enumerate};
 use crate::controller::report::warn;
@@ -38,6 +39,7 @@ impl Work<'_> {
         }
         self.memory.applied.remove(chart);
         let mut rendered = self.render(chart).await?;
+        rendered.hooks.name_for(plan.progress().run);
         let ids = rendered.ids();
         if ids.is_empty() && self.store.state.is_installed(chart) {
             return Err(Problem::stall(
@@ -45,19 +47,19 @@ impl Work<'_> {
                 "it had objects and now renders none, so nothing is pruned; to remove it, add it to spec.disabledCharts",
             ));
         }
-        self.inherit(chart, &mut rendered, plan).await?;
+        let (live, is_adopted) = self.inherit(chart, &mut rendered, plan).await?;
         self.note_heirs(chart, &ids);
         let known = self.store.state.rendered(chart, ids);
         known.generated = std::mem::take(&mut rendered.generated);
+        known.is_adopted |= is_adopted;
         let is_new = known.is_new;
 
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         objects.retain(|object| !self.is_overruled(&object.id, chart, plan));
-        let due = self.select_due(objects).await?;
-        let sent = self
-            .send_with_hooks(chart, is_new, due, &rendered, plan)
-            .await;
-        sent.map_err(|problem| rendered.secrets.hide_in(problem))?;
+        let due = self.select_due(objects, live).await?;
+        let sent = self.send_with_hooks(chart, is_new, due, &rendered, plan);
+        sent.await
+            .map_err(|problem| rendered.secrets.hide_in(problem))?;
         let applied = Applied {
             inputs,
             lookups: rendered.lookups,
@@ -126,7 +128,7 @@ impl Work<'_> {
         &mut self,
         chart: &str,
         is_new: bool,
-        mut due: Vec<Desired>,
+        mut due: Due,
         rendered: &Rendered,
         plan: &Plan<'_>,
     ) -> Result<(), Problem> {
@@ -134,80 +136,94 @@ impl Work<'_> {
             [HookPhase::Pre, HookPhase::Post].map(|phase| rendered.hooks.of(is_new, phase));
         if !before.objects.is_empty() {
             // As in Helm, a hook may use what the chart's `crds/` folder declares.
-            let crds = due.extract_if(.., |object| {
+            let crds = due.targets.extract_if(.., |Target { object, .. }| {
                 object.source.contains("/crds/") && !object.source.contains("/templates/")
             });
             self.send(crds.collect(), &rendered.secrets).await?;
         }
         self.run_hooks(chart, HookPhase::Pre, before, plan, &rendered.secrets)
             .await?;
-        let sent = self.send(due, &rendered.secrets).await;
+        let sent = self.send(due.targets, &rendered.secrets).await;
         self.unresolved
             .extend_from_slice(&rendered.resolved.unresolved);
         let unsent = outcome::check(&[], &rendered.resolved.unresolved);
-        match (sent, unsent) {
-            (Ok(()), Ok(())) => {
-                self.run_hooks(chart, HookPhase::Post, after, plan, &rendered.secrets)
-                    .await
-            }
-            (sent, unsent) => {
-                Problem::combine(sent.err().into_iter().chain(unsent.err()).collect())
-            }
-        }
+        let problems = sent
+            .err()
+            .into_iter()
+            .chain(unsent.err())
+            .chain(due.blocked);
+        Problem::combine(problems.collect())?;
+        (self.run_hooks(chart, HookPhase::Post, after, plan, &rendered.secrets)).await
     }
 
     /// Stores the state first: after a crash, no object is unlisted and no key is generated again.
-    async fn send(&mut self, mut objects: Vec<Desired>, secrets: &Secrets) -> Result<(), Problem> {
-        if objects.is_empty() {
+    async fn send(&mut self, targets: Vec<Target>, secrets: &Secrets) -> Result<(), Problem> {
+        if targets.is_empty() {
             return Ok(());
         }
-        self.store
-            .state
-            .inventory
-            .announce(objects.iter().map(Entry::of));
-        self.store.save().await?;
-        for object in &mut objects {
-            self.keep_ignored_fields(object).await?;
-        }
-        let (operator, addon, workload) = (self.at.operator, self.at.addon, &mut self.at.workload);
-        let on_immutable = if addon.spec.recreate_on_immutable_change {
+        // A repair sends the same version again, so its receipt stays true.
+        let new = (targets.iter()).filter(|it| !it.entry.is_current(&it.object));
+        (self.store.state.inventory).announce(new.map(|it| Entry::of(&it.object)));
+        self.store.confirm().await?;
+        let on_immutable = if self.at.addon.spec.recreate_on_immutable_change {
             OnImmutable::Recreate
         } else {
             OnImmutable::Refuse
         };
-        let changes = cluster::apply(
-            &workload.connection,
-            &mut workload.discovery,
-            &objects,
-            on_immutable,
-        );
-        let mut changes = changes.await.map_err(unreachable)?;
-        for refusal in changes
-            .iter_mut()
-            .filter_map(|change| change.outcome.as_mut().err())
-        {
-            secrets.hide(&mut refusal.message);
-            if refusal.is_immutable {
-                refusal.message += match on_immutable {
-                    OnImmutable::Refuse => {
-                        "; delete the object, or set spec.recreateOnImmutableChange"
+        let Workload {
+            connection,
+            discovery,
+            ..
+        } = &mut self.at.workload;
+        let outcomes = cluster::apply(connection, discovery, &targets, on_immutable).await;
+        let mut outcomes = outcomes.map_err(unreachable)?;
+        for Outcome { id, result, .. } in &mut outcomes {
+            match result {
+                Err(refusal) => {
+                    secrets.hide(&mut refusal.message);
+                    if refusal.is_immutable {
+                        refusal.message += advice_on_immutable(id, on_immutable);
                     }
-                    OnImmutable::Recreate => {
-                        "; the object is protected from deletion, so replace it by hand"
-                    }
-                };
+                }
+                Ok(Effect::Applied(applied)) => {
+                    (applied.entry.warnings.iter_mut()).for_each(|warning| secrets.hide(warning));
+                }
+                Ok(_) => {}
             }
         }
-        self.record(&changes);
-        self.announce_repairs(&changes).await;
-        let recreated = changes
-            .iter()
-            .filter(|change| change.outcome == Ok(Action::Recreated));
-        let recreated = enumerate(recreated.map(|change| &change.id), ", ");
+        self.record(&outcomes);
+        self.announce_repairs(&outcomes).await;
+        self.announce_losses(&outcomes).await;
+        outcome::check(&outcomes, &[])
+    }
+
+    /// Tells of what had to go for the writes to succeed.
+    async fn announce_losses(&self, outcomes: &[Outcome]) {
+        let (operator, addon) = (self.at.operator, self.at.addon);
+        let applied = || outcomes.iter().filter_map(Outcome::applied);
+        let recreated = applied().filter(|it| it.is_recreated);
+        let recreated = enumerate(recreated.map(|it| &it.entry.id), ", ");
         if !recreated.is_empty() {
             let message = format!("deleted and created {recreated}, to change an immutable field");
             warn(operator, addon, "Recreated", &message).await;
         }
-        outcome::check(&changes, &[])
+        if let Some(message) = outcome::removed_fields(outcomes) {
+            warn(operator, addon, "FieldsRemoved", &message).await;
+        }
+    }
+}
+
+/// Deletion is advised only where it is known to lose no data.
+fn advice_on_immutable(id: &ObjectId, on_immutable: OnImmutable) -> &'static str {
+    match on_immutable {
+        OnImmutable::Refuse if id.is_stateless() => {
+            "; delete the object, or set spec.recreateOnImmutableChange"
+        }
+        OnImmutable::Recreate if id.is_stateless() => {
+            "; the object is protected from deletion, so replace it by hand"
+        }
+        _ => {
+            "; the object may hold data, so keep the earlier value, or list the field in spec.drift.ignore"
+        }
     }
 }

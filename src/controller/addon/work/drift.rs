@@ -1,35 +1,33 @@
 //! Finding out what others have changed, and whether to change it back.
 //!
-//! An object's metadata shows whether anyone has touched a field of ours. Only then is its chart
-//! rendered, and the server asked what an apply would change.
+//! A check reads every object. One whose content is just what our last write left needs no more.
+//! For any other its chart is rendered, and the two are compared.
 
-use std::fmt;
-
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::Work;
 use crate::api::{DriftIgnore, DriftMode, annotation};
-use crate::cluster::{self, Change, Depth, Desired, Entry, ObjectId, Presence, digest};
+use crate::cluster::{
+    self, Change, ChangeSet, Comparison, Desired, Drift, Entry, KeepReason, LiveObjects, ObjectId,
+    Observation, OnDrift, Outcome, Target, digest,
+};
 use crate::controller::addon::workload::unreachable;
+use crate::controller::outcome;
 use crate::controller::problem::{Problem, enumerate};
 use crate::controller::report::warn;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Drifted {
-    Deleted,
-    /// In these fields. None are known if the server refuses the dry run.
-    Changed(Vec<String>),
-}
+/// With fewer objects than this, all of them being gone does not say that the cluster is empty.
+const FEWEST_FOR_WIPE: usize = 3;
 
-impl fmt::Display for Drifted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Deleted => f.write_str("was deleted"),
-            Self::Changed(fields) if fields.is_empty() => f.write_str("was changed"),
-            Self::Changed(fields) => write!(f, "was changed in {}", enumerate(fields, ", ")),
-        }
-    }
+/// A chart's objects that are not as they are rendered.
+#[derive(Default)]
+pub(super) struct Due {
+    /// Those to write.
+    pub targets: Vec<Target>,
+    /// Why others cannot be written.
+    pub blocked: Vec<Problem>,
 }
 
 fn matches(rule: &DriftIgnore, id: &ObjectId) -> bool {
@@ -79,110 +77,202 @@ impl<'a> Work<'a> {
             .any(|rule| rule.paths.is_empty() && matches(rule, id))
     }
 
-    /// Looks at every object, if that is due. A pass that only polls for something leaves it out.
-    pub(super) async fn look_for_drift(&mut self) -> Result<(), Problem> {
-        let (addon, workload) = (self.at.addon, &self.at.workload);
+    /// Reads every object if a drift check is due, and else those that have a health.
+    pub(super) async fn observe(&mut self, was_in_sync: bool) -> Result<(), Problem> {
+        let (addon, is_off) = (self.at.addon, self.drift_mode() == DriftMode::Off);
         let occasion = digest(&(
             addon.annotations().get(annotation::REQUESTED_AT),
             &addon.spec.drift,
         ));
-        let is_recent = |(at, last): &(Instant, String)| {
-            *last == occasion && at.elapsed() < self.at.operator.settings.drift_interval
-        };
-        if self.memory.checked.as_ref().is_some_and(is_recent) {
-            return Ok(());
+        let last = (self.memory.checked.as_ref()).filter(|(_, last)| *last == occasion);
+        let interval = self.at.operator.settings.drift_interval;
+        let is_recent = last.is_some_and(|(at, _)| at.elapsed() < interval);
+        if last.is_none() {
+            // They may have been compared under other rules.
+            self.memory.compared.clear();
         }
-        self.memory.checked = Some((Instant::now(), occasion));
-        self.checks_drift = true;
-        if self.drift_mode() != DriftMode::Off {
-            let entries = self.store.state.inventory.entries();
-            let seen = cluster::survey(
-                &workload.connection,
-                &workload.discovery,
-                entries,
-                Depth::Both,
-            );
-            self.seen = seen.await.map_err(unreachable)?;
+        self.checks_drift = !is_recent || !(was_in_sync || is_off);
+        if self.checks_drift {
+            self.memory.checked = Some((Instant::now(), occasion));
+        }
+        if !self.checks_drift || is_off {
+            return self.observe_health().await;
+        }
+        let (state, workload) = (&mut self.store.state, &self.at.workload);
+        let (connection, discovery) = (&workload.connection, &workload.discovery);
+        let (seen, returned) = tokio::try_join!(
+            cluster::observe(connection, discovery, state.inventory.entries()),
+            cluster::would_prune(connection, discovery, state.lately_pruned(Timestamp::now())),
+        )
+        .map_err(unreachable)?;
+        self.seen = seen;
+        let returned: Vec<_> = returned
+            .into_iter()
+            .map(|(entry, _)| entry.clone())
+            .collect();
+        for entry in returned {
+            if !self.is_ignored(&entry.id) {
+                self.drifted.insert(entry.id.clone(), Drift::Returned);
+                if self.on_drift() == OnDrift::Repair {
+                    self.store.state.inventory.announce([entry]);
+                }
+            }
         }
         Ok(())
     }
 
-    pub(super) fn may_have_drifted(&self, entry: &Entry) -> bool {
-        let is_touched = match self.seen.get(&entry.id).map(|seen| seen.presence) {
-            None | Some(Presence::Intact) => false,
-            // It may well have finished and been cleaned up between two looks.
-            Some(Presence::Missing) => !entry.id.is("batch", "Job"),
-            Some(Presence::Suspect) => true,
-        };
-        is_touched && !entry.is_hook && !self.is_ignored(&entry.id)
+    /// Reads the objects whose health this pass has not seen yet.
+    pub(super) async fn observe_health(&mut self) -> Result<(), Problem> {
+        let workload = &self.at.workload;
+        let unseen = (self.store.state.inventory.entries())
+            .filter(|entry| entry.id.has_health() && !self.seen.contains_key(&entry.id));
+        let unseen: Vec<_> = unseen.collect();
+        let seen = cluster::observe(
+            &workload.connection,
+            &workload.discovery,
+            unseen.into_iter(),
+        );
+        let seen = seen.await.map_err(unreachable)?;
+        self.seen.extend(seen);
+        Ok(())
     }
 
-    /// The objects that must be sent: those that the chart now renders differently, and those to repair.
+    /// Whether nothing that was installed is left, as after a restore to before the install.
+    pub(super) fn is_wiped(&self) -> bool {
+        let entries =
+            || (self.store.state.inventory.entries()).filter(|it| !it.id.is("", "Namespace"));
+        self.drift_mode() == DriftMode::Repair
+            && entries().all(|entry| self.seen.get(&entry.id) == Some(&Observation::Missing))
+            && entries()
+                .filter(|entry| self.may_have_drifted(entry))
+                .count()
+                >= FEWEST_FOR_WIPE
+    }
+
+    /// Makes the next pass a first install, with its stages and hooks.
+    pub(super) async fn start_over<T>(&mut self) -> Result<T, Problem> {
+        self.store.state.start_over();
+        self.store.save().await?;
+        let message = "none of the addons' objects exists any more; installing them again";
+        warn(self.at.operator, self.at.addon, "Reinstalling", message).await;
+        Err(Problem::reread())
+    }
+
+    fn on_drift(&self) -> OnDrift {
+        match self.drift_mode() {
+            DriftMode::Repair => OnDrift::Repair,
+            DriftMode::Report | DriftMode::Off => OnDrift::Report,
+        }
+    }
+
+    /// Whether the object was looked at, and was not found to be as it was applied.
+    pub(super) fn may_have_drifted(&self, entry: &Entry) -> bool {
+        let is_suspect = match self.seen.get(&entry.id) {
+            None => false,
+            Some(Observation::Present { content, .. }) => {
+                !entry.is_unchanged(content) && self.memory.compared.get(&entry.id) != Some(content)
+            }
+            // It may well have finished and been cleaned up between two looks.
+            Some(Observation::Missing) => !entry.id.is("batch", "Job"),
+            Some(Observation::Unreadable(_)) => true,
+        };
+        is_suspect
+            && entry.is_applied()
+            && self.drift_mode() != DriftMode::Off
+            && !self.is_ignored(&entry.id)
+    }
+
+    /// Remembers that this content of the object equals its render.
+    pub(super) fn note_equal(&mut self, id: &ObjectId, content: &str) {
+        if !(self.store.state.inventory.get(id)).is_some_and(|entry| entry.is_unchanged(content)) {
+            self.memory.compared.insert(id.clone(), content.into());
+        }
+    }
+
+    /// Compares the objects that are rendered anew or may have drifted, and decides on each.
     pub(super) async fn select_due(
         &mut self,
         objects: Vec<Desired>,
-    ) -> Result<Vec<Desired>, Problem> {
-        let mut due = Vec::new();
-        for object in objects {
-            let inventory = &self.store.state.inventory;
-            if !inventory.is_current(&object) {
-                due.push(object);
-            } else if inventory
-                .get(&object.id)
-                .is_some_and(|entry| self.may_have_drifted(entry))
-                && let Some(drifted) = self.confirm(&object).await?
-            {
-                self.drifted.insert(object.id.clone(), drifted);
-                due.extend((self.drift_mode() == DriftMode::Repair).then_some(object));
+        mut live: LiveObjects,
+    ) -> Result<Due, Problem> {
+        let (inventory, connection) = (&self.store.state.inventory, &self.at.workload.connection);
+        let in_doubt = objects.iter().filter(|object| {
+            let entry = inventory.get(&object.id);
+            entry.is_some_and(|it| !it.is_current(object) || self.may_have_drifted(it))
+        });
+        let in_doubt: Vec<_> = in_doubt.collect();
+        live.read(connection, in_doubt).await.map_err(unreachable)?;
+        let target = |object: Desired| {
+            let ignored = ignored_paths(self.ignore_rules(), &object.id);
+            Target::new(object, inventory).ignoring(&ignored)
+        };
+        let mut targets: Vec<_> = objects.into_iter().map(target).collect();
+        let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
+        let rendered = targets.iter().map(|target| &target.object);
+        let changes = ChangeSet::new(rendered, inventory, &observed, self.on_drift(), |_| true);
+
+        for (id, comparison) in &observed {
+            if let Comparison::Equal { entry, content } = comparison {
+                self.store.state.inventory.confirm(entry);
+                self.note_equal(id, content);
+                if let Some(Observation::Present { content: seen, .. }) = self.seen.get_mut(id) {
+                    seen.clone_from(content);
+                }
+            }
+        }
+        let mut due = Due::default();
+        for target in targets {
+            if let Some(change) = changes.get(&target.object.id) {
+                self.take_up(target, change, &mut due);
             }
         }
         Ok(due)
     }
 
-    async fn confirm(&self, object: &Desired) -> Result<Option<Drifted>, Problem> {
-        if self
-            .seen
-            .get(&object.id)
-            .is_some_and(|seen| seen.presence == Presence::Missing)
-        {
-            return Ok(Some(Drifted::Deleted));
-        }
-        let kept = ignored_paths(self.ignore_rules(), &object.id);
-        Ok(
-            match cluster::compare(&self.at.workload.connection, object, &kept).await {
-                Ok(comparison) if comparison.is_equal() => None,
-                Ok(comparison) if comparison.live.is_none() => Some(Drifted::Deleted),
-                Ok(comparison) => Some(Drifted::Changed(comparison.changed_fields())),
-                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-                // Its API does not answer, which `Healthy` reports.
-                Err(_) => None,
-            },
-        )
-    }
-
-    pub(super) async fn keep_ignored_fields(&self, object: &mut Desired) -> Result<(), Problem> {
-        let kept = ignored_paths(self.ignore_rules(), &object.id);
-        let read = cluster::keep_live(&self.at.workload.connection, object, &kept).await;
-        read.map_err(|error| {
-            if error.affects_every_request() {
-                return unreachable(error);
+    fn take_up(&mut self, mut target: Target, change: &Change, due: &mut Due) {
+        let id = target.object.id.clone();
+        self.drifted.remove(&id);
+        match change {
+            Change::Repair(drift) | Change::Keep(KeepReason::Reported(drift)) => {
+                if let Drift::Changed(fields) = drift {
+                    target.count_repair(fields, self.fight_memory());
+                }
+                self.drifted.insert(id, drift.clone());
             }
-            Problem::retry(
-                "ObjectRejected",
-                format!("reading {} failed: {error}", object.id),
-            )
-        })
+            Change::Keep(KeepReason::Terminating(finalizers)) => {
+                due.blocked.push(outcome::terminating(&id, finalizers));
+            }
+            Change::Keep(KeepReason::Unreadable(why))
+                if target.entry.is_current(&target.object) =>
+            {
+                self.seen
+                    .insert(id, Observation::Unreadable(why.message.clone()));
+            }
+            Change::Keep(KeepReason::Unreadable(why)) => {
+                let message = format!("the API server refused {id}: {why}");
+                due.blocked.push(Problem::retry("ObjectRejected", message));
+                self.outcomes.push(Outcome {
+                    id,
+                    version: target.object.kind.version.clone(),
+                    result: Err(why.clone()),
+                });
+            }
+            Change::Keep(KeepReason::Finished) => drop(self.seen.insert(id, Observation::Missing)),
+            Change::Keep(_) | Change::Create | Change::Update | Change::Prune => {}
+        }
+        due.targets.extend(change.is_write().then_some(target));
     }
 
-    pub(super) async fn announce_repairs(&mut self, changes: &[Change]) {
-        let mut repairs = Vec::new();
-        for change in changes.iter().filter(|change| change.outcome.is_ok()) {
-            repairs.extend(
-                self.drifted
-                    .remove(&change.id)
-                    .map(|drifted| format!("{} {drifted}", change.id)),
-            );
-        }
+    /// Within this time of a repair, another change of the field is the next round of a fight.
+    fn fight_memory(&self) -> SignedDuration {
+        let checks = self.at.operator.settings.drift_interval.saturating_mul(3);
+        SignedDuration::from_hours(1).max(checks.try_into().unwrap_or(SignedDuration::MAX))
+    }
+
+    pub(super) async fn announce_repairs(&mut self, outcomes: &[Outcome]) {
+        let done = (outcomes.iter()).filter(|it| it.applied().is_some() || it.is_removed());
+        let repair = |it: &Outcome| Some(format!("{} {}", it.id, self.drifted.remove(&it.id)?));
+        let repairs: Vec<_> = done.filter_map(repair).collect();
         if !repairs.is_empty() {
             self.at.operator.metrics.drifted("repaired", repairs.len());
             let message = format!("repaired drift: {}", enumerate(repairs, "; "));

@@ -7,13 +7,14 @@ use serde_json::Value as Json;
 use super::Work;
 use crate::api::annotation;
 use crate::cluster::{
-    self, Completion, Desired, Entry, ObjectId, OnImmutable, Refusal, Resolved, digest,
+    self, Completion, Desired, Entry, Inventory, ObjectId, OnImmutable, Outcome, Refusal, Resolved,
+    Target, digest,
 };
 use crate::controller::addon::hooks::has_policy;
 use crate::controller::addon::plan::Plan;
 use crate::controller::addon::state::{HookOutcome, HookPhase, HookRecord, Journey};
 use crate::controller::addon::values::Secrets;
-use crate::controller::addon::workload::unreachable;
+use crate::controller::addon::workload::{Workload, unreachable};
 use crate::controller::outcome;
 use crate::controller::problem::Problem;
 
@@ -32,8 +33,8 @@ impl Work<'_> {
     ) -> Result<(), Problem> {
         let progress = plan.progress();
         let is_awaited = progress.journey == Journey::Upgrade;
-        // The release was there before this state was, and its hooks have run.
-        if progress.is_adopted && !is_awaited {
+        // The chart was there before this state was, and its hooks have run.
+        if !is_awaited && (self.store.state.charts.get(chart)).is_some_and(|it| it.is_adopted) {
             return Ok(());
         }
         self.unresolved.extend_from_slice(&hooks.unresolved);
@@ -47,6 +48,8 @@ impl Work<'_> {
                 &hook.digest,
                 request,
             ));
+            let created = self.store.state.created;
+            let attempt = created.map_or(attempt.clone(), |created| digest(&(attempt, created)));
             // Unawaited, a second run would take the object from under the first.
             let is_it = |record: &HookRecord| {
                 record.id == hook.id && (record.phase == phase || !is_awaited)
@@ -142,7 +145,7 @@ impl Work<'_> {
         secrets: &Secrets,
     ) -> Result<HookRecord, Problem> {
         self.store.state.inventory.announce([Entry::of_hook(hook)]);
-        self.store.save().await?;
+        self.store.confirm().await?;
         let failed = |error: cluster::Error| {
             if error.affects_every_request() {
                 return unreachable(error);
@@ -153,33 +156,27 @@ impl Work<'_> {
             )
         };
         let workload = &mut self.at.workload;
-        let live = workload
-            .connection
-            .metadata(&hook.path())
-            .await
-            .map_err(failed)?;
-        let mark = live
-            .as_ref()
-            .and_then(|live| live.annotations.as_ref()?.get(ATTEMPT));
-        if mark != Some(&attempt) {
-            // A Job that is left over has run, and would not run again.
-            if live.is_some() && (hook.id.can_finish() || has_policy(hook, "before-hook-creation"))
+        let connection = &workload.connection;
+        let mut live: Option<Json> = connection.get(&hook.path()).await.map_err(failed)?;
+        let mut resource_version = live.as_ref().and_then(cluster::resource_version);
+        if !live.as_ref().is_some_and(|live| is_attempt(live, &attempt)) {
+            if let Some(old) = &live
+                && must_make_room(hook, old)?
             {
-                cluster::remove_now(&workload.connection, hook)
-                    .await
-                    .map_err(failed)?;
+                (cluster::remove_now(connection, &hook.path(), old).await).map_err(failed)?;
+                live = None;
             }
-            let mut marked = [hook.clone()];
-            marked[0].body["metadata"]["annotations"][ATTEMPT] = attempt.as_str().into();
-            let changes = cluster::apply(
-                &workload.connection,
-                &mut workload.discovery,
-                &marked,
-                OnImmutable::Refuse,
-            );
-            let changes = changes.await.map_err(unreachable)?;
-            outcome::check(&changes, &[]).map_err(|problem| secrets.hide_in(problem))?;
+            let mut target = Target::new(hook.clone(), &Inventory::default());
+            target.object.body["metadata"]["annotations"][ATTEMPT] = attempt.as_str().into();
+            target.live = live.take();
+            let (targets, discovery) = ([target], &mut workload.discovery);
+            let outcomes = cluster::apply(connection, discovery, &targets, OnImmutable::Refuse);
+            let outcomes = outcomes.await.map_err(unreachable)?;
+            outcome::check(&outcomes, &[]).map_err(|problem| secrets.hide_in(problem))?;
+            resource_version = (outcomes.iter().find_map(Outcome::applied))
+                .and_then(|applied| applied.resource_version.clone());
         }
+        self.memory.hook_versions.remove(&hook.id);
         self.seen.remove(&hook.id);
         self.memory.stir();
         Ok(HookRecord {
@@ -187,6 +184,7 @@ impl Work<'_> {
             phase,
             attempt,
             started: Timestamp::now(),
+            resource_version,
             outcome: if hook.id.can_finish() {
                 HookOutcome::Running
             } else {
@@ -205,25 +203,22 @@ impl Work<'_> {
             .into_iter()
             .flat_map(|known| &mut known.hooks);
         for record in records.filter(|record| record.outcome == HookOutcome::Running) {
-            let id = &record.id;
-            let Some(kind) = workload.discovery.versions_of(&id.group, &id.kind).next() else {
-                continue;
+            let known = self.memory.hook_versions.get(&record.id);
+            let since = known.or(record.resource_version.as_ref());
+            let (completion, version) = match poll(workload, record, since).await {
+                Ok(polled) => polled,
+                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                // The time limit ends the wait for one that cannot be read.
+                Err(_) => continue,
             };
-            let live = workload
-                .connection
-                .get::<Json>(&id.path(kind))
-                .await
-                .map_err(unreachable)?;
-            // Its time to live has taken it, or someone who wants the upgrade to go on.
-            record.outcome = match live
-                .as_ref()
-                .map_or(Completion::Succeeded, cluster::completion)
-            {
+            (self.memory.hook_versions).extend(version.map(|it| (record.id.clone(), it)));
+            record.outcome = match completion {
                 Completion::Pending => continue,
                 Completion::Succeeded => HookOutcome::Succeeded,
                 Completion::Failed(why) => HookOutcome::Failed(why),
             };
             self.seen.remove(&record.id);
+            self.memory.hook_versions.remove(&record.id);
             self.memory.stir();
         }
         Ok(())
@@ -258,19 +253,67 @@ impl Work<'_> {
             .iter()
             .filter_map(|id| self.store.state.inventory.get(id));
         let entries: Vec<_> = entries.filter(|entry| entry.is_hook).cloned().collect();
-        let changes = self.remove(&entries).await?;
-        for record in self
-            .hook_records(chart)
-            .iter_mut()
-            .filter(|record| due.contains(&record.id))
-        {
-            if !changes
-                .iter()
-                .any(|change| change.id == record.id && change.outcome.is_err())
-            {
+        let outcomes = self.remove(&entries).await?;
+        let is_left = |id: &ObjectId| {
+            entries.iter().any(|entry| entry.id == *id)
+                && !outcomes.iter().any(|it| it.id == *id && it.result.is_ok())
+        };
+        for record in self.hook_records(chart) {
+            if due.contains(&record.id) && !is_left(&record.id) {
                 (record.delete_on_success, record.delete_on_failure) = (false, false);
             }
         }
         Ok(())
     }
+}
+
+fn is_attempt(live: &Json, attempt: &str) -> bool {
+    live["metadata"]["annotations"][ATTEMPT] == attempt
+}
+
+/// Whether the object that has the hook's name is deleted first. A Job that is left over has run,
+/// and its success must not pass for this run's.
+fn must_make_room(hook: &Desired, live: &Json) -> Result<bool, Problem> {
+    if !hook.id.can_finish() {
+        let is_replaced = has_policy(hook, "before-hook-creation");
+        return Ok(is_replaced && !cluster::is_protected(&hook.id, live));
+    }
+    cluster::is_ours(live).then_some(true).ok_or_else(|| {
+        let id = &hook.id;
+        Problem::retry(
+            "ObjectRejected",
+            format!("the hook {id} cannot run: an object that is not ours has its name"),
+        )
+    })
+}
+
+/// How this very run of the hook has ended, and the resource version at which that was seen.
+async fn poll(
+    workload: &Workload,
+    HookRecord { id, attempt, .. }: &HookRecord,
+    since: Option<&String>,
+) -> Result<(Completion, Option<String>), cluster::Error> {
+    let Some(kind) = workload.discovery.locate(&id.group, &id.kind, "v1")? else {
+        return Ok((Completion::Pending, None));
+    };
+    let (connection, collection) = (
+        &workload.connection,
+        kind.collection(id.namespace.as_deref()),
+    );
+    let completion_of = |object: Option<Json>| {
+        let object = object.filter(|object| is_attempt(object, attempt));
+        object.as_ref().map(cluster::completion)
+    };
+    let (live, version) = connection.get_with_version(&collection, &id.name).await?;
+    if let Some(completion) = completion_of(live) {
+        return Ok((completion, version));
+    }
+    // Its time to live may have taken it between two looks.
+    let last = match since {
+        Some(since) => connection.last_state(&collection, &id.name, since).await?,
+        None => None,
+    };
+    let ended = completion_of(last).filter(|it| *it != Completion::Pending);
+    let unseen = || Completion::Failed("was deleted before it was seen to succeed".into());
+    Ok((ended.unwrap_or_else(unseen), None))
 }

@@ -21,7 +21,7 @@ use super::source::ReleaseSource;
 use super::store::Store;
 use super::workload::{UNREACHABLE, Workload};
 use crate::api::{ClusterAddon, ConditionType};
-use crate::cluster::{Change, ObjectId, Sighting, Unresolved};
+use crate::cluster::{Drift, ObjectId, Observation, Outcome, Unresolved};
 use crate::controller::Operator;
 use crate::controller::problem::{Next, Problem};
 use crate::controller::report::Report;
@@ -42,17 +42,19 @@ pub struct Work<'a> {
     at: Setting<'a>,
     store: Store<'a>,
     memory: &'a mut Memory,
-    /// What was seen of the objects, unless they have been written since.
-    seen: BTreeMap<ObjectId, Sighting>,
+    /// What was last seen of the objects.
+    seen: BTreeMap<ObjectId, Observation>,
     checks_drift: bool,
     /// The charts that this pass has dealt with, and how that went.
     handled: BTreeMap<String, Result<(), Problem>>,
-    changes: Vec<Change>,
+    outcomes: Vec<Outcome>,
     unresolved: Vec<Unresolved>,
     /// Drift that is left as it is.
-    drifted: BTreeMap<ObjectId, drift::Drifted>,
+    drifted: BTreeMap<ObjectId, Drift>,
     /// Charts that have inherited an object after their turn.
     heirs: BTreeSet<String>,
+    /// Whether a first install has come upon its own objects.
+    has_found_install: bool,
 }
 
 /// How the tasks went.
@@ -72,7 +74,8 @@ struct Problems {
 
 impl<'a> Work<'a> {
     pub fn new(at: Setting<'a>, store: Store<'a>, memory: &'a mut Memory) -> Self {
-        memory.begin(store.version.as_ref());
+        // A state that differs from the stored one is another cluster's.
+        memory.begin(store.version.as_ref().filter(|_| store.is_saved()));
         Self {
             at,
             store,
@@ -80,10 +83,11 @@ impl<'a> Work<'a> {
             seen: BTreeMap::new(),
             checks_drift: false,
             handled: BTreeMap::new(),
-            changes: Vec::new(),
+            outcomes: Vec::new(),
             unresolved: Vec::new(),
             drifted: BTreeMap::new(),
             heirs: BTreeSet::new(),
+            has_found_install: false,
         }
     }
 
@@ -93,11 +97,17 @@ impl<'a> Work<'a> {
         plan: &mut Plan<'_>,
         report: &mut Report<ClusterAddon>,
     ) -> Result<Ended, Problem> {
+        let was_in_sync = report.conditions.is_true(ConditionType::InSync);
+        self.observe(was_in_sync)
+            .await
+            .inspect_err(|it| note_unreachable(it, report))?;
+        if self.is_wiped() {
+            return self.start_over().await;
+        }
         let walked = async {
-            self.look_for_drift().await?;
             let problems = self.walk(plan).await?;
             self.follow_hooks().await?;
-            self.look_at_health().await?;
+            self.observe_health().await?;
             Ok::<_, Problem>(problems)
         };
         let walked = walked.await;
@@ -105,13 +115,7 @@ impl<'a> Work<'a> {
         // Receipts are worth keeping even if the cluster has gone away.
         self.note_progress(plan);
         self.store.save().await?;
-        let problems = walked.inspect_err(|problem| {
-            if problem.reason == UNREACHABLE {
-                for type_ in [ConditionType::ClusterReady, ConditionType::Healthy] {
-                    report.conditions.set(type_, Some(problem));
-                }
-            }
-        })?;
+        let problems = walked.inspect_err(|problem| note_unreachable(problem, report))?;
         self.memory.end(self.store.version.clone());
         if !self.heirs.is_empty() {
             self.memory
@@ -143,6 +147,9 @@ impl<'a> Work<'a> {
                 Task::AwaitControlPlane => self.await_control_plane(),
             };
             plan.finish(done.is_ok());
+            if std::mem::take(&mut self.has_found_install) {
+                plan.adopt();
+            }
             let Err(problem) = done else { continue };
             match task {
                 _ if problem.reason == UNREACHABLE || problem.next == Next::Reread => {
@@ -180,14 +187,31 @@ impl<'a> Work<'a> {
     }
 
     /// Takes in what was done to objects.
-    fn record(&mut self, changes: &[Change]) {
-        self.store.state.inventory.record(changes);
-        for change in changes {
-            self.seen.remove(&change.id);
-            if change.outcome.is_ok() {
+    fn record(&mut self, outcomes: &[Outcome]) {
+        for outcome in outcomes {
+            outcome.record_in(&mut self.store.state.inventory);
+            let id = &outcome.id;
+            if let Some(applied) = outcome.applied() {
+                self.seen.insert(id.clone(), applied.observation.clone());
+                self.memory.compared.remove(id);
+                if let Observation::Present { content, .. } = &applied.observation {
+                    self.note_equal(id, content);
+                }
+                self.memory.stir();
+            } else if outcome.is_removed() {
+                self.seen.remove(id);
+                self.memory.compared.remove(id);
                 self.memory.stir();
             }
         }
-        self.changes.extend_from_slice(changes);
+        self.outcomes.extend_from_slice(outcomes);
+    }
+}
+
+fn note_unreachable(problem: &Problem, report: &mut Report<ClusterAddon>) {
+    if problem.reason == UNREACHABLE {
+        for type_ in [ConditionType::ClusterReady, ConditionType::Healthy] {
+            report.conditions.set(type_, Some(problem));
+        }
     }
 }

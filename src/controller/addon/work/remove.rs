@@ -1,7 +1,9 @@
 //! Deleting a chart, and pruning what no chart renders any more.
 
+use jiff::Timestamp;
+
 use super::Work;
-use crate::cluster::{self, Action, Change, Entry};
+use crate::cluster::{self, Effect, Entry, Outcome};
 use crate::controller::addon::plan::Plan;
 use crate::controller::addon::workload::unreachable;
 use crate::controller::outcome;
@@ -60,18 +62,28 @@ impl Work<'_> {
         }
         // This fails if another process has moved the state on, so that no delete rests on a stale one.
         self.store.confirm().await?;
-        let changes = self.remove(entries).await?;
+        let outcomes = self.remove(entries).await?;
+        let is_hook =
+            |outcome: &Outcome| entries.iter().any(|it| it.is_hook && it.id == outcome.id);
+        for outcome in &outcomes {
+            if outcome.result == Ok(Effect::Deleted) && !is_hook(outcome) {
+                (self.store.state).note_pruned(&outcome.id, &outcome.version, Timestamp::now());
+            }
+        }
+        self.announce_repairs(&outcomes).await;
         let told = [
-            (Action::Deleted, "Pruned", "deleted"),
+            (Effect::Deleted, "Pruned", "deleted"),
             (
-                Action::Spared,
+                Effect::Spared,
                 "Spared",
                 "left in place, as protected or no longer ours:",
             ),
         ];
-        for (action, reason, verb) in told {
-            let objects = changes.iter().filter(|change| change.outcome == Ok(action));
-            let objects = enumerate(objects.map(|change| &change.id), ", ");
+        for (effect, reason, verb) in told {
+            let objects = outcomes
+                .iter()
+                .filter(|it| it.result.as_ref() == Ok(&effect));
+            let objects = enumerate(objects.map(|it| &it.id), ", ");
             if !objects.is_empty() {
                 inform(
                     self.at.operator,
@@ -82,14 +94,14 @@ impl Work<'_> {
                 .await;
             }
         }
-        outcome::check(&changes, &[])
+        outcome::check(&outcomes, &[])
     }
 
-    pub(super) async fn remove(&mut self, entries: &[Entry]) -> Result<Vec<Change>, Problem> {
+    pub(super) async fn remove(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Problem> {
         let workload = &self.at.workload;
-        let changes = cluster::prune(&workload.connection, &workload.discovery, entries).await;
-        let changes = changes.map_err(unreachable)?;
-        self.record(&changes);
-        Ok(changes)
+        let outcomes = cluster::prune(&workload.connection, &workload.discovery, entries).await;
+        let outcomes = outcomes.map_err(unreachable)?;
+        self.record(&outcomes);
+        Ok(outcomes)
     }
 }

@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::drift::Drifted;
 use super::{Ended, Problems, Work};
 use crate::api::{ClusterAddon, ConditionType, DriftMode, ResourceStatus};
-use crate::cluster::{self, Depth};
+use crate::cluster::{Drift, Entry, Observation};
 use crate::controller::addon::plan::Plan;
 use crate::controller::addon::state::HookOutcome;
-use crate::controller::addon::workload::unreachable;
 use crate::controller::outcome;
 use crate::controller::problem::{Problem, enumerate};
 use crate::controller::report::{Report, resource, resources};
@@ -19,23 +17,6 @@ use crate::controller::report::{Report, resource, resources};
 const MAX_WARNINGS: usize = 50;
 
 impl Work<'_> {
-    /// Reads the objects whose health this pass has not seen yet.
-    pub(super) async fn look_at_health(&mut self) -> Result<(), Problem> {
-        let workload = &self.at.workload;
-        let unseen = (self.store.state.inventory.entries())
-            .filter(|entry| !self.seen.contains_key(&entry.id));
-        let unseen: Vec<_> = unseen.collect();
-        let seen = cluster::survey(
-            &workload.connection,
-            &workload.discovery,
-            unseen.into_iter(),
-            Depth::Health,
-        );
-        let seen = seen.await.map_err(unreachable)?;
-        self.seen.extend(seen);
-        Ok(())
-    }
-
     pub(super) fn conclude(
         mut self,
         plan: &Plan<'_>,
@@ -47,7 +28,10 @@ impl Work<'_> {
             waiting,
             control_plane,
         } = problems;
+        let awaits_deletion =
+            (applying.iter()).any(|it| it.reason == outcome::WAITING_FOR_DELETION);
         let applying = Problem::combine(applying).err();
+        self.note_missing();
         let (unhealthy, drift) = (self.unhealthy(applying.as_ref()), self.drift());
         let conditions = &mut report.conditions;
         conditions.set(
@@ -61,22 +45,22 @@ impl Work<'_> {
         conditions.set(ConditionType::Healthy, unhealthy.as_ref());
         if self.drift_mode() == DriftMode::Off {
             conditions.remove(ConditionType::InSync);
-        } else if self.checks_drift {
-            conditions.set(ConditionType::InSync, drift.as_ref());
+        } else if let Some(problem) = drift.clone().or_else(|| self.out_of_sync()) {
+            conditions.set(ConditionType::InSync, Some(&problem));
+        } else if let Some(problem) = self.unchecked() {
+            conditions.set_unknown(ConditionType::InSync, &problem);
+        } else {
+            conditions.set(ConditionType::InSync, None);
         }
         report.status.resources = self.resources();
         report.status.warnings = self.warnings(plan);
 
-        let is_awaiting = waiting.is_some() || self.has_running_hook();
+        let is_awaiting = waiting.is_some() || awaits_deletion || self.has_running_hook();
         let pause = self.pause(is_awaiting, unhealthy.is_some(), control_plane.is_some());
-        if drift.is_some() {
-            // Each pass must find it again, or it would come and go in the status.
-            self.memory.checked = None;
-        }
         let missing = drift.filter(|_| {
             self.drifted
                 .values()
-                .any(|drifted| *drifted == Drifted::Deleted)
+                .any(|drifted| *drifted == Drift::Deleted)
         });
         let problems = [applying, waiting, control_plane, missing]
             .into_iter()
@@ -89,20 +73,22 @@ impl Work<'_> {
 
     fn unhealthy(&self, applying: Option<&Problem>) -> Option<Problem> {
         let state = &self.store.state;
-        let seen = self
-            .seen
-            .iter()
-            .filter(|(id, _)| state.inventory.contains(id) && !self.is_ignored(id));
-        let mut complaints: BTreeMap<_, _> = seen
-            .filter_map(|(id, seen)| Some((id, seen.complaint.as_ref()?)))
+        let entries = (state.inventory.entries()).filter(|entry| !self.is_ignored(&entry.id));
+        let mut complaints: BTreeMap<_, _> = entries
+            .filter_map(|entry| {
+                Some((
+                    &entry.id,
+                    self.seen.get(&entry.id)?.unhealthy_reason(entry)?,
+                ))
+            })
             .collect();
         for record in state.charts.values().flat_map(|chart| &chart.hooks) {
             if let HookOutcome::Failed(why) = &record.outcome {
-                complaints.insert(&record.id, why);
+                complaints.insert(&record.id, why.clone());
             }
         }
         if complaints.is_empty() {
-            let is_bare = !state.inventory.entries().any(cluster::Entry::is_applied);
+            let is_bare = !state.inventory.entries().any(Entry::is_applied);
             return (applying.filter(|_| is_bare))
                 .map(|_| Problem::wait("NotInstalled", "no addon is applied yet"));
         }
@@ -111,6 +97,58 @@ impl Work<'_> {
             "Unhealthy",
             complaints.collect::<Vec<_>>().join("; "),
         ))
+    }
+
+    /// The objects that a chart renders, and that were not found to be as they were applied.
+    fn suspects(&self) -> impl Iterator<Item = &Entry> {
+        let state = &self.store.state;
+        state.inventory.entries().filter(|entry| {
+            self.may_have_drifted(entry)
+                && !self.drifted.contains_key(&entry.id)
+                && (state.charts.values()).any(|chart| chart.objects.contains(&entry.id))
+        })
+    }
+
+    /// An object that is gone has drifted, also where its chart was held or did not render.
+    fn note_missing(&mut self) {
+        let missing = self.suspects().map(|entry| entry.id.clone());
+        let missing: Vec<_> = missing
+            .filter(|id| self.seen[id] == Observation::Missing)
+            .collect();
+        self.drifted
+            .extend(missing.into_iter().map(|id| (id, Drift::Deleted)));
+    }
+
+    /// What is known to differ from the charts, other than by drift.
+    fn out_of_sync(&self) -> Option<Problem> {
+        let entries = || self.store.state.inventory.entries();
+        let contested =
+            entries().flat_map(|entry| entry.conceded().map(|it| format!("{it} of {}", entry.id)));
+        let contested = enumerate(contested, "; ");
+        let unapplied = entries().filter(|entry| !entry.is_applied() && !entry.is_hook);
+        let unapplied = enumerate(unapplied.map(|entry| &entry.id), ", ");
+        if contested.is_empty() {
+            let message = format!("not applied as rendered: {unapplied}; see the condition Ready");
+            (!unapplied.is_empty()).then(|| Problem::wait("NotApplied", message))
+        } else {
+            let advice = "so it is left alone; set that value in the chart, or list the field in spec.drift.ignore";
+            Some(Problem::stall(
+                "Contested",
+                format!("{contested}, {advice}"),
+            ))
+        }
+    }
+
+    /// What could not be compared with its render.
+    fn unchecked(&self) -> Option<Problem> {
+        let unchecked = self
+            .suspects()
+            .map(|Entry { id, .. }| match &self.seen[id] {
+                Observation::Unreadable(why) => format!("{id} cannot be compared: {why}"),
+                _ => format!("{id} has changed, and cannot be compared until its chart is applied"),
+            });
+        let message = enumerate(unchecked, "; ");
+        (!message.is_empty()).then(|| Problem::wait("NotChecked", message))
     }
 
     fn drift(&self) -> Option<Problem> {
@@ -128,7 +166,7 @@ impl Work<'_> {
     }
 
     fn resources(&self) -> Vec<ResourceStatus> {
-        let mut lines = outcome::lines(&self.changes, &self.unresolved);
+        let mut lines = outcome::lines(&self.outcomes, &self.unresolved);
         lines.retain(|line| line.error.is_some());
         let entries = self.store.state.inventory.entries();
         lines.extend(entries.filter(|entry| !entry.is_hook).map(|entry| {
@@ -168,7 +206,14 @@ impl Work<'_> {
             .iter()
             .filter_map(|chart| self.memory.applied.get(*chart));
         let rendered = applied.flat_map(|applied| applied.warnings.iter().cloned());
-        unknown.chain(rendered).take(MAX_WARNINGS).collect()
+        let dropped = self.store.state.inventory.entries().flat_map(|entry| {
+            (entry.warnings.iter()).map(|warning| format!("{}: {warning}", entry.id))
+        });
+        unknown
+            .chain(rendered)
+            .chain(dropped)
+            .take(MAX_WARNINGS)
+            .collect()
     }
 
     fn has_running_hook(&self) -> bool {

@@ -1,0 +1,14 @@
+//! How an object shows that it is ours.
+
+use serde_json::Value as Json;
+
+/// The field manager of every write.
+pub const FIELD_MANAGER: &str = "clusterstack";
+
+/// The label, and its value, that marks an object as applied by this operator or the Go operator.
+pub const OWNED_LABEL: (&str, &str) = ("clusterstack.x-k8s.io/instance", "owned");
+
+/// Whether the object carries that label.
+pub fn has_our_label(object: &Json) -> bool {
+    object["metadata"]["labels"][OWNED_LABEL.0] == OWNED_LABEL.1
+}

@@ -1,0 +1,218 @@
+//! An object that is about to be written, and the fields in which it keeps its live value.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value as Json, json};
+
+use super::contest::{self, Contest, Sides};
+use super::digest::digest;
+use super::fields::{FieldPath, Merged, Ownership, content, merge};
+use super::inventory::{Entry, Inventory, Receipt};
+use super::object::Desired;
+
+/// A rendered object, with all that decides what is sent for it.
+#[derive(Clone)]
+pub struct Target {
+    /// The object as it is rendered.
+    pub object: Desired,
+    /// None if it is believed not to exist. A write checks that belief.
+    pub live: Option<Json>,
+    /// What the inventory knows of it.
+    pub entry: Entry,
+    /// The fields that are others' to set.
+    pub ignored: Vec<FieldPath>,
+    /// Whether any change to it may replace machines, as one to a class's template does.
+    pub is_template: bool,
+    /// Its contests once a repair is made.
+    repaired: Option<Vec<Contest>>,
+}
+
+/// What to send for a [`Target`], given one version of its live object.
+pub(super) struct Request {
+    /// The rendered object with the live values that it keeps.
+    pub body: Json,
+    /// None if the object does not exist.
+    pub merged: Option<Merged>,
+    /// Whether a change to the live object could have given another body.
+    pub depends_on_live: bool,
+    /// The fields that are neither ours to set nor to remove.
+    pub spared: Vec<FieldPath>,
+    contests: Vec<Contest>,
+    unterminated: Option<FieldPath>,
+}
+
+/// Charts write these where a controller is to fill in a value. `Cg==` is a newline in base64.
+fn is_placeholder(value: &Json) -> bool {
+    match value {
+        Json::Null => true,
+        Json::String(text) => ["", "\n", "Cg=="].contains(&text.as_str()),
+        Json::Array(items) => items.is_empty(),
+        Json::Object(fields) => fields.is_empty(),
+        Json::Bool(_) | Json::Number(_) => false,
+    }
+}
+
+impl Target {
+    /// An object that has not been read yet.
+    pub fn new(object: Desired, inventory: &Inventory) -> Self {
+        let entry = inventory.get(&object.id).cloned();
+        Self {
+            entry: entry.unwrap_or_else(|| Entry::of(&object)),
+            object,
+            live: None,
+            ignored: Vec::new(),
+            is_template: false,
+            repaired: None,
+        }
+    }
+
+    /// The same, with the fields at these JSON pointers left to others.
+    #[must_use]
+    pub fn ignoring(mut self, pointers: &[&str]) -> Self {
+        let path = |pointer: &&str| FieldPath::from_pointer(pointer, &self.object.body);
+        self.ignored.extend(pointers.iter().map(path));
+        self
+    }
+
+    /// Counts the repair of these fields. Another change within `memory` is the next round of a fight.
+    pub fn count_repair(&mut self, fields: &[FieldPath], memory: SignedDuration) {
+        if let Some(live) = &self.live {
+            let ownership = Ownership::of(live);
+            let sides = self.sides(live, &ownership);
+            let mut contests = contest::settle(&self.entry.contests, sides);
+            contest::count_repair(&mut contests, fields, sides, memory);
+            self.repaired = Some(contests);
+        }
+    }
+
+    fn sides<'a>(&'a self, live: &'a Json, ownership: &'a Ownership) -> Sides<'a> {
+        Sides {
+            rendered: &self.object.body,
+            live,
+            ownership,
+            now: Timestamp::now(),
+        }
+    }
+
+    pub(super) fn request(&self, live: Option<&Json>) -> Request {
+        let mut request = Request {
+            body: self.object.body.clone(),
+            merged: None,
+            depends_on_live: true,
+            spared: self.ignored.clone(),
+            contests: Vec::new(),
+            unterminated: None,
+        };
+        let Some(live) = live else { return request };
+        let ownership = Ownership::of(live);
+
+        request.contests = contest::settle(&self.entry.contests, self.sides(live, &ownership));
+        let is_ignored = |path: &FieldPath| self.ignored.iter().any(|it| path.starts_with(it));
+        request.contests.retain(|it| !is_ignored(&it.path));
+        let conceded = request.contests.iter().filter(|it| it.is_conceded());
+        request.spared.extend(conceded.map(|it| it.path.clone()));
+        request.unterminated = self.unterminated(live);
+
+        let placeholders = self.placeholders();
+        let is_open = |path: &FieldPath| !path.get(&self.object.body).is_some_and(Json::is_object);
+        request.depends_on_live = !request.spared.is_empty() || placeholders.iter().any(is_open);
+        let filled = (placeholders.iter()).filter(|path| self.is_filled(path, live, &ownership));
+        for path in (request.spared.iter())
+            .chain(&request.unterminated)
+            .chain(filled)
+        {
+            // What the chart does not set, a write leaves alone anyway.
+            if path.get(&request.body).is_some() {
+                path.set(&mut request.body, path.get(live));
+                request.depends_on_live = true;
+            }
+        }
+        let last = self.entry.fields();
+        request.merged = Some(merge(
+            &ownership,
+            &request.body,
+            last.as_ref(),
+            &request.spared,
+        ));
+        request
+    }
+
+    fn placeholders(&self) -> Vec<FieldPath> {
+        let mut paths = FieldPath::find_all(&self.object.body, &is_placeholder);
+        paths.retain(|path| !path.is_under(&["status"]));
+        paths
+    }
+
+    /// Whether the placeholder has a live value that no earlier render gave it.
+    fn is_filled(&self, path: &FieldPath, live: &Json, ownership: &Ownership) -> bool {
+        let was_placeholder = self.entry.filled.contains(path)
+            || (self.entry.is_format_1() && self.entry.is_current(&self.object));
+        path.get(live).is_some_and(|value| !is_placeholder(value))
+            // There, a write leaves the parts of others alone by itself.
+            && !ownership.is_granular(path)
+            && (was_placeholder || !ownership.is_ours(path))
+    }
+
+    /// Versions that stored format 1 cut the newline off a manifest that ended in a block scalar.
+    /// Where adding it would restart pods, replace machines or be refused, it waits for a real change.
+    fn unterminated(&self, live: &Json) -> Option<FieldPath> {
+        if !self.entry.is_format_1() {
+            return (self.entry.unterminated.clone())
+                .filter(|_| self.entry.is_current(&self.object));
+        }
+        let body = &self.object.body;
+        let pods = self.object.id.pod_template();
+        let pods = pods.map(|pointer| FieldPath::from_pointer(pointer, body));
+        let is_disruptive = |path: &FieldPath| {
+            self.is_template
+                || live["immutable"] == true
+                || self.object.id.is("", "Pod")
+                || pods.as_ref().is_some_and(|pods| path.starts_with(pods))
+        };
+        let lacks_newline = |path: &FieldPath| {
+            let [rendered, live] = [body, live].map(|it| path.get(it).and_then(Json::as_str));
+            live.is_some() && rendered.and_then(|it| it.strip_suffix('\n')) == live
+        };
+        let ends_line = |value: &Json| value.as_str().is_some_and(|it| it.ends_with('\n'));
+        let mut texts = FieldPath::find_all(body, &ends_line).into_iter();
+        texts.find(|path| lacks_newline(path) && is_disruptive(path))
+    }
+
+    /// The entry for the object, once `request` has left it as `result`.
+    pub(super) fn entry_after(&self, request: Request, result: &Json) -> Entry {
+        let mut filled = self.placeholders();
+        let mut ours = self.object.body.clone();
+        for path in filled.iter().rev().filter(|path| !path.is_item()) {
+            path.set(&mut ours, None);
+        }
+        filled.retain(|path| path.get(result).is_some_and(|it| !is_placeholder(it)));
+        let fields = Ownership::of(result).fields_set_by(&identity_removed(ours));
+        // Once a rule no longer spares a field, the same content is drift.
+        let is_as_rendered = request.spared.is_empty();
+        Entry {
+            receipt: Some(Receipt {
+                sent: self.object.digest.clone(),
+                content: is_as_rendered.then(|| digest(&content(result.clone()))),
+                owned: None,
+            }),
+            fields: Some(json!(fields).to_string()),
+            filled,
+            unterminated: request.unterminated,
+            contests: self.repaired.clone().unwrap_or(request.contests),
+            ..Entry::of(&self.object)
+        }
+    }
+}
+
+/// The object without the fields that no write can drop.
+fn identity_removed(mut object: Json) -> Json {
+    for pointer in [
+        "/apiVersion",
+        "/kind",
+        "/status",
+        "/metadata/name",
+        "/metadata/namespace",
+    ] {
+        FieldPath::from_pointer(pointer, &object).set(&mut object, None);
+    }
+    object
+}

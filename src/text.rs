@@ -1,0 +1,30 @@
+//! Helpers for messages.
+
+use std::fmt::Display;
+
+/// The first few items, and how many more there are.
+pub fn enumerate(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    const SHOWN: usize = 5;
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items
+        .by_ref()
+        .take(SHOWN)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        0 => {}
+        more => shown.push(format!("and {more} more")),
+    }
+    shown.join(separator)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_list_is_counted() {
+        assert_eq!(enumerate(1..=5, ", "), "1, 2, 3, 4, 5");
+        assert_eq!(enumerate(1..=8, ", "), "1, 2, 3, 4, 5, and 3 more");
+    }
+}
