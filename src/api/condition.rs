@@ -68,6 +68,8 @@ pub enum ConditionType {
     ProviderClusterStackReleaseReady,
     /// ClusterStack and ClusterStackRelease: classes have the current `classValues`. Does not affect `Ready`.
     ClassValuesApplied,
+    /// ClusterStack and ClusterStackRelease: something that was written has no effect. Present only while false. Does not affect `Ready`.
+    WarningFree,
 }
 
 impl ConditionType {
@@ -88,6 +90,7 @@ impl ConditionType {
             Self::Suspended => "Suspended",
             Self::ProviderClusterStackReleaseReady => "ProviderClusterStackReleaseReady",
             Self::ClassValuesApplied => "ClassValuesApplied",
+            Self::WarningFree => "WarningFree",
         }
     }
 

@@ -79,7 +79,7 @@ pub struct ClusterStackReleaseStatus {
     /// The objects of the class chart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
-    /// `Ready`, `Stalled`, `ClusterStackReleaseDownloaded`, `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied` and `MatchesSource`.
+    /// `Ready`, `Stalled`, `ClusterStackReleaseDownloaded`, `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied`, `MatchesSource` and `WarningFree`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -139,7 +139,7 @@ pub struct ClusterStackStatus {
     /// The state of each release.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub summary: Vec<ReleaseSummary>,
-    /// `Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable` and `ClassValuesApplied`.
+    /// `Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable`, `ClassValuesApplied` and `WarningFree`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

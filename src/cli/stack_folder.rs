@@ -14,15 +14,13 @@ use crate::limits::{Exceeded, Limits};
 use crate::release::draft::{
     self, ADDON_FOLDER, CLASS_FOLDER, CONFIG_FILES, Config, Draft, LOOSE_FILES, Stamp,
 };
-use crate::release::{ChartRef, Downloads, FOLDER_VALUES, Fault, Faults, Findings};
+use crate::release::{ChartRef, Downloads, FOLDER_VALUES, Fault, Findings, METADATA};
 use crate::yaml;
 
 /// Whether the folder is meant as a stack's source. A release may have a `csctl.yaml` too.
 pub fn is_one(path: &Path) -> bool {
     let has = |name: &str| path.join(name).exists();
-    has(CLASS_FOLDER)
-        || has(ADDON_FOLDER)
-        || (CONFIG_FILES.into_iter().any(has) && !has(crate::release::METADATA))
+    has(CLASS_FOLDER) || has(ADDON_FOLDER) || (CONFIG_FILES.into_iter().any(has) && !has(METADATA))
 }
 
 pub struct StackFolder {
@@ -30,6 +28,8 @@ pub struct StackFolder {
     path: PathBuf,
     /// The dependencies that could not be had, and why.
     lacking: Downloads,
+    /// About the files that no build contains.
+    warnings: Vec<Fault>,
 }
 
 impl StackFolder {
@@ -47,22 +47,21 @@ impl StackFolder {
             fetcher,
             downloads: Downloads::new(),
             faults: Vec::new(),
+            warnings: Vec::new(),
         };
         let config = reader.config(kubernetes);
         let files = reader.files();
         let Reader {
             mut downloads,
             mut faults,
+            mut warnings,
             ..
         } = reader;
         let Some(config) = config.filter(|_| faults.is_empty()) else {
-            for fault in &mut faults {
+            for fault in faults.iter_mut().chain(&mut warnings) {
                 place(path, fault);
             }
-            let findings = Findings {
-                faults,
-                warnings: Vec::new(),
-            };
+            let findings = Findings { faults, warnings };
             return Err(Box::new(Report {
                 name: None,
                 findings,
@@ -77,6 +76,7 @@ impl StackFolder {
             },
             path: path.to_owned(),
             lacking: downloads,
+            warnings,
         })
     }
 
@@ -101,8 +101,11 @@ impl StackFolder {
             .iter()
             .filter(|(_, content)| content.len() as u64 > limit);
         faults.extend(oversized.map(|(name, _)| Fault::new(name, Exceeded::AssetBytes(limit))));
-        for fault in faults.iter_mut().chain(warnings) {
+        for fault in faults.iter_mut().chain(&mut *warnings) {
             fault.file = self.draft.origin(stamp, &fault.file);
+        }
+        warnings.splice(..0, self.warnings.clone());
+        for fault in faults.iter_mut().chain(warnings) {
             place(&self.path, fault);
         }
         Ok((assets, report))
@@ -126,24 +129,37 @@ struct Reader<'a, 'b> {
     fetcher: &'a mut Fetcher<'b>,
     downloads: Downloads,
     faults: Vec<Fault>,
+    warnings: Vec<Fault>,
 }
 
 impl Reader<'_, '_> {
     fn config(&mut self, kubernetes: Option<&str>) -> Option<Config> {
-        let Some(name) = CONFIG_FILES
+        let contents: Vec<_> = CONFIG_FILES
             .into_iter()
-            .find(|name| self.root.join(name).exists())
-        else {
+            .filter_map(|name| Some((name, self.file(name)?)))
+            .collect();
+        if contents.is_empty() && self.faults.is_empty() {
             self.faults.push(Fault::new(
                 CONFIG_FILES[0],
                 "is missing; it names the provider, the stack and the Kubernetes version",
             ));
-            return None;
-        };
-        let config = Config::read(name, &self.file(name)?, kubernetes, &self.limits);
+        }
+        let mut findings = Findings::default();
+        let config = Config::read(&contents, kubernetes, &self.limits, &mut findings);
+        self.faults.extend(findings.faults);
+        self.warnings.extend(findings.warnings);
+        for name in CONFIG_FILES {
+            let misspelt = name.replace(".yaml", ".yml");
+            if self.root.join(&misspelt).exists() {
+                let message = format_args!("is not read; call it {name}");
+                self.warnings.push(Fault::new(misspelt, message));
+            }
+        }
+        if self.root.join(METADATA).exists() {
+            let message = "is not read: a build writes its own, from the config and the version";
+            self.warnings.push(Fault::new(METADATA, message));
+        }
         config
-            .map_err(|Faults(faults)| self.faults.extend(faults))
-            .ok()
     }
 
     fn files(&mut self) -> Files {

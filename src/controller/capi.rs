@@ -18,6 +18,8 @@ use crate::release::ReleaseName;
 pub const GROUP: &str = "cluster.x-k8s.io";
 pub const CLUSTER_CRD: &str = "clusters.cluster.x-k8s.io";
 pub const KUBECONFIG_SUFFIX: &str = "-kubeconfig";
+/// The API server's bound on an object's name.
+pub const MAX_NAME_LENGTH: usize = 253;
 /// The labels by which a CRD says which of its versions Cluster API may read, the newer contract first.
 pub const CONTRACT_LABELS: [&str; 2] = ["cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"];
 /// The CRD watch refreshes discovery when Cluster API changes, so a pass may use an old answer.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::problem::{Next, Problem};
+use super::problem::{Next, Problem, enumerate};
 use crate::api::{Condition, ConditionType};
 
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -58,6 +58,17 @@ impl Conditions {
 
     pub fn is_true(&self, type_: ConditionType) -> bool {
         type_.find(&self.list).is_some_and(Condition::is_true)
+    }
+
+    /// Names what has no effect and stops nothing, for a kind whose status has no list of warnings.
+    pub fn set_warnings(&mut self, warnings: impl IntoIterator<Item = String>) {
+        let message = enumerate(warnings, "; ");
+        if message.is_empty() {
+            self.remove(ConditionType::WarningFree);
+        } else {
+            let problem = Problem::retry("HasWarnings", message);
+            self.set(ConditionType::WarningFree, Some(&problem));
+        }
     }
 
     pub fn has(&self, type_: ConditionType) -> bool {

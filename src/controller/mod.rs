@@ -13,6 +13,7 @@ mod interests;
 mod leader;
 mod metrics;
 mod mirror;
+mod no_effect;
 mod operator;
 mod outcome;
 mod problem;

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::runtime::events::{Event, EventType};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
@@ -16,12 +18,14 @@ use crate::api::{
     ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus,
     ClusterStackStatus, Condition, ConditionType, ResourceStatus,
 };
-use crate::cluster::{ObjectId, Path, merge_patch};
+use crate::cluster::{FIELD_MANAGER, ObjectId, Path, merge_patch};
 
 /// The API server's bound on an event's message.
 const MAX_NOTE_BYTES: usize = 1024;
+/// The recorder names an event as its object, with a dot and 16 digits added.
+const MAX_RECORDED_NAME: usize = super::capi::MAX_NAME_LENGTH - 17;
 /// Keeps the status of a huge chart far below what the server stores.
-const MAX_RESOURCES: usize = 500;
+pub const MAX_RESOURCES: usize = 500;
 
 /// A kind whose status the operator writes.
 pub trait Reported: Resource<DynamicType = ()> + Serialize + Sized {
@@ -195,14 +199,33 @@ async fn publish(
         action,
         secondary: None,
     };
-    let recorded = tokio::time::timeout(
-        Duration::from_secs(5),
-        operator.recorder.publish(&event, about),
-    )
-    .await;
+    let recorded =
+        tokio::time::timeout(Duration::from_secs(5), record(operator, about, event)).await;
     if let Ok(Err(error)) = recorded {
         tracing::debug!(%error, "an event was not recorded");
     }
+}
+
+async fn record(operator: &Operator, about: &ObjectReference, event: Event) -> Result<(), String> {
+    let name = about.name.as_deref().unwrap_or_default();
+    if name.len() <= MAX_RECORDED_NAME {
+        let published = operator.recorder.publish(&event, about).await;
+        return published.map_err(|error| error.to_string());
+    }
+    let event = json!({
+        "metadata": {"generateName": format!("{FIELD_MANAGER}-")},
+        "eventTime": MicroTime(jiff::Timestamp::now()),
+        "regarding": about,
+        "reportingController": FIELD_MANAGER,
+        "reportingInstance": FIELD_MANAGER,
+        "type": format!("{:?}", event.type_),
+        "reason": event.reason,
+        "action": event.action,
+        "note": event.note,
+    });
+    let events = Path::all::<events::v1::Event>(about.namespace.as_deref());
+    let created = operator.management.create(&events, &event).await;
+    created.map(drop).map_err(|error| error.to_string())
 }
 
 /// Changes an object's metadata or spec on the server, unless someone else has changed it since it was read.

@@ -6,9 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::Value;
 
-use super::Fault;
+use super::{Fault, Findings};
 use crate::limits::Limits;
-use crate::yaml::{self, Position};
+use crate::yaml::{self, Event, Events, Position};
 
 /// Finding a line reads the file again, so a large file full of faults would take quadratic time.
 const LOCATABLE_BYTES: usize = 64 << 10;
@@ -51,6 +51,24 @@ impl Document {
             found = found.or(parsed);
         }
         found.ok_or_else(|| self.fault(&[], "is empty"))
+    }
+
+    /// Whether one part of the file may be in use at another place.
+    pub fn has_aliases(&self) -> bool {
+        let mut events = Events::new(self.text.as_bytes());
+        loop {
+            match events.read() {
+                Ok((Event::Alias(_), _)) => return true,
+                Ok((Event::StreamEnd, _)) | Err(_) => return false,
+                Ok(_) => {}
+            }
+        }
+    }
+
+    /// The file without a type. If a key that no type reads is given twice, that is a warning.
+    pub fn parse_untyped(&self, findings: &mut Findings) -> Value {
+        let parsed = self.parse().map_err(|fault| findings.warnings.push(fault));
+        parsed.unwrap_or_default()
     }
 
     /// Reads `value`, which stands at `path`. Reading a file in parts finds a fault in each.

@@ -168,6 +168,7 @@ impl Inspection {
             addons: self.addons,
             stages: self.stages,
             cluster_api_version,
+            warnings: self.findings.warnings.clone(),
         });
         (release, self.findings)
     }

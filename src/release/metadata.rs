@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::Document;
+use super::unknown_keys::{self, KnownKeys};
 use super::{Fault, Findings, KubernetesMinor, METADATA, NameError, ReleaseName, Version};
 use crate::limits::Limits;
 
@@ -16,10 +17,17 @@ const KUBERNETES_PATTERN: &str = r"^v?[0-9]+\.[0-9]+(\.[0-9]+([-+].+)?)?$";
 const STACK: &[&str] = &["versions", "clusterStack"];
 const KUBERNETES: &[&str] = &["versions", "kubernetes"];
 const ADDON: &[&str] = &["versions", "components", "clusterAddon"];
+const KEYS: KnownKeys = &[
+    "apiVersion",
+    "versions.clusterStack",
+    "versions.kubernetes",
+    "versions.components.clusterAddon",
+    "versions.components.nodeImage",
+];
 
 // Serde would stop at the first missing field. These default to empty, and `read` reports each.
 
-/// The versions that a cluster stack release is made of. Unknown keys are ignored.
+/// The versions that a cluster stack release is made of. An unknown key is a warning.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", expecting = "a map with the key `versions`")]
 #[schemars(title = "metadata.yaml")]
@@ -80,6 +88,10 @@ pub(super) fn read(
     let Some((mut metadata, document)) = findings.keep(parsed) else {
         return Reading::default();
     };
+    // Each key that the operator acts on is required, so a misspelt one is a fault below.
+    let root = document.parse_untyped(findings);
+    let unknown = unknown_keys::find(&root, KEYS);
+    unknown_keys::report(&document, &unknown, |_| false, findings);
     let versions = &mut metadata.versions;
 
     let stack = field::<Version>(&document, STACK, &versions.cluster_stack).and_then(|version| {

@@ -23,6 +23,7 @@ mod render;
 #[cfg(test)]
 mod schema;
 mod stages;
+mod unknown_keys;
 mod values;
 mod version;
 mod wait;
@@ -58,6 +59,7 @@ pub struct Release {
     addons: BTreeMap<String, Addon>,
     stages: stages::Stages,
     cluster_api_version: Option<String>,
+    warnings: Vec<Fault>,
 }
 
 struct Addon {
@@ -79,6 +81,11 @@ impl Release {
     /// Its `metadata.yaml`, with every version in its canonical spelling.
     pub fn metadata(&self) -> &Metadata {
         &self.metadata
+    }
+
+    /// What its author probably did not intend, as far as loading it shows.
+    pub fn warnings(&self) -> &[Fault] {
+        &self.warnings
     }
 
     /// The steps of a stage, in order. A single-chart release has one, in the first stage.

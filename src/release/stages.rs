@@ -11,10 +11,25 @@ use serde_yaml::Value;
 use super::assets::STAGES;
 use super::document::Document;
 use super::fault::enumerate;
+use super::unknown_keys::{self, KnownKeys, UnknownKey, resembles};
 use super::{Fault, Findings};
 use crate::limits::Limits;
 
 const KEY: &str = "addonStages";
+const TOP_KEYS: KnownKeys = &["apiVersion", "clusterAddonVersion", KEY];
+/// What belongs further down, and stands at the top only if it has lost its indentation.
+const INNER_KEYS: [(&str, &str); 7] = [
+    (
+        "AfterControlPlaneInitialized",
+        "addonStages.AfterControlPlaneInitialized",
+    ),
+    ("BeforeClusterUpgrade", "addonStages.BeforeClusterUpgrade"),
+    ("AfterClusterUpgrade", "addonStages.AfterClusterUpgrade"),
+    ("waitForPreCondition", "a step's waitForPreCondition"),
+    ("waitForPostCondition", "a step's waitForPostCondition"),
+    ("objects", "a wait's objects"),
+    ("conditions", "a wait's conditions"),
+];
 
 /// The steps of each stage that has any.
 pub type Stages = BTreeMap<Stage, Vec<Step>>;
@@ -155,7 +170,8 @@ pub(super) fn read(
     limits: &Limits,
     findings: &mut Findings,
 ) -> Stages {
-    let Some((document, listed)) = findings.keep(list_stages(bytes, limits)) else {
+    let listed = list_stages(bytes, limits, findings);
+    let Some((document, listed)) = findings.keep(listed) else {
         return Stages::new();
     };
     let mut reader = Reader {
@@ -178,13 +194,47 @@ pub(super) fn read(
 fn list_stages(
     bytes: &[u8],
     limits: &Limits,
+    findings: &mut Findings,
 ) -> Result<(Document, BTreeMap<String, Value>), Fault> {
     let document = Document::read(STAGES, bytes, limits)?;
     let mut root: Value = document.parse()?;
     root.apply_merge()
         .map_err(|error| document.fault(&[], error))?;
+    check_top_keys(&document, &root, findings);
     let file: StagesFile = document.parse_part(&[], root)?;
     Ok((document, file.addon_stages))
+}
+
+/// An unknown key is a fault if steps or waits would be lost with it.
+fn check_top_keys(document: &Document, root: &Value, findings: &mut Findings) {
+    let mut unknown = unknown_keys::find(root, TOP_KEYS);
+    let inner = |key: &UnknownKey| {
+        INNER_KEYS
+            .iter()
+            .find(|(name, _)| resembles(key.name(), name))
+    };
+    // Steps under any other name may be there for their anchors.
+    let has_aliases = document.has_aliases();
+    for key in &mut unknown {
+        let steps = (!has_aliases && holds_step(key.value)).then_some(KEY);
+        key.meant = inner(key).map(|(_, place)| *place).or(steps).or(key.meant);
+    }
+    let loses =
+        |key: &UnknownKey| (inner(key).is_some() || key.meant == Some(KEY)) && !key.value.is_null();
+    unknown_keys::report(document, &unknown, loses, findings);
+}
+
+fn holds_step(value: &Value) -> bool {
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Mapping(map) if map.contains_key("action") => return true,
+            Value::Mapping(map) => pending.extend(map.values()),
+            Value::Sequence(items) => pending.extend(items),
+            _ => {}
+        }
+    }
+    false
 }
 
 struct Reader<'a> {

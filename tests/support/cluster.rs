@@ -113,7 +113,7 @@ impl Cluster {
             "type": "cluster.x-k8s.io/secret",
             "metadata": {
                 "name": format!("{}-kubeconfig", self.name),
-                "labels": {"cluster.x-k8s.io/cluster-name": self.name},
+                "labels": {"cluster.x-k8s.io/cluster-name": format!("{:.63}", self.name)},
             },
             "data": {"value": BASE64_STANDARD.encode(kubeconfig.to_string())},
         }));

@@ -260,8 +260,8 @@ spec:
                   type: string
                 type: array
               conditions:
-                description: '`Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable`
-                  and `ClassValuesApplied`.'
+                description: '`Ready`, `Stalled`, `Suspended`, `ReleasesSynced`, `ClusterStackReleaseAvailable`,
+                  `ClassValuesApplied` and `WarningFree`.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -516,8 +516,8 @@ spec:
                 type: string
               conditions:
                 description: '`Ready`, `Stalled`, `ClusterStackReleaseDownloaded`,
-                  `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied`
-                  and `MatchesSource`.'
+                  `ProviderClusterStackReleaseReady`, `HelmChartApplied`, `ClassValuesApplied`,
+                  `MatchesSource` and `WarningFree`.'
                 items:
                   description: One aspect of an object's state.
                   properties:

@@ -9,6 +9,7 @@ mod inherited;
 mod inputs;
 mod lifecycle;
 mod memory;
+mod name;
 mod object;
 mod plan;
 mod preview;
@@ -26,7 +27,7 @@ use std::time::Duration;
 pub use hooks::is_installed;
 use kube::ResourceExt;
 pub use lifecycle::{Holdup, holdup};
-pub use object::key_for;
+pub use name::key_for;
 pub use preview::{Difference, Preview, preview};
 use serde_json::Value as Json;
 
@@ -38,12 +39,12 @@ use self::state::Milestone;
 use self::store::Store;
 use self::work::{Setting, Work};
 use self::workload::Workload;
-use super::Operator;
 use super::capi::{self, ClusterView};
 use super::interests::Party;
 use super::problem::{Context, Problem};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::{Report, edit};
+use super::{Operator, no_effect};
 use crate::api::{ClusterAddon, ConditionType, annotation};
 use crate::cluster::Path;
 
@@ -65,7 +66,10 @@ impl Controller for Addons {
         let party = Party::Addon(key.clone());
         operator.interests.forget(&party);
         let scope = &operator.settings.scope;
-        let mirrored = object::cluster_for(key).and_then(|cluster| operator.clusters.get(&cluster));
+        let cluster_key = name::cluster_for(&operator.clusters, key);
+        let mirrored = cluster_key
+            .as_ref()
+            .and_then(|it| operator.clusters.get(it));
         if mirrored.is_some_and(|cluster| !scope.covers(&cluster.labels)) {
             return Ok(Requeue::Never);
         }
@@ -75,7 +79,7 @@ impl Controller for Addons {
             .get(&path)
             .await
             .doing("reading the ClusterAddon")?;
-        let cluster = match object::cluster_for(key) {
+        let cluster = match cluster_key {
             Some(cluster) => capi::read_cluster(operator, &cluster, None).await?,
             None => None,
         };
@@ -195,6 +199,10 @@ impl Pass<'_> {
         self.pause = ended.pause;
 
         let (stage, is_settled) = (plan.stage(), plan.progress().reached == Milestone::Settled);
+        if is_settled && ended.result.is_ok() {
+            let status = &mut self.report.status;
+            (status.warnings).extend(no_effect::in_addon(addon, &status.resources));
+        }
         edit(operator, addon, |addon| {
             (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), identity);
             addon.spec.hook = stage.map(|stage| stage.to_string());

@@ -1,9 +1,10 @@
-//! The ClusterAddon object itself: its name, its owner and the spec fields that the operator writes.
+//! The ClusterAddon object itself: its owner and the spec fields that the operator writes.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
+use super::name::key_for;
 use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, finalizer};
 use crate::cluster::Path;
 use crate::controller::Operator;
@@ -11,22 +12,11 @@ use crate::controller::problem::{Context, Problem};
 use crate::controller::queue::Key;
 use crate::controller::report::{Reported, edit};
 
-const PREFIX: &str = "cluster-addon-";
-
-/// The ClusterAddon of a Cluster.
-pub fn key_for(cluster: &Key) -> Key {
-    Key::new(&cluster.namespace, format!("{PREFIX}{}", cluster.name))
-}
-
-/// The Cluster that a ClusterAddon of this name belongs to.
-pub fn cluster_for(addon: &Key) -> Option<Key> {
-    Some(Key::new(&addon.namespace, addon.name.strip_prefix(PREFIX)?))
-}
-
 /// Fails unless the name and `spec.clusterRef` agree, so that a Cluster never has two.
 pub fn check_reference(addon: &ClusterAddon) -> Result<(), Problem> {
     let reference = &addon.spec.cluster_ref;
-    let expected = format!("{PREFIX}{}", reference.name.as_deref().unwrap_or_default());
+    let cluster = Key::new(addon.home(), reference.name.as_deref().unwrap_or_default());
+    let expected = key_for(&cluster).name;
     if addon.name_any() != expected {
         return Err(Problem::stall(
             "InvalidSpec",

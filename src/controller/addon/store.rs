@@ -10,6 +10,7 @@ use kube::{Resource, ResourceExt};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::name::secret_name;
 use super::state::{FORMAT, State};
 use crate::api::ClusterAddon;
 use crate::cluster::{Connection, Path};
@@ -234,10 +235,6 @@ fn check_unclaimed(
         "ClusterMismatch",
         "the kubeconfig now leads to the workload cluster of another Cluster, so nothing is written; correct its Secret",
     ))
-}
-
-fn secret_name(addon: &str) -> String {
-    format!("{addon}-state")
 }
 
 #[cfg(test)]

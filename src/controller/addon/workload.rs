@@ -38,6 +38,13 @@ impl Workload {
         }
         let key = capi::key_of(cluster);
         let name = format!("{}{}", key.name, capi::KUBECONFIG_SUFFIX);
+        if name.len() > capi::MAX_NAME_LENGTH {
+            let longest = capi::MAX_NAME_LENGTH - capi::KUBECONFIG_SUFFIX.len();
+            let message = format!(
+                "no Secret can be named <cluster>-kubeconfig for this Cluster; a Cluster's name may have {longest} characters at most"
+            );
+            return Err(Problem::stall("InvalidCluster", message));
+        }
         let secret = content::read_secret(operator, reader, &key.namespace, &name).await?;
         let kubeconfig = secret.and_then(|mut secret| secret.data.remove("value")).ok_or_else(|| {
             Problem::wait("KubeconfigMissing", format!("waiting for Secret {name} with the key `value`, which the control plane provider makes"))

@@ -17,7 +17,7 @@ use super::interests::Party;
 use super::problem::{Context, Problem, enumerate};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::{Report, edit};
-use super::{Operator, capi, content};
+use super::{Operator, capi, content, no_effect};
 use crate::api::{ClusterStackRelease, ConditionType, annotation, finalizer};
 use crate::cluster::Path;
 use crate::source::Fetched;
@@ -113,6 +113,9 @@ impl Releases {
         operator.sources.protect(&key.to_string(), &fetched.pins);
         report.status.kubernetes_version =
             Some(fetched.release.metadata().versions.kubernetes.clone());
+
+        let warnings = no_effect::in_release(release, &fetched.release);
+        report.conditions.set_warnings(warnings);
 
         let provided = if let Some(reference) = &release.spec.provider_ref {
             let checked =

@@ -11,11 +11,11 @@ use std::time::Duration;
 use self::listing::Listing;
 use self::plan::{Owned, Wish, plan};
 use self::provider::Template;
-use super::Operator;
 use super::interests::Party;
 use super::problem::{Context, Next, Problem};
 use super::queue::{Controller, Key, Place, Requeue};
 use super::report::Report;
+use super::{Operator, no_effect};
 use crate::api::{Channel, ClusterStack, ConditionType, Interval};
 use crate::cluster::Path;
 use crate::release::Series;
@@ -65,6 +65,7 @@ impl Controller for Stacks {
         if stack.spec.suspend {
             return report.suspend(operator, &stack).await;
         }
+        report.conditions.set_warnings(no_effect::in_stack(&stack));
         let result = self
             .resolve(operator, &stack, interval, &mut report, place)
             .await;

@@ -1,16 +1,31 @@
-//! `csctl.yaml`: which stack a source folder is.
+//! `csctl.yaml` and `stack.yaml`: which stack a source folder is.
+
+use std::fmt::Display;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::limits::Limits;
 use crate::release::document::Document;
-use crate::release::{Fault, Faults, KubernetesMinor, NameError, Series};
+use crate::release::unknown_keys::{self, KnownKeys, UnknownKey};
+use crate::release::{Fault, Findings, KubernetesMinor, NameError, Series};
 
 /// The names that the file has had, the usual one first.
-pub const CONFIG_FILES: [&str; 3] = ["csctl.yaml", "csmctl.yaml", "stack.yaml"];
+pub const CONFIG_FILES: [&str; 3] = ["csctl.yaml", "csmctl.yaml", FLAT_FILE];
+/// The one that has its keys at the top.
+const FLAT_FILE: &str = "stack.yaml";
 
-/// Which cluster stack this folder is the source of. Unknown keys are ignored.
+const FLAT_KEYS: KnownKeys = &["provider", "clusterStackName", "kubernetesVersion"];
+const NESTED_KEYS: KnownKeys = &[
+    "apiVersion",
+    "config.provider.type",
+    "config.provider.apiVersion",
+    "config.provider.config",
+    "config.clusterStackName",
+    "config.kubernetesVersion",
+];
+
+/// Which cluster stack this folder is the source of. An unknown key is a warning.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", expecting = "a map with the key `config`")]
 #[schemars(title = "csctl.yaml")]
@@ -19,7 +34,7 @@ pub(in crate::release) struct ConfigFile {
     #[serde(rename = "apiVersion")]
     _api_version: Option<String>,
     /// The parts of the releases' names.
-    config: Parts<Provider>,
+    config: Parts,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,9 +43,9 @@ pub(in crate::release) struct ConfigFile {
     expecting = "a map with `provider`, `clusterStackName` and `kubernetesVersion`"
 )]
 #[schemars(inline)]
-struct Parts<P> {
+struct Parts {
     /// The infrastructure provider.
-    provider: P,
+    provider: Provider,
     /// The stack's name, which follows the provider in a tag.
     cluster_stack_name: String,
     /// The Kubernetes version, such as `v1.32.5`. Its first two numbers are part of a tag.
@@ -46,9 +61,136 @@ struct Provider {
     name: String,
 }
 
-/// What the file says.
+/// What one file says. A `stack.yaml` beside a `csctl.yaml` need not say all.
+#[derive(Deserialize)]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "a map with `provider`, `clusterStackName` and `kubernetesVersion`"
+)]
+struct Stated {
+    provider: Option<String>,
+    cluster_stack_name: Option<String>,
+    kubernetes_version: Option<String>,
+}
+
+struct File {
+    name: &'static str,
+    document: Document,
+    stated: Stated,
+}
+
+impl File {
+    fn read(
+        name: &'static str,
+        content: &[u8],
+        limits: &Limits,
+        findings: &mut Findings,
+    ) -> Option<Self> {
+        let document = findings.keep(Document::read(name, content, limits))?;
+        let (stated, keys) = if name == FLAT_FILE {
+            (document.parse(), FLAT_KEYS)
+        } else {
+            let stated = document.parse().map(|ConfigFile { config, .. }| Stated {
+                provider: Some(config.provider.name),
+                cluster_stack_name: Some(config.cluster_stack_name),
+                kubernetes_version: Some(config.kubernetes_version),
+            });
+            (stated, NESTED_KEYS)
+        };
+        let stated = findings.keep(stated)?;
+        let root = document.parse_untyped(findings);
+        // Such a key was meant to name the release, and would not.
+        let loses = |key: &UnknownKey| {
+            let meant = key.meant.unwrap_or_default();
+            FLAT_KEYS.iter().any(|name| meant.ends_with(name))
+        };
+        unknown_keys::report(&document, &unknown_keys::find(&root, keys), loses, findings);
+        let plugin = root["config"]["provider"]["config"].as_mapping();
+        if plugin.is_some_and(|settings| !settings.is_empty()) {
+            let message = "config.provider.config is not read: it is for csctl's plugins, and no node image is built";
+            let warning = document.fault(&["config", "provider", "config"], message);
+            findings.warnings.push(warning);
+        }
+        Some(Self {
+            name,
+            document,
+            stated,
+        })
+    }
+
+    fn fault(&self, key: &str, message: impl Display) -> Fault {
+        let path = ["config", key];
+        let top = usize::from(self.name == FLAT_FILE);
+        self.document.fault(&path[top..], message)
+    }
+}
+
+/// One part of the releases' names, as all files have it.
+struct Part {
+    key: &'static str,
+    get: fn(&Stated) -> Option<&str>,
+    check: fn(&str) -> Option<NameError>,
+}
+
+const PROVIDER: Part = Part {
+    key: "provider",
+    get: |stated| stated.provider.as_deref(),
+    check: |text| Series::new(text, "a", "1.0").err(),
+};
+const NAME: Part = Part {
+    key: "clusterStackName",
+    get: |stated| stated.cluster_stack_name.as_deref(),
+    check: |text| Series::new("a", text, "1.0").err(),
+};
+const KUBERNETES: Part = Part {
+    key: "kubernetesVersion",
+    get: |stated| {
+        Some(
+            stated
+                .kubernetes_version
+                .as_deref()?
+                .trim_start_matches('v'),
+        )
+    },
+    check: |text| text.parse::<KubernetesMinor>().err(),
+};
+
+impl Part {
+    /// The value that the files agree on. A patch version agrees with its minor version, and wins.
+    fn agreed<'a>(&self, first: &'a File, others: &'a [File]) -> Result<&'a str, Fault> {
+        let key = self.key;
+        let refines = |long: &str, short: &str| {
+            let rest = long.strip_prefix(short);
+            key == KUBERNETES.key && rest.is_some_and(|rest| rest.starts_with('.'))
+        };
+        let mut agreed: Option<(&File, &str)> = None;
+        for file in std::iter::once(first).chain(others) {
+            let Some(value) = (self.get)(&file.stated) else {
+                continue;
+            };
+            if let Some(error) = (self.check)(value) {
+                return Err(file.fault(key, error));
+            }
+            match agreed {
+                Some((_, known)) if known == value || refines(known, value) => {}
+                Some((other, known)) if !refines(value, known) => {
+                    let other = other.name;
+                    let message =
+                        format!("{key} says {value}, but {other} says {known}; make them agree");
+                    return Err(file.fault(key, message));
+                }
+                _ => agreed = Some((file, value)),
+            }
+        }
+        let (_, value) =
+            agreed.ok_or_else(|| first.fault(key, format_args!("{key} is missing")))?;
+        Ok(value)
+    }
+}
+
+/// What the files say.
 pub struct Config {
-    /// The file's name.
+    /// The name of the first file.
     pub file: &'static str,
     /// What its releases are named for.
     pub series: Series,
@@ -57,58 +199,24 @@ pub struct Config {
 }
 
 impl Config {
-    /// `kubernetes` takes the place of the file's own version.
+    /// Reads those of the [`CONFIG_FILES`] that a folder has. `kubernetes` takes the place of their version.
     pub fn read(
-        file: &'static str,
-        content: &[u8],
+        contents: &[(&'static str, Vec<u8>)],
         kubernetes: Option<&str>,
         limits: &Limits,
-    ) -> Result<Self, Faults> {
-        let one = |fault: Fault| Faults(vec![fault]);
-        let document = Document::read(file, content, limits).map_err(one)?;
-        let (root, parts): (&[&str], Parts<String>) = if file == "stack.yaml" {
-            (&[], document.parse().map_err(one)?)
-        } else {
-            let Parts {
-                provider,
-                cluster_stack_name,
-                kubernetes_version,
-            } = document.parse::<ConfigFile>().map_err(one)?.config;
-            (
-                &["config"],
-                Parts {
-                    provider: provider.name,
-                    cluster_stack_name,
-                    kubernetes_version,
-                },
-            )
-        };
-        let kubernetes = kubernetes.unwrap_or(&parts.kubernetes_version);
-        let fault = |key, error: NameError| document.fault(&[root, &[key]].concat(), error);
-        // That names the first fault only, so each part is then tried alone.
-        let series =
-            Series::new(&parts.provider, &parts.cluster_stack_name, kubernetes).map_err(|_| {
-                let checks = [
-                    ("provider", Series::new(&parts.provider, "a", "1.0").err()),
-                    (
-                        "clusterStackName",
-                        Series::new("a", &parts.cluster_stack_name, "1.0").err(),
-                    ),
-                    (
-                        "kubernetesVersion",
-                        kubernetes.parse::<KubernetesMinor>().err(),
-                    ),
-                ];
-                Faults(
-                    checks
-                        .into_iter()
-                        .filter_map(|(key, error)| Some(fault(key, error?)))
-                        .collect(),
-                )
-            })?;
-        Ok(Self {
-            file,
-            series,
+        findings: &mut Findings,
+    ) -> Option<Self> {
+        let files: Vec<_> = (contents.iter())
+            .filter_map(|(name, content)| File::read(name, content, limits, findings))
+            .collect();
+        let (first, others) = files.split_first()?;
+        let provider = findings.keep(PROVIDER.agreed(first, others));
+        let name = findings.keep(NAME.agreed(first, others));
+        let kubernetes = kubernetes.or_else(|| findings.keep(KUBERNETES.agreed(first, others)))?;
+        let series = Series::new(provider?, name?, kubernetes);
+        Some(Self {
+            file: first.name,
+            series: findings.keep(series.map_err(|error| first.fault(KUBERNETES.key, error)))?,
             kubernetes: format!("v{}", kubernetes.trim_start_matches('v')),
         })
     }

@@ -78,7 +78,7 @@ fn a19_a_malformed_file_names_its_line() {
         ("    - name: csi", "\t- name: csi", "clusteraddon.yaml:4: "),
         (
             "addonStages",
-            "stages",
+            "x-stages",
             "clusteraddon.yaml: missing field `addonStages`",
         ),
         (
@@ -123,6 +123,65 @@ fn a19_a_malformed_file_names_its_line() {
         ),
     ] {
         assert_starts(&release(&FULL.replacen(from, to, 1)).faults(), &[fault]);
+    }
+}
+
+#[test]
+fn an_unknown_top_key_is_a_fault_if_steps_or_waits_are_lost_with_it() {
+    let step = "[{name: cni, action: apply}]";
+    for (line, is_fault, advice) in [
+        (
+            format!("AfterClusterUpgrade: {step}"),
+            true,
+            "did you mean addonStages.AfterClusterUpgrade?",
+        ),
+        (
+            format!("afterClusterUpgarde: {step}"),
+            true,
+            "did you mean addonStages.AfterClusterUpgrade?",
+        ),
+        (
+            format!("addonstages: {{AfterClusterUpgrade: {step}}}"),
+            true,
+            "did you mean addonStages?",
+        ),
+        (format!("later: {step}"), true, "did you mean addonStages?"),
+        (
+            "waitForPreCondition: {conditions: 'true'}".into(),
+            true,
+            "did you mean a step's",
+        ),
+        ("AfterClusterUpgrade:".into(), false, "did you mean"),
+        ("kind: Stages".into(), false, "remove it"),
+        (
+            "clusterAddonVerison: v1".into(),
+            false,
+            "did you mean clusterAddonVersion?",
+        ),
+    ] {
+        let release = release(&format!("{FULL}{line}\n"));
+        let found = if is_fault {
+            release.faults()
+        } else {
+            release.warnings()
+        };
+        let key = line.split(':').next().unwrap();
+        assert_starts(
+            &found,
+            &[&format!(
+                "clusteraddon.yaml:17: {key} is not read; {advice}"
+            )],
+        );
+    }
+}
+
+#[test]
+fn a_top_key_may_hold_anchors() {
+    for (key, warnings) in [("x-steps", 0), ("steps", 1)] {
+        let steps = "[{name: cni, action: apply}, {name: csi, action: apply}]";
+        let text =
+            format!("{key}: &all {steps}\naddonStages: {{AfterControlPlaneInitialized: *all}}");
+        assert_eq!(release(&text).load().warnings().len(), warnings);
     }
 }
 

@@ -259,7 +259,8 @@ fn a_single_chart_with_placeholders_gets_all_that_the_go_operator_needs() {
     studio.write("stack/csctl.yaml", "config: {kubernetesVersion: 1.30, clusterStackName: old, provider: {type: demo, config: {a: b}}}");
     assert_eq!(
         studio.ok("clusterstack package stack --output out --version v2"),
-        "out/demo-old-1-30-v2\n"
+        "warning: stack/csctl.yaml:1: config.provider.config is not read: it is for csctl's plugins, \
+         and no node image is built\nout/demo-old-1-30-v2\n"
     );
     assert!(
         studio

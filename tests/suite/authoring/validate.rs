@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Studio;
+use super::{Studio, V1};
 
 #[test]
 fn each_fault_of_a_source_names_its_file_and_line_and_nothing_is_written() {
@@ -132,4 +132,89 @@ fn warnings_and_faults_come_as_json_and_as_annotations() {
         "{report}"
     );
     assert!(annotations[0].contains("100%25"), "{report}");
+}
+
+#[test]
+fn a_stack_yaml_beside_the_config_adds_its_patch_version_and_may_not_contradict_it() {
+    let studio = Studio::new();
+    studio.edit("stack/csctl.yaml", "1.34.1", "1.34");
+    studio.write(
+        "stack/stack.yaml",
+        "kubernetesVersion: 1.34.7\naddons: {cni: 1.x}\n",
+    );
+    let report = studio.ok("clusterstack package stack --output out");
+    assert!(
+        report.contains("stack/stack.yaml:2: addons is not read"),
+        "{report}"
+    );
+    let metadata = studio.read(&format!("out/{V1}/metadata.yaml"));
+    assert!(metadata.contains("kubernetes: v1.34.7\n"), "{metadata}");
+
+    for (text, fault) in [
+        (
+            "kubernetesVersion: 1.340",
+            "kubernetesVersion says 1.340, but csctl.yaml says 1.34;",
+        ),
+        (
+            "provider: other",
+            "provider says other, but csctl.yaml says demo;",
+        ),
+        (
+            "kubernetesVerison: 1.34.7",
+            "kubernetesVerison is not read; did you mean kubernetesVersion?",
+        ),
+    ] {
+        studio.write("stack/stack.yaml", text);
+        studio.fails(
+            "clusterstack validate stack",
+            &[&format!("stack/stack.yaml:1: {fault}")],
+        );
+    }
+
+    std::fs::remove_file(studio.path("stack/csctl.yaml")).unwrap();
+    studio.write(
+        "stack/stack.yaml",
+        "provider: demo\nkubernetesVersion: 1.30",
+    );
+    studio.fails(
+        "clusterstack validate stack",
+        &["clusterStackName is missing"],
+    );
+    studio.edit("stack/stack.yaml", "demo", "demo\nclusterStackName: web");
+    assert!(
+        studio
+            .ok("clusterstack validate stack")
+            .starts_with("demo-web-1-30-v1 is valid")
+    );
+}
+
+#[test]
+fn a_key_or_file_of_the_source_that_is_not_read_is_named() {
+    let studio = Studio::new();
+    let config = studio.read("stack/csctl.yaml");
+    studio.write(
+        "stack/csctl.yaml",
+        format!("{config}    config: {{method: get}}\n  owner: me\nx-note: 1\n"),
+    );
+    studio.write("stack/stack.yml", "");
+    studio.write("stack/metadata.yaml", "");
+    let report = studio.ok("clusterstack validate stack");
+    for subject in [
+        "config.provider.config",
+        "config.owner",
+        "stack.yml:",
+        "metadata.yaml:",
+    ] {
+        assert!(
+            report.contains(&format!("{subject} is not read")),
+            "{report}"
+        );
+    }
+    assert_eq!(report.lines().count(), 5, "{report}");
+
+    studio.write("stack/csctl.yaml", config + "kubernetesVersion: v1.34.7\n");
+    studio.fails(
+        "clusterstack validate stack",
+        &["did you mean config.kubernetesVersion?"],
+    );
 }

@@ -9,6 +9,8 @@ mod corpus;
 mod crds;
 mod lagging;
 mod life;
+mod long_names;
+mod no_effect;
 mod production;
 mod provider;
 mod running;
