@@ -1,5 +1,6 @@
 //! Every check of a release: the operator's own, and then a rehearsal for one Cluster.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
@@ -70,26 +71,33 @@ fn rehearse(
         Err(fault) => return findings.faults.push(fault),
     };
     findings.faults.extend(release.check_references(&class));
+    findings.warnings.extend(release.check_class_fields(&class));
     let advice = if cluster.is_some() {
         ""
     } else {
         " (for a sample Cluster; --cluster gives another)"
     };
     let cluster = cluster.unwrap_or_else(|| ClusterFile::sample(release, &class, NAMESPACE));
-    let charts: Vec<_> = release.chart_names().collect();
-    let (_, mut found) = offline::addons(
-        release,
-        &charts,
-        &cluster,
-        &mut Ledger::default(),
-        true,
-        &limits,
-    );
+    let (mut charts, mut found) = (Vec::new(), Findings::default());
+    for chart in release.chart_names() {
+        let generated = &mut Ledger::default();
+        let (objects, own) = offline::addons(release, &[chart], &cluster, generated, true, &limits);
+        charts.push((chart, objects));
+        found.faults.extend(own.faults);
+        found.warnings.extend(own.warnings);
+    }
+    // What is wrong with the Cluster is found with each chart.
+    let mut seen = BTreeSet::new();
+    found.faults.retain(|fault| seen.insert(fault.clone()));
+    found.warnings.retain(|fault| seen.insert(fault.clone()));
     for fault in found.faults.iter_mut().chain(&mut found.warnings) {
         fault.message += advice;
     }
     findings.faults.extend(found.faults);
     findings.warnings.extend(found.warnings);
+    findings
+        .warnings
+        .extend(release.check_addon_fields(&charts));
 }
 
 impl Report {

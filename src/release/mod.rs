@@ -10,6 +10,7 @@ mod dependency;
 mod document;
 pub mod draft;
 mod fault;
+mod fields;
 #[cfg(test)]
 mod fixture;
 mod layout;

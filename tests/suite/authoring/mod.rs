@@ -1,5 +1,7 @@
 //! From an empty folder to a signed release, beside real `helm`, `oras`, `cosign` and registries.
 
+mod builtin_fields;
+mod fields;
 mod github;
 mod guide;
 mod package;
