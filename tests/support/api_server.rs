@@ -13,10 +13,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::kube::Kube;
+use super::kube::{Kube, text};
 use super::process::{Process, free_port, scratch};
 use super::program;
-use super::wait::eventually;
+use super::wait::{block_on, eventually};
 
 /// Who calls an API server. Both may do everything; the audit log follows the operator only.
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ pub struct ApiServer {
     ca: String,
     kube: Kube,
     folder: TempDir,
-    _etcd: Arc<Etcd>,
+    etcd: Arc<Etcd>,
 }
 
 impl ApiServer {
@@ -112,7 +112,7 @@ impl ApiServer {
             ca,
             kube,
             folder,
-            _etcd: etcd,
+            etcd,
         }
     }
 
@@ -124,6 +124,45 @@ impl ApiServer {
     /// Starts it again at the same address.
     pub fn revive(&self) {
         *self.process.lock() = launch(self.folder.path(), &self.arguments, &self.kube);
+    }
+
+    /// Puts an object into etcd as it is. Through the API it would lose its UID and its field managers.
+    pub fn restore(&self, object: &Value) {
+        let (kind, metadata) = (text(&object["kind"]), &object["metadata"]);
+        let (name, namespace) = (text(&metadata["name"]), metadata["namespace"].as_str());
+        let group = text(&object["apiVersion"])
+            .split_once('/')
+            .map(|(group, _)| group);
+        let prefix = self
+            .folder
+            .path()
+            .file_name()
+            .and_then(|name| name.to_str());
+        let ending = if kind.ends_with('s') { "es" } else { "s" };
+        let plural = kind.to_lowercase() + ending;
+        // Only custom resources are stored under their group.
+        let group = group.filter(|group| group.ends_with(".x-k8s.io"));
+        let key = [
+            Some(""),
+            prefix,
+            group,
+            Some(&plural),
+            namespace,
+            Some(name),
+        ];
+        let key: Vec<_> = key.into_iter().flatten().collect();
+        let entry = json!({
+            "key": BASE64_STANDARD.encode(key.join("/")),
+            "value": BASE64_STANDARD.encode(object.to_string()),
+        });
+        let put = block_on(async {
+            let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+            let request = client.build()?.post(format!("{}/v3/kv/put", self.etcd.url));
+            request.json(&entry).send().await?.error_for_status()
+        });
+        put.expect("etcd's consent");
+        let kube = self.kube(namespace.unwrap_or_default());
+        kube.wait_until(kind, name, |it| it["metadata"]["uid"] == metadata["uid"]);
     }
 
     /// The administrator's client, working in `namespace`.

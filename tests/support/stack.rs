@@ -35,6 +35,11 @@ impl Stack {
         Self::read("multi-stage", "staged")
     }
 
+    /// `demo-keyed-1-34-v1`: the addon chart `vault`, with generated keys and a hook.
+    pub fn keyed() -> Self {
+        Self::read("keyed", "keyed")
+    }
+
     fn read(folder: &str, name: &str) -> Self {
         Self {
             provider: "demo".to_owned(),

@@ -13,6 +13,7 @@ mod long_names;
 mod no_effect;
 mod production;
 mod provider;
+mod released;
 mod running;
 mod sources;
 mod trust;
