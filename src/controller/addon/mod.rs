@@ -119,7 +119,7 @@ impl Controller for Addons {
             report,
             pause: operator.settings.drift_interval,
         };
-        let result = pass.provide(&mut addon, cluster).await;
+        let result = Box::pin(pass.provide(&mut addon, cluster)).await;
         if let Err(problem) = &result {
             let message = format!("the cluster was not looked at: {problem}");
             let unseen = Problem::wait("NotChecked", message);
