@@ -66,9 +66,12 @@ fn a_call_that_lookup_skips_changes_nothing_in_checks_restarts_repairs_and_upgra
     life.pass();
     life.site.operator.restart();
     life.pass();
-    let is_status = |write: &String| write.contains("/clusteraddons/");
-    let written = |all: Vec<String>| Vec::from_iter(all.into_iter().filter(|it| !is_status(it)));
-    assert_eq!(written(life.writes()), written(before));
+    let mut written = life.writes();
+    for write in &before {
+        written.remove(written.iter().position(|it| it == write).unwrap());
+    }
+    written.retain(|write| !write.contains("/status"));
+    assert!(written.is_empty(), "{written:#?}");
 
     life.kube.delete("Secret", "db");
     life.pass();
@@ -135,6 +138,9 @@ fn lookup_finds_own_objects_at_an_upgrade_as_in_helm() {
     life.pass();
     assert_eq!(seen(&life.kube), seen(&by_helm));
 
+    // A drift check would repair the edit before the upgrade reads it.
+    life.set(&json!({"drift": {"mode": "off"}}));
+    life.pass();
     let rotation = json!({"stringData": {"root": "rotated"}});
     for kube in [&life.kube, &by_helm] {
         kube.patch("Secret", "db", &rotation);
