@@ -128,6 +128,11 @@ impl Entry {
         }
     }
 
+    /// The time, if it is a reading of the clock.
+    pub fn time(&self) -> Option<Timestamp> {
+        matches!(self.content, Content::Clock {}).then_some(self.made)
+    }
+
     /// For a certificate, the [`Made::recipe`](super::Made::recipe) of its call.
     pub fn recipe(&self) -> Option<Digest> {
         match &self.content {

@@ -27,7 +27,7 @@ pub(super) fn other_text<E>(
 
 fn next_of_its_class(character: char) -> char {
     match u8::try_from(character) {
-        Ok(byte @ (b'a'..b'z' | b'A'..b'Z' | b'0'..b'9')) => char::from(byte + 1),
+        Ok(byte @ (b'a'..=b'y' | b'A'..=b'Y' | b'0'..=b'8')) => char::from(byte + 1),
         Ok(b'Z') => 'A',
         // A leading zero would change how YAML reads the number.
         Ok(b'9') => '1',

@@ -6,6 +6,8 @@ mod search;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use jiff::Timestamp;
+
 use self::probe::probe;
 use self::search::Search;
 use super::landing::{LANDINGS_PER_VALUE, Landing, WORDS};
@@ -63,9 +65,12 @@ impl<'a> Locator<'a> {
             self.search(run, &mut found);
         }
         self.refresh_probed(run);
-        let missing: Vec<_> = (run.calls.iter().map(|call| call.key))
+        let mut missing: Vec<_> = (run.calls.iter().map(|call| call.key))
             .filter(|key| !found.spots.contains_key(key) && !self.probed.contains_key(key))
             .collect();
+        if are_unprinted_times(run, &missing, self.renderer.now()) {
+            missing.clear();
+        }
         let probed = probe(self.renderer, run, &missing, &mut self.probes_left);
         let entries = run.ledger.entries().values();
         let texts: BTreeSet<_> = entries.flat_map(Entry::texts).collect();
@@ -142,6 +147,23 @@ impl<'a> Locator<'a> {
         };
         (self.probed).retain(|_, landings| landings.iter_mut().all(|it| refresh(it).is_some()));
     }
+}
+
+/// Whether the calls have only just read the clock, and no field shows its year or its Unix time.
+///
+/// Charts call `now` merely to check a duration, which is not worth a render at every install.
+/// A time that is printed in another form is located when the output next changes.
+fn are_unprinted_times(run: &Run, keys: &[Digest], now: Timestamp) -> bool {
+    let is_new_time = |key| run.ledger.entries().get(key).and_then(Entry::time) == Some(now);
+    let signs = [
+        now.strftime("%Y").to_string(),
+        (now.as_second() / 100_000).to_string(),
+    ];
+    let objects = run.output.objects().iter();
+    let mut fields = objects.flat_map(|object| run.output.fields(object).values());
+    !keys.is_empty()
+        && keys.iter().all(is_new_time)
+        && !fields.any(|field| signs.iter().any(|sign| field.text.contains(sign)))
 }
 
 /// The spots of one render.

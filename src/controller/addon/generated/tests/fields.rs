@@ -202,6 +202,20 @@ fn an_authority_follows_its_call_to_another_file_and_field() {
 }
 
 #[test]
+fn a_time_stays_in_its_field_and_one_that_is_not_printed_costs_no_render() {
+    let addon = Addon::installed(&[&secret("db", &[("valid", "now | empty")])]);
+    assert_eq!(addon.renders.get(), 1);
+
+    for time in ["now | unixEpoch", "now | date `2006-01-02`"] {
+        let mut addon = Addon::installed(&[&secret("db", &[("old", time)])]);
+        addon.day = 3;
+        let before = addon.upgrade(&[&secret("db", &[("new", time), ("old", time)])]);
+        assert_eq!(addon.live.get("db", "old"), before.get("db", "old"));
+        assert_ne!(addon.live.get("db", "new"), before.get("db", "old"));
+    }
+}
+
+#[test]
 fn holders_and_new_values_are_reported() {
     let mut addon = Addon {
         files: vec![
