@@ -20,9 +20,11 @@ pub struct Trace {
     pub signature: Digest,
     /// The same within one chart.
     pub recipe: Digest,
-    /// Its place among the last render's calls. None for a spare, which that render did not ask for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub order: Option<usize>,
+    /// Its place among the calls of the last render that asked for it.
+    pub order: usize,
+    /// Whether the last render did not ask for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_spare: bool,
     /// Empty if it is unused, is only in checksums, or was not located.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub landings: Vec<Landing>,
@@ -45,7 +47,7 @@ pub struct Landing {
 impl Trace {
     pub fn as_spare(&self) -> Self {
         Self {
-            order: None,
+            is_spare: true,
             ..self.clone()
         }
     }

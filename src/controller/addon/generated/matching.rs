@@ -42,7 +42,7 @@ struct Group {
 struct Member {
     is_spare: bool,
     offset: usize,
-    order: Option<usize>,
+    order: usize,
     key: Digest,
 }
 
@@ -166,7 +166,7 @@ impl Matching<'_> {
                 };
                 if members.last().is_none_or(|last| last.key != key) {
                     members.push(Member {
-                        is_spare: trace.order.is_none(),
+                        is_spare: trace.is_spare,
                         offset: landing.offset,
                         order: trace.order,
                         key,

@@ -98,7 +98,8 @@ fn traces_of_calls(
         let trace = Trace {
             signature: call.signature,
             recipe: call.recipe,
-            order: Some(order),
+            order,
+            is_spare: false,
             landings: landings.remove(&call.key).unwrap_or_default(),
         };
         (call.key, trace)

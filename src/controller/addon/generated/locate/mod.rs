@@ -41,6 +41,8 @@ pub struct Locator<'a> {
     probes_left: usize,
     /// What probes have found. Where a call lands hardly depends on its value.
     probed: BTreeMap<Digest, Vec<Landing>>,
+    /// The keys of the last render's calls, in their order.
+    order: Vec<Digest>,
 }
 
 /// The values of the ledger that a render was given, through `lookup` or its values.
@@ -56,6 +58,7 @@ impl<'a> Locator<'a> {
             renderer,
             probes_left: MAX_PROBES,
             probed: BTreeMap::new(),
+            order: Vec::new(),
         }
     }
 
@@ -134,8 +137,16 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// Forgets the probes whose fields this render lacks, and notes the new text of the others.
+    /// Forgets the probes that may not hold for this render, and notes the new text of the others.
     fn refresh_probed(&mut self, run: &Run) {
+        // A key comes from the arguments, so it moves to another call with a value that is one.
+        let order: Vec<_> = run.calls.iter().map(|call| call.key).collect();
+        for (index, key) in self.order.iter().enumerate() {
+            if order.get(index) != Some(key) {
+                self.probed.remove(key);
+            }
+        }
+        self.order = order;
         let objects = run.output.by_id();
         let mut digests = BTreeMap::new();
         let mut refresh = |landing: &mut Landing| {

@@ -64,7 +64,7 @@ fn only_foreign_objects_stay_live_in_lists_and_by_name() {
     addon.foreign = Addon::installed(&[&secret("other", &[("a", "1")])]).live;
     let live = addon.apply().live_queries.unwrap();
     assert_eq!(
-        Vec::from_iter(live.iter().map(|it| &it.name)),
+        live.iter().map(|it| &it.name).collect::<Vec<_>>(),
         ["", "other"]
     );
     assert_eq!(found(&addon), ["1", "false", "true"]);

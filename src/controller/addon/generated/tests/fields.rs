@@ -18,7 +18,7 @@ fn assert_keys_keep_values(pipeline: &str, versions: &[&[&str]]) {
             );
         }
     }
-    assert_eq!(BTreeSet::from_iter(known.values()).len(), known.len());
+    assert_eq!(known.values().collect::<BTreeSet<_>>().len(), known.len());
 }
 
 #[test]
@@ -37,6 +37,7 @@ fn calls_are_inserted_dropped_reordered_and_brought_back() {
         "uuidv4",
         "genPrivateKey `ed25519`",
         "print (randAlpha 1) `_` (randAlpha 1) `_` (randNumeric 3) | shuffle",
+        "print (randAlpha 1) `_` (randAlpha 1) `_` (randAscii 12 | substr 5 12) | shuffle",
     ] {
         let versions: [&[_]; 5] = [
             &["a", "b"],
@@ -227,7 +228,12 @@ fn holders_and_new_values_are_reported() {
     };
     assert!(addon.apply().has_new_values);
     assert_eq!(
-        Vec::from_iter(addon.stored.holders.iter().map(|id| &id.name)),
+        addon
+            .stored
+            .holders
+            .iter()
+            .map(|id| &id.name)
+            .collect::<Vec<_>>(),
         ["db"]
     );
     addon.files[2] = secret("plain", &[("a", "2")]);
