@@ -36,6 +36,8 @@ pub(super) struct Request {
     pub depends_on_live: bool,
     /// The fields that are neither ours to set nor to remove.
     pub spared: Vec<FieldPath>,
+    /// The placeholders that no other manager has filled, but the server. They yield if they block a write.
+    pub defaulted: Vec<FieldPath>,
     contests: Vec<Contest>,
     unterminated: Option<FieldPath>,
 }
@@ -99,6 +101,7 @@ impl Target {
             merged: None,
             depends_on_live: true,
             spared: self.ignored.clone(),
+            defaulted: Vec::new(),
             contests: Vec::new(),
             unterminated: None,
         };
@@ -116,6 +119,10 @@ impl Target {
         let is_open = |path: &FieldPath| !path.get(&self.object.body).is_some_and(Json::is_object);
         request.depends_on_live = !request.spared.is_empty() || placeholders.iter().any(is_open);
         let filled = (placeholders.iter()).filter(|path| self.is_filled(path, live, &ownership));
+        let is_default = |path: &&FieldPath| ownership.manager_of(path).is_none();
+        let (cleared, filled): (Vec<_>, Vec<_>) =
+            filled.partition(|path| is_default(path) && self.is_new_null(path));
+        request.defaulted = filled.iter().copied().filter(is_default).cloned().collect();
         for path in (request.spared.iter())
             .chain(&request.unterminated)
             .chain(filled)
@@ -127,13 +134,25 @@ impl Target {
             }
         }
         let last = self.entry.fields();
-        request.merged = Some(merge(
-            &ownership,
-            &request.body,
-            last.as_ref(),
-            &request.spared,
-        ));
+        let mut merged = merge(&ownership, &request.body, last.as_ref(), &request.spared);
+        for path in cleared {
+            if !request.spared.iter().any(|spared| spared.overlaps(path)) {
+                path.set(&mut merged.object, None);
+                merged.needs_patch = true;
+            }
+        }
+        request.merged = Some(merged);
         request
+    }
+
+    /// Whether this render is the first with a null here, which is how a chart removes a default.
+    fn is_new_null(&self, path: &FieldPath) -> bool {
+        let entry = &self.entry;
+        path.get(&self.object.body).is_some_and(Json::is_null)
+            && entry.is_applied()
+            && !(entry.is_format_1()
+                || entry.is_current(&self.object)
+                || entry.filled.contains(path))
     }
 
     fn placeholders(&self) -> Vec<FieldPath> {
