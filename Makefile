@@ -10,10 +10,12 @@ TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 test: tools
 	cargo test --locked
 
-# The one test that renders the corpus beside real Helm. `make test` includes it.
+# Renders the corpus beside real Helm, as `make test` does too, and then installs it beside Helm.
+# CHART=text picks the charts to install.
 parity: export CORPUS_DIR ?= ../shared/corpus
 parity: tools
 	cargo test --locked --test suite charts::corpus::
+	cargo test --locked --test suite harm::parity:: -- --ignored
 
 check: tools
 	cargo fmt --all --check

@@ -1,10 +1,10 @@
-//! Real Kubernetes API servers on loopback, all stored in one etcd.
+//! Real Kubernetes API servers on loopback.
 
 use std::fs;
-use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
@@ -13,10 +13,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::etcd::{Backup, Etcd};
 use super::kube::{Kube, text};
 use super::process::{Process, free_port, scratch};
 use super::program;
-use super::wait::{block_on, eventually};
+use super::wait::{block_on, eventually_after};
 
 /// Who calls an API server. Both may do everything; the audit log follows the operator only.
 #[derive(Clone, Copy)]
@@ -74,24 +75,25 @@ pub struct ApiServer {
 
 impl ApiServer {
     pub fn start() -> Self {
-        Self::start_with(&[])
+        Self::start_with(Etcd::shared(), &[])
     }
 
     /// A server that records the operator's [`requests`](Self::requests).
     pub fn audited() -> Self {
-        Self::start_with(&[
-            "--audit-policy-file=audit-policy.json",
-            "--audit-log-path=audit.log",
-        ])
+        Self::start_with(Etcd::shared(), AUDIT)
+    }
+
+    /// An audited server with an etcd of its own, which can [start over](Self::start_over).
+    pub fn restorable() -> Self {
+        Self::start_with(Arc::new(Etcd::start()), AUDIT)
     }
 
     /// A server on which a ServiceAccount may do only what it is granted.
     pub fn with_rbac() -> Self {
-        Self::start_with(&["--authorization-mode=RBAC"])
+        Self::start_with(Etcd::shared(), &["--authorization-mode=RBAC"])
     }
 
-    fn start_with(flags: &[&str]) -> Self {
-        let etcd = Etcd::shared();
+    fn start_with(etcd: Arc<Etcd>, flags: &[&str]) -> Self {
         let folder = scratch("api-server");
         let ca = write_settings(folder.path());
         let port = free_port();
@@ -165,6 +167,18 @@ impl ApiServer {
         kube.wait_until(kind, name, |it| it["metadata"]["uid"] == metadata["uid"]);
     }
 
+    pub fn back_up(&self) -> Backup {
+        self.etcd.back_up()
+    }
+
+    /// Comes back at the same address with what the backup holds, or empty without one.
+    pub fn start_over(&self, backup: Option<&Backup>) {
+        assert!(!self.etcd.is_shared(), "start a restorable server");
+        self.kill();
+        self.etcd.restore(backup);
+        self.revive();
+    }
+
     /// The administrator's client, working in `namespace`.
     pub fn kube(&self, namespace: &str) -> Kube {
         self.kube.in_namespace(namespace)
@@ -200,6 +214,12 @@ impl ApiServer {
             .collect()
     }
 
+    /// Those of them that asked for a change.
+    pub fn writes(&self) -> Vec<String> {
+        let writes = self.requests().into_iter().filter(Request::is_write);
+        writes.map(|it| format!("{} {}", it.verb, it.uri)).collect()
+    }
+
     /// Starts `kube-controller-manager`, to delete objects whose owner is gone and to aggregate roles.
     ///
     /// It looks for new kinds only twice a minute, so install CRDs first.
@@ -223,13 +243,19 @@ impl ApiServer {
 fn launch(folder: &Path, arguments: &[String], kube: &Kube) -> Process {
     let mut command = go_program("kube-apiserver", folder);
     let mut process = Process::start(command.args(arguments), &folder.join("kube-apiserver.log"));
-    eventually("the API server to be ready", || {
+    // Several may start at once.
+    eventually_after(Duration::from_mins(1), "the API server to be ready", || {
         process.assert_running();
         kube.get_path("/readyz")?;
         kube.get_path("/api/v1/namespaces/kube-system")
     });
     process
 }
+
+const AUDIT: &[&str] = &[
+    "--audit-policy-file=audit-policy.json",
+    "--audit-log-path=audit.log",
+];
 
 const FLAGS: &[&str] = &[
     "--bind-address=127.0.0.1",
@@ -282,56 +308,9 @@ fn write_settings(folder: &Path) -> String {
     authority.pem()
 }
 
-fn go_program(name: &str, folder: &Path) -> Command {
+pub(super) fn go_program(name: &str, folder: &Path) -> Command {
     let mut command = Command::new(program(name));
     // These servers are short-lived, and collecting garbage is much of the cost of starting one.
     command.env_clear().env("GOGC", "400").current_dir(folder);
     command
-}
-
-struct Etcd {
-    url: String,
-    _process: Process,
-    _folder: TempDir,
-}
-
-impl Etcd {
-    /// The one etcd, which runs for as long as any API server does.
-    fn shared() -> Arc<Self> {
-        static RUNNING: Mutex<Weak<Etcd>> = Mutex::new(Weak::new());
-        let mut running = RUNNING.lock();
-        running.upgrade().unwrap_or_else(|| {
-            let etcd = Arc::new(Self::start());
-            *running = Arc::downgrade(&etcd);
-            etcd
-        })
-    }
-
-    fn start() -> Self {
-        let folder = scratch("etcd");
-        let port = free_port();
-        let url = format!("http://127.0.0.1:{port}");
-        let peer = format!("http://127.0.0.1:{}", free_port());
-        let mut process = Process::start(
-            go_program("etcd", folder.path())
-                // Before 3.5, etcd starts on Arm only when asked to.
-                .env("ETCD_UNSUPPORTED_ARCH", "arm64")
-                .arg("--data-dir=data")
-                .arg(format!("--listen-client-urls={url}"))
-                .arg(format!("--advertise-client-urls={url}"))
-                .arg(format!("--listen-peer-urls={peer}"))
-                .arg(format!("--initial-advertise-peer-urls={peer}"))
-                .arg(format!("--initial-cluster=default={peer}")),
-            &folder.path().join("etcd.log"),
-        );
-        eventually("etcd to listen", || {
-            process.assert_running();
-            TcpStream::connect((Ipv4Addr::LOCALHOST, port)).map_err(|error| error.to_string())
-        });
-        Self {
-            url,
-            _process: process,
-            _folder: folder,
-        }
-    }
 }

@@ -25,6 +25,7 @@ pub struct Kube {
     url: String,
     token: String,
     namespace: String,
+    manager: String,
     kinds: Arc<Mutex<HashMap<String, Resource>>>,
 }
 
@@ -57,6 +58,7 @@ impl Kube {
             url: url.to_owned(),
             token: token.to_owned(),
             namespace: "default".to_owned(),
+            manager: "test".to_owned(),
             kinds: Arc::default(),
         }
     }
@@ -68,6 +70,14 @@ impl Kube {
     pub fn in_namespace(&self, namespace: &str) -> Self {
         Self {
             namespace: namespace.to_owned(),
+            ..self.clone()
+        }
+    }
+
+    /// A client that writes as another field manager.
+    pub fn as_manager(&self, manager: &str) -> Self {
+        Self {
+            manager: manager.to_owned(),
             ..self.clone()
         }
     }
@@ -100,6 +110,26 @@ impl Kube {
         let list = parse(send(self.request(Method::GET, &self.path(kind, ""))));
         let objects = items(&list["items"]).to_vec();
         objects.iter().for_each(check_invariants);
+        objects
+    }
+
+    /// The objects of every kind that can be listed: those of this namespace, and those of none.
+    pub fn everything(&self) -> Vec<Value> {
+        let kinds = self.discover();
+        self.kinds.lock().clone_from(&kinds);
+        let mut objects = Vec::new();
+        for (kind, resource) in kinds {
+            let path = resource.path(&self.namespace, "");
+            let Ok(list) = send(self.request(Method::GET, &path)) else {
+                continue;
+            };
+            if let Value::Array(listed) = parse(Ok(list))["items"].take() {
+                objects.extend(listed.into_iter().map(|mut object| {
+                    object["kind"] = kind.as_str().into();
+                    object
+                }));
+            }
+        }
         objects
     }
 
@@ -150,7 +180,7 @@ impl Kube {
             ..self.resource(text(&object["kind"]))
         };
         let path = resource.path(&self.namespace, text(&object["metadata"]["name"]));
-        let path = format!("{path}?fieldManager=test&force=true");
+        let path = format!("{path}?force=true");
         self.send_patch(&path, "application/apply-patch+yaml", object)
     }
 
@@ -162,6 +192,14 @@ impl Kube {
 
     pub fn try_patch(&self, kind: &str, name: &str, patch: &Value) -> Result<(), Refusal> {
         (self.send_patch(&self.path(kind, name), MERGE, patch)).map(drop)
+    }
+
+    /// `kubectl edit`: reads the object, changes it, and puts it back.
+    #[track_caller]
+    pub fn edit(&self, kind: &str, name: &str, change: impl FnOnce(&mut Value)) -> Value {
+        let mut object = self.get(kind, name);
+        change(&mut object);
+        parse(self.send_body(Method::PUT, &self.path(kind, name), JSON, &object))
     }
 
     /// Merges into an object's status, as its controller would.
@@ -184,6 +222,32 @@ impl Kube {
         parse(send(self.request(Method::DELETE, &path)));
     }
 
+    /// Deletes an object, and lifts the finalizers that no controller here would. Fails while it is there.
+    pub fn purge(&self, kind: &str, name: &str) -> Result<(), String> {
+        let path = self.path(kind, name);
+        let is_there = |answer| !matches!(answer, Err(Refusal { code: 404, .. }));
+        let lift = || match kind {
+            "Namespace" => {
+                let bare = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
+                self.send_body(Method::PUT, &format!("{path}/finalize"), JSON, &bare)
+            }
+            // The server itself lifts a CRD's, once the objects have gone.
+            "CustomResourceDefinition" => Ok(String::new()),
+            _ => self.send_patch(&path, MERGE, &json!({"metadata": {"finalizers": null}})),
+        };
+        let delete = self.request(
+            Method::DELETE,
+            &format!("{path}?propagationPolicy=Background"),
+        );
+        if is_there(send(delete))
+            && is_there(lift())
+            && is_there(send(self.request(Method::GET, &path)))
+        {
+            return Err(format!("{kind} {name} is still there"));
+        }
+        Ok(())
+    }
+
     /// Applies CRDs, and waits until discovery lists their kinds.
     pub fn install(&self, crds: &[Value]) {
         for crd in crds {
@@ -200,7 +264,21 @@ impl Kube {
     }
 
     fn send_patch(&self, path: &str, format: &str, body: &Value) -> Result<String, Refusal> {
-        let request = self.request(Method::PATCH, path);
+        self.send_body(Method::PATCH, path, format, body)
+    }
+
+    fn send_body(
+        &self,
+        method: Method,
+        path: &str,
+        format: &str,
+        body: &Value,
+    ) -> Result<String, Refusal> {
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let request = self.request(
+            method,
+            &format!("{path}{joint}fieldManager={}", self.manager),
+        );
         send(request.header(CONTENT_TYPE, format).body(body.to_string()))
     }
 
@@ -250,6 +328,7 @@ impl Kube {
     }
 }
 
+const JSON: &str = "application/json";
 const MERGE: &str = "application/merge-patch+json";
 
 impl Resource {

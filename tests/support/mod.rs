@@ -2,11 +2,15 @@
 
 pub mod api_server;
 pub mod cluster;
+mod etcd;
 pub mod gitea;
 pub mod github;
+pub mod helm;
 pub mod https;
 pub mod installation;
+pub mod jobs;
 pub mod kube;
+pub mod live;
 pub mod management;
 pub mod operator;
 pub mod process;

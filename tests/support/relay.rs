@@ -1,4 +1,5 @@
-//! A go-between for an API server, which can stop at a write, hold back watches or expire them.
+//! A go-between for an API server, which can stop at a write, let another go first, refuse
+//! requests, and hold back watches or expire them.
 
 use std::future::pending;
 use std::net::{Ipv4Addr, TcpListener};
@@ -18,6 +19,7 @@ use tokio::sync::watch;
 use super::kube::text;
 
 const EXPIRED: &str = r#"{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","message":"too old","reason":"Expired","code":410}}"#;
+const FORBIDDEN: &str = r#"{"kind":"Status","apiVersion":"v1","status":"Failure","message":"the relay refuses it","reason":"Forbidden","code":403}"#;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Watches {
@@ -40,9 +42,17 @@ enum Trap {
     Sprung,
 }
 
+/// What happens to requests whose path has a text.
+#[derive(Default)]
+struct Rules {
+    refused: Option<String>,
+    overtaken: Option<(String, Box<dyn FnOnce() + Send>)>,
+}
+
 /// Stands before any number of servers, and counts their writes together.
 pub struct Relay {
     runtime: Runtime,
+    rules: Arc<Mutex<Rules>>,
     trap: Arc<Mutex<Trap>>,
     watches: watch::Sender<Watches>,
 }
@@ -52,6 +62,7 @@ struct Route {
     http: reqwest::Client,
     server: String,
     token: String,
+    rules: Arc<Mutex<Rules>>,
     trap: Arc<Mutex<Trap>>,
     watches: watch::Sender<Watches>,
 }
@@ -65,6 +76,7 @@ impl Relay {
                 .enable_all()
                 .build()
                 .expect("a runtime"),
+            rules: Arc::default(),
             trap: Arc::default(),
             watches: watch::Sender::default(),
         }
@@ -80,6 +92,7 @@ impl Relay {
             http: http.build().expect("a client"),
             server: text(&cluster["server"]).into(),
             token: text(&kubeconfig["users"][0]["user"]["token"]).into(),
+            rules: self.rules.clone(),
             trap: self.trap.clone(),
             watches: self.watches.clone(),
         };
@@ -111,6 +124,20 @@ impl Relay {
         *self.trap.lock() = Trap::None;
     }
 
+    /// Answers 403 to every request whose path has this text, or to none.
+    pub fn refuse(&self, part: Option<&str>) {
+        self.rules.lock().refused = part.map(Into::into);
+    }
+
+    /// Runs `first` just before the next write, other than a dry run, whose path has this text.
+    pub fn overtake(&self, part: &str, first: impl FnOnce() + Send + 'static) {
+        self.rules.lock().overtaken = Some((part.into(), Box::new(first)));
+    }
+
+    pub fn has_overtaken(&self) -> bool {
+        self.rules.lock().overtaken.is_none()
+    }
+
     pub fn set(&self, watches: Watches) {
         self.watches.send_replace(watches);
     }
@@ -128,6 +155,16 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
     };
     let uri = head.uri.to_string();
     let is_write = !head.method.is_safe() && !uri.contains("/events") && !uri.contains("/leases");
+    if (route.rules.lock().refused.as_ref()).is_some_and(|part| uri.contains(part)) {
+        let response = Response::builder().status(403);
+        return response.body(FORBIDDEN.into()).expect("a response");
+    }
+    let is_next =
+        |(part, _): &mut (String, _)| is_write && uri.contains(&*part) && !uri.contains("dryRun=");
+    let overtaken = route.rules.lock().overtaken.take_if(is_next);
+    if let Some((_, first)) = overtaken {
+        tokio::task::spawn_blocking(first).await.expect("no panic");
+    }
     let (is_delivered, is_answered) = {
         let mut trap = route.trap.lock();
         match *trap {

@@ -11,13 +11,24 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Tries `check` until it succeeds. Its error says what it saw instead, and the last one is shown.
 #[track_caller]
-pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Result<T, String>) -> T {
+pub fn eventually<T>(what: &str, check: impl FnMut() -> Result<T, String>) -> T {
+    eventually_after(Duration::ZERO, what, check)
+}
+
+/// The same, for something that is known to take up to `delay`.
+#[track_caller]
+pub fn eventually_after<T>(
+    delay: Duration,
+    what: &str,
+    mut check: impl FnMut() -> Result<T, String>,
+) -> T {
+    let patience = patience() + delay;
     let start = Instant::now();
     loop {
         match check() {
             Ok(value) => return value,
-            Err(seen) if start.elapsed() > patience() => {
-                panic!("waited {:?} for {what}, and last saw:\n{seen}", patience())
+            Err(seen) if start.elapsed() > patience => {
+                panic!("waited {patience:?} for {what}, and last saw:\n{seen}")
             }
             Err(_) => thread::sleep(
                 (start.elapsed() / 8).clamp(Duration::from_millis(20), Duration::from_millis(250)),

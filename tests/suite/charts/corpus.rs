@@ -21,7 +21,7 @@ struct Case {
     values: Option<PathBuf>,
 }
 
-/// This is `make parity`.
+/// The first part of `make parity`.
 #[test]
 fn the_template_command_prints_what_helm_does() {
     let Some(corpus) = corpus() else { return };
@@ -167,7 +167,7 @@ fn bundle_dependencies(folder: &Path, mirror: &Path) {
     }
 }
 
-pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).expect("a folder");
     let mut paths: Vec<_> = entries
         .map(|entry| entry.expect("an entry").path())
@@ -176,12 +176,12 @@ pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-pub(super) fn name(path: &Path) -> &str {
+pub fn name(path: &Path) -> &str {
     path.file_name()
         .and_then(|name| name.to_str())
         .expect("a name")
 }
 
-fn has_extension(path: &Path, extension: &str) -> bool {
+pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own == extension)
 }

@@ -19,6 +19,8 @@ use clusterstack::template::Host;
 use clusterstack::template::generated::Generator;
 use clusterstack::yaml::parse_values;
 
+pub use self::corpus::{entries, has_extension, name};
+pub use self::shape::same_shape;
 use crate::support::operator::binary;
 use crate::support::program;
 

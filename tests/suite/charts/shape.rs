@@ -55,7 +55,7 @@ fn difference(ours: &str, first: &str, second: &str) -> Option<String> {
 
 /// The same key, quotes, length and kind of PEM, and the words that Helm printed both times.
 /// The length of a key or certificate may vary by a few bytes.
-fn same_shape(ours: &str, helm: &str, again: &str) -> bool {
+pub fn same_shape(ours: &str, helm: &str, again: &str) -> bool {
     let key = |line: &str| line.split_once(": ").map(|(key, _)| key.to_owned());
     let quotes = |line: &str| line.matches(['"', '\'']).count();
     let slack = if helm.len() > 500 { helm.len() / 20 } else { 0 };

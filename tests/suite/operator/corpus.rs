@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::life::pass;
 use super::{CLASS, NONE, decoded, force_addon_pass, reason};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
@@ -9,6 +10,7 @@ use crate::support::corpus;
 use crate::support::kube::{items, text};
 use crate::support::real::RealRelease;
 use crate::support::site::{ADDON, RELEASE, STACK, Site};
+use crate::support::status::is_true;
 
 /// Its class needs a version of the OpenStack provider's API that is no longer served.
 const OUTDATED: &str = "openstack-scs-1-27-v3";
@@ -51,17 +53,24 @@ fn install_every_other(first: usize) {
     releases.retain(|release| release.tag != OUTDATED);
     assert!(releases.len() > first);
     for release in releases.iter().skip(first).step_by(2) {
-        install(release, &ApiServer::start());
+        let workload = ApiServer::audited();
+        let (mut site, cluster, _) = install(release, &workload);
+        let before = workload.writes().len();
+        pass(&site, &cluster);
+        site.operator.restart();
+        pass(&site, &cluster);
+        assert_eq!(workload.writes()[before..], NONE);
+        assert!(is_true(&site.wait_ready(ADDON, &cluster.addon()), "InSync"));
     }
 }
 
 #[test]
-fn every_even_release_becomes_ready_and_installs_its_addons() {
+fn every_even_release_installs_its_addons_and_then_leaves_them_alone() {
     install_every_other(0);
 }
 
 #[test]
-fn every_odd_release_becomes_ready_and_installs_its_addons() {
+fn every_odd_release_installs_its_addons_and_then_leaves_them_alone() {
     install_every_other(1);
 }
 

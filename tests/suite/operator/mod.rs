@@ -7,6 +7,7 @@ mod class;
 mod class_values;
 mod corpus;
 mod crds;
+mod harm;
 mod lagging;
 mod life;
 mod long_names;

@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
+pub use crate::support::jobs::end_job;
 use crate::support::kube::{Kube, items, text};
 use crate::support::management::shared_workload;
 use crate::support::site::{ADDON, RELEASE, Site, cluster_stack};
@@ -87,13 +88,19 @@ impl Life {
                 .with(&format!("{folder}/templates/all.yaml"), at_home(&objects.join("\n---\n")))
                 .with(&values, "pods: {{ first .Cluster.spec.clusterNetwork.pods.cidrBlocks }}\nregion: {{ .InfraCluster.spec.region }}");
         }
-        self.site.publish(&stack);
-        self.versions.push(version.into());
-        let mut subscription = cluster_stack(&stack);
+        self.offer(&stack);
+        stack
+    }
+
+    /// Publishes a release beside the earlier ones, and waits for its class.
+    #[track_caller]
+    pub fn offer(&mut self, stack: &Stack) {
+        self.site.publish(stack);
+        self.versions.push(stack.version.clone());
+        let mut subscription = cluster_stack(stack);
         subscription["spec"]["versions"] = json!(self.versions);
         self.site.kube.apply(&subscription);
         self.site.wait_ready(RELEASE, &stack.tag());
-        stack
     }
 
     /// A release whose charts are applied in their order, at the first install and before an upgrade.
@@ -168,13 +175,8 @@ impl Life {
             .patch(ADDON, &self.cluster.addon(), &json!({"spec": spec}));
     }
 
-    /// Makes the operator go through a whole pass that begins after this call.
     pub fn pass(&self) {
-        for _ in 0..2 {
-            let before = self.site.operator.passes(ADDON);
-            self.site.request_pass(ADDON, &self.cluster.addon());
-            self.site.operator.await_addon_pass(before + 1);
-        }
+        pass(&self.site, &self.cluster);
     }
 
     #[track_caller]
@@ -213,6 +215,15 @@ pub fn settled(site: &Site, cluster: &Cluster) -> Value {
     site.kube.wait_until(ADDON, &cluster.addon(), |addon| {
         is_ready(addon) && addon["spec"]["clusterStack"] == cluster.class
     })
+}
+
+/// Makes the operator go through a whole pass that begins after this call.
+pub fn pass(site: &Site, cluster: &Cluster) {
+    for _ in 0..2 {
+        let before = site.operator.passes(ADDON);
+        site.request_pass(ADDON, &cluster.addon());
+        site.operator.await_addon_pass(before + 1);
+    }
 }
 
 /// Rewrites the JSON in a cluster's state Secret.
@@ -277,18 +288,4 @@ pub fn job(name: &str, image: &str, annotations: &str) -> String {
         &format!("  annotations: {{ {annotations} }}\nspec: {{template: {{ {pod} }} }}"),
     )
     .replace("apiVersion: v1", "apiVersion: batch/v1")
-}
-
-/// Writes the status that the Job controller would.
-pub fn end_job(kube: &Kube, name: &str, succeeds: bool) {
-    let now = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
-    let (types, reason) = if succeeds {
-        (["SuccessCriteriaMet", "Complete"], "CompletionsReached")
-    } else {
-        (["FailureTarget", "Failed"], "BackoffLimitExceeded")
-    };
-    let conditions = types.map(|type_| json!({"type": type_, "status": "True", "reason": reason}));
-    let status = json!({"startTime": now, "completionTime": succeeds.then_some(&now), "conditions": conditions});
-    kube.wait_for("Job", name);
-    kube.patch_status("Job", name, &status);
 }
