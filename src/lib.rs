@@ -5,34 +5,44 @@
 // Each layer imports only from the layers above it. The hidden modules are public for this
 // package's own tests and benchmarks, and may change in any release.
 
-// Pure.
+mod digest;
+mod key;
 #[doc(hidden)]
 pub mod limits;
+#[doc(hidden)]
+pub mod reason;
 mod text;
 
+mod event;
+#[doc(hidden)]
+pub mod problem;
+mod render_pool;
+
+// Helm's engine.
 #[doc(hidden)]
 pub mod archive;
 #[doc(hidden)]
-pub mod yaml;
-
+pub mod chart;
 #[doc(hidden)]
 pub mod template;
-
 #[doc(hidden)]
-pub mod chart;
+pub mod yaml;
 
 #[doc(hidden)]
 pub mod release;
 
 pub mod api;
+mod capi;
 
-// Input and output.
+// From here on there is input and output.
 #[doc(hidden)]
 pub mod source;
 
 mod cluster;
+mod management;
 
-// Wiring.
+mod addon;
+
 mod controller;
 
 mod cli;

@@ -1,20 +1,25 @@
 //! The CRDs, generated from the types.
 
 use kube::CustomResourceExt;
+use kube::core::schema::StructuralSchemaRewriter;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
-use super::{ClusterAddon, ClusterStack, ClusterStackRelease};
+use super::{ClusterAddon, ClusterStack, ClusterStackRelease, FullClusterAddonStatus};
 
 /// The three CRDs as YAML documents.
 pub fn crds_yaml() -> String {
+    let mut addon = json!(ClusterAddon::crd());
+    addon["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] =
+        schema_of::<FullClusterAddonStatus>();
     let crds = [
-        (ClusterStack::crd(), Spec::Required),
-        (ClusterStackRelease::crd(), Spec::Optional),
-        (ClusterAddon::crd(), Spec::Required),
+        (json!(ClusterStack::crd()), Spec::Required),
+        (json!(ClusterStackRelease::crd()), Spec::Optional),
+        (addon, Spec::Required),
     ];
     let mut text = String::new();
-    for (crd, spec) in crds {
-        let mut crd = json!(crd);
+    for (mut crd, spec) in crds {
         // `clusterctl move` only looks at kinds whose CRD has this label.
         crd["metadata"]["labels"] = json!({"clusterctl.cluster.x-k8s.io": ""});
         let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
@@ -26,6 +31,19 @@ pub fn crds_yaml() -> String {
         text.push_str(&crate::yaml::to_string(&crd));
     }
     text
+}
+
+/// A type's schema in the structural form that a CRD needs.
+fn schema_of<T: JsonSchema>() -> Json {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    let generator = settings
+        .with_transform(StructuralSchemaRewriter)
+        .into_generator();
+    let mut schema = generator.into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.into()
 }
 
 enum Spec {

@@ -13,6 +13,7 @@ mod crds;
 mod drift;
 mod interval;
 mod release;
+mod revision;
 mod shared;
 mod stack;
 mod values;
@@ -23,6 +24,7 @@ pub use crds::crds_yaml;
 pub use drift::{Drift, DriftIgnore, DriftMode};
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
+pub use revision::{FullClusterAddon, FullClusterAddonStatus, RevisionOutcome, RevisionRecord};
 pub use shared::{
     GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
 };

@@ -75,6 +75,18 @@ pub struct Manifest {
     pub object: Json,
 }
 
+impl Manifest {
+    /// Whether Helm creates the object in an install or an upgrade. Other hooks are for tests and the like.
+    pub fn is_installed(&self) -> bool {
+        let is_installing = |event: &str| {
+            let event = event.trim().to_lowercase();
+            event.ends_with("-install") || event.ends_with("-upgrade")
+        };
+        let events = self.object["metadata"]["annotations"][HOOK_ANNOTATION].as_str();
+        events.is_none_or(|events| events.split(',').any(is_installing))
+    }
+}
+
 /// The result of a render. It prints as the output of `helm template`.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Rendered {

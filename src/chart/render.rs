@@ -36,6 +36,16 @@ pub struct RenderOptions<'a> {
 impl Chart {
     /// Renders the chart as `helm template` does.
     pub fn render(&self, options: &RenderOptions, host: &mut Host) -> Result<Rendered, Error> {
+        self.render_revision(1, options, host)
+    }
+
+    /// The same, with this `.Release.Revision`.
+    pub fn render_revision(
+        &self,
+        revision: i64,
+        options: &RenderOptions,
+        host: &mut Host,
+    ) -> Result<Rendered, Error> {
         self.check_renderable(options)?;
         let budget = Budget::new(options.limits);
         let values = values::from_json(options.values);
@@ -45,7 +55,7 @@ impl Chart {
         let mut plan = Plan {
             options,
             budget: &budget,
-            shared: Shared::new(options),
+            shared: Shared::new(options, revision),
             templates: HashMap::default(),
             scopes: HashMap::default(),
             sorter: Sorter::new(options.limits),

@@ -12,9 +12,12 @@ use serde_json::Value as Json;
 use super::management::{ManagementArgs, block_on};
 use super::output::Format;
 use super::{Failure, output};
+use crate::addon::key_for as addon_key;
 use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, Condition, ConditionType};
+use crate::capi::{ClusterView, key_of as cluster_key};
 use crate::cluster::{Connection, Discovery, Path};
-use crate::controller::{ClusterView, Key, addon_key, cluster_key, cluster_kind};
+use crate::key::Key;
+use crate::management::cluster_kind;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::Value as Json;
 
 use super::connection::{Connection, Error, Mode, together};
-use super::digest::digest;
 use super::fields::{FieldPath, Ownership, content, differences};
 use super::inventory::Entry;
 use super::object::{Desired, ObjectId};
 use super::refusal::{Refusal, is_about_content};
 use super::target::Target;
 use super::write::{Written, write};
+use crate::digest::digest;
 
 /// Far more than a chart renders. It bounds what a false server can make the operator keep.
 const MAX_LIVE_BYTES: usize = 128 << 20;

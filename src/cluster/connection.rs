@@ -15,8 +15,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
 
+use super::in_flight::InFlight;
 use super::marks::FIELD_MANAGER;
-use super::pulse::Pulse;
 use super::throttle::Throttle;
 
 const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -200,7 +200,7 @@ pub struct Connection {
     client: kube::Client,
     /// The host and port, without the credentials that a URL may carry.
     server: String,
-    pulse: Pulse,
+    in_flight: InFlight,
     throttle: Option<Arc<Throttle>>,
 }
 
@@ -222,7 +222,7 @@ impl Connection {
         Ok(Self {
             client: config.try_into()?,
             server,
-            pulse: Pulse::default(),
+            in_flight: InFlight::default(),
             throttle: None,
         })
     }
@@ -237,8 +237,8 @@ impl Connection {
     }
 
     /// For how long requests have been under way without any of them ending.
-    pub fn silence(&self) -> Duration {
-        self.pulse.silence()
+    pub fn stalled_for(&self) -> Duration {
+        self.in_flight.stalled_for()
     }
 
     /// The client itself, for watches.
@@ -466,7 +466,7 @@ impl Connection {
                 Err(refusal(head.status, &body))
             }
         };
-        let _under_way = self.pulse.begin();
+        let _request = self.in_flight.begin();
         let answer = tokio::time::timeout(limit, exchange).await;
         answer.unwrap_or_else(|_| Err(failed(format!("no answer within {limit:?}"))))
     }

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::digest::digest;
 use super::fields::{FieldPath, Ownership};
+use crate::digest::digest;
 
 /// After so many repairs of one field, the next change to it is left alone.
 const ROUNDS: u8 = 3;

@@ -161,13 +161,23 @@ impl Inventory {
         }
     }
 
+    /// Announces the objects but those that are only repaired, whose receipts stay true.
+    pub fn announce_changed<'a>(&mut self, objects: impl Iterator<Item = &'a Desired>) {
+        let changed: Vec<_> = objects
+            .filter(|it| !self.is_current(it))
+            .map(Entry::of)
+            .collect();
+        self.announce(changed);
+    }
+
     /// Lists an object, in place of what was known of it.
     pub fn insert(&mut self, entry: Entry) {
         self.0.insert(entry.id.clone(), entry);
     }
 
     /// Takes in the entry of an object that needed no write, if it has news that must be stored.
-    pub fn confirm(&mut self, entry: &Entry) {
+    /// Returns the entry that is listed then.
+    pub fn confirm(&mut self, entry: &Entry) -> &Entry {
         let sent = |entry: &Entry| entry.receipt.as_ref().map(|it| it.sent.clone());
         let is_known = self.get(&entry.id).is_some_and(|known| {
             sent(known) == sent(entry)
@@ -177,6 +187,7 @@ impl Inventory {
         if !is_known {
             self.insert(entry.clone());
         }
+        &self.0[&entry.id]
     }
 
     /// The entries of objects that are not among `objects`.

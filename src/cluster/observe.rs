@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::connection::{Connection, Error, together};
-use super::digest::digest;
 use super::discovery::Discovery;
 use super::fields::content;
 use super::health;
 use super::inventory::Entry;
 use super::object::ObjectId;
 use super::refusal::Refusal;
+use crate::digest::digest;
 
 /// What was seen of one object.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value as Json, json};
 
 use super::contest::{self, Contest, Sides};
-use super::digest::digest;
 use super::fields::{FieldPath, Merged, Ownership, content, merge};
 use super::inventory::{Entry, Inventory, Receipt};
 use super::object::Desired;
+use crate::digest::digest;
 
 /// A rendered object, with all that decides what is sent for it.
 #[derive(Clone)]

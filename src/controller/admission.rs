@@ -5,20 +5,22 @@
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::Operator;
-use super::capi::{self, ClusterView};
-use super::problem::{Context, Problem};
-use super::queue::Key;
+use super::scope::Scope;
 use crate::api::ClusterStackRelease;
+use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
+use crate::key::Key;
+use crate::management::{Context, Management};
+use crate::problem::Problem;
 use crate::release::{KubernetesMinor, ReleaseName};
 
 /// `clusterctl move` deletes what it has copied, whatever uses it.
 const MOVING: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 /// Why the change must be refused, if it must. `old` is null for a creation, and `new` for a deletion.
-pub async fn objection(
-    operator: &Operator,
+pub async fn validate(
+    management: &Management,
+    scope: &Scope,
     kind: &str,
     old: &Json,
     new: &Json,
@@ -27,10 +29,10 @@ pub async fn objection(
     let (key, labels) = (capi::key_of(object), capi::labels_of(object));
     let is_deletion = new.is_null() && old["metadata"]["annotations"][MOVING].is_null();
     match kind {
-        _ if !operator.settings.watches(&key.namespace) => Ok(None),
-        _ if operator.settings.scope.filters_out(&labels) => Ok(None),
-        "Cluster" if !new.is_null() => to_cluster(operator, old, new).await,
-        "ClusterStackRelease" if is_deletion => to_deleting(operator, &[key]).await,
+        _ if !management.watches(&key.namespace) => Ok(None),
+        _ if scope.filters_out(&labels) => Ok(None),
+        "Cluster" if !new.is_null() => validate_cluster(management, old, new).await,
+        "ClusterStackRelease" if is_deletion => validate_deletion(management, &[key]).await,
         "ClusterStack" if is_deletion => {
             let if_its_own = |release: Json| {
                 let owners = release["metadata"]["ownerReferences"].as_array()?;
@@ -41,17 +43,24 @@ pub async fn objection(
                 (names == [key.name.as_str()]).then(|| capi::key_of(&release))
             };
             let path = Path::all::<ClusterStackRelease>(Some(&key.namespace));
-            let releases = operator.management.list(&path, if_its_own).await;
-            to_deleting(operator, &releases.doing("listing ClusterStackReleases")?).await
+            let releases = management.list(&path, if_its_own).await;
+            validate_deletion(
+                management,
+                &releases.context("listing ClusterStackReleases")?,
+            )
+            .await
         }
         _ => Ok(None),
     }
 }
 
-async fn to_deleting(operator: &Operator, releases: &[Key]) -> Result<Option<String>, Problem> {
+async fn validate_deletion(
+    management: &Management,
+    releases: &[Key],
+) -> Result<Option<String>, Problem> {
     for release in releases {
         // No name is given, since anyone who reaches the port can ask.
-        if !capi::users_of(operator, release).await?.is_empty() {
+        if !management.users_of(release).await?.is_empty() {
             return Ok(Some(format!(
                 "the release {} is used by Clusters, which `clusterstack status` shows; move or delete those first",
                 release.name
@@ -61,8 +70,8 @@ async fn to_deleting(operator: &Operator, releases: &[Key]) -> Result<Option<Str
     Ok(None)
 }
 
-async fn to_cluster(
-    operator: &Operator,
+async fn validate_cluster(
+    management: &Management,
     old: &Json,
     new: &Json,
 ) -> Result<Option<String>, Problem> {
@@ -74,20 +83,19 @@ async fn to_cluster(
     let (before, after) = (ClusterView::of(old).release, ClusterView::of(new).release);
     // A Cluster that is against the rules already must stay writable, or it could never be deleted.
     let is_unchanged = before == after && version(old) == version(new);
-    let Some(key) = after.filter(|key| !is_unchanged && operator.settings.watches(&key.namespace))
-    else {
+    let Some(key) = after.filter(|key| !is_unchanged && management.watches(&key.namespace)) else {
         return Ok(None);
     };
     let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
     let release: Option<ClusterStackRelease> =
-        (operator.management.get(&path).await).doing("reading the ClusterStackRelease")?;
+        (management.get(&path).await).context("reading the ClusterStackRelease")?;
     Ok(release.and_then(|release| {
         let named = release
             .status
             .as_ref()
             .and_then(|status| status.kubernetes_version.as_deref());
         let before = before.map(|key| key.name);
-        to_versions(
+        validate_versions(
             &release.name_any(),
             named,
             before.as_deref(),
@@ -97,7 +105,7 @@ async fn to_cluster(
 }
 
 /// `named` is the Kubernetes version in the release's metadata, and `before` the release so far.
-fn to_versions(
+fn validate_versions(
     release: &str,
     named: Option<&str>,
     before: Option<&str>,
@@ -146,7 +154,7 @@ mod tests {
             (Some("a-b-1-33-v1"), "v1.32.4", None),
             (Some("a-b-1-30-v1"), "v1.32.4", Some("from 1.30 to 1.31")),
         ] {
-            let found = to_versions("a-b-1-32-v1", Some("v1.32.4"), before, version);
+            let found = validate_versions("a-b-1-32-v1", Some("v1.32.4"), before, version);
             assert_eq!(found.is_some(), refused.is_some(), "{version}: {found:?}");
             assert!(
                 found

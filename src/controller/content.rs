@@ -1,162 +1,173 @@
 //! From a ClusterStackRelease to its source and its content.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 
-use super::Operator;
-use super::interests::Party;
-use super::problem::{Context, Problem, enumerate};
-use super::queue::Key;
-use super::report::Reported;
+use super::runtime::Reported;
+use crate::addon::Origin;
 use crate::api::{ClusterStackRelease, SourceSpec, annotation};
-use crate::cluster::{Kind, Path};
+use crate::management::Reader;
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::ReleaseName;
-use crate::source::{Credentials, Fetched, Pins, PublicKeys, Source};
+use crate::source::{Credentials, Fetched, Pins, PublicKeys, Source, Sources};
+use crate::text::enumerate;
 
-/// A Secret's data, and the version that it was read at.
-pub struct SecretData {
-    pub data: BTreeMap<String, Vec<u8>>,
-    pub version: Option<String>,
+/// Opens sources and fetches releases, with the Secrets that a reconcile may read.
+#[derive(Clone, Copy)]
+pub struct Downloader<'a> {
+    pub sources: &'a Sources,
+    /// What the address of a `spec.source` must start with. If empty, any is allowed.
+    pub allowed_sources: &'a [String],
+    pub reader: Reader<'a>,
 }
 
-/// Reads a Secret for `reader`, who gets a pass when it changes.
-pub async fn read_secret(
-    operator: &Operator,
-    reader: &Party,
-    namespace: &str,
-    name: &str,
-) -> Result<Option<SecretData>, Problem> {
-    (operator.interests).note(reader, &Kind::of::<Secret>(), Key::new(namespace, name));
-    let secret = operator
-        .management
-        .get::<Secret>(&Path::of::<Secret>(namespace, name))
-        .await;
-    Ok(secret
-        .doing(format!("reading Secret {name}"))?
-        .map(|secret| SecretData {
-            data: secret
-                .data
-                .into_iter()
-                .flatten()
-                .map(|(key, value)| (key, value.0))
-                .collect(),
-            version: secret.metadata.resource_version,
-        }))
-}
-
-/// The source that an object in `namespace` names, and the version of its credentials.
-pub async fn open_source(
-    operator: &Operator,
-    reader: &Party,
-    namespace: &str,
-    spec: Option<&SourceSpec>,
-) -> Result<(Source, Option<String>), Problem> {
-    let Some(name) = spec
-        .and_then(|spec| spec.secret_ref.as_ref())
-        .map(|secret| &secret.name)
-    else {
-        return Ok((
-            with_credentials(operator, spec, Credentials::default())?,
-            None,
-        ));
-    };
-    let secret = read_secret(operator, reader, namespace, name).await?.ok_or_else(|| {
+impl Downloader<'_> {
+    /// The source that an object in `namespace` names, and the version of its credentials.
+    pub async fn open_source(
+        self,
+        namespace: &str,
+        spec: Option<&SourceSpec>,
+    ) -> Result<(Source, Option<String>), Problem> {
+        let Some(name) = spec
+            .and_then(|spec| spec.secret_ref.as_ref())
+            .map(|secret| &secret.name)
+        else {
+            return Ok((self.with_credentials(spec, Credentials::default())?, None));
+        };
+        let secret = self.reader.secret(namespace, name).await?.ok_or_else(|| {
         let message = format!("Secret {name} does not exist in namespace {namespace}; create it, or remove spec.source.secretRef");
-        Problem::stall("SecretNotFound", message)
+        Problem::stall(Reason::SecretNotFound, message)
     })?;
-    let credentials = Credentials::from_secret(&secret.data)
-        .map_err(|error| Problem::stall(error.reason(), format!("Secret {name}: {error}")))?;
-    Ok((
-        with_credentials(operator, spec, credentials)?,
-        secret.version,
-    ))
-}
+        let credentials = Credentials::from_secret(&secret.data)
+            .map_err(|error| Problem::stall(error.reason(), format!("Secret {name}: {error}")))?;
+        Ok((self.with_credentials(spec, credentials)?, secret.version))
+    }
 
-fn with_credentials(
-    operator: &Operator,
-    spec: Option<&SourceSpec>,
-    credentials: Credentials,
-) -> Result<Source, Problem> {
-    let Some(spec) = spec else {
-        return Ok(operator.sources.default_source()?);
-    };
-    let sources = &operator.sources;
-    let source = match (&spec.github, &spec.oci) {
-        (Some(github), None) => sources.github(
-            &github.owner,
-            &github.repository,
-            github.api_url.as_deref(),
-            credentials,
-        )?,
-        (None, Some(oci)) => sources.oci(&oci.repository, oci.insecure, credentials)?,
-        _ => {
+    fn with_credentials(
+        self,
+        spec: Option<&SourceSpec>,
+        credentials: Credentials,
+    ) -> Result<Source, Problem> {
+        let Some(spec) = spec else {
+            return Ok(self.sources.default_source()?);
+        };
+        let sources = self.sources;
+        let source = match (&spec.github, &spec.oci) {
+            (Some(github), None) => sources.github(
+                &github.owner,
+                &github.repository,
+                github.api_url.as_deref(),
+                credentials,
+            )?,
+            (None, Some(oci)) => sources.oci(&oci.repository, oci.insecure, credentials)?,
+            _ => {
+                return Err(Problem::stall(
+                    Reason::InvalidSpec,
+                    "spec.source must name one repository, under github or oci",
+                ));
+            }
+        };
+        let (allowed, address) = (self.allowed_sources, source.address());
+        let is_within = |prefix: &String| {
+            let prefix = format!("{}/", prefix.trim_end_matches('/').to_ascii_lowercase());
+            format!("{}/", address.to_ascii_lowercase()).starts_with(&prefix)
+        };
+        if !allowed.is_empty() && !allowed.iter().any(is_within) {
+            let message = format!(
+                "the operator does not allow the source {address}; its --allowed-source flags name {}",
+                enumerate(allowed, ", ")
+            );
+            return Err(Problem::stall(Reason::SourceNotAllowed, message));
+        }
+        Ok(source)
+    }
+
+    /// The keys of which one must have signed the release, if it asks for that.
+    async fn read_keys(self, origin: &Origin) -> Result<Option<PublicKeys>, Problem> {
+        let Some(name) = origin.verify.as_ref().map(|verify| &verify.secret_ref.name) else {
+            return Ok(None);
+        };
+        let secret = self.reader.secret(&origin.namespace, name).await?;
+        let secret = secret.ok_or_else(|| {
+            Problem::stall(
+                Reason::SecretNotFound,
+                format!(
+                    "Secret {name} of spec.verify does not exist in namespace {}; create it",
+                    origin.namespace
+                ),
+            )
+        })?;
+        let files = secret
+            .data
+            .iter()
+            .filter(|(key, _)| key.strip_suffix(".pub").is_some());
+        let files: Vec<_> = files
+            .map(|(key, content)| (key.as_str(), content.as_slice()))
+            .collect();
+        if files.is_empty() {
             return Err(Problem::stall(
-                "InvalidSpec",
-                "spec.source must name one repository, under github or oci",
+                Reason::InvalidKey,
+                format!("Secret {name} of spec.verify has no key that ends in .pub"),
             ));
         }
-    };
-    let (allowed, address) = (&operator.settings.allowed_sources, source.address());
-    let is_within = |prefix: &String| {
-        let prefix = format!("{}/", prefix.trim_end_matches('/').to_ascii_lowercase());
-        format!("{}/", address.to_ascii_lowercase()).starts_with(&prefix)
-    };
-    if !allowed.is_empty() && !allowed.iter().any(is_within) {
-        let message = format!(
-            "the operator does not allow the source {address}; its --allowed-source flags name {}",
-            enumerate(allowed, ", ")
-        );
-        return Err(Problem::stall("SourceNotAllowed", message));
+        let keys = PublicKeys::read(files)
+            .map_err(|error| Problem::from(error).within(format_args!("Secret {name}")))?;
+        Ok(Some(keys))
     }
-    Ok(source)
+
+    /// The content that `pins` names, or without them what the source has now.
+    pub async fn fetch(self, origin: &Origin, pins: Option<&Pins>) -> Result<Fetched, Problem> {
+        let (name, namespace, spec) = (
+            parse_name(&origin.release)?,
+            &origin.namespace,
+            origin.source.as_ref(),
+        );
+        let keys = self.read_keys(origin).await?;
+        match self.open_source(namespace, spec).await {
+            Ok((source, _)) => Ok(self
+                .sources
+                .fetch(&source.verified_by(keys), &name, namespace, pins)
+                .await?),
+            // What this namespace has fetched before stays in service without the credentials.
+            Err(problem) if pins.is_some() => {
+                let source = self
+                    .with_credentials(spec, Credentials::default())?
+                    .verified_by(keys);
+                self.sources
+                    .fetch(&source, &name, namespace, pins)
+                    .await
+                    .map_err(|_| problem)
+            }
+            Err(problem) => Err(problem),
+        }
+    }
+
+    /// Whether the release is held to digests. One from a local folder follows that folder.
+    pub fn is_pinned(self, release: &ClusterStackRelease) -> bool {
+        release.spec.source.is_some()
+            || self
+                .sources
+                .default_source()
+                .map_or(true, |source| source.is_pinned())
+    }
 }
 
-/// The keys of which one must have signed the release, if it asks for that.
-async fn read_keys(
-    operator: &Operator,
-    reader: &Party,
-    release: &ClusterStackRelease,
-) -> Result<Option<PublicKeys>, Problem> {
-    let Some(name) = release
-        .spec
-        .verify
-        .as_ref()
-        .map(|verify| &verify.secret_ref.name)
-    else {
-        return Ok(None);
-    };
-    let secret = read_secret(operator, reader, release.home(), name).await?;
-    let secret = secret.ok_or_else(|| {
-        Problem::stall(
-            "SecretNotFound",
-            format!(
-                "Secret {name} of spec.verify does not exist in namespace {}; create it",
-                release.home()
-            ),
-        )
-    })?;
-    let files = secret
-        .data
-        .iter()
-        .filter(|(key, _)| key.strip_suffix(".pub").is_some());
-    let files: Vec<_> = files
-        .map(|(key, content)| (key.as_str(), content.as_slice()))
-        .collect();
-    if files.is_empty() {
-        return Err(Problem::stall(
-            "InvalidKey",
-            format!("Secret {name} of spec.verify has no key that ends in .pub"),
-        ));
+/// Where the release is fetched from.
+pub fn origin_of(release: &ClusterStackRelease) -> Origin {
+    Origin {
+        release: release.name_any(),
+        namespace: release.namespace_name().into(),
+        source: release.spec.source.clone(),
+        verify: release.spec.verify.clone(),
     }
-    let keys = PublicKeys::read(files)
-        .map_err(|error| Problem::from(error).within(format_args!("Secret {name}")))?;
-    Ok(Some(keys))
+}
+
+fn parse_name(name: &str) -> Result<ReleaseName, Problem> {
+    ReleaseName::parse(name).map_err(|error| Problem::stall(Reason::InvalidName, error))
 }
 
 pub fn name_of(release: &ClusterStackRelease) -> Result<ReleaseName, Problem> {
-    ReleaseName::parse(&release.name_any()).map_err(|error| Problem::stall("InvalidName", error))
+    parse_name(&release.name_any())
 }
 
 /// The digests that the release is held to, once it has been downloaded.
@@ -171,47 +182,6 @@ pub fn pins_of(release: &ClusterStackRelease) -> Result<Option<Pins>, Problem> {
             annotation::PINS,
             annotation::ACCEPT_CONTENT
         );
-        Problem::stall("InvalidPins", message)
+        Problem::stall(Reason::InvalidPins, message)
     })
-}
-
-/// The content that `pins` names, or without them what the source has now.
-pub async fn fetch(
-    operator: &Operator,
-    reader: &Party,
-    release: &ClusterStackRelease,
-    pins: Option<&Pins>,
-) -> Result<Fetched, Problem> {
-    let (name, namespace, spec) = (
-        name_of(release)?,
-        release.home(),
-        release.spec.source.as_ref(),
-    );
-    let keys = read_keys(operator, reader, release).await?;
-    match open_source(operator, reader, namespace, spec).await {
-        Ok((source, _)) => Ok(operator
-            .sources
-            .fetch(&source.verified_by(keys), &name, namespace, pins)
-            .await?),
-        // What this namespace has fetched before stays in service without the credentials.
-        Err(problem) if pins.is_some() => {
-            let source =
-                with_credentials(operator, spec, Credentials::default())?.verified_by(keys);
-            operator
-                .sources
-                .fetch(&source, &name, namespace, pins)
-                .await
-                .map_err(|_| problem)
-        }
-        Err(problem) => Err(problem),
-    }
-}
-
-/// Whether the release is held to digests. One from a local folder follows that folder.
-pub fn is_pinned(operator: &Operator, release: &ClusterStackRelease) -> bool {
-    release.spec.source.is_some()
-        || operator
-            .sources
-            .default_source()
-            .map_or(true, |source| source.is_pinned())
 }

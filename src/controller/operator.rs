@@ -1,25 +1,21 @@
-//! The state that all passes share.
+//! The state that all reconciles share.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
-use kube::runtime::events::{Recorder, Reporter};
-use tokio::time::Instant;
 
-use super::capi::ClusterView;
-use super::interests::Interests;
-use super::metrics::Metrics;
-use super::mirror::Mirror;
-use super::problem::{Context, Problem};
-use super::queue::Queue;
-use super::triggers::{AddonView, CrdView};
-use super::{ClassPolicy, Scope};
+use super::class_policy::ClassPolicy;
+use super::content::Downloader;
+use super::metrics::counters::Metrics;
+use super::runtime::{DependencyIndex, Observe, Queue, Recorder, Requeue, StatusWriter, Store};
+use super::scope::Scope;
+use super::views::{AddonView, CrdView};
+use crate::addon;
 use crate::api::{ClusterStack, ClusterStackRelease};
-use crate::cluster::{Connection, Discovery, FIELD_MANAGER};
-use crate::limits::Limits;
+use crate::capi::ClusterView;
+use crate::cluster::Connection;
+use crate::management::{Management, Reader};
 use crate::source::Sources;
-use crate::template::functions::certificates::SpareKeys;
 
 /// What the operator's flags decide.
 pub struct Settings {
@@ -31,15 +27,11 @@ pub struct Settings {
     pub shard: Option<String>,
     /// What the address of a `spec.source` must start with. If empty, any is allowed.
     pub allowed_sources: Vec<String>,
-    /// What a release may cost.
-    pub limits: Limits,
     /// What class charts may create.
     pub class_policy: ClassPolicy,
-    /// How often a cluster's addons are checked for drift.
-    pub drift_interval: Duration,
-    /// How long an upgrade waits for a Helm hook before it counts as stalled.
-    pub helm_hook_timeout: Duration,
-    /// Passes over ClusterStacks that may work at once.
+    /// What the addon engine works with. Its limits hold for classes too.
+    pub addon: addon::Settings,
+    /// Reconciles of ClusterStacks that may work at once.
     pub stack_concurrency: usize,
     /// The same for ClusterStackReleases.
     pub release_concurrency: usize,
@@ -47,78 +39,46 @@ pub struct Settings {
     pub addon_concurrency: usize,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            namespace: None,
-            scope: Scope::default(),
-            shard: None,
-            allowed_sources: Vec::new(),
-            limits: Limits::default(),
-            class_policy: ClassPolicy::default(),
-            drift_interval: Duration::from_mins(5),
-            helm_hook_timeout: Duration::from_mins(5),
-            stack_concurrency: 10,
-            release_concurrency: 4,
-            addon_concurrency: 10,
-        }
-    }
-}
-
-impl Settings {
-    pub(super) fn watches(&self, namespace: &str) -> bool {
-        self.namespace.as_deref().is_none_or(|own| own == namespace)
-    }
-}
-
 /// A running operator.
 pub struct Operator {
-    pub(super) settings: Settings,
-    pub(super) management: Connection,
+    pub settings: Settings,
+    pub management: Management,
     pub(super) sources: Sources,
     pub(super) metrics: Metrics,
-    pub(super) spare_keys: Arc<SpareKeys>,
     pub(super) recorder: Recorder,
-    pub(super) stacks: Mirror<ClusterStack>,
-    pub(super) releases: Mirror<ClusterStackRelease>,
-    pub(super) addons: Mirror<AddonView>,
-    pub(super) clusters: Mirror<ClusterView>,
-    pub(super) crds: Mirror<CrdView>,
-    pub(super) interests: Interests,
+    pub(super) stacks: Store<ClusterStack>,
+    pub(super) releases: Store<ClusterStackRelease>,
+    pub(super) addons: Store<AddonView>,
+    pub(super) clusters: Store<ClusterView>,
+    pub(super) crds: Store<CrdView>,
+    pub(super) dependencies: DependencyIndex,
     pub(super) stack_queue: Queue,
     pub(super) release_queue: Queue,
     pub(super) addon_queue: Queue,
-    discovery: tokio::sync::Mutex<Option<(Instant, Arc<Discovery>)>>,
 }
 
 impl Operator {
-    /// Prepares an operator. Nothing happens until it is [run](super::run).
+    /// Prepares an operator. Nothing happens until it is run.
     pub fn new(settings: Settings, management: Connection, sources: Sources) -> Arc<Self> {
-        let reporter = Reporter {
-            controller: FIELD_MANAGER.into(),
-            instance: None,
-        };
         Arc::new(Self {
-            recorder: Recorder::new(management.client(), reporter),
+            recorder: Recorder::new(management.clone()),
             metrics: Metrics::new(settings.shard.as_deref()),
-            spare_keys: Arc::default(),
+            management: Management::new(management, settings.namespace.clone()),
             settings,
-            management,
             sources,
-            stacks: Mirror::default(),
-            releases: Mirror::default(),
-            addons: Mirror::default(),
-            clusters: Mirror::default(),
-            crds: Mirror::default(),
-            interests: Interests::default(),
+            stacks: Store::default(),
+            releases: Store::default(),
+            addons: Store::default(),
+            clusters: Store::default(),
+            crds: Store::default(),
+            dependencies: DependencyIndex::default(),
             stack_queue: Queue::default(),
             release_queue: Queue::default(),
             addon_queue: Queue::default(),
-            discovery: tokio::sync::Mutex::default(),
         })
     }
 
-    /// Waits until every mirror has been filled once.
+    /// Waits until every store has been filled once.
     pub(super) async fn synced(&self) {
         tokio::join!(
             self.stacks.synced(),
@@ -134,17 +94,35 @@ impl Operator {
         self.synced().now_or_never().is_some()
     }
 
-    /// The management cluster's APIs, as they were at most `max_age` before this call.
-    pub(super) async fn discovery(&self, max_age: Duration) -> Result<Arc<Discovery>, Problem> {
-        let asked = Instant::now();
-        let mut cached = self.discovery.lock().await;
-        if let Some((_, discovery)) = cached.as_ref().filter(|(at, _)| *at + max_age >= asked) {
-            return Ok(discovery.clone());
+    /// Each queue, with the kind that it is for.
+    pub(super) fn queues(&self) -> [(&'static str, &Queue); 3] {
+        [
+            ("ClusterStack", &self.stack_queue),
+            ("ClusterStackRelease", &self.release_queue),
+            ("ClusterAddon", &self.addon_queue),
+        ]
+    }
+
+    pub(super) fn downloader<'a>(&'a self, reader: Reader<'a>) -> Downloader<'a> {
+        Downloader {
+            sources: &self.sources,
+            allowed_sources: &self.settings.allowed_sources,
+            reader,
         }
-        let at = Instant::now();
-        let discovery = Discovery::fetch(&self.management).await;
-        let discovery = Arc::new(discovery.doing("listing the management cluster's APIs")?);
-        *cached = Some((at, discovery.clone()));
-        Ok(discovery)
+    }
+
+    /// `futile` is kept from one reconcile of an object to the next.
+    pub(super) fn status_writer<'a>(&'a self, futile: &'a mut Option<String>) -> StatusWriter<'a> {
+        StatusWriter {
+            connection: &self.management,
+            recorder: &self.recorder,
+            futile,
+        }
+    }
+}
+
+impl Observe for Operator {
+    fn reconciled(&self, kind: &'static str, requeue: Requeue, took: std::time::Duration) {
+        self.metrics.reconciled(kind, requeue, took);
     }
 }

@@ -4,35 +4,33 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::interests::Party;
-use super::problem::{Context, Problem};
-use super::queue::Key;
-use super::{Operator, capi};
 use crate::api::ObjectReference;
 use crate::cluster::{Kind, Path};
+use crate::key::Key;
+use crate::management::{Context, DISCOVERY_MAX_AGE, Management, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
 
-/// Reads the object in the namespace `home`, if it exists. `reader` gets a pass when it changes.
+/// Reads the object in `own_namespace`, if it exists.
 pub async fn read(
-    operator: &Operator,
-    reader: &Party,
-    home: &str,
+    reader: Reader<'_>,
+    own_namespace: &str,
     reference: &ObjectReference,
 ) -> Result<Option<Json>, Problem> {
-    let (kind, path) = locate(operator, home, reference).await?;
+    let (kind, _) = locate(reader.management, own_namespace, reference).await?;
     let name = reference.name.as_deref().unwrap_or_default();
-    operator.interests.note(reader, &kind, Key::new(home, name));
-    let read = operator.management.get(&path).await;
-    read.doing(format!("reading {} {name}", kind.name))
+    let read = reader.get(&kind, Key::new(own_namespace, name)).await;
+    read.context(format!("reading {} {name}", kind.name))
 }
 
 pub async fn locate(
-    operator: &Operator,
-    home: &str,
+    management: &Management,
+    own_namespace: &str,
     reference: &ObjectReference,
 ) -> Result<(Kind, Path), Problem> {
     let invalid = |why| {
         Err(Problem::stall(
-            "InvalidSpec",
+            Reason::InvalidSpec,
             format!("spec.providerRef {why}"),
         ))
     };
@@ -44,21 +42,26 @@ pub async fn locate(
     if reference
         .namespace
         .as_deref()
-        .is_some_and(|namespace| !namespace.is_empty() && namespace != home)
+        .is_some_and(|namespace| !namespace.is_empty() && namespace != own_namespace)
     {
         return invalid("names another namespace; put the object in this one");
     }
-    for max_age in [capi::DISCOVERY_MAX_AGE, Duration::ZERO] {
-        match operator.discovery(max_age).await?.find(api_version, kind) {
+    for max_age in [DISCOVERY_MAX_AGE, Duration::ZERO] {
+        match management.discovery(max_age).await?.find(api_version, kind) {
             Some(found) if !found.namespaced || found.group.is_empty() => {
                 return invalid("names no provider's kind");
             }
-            Some(found) => return Ok((found.clone(), found.collection(Some(home)).join(name))),
+            Some(found) => {
+                return Ok((
+                    found.clone(),
+                    found.collection(Some(own_namespace)).join(name),
+                ));
+            }
             None => {}
         }
     }
     let message = format!(
         "the cluster does not serve {kind} in {api_version}; install the provider that brings it"
     );
-    Err(Problem::retry("ApiMissing", message))
+    Err(Problem::retry(Reason::ApiMissing, message))
 }

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use kube::core::{Expression, Selector, SelectorExt};
 
-use crate::cluster::digest;
+use crate::digest::digest;
 
 const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 

@@ -1,38 +1,26 @@
-//! The watches, and which passes each change asks for.
+//! The watches, and which reconciles each change asks for.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
+use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::Config;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::Notify;
 
-use super::capi::{self, ClusterView};
-use super::queue::Key;
-use super::{Operator, addon, interests};
+use super::operator::Operator;
+use super::runtime::{Dependent, api};
+use super::views::{AddonView, CrdView};
+use crate::addon;
 use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, ConditionType, annotation};
-use crate::cluster::{Kind, digest};
-
-/// What is kept of a ClusterAddon.
-pub struct AddonView {
-    /// Changes with what people write, and not with what the operator writes.
-    intent: String,
-    /// The conditions that metrics count, and whether each is true.
-    pub conditions: Vec<(ConditionType, bool)>,
-    /// The UID of its workload cluster's `kube-system` Namespace.
-    pub workload: Option<String>,
-}
-
-/// What is kept of a CRD.
-pub struct CrdView {
-    /// Its Cluster API contract labels.
-    pub contracts: BTreeMap<String, String>,
-}
+use crate::capi::{self, ClusterView};
+use crate::cluster::Kind;
+use crate::digest::digest;
+use crate::key::Key;
+use crate::management::{Management, cluster_kind};
 
 /// Runs every watch, for ever.
 pub async fn watch(operator: &Operator) {
@@ -41,14 +29,27 @@ pub async fn watch(operator: &Operator) {
         stacks(operator),
         releases(operator),
         addons(operator),
-        interests::watch(operator),
+        dependencies(operator),
         crds(operator, &cluster_crd_changed),
         clusters(operator, &cluster_crd_changed),
     );
 }
 
+async fn dependencies(operator: &Operator) {
+    let changed = |Dependent { kind, key }| {
+        let queue = operator
+            .queues()
+            .into_iter()
+            .find(|(name, _)| *name == kind);
+        if let Some((_, queue)) = queue {
+            queue.trigger(key);
+        }
+    };
+    (operator.dependencies.watch(&operator.management, changed)).await;
+}
+
 async fn stacks(operator: &Operator) {
-    let api = api(operator, &Kind::of::<ClusterStack>());
+    let api = api(&operator.management, &Kind::of::<ClusterStack>());
     let changed = |key: &Key, old: Option<&ClusterStack>, new: Option<&ClusterStack>| {
         // Provider objects get the stack's labels and annotations.
         let view = |stack: &ClusterStack| digest(&(intent(&stack.metadata), stack.annotations()));
@@ -67,7 +68,7 @@ async fn stacks(operator: &Operator) {
 }
 
 async fn releases(operator: &Operator) {
-    let api = api(operator, &Kind::of::<ClusterStackRelease>());
+    let api = api(&operator.management, &Kind::of::<ClusterStackRelease>());
     let content = |release: &ClusterStackRelease| {
         let conditions = release
             .status
@@ -112,7 +113,7 @@ async fn releases(operator: &Operator) {
 }
 
 async fn addons(operator: &Operator) {
-    let api = api(operator, &Kind::of::<ClusterAddon>());
+    let api = api(&operator.management, &Kind::of::<ClusterAddon>());
     let view = |object| {
         let ClusterAddon {
             mut metadata,
@@ -182,11 +183,11 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
             }
         }
     };
-    let mut served = served_cluster_kind(operator).await;
+    let mut served = served_cluster_kind(&operator.management).await;
     loop {
         let follow = async {
             if let Some(kind) = &served {
-                let api = api(operator, kind);
+                let api = api(&operator.management, kind);
                 let view = |cluster: DynamicObject| Some(ClusterView::of(&json!(cluster)));
                 operator
                     .clusters
@@ -204,7 +205,7 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
                 // Discovery trails the CRD by a moment.
                 for pause in [100, 1000, 5000] {
                     tokio::time::sleep(Duration::from_millis(pause)).await;
-                    let now = served_cluster_kind(operator).await;
+                    let now = served_cluster_kind(&operator.management).await;
                     if now != served {
                         return now;
                     }
@@ -218,10 +219,10 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
     }
 }
 
-async fn served_cluster_kind(operator: &Operator) -> Option<Kind> {
+async fn served_cluster_kind(management: &Management) -> Option<Kind> {
     loop {
-        match operator.discovery(Duration::ZERO).await {
-            Ok(discovery) => return capi::cluster_kind(&discovery, None).cloned(),
+        match management.discovery(Duration::ZERO).await {
+            Ok(discovery) => return cluster_kind(&discovery, None).cloned(),
             Err(problem) => tracing::warn!(error = problem.message, "waiting for the API server"),
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
@@ -237,7 +238,8 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         contracts.retain(|label, _| capi::CONTRACT_LABELS.contains(&label.as_str()));
         Some(CrdView { contracts })
     };
-    let changed = |key: &Key, _: Option<&CrdView>, _: Option<&CrdView>| {
+    let changed = |key: &Key, _: Option<&CrdView>, new: Option<&CrdView>| {
+        (operator.management).note_crd(&key.name, new.map(|crd| &crd.contracts));
         if key.name == capi::CLUSTER_CRD {
             cluster_crd_changed.notify_one();
         }
@@ -258,20 +260,6 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         .crds
         .follow(api, Config::default(), view, changed)
         .await;
-}
-
-/// The objects of a namespaced kind, as far as the operator works on them.
-pub fn api<K: Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>>(
-    operator: &Operator,
-    kind: &Kind,
-) -> Api<K> {
-    let gvk = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.name);
-    let resource = &ApiResource::from_gvk_with_plural(&gvk, &kind.plural);
-    let client = operator.management.client();
-    match &operator.settings.namespace {
-        Some(namespace) => Api::namespaced_with(client, namespace, resource),
-        None => Api::all_with(client, resource),
-    }
 }
 
 fn typed<K: DeserializeOwned>(mut object: DynamicObject) -> Option<K> {

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::Document;
+use super::helm::Helm;
 use super::unknown_keys::{self, KnownKeys};
 use super::{Fault, Findings, KubernetesMinor, METADATA, NameError, ReleaseName, Version};
 use crate::limits::Limits;
@@ -19,6 +20,7 @@ const KUBERNETES: &[&str] = &["versions", "kubernetes"];
 const ADDON: &[&str] = &["versions", "components", "clusterAddon"];
 const KEYS: KnownKeys = &[
     "apiVersion",
+    "helm",
     "versions.clusterStack",
     "versions.kubernetes",
     "versions.components.clusterAddon",
@@ -34,6 +36,8 @@ const KEYS: KnownKeys = &[
 pub struct Metadata {
     /// By convention `metadata.clusterstack.x-k8s.io/v1alpha1`.
     pub api_version: Option<String>,
+    /// The major version of Helm that the release was tested with. With it, charts see their upgrades as under that Helm.
+    pub helm: Option<Helm>,
     /// The versions of the release, of Kubernetes and of the components.
     #[serde(default)]
     #[schemars(!default)]
@@ -88,7 +92,7 @@ pub(super) fn read(
     let Some((mut metadata, document)) = findings.keep(parsed) else {
         return Reading::default();
     };
-    // Each key that the operator acts on is required, so a misspelt one is a fault below.
+    // A required key that is misspelt is a fault below.
     let root = document.parse_untyped(findings);
     let unknown = unknown_keys::find(&root, KEYS);
     unknown_keys::report(&document, &unknown, |_| false, findings);

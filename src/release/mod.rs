@@ -13,6 +13,7 @@ mod fault;
 mod fields;
 #[cfg(test)]
 mod fixture;
+mod helm;
 mod layout;
 mod load;
 mod metadata;
@@ -87,6 +88,11 @@ impl Release {
     /// What its author probably did not intend, as far as loading it shows.
     pub fn warnings(&self) -> &[Fault] {
         &self.warnings
+    }
+
+    /// Whether its addons behave as under Helm's `install` and `upgrade`, because it names its Helm.
+    pub fn follows_helm(&self) -> bool {
+        self.metadata.helm.is_some()
     }
 
     /// The steps of a stage, in order. A single-chart release has one, in the first stage.

@@ -10,6 +10,7 @@ use super::values::with_floats;
 use super::{Fault, METADATA, Release, ReleaseName};
 use crate::chart::{self, Capabilities, Manifest, RenderOptions};
 use crate::limits::Limits;
+use crate::reason::Reason;
 use crate::template::Host;
 use crate::template::generated::Generator;
 
@@ -35,12 +36,12 @@ pub enum RenderError {
 
 impl RenderError {
     /// The reason for a condition.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> Reason {
         match self {
-            Self::ValuesTemplate(_) => "ValuesTemplateFailed",
-            Self::KubeVersion(_) => "KubeVersionUnsupported",
-            Self::Chart(_) => "RenderFailed",
-            Self::ClassMissing(_) => "ClusterClassMissing",
+            Self::ValuesTemplate(_) => Reason::ValuesTemplateFailed,
+            Self::KubeVersion(_) => Reason::KubeVersionUnsupported,
+            Self::Chart(_) => Reason::RenderFailed,
+            Self::ClassMissing(_) => Reason::ClusterClassMissing,
         }
     }
 }
@@ -126,6 +127,18 @@ impl Release {
         host: &mut Host,
         limits: &Limits,
     ) -> Result<RenderedAddon, RenderError> {
+        self.render_upgraded_addon(chart, 0, input, host, limits)
+    }
+
+    /// The same after so many upgrades, which the chart sees only if the release names its Helm.
+    pub fn render_upgraded_addon(
+        &self,
+        chart: &str,
+        upgrades: u64,
+        input: &AddonInput,
+        host: &mut Host,
+        limits: &Limits,
+    ) -> Result<RenderedAddon, RenderError> {
         let addon = self.addons.get(chart).ok_or_else(|| {
             let shipped = enumerate(self.chart_names());
             let message = format!("has no addon chart {chart:?}; its charts: {shipped}");
@@ -142,17 +155,18 @@ impl Release {
         for stronger in input.overrides {
             chart::merge_values(&mut values, &with_floats(stronger));
         }
+        let upgrades = if self.follows_helm() { upgrades } else { 0 };
         let options = RenderOptions {
             release_name: ADDON_RELEASE_NAME,
             namespace: ADDON_NAMESPACE,
             values: &values,
             capabilities: input.capabilities,
             include_crds: true,
-            is_upgrade: false,
+            is_upgrade: upgrades > 0,
             limits,
         };
         Ok(RenderedAddon {
-            objects: render(&addon.chart, &options, host)?,
+            objects: render(&addon.chart, upgrades, &options, host)?,
             warnings,
             values,
         })
@@ -202,7 +216,7 @@ fn render_class(
         limits,
     };
     let lookup = None;
-    let objects = render(class, &options, &mut Host { generator, lookup })?;
+    let objects = render(class, 0, &options, &mut Host { generator, lookup })?;
 
     let expected = name.class_name();
     let classes: Vec<_> = objects.iter().filter_map(as_cluster_class).collect();
@@ -230,10 +244,12 @@ fn as_cluster_class(manifest: &Manifest) -> Option<(&str, &str)> {
 
 fn render(
     packaged: &Packaged,
+    upgrades: u64,
     options: &RenderOptions,
     host: &mut Host,
 ) -> Result<Vec<Manifest>, RenderError> {
-    let rendered = packaged.chart.render(options, host);
+    let revision = upgrades.cast_signed().saturating_add(1);
+    let rendered = packaged.chart.render_revision(revision, options, host);
     let objects = rendered.and_then(|rendered| rendered.objects(options.limits));
     objects.map_err(|error| match error {
         chart::Error::KubeVersion { .. } => RenderError::KubeVersion(packaged.fault(&error)),

@@ -8,7 +8,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use crate::controller::{Operator, objection};
+use crate::controller::{Operator, validate};
 
 /// A review holds two versions of an object, of up to 3 MiB each.
 const MAX_REVIEW_BYTES: usize = 7 << 20;
@@ -34,7 +34,14 @@ async fn review(
         ));
     };
     // Not knowing is a failed call, so the webhook's failurePolicy decides.
-    let found = objection(&operator, kind, &request["oldObject"], &request["object"]).await;
+    let found = validate(
+        &operator.management,
+        &operator.settings.scope,
+        kind,
+        &request["oldObject"],
+        &request["object"],
+    )
+    .await;
     let found = found.map_err(|problem| (StatusCode::SERVICE_UNAVAILABLE, problem.message))?;
     let status = found.map(|message| json!({"code": 403, "message": message}));
     Ok(Json(json!({

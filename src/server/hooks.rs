@@ -7,7 +7,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use crate::controller::{Holdup, Operator, holdup};
+use crate::controller::{Operator, UpgradeGate, upgrade_blocker};
 
 const API_VERSION: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 const RETRY_AFTER_SECONDS: u32 = 10;
@@ -17,7 +17,7 @@ struct Handler {
     hook: &'static str,
     /// The Go operator's, so that an ExtensionConfig made for that one keeps working.
     name: &'static str,
-    holds: Option<Holdup>,
+    holds: Option<UpgradeGate>,
 }
 
 const HANDLERS: [Handler; 3] = [
@@ -29,12 +29,12 @@ const HANDLERS: [Handler; 3] = [
     Handler {
         hook: "BeforeClusterUpgrade",
         name: "before-cluster-upgrade",
-        holds: Some(Holdup::BeforeUpgrade),
+        holds: Some(UpgradeGate::BeforeUpgrade),
     },
     Handler {
         hook: "AfterClusterUpgrade",
         name: "after-cluster-upgrade",
-        holds: Some(Holdup::AfterUpgrade),
+        holds: Some(UpgradeGate::AfterUpgrade),
     },
 ];
 
@@ -101,14 +101,19 @@ impl Handler {
         match self.holds {
             None => Ok(None),
             // The addons now wait for the next upgrade, which this hook would keep from starting.
-            Some(Holdup::AfterUpgrade)
+            Some(UpgradeGate::AfterUpgrade)
                 if request["kubernetesVersion"] != cluster["spec"]["topology"]["version"] =>
             {
                 Ok(None)
             }
-            Some(moment) => holdup(operator, cluster, moment)
-                .await
-                .map_err(|problem| problem.message),
+            Some(moment) => upgrade_blocker(
+                &operator.management,
+                &operator.settings.scope,
+                cluster,
+                moment,
+            )
+            .await
+            .map_err(|problem| problem.message),
         }
     }
 }

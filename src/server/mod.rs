@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 pub use self::admission::admission;
 pub use self::hooks::hooks;
 use self::tls::TlsListener;
-use crate::controller::Operator;
+use crate::controller::{Operator, scrape};
 
 /// Where to listen, as Go programs take it: `host:port`, `:port` for every interface, or `0` for nowhere.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,13 +103,11 @@ pub fn metrics(operator: Arc<Operator>) -> Router {
         header::CONTENT_TYPE,
         "application/openmetrics-text; version=1.0.0; charset=utf-8",
     )];
-    let scrape = move || {
-        let text = operator
-            .scrape()
-            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+    let answer = move || {
+        let text = scrape(&operator).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
         std::future::ready(text.map(|text| (content_type, text)))
     };
-    Router::new().route("/metrics", get(scrape))
+    Router::new().route("/metrics", get(answer))
 }
 
 #[cfg(test)]

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 
 use super::Forbidden;
 use crate::limits::Exceeded;
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
 use crate::release::Faults;
 
 /// A failure to list, download or load. No variant holds a token or a signed URL.
@@ -91,45 +93,42 @@ pub enum Error {
     In { part: String, cause: Box<Self> },
 }
 
-/// What a controller does about an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
-    /// Try again, with growing pauses.
-    Retry,
-    /// Someone probably has to act first, and each try spends the source's quota.
-    RetrySlowly,
-    /// Ask nothing before this time.
-    WaitUntil(Timestamp),
-    /// Only a person can help.
-    Stall,
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self {
+            reason: error.reason(),
+            message: error.to_string(),
+            next: error.next(),
+        }
+    }
 }
 
 impl Error {
     /// The reason for a condition.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> Reason {
         match self {
-            Self::NoDefaultSource => "NoSource",
-            Self::InvalidSource(_) => "InvalidSource",
-            Self::Credentials(_) => "InvalidCredentials",
-            Self::Forbidden { .. } => "UrlRefused",
+            Self::NoDefaultSource => Reason::NoSource,
+            Self::InvalidSource(_) => Reason::InvalidSource,
+            Self::Credentials(_) => Reason::InvalidCredentials,
+            Self::Forbidden { .. } => Reason::UrlRefused,
             Self::Unreachable { .. }
             | Self::Status { .. }
             | Self::BadAnswer { .. }
-            | Self::Unreadable { .. } => "SourceUnavailable",
-            Self::Denied { .. } => "AccessDenied",
-            Self::RateLimited { .. } => "RateLimited",
-            Self::NoRepository { .. } => "RepositoryNotFound",
-            Self::NoTag { .. } | Self::NoFolder { .. } => "ReleaseNotFound",
-            Self::NoChart { .. } => "DependencyNotFound",
-            Self::Uploading => "AssetUploading",
-            Self::Damaged(_) => "DownloadDamaged",
-            Self::TooLarge(_) => "LimitExceeded",
-            Self::NotAsPinned(_) => "PinnedContentUnavailable",
-            Self::Invalid { .. } => "InvalidRelease",
-            Self::Unsigned { .. } => "SignatureMissing",
-            Self::BadSignature { .. } => "SignatureInvalid",
-            Self::BadKey { .. } => "InvalidKey",
-            Self::Exists { .. } => "ReleaseExists",
+            | Self::Unreadable { .. } => Reason::SourceUnavailable,
+            Self::Denied { .. } => Reason::AccessDenied,
+            Self::RateLimited { .. } => Reason::RateLimited,
+            Self::NoRepository { .. } => Reason::RepositoryNotFound,
+            Self::NoTag { .. } | Self::NoFolder { .. } => Reason::ReleaseNotFound,
+            Self::NoChart { .. } => Reason::DependencyNotFound,
+            Self::Uploading => Reason::AssetUploading,
+            Self::Damaged(_) => Reason::DownloadDamaged,
+            Self::TooLarge(_) => Reason::LimitExceeded,
+            Self::NotAsPinned(_) => Reason::PinnedContentUnavailable,
+            Self::Invalid { .. } => Reason::InvalidRelease,
+            Self::Unsigned { .. } => Reason::SignatureMissing,
+            Self::BadSignature { .. } => Reason::SignatureInvalid,
+            Self::BadKey { .. } => Reason::InvalidKey,
+            Self::Exists { .. } => Reason::ReleaseExists,
             Self::In { cause, .. } => cause.reason(),
         }
     }
@@ -159,7 +158,7 @@ impl Error {
             | Self::NoRepository { .. }
             | Self::NoTag { .. }
             | Self::NoChart { .. } => Next::RetrySlowly,
-            Self::RateLimited { until, .. } => Next::WaitUntil(*until),
+            Self::RateLimited { until, .. } => Next::RetryAt(*until),
             Self::In { cause, .. } => cause.next(),
         }
     }

@@ -39,12 +39,13 @@ pub use self::catalog::Described;
 pub use self::charts::Mirror;
 pub use self::cosign::{PublicKeys, SigningKey};
 pub use self::credentials::Credentials;
-pub use self::error::{Auth, Damage, Error, Nearest, Next};
+pub use self::error::{Auth, Damage, Error, Nearest};
 pub use self::fetch::Fetched;
 pub use self::http::{Forbidden, Progress, Traffic};
 pub use self::pins::Pins;
 pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
+pub use crate::problem::Next;
 
 use self::assets::Assets;
 use self::cache::Cache;

@@ -11,7 +11,7 @@ use crate::release::ChartRef;
 /// The digest of each asset and dependency of a release.
 ///
 /// A tenant can edit them, so they say what is wanted and prove nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pins {
     version: Format,
     pub(super) assets: BTreeMap<String, Digest>,
@@ -74,7 +74,7 @@ pub(super) fn label(chart: &ChartRef) -> String {
 }
 
 /// The one format that this version reads and writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "u32", try_from = "u32")]
 struct Format;
 

@@ -16,13 +16,13 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn new(options: &RenderOptions) -> Self {
+    pub fn new(options: &RenderOptions, revision: i64) -> Self {
         let release = Map::from_iter([
             ("Name", options.release_name.into()),
             ("Namespace", options.namespace.into()),
             ("IsUpgrade", options.is_upgrade.into()),
             ("IsInstall", (!options.is_upgrade).into()),
-            ("Revision", Value::Int(1)),
+            ("Revision", Value::Int(revision)),
             ("Service", "Helm".into()),
         ]);
         Self {

@@ -11,10 +11,11 @@ use super::fetch::{FetchArgs, Fetcher};
 use super::location::Location;
 use super::management::{ManagementArgs, block_on};
 use super::{Failure, output};
-use crate::controller::{self, Key, Operator, Preview};
+use crate::addon::{self, Preview};
+use crate::key::Key;
 use crate::limits::Limits;
+use crate::management::Management;
 use crate::release::Release;
-use crate::source::{self, Sources};
 
 const USAGE: &str = "\
 clusterstack diff RELEASE --cluster NAME [OPTIONS]
@@ -70,15 +71,9 @@ async fn against_cluster(
     let (management, namespace) = args.management.connect().await?;
     let namespace = args.namespace.clone().unwrap_or(namespace);
     let cluster = Key::new(namespace, args.cluster.clone().unwrap_or_default());
-    let settings = controller::Settings {
-        limits,
-        ..controller::Settings::default()
-    };
-    // It is never run, and only lends its way of reading.
-    let operator = Operator::new(
-        settings,
-        management,
-        Sources::new(source::Settings::default())?,
+    let (management, settings) = (
+        Management::new(management, None),
+        addon::Settings::new(limits),
     );
-    Ok(controller::preview(&operator, &cluster, Arc::new(release)).await?)
+    Ok(addon::preview(&management, &settings, &cluster, Arc::new(release)).await?)
 }

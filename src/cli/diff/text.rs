@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 use similar::TextDiff;
 
-use crate::controller::{Difference, Preview};
+use crate::addon::{Difference, Preview};
 use crate::yaml;
 
 pub fn describe(preview: &Preview) -> String {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::ArgAction;
 
 use super::logging::LogArgs;
+use crate::addon;
 use crate::cli::Failure;
 use crate::cli::environment::{self, github_api_url, variable};
 use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
@@ -246,13 +247,15 @@ impl Args {
             scope: Scope::new(&self.shard_selector, &self.watch_filter),
             shard: self.shard_selector.shard_name(),
             allowed_sources: self.allowed_source.clone(),
-            limits: self.limits.limits(),
             class_policy: ClassPolicy {
                 kinds: self.allow_class_kind.clone(),
                 namespaces: self.allow_class_namespace.clone(),
             },
-            drift_interval: self.drift_interval,
-            helm_hook_timeout: self.helm_hook_timeout,
+            addon: addon::Settings {
+                drift_interval: self.drift_interval,
+                hook_timeout: self.helm_hook_timeout,
+                ..addon::Settings::new(self.limits.limits())
+            },
             stack_concurrency: self.clusterstack_concurrency.get().into(),
             release_concurrency: self.clusterstackrelease_concurrency.get().into(),
             addon_concurrency: self.clusteraddon_concurrency.get().into(),

@@ -4,39 +4,43 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use super::name::key_for;
-use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, finalizer};
-use crate::cluster::Path;
-use crate::controller::Operator;
-use crate::controller::problem::{Context, Problem};
-use crate::controller::queue::Key;
-use crate::controller::report::{Reported, edit};
+use crate::addon::key_for;
+use crate::api::{ClusterAddon, ClusterAddonSpec, FullClusterAddon, ObjectReference, finalizer};
+use crate::cluster::{Connection, Path};
+use crate::controller::runtime::{Reported, edit};
+use crate::key::Key;
+use crate::management::Context;
+use crate::problem::Problem;
+use crate::reason::Reason;
 
 /// Fails unless the name and `spec.clusterRef` agree, so that a Cluster never has two.
-pub fn check_reference(addon: &ClusterAddon) -> Result<(), Problem> {
+pub fn check_reference(addon: &FullClusterAddon) -> Result<(), Problem> {
     let reference = &addon.spec.cluster_ref;
-    let cluster = Key::new(addon.home(), reference.name.as_deref().unwrap_or_default());
+    let cluster = Key::new(
+        addon.namespace_name(),
+        reference.name.as_deref().unwrap_or_default(),
+    );
     let expected = key_for(&cluster).name;
     if addon.name_any() != expected {
         return Err(Problem::stall(
-            "InvalidSpec",
+            Reason::InvalidSpec,
             format!("the ClusterAddon of that Cluster must be named {expected}"),
         ));
     }
     if reference
         .namespace
         .as_deref()
-        .is_some_and(|namespace| !namespace.is_empty() && namespace != addon.home())
+        .is_some_and(|namespace| !namespace.is_empty() && namespace != addon.namespace_name())
     {
         return Err(Problem::stall(
-            "InvalidSpec",
+            Reason::InvalidSpec,
             "spec.clusterRef names another namespace; put the ClusterAddon beside its Cluster",
         ));
     }
     Ok(())
 }
 
-pub async fn create(operator: &Operator, key: &Key, cluster: &Json) -> Result<(), Problem> {
+pub async fn create(management: &Connection, key: &Key, cluster: &Json) -> Result<(), Problem> {
     let owner = owner_reference(cluster);
     let cluster_ref = ObjectReference {
         api_version: Some(owner.api_version.clone()),
@@ -53,20 +57,19 @@ pub async fn create(operator: &Operator, key: &Key, cluster: &Json) -> Result<()
         },
     );
     addon.owner_references_mut().push(owner);
-    let created = operator
-        .management
+    let created = management
         .create(
             &Path::all::<ClusterAddon>(Some(&key.namespace)),
             &json!(addon),
         )
         .await;
-    created.map(drop).doing("creating the ClusterAddon")
+    created.map(drop).context("creating the ClusterAddon")
 }
 
 /// Makes the Cluster the owner, in place of an earlier one of its name.
-pub async fn adopt(
-    operator: &Operator,
-    addon: &mut ClusterAddon,
+pub async fn set_owner(
+    management: &Connection,
+    addon: &mut FullClusterAddon,
     cluster: &Json,
 ) -> Result<(), Problem> {
     let owner = owner_reference(cluster);
@@ -77,7 +80,7 @@ pub async fn adopt(
     {
         return Ok(());
     }
-    edit(operator, addon, |addon| {
+    edit(management, addon, |addon| {
         let owners = addon.owner_references_mut();
         owners.retain(|known| known.kind != owner.kind);
         let is_controlled = owners.iter().any(|known| known.controller == Some(true));
@@ -90,13 +93,16 @@ pub async fn adopt(
 }
 
 /// Lets a ClusterAddon that is being deleted go. Its addons stay, and go with the cluster.
-pub async fn release(operator: &Operator, addon: &mut ClusterAddon) -> Result<(), Problem> {
+pub async fn remove_finalizer(
+    management: &Connection,
+    addon: &mut FullClusterAddon,
+) -> Result<(), Problem> {
     if addon
         .finalizers()
         .iter()
         .any(|name| name == finalizer::ADDON)
     {
-        edit(operator, addon, |addon| {
+        edit(management, addon, |addon| {
             addon
                 .finalizers_mut()
                 .retain(|name| name != finalizer::ADDON);

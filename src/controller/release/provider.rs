@@ -4,27 +4,25 @@ use kube::ResourceExt;
 use serde_json::Value as Json;
 
 use crate::api::{ClusterStackRelease, ObjectReference};
-use crate::controller::interests::Party;
-use crate::controller::problem::{Context, Next, Problem};
-use crate::controller::report::Reported;
-use crate::controller::{Operator, provider};
-
-const NOT_READY: &str = "ProviderReleaseNotReady";
+use crate::controller::provider;
+use crate::controller::runtime::Reported;
+use crate::management::{Context, Management, Reader};
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
 
 /// Fails unless the object's `status.ready` is true, and then with the object's own reason.
 pub async fn check(
-    operator: &Operator,
-    reader: &Party,
+    reader: Reader<'_>,
     release: &ClusterStackRelease,
     reference: &ObjectReference,
 ) -> Result<(), Problem> {
     let [kind, name] =
         [&reference.kind, &reference.name].map(|part| part.as_deref().unwrap_or_default());
-    let Some(object) = provider::read(operator, reader, release.home(), reference).await? else {
+    let Some(object) = provider::read(reader, release.namespace_name(), reference).await? else {
         let message = format!(
             "{kind} {name} does not exist yet; the ClusterStack makes it from its providerRef"
         );
-        return Err(Problem::wait(NOT_READY, message));
+        return Err(Problem::wait(Reason::ProviderReleaseNotReady, message));
     };
     if object["status"]["ready"] == true {
         return Ok(());
@@ -49,9 +47,9 @@ pub async fn check(
         (1..=128).contains(&reason.len()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
     Err(Problem {
         reason: if is_one_word {
-            reason.to_owned().into()
+            Reason::Foreign(reason.into())
         } else {
-            NOT_READY.into()
+            Reason::ProviderReleaseNotReady
         },
         message: words.join(": "),
         next: Next::Wait,
@@ -59,16 +57,17 @@ pub async fn check(
 }
 
 /// Deletes the object, if the release controls it.
-pub async fn remove(operator: &Operator, release: &ClusterStackRelease) -> Result<(), Problem> {
+pub async fn remove(management: &Management, release: &ClusterStackRelease) -> Result<(), Problem> {
     let Some(reference) = &release.spec.provider_ref else {
         return Ok(());
     };
     // Without its kind there is no such object, and the garbage collector would see to one anyway.
-    let Ok((kind, path)) = provider::locate(operator, release.home(), reference).await else {
+    let Ok((kind, path)) = provider::locate(management, release.namespace_name(), reference).await
+    else {
         return Ok(());
     };
-    let doing = format!("deleting the release's {}", kind.name);
-    let found = operator.management.metadata(&path).await.doing(&doing)?;
+    let what = format!("deleting the release's {}", kind.name);
+    let found = management.metadata(&path).await.context(&what)?;
     let owned = found.filter(|found| {
         let mut owners = found.owner_references.iter().flatten();
         owners.any(|owner| {
@@ -76,7 +75,7 @@ pub async fn remove(operator: &Operator, release: &ClusterStackRelease) -> Resul
         })
     });
     match owned {
-        Some(owned) => operator.management.delete(&path, &owned).await.doing(doing),
+        Some(owned) => management.delete(&path, &owned).await.context(what),
         None => Ok(()),
     }
 }

@@ -6,22 +6,21 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use crate::api::{ClusterStackRelease, ConditionType, Interval, annotation};
-use crate::controller::conditions::Conditions;
-use crate::controller::interests::Party;
-use crate::controller::problem::{Problem, enumerate};
-use crate::controller::queue::Key;
-use crate::controller::report::Reported;
-use crate::controller::{Operator, content};
+use crate::controller::content::{self, Downloader};
+use crate::controller::runtime::{Conditions, Reported};
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::source::{Pins, Upstream};
+use crate::text::enumerate;
 
 /// GitHub gives 60 requests an hour without a token, and each comparison costs one.
 const DEFAULT_INTERVAL: Duration = Duration::from_hours(1);
 
 /// When the source was last compared, and for which request.
 #[derive(Default)]
-pub struct Comparison(Option<(Instant, Option<String>)>);
+pub struct SourceCheck(Option<(Instant, Option<String>)>);
 
-impl Comparison {
+impl SourceCheck {
     pub fn interval(release: &ClusterStackRelease) -> Duration {
         release
             .spec
@@ -40,7 +39,7 @@ impl Comparison {
     /// Sets `MatchesSource`, if a comparison is due. While the source cannot tell, the last answer stands.
     pub async fn update(
         &mut self,
-        operator: &Operator,
+        downloader: Downloader<'_>,
         release: &ClusterStackRelease,
         pins: &Pins,
         conditions: &mut Conditions,
@@ -55,15 +54,11 @@ impl Comparison {
         }
         self.0 = Some((Instant::now(), request));
         let upstream = async {
-            let (source, _) = content::open_source(
-                operator,
-                &Party::Release(Key::of(&release.metadata)),
-                release.home(),
-                release.spec.source.as_ref(),
-            )
-            .await?;
+            let (source, _) = downloader
+                .open_source(release.namespace_name(), release.spec.source.as_ref())
+                .await?;
             Ok::<_, Problem>(
-                operator
+                downloader
                     .sources
                     .compare(&source, &content::name_of(release)?, pins)
                     .await?,
@@ -72,7 +67,7 @@ impl Comparison {
         let difference = match upstream.await {
             Ok(Upstream::Same) => None,
             Ok(Upstream::Changed(assets)) => Some(Problem::retry(
-                "ContentChanged",
+                Reason::ContentChanged,
                 format!(
                     "the source now has other content in {}; the pinned content stays in use until you set the annotation {}",
                     enumerate(assets, ", "),
@@ -80,7 +75,7 @@ impl Comparison {
                 ),
             )),
             Ok(Upstream::Withdrawn) => Some(Problem::retry(
-                "ReleaseWithdrawn",
+                Reason::ReleaseWithdrawn,
                 "the source no longer has this release; the pinned content stays in use for as long as the cache lasts",
             )),
             Err(problem) => {

@@ -7,13 +7,10 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use crate::api::{Channel, ClusterStack, annotation};
-use crate::cluster::digest;
-use crate::controller::Operator;
-use crate::controller::content::open_source;
-use crate::controller::interests::Party;
-use crate::controller::problem::Problem;
-use crate::controller::queue::{Key, Requeue};
-use crate::controller::report::Reported;
+use crate::controller::content::Downloader;
+use crate::controller::runtime::{Reported, Requeue};
+use crate::digest::digest;
+use crate::problem::Problem;
 use crate::release::{Series, Version};
 
 /// A stack that is new or edited shares a listing this young, so that many made at once cost one.
@@ -21,13 +18,13 @@ const RECENT: Duration = Duration::from_secs(10);
 
 /// The versions of one series that a source has published.
 #[derive(Clone, Default)]
-pub struct Offer {
+pub struct Published {
     pub all: BTreeSet<Version>,
     /// Plain versions that are not marked as prereleases.
     pub stable: BTreeSet<Version>,
 }
 
-impl Offer {
+impl Published {
     pub fn on(&self, channel: Channel) -> &BTreeSet<Version> {
         match channel {
             Channel::Stable => &self.stable,
@@ -38,34 +35,30 @@ impl Offer {
 
 /// The last look at the source.
 #[derive(Default)]
-pub struct Listing(Option<Look>);
+pub struct ListingCache(Option<LastListing>);
 
-struct Look {
-    /// Until then its answer stands, a failure too, however often the stack gets a pass.
+struct LastListing {
+    /// Until then its answer stands, a failure too, however often the stack gets a reconcile.
     due: Instant,
     failures: u32,
     /// Changes with the stack's spec and credentials.
     inputs: String,
     request: Option<String>,
-    found: Result<Offer, Problem>,
+    found: Result<Published, Problem>,
 }
 
-impl Listing {
+impl ListingCache {
     pub async fn offer(
         &mut self,
-        operator: &Operator,
+        downloader: Downloader<'_>,
         stack: &ClusterStack,
         series: &Series,
         interval: Duration,
-    ) -> Result<Offer, Problem> {
+    ) -> Result<Published, Problem> {
         let last = self.0.take();
-        let (source, credentials) = open_source(
-            operator,
-            &Party::Stack(Key::of(&stack.metadata)),
-            stack.home(),
-            stack.spec.source.as_ref(),
-        )
-        .await?;
+        let (source, credentials) = downloader
+            .open_source(stack.namespace_name(), stack.spec.source.as_ref())
+            .await?;
         let inputs = digest(&(stack.uid(), stack.metadata.generation, credentials));
         let request = stack.annotations().get(annotation::REQUESTED_AT).cloned();
         let (max_age, failures) = match last {
@@ -81,7 +74,7 @@ impl Listing {
             .await
             .map_err(Problem::from)
             .map(|listed| {
-                let mut offer = Offer::default();
+                let mut offer = Published::default();
                 for release in listed.iter() {
                     let Some(version) = series.version_of(&release.tag) else {
                         continue;
@@ -94,9 +87,9 @@ impl Listing {
                 offer
             });
         let pause = found.as_ref().err().map_or(interval, |problem| {
-            problem.requeue(interval).pause(failures)
+            Requeue::after_problem(problem, interval).pause(failures)
         });
-        let look = Look {
+        let look = LastListing {
             due: Instant::now() + pause,
             failures: if found.is_ok() {
                 0

@@ -16,16 +16,23 @@ use super::provider::Template;
 use crate::api::{
     ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, SourceSpec, finalizer,
 };
+use crate::capi::ClusterView;
 use crate::cluster::Path;
-use crate::controller::problem::{Context, Problem};
-use crate::controller::queue::Key;
-use crate::controller::report::{Reported, edit};
-use crate::controller::{Operator, capi, release};
+use crate::controller::release;
+use crate::controller::runtime::{Reported, Store, edit};
+use crate::controller::scope::Scope;
+use crate::key::Key;
+use crate::management::{Context, Management};
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::{ReleaseName, Series, Version};
 
 /// A stack, as the owner of its releases.
 pub struct Owner<'a> {
-    pub operator: &'a Operator,
+    pub management: &'a Management,
+    pub releases: &'a Store<ClusterStackRelease>,
+    pub clusters: &'a Store<ClusterView>,
+    pub scope: &'a Scope,
     pub stack: &'a ClusterStack,
     pub template: Option<&'a Template<'a>>,
     pub series: &'a Series,
@@ -34,7 +41,7 @@ pub struct Owner<'a> {
 impl Owner<'_> {
     /// The stack's releases by version, as the watch has last seen them.
     pub fn owned(&self) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
-        let releases = &self.operator.releases;
+        let releases = self.releases;
         self.with_facts(releases.filter(|_, release| self.owns(release)))
     }
 
@@ -45,14 +52,15 @@ impl Owner<'_> {
             self.owns(&release)
                 .then(|| (Key::of(&release.metadata), Arc::new(release)))
         };
-        let path = Path::all::<ClusterStackRelease>(Some(self.stack.home()));
-        let listed = self.operator.management.list(&path, if_owned).await;
-        Ok(self.with_facts(listed.doing("listing ClusterStackReleases")?))
+        let path = Path::all::<ClusterStackRelease>(Some(self.stack.namespace_name()));
+        let listed = self.management.list(&path, if_owned).await;
+        Ok(self.with_facts(listed.context("listing ClusterStackReleases")?))
     }
 
     fn owns(&self, release: &ClusterStackRelease) -> bool {
         let mut owners = release.owner_references().iter();
-        release.home() == self.stack.home() && owners.any(|owner| self.is_me(owner))
+        release.namespace_name() == self.stack.namespace_name()
+            && owners.any(|owner| self.is_me(owner))
     }
 
     fn with_facts(
@@ -66,7 +74,6 @@ impl Owner<'_> {
                 ready: release.status.as_ref().is_some_and(|status| status.ready),
                 applied: release::was_applied(&release),
                 in_use: !self
-                    .operator
                     .clusters
                     .keys(|_, cluster| cluster.release.as_ref() == Some(&key))
                     .is_empty(),
@@ -95,7 +102,7 @@ impl Owner<'_> {
     }
 
     async fn claim(&self, key: &Key) -> Result<(), Problem> {
-        match self.operator.releases.get(key) {
+        match self.releases.get(key) {
             Some(release) => self.keep(&release).await,
             None => self.create(key).await,
         }
@@ -121,7 +128,7 @@ impl Owner<'_> {
                     key.name
                 ),
             };
-            return Err(Problem::stall("ReleaseClaimed", message));
+            return Err(Problem::stall(Reason::ReleaseClaimed, message));
         }
         if let Some(controller) = controller
             .as_ref()
@@ -131,7 +138,7 @@ impl Owner<'_> {
                 "ClusterStack {controller} already has the release {}, with another spec.verify; make the two agree",
                 key.name
             );
-            return Err(Problem::stall("ReleaseClaimed", message));
+            return Err(Problem::stall(Reason::ReleaseClaimed, message));
         }
         if controller.is_some() {
             spec = release.spec.clone();
@@ -155,7 +162,7 @@ impl Owner<'_> {
         owners.retain(|owner| !self.is_me(owner));
         let is_shared = owners.iter().any(is_stack);
         let is_going = !is_shared && release.metadata.deletion_timestamp.is_some();
-        if is_going || !capi::users_of(self.operator, &key).await?.is_empty() {
+        if is_going || !self.management.users_of(&key).await?.is_empty() {
             return Ok(());
         }
         self.confirm_spec().await?;
@@ -167,18 +174,17 @@ impl Owner<'_> {
             "deleting a release that is neither wanted nor in use"
         );
         let deleted = self
-            .operator
             .management
             .delete(&release.path(), &release.metadata)
             .await;
-        deleted.doing(format!("deleting ClusterStackRelease {}", key.name))
+        deleted.context(format!("deleting ClusterStackRelease {}", key.name))
     }
 
-    /// Fails if the stack was edited since this pass read it, which a slow source makes long ago.
+    /// Fails if the stack was edited since this reconcile read it, which a slow source makes long ago.
     async fn confirm_spec(&self) -> Result<(), Problem> {
         let (read, path) = (&self.stack.metadata, self.stack.path());
-        let live = self.operator.management.metadata(&path).await;
-        let is_current = (live.doing("reading the ClusterStack")?)
+        let live = self.management.metadata(&path).await;
+        let is_current = (live.context("reading the ClusterStack")?)
             .is_some_and(|live| live.uid == read.uid && live.generation == read.generation);
         is_current.then_some(()).ok_or_else(Problem::reread)
     }
@@ -187,20 +193,15 @@ impl Owner<'_> {
         let mut release = ClusterStackRelease::new(&key.name, self.release_spec(key));
         release.owner_references_mut().push(self.reference(true));
         release.finalizers_mut().push(finalizer::RELEASE.into());
-        let scope = &self.operator.settings.scope;
+        let scope = self.scope;
         scope.hand_down(self.stack.labels(), &mut release.metadata.labels);
         let collection = Path::all::<ClusterStackRelease>(Some(&key.namespace));
-        match self
-            .operator
-            .management
-            .create(&collection, &json!(release))
-            .await
-        {
-            // The mirror lags. When it catches up, there is another pass.
+        match self.management.create(&collection, &json!(release)).await {
+            // The store lags. When it catches up, there is another reconcile.
             Err(error) if error.is_conflict() => Ok(()),
             created => created
                 .map(drop)
-                .doing(format!("creating ClusterStackRelease {}", key.name)),
+                .context(format!("creating ClusterStackRelease {}", key.name)),
         }
     }
 
@@ -210,11 +211,11 @@ impl Owner<'_> {
         owners: &[OwnerReference],
         spec: &ClusterStackReleaseSpec,
     ) -> Result<(), Problem> {
-        edit(self.operator, &mut release.clone(), |release| {
+        edit(self.management, &mut release.clone(), |release| {
             *release.owner_references_mut() = owners.to_vec();
             release.spec = spec.clone();
             if self.controls(release) {
-                let scope = &self.operator.settings.scope;
+                let scope = self.scope;
                 scope.hand_down(self.stack.labels(), &mut release.metadata.labels);
             }
         })
@@ -231,12 +232,14 @@ impl Owner<'_> {
             .find(|owner| is_stack(owner) && owner.controller == Some(true) && !self.is_me(owner));
         let Some(other) = other else { return Ok(None) };
         let found = self
-            .operator
             .management
-            .metadata(&Path::of::<ClusterStack>(self.stack.home(), &other.name))
+            .metadata(&Path::of::<ClusterStack>(
+                self.stack.namespace_name(),
+                &other.name,
+            ))
             .await;
         Ok(found
-            .doing(format!("reading ClusterStack {}", other.name))?
+            .context(format!("reading ClusterStack {}", other.name))?
             .and_then(|found| found.name))
     }
 
@@ -259,7 +262,7 @@ impl Owner<'_> {
             series: self.series.clone(),
             version: version.clone(),
         };
-        Key::new(self.stack.home(), name.object_name())
+        Key::new(self.stack.namespace_name(), name.object_name())
     }
 
     fn reference(&self, controller: bool) -> OwnerReference {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::release::Version;
 
 /// What the spec asks for.
-pub struct Wish {
+pub struct Wanted {
     pub versions: BTreeSet<Version>,
     /// Whether the newest stable release is wanted too.
     pub subscribed: bool,
@@ -33,16 +33,20 @@ pub struct Plan {
 }
 
 /// `published` is the source's stable versions, or `None` while they cannot be listed.
-pub fn plan(wish: &Wish, published: Option<&BTreeSet<Version>>, owned: &[Owned]) -> Plan {
-    let mut wanted = wish.versions.clone();
+pub fn plan(
+    wanted_by_spec: &Wanted,
+    published: Option<&BTreeSet<Version>>,
+    owned: &[Owned],
+) -> Plan {
+    let mut wanted = wanted_by_spec.versions.clone();
     let mut kept: Vec<_> = newest(owned.iter().filter(|release| release.ready))
         .into_iter()
         .collect();
     kept.extend(newest(owned.iter().filter(|release| release.applied)));
     match published {
-        Some(published) if wish.subscribed => wanted.extend(published.last().cloned()),
+        Some(published) if wanted_by_spec.subscribed => wanted.extend(published.last().cloned()),
         // It may be the one that the last listing named.
-        None if wish.subscribed => kept.extend(newest(
+        None if wanted_by_spec.subscribed => kept.extend(newest(
             owned.iter().filter(|release| release.version.is_stable()),
         )),
         _ => {}
@@ -79,7 +83,7 @@ mod tests {
     /// `owned` is in order of creation; `+` marks a ready release, `~` one that was ready, and `*` one in use.
     /// `auto` in `spec` subscribes. The result is `wanted / surplus`.
     fn planned(spec: &str, published: Option<&str>, owned: &str) -> String {
-        let wish = Wish {
+        let wanted_by_spec = Wanted {
             versions: versions(&spec.replace("auto", "")),
             subscribed: spec.contains("auto"),
         };
@@ -93,7 +97,8 @@ mod tests {
                 in_use: word.contains('*'),
             })
             .collect();
-        let Plan { wanted, surplus } = plan(&wish, published.map(versions).as_ref(), &owned);
+        let Plan { wanted, surplus } =
+            plan(&wanted_by_spec, published.map(versions).as_ref(), &owned);
         let words = |list: Vec<Version>| {
             list.iter()
                 .map(Version::to_string)

@@ -8,11 +8,13 @@ use serde_json::{Map, Value as Json, json};
 use crate::api::{ClusterStack, ClusterStackRelease, ObjectReference, annotation};
 use crate::chart::Manifest;
 use crate::cluster::{self, Comparison, Inventory, LiveObjects, OnImmutable, Target};
-use crate::controller::interests::Party;
-use crate::controller::problem::{Context, Problem};
-use crate::controller::queue::Key;
-use crate::controller::report::Reported;
-use crate::controller::{Operator, outcome, provider};
+use crate::controller::class_policy::ClassPolicy;
+use crate::controller::provider;
+use crate::controller::runtime::Reported;
+use crate::key::Key;
+use crate::management::{Context, Management, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
 
 /// The template that a stack names, and the kind that it is a template of.
 pub struct Template<'a> {
@@ -37,7 +39,7 @@ impl<'a> Template<'a> {
             .and_then(|kind| kind.strip_suffix("Template"));
         let kind = kind.filter(|kind| !kind.is_empty()).ok_or_else(|| {
             Problem::stall(
-                "InvalidSpec",
+                Reason::InvalidSpec,
                 "spec.providerRef must name a kind that ends in Template",
             )
         })?;
@@ -58,19 +60,20 @@ impl<'a> Template<'a> {
     /// Gives each release that the stack controls an object that agrees with the template.
     pub async fn apply(
         &self,
-        operator: &Operator,
+        reader: Reader<'_>,
+        policy: &ClassPolicy,
         stack: &ClusterStack,
         releases: Vec<&ClusterStackRelease>,
     ) -> Result<(), Problem> {
-        let (management, reader) = (&operator.management, Party::Stack(Key::of(&stack.metadata)));
-        let template = provider::read(operator, &reader, stack.home(), self.reference).await?;
+        let management = reader.management;
+        let template = provider::read(reader, stack.namespace_name(), self.reference).await?;
         let template = template.ok_or_else(|| {
             let (kind, name) = (
                 self.kind,
                 self.reference.name.as_deref().unwrap_or_default(),
             );
             Problem::wait(
-                "ProviderTemplateNotFound",
+                Reason::ProviderTemplateNotFound,
                 format!("{kind}Template {name} of spec.providerRef does not exist; create it"),
             )
         })?;
@@ -78,39 +81,39 @@ impl<'a> Template<'a> {
             source: "spec.providerRef".into(),
             object: self.instantiate(&template["spec"]["template"], stack, release),
         };
-        let discovery = operator.discovery(Duration::from_secs(1)).await?;
+        let discovery = management.discovery(Duration::from_secs(1)).await?;
         let resolved = cluster::resolve(
             releases.iter().map(manifest).collect(),
             &discovery,
-            stack.home(),
+            stack.namespace_name(),
         );
-        outcome::check(&[], &resolved.unresolved)?;
+        cluster::check(&[], &resolved.unresolved)?;
 
         for object in &resolved.objects {
-            (operator.settings.class_policy).check(&object.id, stack.home())?;
-            let key = Key::new(stack.home(), &object.id.name);
-            operator.interests.note(&reader, &object.kind, key);
+            policy.check(&object.id, stack.namespace_name())?;
+            let key = Key::new(stack.namespace_name(), &object.id.name);
+            reader.track(&object.kind, key);
         }
-        let (mut live, doing) = (LiveObjects::default(), "applying the provider objects");
+        let (mut live, what) = (LiveObjects::default(), "applying the provider objects");
         live.read(management, &resolved.objects)
             .await
-            .doing(doing)?;
+            .context(what)?;
         let target = |object| Target::new(object, &Inventory::default());
         let mut targets: Vec<_> = resolved.objects.into_iter().map(target).collect();
-        let observed = live.compare(management, &mut targets).await.doing(doing)?;
+        let observed = live.compare(management, &mut targets).await.context(what)?;
         let mut due = Vec::new();
         for target in targets {
             let id = &target.object.id;
             if !matches!(observed[id], Comparison::Equal { .. })
                 && let Some(release) = releases.iter().find(|it| it.name_any() == id.name)
-                && is_still_live(operator, release).await?
+                && is_still_live(management, release).await?
             {
                 due.push(target);
             }
         }
         let discovery = &mut (*discovery).clone();
         let outcomes = cluster::apply(management, discovery, &due, OnImmutable::Refuse).await;
-        outcome::check(&outcomes.doing(doing)?, &[])
+        cluster::check(&outcomes.context(what)?, &[])
     }
 
     fn instantiate(
@@ -149,9 +152,12 @@ impl<'a> Template<'a> {
 }
 
 /// Whether the release exists as the watch has shown it. One that is going must not get its object back.
-async fn is_still_live(operator: &Operator, seen: &ClusterStackRelease) -> Result<bool, Problem> {
-    let live = operator.management.metadata(&seen.path()).await;
-    let live = live.doing(format!("reading ClusterStackRelease {}", seen.name_any()))?;
+async fn is_still_live(
+    management: &Management,
+    seen: &ClusterStackRelease,
+) -> Result<bool, Problem> {
+    let live = management.metadata(&seen.path()).await;
+    let live = live.context(format!("reading ClusterStackRelease {}", seen.name_any()))?;
     Ok(live.is_some_and(|live| {
         live.uid == seen.metadata.uid
             && live.deletion_timestamp.is_none()

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::plan::{Owned, Wish, newest};
+use super::plan::{Owned, Wanted, newest};
 use crate::api::{ClusterStack, ClusterStackRelease, Condition, ConditionType, ReleaseSummary};
-use crate::controller::problem::{Next, Problem};
-use crate::controller::report::Report;
+use crate::controller::runtime::Report;
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
 use crate::release::{ReleaseName, Series, Version};
 
 const MAX_AVAILABLE_VERSIONS: usize = 100;
@@ -70,7 +71,7 @@ pub fn describe(
             .message
             .as_ref()?;
         Some(Problem::wait(
-            "InUse",
+            Reason::InUse,
             format!("release {}: {message}", facts.version),
         ))
     });
@@ -89,7 +90,7 @@ pub fn describe(
 
     let none = usable
         .is_empty()
-        .then(|| Problem::wait("NoReleaseReady", "no release is ready yet"));
+        .then(|| Problem::wait(Reason::NoReleaseReady, "no release is ready yet"));
     report
         .conditions
         .set(ConditionType::ClusterStackReleaseAvailable, none.as_ref());
@@ -98,7 +99,7 @@ pub fn describe(
 /// A stack is ready when each release that it wants is. A failed listing matters only if nothing else serves.
 pub fn readiness(
     series: &Series,
-    wish: &Wish,
+    wanted_by_spec: &Wanted,
     wanted: &BTreeSet<Version>,
     owned: &Releases,
     listing: Option<Problem>,
@@ -113,14 +114,14 @@ pub fn readiness(
 
     if !wanted.is_empty() || owned.iter().any(|(facts, _)| facts.ready) {
         Ok(())
-    } else if wish.subscribed {
+    } else if wanted_by_spec.subscribed {
         let message = format!(
             "the source has no stable release tagged {series}-v<N>; publish one, or check provider, name and kubernetesVersion"
         );
-        Err(listing.unwrap_or_else(|| Problem::wait("NoReleaseFound", message)))
+        Err(listing.unwrap_or_else(|| Problem::wait(Reason::NoReleaseFound, message)))
     } else {
         Err(Problem::stall(
-            "NoVersions",
+            Reason::NoVersions,
             "no release is asked for; add one to spec.versions, or use autoSubscribe on the stable channel",
         ))
     }
@@ -141,8 +142,8 @@ fn unready(
         why.unwrap_or("it is being downloaded and applied")
     );
     Some(match found(ConditionType::Stalled) {
-        Some(_) => Problem::stall("ReleaseStalled", message),
-        None => Problem::wait("ReleaseNotReady", message),
+        Some(_) => Problem::stall(Reason::ReleaseStalled, message),
+        None => Problem::wait(Reason::ReleaseNotReady, message),
     })
 }
 

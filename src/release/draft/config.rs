@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::limits::Limits;
 use crate::release::document::Document;
+use crate::release::helm::Helm;
 use crate::release::unknown_keys::{self, KnownKeys, UnknownKey};
 use crate::release::{Fault, Findings, KubernetesMinor, NameError, Series};
 
@@ -15,7 +16,7 @@ pub const CONFIG_FILES: [&str; 3] = ["csctl.yaml", "csmctl.yaml", FLAT_FILE];
 /// The one that has its keys at the top.
 const FLAT_FILE: &str = "stack.yaml";
 
-const FLAT_KEYS: KnownKeys = &["provider", "clusterStackName", "kubernetesVersion"];
+const FLAT_KEYS: KnownKeys = &["provider", "clusterStackName", "kubernetesVersion", "helm"];
 const NESTED_KEYS: KnownKeys = &[
     "apiVersion",
     "config.provider.type",
@@ -23,6 +24,7 @@ const NESTED_KEYS: KnownKeys = &[
     "config.provider.config",
     "config.clusterStackName",
     "config.kubernetesVersion",
+    "config.helm",
 ];
 
 /// Which cluster stack this folder is the source of. An unknown key is a warning.
@@ -50,6 +52,8 @@ struct Parts {
     cluster_stack_name: String,
     /// The Kubernetes version, such as `v1.32.5`. Its first two numbers are part of a tag.
     kubernetes_version: String,
+    /// The major version of Helm that the release was tested with. With it, charts see their upgrades as under that Helm.
+    helm: Option<Helm>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,6 +75,7 @@ struct Stated {
     provider: Option<String>,
     cluster_stack_name: Option<String>,
     kubernetes_version: Option<String>,
+    helm: Option<Helm>,
 }
 
 struct File {
@@ -94,12 +99,13 @@ impl File {
                 provider: Some(config.provider.name),
                 cluster_stack_name: Some(config.cluster_stack_name),
                 kubernetes_version: Some(config.kubernetes_version),
+                helm: config.helm,
             });
             (stated, NESTED_KEYS)
         };
         let stated = findings.keep(stated)?;
         let root = document.parse_untyped(findings);
-        // Such a key was meant to name the release, and would not.
+        // Such a key was meant to decide something of the release, and would not.
         let loses = |key: &UnknownKey| {
             let meant = key.meant.unwrap_or_default();
             FLAT_KEYS.iter().any(|name| meant.ends_with(name))
@@ -196,6 +202,8 @@ pub struct Config {
     pub series: Series,
     /// With a leading `v`.
     pub kubernetes: String,
+    /// The Helm that its releases name.
+    pub helm: Option<Helm>,
 }
 
 impl Config {
@@ -216,6 +224,7 @@ impl Config {
         let series = Series::new(provider?, name?, kubernetes);
         Some(Self {
             file: first.name,
+            helm: files.iter().find_map(|file| file.stated.helm),
             series: findings.keep(series.map_err(|error| first.fault(KUBERNETES.key, error)))?,
             kubernetes: format!("v{}", kubernetes.trim_start_matches('v')),
         })

@@ -103,8 +103,13 @@ impl Draft {
             addon,
             node_image,
         } = stamp;
+        let helm = self
+            .config
+            .helm
+            .map(|helm| format!("helm: {helm}\n"))
+            .unwrap_or_default();
         let metadata = format!(
-            "apiVersion: metadata.clusterstack.x-k8s.io/v1alpha1\nversions:\n  clusterStack: {class}\n  kubernetes: {}\n  \
+            "apiVersion: metadata.clusterstack.x-k8s.io/v1alpha1\n{helm}versions:\n  clusterStack: {class}\n  kubernetes: {}\n  \
              components:\n    clusterAddon: {addon}\n    nodeImage: {node_image}\n",
             self.config.kubernetes
         );

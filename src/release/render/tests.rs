@@ -164,7 +164,7 @@ fn an_excluded_kubernetes_version_has_its_own_reason() {
     let chart = format!("{}kubeVersion: <1.30.0", chart_file("echo", "v2"));
     let fixture = Fixture::multi_stage().addon("cni/Chart.yaml", &chart);
     let error = render_addon(&fixture, "cni", &[]).unwrap_err();
-    assert_eq!(error.reason(), "KubeVersionUnsupported");
+    assert_eq!(error.reason(), Reason::KubeVersionUnsupported);
     let message = error.to_string();
     assert!(
         message.contains("<1.30.0") && message.contains("1.32.5"),
@@ -182,7 +182,7 @@ fn a_failed_values_template_names_its_file_and_quotes_no_value() {
         "a: {{ index .Cluster.spec.token \"a\" }}",
     ] {
         let error = with_template(template).unwrap_err();
-        assert_eq!(error.reason(), "ValuesTemplateFailed");
+        assert_eq!(error.reason(), Reason::ValuesTemplateFailed);
         assert_starts(&[error.to_string()], &["cluster-addon-values.yaml:"]);
         assert!(!error.to_string().contains(SECRET), "{error}");
     }
@@ -205,7 +205,7 @@ fn a_failed_chart_names_its_asset_and_quotes_no_value() {
     ] {
         let fixture = Fixture::multi_stage().addon(&format!("cni/{file}"), text);
         let error = render_addon(&fixture, "cni", &[json!({"password": SECRET})]).unwrap_err();
-        assert_eq!(error.reason(), "RenderFailed");
+        assert_eq!(error.reason(), Reason::RenderFailed);
         assert_starts(&[error.to_string()], &[&format!("{ADDON}/cni")]);
         assert!(error.to_string().contains(file), "{error}");
         assert!(!error.to_string().contains(SECRET), "{error}");

@@ -148,6 +148,11 @@ impl Entry {
         }
     }
 
+    /// Whether it is a reading of the clock.
+    pub fn is_clock(&self) -> bool {
+        matches!(self.content, Content::Clock {})
+    }
+
     /// Whether it is a certificate that signs others.
     pub fn is_authority(&self) -> bool {
         self.certificate()

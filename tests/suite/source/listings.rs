@@ -121,7 +121,7 @@ async fn a_rate_limit_holds_every_request_with_that_token_until_the_reset() {
 
         let listed = fixture.source(token).list(FRESH).await;
         let next = refused(listed, "RateLimited", &[asked]).next();
-        let Next::WaitUntil(until) = next else {
+        let Next::RetryAt(until) = next else {
             panic!("{next:?}")
         };
         let latest = Timestamp::now() + Duration::from_secs(seconds + 2);
@@ -141,7 +141,7 @@ async fn requests_go_on_after_the_reset() {
     (fixture.github).rate_limit(None, RateLimit::Secondary, Duration::from_secs(2));
     let source = fixture.source("");
     let mut listed = source.list(FRESH).await;
-    while let Err(Next::WaitUntil(until)) = listed.as_ref().map_err(Error::next) {
+    while let Err(Next::RetryAt(until)) = listed.as_ref().map_err(Error::next) {
         tokio::time::sleep(Timestamp::now().duration_until(until).unsigned_abs()).await;
         listed = source.list(FRESH).await;
     }

@@ -110,7 +110,7 @@ fn name(stack: &Stack) -> ReleaseName {
 fn refused<T: Debug>(result: Result<T, Error>, reason: &str, parts: &[&str]) -> Error {
     let error = result.expect_err(reason);
     let message = error.to_string();
-    assert_eq!(error.reason(), reason, "{message}");
+    assert_eq!(error.reason().as_str(), reason, "{message}");
     for part in parts {
         assert!(message.contains(part), "no {part:?} in: {message}");
     }

@@ -1,0 +1,86 @@
+//! What spares a cluster's next reconcile some work. Losing it costs a render, and no write.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::cluster::{Answered, ObjectId};
+use crate::release::Outline;
+
+/// What one reconcile of a cluster leaves in memory for the next.
+#[derive(Default)]
+pub struct Cache {
+    /// With the digest of the release's content.
+    outline: Option<(String, Arc<Outline>)>,
+    /// The version of the state Secret that all below goes with.
+    state_version: Option<String>,
+    /// The charts that are applied whole at the target.
+    pub(super) applied: BTreeMap<String, CachedRender>,
+    /// The charts that are applied whole at the revision that they are held at.
+    pub(super) held: BTreeMap<String, CachedRender>,
+    /// The digest of each live object that others have changed, and that still equals its render.
+    pub(super) compared: BTreeMap<ObjectId, String>,
+    /// The latest resource version at which each running hook was seen.
+    pub(super) hook_versions: BTreeMap<ObjectId, String>,
+    /// When drift was last checked, and the digest of what asked for that check.
+    pub(super) checked: Option<(Instant, String)>,
+    /// Polls grow rarer from this time on.
+    last_activity: Option<Instant>,
+}
+
+/// Enough of a render to tell whether another would give the same.
+pub(super) struct CachedRender {
+    /// The digest of what it was rendered from.
+    pub inputs: String,
+    pub lookups: Vec<Answered>,
+    /// When to render it again in any case, to renew its certificates.
+    pub until: Timestamp,
+    pub warnings: Vec<String>,
+}
+
+impl Cache {
+    /// The outline of the release with this digest, if that is the cached one.
+    pub fn outline(&self, content: &str) -> Option<Arc<Outline>> {
+        let (known, outline) = self.outline.as_ref()?;
+        (known == content).then(|| outline.clone())
+    }
+
+    /// Empties the cache, and keeps the outline of another release.
+    pub fn reset(&mut self, content: String, outline: Outline) -> Arc<Outline> {
+        *self = Self::default();
+        self.outline.insert((content, Arc::new(outline))).1.clone()
+    }
+
+    /// Drops what is cached if the state Secret changed since the last reconcile, or that one failed.
+    pub(super) fn begin(&mut self, state_version: Option<&String>) {
+        let last = self.state_version.take();
+        if state_version.is_none() || last.as_ref() != state_version {
+            *self = Self {
+                outline: self.outline.take(),
+                last_activity: self.last_activity,
+                ..Self::default()
+            };
+        }
+    }
+
+    pub(super) fn end(&mut self, state_version: Option<String>) {
+        self.state_version = state_version;
+    }
+
+    /// Drops the renders of all charts but those to keep.
+    pub(super) fn retain_charts(&mut self, keep: impl Fn(&str) -> bool) {
+        self.applied.retain(|chart, _| keep(chart));
+        self.held.retain(|chart, _| keep(chart));
+    }
+
+    pub(super) fn mark_activity(&mut self) {
+        self.last_activity = Some(Instant::now());
+    }
+
+    pub(super) fn idle_for(&mut self) -> Duration {
+        (self.last_activity.get_or_insert_with(Instant::now)).elapsed()
+    }
+}

@@ -1,0 +1,182 @@
+//! Bringing one chart to the target revision.
+
+use super::adopt::inherit;
+use super::cache::{Cache, CachedRender};
+use super::hooks::HookRun;
+use super::plan::Plan;
+use super::render::{Rendered, Renderer};
+use super::request::Request;
+use super::state::{HookPhase, Installed};
+use super::workload::unreachable;
+use super::writer::{Due, Writer};
+use crate::cluster::{self, Entry, ObjectId, Target};
+use crate::digest::digest;
+use crate::problem::Problem;
+use crate::reason::Reason;
+
+/// What all charts of one reconcile are applied with.
+#[derive(Clone, Copy)]
+pub struct Charts<'a> {
+    pub request: &'a Request<'a>,
+    pub renderer: &'a Renderer<'a>,
+    /// Whether this reconcile checks for drift, and so also asks the charts' lookups again.
+    pub checks_drift: bool,
+}
+
+/// What applying a chart has shown about the others.
+#[derive(Default)]
+pub struct Discoveries {
+    /// A first install has come upon its own objects.
+    pub has_found_install: bool,
+    /// These charts render an object that another one has dropped, and had left it to that one.
+    pub successors: Vec<String>,
+}
+
+impl Charts<'_> {
+    /// Applies what differs of the chart, between its hooks.
+    pub async fn apply(
+        self,
+        chart: &str,
+        plan: &Plan<'_>,
+        writer: &mut Writer<'_>,
+        cache: &mut Cache,
+        discoveries: &mut Discoveries,
+    ) -> Result<(), Problem> {
+        let progress = plan.progress();
+        let inputs = digest(&(
+            self.inputs_digest(chart, writer),
+            progress.run,
+            plan.wanted(),
+        ));
+        if self
+            .is_fresh(chart, cache.applied.get(chart), &inputs, writer)
+            .await?
+        {
+            return Ok(());
+        }
+        cache.applied.remove(chart);
+        let state = &writer.store.state;
+        let mut rendered = self.renderer.render(chart, state, &writer.workload).await?;
+        let ids = rendered.ids();
+        if ids.is_empty() && state.is_installed(chart) {
+            let message = "it had objects and now renders none, so nothing is pruned; to remove it, add it to spec.disabledCharts";
+            return Err(Problem::stall(Reason::EmptyRender, message));
+        }
+        let is_bare = state.inventory.entries().next().is_none();
+        let had_predecessor = self.request.had_predecessor;
+        let (live, is_adopted) =
+            inherit(chart, &mut rendered, self.renderer, had_predecessor, writer).await?;
+        discoveries.has_found_install |= is_adopted && is_bare;
+
+        let state = &mut writer.store.state;
+        discoveries
+            .successors
+            .extend(state.successors_of(chart, &ids));
+        let generated = std::mem::take(&mut rendered.generated);
+        state
+            .take_render(chart, &self.renderer.revision.name(), ids, generated)
+            .is_adopted |= is_adopted;
+
+        let mut objects = std::mem::take(&mut rendered.resolved.objects);
+        objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
+        let due = writer.select_due(objects, live).await?;
+        let written = self.write(chart, due, &rendered, writer, cache).await;
+        written.map_err(|problem| rendered.secrets.hide_in(problem))?;
+        cache
+            .applied
+            .insert(chart.into(), rendered.into_cached(inputs));
+        Ok(())
+    }
+
+    /// Changes with anything that the chart's render could.
+    pub fn inputs_digest(self, chart: &str, writer: &Writer) -> String {
+        let apis = writer.workload.discovery.api_versions();
+        digest(&(
+            self.renderer.inputs.digest(chart),
+            apis,
+            self.renderer.revision.name(),
+        ))
+    }
+
+    /// Whether a render would find nothing to do.
+    pub async fn is_fresh(
+        self,
+        chart: &str,
+        cached: Option<&CachedRender>,
+        inputs: &str,
+        writer: &Writer<'_>,
+    ) -> Result<bool, Problem> {
+        let is_valid =
+            |it: &&CachedRender| it.inputs == inputs && jiff::Timestamp::now() < it.until;
+        let Some(cached) = cached
+            .filter(is_valid)
+            .filter(|_| !has_suspects(chart, writer))
+        else {
+            return Ok(false);
+        };
+        for lookup in cached.lookups.iter().filter(|_| self.checks_drift) {
+            match lookup.still_holds(&writer.workload.connection).await {
+                Ok(true) => {}
+                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                Ok(false) | Err(_) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    async fn write(
+        self,
+        chart: &str,
+        mut due: Due,
+        rendered: &Rendered,
+        writer: &mut Writer<'_>,
+        cache: &mut Cache,
+    ) -> Result<(), Problem> {
+        let secrets = &rendered.secrets;
+        let run = HookRun::new(chart, &writer.store.state, self.request);
+        let [before, after] =
+            [HookPhase::Pre, HookPhase::Post].map(|it| rendered.hooks.of(run.is_new, it));
+        if !before.objects.is_empty() {
+            // As in Helm, a hook may use what the chart's `crds/` folder declares.
+            let crds = due.targets.extract_if(.., |Target { object, .. }| {
+                object.source.contains("/crds/") && !object.source.contains("/templates/")
+            });
+            writer.apply(&crds.collect::<Vec<_>>(), secrets).await?;
+        }
+        run.run(HookPhase::Pre, before, writer, cache).await?;
+
+        writer.store.state.chart_mut(chart).installed = Some(Installed {
+            revision: self.renderer.revision.name(),
+            kubernetes: self.renderer.inputs.version().into(),
+            before_move: None,
+        });
+        let applied = writer.apply(&due.targets, secrets).await;
+        let unresolved = &rendered.resolved.unresolved;
+        writer.log.unresolved.extend_from_slice(unresolved);
+        let problems = [applied, cluster::check(&[], unresolved)]
+            .into_iter()
+            .filter_map(Result::err);
+        Problem::combine(problems.chain(due.blocked).collect())?;
+        run.run(HookPhase::Post, after, writer, cache).await
+    }
+}
+
+pub fn has_suspects(chart: &str, writer: &Writer) -> bool {
+    let state = &writer.store.state;
+    let ids = (state.charts.get(chart).into_iter()).flat_map(|it| it.installed_objects());
+    ids.filter_map(|id| state.inventory.get(id))
+        .any(|entry| writer.findings.is_suspect(entry))
+}
+
+/// Of several charts that render one object, the last decides, or they would take turns for ever.
+fn is_overruled(id: &ObjectId, chart: &str, plan: &Plan<'_>, writer: &Writer) -> bool {
+    let state = &writer.store.state;
+    let later = plan
+        .wanted()
+        .iter()
+        .skip_while(|name| **name != chart)
+        .skip(1);
+    let mut later = later.filter_map(|name| state.charts.get(*name));
+    later.any(|other| other.run == plan.progress().run && other.objects.contains(id))
+        && state.inventory.get(id).is_some_and(Entry::is_applied)
+}

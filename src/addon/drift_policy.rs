@@ -1,0 +1,56 @@
+//! What a ClusterAddon's `spec.drift` means for one object.
+
+use crate::api::{ClusterAddonSpec, DriftIgnore, DriftMode};
+use crate::cluster::{Desired, Inventory, ObjectId, OnDrift, Target};
+
+#[derive(Clone, Copy, Default)]
+pub struct DriftPolicy<'a> {
+    pub mode: DriftMode,
+    pub ignore: &'a [DriftIgnore],
+}
+
+impl<'a> DriftPolicy<'a> {
+    pub fn of(spec: &'a ClusterAddonSpec) -> Self {
+        spec.drift
+            .as_ref()
+            .map_or_else(Self::default, |drift| Self {
+                mode: drift.mode,
+                ignore: &drift.ignore,
+            })
+    }
+
+    pub fn on_drift(self) -> OnDrift {
+        match self.mode {
+            DriftMode::Repair => OnDrift::Repair,
+            DriftMode::Report | DriftMode::Off => OnDrift::Report,
+        }
+    }
+
+    /// Whether neither the drift nor the health of the object counts.
+    pub fn ignores(self, id: &ObjectId) -> bool {
+        self.rules_for(id).any(|rule| rule.paths.is_empty())
+    }
+
+    /// The object as a target whose ignored fields keep their live values.
+    pub fn target(self, object: Desired, inventory: &Inventory) -> Target {
+        let paths = self.rules_for(&object.id).flat_map(|rule| &rule.paths);
+        let paths: Vec<_> = paths.map(String::as_str).collect();
+        Target::new(object, inventory).ignoring(&paths)
+    }
+
+    fn rules_for(self, id: &ObjectId) -> impl Iterator<Item = &'a DriftIgnore> {
+        self.ignore.iter().filter(move |rule| matches(rule, id))
+    }
+}
+
+pub fn matches(rule: &DriftIgnore, id: &ObjectId) -> bool {
+    let namespace = id.namespace.as_deref().unwrap_or_default();
+    [
+        (&rule.group, &*id.group),
+        (&rule.kind, &id.kind),
+        (&rule.namespace, namespace),
+        (&rule.name, &id.name),
+    ]
+    .into_iter()
+    .all(|(wanted, found)| wanted.as_deref().is_none_or(|wanted| wanted == found))
+}

@@ -1,0 +1,200 @@
+//! Renders a chart so that what it generated before stays where it is.
+//!
+//! Two things would move a value. `lookup` finds the chart's own objects once they are applied, so
+//! the chart takes another path: those `answers` are frozen until the release or the values change.
+//! And the ledger tells like calls apart by their order: so each value's `landing` is recorded, and
+//! when the output changes, `matching` gives each call the value that its field had.
+//!
+//! While nothing changes, all of this takes one render.
+
+mod answers;
+mod landing;
+mod locate;
+mod matching;
+mod output;
+mod placement;
+mod renderer;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use self::answers::{Frozen, Precedence};
+use self::placement::{Placed, place};
+use self::renderer::Renderer;
+pub use self::stored::Generated;
+use crate::cluster::{Discovery, Query};
+use crate::release::{RenderError, RenderedAddon};
+use crate::template::functions::certificates::SpareKeys;
+use crate::template::generated::{Digest, Entry, Facts, Made};
+use crate::template::{Host, Lookup};
+
+/// A chart with its values, and the cluster that it is for.
+pub struct Request<'a> {
+    /// Renders the chart once, as it is after so many upgrades.
+    pub render: &'a dyn Fn(&mut Host, u64) -> Result<RenderedAddon, RenderError>,
+    pub occasion: Occasion,
+    /// Whether new values count as an upgrade.
+    pub values_are_upgrades: bool,
+    /// The digest of the release's content.
+    pub release: Digest,
+    pub cluster: &'a dyn Lookup,
+    pub discovery: &'a Discovery,
+    /// Where objects go that name no namespace.
+    pub namespace: &'a str,
+    pub now: Timestamp,
+    /// How long the renders that only locate values may take together.
+    pub probe_time: Duration,
+    pub purpose: Purpose,
+}
+
+/// Where a render stands in the life of its chart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Occasion {
+    /// It is the first render for another release.
+    pub is_move: bool,
+    /// The chart is not installed yet, so nothing counts as an upgrade.
+    pub is_install: bool,
+}
+
+impl Occasion {
+    pub const UNCHANGED: Self = Self {
+        is_move: false,
+        is_install: false,
+    };
+}
+
+pub enum Purpose {
+    /// With keys that were made ahead, if there are any.
+    Apply(Option<Arc<SpareKeys>>),
+    /// Hides the chart's own objects, and makes new values cheaply and at a much later time.
+    Rehearse,
+}
+
+/// The render to use.
+pub struct Settled {
+    pub addon: RenderedAddon,
+    /// What the next render starts from.
+    pub generated: Generated,
+    pub has_new_values: bool,
+    /// The lookups that the cluster answered. None if there were too many to remember.
+    pub live_queries: Option<Vec<Query>>,
+    pub next_renewal: Option<Timestamp>,
+    pub expiring_authorities: Vec<Facts>,
+}
+
+pub fn settle(request: &Request, previous: &Generated) -> Result<Settled, RenderError> {
+    let Placed { run, generated } = place_for_occasion(request, previous)?;
+    let old = previous.ledger.entries();
+    let renewable: BTreeSet<_> = (old.values().filter(|entry| !entry.is_authority()))
+        .filter_map(Entry::recipe)
+        .collect();
+    let is_new = |call: &Made| {
+        let entry = run.ledger.entries().get(&call.key);
+        entry != old.get(&call.key)
+            && !renewable.contains(&call.recipe)
+            && !old.values().any(|it| Some(it) == entry)
+    };
+    Ok(Settled {
+        has_new_values: run.calls.iter().any(is_new),
+        addon: run.output.into_addon(),
+        generated,
+        live_queries: run.lookups.live_queries,
+        next_renewal: run.next_renewal,
+        expiring_authorities: run.expiring_authorities,
+    })
+}
+
+/// Only a render shows whether the values are new. If they are, it is made again as an upgrade.
+fn place_for_occasion(request: &Request, previous: &Generated) -> Result<Placed, RenderError> {
+    let from = |start: &Generated| {
+        let renderer = Renderer::new(request, start.upgrades);
+        match request.purpose {
+            Purpose::Rehearse => rehearse(&renderer, start),
+            Purpose::Apply(_) if start.inputs.is_none() => begin(&renderer, start),
+            Purpose::Apply(_) => resume(&renderer, start),
+        }
+    };
+    if !request.occasion.is_move {
+        let placed = from(previous);
+        let is_same = (placed.as_ref()).is_ok_and(|it| it.generated.inputs == previous.inputs);
+        if is_same || !request.values_are_upgrades || previous.inputs.is_none() {
+            return placed;
+        }
+    }
+    from(&previous.for_upgrade(request.occasion.is_install))
+}
+
+/// Replays the frozen answers, and thaws them if the release or the values have changed.
+fn resume(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderError> {
+    let frozen = previous.answers.without_old_certificates(renderer.now());
+    let kept = match place(renderer, previous, &frozen) {
+        Ok(kept) => kept,
+        Err(error) if frozen.is_empty() => return Err(error),
+        // A new version may need something that only the live objects have.
+        Err(_) => {
+            let thawed = renderer.run(previous, &previous.ledger, &frozen, Precedence::Live)?;
+            return place(renderer, previous, &thawed.lookups.frozen);
+        }
+    };
+    let (start, frozen) = (&kept.generated, &kept.generated.answers);
+    if start.inputs == previous.inputs || frozen.is_empty() {
+        return Ok(kept);
+    }
+
+    // It starts from `kept`, so that both renders have the same value in a new field.
+    let live = renderer.run(start, &start.ledger, frozen, Precedence::Live)?;
+    let mut answers = live.lookups.frozen;
+    // A chart that renders an object only while it is missing would now have it pruned.
+    answers.extend(frozen.filtered(|id| !live.output.owns(id)));
+    if answers == *frozen {
+        return Ok(kept);
+    }
+    let thawed = place(renderer, start, &answers)?;
+    let is_alike = (thawed.run.output).differs_only_in_checksums(&kept.run.output);
+    Ok(if is_alike { kept } else { thawed })
+}
+
+/// Without stored answers, the cluster may hold the render that found the chart's own objects, or
+/// the one that made them. Takes the one that is closer to the live objects.
+fn begin(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderError> {
+    let mut found = place(renderer, previous, &Frozen::default())?;
+    let Some(Ok(hidden)) = hide_own(renderer, previous, &found) else {
+        return Ok(found);
+    };
+    let [of_found, of_hidden] = renderer.distances([&found.run.output, &hidden.run.output])?;
+    if of_hidden < of_found {
+        return Ok(hidden);
+    }
+    found.generated.learn_spares_from(&hidden.generated);
+    Ok(found)
+}
+
+fn rehearse(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderError> {
+    let found = place(renderer, previous, &Frozen::default())?;
+    // Some charts render only where their objects exist.
+    Ok(hide_own(renderer, previous, &found)
+        .and_then(Result::ok)
+        .unwrap_or(found))
+}
+
+/// The render that finds none of the chart's own objects. None if `found` is that already.
+fn hide_own(
+    renderer: &Renderer,
+    previous: &Generated,
+    found: &Placed,
+) -> Option<Result<Placed, RenderError>> {
+    let (own, labelled) = (found.run.output.ids(), &found.run.lookups.labelled);
+    if labelled.is_empty() && !found.run.lookups.found_own {
+        return None;
+    }
+    // A labelled object may be one that the chart leaves out once it exists, or another chart's.
+    let all = Frozen::absent(own.iter().chain(labelled));
+    let hidden = place(renderer, previous, &all);
+    Some(hidden.or_else(|_| place(renderer, previous, &Frozen::absent(own))))
+}

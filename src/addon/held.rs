@@ -1,0 +1,91 @@
+//! Repairing a chart that cannot move to the target yet, from the revision that it has.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::cache::Cache;
+use super::chart::{Charts, has_suspects};
+use super::generated::Occasion;
+use super::inputs::Inputs;
+use super::plan::Plan;
+use super::render::Renderer;
+use super::writer::Writer;
+use crate::capi;
+use crate::cluster::{LiveObjects, ObjectId};
+use crate::digest::digest;
+use crate::problem::Problem;
+
+/// Applies what differs of the chart. No hook runs, and nothing is pruned.
+///
+/// `was_tried` says that this reconcile has tried to move the chart, and could not.
+pub async fn repair_held(
+    charts: Charts<'_>,
+    chart: &str,
+    was_tried: bool,
+    plan: &Plan<'_>,
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<(), Problem> {
+    let (request, state) = (charts.request, &writer.store.state);
+    let known = &state.charts[chart];
+    let Some((installed, revision)) = (known.installed.as_ref())
+        .filter(|it| !was_tried || it.revision != request.target.name())
+        .and_then(|it| Some((it, state.history.get(&it.revision)?.clone())))
+    else {
+        return Ok(());
+    };
+    let digest = digest(&(charts.inputs_digest(chart, writer), &installed.revision));
+    if (was_tried && !has_suspects(chart, writer))
+        || charts
+            .is_fresh(chart, cache.held.get(chart), &digest, writer)
+            .await?
+    {
+        return Ok(());
+    }
+    cache.held.remove(chart);
+
+    // The Cluster already names the new class and version, which this chart must not act on yet.
+    let outline = request.releases.load(&revision).await?.outline();
+    let mut inputs = Inputs::gather(request, &outline, &revision.addon_values).await?;
+    capi::set_topology(
+        &mut inputs.cluster,
+        &outline.name.class_name(),
+        &installed.kubernetes,
+    );
+    let renderer = Renderer {
+        revision: &revision,
+        outline: &outline,
+        inputs: Arc::new(inputs),
+        ..*charts.renderer
+    };
+    let generated = known.installed_generated().clone();
+    let mut rendered = renderer
+        .render_from(chart, generated, Occasion::UNCHANGED, &writer.workload)
+        .await?;
+
+    let state = &mut writer.store.state;
+    let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
+    // A copy, since only a render of the target may end what was inherited.
+    (state.inherited.clone()).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    let mut objects = std::mem::take(&mut rendered.resolved.objects);
+    let is_own = |id: &ObjectId| {
+        let mut others = state.charts.iter().filter(|(name, _)| *name != chart);
+        !others.any(|(_, other)| {
+            other.installed_objects().contains(id) && other.run >= state.charts[chart].run
+        })
+    };
+    // In a chart that is about to move or go, only what was applied comes back.
+    let is_moving = was_tried || !plan.wanted().contains(&chart);
+    objects.retain(|it| is_own(&it.id) && (!is_moving || state.inventory.is_current(it)));
+    let generated = std::mem::take(&mut rendered.generated);
+    (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
+
+    let due = writer.select_due(objects, LiveObjects::default()).await?;
+    let applied = writer.apply(&due.targets, &rendered.secrets).await;
+    Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
+    cache
+        .held
+        .insert(chart.into(), rendered.into_cached(digest));
+    Ok(())
+}

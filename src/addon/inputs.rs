@@ -1,0 +1,95 @@
+//! Everything in the management cluster that a cluster's addons are rendered from.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::request::Request;
+use super::values::Overrides;
+use crate::api::Values;
+use crate::capi;
+use crate::digest::digest;
+use crate::limits::Limits;
+use crate::problem::Problem;
+use crate::release::{Outline, Stage};
+
+pub struct Inputs {
+    pub cluster: Json,
+    /// A failure is kept only if no values template reads the object.
+    pub control_plane: Result<Option<Json>, Problem>,
+    pub infra_cluster: Option<Json>,
+    pub overrides: Overrides,
+    pub limits: Limits,
+    /// The digest of what all charts share.
+    shared: String,
+}
+
+impl Inputs {
+    /// Reads them for the release of `outline`.
+    pub async fn gather(
+        request: &Request<'_>,
+        outline: &Outline,
+        stack_values: &BTreeMap<String, Values>,
+    ) -> Result<Self, Problem> {
+        let (reader, mut cluster) = (request.reader, request.cluster.clone());
+        let key = capi::key_of(&cluster);
+        // Templates are written for the API version of the release's own ClusterClass.
+        let version = outline.cluster_api_version.as_deref();
+        if version
+            .is_some_and(|version| cluster["apiVersion"] != format!("{}/{version}", capi::GROUP))
+            && let Some(converted) = reader.management.read_cluster(&key, version).await?
+        {
+            cluster = converted;
+        }
+        let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty();
+        let referenced = |field, is_watched: bool| {
+            if is_watched {
+                reader
+            } else {
+                reader.untracked()
+            }
+            .referenced(&cluster, field)
+        };
+        let (control_plane, infra_cluster, overrides) = tokio::join!(
+            referenced("controlPlaneRef", outline.reads_control_plane || is_gated),
+            referenced("infrastructureRef", outline.reads_infra_cluster),
+            Overrides::gather(reader, &key.namespace, request.spec, stack_values),
+        );
+        let read = |object: &Result<Option<Json>, Problem>, is_read: bool| match object {
+            _ if !is_read => Ok(None),
+            Ok(object) => Ok(object.as_ref().map(capi::content_digest)),
+            Err(problem) => Err(problem.clone()),
+        };
+        let shared = digest(&(
+            capi::content_digest(&cluster),
+            read(&control_plane, outline.reads_control_plane)?,
+            read(&infra_cluster, outline.reads_infra_cluster)?,
+            request.requested_at,
+        ));
+        Ok(Self {
+            cluster,
+            control_plane,
+            infra_cluster: infra_cluster.unwrap_or_default(),
+            overrides,
+            limits: request.settings.limits,
+            shared,
+        })
+    }
+
+    /// Changes with anything that the chart's render could.
+    pub fn digest(&self, chart: &str) -> String {
+        digest(&(&self.shared, self.overrides.digest(chart)))
+    }
+
+    /// Changes when the release or the chart's values do.
+    pub fn occasion(&self, chart: &str, release: &str) -> String {
+        digest(&(release, self.overrides.digest(chart)))
+    }
+
+    /// The Kubernetes version that the Cluster asks for.
+    pub fn version(&self) -> &str {
+        self.cluster["spec"]["topology"]["version"]
+            .as_str()
+            .unwrap_or_default()
+    }
+}

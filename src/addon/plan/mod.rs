@@ -1,0 +1,334 @@
+//! What to do next for a cluster, in either release form. It does no I/O.
+//!
+//! A release becomes a list of tasks: the steps of its stages, then an apply for each chart that
+//! those leave out, then a prune. Each reconcile walks that list from the top. Waits and deletes are
+//! done once, and the stored progress skips them afterwards. Applies are never skipped, which is
+//! how new values arrive and drift is repaired.
+
+#[cfg(test)]
+mod tests;
+
+use super::state::{Operation, Phase, Progress, State};
+use crate::api::{StagePhase, StageStatus};
+use crate::digest::digest;
+use crate::release::{Action, Outline, Stage, Step, Wait};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task<'a> {
+    AwaitBefore(&'a str, &'a Wait),
+    Apply(&'a str),
+    /// Remove the chart's objects, but none that another wanted chart renders.
+    Delete(&'a str),
+    AwaitAfter(&'a str, &'a Wait),
+    /// Wait until the control plane has the Cluster's version.
+    AwaitControlPlane,
+    /// Remove what no wanted chart renders.
+    Prune,
+}
+
+/// One reconcile's walk through the tasks.
+pub struct Plan<'a> {
+    steps: Vec<(Stage, &'a Step)>,
+    /// Each with its place in `steps`, if it comes from one.
+    tasks: Vec<(Task<'a>, Option<usize>)>,
+    /// How many tasks come from stages. The stored progress counts these alone.
+    staged: usize,
+    disabled: &'a [String],
+    wanted: Vec<&'a str>,
+    progress: Progress,
+    cursor: usize,
+    failed: Vec<usize>,
+}
+
+impl<'a> Plan<'a> {
+    /// `found` is the class whose addons the cluster has, for when the state does not say.
+    pub fn new(
+        outline: &'a Outline,
+        disabled: &'a [String],
+        state: &State,
+        found: Option<&str>,
+    ) -> Self {
+        let mut progress = resume(state.progress.as_ref(), outline.name.class_name(), found);
+        let stages: &[Stage] = match progress.operation {
+            Operation::Install => &[Stage::AfterControlPlaneInitialized],
+            Operation::Upgrade => &[Stage::BeforeClusterUpgrade, Stage::AfterClusterUpgrade],
+        };
+        let steps: Vec<_> = (stages.iter())
+            .flat_map(|&stage| outline.steps(stage).iter().map(move |step| (stage, step)))
+            .collect();
+        let mut tasks = staged_tasks(&steps);
+        let staged = tasks.len();
+
+        // The release's content may have been replaced, and the count with it.
+        let listed = digest(
+            &tasks
+                .iter()
+                .map(|(task, _)| task.label())
+                .collect::<Vec<_>>(),
+        );
+        if progress.tasks != listed {
+            (progress.tasks, progress.done) = (listed, 0);
+        }
+        if progress.reached == Phase::Settled {
+            progress.done = staged;
+        }
+
+        let followers = followers(outline, &steps, state);
+        tasks.extend(
+            followers
+                .into_iter()
+                .map(|chart| (Task::Apply(chart), None)),
+        );
+        let mut wanted = survivors(tasks.iter().map(|(task, _)| *task));
+        wanted.retain(|chart| !disabled.iter().any(|name| name == chart));
+        tasks.push((Task::Prune, None));
+        Self {
+            steps,
+            tasks,
+            staged,
+            disabled,
+            wanted,
+            progress,
+            cursor: 0,
+            failed: Vec::new(),
+        }
+    }
+
+    /// The charts that are installed in the end, in the order of their last apply.
+    pub fn wanted(&self) -> &[&'a str] {
+        &self.wanted
+    }
+
+    /// What to store. It changes with [`next`](Self::next) and [`finish`](Self::finish).
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// The task to do now, which must be [finished](Self::finish). None ends the reconcile.
+    pub fn next(&mut self) -> Option<Task<'a>> {
+        loop {
+            self.note_phase();
+            let &(task, _) = self.tasks.get(self.cursor)?;
+            if self.is_held(task) {
+                return None;
+            }
+            if !self.is_skipped(task) {
+                return Some(task);
+            }
+            self.finish(true);
+        }
+    }
+
+    /// Takes in whether the task is done. One that is still waiting is not.
+    pub fn finish(&mut self, is_done: bool) {
+        if !is_done {
+            self.failed.push(self.cursor);
+        } else if self.progress.done == self.cursor && self.cursor < self.staged {
+            self.progress.done += 1;
+        }
+        self.cursor += 1;
+    }
+
+    /// Takes the release as installed, since its objects were found: no wait and no delete is repeated.
+    pub fn adopt(&mut self) {
+        if self.progress.operation == Operation::Upgrade {
+            return;
+        }
+        self.progress = Progress {
+            done: self.staged,
+            reached: Phase::Settled,
+            was_installed: true,
+            is_adopted: true,
+            ..self.progress.clone()
+        };
+    }
+
+    fn note_phase(&mut self) {
+        let progress = &mut self.progress;
+        let is_stopped =
+            (self.failed.iter()).any(|&index| !matches!(self.tasks[index].0, Task::Apply(_)));
+        progress.was_installed |= self.cursor == self.staged && !is_stopped;
+        let reached = match self.tasks.get(self.cursor) {
+            _ if !self.failed.is_empty() => Phase::Begun,
+            None => Phase::Settled,
+            Some((Task::AwaitControlPlane, _)) => Phase::Prepared,
+            Some(_) => Phase::Begun,
+        };
+        progress.reached = progress.reached.max(reached);
+    }
+
+    /// Whether an earlier task of this reconcile keeps this one, and all after it, from running.
+    fn is_held(&self, task: Task) -> bool {
+        let Some(&last) = self.failed.last() else {
+            return false;
+        };
+        if !matches!(self.tasks[last].0, Task::Apply(_)) {
+            return true;
+        }
+        if self.cursor < self.progress.done {
+            return false;
+        }
+        // An upgrade's order may be what keeps the cluster running. In a first install nothing
+        // runs yet, and it may be the last chart that lets any pod start.
+        let is_upgrading =
+            self.progress.operation == Operation::Upgrade && self.progress.reached < Phase::Settled;
+        match task {
+            Task::Apply(_) | Task::AwaitBefore(..) => is_upgrading,
+            Task::AwaitAfter(..) => is_upgrading || last + 1 == self.cursor,
+            Task::Delete(_) | Task::AwaitControlPlane | Task::Prune => true,
+        }
+    }
+
+    fn is_skipped(&self, task: Task) -> bool {
+        let (_, step) = self.tasks[self.cursor];
+        let done = self.progress.done;
+        match task {
+            _ if step.is_some_and(|step| self.is_disabled(self.steps[step].1)) => true,
+            // A delete is not undone by the apply before it, once it has begun.
+            Task::Apply(chart) => {
+                let mut begun = self.tasks.iter().take(done + 1).skip(self.cursor);
+                begun.any(|(later, _)| *later == Task::Delete(chart))
+                    || self.disabled.iter().any(|name| name == chart)
+            }
+            Task::Delete(_) if self.progress.is_adopted => true,
+            _ => self.cursor < done,
+        }
+    }
+
+    fn is_disabled(&self, step: &Step) -> bool {
+        step.action == Action::Apply && self.disabled.contains(&step.name)
+    }
+
+    /// Whether the chart is disabled, or the walk has come to a task that removes it.
+    pub fn is_removing(&self, chart: &str) -> bool {
+        let mut reached = self.tasks.iter().take(self.cursor.max(self.progress.done));
+        self.disabled.iter().any(|name| name == chart)
+            || reached.any(|(task, _)| match task {
+                Task::Delete(name) => *name == chart,
+                Task::Prune => !self.wanted.contains(&chart),
+                _ => false,
+            })
+    }
+
+    /// The stage that is under way.
+    pub fn stage(&self) -> Option<Stage> {
+        let mut rest = self.tasks[self.progress.done.min(self.staged)..self.staged].iter();
+        rest.find_map(|(_, step)| Some(self.steps[(*step)?].0))
+    }
+
+    /// `status.stages`, for the walk so far.
+    pub fn status(&self) -> Vec<StageStatus> {
+        let phase = |index: usize| {
+            let mut own =
+                (self.tasks.iter().enumerate()).filter(|(_, (_, step))| *step == Some(index));
+            let reached = self.cursor.max(self.progress.done);
+            let open = own.find(|(at, _)| self.failed.contains(at) || *at >= reached);
+            match open.map(|(at, (task, _))| (self.failed.contains(&at), task)) {
+                _ if self.is_disabled(self.steps[index].1) => StagePhase::Disabled,
+                None => StagePhase::Done,
+                Some((false, _)) => StagePhase::Pending,
+                Some((true, Task::AwaitBefore(..))) => StagePhase::WaitingBefore,
+                Some((true, Task::AwaitAfter(..))) => StagePhase::WaitingAfter,
+                Some((true, _)) => StagePhase::Working,
+            }
+        };
+        let line = |(index, (stage, step)): (usize, &(Stage, &Step))| StageStatus {
+            stage: Some(stage.to_string()),
+            name: Some(step.name.clone()),
+            action: Some(step.action.as_str().into()),
+            phase: Some(phase(index).as_str().into()),
+        };
+        self.steps.iter().enumerate().map(line).collect()
+    }
+}
+
+impl<'a> Task<'a> {
+    /// What identifies it in the stored progress.
+    fn label(self) -> [&'a str; 3] {
+        match self {
+            Self::AwaitBefore(chart, wait) => ["before", chart, &wait.conditions],
+            Self::Apply(chart) => ["apply", chart, ""],
+            Self::Delete(chart) => ["delete", chart, ""],
+            Self::AwaitAfter(chart, wait) => ["after", chart, &wait.conditions],
+            Self::AwaitControlPlane => ["control plane", "", ""],
+            Self::Prune => ["prune", "", ""],
+        }
+    }
+
+    fn of(step: &'a Step) -> Self {
+        match step.action {
+            Action::Apply => Self::Apply(&step.name),
+            Action::Delete => Self::Delete(&step.name),
+        }
+    }
+}
+
+/// The stored progress if it is this release's, and else a new one. The old one is dropped wherever it stood.
+fn resume(stored: Option<&Progress>, release: String, found: Option<&str>) -> Progress {
+    let (run, was_installed, is_adopted) = match stored {
+        Some(stored) if stored.release == release => return stored.clone(),
+        Some(stored) => (stored.run.saturating_add(1), stored.was_installed, false),
+        None => (1, found.is_some(), found.is_some()),
+    };
+    let is_there = is_adopted && found == Some(&release);
+    Progress {
+        release,
+        run,
+        operation: if was_installed && !is_there {
+            Operation::Upgrade
+        } else {
+            Operation::Install
+        },
+        tasks: String::new(),
+        done: 0,
+        reached: if is_there {
+            Phase::Settled
+        } else {
+            Phase::Begun
+        },
+        was_installed,
+        is_adopted,
+    }
+}
+
+fn staged_tasks<'a>(steps: &[(Stage, &'a Step)]) -> Vec<(Task<'a>, Option<usize>)> {
+    let first_after = steps
+        .iter()
+        .position(|(stage, _)| *stage == Stage::AfterClusterUpgrade);
+    let mut tasks = Vec::new();
+    for (index, (_, step)) in steps.iter().enumerate() {
+        if first_after == Some(index) {
+            tasks.push((Task::AwaitControlPlane, None));
+        }
+        let own = [
+            (step.wait_for_pre_condition.as_ref()).map(|wait| Task::AwaitBefore(&step.name, wait)),
+            Some(Task::of(step)),
+            (step.wait_for_post_condition.as_ref()).map(|wait| Task::AwaitAfter(&step.name, wait)),
+        ];
+        tasks.extend(own.into_iter().flatten().map(|task| (task, Some(index))));
+    }
+    tasks
+}
+
+/// The shipped charts that no step names, and that a first install would leave or the cluster already has.
+fn followers<'a>(outline: &'a Outline, steps: &[(Stage, &Step)], state: &State) -> Vec<&'a str> {
+    let first = outline.steps(Stage::AfterControlPlaneInitialized);
+    let mut charts = survivors(first.iter().map(Task::of));
+    let unlisted = (outline.charts.iter())
+        .filter(|chart| state.is_installed(chart) && first.iter().all(|step| step.name != **chart));
+    charts.extend(unlisted.map(String::as_str));
+    charts.retain(|chart| steps.iter().all(|(_, step)| step.name != *chart));
+    charts
+}
+
+/// The charts whose last task is an apply, in the order of those.
+fn survivors<'a>(tasks: impl Iterator<Item = Task<'a>>) -> Vec<&'a str> {
+    let mut charts = Vec::new();
+    for task in tasks {
+        if let Task::Apply(chart) | Task::Delete(chart) = task {
+            charts.retain(|known| *known != chart);
+            charts.extend((task == Task::Apply(chart)).then_some(chart));
+        }
+    }
+    charts
+}

@@ -1,0 +1,287 @@
+//! What moving a cluster to a release would do. Nothing is written.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::drift_policy::DriftPolicy;
+use super::inputs::Inputs;
+use super::name::key_for;
+use super::plan::Plan;
+use super::render::Renderer;
+use super::request::{Releases, Request, Settings};
+use super::revision::{Origin, Revision};
+use super::state::{HookPhase, State};
+use super::store::read_state;
+use super::values::Secrets;
+use super::workload::{Workload, unreachable};
+use crate::api::{ClusterAddon, ClusterAddonSpec, ClusterStackRelease, Values};
+use crate::capi::{self, ClusterView};
+use crate::cluster::{
+    self, Change, ChangeSet, Desired, Entry, KeepReason, LiveObjects, ObjectId, OnDrift, Path,
+    Refusal, Target,
+};
+use crate::key::Key;
+use crate::management::{Context, Management, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::Release;
+use crate::source::Pins;
+
+/// One object, before and after. It may hold Secret values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    /// The object.
+    pub id: ObjectId,
+    /// None if it is added.
+    pub before: Option<Json>,
+    /// None if it is pruned.
+    pub after: Option<Json>,
+}
+
+/// The outcome of a move.
+#[derive(Default)]
+pub struct Preview {
+    /// The objects that would be added, changed or pruned.
+    pub differences: Vec<Difference>,
+    /// The hooks that would run, and the objects that would be spared.
+    pub notes: Vec<String>,
+    /// What the server would refuse.
+    pub refusals: Vec<String>,
+    secrets: Vec<Secrets>,
+}
+
+impl Preview {
+    /// Hides the values that `valuesFrom` takes from Secrets, wherever a chart has put them.
+    pub fn hide(&self, text: &mut String) {
+        self.secrets.iter().for_each(|secrets| secrets.hide(text));
+    }
+}
+
+/// A release that is loaded already, whatever the revision.
+struct Loaded(Arc<Release>);
+
+impl Releases for Loaded {
+    fn load<'a>(&'a self, _: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>> {
+        std::future::ready(Ok(self.0.clone())).boxed()
+    }
+}
+
+/// Renders the release for the Cluster, and tries each object on its workload cluster.
+pub async fn preview(
+    management: &Management,
+    settings: &Settings,
+    key: &Key,
+    release: Arc<Release>,
+) -> Result<Preview, Problem> {
+    let cluster = management.read_cluster(key, None).await?;
+    let missing = || {
+        Problem::stall(
+            Reason::ClusterNotFound,
+            format!("Cluster {key} does not exist"),
+        )
+    };
+    let cluster = cluster.ok_or_else(missing)?;
+    let addon = key_for(key);
+    let path = Path::of::<ClusterAddon>(&addon.namespace, &addon.name);
+    let found =
+        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+    let target = Revision {
+        origin: Origin {
+            release: release.name().object_name(),
+            namespace: key.namespace.clone(),
+            source: None,
+            verify: None,
+        },
+        pins: Pins::default(),
+        addon_values: stack_values(management, &cluster, &release).await?,
+    };
+    let request = Request {
+        cluster: &cluster,
+        spec: &found.map(|it| it.spec).unwrap_or_default(),
+        requested_at: None,
+        had_predecessor: false,
+        was_in_sync: false,
+        target: &target,
+        outline: &release.outline(),
+        releases: &Loaded(release.clone()),
+        reader: Reader {
+            management,
+            tracker: None,
+        },
+        settings,
+    };
+    let connection = Workload::connect(request.reader, &cluster, &settings.limits).await?;
+    let workload = Workload::open(connection).await?;
+    let state = read_state(management, &addon).await?;
+    let state = state.filter(|state| state.cluster == workload.identity);
+    let state = state.unwrap_or_else(|| State::new(&workload.identity));
+    let mut inputs = Inputs::gather(&request, request.outline, &target.addon_values).await?;
+    move_to(&mut inputs.cluster, &release);
+    try_move(&request, inputs, state, &workload).await
+}
+
+async fn try_move(
+    request: &Request<'_>,
+    inputs: Inputs,
+    mut state: State,
+    workload: &Workload,
+) -> Result<Preview, Problem> {
+    let (spec, renderer) = (request.spec, Renderer::new(request, Arc::new(inputs)));
+    let plan = Plan::new(
+        request.outline,
+        &spec.disabled_charts,
+        &state,
+        spec.cluster_stack.as_deref(),
+    );
+    let before = state.progress.replace(plan.progress().clone());
+    let is_move = before.is_none_or(|stored| stored.run != plan.progress().run);
+
+    let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
+    for &chart in plan.wanted() {
+        let rendered = renderer.render(chart, &state, workload).await;
+        let mut rendered =
+            rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
+        let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
+        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        let is_new = state.rendered(chart, rendered.ids()).is_new;
+        let hooks = [HookPhase::Pre, HookPhase::Post]
+            .map(|phase| &rendered.hooks.of(is_new, phase).objects);
+        let hooks = hooks.into_iter().flatten().filter(|_| is_move);
+        (preview.notes).extend(hooks.map(|hook| format!("the hook {} would run", hook.id)));
+        (preview.refusals).extend(rendered.resolved.unresolved.iter().map(ToString::to_string));
+        preview.secrets.push(rendered.secrets);
+        objects.extend(
+            rendered
+                .resolved
+                .objects
+                .into_iter()
+                .map(|it| (it.id.clone(), it)),
+        );
+    }
+    try_objects(
+        workload,
+        spec,
+        &state,
+        objects.into_values().collect(),
+        &mut preview,
+    )
+    .await?;
+    let (connection, stale) = (&workload.connection, state.stale(plan.wanted()));
+    let doomed = cluster::would_prune(connection, &workload.discovery, stale.iter()).await;
+    let doomed = doomed.map_err(unreachable)?;
+    for Entry { id, .. } in &stale {
+        let Some((_, path)) = doomed.iter().find(|(entry, _)| entry.id == *id) else {
+            let note = format!("{id} is no longer rendered, and is protected or gone");
+            preview.notes.push(note);
+            continue;
+        };
+        let live = connection.get(path).await.map_err(unreachable)?;
+        preview.differences.push(Difference {
+            id: id.clone(),
+            before: live.map(cluster::content),
+            after: None,
+        });
+    }
+    Ok(preview)
+}
+
+async fn try_objects(
+    workload: &Workload,
+    spec: &ClusterAddonSpec,
+    state: &State,
+    objects: Vec<Desired>,
+    preview: &mut Preview,
+) -> Result<(), Problem> {
+    let (connection, mut live) = (&workload.connection, LiveObjects::default());
+    live.read(connection, &objects).await.map_err(unreachable)?;
+    let target = |object| DriftPolicy::of(spec).target(object, &state.inventory);
+    let mut targets: Vec<_> = objects.into_iter().map(target).collect();
+    let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
+    let rendered = targets.iter().map(|target| &target.object);
+    let changes = ChangeSet::new(
+        rendered,
+        &state.inventory,
+        &observed,
+        OnDrift::Repair,
+        |_| true,
+    );
+    for target in targets {
+        let id = &target.object.id;
+        match changes.get(id) {
+            Some(Change::Keep(KeepReason::Unreadable(why))) => {
+                preview.refusals.push(format!("{id}: {why}"))
+            }
+            Some(change) if change.is_write() => {
+                try_object(workload, spec, target, preview).await?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+async fn try_object(
+    workload: &Workload,
+    spec: &ClusterAddonSpec,
+    target: Target,
+    preview: &mut Preview,
+) -> Result<(), Problem> {
+    let tried = cluster::try_write(&workload.connection, &target).await;
+    let (id, before) = (target.object.id, target.live.map(cluster::content));
+    let after = match tried {
+        Ok(written) => cluster::content(written.object),
+        Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+        // Its Namespace or its CRD would come first.
+        Err(error) if before.is_none() && error.status() == Some(http::StatusCode::NOT_FOUND) => {
+            target.object.body
+        }
+        Err(error) => {
+            let refusal = Refusal::new(&id, &error);
+            if refusal.is_immutable && spec.recreate_on_immutable_change && !id.holds_other_data() {
+                (preview.notes).push(format!("{id} would be deleted and created: {refusal}"));
+            } else {
+                preview.refusals.push(format!("{id}: {refusal}"));
+            }
+            return Ok(());
+        }
+    };
+    if before.as_ref() != Some(&after) {
+        let after = Some(after);
+        preview.differences.push(Difference { id, before, after });
+    }
+    Ok(())
+}
+
+/// The `addonValues` of the release if a stack has asked for it, and else those of the Cluster's own.
+async fn stack_values(
+    management: &Management,
+    cluster: &Json,
+    release: &Release,
+) -> Result<BTreeMap<String, Values>, Problem> {
+    let Some(own) = ClusterView::of(cluster).release else {
+        return Ok(BTreeMap::new());
+    };
+    for name in [release.name().object_name(), own.name] {
+        let path = Path::of::<ClusterStackRelease>(&own.namespace, &name);
+        let found = management.get::<ClusterStackRelease>(&path).await;
+        if let Some(found) = found.context(format!("reading ClusterStackRelease {name}"))? {
+            return Ok(found.spec.addon_values);
+        }
+    }
+    Ok(BTreeMap::new())
+}
+
+/// Gives the Cluster the release's class, and its Kubernetes version if the minor version differs.
+fn move_to(cluster: &mut Json, release: &Release) {
+    let own = cluster["spec"]["topology"]["version"].as_str();
+    let own = own.filter(|it| it.parse().ok() == Some(release.name().series.kubernetes()));
+    let version = own
+        .unwrap_or(&release.metadata().versions.kubernetes)
+        .to_owned();
+    capi::set_topology(cluster, &release.name().class_name(), &version);
+}

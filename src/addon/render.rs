@@ -1,0 +1,264 @@
+//! Rendering an addon chart for one cluster.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::cache::CachedRender;
+use super::generated::{self, Generated, Occasion, Purpose};
+use super::hooks::{self, Hooks};
+use super::inputs::Inputs;
+use super::request::{Releases, Request};
+use super::revision::Revision;
+use super::state::State;
+use super::values::Secrets;
+use super::workload::{NAMESPACE, Workload};
+use crate::chart::Capabilities;
+use crate::cluster::{Answered, Desired, Discovery, LiveLookup, ObjectId, Resolved};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::{AddonInput, Outline, Release, RenderError};
+use crate::render_pool::off_thread;
+use crate::template::functions::certificates::SpareKeys;
+
+/// Often enough to warn of an authority that nears its end.
+const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);
+
+/// A chart's objects for one cluster.
+pub struct Rendered {
+    pub resolved: Resolved,
+    pub hooks: Hooks,
+    pub warnings: Vec<String>,
+    /// Must be stored before the objects are applied.
+    pub generated: Generated,
+    /// The objects in which a generated value has landed. A checksum does not count.
+    pub holders: BTreeSet<ObjectId>,
+    /// Whether it made a value that the ledger lacked. A renewed certificate does not count.
+    pub has_new_values: bool,
+    /// The lookups that were not answered from `generated`.
+    pub lookups: Vec<Answered>,
+    /// When a render would next give something else from the same inputs.
+    pub until: Timestamp,
+    pub secrets: Secrets,
+}
+
+impl Rendered {
+    /// The plain objects, and then the hooks once for each of their events.
+    pub fn objects(&self) -> impl Iterator<Item = &Desired> {
+        let parts = [&self.resolved].into_iter().chain(self.hooks.parts());
+        parts.flat_map(|part| &part.objects)
+    }
+
+    pub fn objects_mut(&mut self) -> Vec<&mut Desired> {
+        let parts = [&mut self.resolved]
+            .into_iter()
+            .chain(self.hooks.parts_mut());
+        parts.flat_map(|part| &mut part.objects).collect()
+    }
+
+    pub(super) fn into_cached(self, inputs: String) -> CachedRender {
+        CachedRender {
+            inputs,
+            lookups: self.lookups,
+            until: self.until,
+            warnings: self.warnings,
+        }
+    }
+
+    /// Every object that the chart has for this cluster, whether or not it can be sent yet.
+    pub fn ids(&self) -> BTreeSet<ObjectId> {
+        let mut ids = BTreeSet::new();
+        for part in self.hooks.parts().chain([&self.resolved]) {
+            ids.extend(part.objects.iter().map(|object| object.id.clone()));
+            // The scope of a kind that is not served is not known.
+            for id in part.unresolved.iter().map(|object| &object.id) {
+                ids.extend([
+                    id.clone(),
+                    ObjectId {
+                        namespace: None,
+                        ..id.clone()
+                    },
+                ]);
+            }
+        }
+        ids
+    }
+}
+
+/// Renders the charts of one revision for one cluster.
+pub struct Renderer<'a> {
+    pub revision: &'a Revision,
+    pub outline: &'a Outline,
+    pub inputs: Arc<Inputs>,
+    pub releases: &'a dyn Releases,
+    pub spare_keys: &'a Arc<SpareKeys>,
+}
+
+impl<'a> Renderer<'a> {
+    /// For the request's target.
+    pub fn new(request: &Request<'a>, inputs: Arc<Inputs>) -> Self {
+        Self {
+            revision: request.target,
+            outline: request.outline,
+            inputs,
+            releases: request.releases,
+            spare_keys: &request.settings.spare_keys,
+        }
+    }
+
+    /// Renders the chart so that what the state says it has generated stays where it is.
+    pub async fn render(
+        &self,
+        chart: &str,
+        state: &State,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let (generated, occasion) = self.starting_point(chart, state);
+        let mut rendered = self
+            .render_from(chart, generated, occasion, workload)
+            .await?;
+        let run = state.progress.as_ref().map_or(0, |progress| progress.run);
+        rendered
+            .hooks
+            .name_for((run, rendered.generated.upgrades()));
+        Ok(rendered)
+    }
+
+    /// The same, from these generated values.
+    pub async fn render_from(
+        &self,
+        chart: &str,
+        previous: Generated,
+        occasion: Occasion,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let purpose = Purpose::Apply(Some(self.spare_keys.clone()));
+        let job = self.job(chart, occasion, workload).await?;
+        off_thread(move || job.run(&previous, purpose)).await?
+    }
+
+    /// A render to compare with, and never to apply. What the state lacks is made with other
+    /// randomness at a much later time, and `lookup` finds none of the chart's own objects.
+    pub async fn rehearse(
+        &self,
+        chart: &str,
+        state: &State,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let (previous, occasion) = self.starting_point(chart, state);
+        let job = self.job(chart, occasion, workload).await?;
+        off_thread(move || job.run(&previous, Purpose::Rehearse)).await?
+    }
+
+    fn starting_point(&self, chart: &str, state: &State) -> (Generated, Occasion) {
+        state.starting_point(chart, &self.revision.name(), &self.outline.charts)
+    }
+
+    async fn job(
+        &self,
+        chart: &str,
+        occasion: Occasion,
+        workload: &Workload,
+    ) -> Result<Job, Problem> {
+        let (connection, discovery) = (workload.connection.clone(), workload.discovery.clone());
+        Ok(Job {
+            release: self.releases.load(self.revision).await?,
+            chart: chart.into(),
+            occasion,
+            inputs: self.inputs.clone(),
+            lookup: LiveLookup::new(
+                connection,
+                discovery.clone(),
+                self.inputs.limits.render_time,
+            ),
+            discovery,
+        })
+    }
+}
+
+/// What a render takes with it off the async threads.
+struct Job {
+    release: Arc<Release>,
+    chart: String,
+    occasion: Occasion,
+    inputs: Arc<Inputs>,
+    discovery: Discovery,
+    lookup: LiveLookup,
+}
+
+impl Job {
+    fn run(&self, previous: &Generated, purpose: Purpose) -> Result<Rendered, Problem> {
+        let (inputs, chart, discovery) = (&self.inputs, &self.chart, &self.discovery);
+        let capabilities =
+            Capabilities::new(inputs.version(), discovery.api_versions()).map_err(|error| {
+                Problem::stall(
+                    Reason::InvalidCluster,
+                    format!("spec.topology.version of the Cluster: {error}"),
+                )
+            })?;
+        let (overrides, secrets) = inputs.overrides.parse(chart, &inputs.limits)?;
+        let input = AddonInput {
+            cluster: &inputs.cluster,
+            control_plane: inputs.control_plane.as_ref().ok().and_then(Option::as_ref),
+            infra_cluster: inputs.infra_cluster.as_ref(),
+            overrides: &overrides,
+            capabilities: &capabilities,
+        };
+        let now = Timestamp::now();
+        let request = generated::Request {
+            render: &|host, upgrades| {
+                (self.release).render_upgraded_addon(chart, upgrades, &input, host, &inputs.limits)
+            },
+            occasion: self.occasion,
+            values_are_upgrades: self.release.follows_helm(),
+            release: self.release.content(),
+            cluster: &self.lookup,
+            discovery,
+            namespace: NAMESPACE,
+            now,
+            probe_time: inputs.limits.render_time,
+            purpose,
+        };
+        let settled = generated::settle(&request, previous);
+        let settled = settled.map_err(|error| secrets.hide_in(self.problem(error)))?;
+
+        let mut warnings: Vec<_> = (settled.addon.warnings.iter())
+            .map(ToString::to_string)
+            .collect();
+        warnings.extend(settled.expiring_authorities.iter().map(|authority| {
+            format!(
+                "chart {chart}: the certificate authority {:?} expires at {}; others trust it, so it is not renewed",
+                authority.common_name, authority.not_after
+            )
+        }));
+        let (resolved, hooks) = hooks::split(settled.addon.objects, discovery, NAMESPACE);
+        let rest = now + LONGEST_REST;
+        let mut rendered = Rendered {
+            resolved,
+            hooks,
+            warnings,
+            until: (settled.next_renewal).map_or(rest, |renewal| renewal.min(rest)),
+            generated: settled.generated,
+            holders: BTreeSet::new(),
+            has_new_values: settled.has_new_values,
+            lookups: match settled.live_queries {
+                Some(queries) => self.lookup.answers_to(&queries),
+                None => vec![Answered::Other],
+            },
+            secrets,
+        };
+        rendered.holders = rendered.generated.holders_among(&rendered.ids());
+        Ok(rendered)
+    }
+
+    fn problem(&self, error: RenderError) -> Problem {
+        // The same chart may render once the cluster answers, or has what the chart looks for,
+        // and a values template may read a status that is not there yet.
+        if self.lookup.was_used() || matches!(error, RenderError::ValuesTemplate(_)) {
+            Problem::retry(error.reason(), error)
+        } else {
+            Problem::stall(error.reason(), error)
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What the engine is given for one cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde_json::Value as Json;
+
+use super::revision::Revision;
+use crate::api::ClusterAddonSpec;
+use crate::limits::Limits;
+use crate::management::Reader;
+use crate::problem::Problem;
+use crate::release::{Outline, Release};
+use crate::template::functions::certificates::SpareKeys;
+
+/// What is the same for every cluster.
+#[derive(Clone)]
+pub struct Settings {
+    /// What a render may cost.
+    pub limits: Limits,
+    /// How often the objects are checked for drift.
+    pub drift_interval: Duration,
+    /// How long an upgrade waits for a Helm hook before it counts as stalled.
+    pub hook_timeout: Duration,
+    /// Keys that were made ahead of the certificates that need them.
+    pub spare_keys: Arc<SpareKeys>,
+}
+
+impl Settings {
+    /// With five minutes for a drift check and for a hook.
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            drift_interval: Duration::from_mins(5),
+            hook_timeout: Duration::from_mins(5),
+            spare_keys: Arc::default(),
+        }
+    }
+}
+
+/// Loads the release of a revision. Most reconciles render nothing, and never ask.
+pub trait Releases: Sync {
+    /// The release with just the revision's content.
+    fn load<'a>(&'a self, revision: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>>;
+}
+
+/// One cluster, and the revision that it is to have.
+pub struct Request<'a> {
+    /// The Cluster.
+    pub cluster: &'a Json,
+    /// Its own settings.
+    pub spec: &'a ClusterAddonSpec,
+    /// Changes when a person asks for a check, or for another try of a hook.
+    pub requested_at: Option<&'a String>,
+    /// Whether the Go operator has looked after the cluster.
+    pub had_predecessor: bool,
+    /// Whether the last reconcile found every object as it is rendered.
+    pub was_in_sync: bool,
+    /// The revision that is wanted.
+    pub target: &'a Revision,
+    /// The outline of its release.
+    pub outline: &'a Outline,
+    /// Loads that release, and those of earlier revisions.
+    pub releases: &'a dyn Releases,
+    /// Reads what the Cluster and the spec refer to.
+    pub reader: Reader<'a>,
+    /// What is the same for every cluster.
+    pub settings: &'a Settings,
+}

@@ -1,0 +1,188 @@
+//! Revisions, and which of them a cluster has had.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{RevisionOutcome, RevisionRecord, SourceSpec, Values, Verify};
+use crate::digest::digest;
+use crate::source::Pins;
+
+/// How many attempts the history has.
+const HISTORY: usize = 5;
+
+/// A release's content with the stack's settings for a cluster.
+///
+/// It has all that a render needs, so it outlasts its ClusterStackRelease.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    /// Where the content is fetched from.
+    pub origin: Origin,
+    /// The digests of the content.
+    pub pins: Pins,
+    /// The stack's `addonValues`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub addon_values: BTreeMap<String, Values>,
+}
+
+/// Where a release is fetched from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The name of its ClusterStackRelease.
+    pub release: String,
+    /// The namespace of that, and of the Secrets below.
+    pub namespace: String,
+    /// None for the default source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceSpec>,
+    /// Who must have signed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
+}
+
+impl Revision {
+    /// Its digest. Fetching the same content from elsewhere makes no other revision.
+    pub fn name(&self) -> String {
+        digest(&(&self.origin.release, &self.pins, &self.addon_values))
+    }
+}
+
+/// The revisions of one cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// The name of the revision that was last applied whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<String>,
+    /// The one before that, to which the cluster can go back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous: Option<String>,
+    /// The latest first. That one is for the target.
+    pub attempts: Vec<RevisionRecord>,
+    revisions: BTreeMap<String, Revision>,
+}
+
+impl History {
+    pub(super) fn is_empty(&self) -> bool {
+        self.attempts.is_empty()
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Revision> {
+        self.revisions.get(name)
+    }
+
+    /// The revisions that the cluster has, is to have, or can go back to.
+    pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        self.revisions.values()
+    }
+
+    /// Notes the target. An attempt at another revision ends here.
+    pub(super) fn begin(&mut self, target: &Revision, now: Timestamp) {
+        let name = target.name();
+        self.revisions.insert(name.clone(), target.clone());
+        match self.attempts.first_mut() {
+            Some(latest) if latest.revision == name => return,
+            Some(latest) if latest.outcome == RevisionOutcome::Progressing => {
+                (latest.outcome, latest.finished_at) =
+                    (RevisionOutcome::Superseded, Some(Time(now)));
+            }
+            _ => {}
+        }
+        let attempt = RevisionRecord {
+            revision: name,
+            release: target.origin.release.clone(),
+            outcome: RevisionOutcome::Progressing,
+            started_at: Time(now),
+            finished_at: None,
+        };
+        self.attempts.insert(0, attempt);
+        self.attempts.truncate(HISTORY);
+    }
+
+    /// Notes how far the target has come. Once it has succeeded, a later fault does not undo that.
+    pub(super) fn conclude(&mut self, outcome: RevisionOutcome, now: Timestamp) {
+        let latest = self.attempts.first_mut();
+        let is_open =
+            |it: &&mut RevisionRecord| ![outcome, RevisionOutcome::Succeeded].contains(&it.outcome);
+        let Some(latest) = latest.filter(is_open) else {
+            return;
+        };
+        latest.outcome = outcome;
+        latest.finished_at = (outcome != RevisionOutcome::Progressing).then_some(Time(now));
+        if outcome == RevisionOutcome::Succeeded && self.applied.as_ref() != Some(&latest.revision)
+        {
+            self.previous = self.applied.replace(latest.revision.clone());
+        }
+    }
+
+    /// Notes that the cluster has lost what was applied.
+    pub(super) fn start_over(&mut self) {
+        self.applied = None;
+        if let Some(latest) = self.attempts.first_mut() {
+            (latest.outcome, latest.finished_at) = (RevisionOutcome::Progressing, None);
+        }
+    }
+
+    /// Whether the target has been applied whole.
+    pub(super) fn is_at_target(&self) -> bool {
+        (self.attempts.first()).is_some_and(|latest| latest.outcome == RevisionOutcome::Succeeded)
+    }
+
+    /// Removes the revisions that no chart has, and that the cluster cannot go back to.
+    pub(super) fn retain(&mut self, is_installed: impl Fn(&str) -> bool) {
+        let target = self.attempts.first().map(|latest| &latest.revision);
+        let kept = [target, self.applied.as_ref(), self.previous.as_ref()];
+        (self.revisions).retain(|name, _| kept.contains(&Some(name)) || is_installed(name));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use RevisionOutcome::{Failed, Progressing, Succeeded, Superseded};
+    use serde_json::json;
+
+    use super::*;
+
+    fn revision(value: u32) -> Revision {
+        let revision = json!({
+            "origin": {"release": "a-b-1-34-v1", "namespace": "tenant"},
+            "pins": {"version": 1, "assets": {}},
+            "addonValues": {"cni": {"mtu": value}},
+        });
+        serde_json::from_value(revision).unwrap()
+    }
+
+    fn attempt(history: &mut History, value: u32, outcomes: &[RevisionOutcome]) {
+        history.begin(&revision(value), Timestamp::UNIX_EPOCH);
+        for outcome in outcomes {
+            history.conclude(*outcome, Timestamp::UNIX_EPOCH);
+        }
+        history.retain(|name| name == revision(7).name());
+    }
+
+    #[test]
+    fn each_attempt_ends_with_what_became_of_it() {
+        let mut history = History::default();
+        attempt(&mut history, 1, &[Failed, Succeeded, Failed]);
+        attempt(&mut history, 2, &[Progressing]);
+        attempt(&mut history, 3, &[Failed]);
+        attempt(&mut history, 4, &[Failed, Progressing]);
+        let outcomes: Vec<_> = history.attempts.iter().map(|it| it.outcome).collect();
+        assert_eq!(outcomes, [Progressing, Failed, Superseded, Succeeded]);
+        assert_eq!(history.applied, Some(revision(1).name()));
+    }
+
+    #[test]
+    fn only_what_the_cluster_has_or_can_go_back_to_is_kept() {
+        let mut history = History::default();
+        for value in 0..100 {
+            attempt(&mut history, value, &[Succeeded]);
+        }
+        attempt(&mut history, 100, &[Failed]);
+        let kept = |value: &u32| history.get(&revision(*value).name()).is_some();
+        assert_eq!(Vec::from_iter((0..=100).filter(kept)), [7, 98, 99, 100]);
+        assert_eq!(history.attempts.len(), HISTORY);
+    }
+}

@@ -1,0 +1,280 @@
+//! The state's Secret. It is one because the state holds generated keys.
+
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::name::secret_name;
+use super::state::{FORMAT, State};
+use crate::cluster::{Connection, Path};
+use crate::event::Event;
+use crate::key::Key;
+use crate::management::Context;
+use crate::problem::Problem;
+use crate::reason::Reason;
+
+const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
+const SECRET_KEY: &str = "state.json.gz";
+const MAX_UNPACKED_BYTES: u64 = 16 << 20;
+const MAX_SECRET_BYTES: usize = 1 << 20;
+
+/// None if it would not fit into a Secret, or could not be read back.
+fn encode(state: &State) -> Option<Vec<u8>> {
+    let json = serde_json::to_vec(state).ok()?;
+    let mut packed = Vec::new();
+    let mut encoder = GzEncoder::new(&json[..], Compression::fast());
+    encoder.read_to_end(&mut packed).ok()?;
+    (json.len() as u64 <= MAX_UNPACKED_BYTES && packed.len() <= MAX_SECRET_BYTES).then_some(packed)
+}
+
+/// The same, without what the state can do without where that makes it fit.
+fn encode_to_fit(state: &mut State) -> Option<Vec<u8>> {
+    let savings: [fn(&mut State); 3] = [
+        |_| {},
+        |state| state.earlier.clear(),
+        |state| state.inventory.forget_fields(),
+    ];
+    savings.into_iter().find_map(|save| {
+        save(state);
+        encode(state)
+    })
+}
+
+fn decode(packed: &[u8]) -> Result<State, Undecodable> {
+    let mut json = Vec::new();
+    GzDecoder::new(packed)
+        .take(MAX_UNPACKED_BYTES)
+        .read_to_end(&mut json)
+        .map_err(|_| Undecodable::Damaged)?;
+    let Versioned { version } = serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
+    if version > FORMAT {
+        return Err(Undecodable::Newer(version));
+    }
+    let mut state: State = serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
+    state.migrate();
+    Ok(state)
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+#[derive(Debug, PartialEq)]
+enum Undecodable {
+    Damaged,
+    Newer(u32),
+}
+
+/// Reads a ClusterAddon's state, unless it has none or a damaged one.
+pub async fn read_state(management: &Connection, addon: &Key) -> Result<Option<State>, Problem> {
+    Ok(read(management, addon).await?.and_then(|(_, state)| state))
+}
+
+/// Reads a ClusterAddon's Secret, if it exists, and its state, unless that is damaged.
+async fn read(
+    management: &Connection,
+    addon: &Key,
+) -> Result<Option<(Secret, Option<State>)>, Problem> {
+    let name = secret_name(&addon.name);
+    let path = Path::of::<Secret>(&addon.namespace, &name);
+    let secret = management.get::<Secret>(&path).await;
+    let Some(mut secret) = secret.context(format!("reading Secret {name}"))? else {
+        return Ok(None);
+    };
+    if secret.type_.as_deref() != Some(SECRET_TYPE) {
+        let message = format!(
+            "Secret {name} is not of type {SECRET_TYPE}, and the addons' state needs that name; rename it"
+        );
+        return Err(Problem::retry(Reason::StateNameTaken, message));
+    }
+    let packed = secret
+        .data
+        .take()
+        .and_then(|mut data| data.remove(SECRET_KEY));
+    match decode(&packed.unwrap_or_default().0) {
+        Err(Undecodable::Newer(version)) => Err(Problem::stall(
+            Reason::NewerFormat,
+            format!("Secret {name} has format {version}, from a newer operator; run that one"),
+        )),
+        decoded => Ok(Some((secret, decoded.ok()))),
+    }
+}
+
+/// The state during a reconcile, and the Secret that it is saved to.
+pub struct Store<'a> {
+    pub(super) state: State,
+    /// The class whose addons the cluster has although no state says so.
+    pub(super) found: Option<&'a str>,
+    /// The Secret's version, once it exists.
+    pub(super) version: Option<String>,
+    /// What opening it has to tell.
+    pub(super) events: Vec<Event>,
+    /// Whether the kubeconfig led to another cluster before, and never to this one.
+    pub has_new_cluster: bool,
+    saved: Option<State>,
+    management: &'a Connection,
+    secret: Key,
+    owner: OwnerReference,
+}
+
+impl<'a> Store<'a> {
+    /// Opens the state of the ClusterAddon `owner` for the workload cluster with the UID `cluster`.
+    /// `applied_class` is what its spec says was last applied.
+    ///
+    /// State that is lost or damaged gives an empty one, which removes nothing.
+    pub async fn open(
+        management: &'a Connection,
+        namespace: &str,
+        owner: OwnerReference,
+        applied_class: Option<&'a str>,
+        cluster: &str,
+    ) -> Result<Self, Problem> {
+        let stored = read(management, &Key::new(namespace, &owner.name)).await?;
+        let mut store = Self {
+            state: State::new(cluster),
+            found: applied_class.filter(|class| !class.is_empty()),
+            version: None,
+            events: Vec::new(),
+            has_new_cluster: false,
+            saved: None,
+            management,
+            secret: Key::new(namespace, secret_name(&owner.name)),
+            owner,
+        };
+        let Some((secret, state)) = stored else {
+            return Ok(store);
+        };
+        match state {
+            Some(state) if state.cluster == cluster => {
+                let is_owned =
+                    (secret.owner_references().iter()).any(|it| it.uid == store.owner.uid);
+                store.saved = is_owned.then(|| state.clone());
+                store.state = state;
+            }
+            Some(state) => {
+                store.has_new_cluster = !state.knows(cluster);
+                (store.state, store.found) = (state.switch_to(cluster), None);
+            }
+            None => {
+                let name = secret.name_any();
+                let message = format!(
+                    "Secret {name} cannot be read; the live objects are adopted and nothing is removed"
+                );
+                store
+                    .events
+                    .push(Event::warning(Reason::StateDamaged, message));
+            }
+        }
+        store.version = secret.metadata.resource_version;
+        Ok(store)
+    }
+
+    pub(super) fn is_saved(&self) -> bool {
+        self.saved.as_ref() == Some(&self.state)
+    }
+
+    /// Saves the state, and fails unless it is still the one that is stored.
+    pub(super) async fn confirm(&mut self) -> Result<(), Problem> {
+        if !self.is_saved() {
+            return self.save().await;
+        }
+        let Key { namespace, name } = &self.secret;
+        let stored = self
+            .management
+            .metadata(&Path::of::<Secret>(namespace, name))
+            .await;
+        let stored = stored.context(format!("reading Secret {name}"))?;
+        let is_current = stored.is_some_and(|stored| stored.resource_version == self.version);
+        is_current.then_some(()).ok_or_else(Problem::reread)
+    }
+
+    /// Writes the state if it has changed, unless someone else has written the Secret since it was read.
+    pub(super) async fn save(&mut self) -> Result<(), Problem> {
+        if self.is_saved() {
+            return Ok(());
+        }
+        let Key { namespace, name } = &self.secret;
+        let packed = encode_to_fit(&mut self.state).ok_or_else(|| {
+            let message = format!(
+                "the list of objects and the generated values do not fit into Secret {name}, so nothing more is applied; disable a chart"
+            );
+            Problem::stall(Reason::TooLarge, message)
+        })?;
+        let secret = json!({
+            "metadata": {"name": name, "resourceVersion": self.version, "ownerReferences": [self.owner]},
+            "type": SECRET_TYPE,
+            "data": {SECRET_KEY: ByteString(packed)},
+        });
+        let management = self.management;
+        let written = match self.version {
+            Some(_) => {
+                management
+                    .patch(&Path::of::<Secret>(namespace, name), &secret)
+                    .await
+            }
+            None => {
+                management
+                    .create(&Path::all::<Secret>(Some(namespace)), &secret)
+                    .await
+            }
+        };
+        self.version = written
+            .context(format!("writing Secret {name}"))?
+            .resource_version;
+        self.saved = Some(self.state.clone());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pack(json: &str) -> Vec<u8> {
+        let mut packed = Vec::new();
+        GzEncoder::new(json.as_bytes(), Compression::fast())
+            .read_to_end(&mut packed)
+            .unwrap();
+        packed
+    }
+
+    #[test]
+    fn a_cut_state_is_damaged_and_a_newer_one_is_not() {
+        let state = State::new("uid");
+        let packed = encode(&state).unwrap();
+        assert_eq!(decode(&packed), Ok(state));
+        assert_eq!(
+            decode(&packed[..packed.len() - 1]),
+            Err(Undecodable::Damaged)
+        );
+        assert_eq!(
+            decode(&pack(r#"{"version": 3}"#)),
+            Err(Undecodable::Newer(3))
+        );
+    }
+
+    /// Clusters hold states that earlier versions wrote. If this fails, an upgrade loses them.
+    #[test]
+    fn a_state_of_the_first_format_opens_whole() {
+        let stored = include_str!("../../testdata/state/format-1.json");
+        let state = decode(&pack(stored)).unwrap();
+        let mut expected: serde_json::Value = stored.parse().unwrap();
+        expected["version"] = FORMAT.into();
+        assert_eq!(json!(state), expected);
+    }
+
+    #[test]
+    fn install_hooks_that_the_first_format_took_as_run_stay_so() {
+        let stored = include_str!("../../testdata/state/format-1.json");
+        let adopted = stored.replace(r#""isAdopted": false"#, r#""isAdopted": true"#);
+        assert!(decode(&pack(&adopted)).unwrap().charts["network"].is_adopted);
+    }
+}

@@ -1,0 +1,336 @@
+//! One reconcile of a cluster's addons, from the first read to the summary.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::Instant;
+
+use super::cache::Cache;
+use super::chart::{Charts, Discoveries};
+use super::drift_policy::DriftPolicy;
+use super::findings::Findings;
+use super::held::repair_held;
+use super::hooks;
+use super::inputs::Inputs;
+use super::plan::{Plan, Task};
+use super::remove::{delete_chart, prune};
+use super::render::Renderer;
+use super::request::Request;
+use super::state::{HookOutcome, Phase};
+use super::store::Store;
+use super::summary::{self, Problems, Summary, Timing, Verdict};
+use super::wait::{await_condition, await_control_plane};
+use super::warnings::warnings;
+use super::workload::Workload;
+use super::writer::{Log, Writer};
+use crate::api::DriftMode;
+use crate::cluster::OnImmutable;
+use crate::digest::digest;
+use crate::event::Event;
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+
+/// Brings the cluster as close to the target as it can come now.
+pub async fn sync<'a>(
+    request: &'a Request<'a>,
+    workload: Workload,
+    mut store: Store<'a>,
+    cache: &mut Cache,
+) -> Summary {
+    // A state that differs from the stored one is another cluster's.
+    cache.begin(store.version.as_ref().filter(|_| store.is_saved()));
+    let disabled = &request.spec.disabled_charts;
+    let mut plan = Plan::new(request.outline, disabled, &store.state, store.found);
+    store.state.history.begin(request.target, Timestamp::now());
+    let checks = request.settings.drift_interval.saturating_mul(3);
+    let mut writer = Writer {
+        workload,
+        log: Log {
+            events: std::mem::take(&mut store.events),
+            ..Log::default()
+        },
+        store,
+        findings: Findings {
+            policy: DriftPolicy::of(request.spec),
+            compared: std::mem::take(&mut cache.compared),
+            ..Findings::default()
+        },
+        on_immutable: if request.spec.recreate_on_immutable_change {
+            OnImmutable::Recreate
+        } else {
+            OnImmutable::Refuse
+        },
+        fight_memory: SignedDuration::from_hours(1)
+            .max(checks.try_into().unwrap_or(SignedDuration::MAX)),
+    };
+    let verdict = run(request, &mut plan, &mut writer, cache).await;
+    Summary {
+        events: writer.log.events,
+        repaired: writer.log.repaired,
+        stages: plan.status(),
+        history: writer.store.state.history,
+        verdict,
+    }
+}
+
+async fn run(
+    request: &Request<'_>,
+    plan: &mut Plan<'_>,
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<Verdict, Problem> {
+    let (inputs, checks_drift) = tokio::try_join!(
+        Inputs::gather(request, request.outline, &request.target.addon_values),
+        observe(request, writer, cache),
+    )?;
+    if writer.findings.is_wiped(&writer.store.state.inventory) {
+        writer.store.state.start_over();
+        writer.store.save().await?;
+        let message = "none of the addons' objects exists any more; installing them again";
+        writer
+            .log
+            .events
+            .push(Event::warning(Reason::Reinstalling, message));
+        return Err(Problem::reread());
+    }
+    let renderer = &Renderer::new(request, Arc::new(inputs));
+    let charts = Charts {
+        request,
+        renderer,
+        checks_drift,
+    };
+    let mut walk = Walk {
+        charts,
+        writer,
+        cache,
+        handled: BTreeMap::new(),
+        successors: BTreeSet::new(),
+    };
+    let problems = walk.all(plan).await;
+    let (successors, state) = (walk.successors, &mut writer.store.state);
+    if let (Ok(problems), true) = (&problems, successors.is_empty()) {
+        state.history.conclude(problems.outcome(), Timestamp::now());
+    }
+    state.drop_unused_revisions();
+    // What was applied is worth storing even if the cluster has gone away.
+    note_progress(plan, writer);
+    writer.store.save().await?;
+    let problems = problems?;
+
+    writer.findings.confirm_missing(&writer.store.state);
+    if writer.log.is_active {
+        cache.mark_activity();
+    }
+    let verdict = verdict(request, plan, &problems, writer, cache);
+    cache.compared = std::mem::take(&mut writer.findings.compared);
+    cache.retain_charts(|chart| !successors.contains(chart));
+    cache.end(writer.store.version.clone());
+    successors
+        .is_empty()
+        .then_some(verdict)
+        .ok_or_else(Problem::reread)
+}
+
+/// Reads every object if a drift check is due, and else those that have a health. Returns which.
+async fn observe(
+    request: &Request<'_>,
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<bool, Problem> {
+    let is_off = writer.findings.policy.mode == DriftMode::Off;
+    let occasion = digest(&(request.requested_at, &request.spec.drift));
+    let last = cache.checked.as_ref().filter(|(_, last)| *last == occasion);
+    if last.is_none() {
+        // They may have been compared under other rules.
+        writer.findings.compared.clear();
+    }
+    let is_recent = last.is_some_and(|(at, _)| at.elapsed() < request.settings.drift_interval);
+    let is_due = !is_recent || !(request.was_in_sync || is_off);
+    if is_due {
+        cache.checked = Some((Instant::now(), occasion));
+    }
+    if is_due && !is_off {
+        writer.observe_all().await?;
+    } else {
+        writer.observe_health().await?;
+    }
+    Ok(is_due)
+}
+
+/// A walk through the plan's tasks.
+struct Walk<'a, 'w> {
+    charts: Charts<'a>,
+    writer: &'a mut Writer<'w>,
+    cache: &'a mut Cache,
+    /// The charts that were applied or deleted, and how that went.
+    handled: BTreeMap<String, Result<(), Problem>>,
+    /// The charts that have got an object to apply after their turn.
+    successors: BTreeSet<String>,
+}
+
+impl Walk<'_, '_> {
+    async fn all(&mut self, plan: &mut Plan<'_>) -> Result<Problems, Problem> {
+        let mut problems = Problems::default();
+        while let Some(task) = plan.next() {
+            note_progress(plan, self.writer);
+            let done = self.task(task, plan).await;
+            plan.finish(done.is_ok());
+            match (task, done) {
+                (_, Ok(())) => {}
+                (_, Err(problem)) if ends_reconcile(&problem) => return Err(problem),
+                (Task::AwaitBefore(..) | Task::AwaitAfter(..), Err(it)) => {
+                    problems.waiting = Some(it)
+                }
+                (Task::AwaitControlPlane, Err(problem)) => problems.control_plane = Some(problem),
+                (_, Err(problem)) if problems.applying.contains(&problem) => {}
+                (_, Err(problem)) => problems.applying.push(problem),
+            }
+        }
+        self.repair_held_charts(plan).await?;
+        hooks::follow(self.writer, self.cache).await?;
+        self.writer.observe_health().await?;
+        Ok(problems)
+    }
+
+    async fn task(&mut self, task: Task<'_>, plan: &mut Plan<'_>) -> Result<(), Problem> {
+        let (renderer, workload) = (self.charts.renderer, &self.writer.workload);
+        match task {
+            Task::Apply(chart) => self.apply(chart, plan).await.map_err(of_chart(chart)),
+            Task::Delete(chart) => {
+                self.handled.remove(chart);
+                self.cache.retain_charts(|other| other != chart);
+                let deleted = delete_chart(chart, plan.wanted(), renderer, self.writer);
+                deleted.await.map_err(of_chart(chart))
+            }
+            Task::Prune => {
+                self.cache
+                    .retain_charts(|chart| plan.wanted().contains(&chart));
+                prune(plan.wanted(), self.writer).await
+            }
+            Task::AwaitBefore(chart, wait) => {
+                await_condition(workload, "waitForPreCondition", chart, wait).await
+            }
+            Task::AwaitAfter(chart, wait) => {
+                await_condition(workload, "waitForPostCondition", chart, wait).await
+            }
+            Task::AwaitControlPlane => await_control_plane(&renderer.inputs),
+        }
+    }
+
+    async fn apply(&mut self, chart: &str, plan: &mut Plan<'_>) -> Result<(), Problem> {
+        if let Some(result) = self.handled.get(chart) {
+            return result.clone();
+        }
+        let mut found = Discoveries::default();
+        let result = self
+            .charts
+            .apply(chart, plan, self.writer, self.cache, &mut found)
+            .await;
+        (self.successors).extend(
+            found
+                .successors
+                .into_iter()
+                .filter(|it| self.handled.contains_key(it)),
+        );
+        self.handled.insert(chart.into(), result.clone());
+        if found.has_found_install {
+            plan.adopt();
+        }
+        result
+    }
+
+    /// A failure here holds nothing up. What it leaves unrepaired shows in the findings.
+    async fn repair_held_charts(&mut self, plan: &Plan<'_>) -> Result<(), Problem> {
+        let charts = self.writer.store.state.charts.keys();
+        let is_held = |chart: &&String| {
+            !matches!(self.handled.get(*chart), Some(Ok(()))) && !plan.is_removing(chart)
+        };
+        for chart in charts.filter(is_held).cloned().collect::<Vec<_>>() {
+            let was_tried = self.handled.contains_key(&chart);
+            match repair_held(
+                self.charts,
+                &chart,
+                was_tried,
+                plan,
+                self.writer,
+                self.cache,
+            )
+            .await
+            {
+                Err(problem) if ends_reconcile(&problem) => return Err(problem),
+                Err(problem) => tracing::info!(
+                    chart,
+                    error = problem.message,
+                    "a held chart is not repaired"
+                ),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn of_chart(chart: &str) -> impl Fn(Problem) -> Problem {
+    move |problem| problem.within(format_args!("chart {chart}"))
+}
+
+fn ends_reconcile(problem: &Problem) -> bool {
+    problem.reason == Reason::ClusterUnreachable || problem.next == Next::Reread
+}
+
+fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
+    let before = writer.store.state.progress.replace(plan.progress().clone());
+    writer.log.is_active |= before.as_ref() != Some(plan.progress());
+}
+
+fn verdict(
+    request: &Request,
+    plan: &Plan,
+    problems: &Problems,
+    writer: &Writer,
+    cache: &mut Cache,
+) -> Verdict {
+    let (state, findings) = (&writer.store.state, &writer.findings);
+    let mut hooks = state.charts.values().flat_map(|chart| &chart.hooks);
+    let renewal = cache
+        .applied
+        .values()
+        .chain(cache.held.values())
+        .map(|it| it.until)
+        .min();
+    let timing = Timing {
+        is_awaiting: problems.waiting.is_some()
+            || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
+            || hooks.any(|record| record.outcome == HookOutcome::Running),
+        is_unsettled: findings.unhealthy(state).is_some() || problems.control_plane.is_some(),
+        idle_for: cache.idle_for(),
+        drift_interval: request.settings.drift_interval,
+        since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
+        until_renewal: renewal.map(|at| {
+            Timestamp::now()
+                .duration_until(at)
+                .try_into()
+                .unwrap_or_default()
+        }),
+    };
+    Verdict {
+        stage: plan.stage(),
+        is_settled: plan.progress().reached == Phase::Settled,
+        unapplied: problems.all().into_iter().next(),
+        waiting: problems.waiting.clone(),
+        unhealthy: summary::health(findings, state),
+        sync_state: findings.sync_state(state),
+        resources: summary::resources(&writer.log, findings, state),
+        warnings: warnings(request, plan.wanted(), state, cache),
+        result: Problem::combine(
+            problems
+                .all()
+                .into_iter()
+                .chain(findings.missing())
+                .collect(),
+        ),
+        requeue_after: timing.requeue_after(),
+    }
+}

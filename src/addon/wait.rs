@@ -1,0 +1,136 @@
+//! Waiting for an expression to hold, or for the control plane's upgrade.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::inputs::Inputs;
+use super::workload::{NAMESPACE, Workload, unreachable};
+use crate::cluster::ObjectId;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::{Verdict, Wait, WaitObject};
+use crate::render_pool::off_thread;
+use crate::text::enumerate;
+
+pub async fn await_condition(
+    workload: &Workload,
+    field: &str,
+    chart: &str,
+    wait: &Wait,
+) -> Result<(), Problem> {
+    let (mut objects, mut names) = (BTreeMap::new(), BTreeMap::new());
+    for wanted in &wait.objects {
+        let (name, object) = read_awaited(workload, wanted).await?;
+        names.insert(wanted.key.as_str(), name);
+        objects.extend(object.map(|object| (wanted.key.clone(), object)));
+    }
+    let owned = wait.clone();
+    let verdict = off_thread(move || owned.evaluate(&objects)).await?;
+
+    let expression = wait
+        .conditions
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    let subject = format!("{field} of chart {chart}");
+    let why = match verdict {
+        Ok(Verdict::Holds) => return Ok(()),
+        Err(error) => {
+            return Err(Problem::stall(
+                Reason::InvalidWait,
+                format!("{subject}: `{expression}`: {error}"),
+            ));
+        }
+        Ok(Verdict::False) => "it is false".to_owned(),
+        Ok(Verdict::LacksObject(key)) => format!("{key} does not exist yet"),
+        Ok(Verdict::LacksField(name)) => format!("the field {name} is not there yet"),
+        Ok(Verdict::Undecided) => "a value is not of the expected type or length yet".to_owned(),
+    };
+    let legend = enumerate(
+        names.iter().map(|(key, name)| format!("{key} is {name}")),
+        ", ",
+    );
+    let legend = if legend.is_empty() {
+        legend
+    } else {
+        format!(", where {legend}")
+    };
+    Err(Problem::wait(
+        Reason::WaitingForCondition,
+        format!("{subject}: waiting for `{expression}`{legend}; {why}"),
+    ))
+}
+
+/// What to call the object, and the object if it and its kind exist.
+async fn read_awaited(
+    workload: &Workload,
+    wanted: &WaitObject,
+) -> Result<(String, Option<Json>), Problem> {
+    let Some(kind) = workload.discovery.find(&wanted.api_version, &wanted.kind) else {
+        let WaitObject {
+            kind,
+            name,
+            api_version,
+            ..
+        } = wanted;
+        return Ok((
+            format!("{kind} {name} (the cluster does not serve that kind in {api_version})"),
+            None,
+        ));
+    };
+    let namespace = wanted
+        .namespace
+        .as_deref()
+        .filter(|namespace| !namespace.is_empty());
+    let id = ObjectId {
+        group: kind.group.clone(),
+        kind: kind.name.clone(),
+        namespace: kind
+            .namespaced
+            .then(|| namespace.unwrap_or(NAMESPACE).to_owned()),
+        name: wanted.name.clone(),
+    };
+    match workload.connection.get(&id.path(kind)).await {
+        Ok(object) => Ok((id.to_string(), object)),
+        Err(error) if error.affects_every_request() => Err(unreachable(error)),
+        Err(error) => Ok((format!("{id} (which cannot be read: {error})"), None)),
+    }
+}
+
+pub fn await_control_plane(inputs: &Inputs) -> Result<(), Problem> {
+    let control_plane = inputs.control_plane.as_ref().map_err(Problem::clone)?;
+    let reported = control_plane
+        .as_ref()
+        .and_then(|it| it["status"]["version"].as_str());
+    match reported
+        .filter(|reported| !reported.is_empty() && !is_same_version(reported, inputs.version()))
+    {
+        None => Ok(()),
+        Some(reported) => Err(Problem::wait(
+            Reason::WaitingForControlPlane,
+            format!(
+                "AfterClusterUpgrade waits for the control plane, which is at {reported}, to reach {}",
+                inputs.version()
+            ),
+        )),
+    }
+}
+
+/// Providers differ on the `v`, and some leave out a distribution's suffix.
+fn is_same_version(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|version| version.trim_start_matches('v').splitn(2, '+'));
+    a.zip(b).all(|(a, b)| a == b)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suffix_counts_only_where_both_versions_have_one() {
+        assert!(is_same_version("1.30.4", "v1.30.4+rke2r1"));
+        assert!(!is_same_version("v1.30.4+rke2r1", "v1.30.4+rke2r2"));
+        assert!(!is_same_version("v1.30.4", "v1.30.40"));
+    }
+}

@@ -1,0 +1,263 @@
+//! Reading and writing a workload cluster's objects, with the state and the findings kept in step.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::findings::Findings;
+use super::store::Store;
+use super::values::Secrets;
+use super::workload::{Workload, unreachable};
+use crate::cluster::{
+    self, Change, ChangeSet, Comparison, Desired, Drift, Effect, Entry, KeepReason, LiveObjects,
+    ObjectId, Observation, OnDrift, OnImmutable, Outcome, Target, Unresolved,
+};
+use crate::event::Event;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::text::enumerate;
+
+pub struct Writer<'a> {
+    pub workload: Workload,
+    pub store: Store<'a>,
+    pub findings: Findings<'a>,
+    pub on_immutable: OnImmutable,
+    /// Within this time of a repair, another change of the field is the next round of a fight.
+    pub fight_memory: SignedDuration,
+    pub log: Log,
+}
+
+/// What a reconcile has done.
+#[derive(Default)]
+pub struct Log {
+    pub outcomes: Vec<Outcome>,
+    pub unresolved: Vec<Unresolved>,
+    pub events: Vec<Event>,
+    /// How many objects had drifted and were repaired.
+    pub repaired: usize,
+    /// Whether anything moved on, so that more may soon.
+    pub is_active: bool,
+}
+
+/// A chart's objects that are not as they are rendered.
+#[derive(Default)]
+pub struct Due {
+    /// Those to write.
+    pub targets: Vec<Target>,
+    /// Why others cannot be written.
+    pub blocked: Vec<Problem>,
+}
+
+impl Writer<'_> {
+    /// Reads every object, and looks for pruned ones that have come back.
+    pub async fn observe_all(&mut self) -> Result<(), Problem> {
+        let Workload {
+            connection,
+            discovery,
+            ..
+        } = &self.workload;
+        let state = &mut self.store.state;
+        let (seen, returned) = tokio::try_join!(
+            cluster::observe(connection, discovery, state.inventory.entries()),
+            cluster::would_prune(connection, discovery, state.lately_pruned(Timestamp::now())),
+        )
+        .map_err(unreachable)?;
+        let policy = self.findings.policy;
+        let returned = returned.into_iter().map(|(entry, _)| entry.clone());
+        let returned: Vec<_> = returned.filter(|it| !policy.ignores(&it.id)).collect();
+        self.findings.seen = seen;
+        (self.findings.drifted).extend(returned.iter().map(|it| (it.id.clone(), Drift::Returned)));
+        if policy.on_drift() == OnDrift::Repair {
+            state.inventory.announce(returned);
+        }
+        Ok(())
+    }
+
+    /// Reads the objects that have a health, unless they were seen already.
+    pub async fn observe_health(&mut self) -> Result<(), Problem> {
+        let Workload {
+            connection,
+            discovery,
+            ..
+        } = &self.workload;
+        let unseen = (self.store.state.inventory.entries())
+            .filter(|entry| entry.id.has_health() && !self.findings.seen.contains_key(&entry.id));
+        let unseen: Vec<_> = unseen.collect();
+        let seen = cluster::observe(connection, discovery, unseen.into_iter()).await;
+        self.findings.seen.extend(seen.map_err(unreachable)?);
+        Ok(())
+    }
+
+    /// Compares the objects that are rendered anew or are suspects, and takes the change set.
+    pub async fn select_due(
+        &mut self,
+        objects: Vec<Desired>,
+        mut live: LiveObjects,
+    ) -> Result<Due, Problem> {
+        let (inventory, connection) = (&mut self.store.state.inventory, &self.workload.connection);
+        let (findings, policy) = (&self.findings, self.findings.policy);
+        let in_doubt = objects.iter().filter(|object| {
+            (inventory.get(&object.id))
+                .is_some_and(|it| !it.is_current(object) || findings.is_suspect(it))
+        });
+        let in_doubt: Vec<_> = in_doubt.collect();
+        live.read(connection, in_doubt).await.map_err(unreachable)?;
+        let mut targets: Vec<_> = objects
+            .into_iter()
+            .map(|it| policy.target(it, inventory))
+            .collect();
+        let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
+        let rendered = targets.iter().map(|target| &target.object);
+        let changes = ChangeSet::new(rendered, inventory, &observed, policy.on_drift(), |_| true);
+
+        for comparison in observed.values() {
+            if let Comparison::Equal { entry, content } = comparison {
+                self.findings.note_equal(inventory.confirm(entry), content);
+            }
+        }
+        let mut due = Due::default();
+        for target in targets {
+            if let Some(change) = changes.get(&target.object.id) {
+                self.sort_into(&mut due, target, change);
+            }
+        }
+        Ok(due)
+    }
+
+    fn sort_into(&mut self, due: &mut Due, mut target: Target, change: &Change) {
+        let (id, findings) = (target.object.id.clone(), &mut self.findings);
+        findings.drifted.remove(&id);
+        match change {
+            Change::Repair(drift) | Change::Keep(KeepReason::Reported(drift)) => {
+                if let Drift::Changed(fields) = drift {
+                    target.count_repair(fields, self.fight_memory);
+                }
+                findings.drifted.insert(id, drift.clone());
+            }
+            Change::Keep(KeepReason::Terminating(finalizers)) => {
+                due.blocked.push(cluster::terminating(&id, finalizers));
+            }
+            Change::Keep(KeepReason::Unreadable(why))
+                if target.entry.is_current(&target.object) =>
+            {
+                findings
+                    .seen
+                    .insert(id, Observation::Unreadable(why.message.clone()));
+            }
+            Change::Keep(KeepReason::Unreadable(why)) => {
+                let version = target.object.kind.version.clone();
+                let refused = [Outcome {
+                    id,
+                    version,
+                    result: Err(why.clone()),
+                }];
+                due.blocked.extend(cluster::check(&refused, &[]).err());
+                self.log.outcomes.extend(refused);
+            }
+            Change::Keep(KeepReason::Finished) => {
+                drop(findings.seen.insert(id, Observation::Missing))
+            }
+            Change::Keep(_) | Change::Create | Change::Update | Change::Prune => {}
+        }
+        due.targets.extend(change.is_write().then_some(target));
+    }
+
+    /// Stores the state first: after a crash, no object is unlisted and no key is generated again.
+    pub async fn apply(&mut self, targets: &[Target], secrets: &Secrets) -> Result<(), Problem> {
+        if targets.is_empty() {
+            return Ok(());
+        }
+        self.store
+            .state
+            .inventory
+            .announce_changed(targets.iter().map(|it| &it.object));
+        self.store.confirm().await?;
+        let Workload {
+            connection,
+            discovery,
+            ..
+        } = &mut self.workload;
+        let outcomes = cluster::apply(connection, discovery, targets, self.on_immutable).await;
+        let mut outcomes = outcomes.map_err(unreachable)?;
+        for Outcome { id, result, .. } in &mut outcomes {
+            match result {
+                Err(refusal) => {
+                    secrets.hide(&mut refusal.message);
+                    if refusal.is_immutable {
+                        refusal.message += advice_on_immutable(id, self.on_immutable);
+                    }
+                }
+                Ok(Effect::Applied(applied)) => {
+                    (applied.entry.warnings.iter_mut()).for_each(|warning| secrets.hide(warning));
+                }
+                Ok(_) => {}
+            }
+        }
+        self.record(&outcomes);
+        self.log.events.extend(cluster::losses(&outcomes));
+        cluster::check(&outcomes, &[])
+    }
+
+    /// Deletes the objects. It fails if another process has changed the state that lists them.
+    pub async fn delete(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Problem> {
+        self.store.confirm().await?;
+        let Workload {
+            connection,
+            discovery,
+            ..
+        } = &self.workload;
+        let outcomes =
+            (cluster::prune(connection, discovery, entries).await).map_err(unreachable)?;
+        self.record(&outcomes);
+        Ok(outcomes)
+    }
+
+    fn record(&mut self, outcomes: &[Outcome]) {
+        let (findings, mut repairs) = (&mut self.findings, Vec::new());
+        for outcome in outcomes {
+            outcome.record_in(&mut self.store.state.inventory);
+            let id = &outcome.id;
+            if let Some(applied) = outcome.applied() {
+                findings
+                    .seen
+                    .insert(id.clone(), applied.observation.clone());
+                if let Observation::Present { content, .. } = &applied.observation {
+                    findings.note_equal(&applied.entry, content);
+                }
+            } else if outcome.is_removed() {
+                findings.seen.remove(id);
+                findings.compared.remove(id);
+            } else {
+                continue;
+            }
+            self.log.is_active = true;
+            repairs.extend(
+                findings
+                    .drifted
+                    .remove(id)
+                    .map(|drift| format!("{id} {drift}")),
+            );
+        }
+        self.log.outcomes.extend_from_slice(outcomes);
+        if !repairs.is_empty() {
+            self.log.repaired += repairs.len();
+            let message = format!("repaired drift: {}", enumerate(repairs, "; "));
+            self.log
+                .events
+                .push(Event::warning(Reason::DriftRepaired, message));
+        }
+    }
+}
+
+/// Deletion is advised only where it is known to lose no data.
+fn advice_on_immutable(id: &ObjectId, on_immutable: OnImmutable) -> &'static str {
+    match on_immutable {
+        OnImmutable::Refuse if id.is_stateless() => {
+            "; delete the object, or set spec.recreateOnImmutableChange"
+        }
+        OnImmutable::Recreate if id.is_stateless() => {
+            "; the object is protected from deletion, so replace it by hand"
+        }
+        _ => {
+            "; the object may hold data, so keep the earlier value, or list the field in spec.drift.ignore"
+        }
+    }
+}

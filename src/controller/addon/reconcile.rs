@@ -1,0 +1,248 @@
+//! One reconcile of a ClusterAddon.
+
+use kube::{Resource, ResourceExt};
+use serde_json::Value as Json;
+
+use super::revisions::Loader;
+use super::{object, status};
+use crate::addon::{self, Cache, History, Request, Verdict, Workload};
+use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
+use crate::capi::ClusterView;
+use crate::cluster::Path;
+use crate::controller::no_effect;
+use crate::controller::operator::Operator;
+use crate::controller::runtime::{
+    Conditions, Controller, Permit, Report, Reported, Requeue, Store, edit,
+};
+use crate::controller::views::AddonView;
+use crate::key::{Key, MAX_NAME_LENGTH};
+use crate::limits::Limits;
+use crate::management::{Context, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::Outline;
+use crate::source::Sources;
+
+/// What is remembered of one ClusterAddon between reconciles.
+#[derive(Default)]
+pub struct Addons {
+    cache: Cache,
+    futile_status: Option<String>,
+    /// The names under which the content of earlier revisions is kept in the download cache.
+    protected: Vec<String>,
+}
+
+impl Controller for Addons {
+    const KIND: &str = "ClusterAddon";
+    type Shared = Operator;
+
+    async fn reconcile(
+        &mut self,
+        operator: &Operator,
+        key: &Key,
+        permit: &mut Permit,
+    ) -> Result<Requeue, Problem> {
+        let (management, scope) = (&operator.management, &operator.settings.scope);
+        let tracker = operator.dependencies.track(Self::KIND, key);
+        let cluster_key = cluster_for(&operator.clusters, key);
+        let stored = cluster_key
+            .as_ref()
+            .and_then(|it| operator.clusters.get(it));
+        if stored.is_some_and(|cluster| !scope.covers(&cluster.labels)) {
+            return Ok(self.forget(&operator.sources));
+        }
+        let path = Path::of::<FullClusterAddon>(&key.namespace, &key.name);
+        let addon: Option<FullClusterAddon> =
+            (management.get(&path).await).context("reading the ClusterAddon")?;
+        let cluster = match cluster_key {
+            Some(cluster) => management.read_cluster(&cluster, None).await?,
+            None => None,
+        };
+        let view = cluster.as_ref().map(ClusterView::of);
+        let hands_off = match &view {
+            Some(view) => view.paused || view.deleting || !scope.covers(&view.labels),
+            None => addon.as_ref().is_some_and(|it| !scope.covers(it.labels())),
+        };
+
+        let Some(mut addon) = addon else {
+            let is_ours = view
+                .and_then(|view| operator.releases.get(&view.release?))
+                .is_some();
+            if let Some(cluster) = cluster.filter(|_| is_ours && !hands_off) {
+                // Its appearance brings the next reconcile.
+                object::create(management, key, &cluster).await?;
+            }
+            return Ok(self.forget(&operator.sources));
+        };
+        if addon.metadata.deletion_timestamp.is_some() {
+            object::remove_finalizer(management, &mut addon).await?;
+            return Ok(self.forget(&operator.sources));
+        }
+        if hands_off {
+            return Ok(self.forget(&operator.sources));
+        }
+        let mut report = Report::begin(&addon);
+        if addon.spec.suspend {
+            self.forget(&operator.sources);
+            return (report.suspend(operator.status_writer(&mut self.futile_status), &addon)).await;
+        }
+        let reader = tracker.reader(management);
+        let synced =
+            Box::pin(self.sync(operator, reader, &mut addon, cluster, &mut report, permit));
+        let (result, period) = match synced.await {
+            Ok(verdict) => (verdict.result, verdict.requeue_after),
+            Err(problem) => {
+                status::doubt_unseen(&mut report.conditions, &problem);
+                (Err(problem), operator.settings.addon.drift_interval)
+            }
+        };
+        let (writer, result) = (
+            operator.status_writer(&mut self.futile_status),
+            result.map(|()| Requeue::After(period)),
+        );
+        report.finish(writer, &addon, result, period).await
+    }
+}
+
+impl Addons {
+    async fn sync(
+        &mut self,
+        operator: &Operator,
+        reader: Reader<'_>,
+        addon: &mut FullClusterAddon,
+        cluster: Option<Json>,
+        report: &mut Report<FullClusterAddon>,
+        permit: &mut Permit,
+    ) -> Result<Verdict, Problem> {
+        let (management, settings) = (reader.management, &operator.settings.addon);
+        let conditions = &mut report.conditions;
+        report.status.target_revision = None;
+        object::check_reference(addon)?;
+        let Some(cluster) = cluster else {
+            let message = "waiting for the Cluster that spec.clusterRef names";
+            return conditions.track(
+                ConditionType::ClusterReady,
+                Err(Problem::wait(Reason::ClusterNotFound, message)),
+            );
+        };
+        object::set_owner(management, addon, &cluster).await?;
+        conditions.advance(addon.metadata.generation);
+
+        let (loader, view) = (
+            Loader::new(operator.downloader(reader)),
+            ClusterView::of(&cluster),
+        );
+        let target = loader.target(&view, &operator.releases, &mut self.cache);
+        let (target, outline) = permit.while_waiting(target).await?;
+        report.status.target_revision = Some(target.name());
+        let workload = reach(reader, &cluster, &settings.limits, conditions, permit).await?;
+        let (connection, identity) = (workload.connection.clone(), workload.identity.clone());
+
+        let owner = addon.controller_owner_ref(&()).unwrap_or_default();
+        let applied_class = addon.spec.cluster_stack.as_deref();
+        let store = addon::Store::open(
+            management,
+            addon.namespace_name(),
+            owner,
+            applied_class,
+            &identity,
+        )
+        .await?;
+        if store.has_new_cluster {
+            check_unclaimed(&operator.addons, &Key::of(&addon.metadata), &identity)?;
+            tracing::info!("the workload cluster is a new one; installing afresh");
+        }
+        let request = Request {
+            cluster: &cluster,
+            spec: &addon.spec,
+            requested_at: addon.annotations().get(annotation::REQUESTED_AT),
+            had_predecessor: addon.finalizers().iter().any(|it| it == finalizer::ADDON),
+            was_in_sync: conditions.is_true(ConditionType::InSync),
+            target: &target,
+            outline: &outline,
+            releases: &loader,
+            reader,
+            settings,
+        };
+        let synced = Box::pin(addon::sync(&request, workload, store, &mut self.cache));
+        let summary = permit.yield_if_stalled(&connection, synced).await;
+        operator.metrics.drifted("repaired", summary.repaired);
+        self.protect(&operator.sources, addon, &summary.history);
+        status::describe(report, &summary);
+        let verdict = summary.verdict?;
+        (report.status.base.warnings).extend(no_effect::misplaced_acceptance(addon));
+
+        edit(management, addon, |addon| {
+            note_progress(addon, &verdict, &outline, identity)
+        })
+        .await?;
+        report.conditions.advance(addon.metadata.generation);
+        Ok(verdict)
+    }
+
+    /// Keeps the content of the cluster's other revisions in the download cache while it is between
+    /// two. Their ClusterStackReleases may be gone by then.
+    fn protect(&mut self, sources: &Sources, addon: &FullClusterAddon, history: &History) {
+        self.forget(sources);
+        let is_moving = history.attempts.first().map(|it| &it.revision) != history.applied.as_ref();
+        for revision in history.revisions().filter(|_| is_moving) {
+            let holder = format!("{}/{}", Key::of(&addon.metadata), revision.name());
+            sources.protect(&holder, &revision.pins);
+            self.protected.push(holder);
+        }
+    }
+
+    fn forget(&mut self, sources: &Sources) -> Requeue {
+        for holder in self.protected.drain(..) {
+            sources.unprotect(&holder);
+        }
+        Requeue::Never
+    }
+}
+
+/// The Cluster that a ClusterAddon belongs to. A shortened name cannot be read backwards.
+fn cluster_for(clusters: &Store<ClusterView>, addon: &Key) -> Option<Key> {
+    let search = || clusters.keys(|key, _| addon::key_for(key) == *addon).pop();
+    let found = (addon.name.len() == MAX_NAME_LENGTH).then(search);
+    found.flatten().or_else(|| addon::cluster_for(addon))
+}
+
+async fn reach(
+    reader: Reader<'_>,
+    cluster: &Json,
+    limits: &Limits,
+    conditions: &mut Conditions,
+    permit: &mut Permit,
+) -> Result<Workload, Problem> {
+    let workload = match Workload::connect(reader, cluster, limits).await {
+        Ok(connection) => permit.while_waiting(Workload::open(connection)).await,
+        Err(problem) => Err(problem),
+    };
+    if let (Err(problem), true) = (&workload, conditions.has(ConditionType::Healthy)) {
+        conditions.set(ConditionType::Healthy, Some(problem));
+    }
+    conditions.track(ConditionType::ClusterReady, workload)
+}
+
+/// Fails if the cluster is another ClusterAddon's, whose addons an install would overwrite.
+fn check_unclaimed(addons: &Store<AddonView>, own: &Key, cluster: &str) -> Result<(), Problem> {
+    let others = addons.keys(|key, other| key != own && other.workload.as_deref() == Some(cluster));
+    let message = "the kubeconfig now leads to the workload cluster of another Cluster, so nothing is written; correct its Secret";
+    (others.is_empty().then_some(()))
+        .ok_or_else(|| Problem::retry(Reason::ClusterMismatch, message))
+}
+
+/// Writes the fields of the spec and the annotation that are the operator's.
+fn note_progress(
+    addon: &mut FullClusterAddon,
+    verdict: &Verdict,
+    outline: &Outline,
+    identity: String,
+) {
+    (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), identity);
+    addon.spec.hook = verdict.stage.map(|stage| stage.to_string());
+    if verdict.is_settled {
+        addon.spec.cluster_stack = Some(outline.name.class_name());
+        addon.spec.version = Some(outline.addon_version.clone());
+    }
+}

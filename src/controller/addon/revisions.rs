@@ -1,0 +1,127 @@
+//! The revision that a Cluster's class asks for, and loading the releases of revisions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+
+use crate::addon::{Cache, Origin, Releases, Revision};
+use crate::api::{ClusterStackRelease, ConditionType};
+use crate::capi::ClusterView;
+use crate::controller::content::{Downloader, origin_of, pins_of};
+use crate::controller::runtime::Store;
+use crate::digest::digest;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::{Outline, Release};
+use crate::source::Pins;
+
+/// Loads each release at most once in a reconcile, and only if a chart must be rendered.
+pub struct Loader<'a> {
+    downloader: Downloader<'a>,
+    /// By the digest of their content.
+    loaded: Mutex<BTreeMap<String, Arc<Release>>>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(downloader: Downloader<'a>) -> Self {
+        Self {
+            downloader,
+            loaded: Mutex::default(),
+        }
+    }
+
+    /// The revision that the Cluster's class stands for, and the outline of its release.
+    pub async fn target(
+        &self,
+        cluster: &ClusterView,
+        releases: &Store<ClusterStackRelease>,
+        cache: &mut Cache,
+    ) -> Result<(Revision, Arc<Outline>), Problem> {
+        let not_found = |message| Problem::wait(Reason::ReleaseNotFound, message);
+        let key = (cluster.release.as_ref()).ok_or_else(|| {
+            not_found("the Cluster's class is not that of a cluster stack release".into())
+        })?;
+        let object = releases.get(key).ok_or_else(|| {
+            not_found(format!(
+                "ClusterStackRelease {key} does not exist; add its version to a ClusterStack in that namespace"
+            ))
+        })?;
+        let origin = origin_of(&object);
+        let pins = if self.downloader.is_pinned(&object) {
+            pinned(&object).map_err(about(&origin))?
+        } else {
+            // A release in a local folder may change at any time.
+            self.fetch(&origin, None).await?.0
+        };
+        let content = digest(&(&origin.release, &pins));
+        let addon_values = object.spec.addon_values.clone();
+        let target = Revision {
+            origin,
+            pins,
+            addon_values,
+        };
+        let outline = match cache.outline(&content) {
+            Some(known) => known,
+            None => cache.reset(content, self.load(&target).await?.outline()),
+        };
+        Ok((target, outline))
+    }
+
+    async fn fetch(
+        &self,
+        origin: &Origin,
+        pins: Option<&Pins>,
+    ) -> Result<(Pins, Arc<Release>), Problem> {
+        let fetched = (self.downloader.fetch(origin, pins).await).map_err(about(origin))?;
+        let content = digest(&(&origin.release, &fetched.pins));
+        self.loaded.lock().insert(content, fetched.release.clone());
+        Ok((fetched.pins, fetched.release))
+    }
+}
+
+impl Releases for Loader<'_> {
+    fn load<'a>(
+        &'a self,
+        Revision { origin, pins, .. }: &'a Revision,
+    ) -> BoxFuture<'a, Result<Arc<Release>, Problem>> {
+        let known = self
+            .loaded
+            .lock()
+            .get(&digest(&(&origin.release, pins)))
+            .cloned();
+        let load = async move {
+            if let Some(release) = known {
+                return Ok(release);
+            }
+            let (found, release) = self.fetch(origin, Some(pins)).await?;
+            let message = "its folder no longer has the content that the cluster has";
+            let changed =
+                || about(origin)(Problem::retry(Reason::PinnedContentUnavailable, message));
+            (found == *pins).then_some(release).ok_or_else(changed)
+        };
+        load.boxed()
+    }
+}
+
+fn pinned(release: &ClusterStackRelease) -> Result<Pins, Problem> {
+    pins_of(release)?.ok_or_else(|| {
+        let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
+        let ready = ConditionType::Ready.find(conditions);
+        let why = ready.and_then(|ready| ready.message.as_deref());
+        Problem::wait(
+            Reason::ReleaseNotReady,
+            why.unwrap_or("it is being downloaded"),
+        )
+    })
+}
+
+fn about(
+    Origin {
+        namespace, release, ..
+    }: &Origin,
+) -> impl Fn(Problem) -> Problem {
+    move |problem| problem.within(format_args!("ClusterStackRelease {namespace}/{release}"))
+}

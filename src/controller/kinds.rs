@@ -1,0 +1,54 @@
+//! Where each of our kinds keeps its conditions.
+
+use super::runtime::Reported;
+use crate::api::{
+    ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus, ClusterStackStatus, Condition,
+    FullClusterAddon, FullClusterAddonStatus,
+};
+
+impl Reported for ClusterStack {
+    type Status = ClusterStackStatus;
+    const READY: &str = "every wanted release is ready";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+}
+
+impl Reported for ClusterStackRelease {
+    type Status = ClusterStackReleaseStatus;
+    const READY: &str = "the ClusterClass is applied";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+
+    fn set_ready(status: &mut Self::Status, ready: bool) {
+        status.ready = ready;
+    }
+}
+
+impl Reported for FullClusterAddon {
+    type Status = FullClusterAddonStatus;
+    const READY: &str = "every addon is applied";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.base.conditions
+    }
+
+    fn set_ready(status: &mut Self::Status, ready: bool) {
+        status.base.ready = ready;
+    }
+}

@@ -1,0 +1,125 @@
+//! The metrics that are read off the operator's state at each scrape.
+
+use kube::ResourceExt;
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use crate::addon;
+use crate::api::{Condition, ConditionType};
+use crate::controller::operator::Operator;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+/// Every metric, in the `OpenMetrics` text format.
+pub fn scrape(operator: &Operator) -> Result<String, std::fmt::Error> {
+    let mut text = String::new();
+    encode_registry(&mut text, &operator.metrics.registry)?;
+    encode_registry(&mut text, &collect(operator))?;
+    encode_eof(&mut text).map(|()| text)
+}
+
+/// No label is free text: releases and hosts have DNS names.
+fn collect(operator: &Operator) -> Registry {
+    let mut registry = Registry::with_prefix("clusterstack");
+    count_objects(operator, &mut registry);
+
+    let depth = Family::<Labels<1>, Gauge>::default();
+    for (kind, queue) in operator.queues() {
+        let waiting = queue.waiting().try_into().unwrap_or(i64::MAX);
+        depth.get_or_create(&[("kind", kind.into())]).set(waiting);
+    }
+    registry.register("queue_depth", "Passes that wait for their turn", depth);
+
+    let traffic = operator.sources.traffic();
+    let requests = Family::<Labels<2>, Counter>::default();
+    for (host, status, count) in traffic.requests() {
+        let status = status.map_or("none".into(), |status| status.as_str().into());
+        requests
+            .get_or_create(&[("host", host.into()), ("status", status)])
+            .inc_by(count);
+    }
+    registry.register(
+        "source_requests",
+        "Requests to sources and chart repositories",
+        requests,
+    );
+    let quotas = Family::<Labels<1>, Gauge>::default();
+    for (host, left) in traffic.quotas() {
+        quotas.get_or_create(&[("host", host.into())]).set(left);
+    }
+    registry.register(
+        "source_quota_remaining",
+        "The lowest quota that a host reports",
+        quotas,
+    );
+    registry
+}
+
+fn count_objects(operator: &Operator, registry: &mut Registry) {
+    let scope = &operator.settings.scope;
+    let (clusters, drifted) = (
+        Family::<Labels<3>, Gauge>::default(),
+        Gauge::<i64>::default(),
+    );
+    let stalled = Family::<Labels<1>, Gauge>::default();
+    let note = |kind: &str, is_stalled: bool| {
+        stalled
+            .get_or_create(&[("kind", kind.into())])
+            .inc_by(is_stalled.into());
+    };
+    let is_stalled = |conditions: &[Condition]| ConditionType::Stalled.find(conditions).is_some();
+
+    for (_, stack) in operator.stacks.filter(|_, it| scope.covers(it.labels())) {
+        note(
+            "ClusterStack",
+            stack
+                .status
+                .as_ref()
+                .is_some_and(|it| is_stalled(&it.conditions)),
+        );
+    }
+    for (_, release) in operator.releases.filter(|_, it| scope.covers(it.labels())) {
+        note(
+            "ClusterStackRelease",
+            release
+                .status
+                .as_ref()
+                .is_some_and(|it| is_stalled(&it.conditions)),
+        );
+    }
+    for (key, cluster) in operator.clusters.filter(|_, it| scope.covers(&it.labels)) {
+        let (Some(release), Some(addon)) =
+            (&cluster.release, operator.addons.get(&addon::key_for(&key)))
+        else {
+            continue;
+        };
+        let is = |type_, status| addon.conditions.contains(&(type_, status));
+        clusters
+            .get_or_create(&[
+                ("release", release.name.clone()),
+                ("ready", is(ConditionType::Ready, true).to_string()),
+                ("healthy", is(ConditionType::Healthy, true).to_string()),
+            ])
+            .inc();
+        drifted.inc_by(is(ConditionType::InSync, false).into());
+        note("ClusterAddon", is(ConditionType::Stalled, true));
+    }
+    registry.register(
+        "clusters",
+        "Clusters, by release and the state of their addons",
+        clusters,
+    );
+    registry.register(
+        "drifted_clusters",
+        "Clusters with drift that is left as it is",
+        drifted,
+    );
+    registry.register(
+        "stalled_objects",
+        "Objects that only a person can help",
+        stalled,
+    );
+}

@@ -1,0 +1,87 @@
+//! The metrics that are counted as things happen.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Registry, Unit};
+
+use crate::controller::runtime::Requeue;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// What the operator counts.
+pub struct Metrics {
+    pub(super) registry: Registry,
+    passes: Family<Labels<2>, Counter>,
+    pass_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    leader: Gauge,
+    drifted: Family<Labels<1>, Counter>,
+}
+
+impl Metrics {
+    pub fn new(shard: Option<&str>) -> Self {
+        let mut metrics = Self {
+            registry: Registry::with_prefix("clusterstack"),
+            passes: Family::default(),
+            pass_duration: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.005, 3.0, 9))
+            }),
+            leader: Gauge::default(),
+            drifted: Family::default(),
+        };
+        let registry = &mut metrics.registry;
+        registry.register(
+            "passes",
+            "Passes over objects, by kind and by whether they must be retried",
+            metrics.passes.clone(),
+        );
+        registry.register_with_unit(
+            "pass_duration",
+            "How long passes take",
+            Unit::Seconds,
+            metrics.pass_duration.clone(),
+        );
+        let shard = ("shard".into(), shard.unwrap_or("all").to_owned().into());
+        registry.sub_registry_with_label(shard).register(
+            "leader",
+            "Whether this process runs the controllers",
+            metrics.leader.clone(),
+        );
+        registry.register(
+            "drifted_objects",
+            "Objects that someone had changed or deleted, by what was done about it",
+            metrics.drifted.clone(),
+        );
+        // A counter that appears with its first count would show no increase.
+        metrics.drifted("repaired", 0);
+        metrics
+    }
+
+    pub fn drifted(&self, action: &'static str, objects: usize) {
+        self.drifted
+            .get_or_create(&[("action", action)])
+            .inc_by(objects as u64);
+    }
+
+    /// Notes that this process now runs the controllers.
+    pub fn lead(&self) {
+        self.leader.set(1);
+    }
+
+    pub fn reconciled(&self, kind: &'static str, requeue: Requeue, took: Duration) {
+        let result = if matches!(requeue, Requeue::Backoff | Requeue::SlowBackoff) {
+            "error"
+        } else {
+            "success"
+        };
+        self.passes
+            .get_or_create(&[("kind", kind), ("result", result)])
+            .inc();
+        self.pass_duration
+            .get_or_create(&[("kind", kind)])
+            .observe(took.as_secs_f64());
+    }
+}

@@ -1,0 +1,6 @@
+//! Prometheus metrics.
+
+mod collector;
+pub(super) mod counters;
+
+pub use collector::scrape;

@@ -1,0 +1,141 @@
+//! What a ClusterStackRelease keeps in its metadata, where a move or a restore does not drop it.
+
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use crate::api::{ClusterStackRelease, Values, annotation};
+use crate::cluster::{Connection, Entry, Inventory, ObjectId};
+use crate::controller::runtime::edit;
+use crate::problem::Problem;
+use crate::reason::Reason;
+
+const FORMAT: u32 = 2;
+/// The API server takes 256 KiB for all of an object's annotations together.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// Room for an entry to grow when its write is recorded, and for a person's annotations.
+const RECEIPT_BYTES: usize = 128;
+const SPARE_BYTES: usize = 4 << 10;
+
+/// The objects of the class chart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClassInventory {
+    version: u32,
+    /// The digest of what they were rendered from, once all are applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<String>,
+    /// The `classValues` that they were rendered with.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub values: Values,
+    pub objects: Inventory,
+    /// The Go operator applied the class, and we have not yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_inherited: bool,
+}
+
+/// Whether the release's class has ever been applied whole.
+pub fn was_applied(release: &ClusterStackRelease) -> bool {
+    ClassInventory::of(release).map_or(true, |record| {
+        record.inputs.is_some() || record.is_inherited
+    })
+}
+
+impl ClassInventory {
+    /// A record that is damaged is an empty one, which removes nothing.
+    pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
+        let stored = release.annotations().get(annotation::INVENTORY);
+        let stored: Json = stored
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default();
+        if let Some(version) = stored["version"]
+            .as_u64()
+            .filter(|version| *version > FORMAT.into())
+        {
+            let message = format!(
+                "the annotation {} has format {version}, from a newer operator; run that one",
+                annotation::INVENTORY
+            );
+            return Err(Problem::stall(Reason::NewerFormat, message));
+        }
+        Ok(serde_json::from_value(stored).unwrap_or_else(|_| Self::from_status(release)))
+    }
+
+    /// The Go operator lists what it has applied in the status alone.
+    fn from_status(release: &ClusterStackRelease) -> Self {
+        let is_unrecorded = !release.annotations().contains_key(annotation::INVENTORY);
+        let status = release.status.as_ref().filter(|_| is_unrecorded);
+        let lines = status.into_iter().flat_map(|status| &status.resources);
+        let applied = lines.filter(|line| line.status.as_deref() == Some("synced"));
+        let entries: Vec<_> = applied
+            .filter_map(|line| {
+                let id = ObjectId {
+                    group: line.group.clone().unwrap_or_default(),
+                    kind: line.kind.clone()?,
+                    namespace: line.namespace.clone().filter(|name| !name.is_empty()),
+                    name: line.name.clone()?,
+                };
+                Some(Entry::new(id, line.version.as_deref()?))
+            })
+            .collect();
+        Self {
+            version: FORMAT,
+            inputs: None,
+            values: Values::default(),
+            is_inherited: !entries.is_empty() || status.is_some_and(|status| status.ready),
+            objects: entries.into(),
+        }
+    }
+
+    /// Fails unless the record will still fit once every listed object is applied with `values`.
+    pub fn check_size(
+        &self,
+        release: &ClusterStackRelease,
+        values: &Values,
+    ) -> Result<(), Problem> {
+        let mut bare = Self {
+            values: values.clone(),
+            ..self.clone()
+        };
+        bare.objects.forget_fields();
+        let unapplied = bare.objects.entries().filter(|it| !it.is_applied()).count();
+        let (size, room) = (
+            bare.encode().len() + unapplied * RECEIPT_BYTES,
+            room_in(release),
+        );
+        if size <= room {
+            return Ok(());
+        }
+        let message = format!(
+            "the class is not applied: its {} objects and classValues need {size} bytes in the annotation {}, which has room for {room}; make the class or its values smaller",
+            bare.objects.entries().count(),
+            annotation::INVENTORY,
+        );
+        Err(Problem::stall(Reason::TooLarge, message))
+    }
+
+    fn encode(&self) -> String {
+        let mut stored = json!(self);
+        stored["version"] = FORMAT.into();
+        stored.to_string()
+    }
+
+    pub async fn store(
+        &mut self,
+        management: &Connection,
+        release: &mut ClusterStackRelease,
+    ) -> Result<(), Problem> {
+        if self.encode().len() > room_in(release) {
+            self.objects.forget_fields();
+        }
+        edit(management, release, |release| {
+            (release.annotations_mut()).insert(annotation::INVENTORY.into(), self.encode());
+        })
+        .await
+    }
+}
+
+fn room_in(release: &ClusterStackRelease) -> usize {
+    let others = (release.annotations().iter()).filter(|(name, _)| *name != annotation::INVENTORY);
+    let taken: usize = others.map(|(name, value)| name.len() + value.len()).sum();
+    (MAX_ANNOTATION_BYTES - SPARE_BYTES).saturating_sub(taken)
+}

@@ -1,0 +1,200 @@
+//! One reconcile of a ClusterStackRelease.
+
+use std::time::Duration;
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::class::Applier;
+use super::inventory::was_applied;
+use super::provider;
+use super::removal::finalize;
+use super::upstream::SourceCheck;
+use crate::api::{ClusterStackRelease, ConditionType, annotation, finalizer};
+use crate::cluster::Path;
+use crate::controller::content::{self, Downloader};
+use crate::controller::no_effect;
+use crate::controller::operator::Operator;
+use crate::controller::runtime::{Controller, Permit, Report, Requeue, Store, edit};
+use crate::key::Key;
+use crate::management::Context;
+use crate::problem::Problem;
+use crate::source::{Fetched, Sources};
+
+/// How often a class is checked, and a stalled release tried again.
+const RESYNC: Duration = Duration::from_mins(10);
+
+#[derive(Default)]
+pub struct Releases {
+    source_check: SourceCheck,
+    futile_status: Option<String>,
+}
+
+/// Shields every pinned release from eviction, before the first download can cause one.
+pub fn protect_pinned(releases: &Store<ClusterStackRelease>, sources: &Sources) {
+    for (key, release) in releases.filter(|_, _| true) {
+        if let Ok(Some(pins)) = content::pins_of(&release) {
+            sources.protect(&key.to_string(), &pins);
+        }
+    }
+}
+
+impl Controller for Releases {
+    const KIND: &str = "ClusterStackRelease";
+    type Shared = Operator;
+
+    async fn reconcile(
+        &mut self,
+        operator: &Operator,
+        key: &Key,
+        permit: &mut Permit,
+    ) -> Result<Requeue, Problem> {
+        let tracker = operator.dependencies.track(Self::KIND, key);
+        let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
+        let found = operator
+            .management
+            .get(&path)
+            .await
+            .context("reading the ClusterStackRelease")?;
+        let Some(mut release): Option<ClusterStackRelease> = found else {
+            operator.sources.unprotect(&key.to_string());
+            return Ok(Requeue::Never);
+        };
+        if !operator.settings.scope.covers(release.labels()) {
+            // Another shard's, and Clusters of this one may use it.
+            if let Ok(Some(pins)) = content::pins_of(&release) {
+                operator.sources.protect(&key.to_string(), &pins);
+            }
+            return Ok(Requeue::After(RESYNC));
+        }
+        let period = SourceCheck::interval(&release).min(RESYNC);
+        let mut report = Report::begin(&release);
+        let (management, policy) = (&operator.management, &operator.settings.class_policy);
+        let result = if release.metadata.deletion_timestamp.is_some() {
+            match finalize(management, policy, &mut release).await {
+                Ok(()) => return Ok(Requeue::Never),
+                Err(problem) => Err(problem),
+            }
+        } else {
+            let downloader = operator.downloader(tracker.reader(management));
+            let limits = operator.settings.addon.limits;
+            self.install(
+                downloader,
+                Applier {
+                    management,
+                    policy,
+                    limits,
+                },
+                &mut release,
+                &mut report,
+                permit,
+            )
+            .await
+        };
+        report
+            .finish(
+                operator.status_writer(&mut self.futile_status),
+                &release,
+                result.map(|()| Requeue::After(period)),
+                period,
+            )
+            .await
+    }
+}
+
+impl Releases {
+    async fn install(
+        &mut self,
+        downloader: Downloader<'_>,
+        applier: Applier<'_>,
+        release: &mut ClusterStackRelease,
+        report: &mut Report<ClusterStackRelease>,
+        permit: &mut Permit,
+    ) -> Result<(), Problem> {
+        report.status.cluster_class = Some(content::name_of(release)?.class_name());
+        let fetched = self.download(downloader, release, report, permit).await;
+        let fetched = report
+            .conditions
+            .track(ConditionType::ClusterStackReleaseDownloaded, fetched)?;
+        (downloader.sources).protect(&Key::of(&release.metadata).to_string(), &fetched.pins);
+        report.status.kubernetes_version =
+            Some(fetched.release.metadata().versions.kubernetes.clone());
+
+        let warnings = no_effect::in_release(release, &fetched.release);
+        report.conditions.set_warnings(warnings);
+
+        let provided = if let Some(reference) = &release.spec.provider_ref {
+            let checked = provider::check(downloader.reader, release, reference).await;
+            report
+                .conditions
+                .track(ConditionType::ProviderClusterStackReleaseReady, checked)
+        } else {
+            report
+                .conditions
+                .remove(ConditionType::ProviderClusterStackReleaseReady);
+            Ok(())
+        };
+        // Once the class exists, Clusters may depend on it, whatever becomes of the provider object.
+        if !was_applied(release) {
+            provided.clone()?;
+        }
+        let applied = applier.apply(release, &fetched, report).await;
+        if downloader.is_pinned(release) {
+            let comparison = self.source_check.update(
+                downloader,
+                release,
+                &fetched.pins,
+                &mut report.conditions,
+            );
+            permit.while_waiting(comparison).await;
+        }
+        report
+            .conditions
+            .track(ConditionType::HelmChartApplied, applied)?;
+        provided
+    }
+
+    /// Gets the pinned content, or gets what the source has and pins that.
+    async fn download(
+        &mut self,
+        downloader: Downloader<'_>,
+        release: &mut ClusterStackRelease,
+        report: &mut Report<ClusterStackRelease>,
+        permit: &mut Permit,
+    ) -> Result<Fetched, Problem> {
+        let accepting = release
+            .annotations()
+            .contains_key(annotation::ACCEPT_CONTENT);
+        let pins = if accepting {
+            None
+        } else {
+            content::pins_of(release)?
+        };
+        let fetched = permit
+            .while_waiting(downloader.fetch(&content::origin_of(release), pins.as_ref()))
+            .await?;
+
+        let pinning = pins.is_none() && downloader.is_pinned(release);
+        edit(downloader.reader.management, release, |release| {
+            release.annotations_mut().remove(annotation::ACCEPT_CONTENT);
+            if pinning {
+                release
+                    .annotations_mut()
+                    .insert(annotation::PINS.into(), json!(fetched.pins).to_string());
+            }
+            if !release
+                .finalizers()
+                .iter()
+                .any(|name| name == finalizer::RELEASE)
+            {
+                release.finalizers_mut().push(finalizer::RELEASE.into());
+            }
+        })
+        .await?;
+        if pinning {
+            self.source_check
+                .pinned_now(release, &mut report.conditions);
+        }
+        Ok(fetched)
+    }
+}

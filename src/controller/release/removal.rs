@@ -1,0 +1,134 @@
+//! Taking a class, or a part of it, out of the management cluster.
+
+use std::time::Duration;
+
+use kube::ResourceExt;
+use serde_json::Value as Json;
+
+use super::inventory::ClassInventory;
+use super::provider;
+use crate::api::{ClusterStackRelease, finalizer};
+use crate::cluster::{self, Entry, Path};
+use crate::controller::class_policy::ClassPolicy;
+use crate::controller::runtime::{Reported, edit};
+use crate::key::Key;
+use crate::management::{Context, Management};
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+use crate::text::enumerate;
+
+/// Removes the class once no Cluster uses it, and lets the release go. The source is not needed for that.
+pub async fn finalize(
+    management: &Management,
+    policy: &ClassPolicy,
+    release: &mut ClusterStackRelease,
+) -> Result<(), Problem> {
+    if !release
+        .finalizers()
+        .iter()
+        .any(|name| name == finalizer::RELEASE)
+    {
+        return Ok(());
+    }
+    let key = &Key::of(&release.metadata);
+    let users = management.users_of(key).await?;
+    if !users.is_empty() {
+        let users = enumerate(users.iter().map(|user| name_for(user, key)), ", ");
+        return Err(Problem::wait(
+            Reason::InUse,
+            format!("the release is being deleted, and stays while it is used by {users}"),
+        ));
+    }
+    let mut record = ClassInventory::of(release)?;
+    let entries = record.objects.without(&[]);
+    remove(management, policy, release, &mut record, entries).await?;
+    provider::remove(management, release).await?;
+    edit(management, release, |release| {
+        release
+            .finalizers_mut()
+            .retain(|name| name != finalizer::RELEASE);
+    })
+    .await
+}
+
+/// What to call a Cluster in a message about a release. Other tenants' names are not its to know.
+fn name_for(cluster: &Key, release: &Key) -> String {
+    if cluster.namespace == release.namespace {
+        format!("Cluster {}", cluster.name)
+    } else {
+        format!("a Cluster in namespace {}", cluster.namespace)
+    }
+}
+
+/// Deletes the objects that no other release has too, and drops all of them from the record.
+pub async fn remove(
+    management: &Management,
+    policy: &ClassPolicy,
+    release: &ClusterStackRelease,
+    record: &mut ClassInventory,
+    entries: Vec<Entry>,
+) -> Result<(), Problem> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let others = other_records(management, policy, release).await?;
+    // Tenants can edit the record, so it may delete no more than a chart may create.
+    let (doomed, spared): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
+        policy.check(&entry.id, release.namespace_name()).is_ok()
+            && !others.iter().any(|other| other.objects.contains(&entry.id))
+    });
+    for entry in &spared {
+        record.objects.forget(&entry.id);
+    }
+    let discovery = management.discovery(Duration::ZERO).await?;
+    let outcomes = cluster::prune(management, &discovery, &doomed)
+        .await
+        .context("removing the class")?;
+    for outcome in &outcomes {
+        outcome.record_in(&mut record.objects);
+    }
+    // No watch tells when a finalizer has gone.
+    cluster::check(&outcomes, &[]).map_err(|problem| Problem {
+        next: Next::Retry,
+        ..problem
+    })
+}
+
+/// The records of the releases that stay, from a fresh read.
+async fn other_records(
+    management: &Management,
+    policy: &ClassPolicy,
+    release: &ClusterStackRelease,
+) -> Result<Vec<ClassInventory>, Problem> {
+    let if_other = |other: Json| {
+        let other: ClusterStackRelease = serde_json::from_value(other).ok()?;
+        let mut record = ClassInventory::of(&other)
+            .ok()
+            .filter(|_| other.uid() != release.uid())?;
+        // Another tenant's record holds on to nothing that its chart could not have created.
+        for entry in record.objects.without(&[]) {
+            if policy.check(&entry.id, other.namespace_name()).is_err() {
+                record.objects.forget(&entry.id);
+            }
+        }
+        let is_deleted = other.metadata.deletion_timestamp.is_some();
+        Some((Key::of(&other.metadata), is_deleted, record))
+    };
+    let path = Path::all::<ClusterStackRelease>(management.namespace());
+    let others = management.list(&path, if_other).await;
+    let (own, mut staying) = (ClassInventory::of(release)?.objects, Vec::new());
+    for (key, is_deleted, record) in others.context("listing ClusterStackReleases")? {
+        // Two releases that go together must not each leave a shared object to the other.
+        // Only one that shares an object is worth a listing of the Clusters.
+        let is_going = is_deleted
+            && record
+                .objects
+                .entries()
+                .any(|entry| own.contains(&entry.id))
+            && management.users_of(&key).await?.is_empty();
+        if !is_going {
+            staying.push(record);
+        }
+    }
+    Ok(staying)
+}

@@ -1,0 +1,198 @@
+//! Turning what a reconcile finds into conditions.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::api::{Condition, ConditionType};
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+use crate::text::{enumerate, shorten};
+
+const MAX_MESSAGE_BYTES: usize = 4096;
+const TRUE: &str = "True";
+
+/// An object's conditions during a reconcile. One that the reconcile does not reach stays as it was.
+pub struct Conditions {
+    generation: Option<i64>,
+    list: Vec<Condition>,
+    /// The types that this reconcile has set.
+    found: Vec<ConditionType>,
+}
+
+impl Conditions {
+    pub fn new(generation: Option<i64>, mut previous: Vec<Condition>) -> Self {
+        // One without a generation is the Go operator's, and nothing would ever bring it up to date.
+        previous.retain(|condition| condition.observed_generation.is_some());
+        Self {
+            generation,
+            list: previous,
+            found: Vec::new(),
+        }
+    }
+
+    /// Makes the condition true or false as `result` is, and hands `result` back.
+    pub fn track<T>(
+        &mut self,
+        type_: ConditionType,
+        result: Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.set(type_, result.as_ref().err());
+        result
+    }
+
+    /// Makes the condition false if there is a problem, and true otherwise.
+    pub fn set(&mut self, type_: ConditionType, problem: Option<&Problem>) {
+        let status = if problem.is_none() { TRUE } else { "False" };
+        self.put(type_, status, problem);
+    }
+
+    /// Makes the condition unknown.
+    pub fn set_unknown(&mut self, type_: ConditionType, problem: &Problem) {
+        self.put(type_, "Unknown", Some(problem));
+    }
+
+    /// Makes a true condition unknown, unless this reconcile has found it to be true.
+    pub fn doubt(&mut self, type_: ConditionType, problem: &Problem) {
+        if self.is_true(type_) && !self.found.contains(&type_) {
+            self.set_unknown(type_, problem);
+        }
+    }
+
+    pub fn is_true(&self, type_: ConditionType) -> bool {
+        type_.find(&self.list).is_some_and(Condition::is_true)
+    }
+
+    /// Names what has no effect and stops nothing, for a kind whose status has no list of warnings.
+    pub fn set_warnings(&mut self, warnings: impl IntoIterator<Item = String>) {
+        let message = enumerate(warnings, "; ");
+        if message.is_empty() {
+            self.remove(ConditionType::WarningFree);
+        } else {
+            let problem = Problem::retry(Reason::HasWarnings, message);
+            self.set(ConditionType::WarningFree, Some(&problem));
+        }
+    }
+
+    pub fn has(&self, type_: ConditionType) -> bool {
+        type_.find(&self.list).is_some()
+    }
+
+    pub fn remove(&mut self, type_: ConditionType) {
+        self.list
+            .retain(|condition| condition.type_ != type_.as_str());
+    }
+
+    /// Follows a change of the spec that the reconcile itself has made.
+    pub fn advance(&mut self, generation: Option<i64>) {
+        for condition in self
+            .list
+            .iter_mut()
+            .filter(|condition| condition.observed_generation == self.generation)
+        {
+            condition.observed_generation = generation;
+        }
+        self.generation = generation;
+    }
+
+    /// Sets `Ready` and `Stalled` from how the reconcile ended.
+    pub fn conclude(mut self, problem: Option<&Problem>) -> Vec<Condition> {
+        self.set(ConditionType::Ready, problem);
+        self.remove(ConditionType::Suspended);
+        match problem.filter(|problem| problem.next == Next::Stall) {
+            Some(stall) => self.put(ConditionType::Stalled, TRUE, Some(stall)),
+            None => self.remove(ConditionType::Stalled),
+        }
+        self.sorted()
+    }
+
+    /// Sets `Suspended`, and leaves the others as they were.
+    pub fn suspend(mut self) -> Vec<Condition> {
+        self.set(ConditionType::Suspended, None);
+        self.sorted()
+    }
+
+    /// `Ready` comes first, the others by name.
+    fn sorted(mut self) -> Vec<Condition> {
+        self.list.sort_by_cached_key(|condition| {
+            (
+                condition.type_ != ConditionType::Ready.as_str(),
+                condition.type_.clone(),
+            )
+        });
+        self.list
+    }
+
+    fn put(&mut self, type_: ConditionType, status: &str, problem: Option<&Problem>) {
+        let unchanged = type_
+            .find(&self.list)
+            .filter(|previous| previous.status == status);
+        let since = unchanged.map_or_else(
+            || Time(Timestamp::now()),
+            |previous| previous.last_transition_time.clone(),
+        );
+        let severity = problem
+            .filter(|_| status == "False")
+            .map(|problem| match problem.next {
+                Next::Wait | Next::Reread => "Info",
+                Next::Retry | Next::RetrySlowly | Next::RetryAt(_) => "Warning",
+                Next::Stall => "Error",
+            });
+        self.remove(type_);
+        self.found.push(type_);
+        self.list.push(Condition {
+            type_: type_.as_str().into(),
+            status: status.into(),
+            last_transition_time: since,
+            observed_generation: self.generation,
+            reason: problem.map(|problem| problem.reason.to_string()),
+            message: problem.map(|problem| shorten(&problem.message, MAX_MESSAGE_BYTES)),
+            severity: severity.map(Into::into),
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(conditions: &[Condition]) -> Vec<String> {
+        let line = |c: &Condition| {
+            format!(
+                "{}={} {}",
+                c.type_,
+                c.status,
+                c.reason.as_deref().unwrap_or("-")
+            )
+        };
+        conditions.iter().map(line).collect()
+    }
+
+    #[test]
+    fn stalled_is_there_only_while_it_holds() {
+        let stalled = Conditions::new(Some(1), Vec::new())
+            .conclude(Some(&Problem::stall(Reason::InUse, "why")));
+        assert_eq!(
+            summary(&stalled),
+            ["Ready=False InUse", "Stalled=True InUse"]
+        );
+        assert_eq!(
+            summary(&Conditions::new(Some(2), stalled).conclude(None)),
+            ["Ready=True -"]
+        );
+    }
+
+    #[test]
+    fn the_transition_time_moves_with_the_status_alone() {
+        let mut first =
+            Conditions::new(Some(1), Vec::new()).conclude(Some(&Problem::wait(Reason::InUse, "a")));
+        let long_ago = Time(Timestamp::UNIX_EPOCH);
+        first[0].last_transition_time = long_ago.clone();
+        let second = Conditions::new(Some(1), first)
+            .conclude(Some(&Problem::retry(Reason::RequestFailed, "b")));
+        assert_eq!(second[0].last_transition_time, long_ago);
+        assert_ne!(
+            Conditions::new(Some(1), second).conclude(None)[0].last_transition_time,
+            long_ago
+        );
+    }
+}

@@ -1,0 +1,19 @@
+//! What any controller needs. It knows nothing of our kinds.
+
+mod conditions;
+mod dependencies;
+mod events;
+mod leader;
+mod queue;
+mod status;
+mod store;
+mod watch;
+
+pub use conditions::Conditions;
+pub use dependencies::{DependencyIndex, Dependent};
+pub use events::Recorder;
+pub use leader::Election;
+pub use queue::{Controller, Observe, Permit, Queue, Requeue};
+pub use status::{Report, Reported, StatusWriter, edit};
+pub use store::Store;
+pub use watch::api;

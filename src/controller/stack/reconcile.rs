@@ -1,0 +1,195 @@
+//! One reconcile of a ClusterStack.
+
+use std::time::Duration;
+
+use super::listing::ListingCache;
+use super::plan::{Owned, Wanted, plan};
+use super::provider::Template;
+use super::{owning, status};
+use crate::api::{Channel, ClusterStack, ConditionType, Interval};
+use crate::cluster::Path;
+use crate::controller::no_effect;
+use crate::controller::operator::Operator;
+use crate::controller::runtime::{Controller, Permit, Report, Requeue};
+use crate::key::Key;
+use crate::management::{Context, Reader};
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+use crate::release::Series;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
+
+#[derive(Default)]
+pub struct Stacks {
+    listing: ListingCache,
+    futile_status: Option<String>,
+}
+
+impl Controller for Stacks {
+    const KIND: &str = "ClusterStack";
+    type Shared = Operator;
+
+    async fn reconcile(
+        &mut self,
+        operator: &Operator,
+        key: &Key,
+        permit: &mut Permit,
+    ) -> Result<Requeue, Problem> {
+        let tracker = operator.dependencies.track(Self::KIND, key);
+        let path = Path::of::<ClusterStack>(&key.namespace, &key.name);
+        let stack: Option<ClusterStack> = operator
+            .management
+            .get(&path)
+            .await
+            .context("reading the ClusterStack")?;
+        // The garbage collector deletes its releases, and their finalizers do the rest.
+        let Some(stack) = stack.filter(|stack| stack.metadata.deletion_timestamp.is_none()) else {
+            return Ok(Requeue::Never);
+        };
+        if !operator
+            .settings
+            .scope
+            .covers(kube::ResourceExt::labels(&stack))
+        {
+            return Ok(Requeue::Never);
+        }
+        let interval = stack
+            .spec
+            .interval
+            .as_ref()
+            .and_then(Interval::duration)
+            .unwrap_or(DEFAULT_INTERVAL);
+        let mut report = Report::begin(&stack);
+        if stack.spec.suspend {
+            return report
+                .suspend(operator.status_writer(&mut self.futile_status), &stack)
+                .await;
+        }
+        report.conditions.set_warnings(no_effect::in_stack(&stack));
+        let reader = tracker.reader(&operator.management);
+        let result = self
+            .resolve(operator, reader, &stack, interval, &mut report, permit)
+            .await;
+        let writer = operator.status_writer(&mut self.futile_status);
+        let requeue = report.finish(writer, &stack, result, interval).await?;
+        Ok(self.listing.in_time(requeue))
+    }
+}
+
+impl Stacks {
+    async fn resolve(
+        &mut self,
+        operator: &Operator,
+        reader: Reader<'_>,
+        stack: &ClusterStack,
+        interval: Duration,
+        report: &mut Report<ClusterStack>,
+        permit: &mut Permit,
+    ) -> Result<Requeue, Problem> {
+        // An invalid spec lists nothing, so a listing that is due must not bring the next reconcile forward.
+        let (series, wanted_by_spec, template) =
+            read_spec(stack).inspect_err(|_| self.listing = ListingCache::default())?;
+        let manager = owning::Owner {
+            management: &operator.management,
+            releases: &operator.releases,
+            clusters: &operator.clusters,
+            scope: &operator.settings.scope,
+            stack,
+            template: template.as_ref(),
+            series: &series,
+        };
+
+        // Named versions come first, so that a slow or failed listing does not hold them up.
+        let mut claims = manager.claim_all(&wanted_by_spec.versions).await;
+        let offer = permit
+            .while_waiting(self.listing.offer(
+                operator.downloader(reader),
+                stack,
+                &series,
+                interval,
+            ))
+            .await;
+        let offer = report
+            .conditions
+            .track(ConditionType::ReleasesSynced, offer);
+
+        let plan_for = |owned: &[(Owned, _)]| {
+            let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
+            let published = offer.as_ref().ok().map(|offer| &offer.stable);
+            plan(&wanted_by_spec, published, &facts)
+        };
+        let mut owned = manager.owned();
+        if !plan_for(&owned).surplus.is_empty() {
+            // A release goes because of what the others are, and the watch may lag on any of them.
+            owned = manager.read_owned().await?;
+        }
+        let plan = plan_for(&owned);
+        claims.extend(
+            manager
+                .claim_all(&(&plan.wanted - &wanted_by_spec.versions))
+                .await,
+        );
+        for (Owned { version, .. }, release) in &owned {
+            if plan.surplus.contains(version) {
+                claims.extend(manager.give_up(release).await.err());
+            } else if !plan.wanted.contains(version) {
+                claims.extend(manager.keep(release).await.err());
+            }
+        }
+        if let Some(template) = &template {
+            let kept = owned
+                .iter()
+                .filter(|(facts, _)| !plan.surplus.contains(&facts.version));
+            let controlled = kept
+                .map(|(_, release)| &**release)
+                .filter(|release| manager.controls(release));
+            claims.extend(
+                template
+                    .apply(
+                        reader,
+                        &operator.settings.class_policy,
+                        stack,
+                        controlled.collect(),
+                    )
+                    .await
+                    .err(),
+            );
+        }
+        if let Some(stale) = claims.iter().find(|problem| problem.next == Next::Reread) {
+            return Err(stale.clone());
+        }
+
+        status::describe(
+            report,
+            &series,
+            &owned,
+            offer
+                .as_ref()
+                .ok()
+                .map(|offer| offer.on(stack.spec.channel)),
+        );
+        Problem::combine(claims)?;
+        status::readiness(&series, &wanted_by_spec, &plan.wanted, &owned, offer.err())?;
+        Ok(Requeue::After(interval))
+    }
+}
+
+fn read_spec(stack: &ClusterStack) -> Result<(Series, Wanted, Option<Template<'_>>), Problem> {
+    let spec = &stack.spec;
+    let invalid = |error| Problem::stall(Reason::InvalidSpec, error);
+    let series =
+        Series::new(&spec.provider, &spec.name, &spec.kubernetes_version).map_err(invalid)?;
+    let versions = spec
+        .versions
+        .iter()
+        .map(|version| version.parse().map_err(invalid))
+        .collect::<Result<_, _>>()?;
+    Ok((
+        series,
+        Wanted {
+            versions,
+            subscribed: spec.auto_subscribe && spec.channel == Channel::Stable,
+        },
+        Template::of(stack)?,
+    ))
+}

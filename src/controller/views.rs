@@ -1,0 +1,21 @@
+//! What the stores keep of objects that are too many to keep whole.
+
+use std::collections::BTreeMap;
+
+use crate::api::ConditionType;
+
+/// What is kept of a ClusterAddon.
+pub struct AddonView {
+    /// Changes with what people write, and not with what the operator writes.
+    pub intent: String,
+    /// The conditions that metrics count, and whether each is true.
+    pub conditions: Vec<(ConditionType, bool)>,
+    /// The UID of its workload cluster's `kube-system` Namespace.
+    pub workload: Option<String>,
+}
+
+/// What is kept of a CRD.
+pub struct CrdView {
+    /// Its Cluster API contract labels.
+    pub contracts: BTreeMap<String, String>,
+}

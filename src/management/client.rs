@@ -1,0 +1,160 @@
+//! The connection to the management cluster, with what is cached of its APIs.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use parking_lot::RwLock;
+use serde_json::Value as Json;
+use tokio::time::Instant;
+
+use crate::capi::{self, ClusterView};
+use crate::cluster::{self, Connection, Discovery, Kind, Path};
+use crate::key::Key;
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+
+/// The CRD watch refreshes discovery when Cluster API changes, so a reconcile may use an old answer.
+pub const DISCOVERY_MAX_AGE: Duration = Duration::from_mins(5);
+
+type Labels = BTreeMap<String, String>;
+
+/// The management cluster, or one namespace of it.
+pub struct Management {
+    connection: Connection,
+    namespace: Option<String>,
+    discovery: tokio::sync::Mutex<Option<(Instant, Arc<Discovery>)>>,
+    /// The contract labels of the CRDs that a watch has seen.
+    contracts: RwLock<BTreeMap<String, Labels>>,
+}
+
+impl Deref for Management {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl Management {
+    /// `namespace` is the one to work in, if not all.
+    pub fn new(connection: Connection, namespace: Option<String>) -> Self {
+        Self {
+            connection,
+            namespace,
+            discovery: tokio::sync::Mutex::default(),
+            contracts: RwLock::default(),
+        }
+    }
+
+    /// The one namespace to work in, if not all.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// Whether objects of this namespace are worked on.
+    pub fn watches(&self, namespace: &str) -> bool {
+        self.namespace().is_none_or(|own| own == namespace)
+    }
+
+    /// The APIs, as they were at most `max_age` before this call.
+    pub async fn discovery(&self, max_age: Duration) -> Result<Arc<Discovery>, Problem> {
+        let asked = Instant::now();
+        let mut cached = self.discovery.lock().await;
+        if let Some((_, discovery)) = cached.as_ref().filter(|(at, _)| *at + max_age >= asked) {
+            return Ok(discovery.clone());
+        }
+        let at = Instant::now();
+        let discovery = Discovery::fetch(self).await;
+        let discovery = Arc::new(discovery.context("listing the management cluster's APIs")?);
+        *cached = Some((at, discovery.clone()));
+        Ok(discovery)
+    }
+
+    /// Takes in a CRD's contract labels from a watch, or that the CRD is gone.
+    pub fn note_crd(&self, name: &str, contracts: Option<&Labels>) {
+        let mut known = self.contracts.write();
+        match contracts {
+            Some(labels) => known.insert(name.into(), labels.clone()),
+            None => known.remove(name),
+        };
+    }
+
+    /// A CRD's labels, or at least its contract labels. None if it does not exist.
+    pub(super) async fn crd_labels(&self, name: &str) -> Result<Option<Labels>, Problem> {
+        if let Some(known) = self.contracts.read().get(name) {
+            return Ok(Some(known.clone()));
+        }
+        let path = Path::all::<CustomResourceDefinition>(None).join(name);
+        let read = (self.metadata(&path).await).context(format!("reading the CRD {name}"))?;
+        Ok(read.map(|crd| crd.labels.unwrap_or_default()))
+    }
+
+    /// Reads a Cluster, in `version` where that is served.
+    pub async fn read_cluster(
+        &self,
+        key: &Key,
+        version: Option<&str>,
+    ) -> Result<Option<Json>, Problem> {
+        let discovery = self.discovery(DISCOVERY_MAX_AGE).await?;
+        let Some(kind) = cluster_kind(&discovery, version) else {
+            return Ok(None);
+        };
+        let path = kind.collection(Some(&key.namespace)).join(&key.name);
+        (self.get(&path).await).context(format!("reading Cluster {key}"))
+    }
+
+    /// The Clusters that use a release, from a fresh read, as a delete needs it.
+    pub async fn users_of(&self, release: &Key) -> Result<Vec<Key>, Problem> {
+        let discovery = self.discovery(Duration::ZERO).await?;
+        let Some(kind) = cluster_kind(&discovery, None) else {
+            let message = "Clusters are served neither as v1beta2 nor as v1beta1";
+            return match self.crd_labels(capi::CLUSTER_CRD).await? {
+                Some(_) => Err(Problem::retry(Reason::ApiMissing, message)),
+                None => Ok(Vec::new()),
+            };
+        };
+        let if_user = |cluster: Json| {
+            (ClusterView::of(&cluster).release.as_ref() == Some(release))
+                .then(|| capi::key_of(&cluster))
+        };
+        let path = kind.collection(self.namespace());
+        self.list(&path, if_user).await.context("listing Clusters")
+    }
+}
+
+/// The Cluster kind in the `wanted` version where that is served, or else in the newest one that is understood.
+pub fn cluster_kind<'a>(discovery: &'a Discovery, wanted: Option<&str>) -> Option<&'a Kind> {
+    let in_version = |version: &str| {
+        discovery
+            .versions_of(capi::GROUP, "Cluster")
+            .find(|kind| kind.version == version)
+    };
+    wanted
+        .into_iter()
+        .chain(["v1beta2", "v1beta1"])
+        .find_map(in_version)
+}
+
+/// Turns a failed request to the management cluster into a problem.
+pub trait Context<T> {
+    /// `what` completes "… failed", as in "reading Secret a".
+    fn context(self, what: impl Display) -> Result<T, Problem>;
+}
+
+impl<T> Context<T> for Result<T, cluster::Error> {
+    fn context(self, what: impl Display) -> Result<T, Problem> {
+        self.map_err(|error| Problem {
+            reason: Reason::RequestFailed,
+            message: format!("{what} failed: {error}"),
+            next: if error.is_conflict() {
+                Next::Reread
+            } else {
+                Next::Retry
+            },
+        })
+    }
+}

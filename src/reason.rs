@@ -1,0 +1,135 @@
+//! The reasons of conditions and events.
+
+use std::fmt;
+
+macro_rules! reasons {
+    (reported: $($reported:ident),+; internal: $($internal:ident),+;) => {
+        /// A cause, as one word for programs. The tables of the docs say what each means.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[allow(missing_docs, reason = "a test holds those tables against this list")]
+        pub enum Reason {
+            $($reported,)+
+            $($internal,)+
+            /// Another controller's, which is repeated.
+            Foreign(String),
+        }
+
+        impl Reason {
+            /// Those that a condition or an event can carry.
+            pub const REPORTED: &[Self] = &[$(Self::$reported),+];
+
+            /// The word.
+            pub fn as_str(&self) -> &str {
+                match self {
+                    $(Self::$reported => stringify!($reported),)+
+                    $(Self::$internal => stringify!($internal),)+
+                    Self::Foreign(word) => word,
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    reported:
+        AccessDenied,
+        ApiMissing,
+        AssetUploading,
+        ClassNotAllowed,
+        ClusterClassMissing,
+        ClusterMismatch,
+        ClusterNotFound,
+        ClusterUnreachable,
+        ContentChanged,
+        Contested,
+        ControlPlaneNotInitialized,
+        DependencyNotFound,
+        DownloadDamaged,
+        Drifted,
+        EmptyRender,
+        HasWarnings,
+        HookFailed,
+        HookTimedOut,
+        ImmutableField,
+        InUse,
+        InternalError,
+        InvalidCluster,
+        InvalidCredentials,
+        InvalidKey,
+        InvalidName,
+        InvalidObject,
+        InvalidPins,
+        InvalidRelease,
+        InvalidSource,
+        InvalidSpec,
+        InvalidValues,
+        InvalidWait,
+        KubeVersionUnsupported,
+        KubeconfigMissing,
+        KubeconfigRefused,
+        LimitExceeded,
+        NewerFormat,
+        NoReleaseFound,
+        NoReleaseReady,
+        NoSource,
+        NoVersions,
+        NotApplied,
+        NotChecked,
+        NotInstalled,
+        ObjectRejected,
+        PinnedContentUnavailable,
+        ProviderReleaseNotReady,
+        ProviderTemplateNotFound,
+        RateLimited,
+        ReferenceUnreadable,
+        ReleaseClaimed,
+        ReleaseNotFound,
+        ReleaseNotReady,
+        ReleaseStalled,
+        ReleaseWithdrawn,
+        RenderFailed,
+        RepositoryNotFound,
+        RequestFailed,
+        SecretNotFound,
+        SignatureInvalid,
+        SignatureMissing,
+        SourceNotAllowed,
+        SourceUnavailable,
+        StateNameTaken,
+        TooLarge,
+        Unhealthy,
+        UrlRefused,
+        ValuesNotFound,
+        ValuesTemplateFailed,
+        WaitingForCondition,
+        WaitingForControlPlane,
+        WaitingForDeletion,
+        WaitingForHook,
+        // Of events only.
+        Ready,
+        DriftRepaired,
+        FieldsDropped,
+        FieldsRemoved,
+        Pruned,
+        Recreated,
+        Reinstalling,
+        Spared,
+        StateDamaged;
+    internal:
+        Outdated,
+        ReleaseExists;
+}
+
+impl Reason {
+    /// The reason that a stored condition has.
+    pub fn parse(word: &str) -> Self {
+        let known = Self::REPORTED.iter().find(|it| it.as_str() == word);
+        known.cloned().unwrap_or_else(|| Self::Foreign(word.into()))
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
