@@ -1,6 +1,6 @@
 //! What spares a cluster's next reconcile some work. Losing it costs a render, and no write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +39,8 @@ pub(super) struct CachedRender {
     /// When to render it again in any case, to renew its certificates.
     pub until: Timestamp,
     pub warnings: Vec<String>,
+    /// The paths of `spec.drift.ignore` that name one of its fields.
+    pub ignored_paths: BTreeSet<String>,
 }
 
 impl Cache {

@@ -47,6 +47,7 @@ impl Charts<'_> {
             self.inputs_digest(chart, writer),
             progress.run,
             plan.wanted(),
+            writer.observations.policy.ignore,
         ));
         if self
             .is_fresh(chart, cache.applied.get(chart), &inputs, writer)
@@ -78,13 +79,14 @@ impl Charts<'_> {
             .is_adopted |= is_adopted;
 
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
+        let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
         let due = writer.select_due(objects, live).await?;
         let written = self.write(chart, due, &rendered, writer, cache).await;
         written.map_err(|problem| rendered.secrets.hide_in(problem))?;
         cache
             .applied
-            .insert(chart.into(), rendered.into_cached(inputs));
+            .insert(chart.into(), rendered.into_cached(inputs, ignored_paths));
         Ok(())
     }
 
@@ -165,7 +167,7 @@ pub fn has_suspects(chart: &str, writer: &Writer) -> bool {
     let state = &writer.store.state;
     let ids = (state.charts.get(chart).into_iter()).flat_map(|it| it.installed_objects());
     ids.filter_map(|id| state.inventory.get(id))
-        .any(|entry| writer.findings.is_suspect(entry))
+        .any(|entry| writer.observations.is_suspect(entry))
 }
 
 /// Of several charts that render one object, the last decides, or they would take turns for ever.

@@ -1,5 +1,7 @@
 //! What a ClusterAddon's `spec.drift` means for one object.
 
+use std::collections::BTreeSet;
+
 use crate::api::{ClusterAddonSpec, DriftIgnore, DriftMode};
 use crate::cluster::{Desired, Inventory, ObjectId, OnDrift, Target};
 
@@ -36,6 +38,15 @@ impl<'a> DriftPolicy<'a> {
         let paths = self.rules_for(&object.id).flat_map(|rule| &rule.paths);
         let paths: Vec<_> = paths.map(String::as_str).collect();
         Target::new(object, inventory).ignoring(&paths)
+    }
+
+    /// The ignored paths at which one of the objects has a field.
+    pub fn paths_in_use(self, objects: &[Desired]) -> BTreeSet<String> {
+        let in_use = objects.iter().flat_map(|object| {
+            let paths = self.rules_for(&object.id).flat_map(|rule| &rule.paths);
+            paths.filter(|path| object.body.pointer(path).is_some())
+        });
+        in_use.cloned().collect()
     }
 
     fn rules_for(self, id: &ObjectId) -> impl Iterator<Item = &'a DriftIgnore> {

@@ -1,5 +1,6 @@
 //! Repairing a chart that cannot move to the target yet, from the revision that it has.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -86,6 +87,6 @@ pub async fn repair_held(
     Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
     cache
         .held
-        .insert(chart.into(), rendered.into_cached(digest));
+        .insert(chart.into(), rendered.into_cached(digest, BTreeSet::new()));
     Ok(())
 }

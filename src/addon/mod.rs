@@ -2,7 +2,7 @@
 //!
 //! [`sync`] asks the `plan` for one task after another. For a `chart` it renders, adopts what the
 //! state lacks, takes the change set and has the `writer` carry it out between the `hooks`. What
-//! it saw is collected in `findings`, and returned as a `summary`.
+//! it saw is collected in `observations`, and returned as a `summary`.
 //!
 //! It knows nothing of queues or of writing status.
 
@@ -10,13 +10,13 @@ mod adopt;
 mod cache;
 mod chart;
 mod drift_policy;
-mod findings;
 mod generated;
 mod held;
 mod hooks;
 mod inherited;
 mod inputs;
 mod name;
+mod observations;
 mod plan;
 mod preview;
 mod remove;
@@ -34,13 +34,13 @@ mod workload;
 mod writer;
 
 pub use cache::Cache;
-pub use findings::SyncState;
 pub use name::{cluster_for, key_for};
+pub use observations::SyncState;
 pub use preview::{Difference, Preview, preview};
 pub use request::{Releases, Request, Settings};
 pub use revision::{History, Origin, Revision};
 pub use state::Phase;
 pub use store::{Store, read_state};
-pub use summary::{Summary, Verdict};
+pub use summary::{Assessment, Summary};
 pub use sync::sync;
 pub use workload::Workload;

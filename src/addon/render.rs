@@ -57,12 +57,17 @@ impl Rendered {
         parts.flat_map(|part| &mut part.objects).collect()
     }
 
-    pub(super) fn into_cached(self, inputs: String) -> CachedRender {
+    pub(super) fn into_cached(
+        self,
+        inputs: String,
+        ignored_paths: BTreeSet<String>,
+    ) -> CachedRender {
         CachedRender {
             inputs,
             lookups: self.lookups,
             until: self.until,
             warnings: self.warnings,
+            ignored_paths,
         }
     }
 

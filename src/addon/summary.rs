@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::findings::{Findings, SyncState};
+use super::observations::{Observations, SyncState};
 use super::revision::History;
 use super::state::State;
 use super::writer::Log;
@@ -24,11 +24,11 @@ pub struct Summary {
     /// The cluster's revisions.
     pub history: History,
     /// An error is one that ended the reconcile early.
-    pub verdict: Result<Verdict, Problem>,
+    pub assessment: Result<Assessment, Problem>,
 }
 
 /// The state of a cluster's addons.
-pub struct Verdict {
+pub struct Assessment {
     /// The stage that is under way.
     pub stage: Option<Stage>,
     /// Whether every stage of the release has been through.
@@ -78,8 +78,8 @@ impl Problems {
 }
 
 /// `Healthy` speaks of the target only, so what still runs of an earlier revision does not make it true.
-pub(super) fn health(findings: &Findings, state: &State) -> Option<Problem> {
-    findings.unhealthy(state).or_else(|| {
+pub(super) fn health(observations: &Observations, state: &State) -> Option<Problem> {
+    observations.unhealthy(state).or_else(|| {
         let message = if state.inventory.entries().any(Entry::is_applied) {
             "the target revision is not applied whole yet"
         } else {
@@ -90,12 +90,16 @@ pub(super) fn health(findings: &Findings, state: &State) -> Option<Problem> {
 }
 
 /// `status.resources`.
-pub(super) fn resources(log: &Log, findings: &Findings, state: &State) -> Vec<ResourceStatus> {
+pub(super) fn resources(
+    log: &Log,
+    observations: &Observations,
+    state: &State,
+) -> Vec<ResourceStatus> {
     let mut lines = cluster::status_lines(&log.outcomes, &log.unresolved);
     lines.retain(|line| line.error.is_some());
     let entries = state.inventory.entries().filter(|entry| !entry.is_hook);
     lines.extend(entries.map(|entry| {
-        let error = match findings.drifted.get(&entry.id) {
+        let error = match observations.drifted.get(&entry.id) {
             Some(drift) => Some(format!("it {drift}")),
             None => (!entry.is_applied()).then(|| "it is not applied yet".to_owned()),
         };

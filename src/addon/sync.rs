@@ -10,17 +10,17 @@ use tokio::time::Instant;
 use super::cache::Cache;
 use super::chart::{Charts, Discoveries};
 use super::drift_policy::DriftPolicy;
-use super::findings::Findings;
 use super::held::repair_held;
 use super::hooks;
 use super::inputs::Inputs;
+use super::observations::Observations;
 use super::plan::{Plan, Task};
 use super::remove::{delete_chart, prune};
 use super::render::Renderer;
 use super::request::Request;
 use super::state::{HookOutcome, Phase};
 use super::store::Store;
-use super::summary::{self, Problems, Summary, Timing, Verdict};
+use super::summary::{self, Assessment, Problems, Summary, Timing};
 use super::wait::{await_condition, await_control_plane};
 use super::warnings::warnings;
 use super::workload::Workload;
@@ -52,10 +52,10 @@ pub async fn sync<'a>(
             ..Log::default()
         },
         store,
-        findings: Findings {
+        observations: Observations {
             policy: DriftPolicy::of(request.spec),
             compared: std::mem::take(&mut cache.compared),
-            ..Findings::default()
+            ..Observations::default()
         },
         on_immutable: if request.spec.recreate_on_immutable_change {
             OnImmutable::Recreate
@@ -65,13 +65,13 @@ pub async fn sync<'a>(
         fight_memory: SignedDuration::from_hours(1)
             .max(checks.try_into().unwrap_or(SignedDuration::MAX)),
     };
-    let verdict = run(request, &mut plan, &mut writer, cache).await;
+    let assessment = run(request, &mut plan, &mut writer, cache).await;
     Summary {
         events: writer.log.events,
         repaired: writer.log.repaired,
         stages: plan.status(),
         history: writer.store.state.history,
-        verdict,
+        assessment,
     }
 }
 
@@ -80,12 +80,12 @@ async fn run(
     plan: &mut Plan<'_>,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
-) -> Result<Verdict, Problem> {
+) -> Result<Assessment, Problem> {
     let (inputs, checks_drift) = tokio::try_join!(
         Inputs::gather(request, request.outline, &request.target.addon_values),
         observe(request, writer, cache),
     )?;
-    if writer.findings.is_wiped(&writer.store.state.inventory) {
+    if writer.observations.is_wiped(&writer.store.state.inventory) {
         writer.store.state.start_over();
         writer.store.save().await?;
         let message = "none of the addons' objects exists any more; installing them again";
@@ -119,17 +119,17 @@ async fn run(
     writer.store.save().await?;
     let problems = problems?;
 
-    writer.findings.confirm_missing(&writer.store.state);
+    writer.observations.confirm_missing(&writer.store.state);
     if writer.log.is_active {
         cache.mark_activity();
     }
-    let verdict = verdict(request, plan, &problems, writer, cache);
-    cache.compared = std::mem::take(&mut writer.findings.compared);
+    let assessment = assessment(request, plan, &problems, writer, cache);
+    cache.compared = std::mem::take(&mut writer.observations.compared);
     cache.retain_charts(|chart| !successors.contains(chart));
     cache.end(writer.store.version.clone());
     successors
         .is_empty()
-        .then_some(verdict)
+        .then_some(assessment)
         .ok_or_else(Problem::reread)
 }
 
@@ -139,12 +139,12 @@ async fn observe(
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<bool, Problem> {
-    let is_off = writer.findings.policy.mode == DriftMode::Off;
+    let is_off = writer.observations.policy.mode == DriftMode::Off;
     let occasion = digest(&(request.requested_at, &request.spec.drift));
     let last = cache.checked.as_ref().filter(|(_, last)| *last == occasion);
     if last.is_none() {
         // They may have been compared under other rules.
-        writer.findings.compared.clear();
+        writer.observations.compared.clear();
     }
     let is_recent = last.is_some_and(|(at, _)| at.elapsed() < request.settings.drift_interval);
     let is_due = !is_recent || !(request.was_in_sync || is_off);
@@ -241,7 +241,7 @@ impl Walk<'_, '_> {
         result
     }
 
-    /// A failure here holds nothing up. What it leaves unrepaired shows in the findings.
+    /// A failure here holds nothing up. What it leaves unrepaired shows in the observations.
     async fn repair_held_charts(&mut self, plan: &Plan<'_>) -> Result<(), Problem> {
         let charts = self.writer.store.state.charts.keys();
         let is_held = |chart: &&String| {
@@ -285,14 +285,14 @@ fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
     writer.log.is_active |= before.as_ref() != Some(plan.progress());
 }
 
-fn verdict(
+fn assessment(
     request: &Request,
     plan: &Plan,
     problems: &Problems,
     writer: &Writer,
     cache: &mut Cache,
-) -> Verdict {
-    let (state, findings) = (&writer.store.state, &writer.findings);
+) -> Assessment {
+    let (state, observations) = (&writer.store.state, &writer.observations);
     let mut hooks = state.charts.values().flat_map(|chart| &chart.hooks);
     let renewal = cache
         .applied
@@ -304,7 +304,7 @@ fn verdict(
         is_awaiting: problems.waiting.is_some()
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
             || hooks.any(|record| record.outcome == HookOutcome::Running),
-        is_unsettled: findings.unhealthy(state).is_some() || problems.control_plane.is_some(),
+        is_unsettled: observations.unhealthy(state).is_some() || problems.control_plane.is_some(),
         idle_for: cache.idle_for(),
         drift_interval: request.settings.drift_interval,
         since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
@@ -315,20 +315,20 @@ fn verdict(
                 .unwrap_or_default()
         }),
     };
-    Verdict {
+    Assessment {
         stage: plan.stage(),
         is_settled: plan.progress().reached == Phase::Settled,
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
-        unhealthy: summary::health(findings, state),
-        sync_state: findings.sync_state(state),
-        resources: summary::resources(&writer.log, findings, state),
+        unhealthy: summary::health(observations, state),
+        sync_state: observations.sync_state(state),
+        resources: summary::resources(&writer.log, observations, state),
         warnings: warnings(request, plan.wanted(), state, cache),
         result: Problem::combine(
             problems
                 .all()
                 .into_iter()
-                .chain(findings.missing())
+                .chain(observations.missing())
                 .collect(),
         ),
         requeue_after: timing.requeue_after(),

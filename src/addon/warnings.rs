@@ -20,8 +20,12 @@ pub fn warnings(request: &Request, wanted: &[&str], state: &State, cache: &Cache
             .iter()
             .map(|warning| format!("{}: {warning}", entry.id))
     });
-    let settings =
-        unknown_charts(request).chain(unmatched_rules(DriftPolicy::of(request.spec), state));
+    // Only once every chart is applied is it known that a rule does nothing.
+    let is_whole = wanted
+        .iter()
+        .all(|chart| cache.applied.contains_key(*chart));
+    let idle = is_whole.then(|| idle_rules(DriftPolicy::of(request.spec), state, cache));
+    let settings = unknown_charts(request).chain(idle.into_iter().flatten());
     settings
         .chain(rendered)
         .chain(dropped)
@@ -44,12 +48,29 @@ fn unknown_charts(request: &Request) -> impl Iterator<Item = String> {
     })
 }
 
-/// Only once every chart is applied is it known that a rule matches nothing.
-fn unmatched_rules(policy: DriftPolicy, state: &State) -> Option<String> {
-    let unmatched = (policy.ignore.iter().enumerate())
-        .filter(|(_, rule)| !state.inventory.entries().any(|it| matches(rule, &it.id)))
-        .map(|(index, _)| format!("spec.drift.ignore[{index}]"));
-    let unmatched = enumerate(unmatched, ", ");
-    (state.history.is_at_target() && !unmatched.is_empty())
-        .then(|| format!("no object of status.resources matches {unmatched}"))
+/// The rules that match no object, and the paths that name no field that a chart sets.
+fn idle_rules(policy: DriftPolicy, state: &State, cache: &Cache) -> Vec<String> {
+    let (mut unmatched, mut unset) = (Vec::new(), Vec::new());
+    for (index, rule) in policy.ignore.iter().enumerate() {
+        if state.inventory.entries().any(|it| matches(rule, &it.id)) {
+            let is_set = |path: &String| {
+                cache
+                    .applied
+                    .values()
+                    .any(|it| it.ignored_paths.contains(path))
+            };
+            unset.extend(rule.paths.iter().filter(|path| !is_set(path)));
+        } else {
+            unmatched.push(format!("spec.drift.ignore[{index}]"));
+        }
+    }
+    let (unmatched, unset) = (enumerate(unmatched, ", "), enumerate(unset, ", "));
+    let warnings = [
+        (!unmatched.is_empty())
+            .then(|| format!("no object of status.resources matches {unmatched}")),
+        (!unset.is_empty()).then(|| {
+            format!("spec.drift.ignore has {unset}, which no chart sets in a matching object")
+        }),
+    ];
+    warnings.into_iter().flatten().collect()
 }

@@ -1,8 +1,8 @@
-//! Reading and writing a workload cluster's objects, with the state and the findings kept in step.
+//! Reading and writing a workload cluster's objects, with the state and the observations kept in step.
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::findings::Findings;
+use super::observations::Observations;
 use super::store::Store;
 use super::values::Secrets;
 use super::workload::{Workload, unreachable};
@@ -18,7 +18,7 @@ use crate::text::enumerate;
 pub struct Writer<'a> {
     pub workload: Workload,
     pub store: Store<'a>,
-    pub findings: Findings<'a>,
+    pub observations: Observations<'a>,
     pub on_immutable: OnImmutable,
     /// Within this time of a repair, another change of the field is the next round of a fight.
     pub fight_memory: SignedDuration,
@@ -60,11 +60,12 @@ impl Writer<'_> {
             cluster::would_prune(connection, discovery, state.lately_pruned(Timestamp::now())),
         )
         .map_err(unreachable)?;
-        let policy = self.findings.policy;
+        let policy = self.observations.policy;
         let returned = returned.into_iter().map(|(entry, _)| entry.clone());
         let returned: Vec<_> = returned.filter(|it| !policy.ignores(&it.id)).collect();
-        self.findings.seen = seen;
-        (self.findings.drifted).extend(returned.iter().map(|it| (it.id.clone(), Drift::Returned)));
+        self.observations.seen = seen;
+        (self.observations.drifted)
+            .extend(returned.iter().map(|it| (it.id.clone(), Drift::Returned)));
         if policy.on_drift() == OnDrift::Repair {
             state.inventory.announce(returned);
         }
@@ -78,11 +79,12 @@ impl Writer<'_> {
             discovery,
             ..
         } = &self.workload;
-        let unseen = (self.store.state.inventory.entries())
-            .filter(|entry| entry.id.has_health() && !self.findings.seen.contains_key(&entry.id));
+        let unseen = (self.store.state.inventory.entries()).filter(|entry| {
+            entry.id.has_health() && !self.observations.seen.contains_key(&entry.id)
+        });
         let unseen: Vec<_> = unseen.collect();
         let seen = cluster::observe(connection, discovery, unseen.into_iter()).await;
-        self.findings.seen.extend(seen.map_err(unreachable)?);
+        self.observations.seen.extend(seen.map_err(unreachable)?);
         Ok(())
     }
 
@@ -93,10 +95,10 @@ impl Writer<'_> {
         mut live: LiveObjects,
     ) -> Result<Due, Problem> {
         let (inventory, connection) = (&mut self.store.state.inventory, &self.workload.connection);
-        let (findings, policy) = (&self.findings, self.findings.policy);
+        let (observations, policy) = (&self.observations, self.observations.policy);
         let in_doubt = objects.iter().filter(|object| {
             (inventory.get(&object.id))
-                .is_some_and(|it| !it.is_current(object) || findings.is_suspect(it))
+                .is_some_and(|it| !it.is_current(object) || observations.is_suspect(it))
         });
         let in_doubt: Vec<_> = in_doubt.collect();
         live.read(connection, in_doubt).await.map_err(unreachable)?;
@@ -110,7 +112,8 @@ impl Writer<'_> {
 
         for comparison in observed.values() {
             if let Comparison::Equal { entry, content } = comparison {
-                self.findings.note_equal(inventory.confirm(entry), content);
+                self.observations
+                    .note_equal(inventory.confirm(entry), content);
             }
         }
         let mut due = Due::default();
@@ -123,14 +126,14 @@ impl Writer<'_> {
     }
 
     fn sort_into(&mut self, due: &mut Due, mut target: Target, change: &Change) {
-        let (id, findings) = (target.object.id.clone(), &mut self.findings);
-        findings.drifted.remove(&id);
+        let (id, observations) = (target.object.id.clone(), &mut self.observations);
+        observations.drifted.remove(&id);
         match change {
             Change::Repair(drift) | Change::Keep(KeepReason::Reported(drift)) => {
                 if let Drift::Changed(fields) = drift {
                     target.count_repair(fields, self.fight_memory);
                 }
-                findings.drifted.insert(id, drift.clone());
+                observations.drifted.insert(id, drift.clone());
             }
             Change::Keep(KeepReason::Terminating(finalizers)) => {
                 due.blocked.push(cluster::terminating(&id, finalizers));
@@ -138,7 +141,7 @@ impl Writer<'_> {
             Change::Keep(KeepReason::Unreadable(why))
                 if target.entry.is_current(&target.object) =>
             {
-                findings
+                observations
                     .seen
                     .insert(id, Observation::Unreadable(why.message.clone()));
             }
@@ -153,7 +156,7 @@ impl Writer<'_> {
                 self.log.outcomes.extend(refused);
             }
             Change::Keep(KeepReason::Finished) => {
-                drop(findings.seen.insert(id, Observation::Missing))
+                drop(observations.seen.insert(id, Observation::Missing))
             }
             Change::Keep(_) | Change::Create | Change::Update | Change::Prune => {}
         }
@@ -211,26 +214,26 @@ impl Writer<'_> {
     }
 
     fn record(&mut self, outcomes: &[Outcome]) {
-        let (findings, mut repairs) = (&mut self.findings, Vec::new());
+        let (observations, mut repairs) = (&mut self.observations, Vec::new());
         for outcome in outcomes {
             outcome.record_in(&mut self.store.state.inventory);
             let id = &outcome.id;
             if let Some(applied) = outcome.applied() {
-                findings
+                observations
                     .seen
                     .insert(id.clone(), applied.observation.clone());
                 if let Observation::Present { content, .. } = &applied.observation {
-                    findings.note_equal(&applied.entry, content);
+                    observations.note_equal(&applied.entry, content);
                 }
             } else if outcome.is_removed() {
-                findings.seen.remove(id);
-                findings.compared.remove(id);
+                observations.seen.remove(id);
+                observations.compared.remove(id);
             } else {
                 continue;
             }
             self.log.is_active = true;
             repairs.extend(
-                findings
+                observations
                     .drifted
                     .remove(id)
                     .map(|drift| format!("{id} {drift}")),

@@ -33,7 +33,7 @@ pub use values::{Values, ValuesFrom, ValuesKind};
 
 /// Annotations that people and the operator put on the resources.
 pub mod annotation {
-    /// On any of the kinds: a new value asks for a pass now, with a fresh look at the source.
+    /// On any of the kinds: a new value asks for a reconcile now, with a fresh look at the source.
     pub const REQUESTED_AT: &str = "reconcile.clusterstack.x-k8s.io/requested-at";
     /// On a ClusterStackRelease: replace the pinned content with what the source has now.
     /// The operator removes the annotation when it has done so.

@@ -37,15 +37,11 @@ pub use inventory::{Entry, Inventory};
 pub use kubeconfig::connect;
 pub use lookup::{Answered, LiveLookup, Query};
 pub use marks::{FIELD_MANAGER, has_our_label};
-pub use object::{
-    Desired, ObjectId, Resolved, Unresolved, resolve, resolve_parts,
-};
+pub use object::{Desired, ObjectId, Resolved, Unresolved, resolve, resolve_parts};
 pub use observe::{Observation, observe, resource_version};
 pub use outcome::{Effect, Outcome};
 pub use prune::{is_ours, is_protected, prune, remove_now, would_prune};
 pub use refusal::Refusal;
-pub use report::{
-    check, losses, sorted_lines, status_line, status_lines, terminating,
-};
+pub use report::{check, losses, sorted_lines, status_line, status_lines, terminating};
 pub use takeover::take_over;
 pub use target::Target;

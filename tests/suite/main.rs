@@ -6,10 +6,12 @@
 #[allow(dead_code, reason = "the demo and the benchmarks use the rest")]
 mod support;
 
+mod api;
 mod authoring;
 mod charts;
 mod cli;
 mod harness;
 mod operator;
+mod reasons;
 mod source;
 mod testdata;

@@ -93,7 +93,7 @@ impl<'a> HookRun<'a> {
             if self.is_awaited {
                 poll_running(self.chart, writer, cache).await?;
                 find(&writer.store.state)
-                    .map_or(Ok(()), |it| self.verdict(&it, Timestamp::now()))?;
+                    .map_or(Ok(()), |it| self.result_of(&it, Timestamp::now()))?;
             }
         }
         if self.is_awaited {
@@ -140,7 +140,7 @@ impl<'a> HookRun<'a> {
         age.is_positive() && age.unsigned_abs() >= self.timeout
     }
 
-    fn verdict(&self, record: &HookRecord, now: Timestamp) -> Result<(), Problem> {
+    fn result_of(&self, record: &HookRecord, now: Timestamp) -> Result<(), Problem> {
         let (id, limit) = (&record.id, self.timeout);
         let advice =
             format!("to run it again, fix its values or set the annotation {REQUESTED_AT}");
@@ -186,7 +186,7 @@ async fn begin(
         .announce([Entry::of_hook(hook)]);
     writer.store.confirm().await?;
     let resource_version = start(&mut writer.workload, hook, &attempt).await?;
-    writer.findings.seen.remove(&hook.id);
+    writer.observations.seen.remove(&hook.id);
     writer.log.is_active = true;
     Ok(HookRecord {
         id: hook.id.clone(),
@@ -228,7 +228,7 @@ async fn poll_running(
             Completion::Failed(why) => HookOutcome::Failed(why),
         };
         cache.hook_versions.remove(id);
-        writer.findings.seen.remove(id);
+        writer.observations.seen.remove(id);
         writer.log.is_active = true;
     }
     Ok(())

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::revisions::Loader;
 use super::{object, status};
-use crate::addon::{self, Cache, History, Request, Verdict, Workload};
+use crate::addon::{self, Assessment, Cache, History, Request, Workload};
 use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
@@ -90,7 +90,7 @@ impl Controller for Addons {
         let synced =
             Box::pin(self.sync(operator, reader, &mut addon, cluster, &mut report, permit));
         let (result, period) = match synced.await {
-            Ok(verdict) => (verdict.result, verdict.requeue_after),
+            Ok(assessment) => (assessment.result, assessment.requeue_after),
             Err(problem) => {
                 status::doubt_unseen(&mut report.conditions, &problem);
                 (Err(problem), operator.settings.addon.drift_interval)
@@ -113,7 +113,7 @@ impl Addons {
         cluster: Option<Json>,
         report: &mut Report<FullClusterAddon>,
         permit: &mut Permit,
-    ) -> Result<Verdict, Problem> {
+    ) -> Result<Assessment, Problem> {
         let (management, settings) = (reader.management, &operator.settings.addon);
         let conditions = &mut report.conditions;
         report.status.target_revision = None;
@@ -169,15 +169,15 @@ impl Addons {
         operator.metrics.drifted("repaired", summary.repaired);
         self.protect(&operator.sources, addon, &summary.history);
         status::describe(report, &summary);
-        let verdict = summary.verdict?;
+        let assessment = summary.assessment?;
         (report.status.base.warnings).extend(no_effect::misplaced_acceptance(addon));
 
         edit(management, addon, |addon| {
-            note_progress(addon, &verdict, &outline, identity)
+            note_progress(addon, &assessment, &outline, identity)
         })
         .await?;
         report.conditions.advance(addon.metadata.generation);
-        Ok(verdict)
+        Ok(assessment)
     }
 
     /// Keeps the content of the cluster's other revisions in the download cache while it is between
@@ -235,13 +235,13 @@ fn check_unclaimed(addons: &Store<AddonView>, own: &Key, cluster: &str) -> Resul
 /// Writes the fields of the spec and the annotation that are the operator's.
 fn note_progress(
     addon: &mut FullClusterAddon,
-    verdict: &Verdict,
+    assessment: &Assessment,
     outline: &Outline,
     identity: String,
 ) {
     (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), identity);
-    addon.spec.hook = verdict.stage.map(|stage| stage.to_string());
-    if verdict.is_settled {
+    addon.spec.hook = assessment.stage.map(|stage| stage.to_string());
+    if assessment.is_settled {
         addon.spec.cluster_stack = Some(outline.name.class_name());
         addon.spec.version = Some(outline.addon_version.clone());
     }

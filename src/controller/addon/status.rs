@@ -13,25 +13,28 @@ pub fn describe(report: &mut Report<FullClusterAddon>, summary: &Summary) {
     status.base.stages.clone_from(&summary.stages);
     status.revision.clone_from(&summary.history.applied);
     status.history.clone_from(&summary.history.attempts);
-    let verdict = match &summary.verdict {
-        Ok(verdict) => verdict,
+    let assessment = match &summary.assessment {
+        Ok(assessment) => assessment,
         Err(problem) if problem.reason == Reason::ClusterUnreachable => {
             conditions.set(ConditionType::Healthy, Some(problem));
             return conditions.set(ConditionType::ClusterReady, Some(problem));
         }
         Err(_) => return,
     };
-    conditions.set(ConditionType::HelmChartApplied, verdict.unapplied.as_ref());
-    conditions.set(ConditionType::EvaluatedCel, verdict.waiting.as_ref());
-    conditions.set(ConditionType::Healthy, verdict.unhealthy.as_ref());
-    match &verdict.sync_state {
+    conditions.set(
+        ConditionType::HelmChartApplied,
+        assessment.unapplied.as_ref(),
+    );
+    conditions.set(ConditionType::EvaluatedCel, assessment.waiting.as_ref());
+    conditions.set(ConditionType::Healthy, assessment.unhealthy.as_ref());
+    match &assessment.sync_state {
         SyncState::Off => conditions.remove(ConditionType::InSync),
         SyncState::InSync => conditions.set(ConditionType::InSync, None),
         SyncState::OutOfSync(problem) => conditions.set(ConditionType::InSync, Some(problem)),
         SyncState::Unknown(problem) => conditions.set_unknown(ConditionType::InSync, problem),
     }
-    status.base.resources.clone_from(&verdict.resources);
-    status.base.warnings.clone_from(&verdict.warnings);
+    status.base.resources.clone_from(&assessment.resources);
+    status.base.warnings.clone_from(&assessment.warnings);
 }
 
 /// A reconcile that fails before it has seen the cluster leaves no condition true on an earlier look.

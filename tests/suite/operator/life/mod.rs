@@ -6,6 +6,7 @@ mod faults;
 mod generated;
 mod helm_hooks;
 mod real_path;
+mod revisions;
 mod runtime_hooks;
 mod upgrades;
 mod values;
@@ -34,6 +35,8 @@ pub struct Life {
     pub cluster: Cluster,
     /// That namespace, in the workload cluster.
     pub kube: Kube,
+    /// Whether the releases from now on have `helm: 3`.
+    pub names_helm: bool,
     versions: Vec<String>,
 }
 
@@ -51,6 +54,7 @@ impl Life {
             cluster: site.cluster(&Stack::multi_stage()),
             kube: workload.kube("default").create_namespace(site.name()),
             site,
+            names_helm: false,
             versions: Vec::new(),
         }
     }
@@ -69,6 +73,9 @@ impl Life {
             .version(version)
             .without("cluster-addon/")
             .without("clusteraddon.yaml");
+        if self.names_helm {
+            stack = stack.replace("metadata.yaml", "versions:", "helm: 3\nversions:");
+        }
         if let Some(stages) = stages {
             stack = stack.with(
                 "clusteraddon.yaml",

@@ -17,7 +17,7 @@ use crate::text::enumerate;
 const FEWEST_FOR_WIPE: usize = 3;
 
 #[derive(Default)]
-pub struct Findings<'a> {
+pub struct Observations<'a> {
     pub policy: DriftPolicy<'a>,
     /// What was last seen of each object.
     pub seen: BTreeMap<ObjectId, Observation>,
@@ -40,7 +40,7 @@ pub enum SyncState {
     Unknown(Problem),
 }
 
-impl Findings<'_> {
+impl Observations<'_> {
     /// Whether the object was looked at, and was not found to be as it was applied.
     pub fn is_suspect(&self, entry: &Entry) -> bool {
         let differs = match self.seen.get(&entry.id) {
@@ -193,11 +193,11 @@ mod tests {
     }
 
     /// Each of `seen` is a content, `missing` or `unreadable`. The content `equal` was compared before.
-    fn findings(mode: DriftMode, seen: [&str; 3]) -> Findings<'static> {
-        let mut findings = Findings::default();
-        findings.policy.mode = mode;
+    fn observations(mode: DriftMode, seen: [&str; 3]) -> Observations<'static> {
+        let mut observations = Observations::default();
+        observations.policy.mode = mode;
         for (entry, seen) in state().inventory.entries().zip(seen) {
-            findings.note_equal(entry, "equal");
+            observations.note_equal(entry, "equal");
             let observation = match seen {
                 "missing" => Observation::Missing,
                 "unreadable" => Observation::Unreadable("forbidden".into()),
@@ -206,10 +206,10 @@ mod tests {
                     unhealthy_reason: None,
                 },
             };
-            findings.seen.insert(entry.id.clone(), observation);
+            observations.seen.insert(entry.id.clone(), observation);
         }
-        findings.confirm_missing(&state());
-        findings
+        observations.confirm_missing(&state());
+        observations
     }
 
     #[test]
@@ -238,15 +238,16 @@ mod tests {
             ),
             (DriftMode::Off, ["missing", "other", "written"], "Off"),
         ] {
-            let found = format!("{:?}", findings(mode, seen).sync_state(&state()));
+            let found = format!("{:?}", observations(mode, seen).sync_state(&state()));
             assert!(found.starts_with(expected), "{seen:?}: {found}");
         }
     }
 
     #[test]
     fn a_cluster_is_empty_only_if_every_object_is_known_to_be_gone() {
-        let is_wiped =
-            |mode, last| findings(mode, ["missing", "missing", last]).is_wiped(&state().inventory);
+        let is_wiped = |mode, last| {
+            observations(mode, ["missing", "missing", last]).is_wiped(&state().inventory)
+        };
         assert!(is_wiped(DriftMode::Repair, "missing"));
         assert!(!is_wiped(DriftMode::Repair, "unreadable"));
         assert!(!is_wiped(DriftMode::Report, "missing"));
