@@ -66,7 +66,10 @@ impl Problem {
     pub fn reread() -> Self {
         Self {
             next: Next::Reread,
-            ..Self::wait(Reason::Outdated, "what the pass has read has changed since")
+            ..Self::wait(
+                Reason::Outdated,
+                "what the reconcile has read has changed since",
+            )
         }
     }
 

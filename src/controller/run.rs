@@ -11,7 +11,7 @@ use super::{addon, release, spare_keys, stack, triggers};
 /// How long reconciles that are under way may go on after a stop is asked for.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Runs the controllers until `stop`. Dropping the future ends every pass at once.
+/// Runs the controllers until `stop`. Dropping the future ends every reconcile at once.
 pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
     operator.metrics.lead();
     let controllers = async {
@@ -41,7 +41,7 @@ pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
     };
     tokio::select! {
         () = controllers => {}
-        () = overdue => tracing::warn!("stopping with passes under way; the next start finishes them"),
+        () = overdue => tracing::warn!("stopping with reconciles under way; the next start finishes them"),
         () = triggers::watch(&operator) => {}
         () = spare_keys::make_spare_keys(&operator) => {}
     }

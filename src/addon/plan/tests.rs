@@ -88,7 +88,7 @@ impl World {
     }
 
     /// Makes a reconcile, and returns the tasks that it tried.
-    fn pass(&mut self, release: &Release, mut luck: impl FnMut(&str) -> Luck) -> String {
+    fn reconcile(&mut self, release: &Release, mut luck: impl FnMut(&str) -> Luck) -> String {
         let (mut state, disabled) = (self.stored.clone(), self.disabled.clone());
         let mut plan = Plan::new(&release.outline, &disabled, &state, self.applied.as_deref());
         let (mut tried, mut is_clean) = (Vec::new(), true);
@@ -179,11 +179,11 @@ impl World {
     }
 
     fn smooth(&mut self, release: &Release) -> String {
-        self.pass(release, |_| Luck::Fine)
+        self.reconcile(release, |_| Luck::Fine)
     }
 
     fn failing(&mut self, release: &Release, task: &str) -> String {
-        self.pass(release, |word| {
+        self.reconcile(release, |word| {
             if word == task {
                 Luck::Fails
             } else {
@@ -208,7 +208,7 @@ fn installed(release: &Release) -> World {
 }
 
 #[test]
-fn waits_and_deletes_are_done_once_and_applies_in_every_pass() {
+fn waits_and_deletes_are_done_once_and_applies_in_every_reconcile() {
     let (mut world, v1) = (World::new(), release(1, "a ?b? -a c", "a:x b:y c:z"));
     assert_eq!(world.failing(&v1, "b?"), "a ?b b b?");
     assert_eq!(world.smooth(&v1), "a b b? -a c prune");
@@ -321,7 +321,7 @@ fn the_status_shows_where_each_step_stands() {
 #[derive(Clone, Debug)]
 enum Event {
     Move(usize),
-    Pass(Vec<Luck>),
+    Reconcile(Vec<Luck>),
     Disable(String),
 }
 
@@ -338,7 +338,7 @@ fn any_event() -> impl Strategy<Value = Event> {
     let luck = prop_oneof![6 => Just(Luck::Fine), 2 => Just(Luck::Fails), 1 => Just(Luck::Dies)];
     prop_oneof![
         2 => (0..3_usize).prop_map(Event::Move),
-        5 => prop::collection::vec(luck, 0..12).prop_map(Event::Pass),
+        5 => prop::collection::vec(luck, 0..12).prop_map(Event::Reconcile),
         1 => "[a-d]?".prop_map(Event::Disable),
     ]
 }
@@ -348,7 +348,7 @@ proptest! {
 
     /// `World::perform` checks on the way that nothing is pruned that the release ships.
     #[test]
-    fn whatever_happened_one_good_pass_converges(
+    fn whatever_happened_one_good_reconcile_converges(
         drawn in prop::collection::vec(any_release(), 3),
         events in prop::collection::vec(any_event(), 0..24),
     ) {
@@ -364,9 +364,9 @@ proptest! {
             match event {
                 Event::Move(index) => current = &releases[index],
                 Event::Disable(chart) => world.disabled = vec![chart],
-                Event::Pass(luck) => {
+                Event::Reconcile(luck) => {
                     let mut luck = luck.into_iter();
-                    world.pass(current, |_| luck.next().unwrap_or(Luck::Fine));
+                    world.reconcile(current, |_| luck.next().unwrap_or(Luck::Fine));
                 }
             }
         }

@@ -31,7 +31,7 @@ fn collect(operator: &Operator) -> Registry {
         let waiting = queue.waiting().try_into().unwrap_or(i64::MAX);
         depth.get_or_create(&[("kind", kind.into())]).set(waiting);
     }
-    registry.register("queue_depth", "Passes that wait for their turn", depth);
+    registry.register("queue_depth", "Reconciles that wait for their turn", depth);
 
     let traffic = operator.sources.traffic();
     let requests = Family::<Labels<2>, Counter>::default();

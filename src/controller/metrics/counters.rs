@@ -15,8 +15,8 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 /// What the operator counts.
 pub struct Metrics {
     pub(super) registry: Registry,
-    passes: Family<Labels<2>, Counter>,
-    pass_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    reconciles: Family<Labels<2>, Counter>,
+    reconcile_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     leader: Gauge,
     drifted: Family<Labels<1>, Counter>,
 }
@@ -25,8 +25,8 @@ impl Metrics {
     pub fn new(shard: Option<&str>) -> Self {
         let mut metrics = Self {
             registry: Registry::with_prefix("clusterstack"),
-            passes: Family::default(),
-            pass_duration: Family::new_with_constructor(|| {
+            reconciles: Family::default(),
+            reconcile_duration: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.005, 3.0, 9))
             }),
             leader: Gauge::default(),
@@ -35,14 +35,14 @@ impl Metrics {
         let registry = &mut metrics.registry;
         registry.register(
             "passes",
-            "Passes over objects, by kind and by whether they must be retried",
-            metrics.passes.clone(),
+            "Reconciles, by kind and by whether they must be retried",
+            metrics.reconciles.clone(),
         );
         registry.register_with_unit(
             "pass_duration",
-            "How long passes take",
+            "How long reconciles take",
             Unit::Seconds,
-            metrics.pass_duration.clone(),
+            metrics.reconcile_duration.clone(),
         );
         let shard = ("shard".into(), shard.unwrap_or("all").to_owned().into());
         registry.sub_registry_with_label(shard).register(
@@ -77,10 +77,10 @@ impl Metrics {
         } else {
             "success"
         };
-        self.passes
+        self.reconciles
             .get_or_create(&[("kind", kind), ("result", result)])
             .inc();
-        self.pass_duration
+        self.reconcile_duration
             .get_or_create(&[("kind", kind)])
             .observe(took.as_secs_f64());
     }

@@ -32,9 +32,9 @@ const STALL: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
 const LAST_SLOW_RETRY: Duration = Duration::from_mins(15);
-/// An object gets so many reconciles in quick succession, and after those one per `PASS_INTERVAL`.
+/// An object gets so many reconciles in quick succession, and after those one per `RECONCILE_INTERVAL`.
 const BURST: u32 = 20;
-const PASS_INTERVAL: Duration = Duration::from_millis(500);
+const RECONCILE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// When to make the next reconcile if nothing asks for one sooner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -230,7 +230,7 @@ impl Queue {
     }
 }
 
-/// A token bucket for one object's passes. It also slows a reconcile whose own write triggers the next.
+/// A token bucket for one object's reconciles. It also slows a reconcile whose own write triggers the next.
 struct RateLimit {
     full_at: Instant,
 }
@@ -238,8 +238,8 @@ struct RateLimit {
 impl RateLimit {
     async fn acquire(&mut self) {
         let now = Instant::now();
-        self.full_at = self.full_at.max(now) + PASS_INTERVAL;
-        let wait = (self.full_at - now).saturating_sub(PASS_INTERVAL * BURST);
+        self.full_at = self.full_at.max(now) + RECONCILE_INTERVAL;
+        let wait = (self.full_at - now).saturating_sub(RECONCILE_INTERVAL * BURST);
         if !wait.is_zero() {
             sleep(wait).await;
         }
@@ -301,29 +301,29 @@ impl Worker {
         shared: &C::Shared,
     ) -> Requeue {
         let began = Instant::now();
-        let span = tracing::error_span!("pass", kind = C::KIND, object = %self.key);
+        let span = tracing::error_span!("reconcile", kind = C::KIND, object = %self.key);
         // Boxed, so that an object at rest does not hold the memory of a reconcile.
-        let pass = Box::pin(
+        let reconcile = Box::pin(
             controller
                 .reconcile(shared, &self.key, &mut self.permit)
                 .instrument(span.clone()),
         );
-        let outcome = AssertUnwindSafe(pass).catch_unwind().await;
+        let outcome = AssertUnwindSafe(reconcile).catch_unwind().await;
         self.permit.held = None;
         let requeue = match outcome {
             Ok(Ok(requeue)) => requeue,
             Ok(Err(problem)) => {
                 if problem.next != Next::Reread {
-                    tracing::warn!(parent: &span, reason = %problem.reason, error = problem.message, "the pass failed");
+                    tracing::warn!(parent: &span, reason = %problem.reason, error = problem.message, "the reconcile failed");
                 }
                 Requeue::Backoff
             }
             Err(_) => {
-                tracing::error!(parent: &span, "the pass panicked");
+                tracing::error!(parent: &span, "the reconcile panicked");
                 Requeue::Backoff
             }
         };
-        tracing::debug!(parent: &span, took = ?began.elapsed(), ?requeue, "pass done");
+        tracing::debug!(parent: &span, took = ?began.elapsed(), ?requeue, "reconcile done");
         shared.reconciled(C::KIND, requeue, began.elapsed());
         requeue
     }
@@ -380,7 +380,7 @@ mod tests {
     }
 
     /// Runs a queue with one place for three seconds, with triggers at the given milliseconds.
-    async fn passes(triggers: &[(u64, &str)]) -> String {
+    async fn reconciles(triggers: &[(u64, &str)]) -> String {
         let (queue, stop) = (Queue::default(), CancellationToken::new());
         let log = Arc::new(Log(Instant::now(), Mutex::default()));
         let script = async {
@@ -396,36 +396,36 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn requests_during_a_pass_give_one_more() {
+    async fn requests_during_a_reconcile_give_one_more() {
         assert_eq!(
-            passes(&[(0, "busy"), (10, "busy"), (20, "busy")]).await,
+            reconciles(&[(0, "busy"), (10, "busy"), (20, "busy")]).await,
             "busy@0 busy@1000"
         );
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_pass_that_waits_lets_others_go_ahead() {
+    async fn a_reconcile_that_waits_lets_others_go_ahead() {
         assert_eq!(
-            passes(&[(0, "busy"), (10, "quick")]).await,
+            reconciles(&[(0, "busy"), (10, "quick")]).await,
             "busy@0 quick@1000"
         );
         assert_eq!(
-            passes(&[(0, "stuck"), (10, "quick")]).await,
+            reconciles(&[(0, "stuck"), (10, "quick")]).await,
             "stuck@0 quick@500"
         );
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_pass_that_asks_for_no_pause_gets_one() {
-        let made = passes(&[(0, "eager")]).await;
+    async fn a_reconcile_that_asks_for_no_pause_gets_one() {
+        let made = reconciles(&[(0, "eager")]).await;
         assert!(made.starts_with("eager@0 eager@250 eager@500 "), "{made}");
     }
 
     #[tokio::test(start_paused = true)]
-    async fn endless_triggers_give_a_burst_and_then_two_passes_a_second() {
+    async fn endless_triggers_give_a_burst_and_then_two_reconciles_a_second() {
         for name in ["gone", "failing", "eager"] {
             let triggers: Vec<_> = (0..2900).map(|at| (at, name)).collect();
-            let made = passes(&triggers).await;
+            let made = reconciles(&triggers).await;
             let slowed: Vec<_> = made.split(' ').skip(BURST as usize).take(3).collect();
             assert_eq!(slowed, [500, 1000, 1500].map(|at| format!("{name}@{at}")));
         }
@@ -434,15 +434,15 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn failures_and_panics_are_retried_ever_more_slowly() {
         assert_eq!(
-            passes(&[(0, "costly")]).await,
+            reconciles(&[(0, "costly")]).await,
             "costly@0 costly@250 costly@1250"
         );
         assert_eq!(
-            passes(&[(0, "failing")]).await,
+            reconciles(&[(0, "failing")]).await,
             "failing@0 failing@250 failing@750 failing@1750"
         );
         assert_eq!(
-            passes(&[(0, "panicking")]).await,
+            reconciles(&[(0, "panicking")]).await,
             "panicking@0 panicking@250 panicking@750 panicking@1750"
         );
     }
