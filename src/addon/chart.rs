@@ -81,9 +81,11 @@ impl Charts<'_> {
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
-        let due = writer.select_due(objects, live).await?;
+        let due = writer.select_due(objects, live, &rendered.secrets).await?;
         let written = self.write(chart, due, &rendered, writer, cache).await;
         written.map_err(|problem| rendered.secrets.hide_in(problem))?;
+        writer.store.state.chart_mut(chart).is_installing = false;
+        cache.held.remove(chart);
         cache
             .applied
             .insert(chart.into(), rendered.into_cached(inputs, ignored_paths));
@@ -150,6 +152,7 @@ impl Charts<'_> {
         writer.store.state.chart_mut(chart).installed = Some(Installed {
             revision: self.renderer.revision.name(),
             kubernetes: self.renderer.inputs.version().into(),
+            overrides: self.renderer.inputs.overrides.digest(chart),
             before_move: None,
         });
         let applied = writer.apply(&due.targets, secrets).await;

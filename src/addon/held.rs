@@ -61,30 +61,45 @@ pub async fn repair_held(
         ..*charts.renderer
     };
     let generated = known.installed_generated().clone();
+    let held = Occasion {
+        is_held: true,
+        ..Occasion::default()
+    };
     let mut rendered = renderer
-        .render_from(chart, generated, Occasion::UNCHANGED, &writer.workload)
+        .render_from(chart, generated, held, &writer.workload)
         .await?;
 
+    // What else has changed in the Cluster since, such as its variables, is meant for the new class.
+    let overrides = renderer.inputs.overrides.digest(chart);
+    let awaits_class = outline.name != request.outline.name && overrides == installed.overrides;
     let state = &mut writer.store.state;
     let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
     // A copy, since only a render of the target may end what was inherited.
     (state.inherited.clone()).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
     let mut objects = std::mem::take(&mut rendered.resolved.objects);
+    let rank = |name: &str| {
+        let position = plan.wanted().iter().position(|it| *it == name);
+        (state.charts[name].run, position)
+    };
     let is_own = |id: &ObjectId| {
-        let mut others = state.charts.iter().filter(|(name, _)| *name != chart);
-        !others.any(|(_, other)| {
-            other.installed_objects().contains(id) && other.run >= state.charts[chart].run
-        })
+        let mut later = (state.charts.iter()).filter(|(name, _)| rank(name) > rank(chart));
+        !later.any(|(_, other)| other.installed_objects().contains(id))
     };
     // In a chart that is about to move or go, only what was applied comes back.
-    let is_moving = was_tried || !plan.wanted().contains(&chart);
+    let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
     objects.retain(|it| is_own(&it.id) && (!is_moving || state.inventory.is_current(it)));
     let generated = std::mem::take(&mut rendered.generated);
     (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
 
-    let due = writer.select_due(objects, LiveObjects::default()).await?;
+    let due = writer
+        .select_due(objects, LiveObjects::default(), &rendered.secrets)
+        .await?;
     let applied = writer.apply(&due.targets, &rendered.secrets).await;
     Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
+    let installed = writer.store.state.chart_mut(chart).installed.as_mut();
+    if let Some(installed) = installed.filter(|_| !is_moving) {
+        installed.overrides = overrides;
+    }
     cache
         .held
         .insert(chart.into(), rendered.into_cached(digest, BTreeSet::new()));

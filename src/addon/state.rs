@@ -99,6 +99,9 @@ pub struct ChartState {
     /// Whether this run found it installed, so that its install hooks have run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_adopted: bool,
+    /// Whether this run installs it, and has not yet applied it whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_installing: bool,
     /// What it rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
     pub generated: Generated,
@@ -117,6 +120,8 @@ pub struct Installed {
     pub revision: String,
     /// The Kubernetes version that the Cluster asked for.
     pub kubernetes: String,
+    /// The digest of the values that the stack and the ClusterAddon gave.
+    pub overrides: String,
     /// Present once the chart is rendered for another revision, until those objects are sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before_move: Option<BeforeMove>,
@@ -296,10 +301,12 @@ impl State {
         shipped: &BTreeSet<String>,
     ) -> (Generated, Occasion) {
         let (known, progress) = (self.charts.get(chart), self.progress.as_ref());
+        let run = progress.map(|it| it.run);
         let is_adopted_upgrade =
             progress.is_some_and(|it| it.is_adopted && it.operation == Operation::Upgrade);
         let is_install = !progress.is_some_and(|it| it.was_installed)
-            || !(self.is_installed(chart) || is_adopted_upgrade);
+            || !(self.is_installed(chart) || is_adopted_upgrade)
+            || known.is_some_and(|it| it.is_installing && Some(it.run) == run);
         let has_target = |it: &&ChartState| {
             it.installed
                 .as_ref()
@@ -310,7 +317,7 @@ impl State {
             Some(known) => (known.installed_generated().clone(), false),
             None => (
                 self.generated(chart, shipped),
-                known.map(|it| it.run) != progress.map(|it| it.run),
+                known.map(|it| it.run) != run,
             ),
         };
         (
@@ -318,6 +325,7 @@ impl State {
             Occasion {
                 is_move,
                 is_install,
+                is_held: false,
             },
         )
     }
@@ -380,11 +388,13 @@ impl State {
         if known.run != run || known.objects.is_empty() {
             let is_there = objects.iter().any(|id| self.inventory.contains(id));
             known.is_new = operation == Operation::Install || !is_there;
+            known.is_installing = known.is_new;
             known.run = run;
             known.hooks.clear();
             known.is_adopted = false;
         }
         self.pruned.retain(|it| !objects.contains(&it.entry.id));
+        known.hooks.retain(|hook| objects.contains(&hook.id));
         known.objects = objects;
         known
     }

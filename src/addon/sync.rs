@@ -294,12 +294,10 @@ fn assessment(
 ) -> Assessment {
     let (state, observations) = (&writer.store.state, &writer.observations);
     let mut hooks = state.charts.values().flat_map(|chart| &chart.hooks);
-    let renewal = cache
-        .applied
-        .values()
-        .chain(cache.held.values())
-        .map(|it| it.until)
-        .min();
+    // A render that is overdue is one that this reconcile could not repeat.
+    let (now, renders) = (Timestamp::now(), cache.applied.values());
+    let renewals = renders.chain(cache.held.values()).map(|it| it.until);
+    let renewal = renewals.filter(|until| *until > now).min();
     let timing = Timing {
         is_awaiting: problems.waiting.is_some()
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
@@ -308,12 +306,7 @@ fn assessment(
         idle_for: cache.idle_for(),
         drift_interval: request.settings.drift_interval,
         since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
-        until_renewal: renewal.map(|at| {
-            Timestamp::now()
-                .duration_until(at)
-                .try_into()
-                .unwrap_or_default()
-        }),
+        until_renewal: renewal.map(|at| now.duration_until(at).unsigned_abs()),
     };
     Assessment {
         stage: plan.stage(),

@@ -93,6 +93,7 @@ impl Writer<'_> {
         &mut self,
         objects: Vec<Desired>,
         mut live: LiveObjects,
+        secrets: &Secrets,
     ) -> Result<Due, Problem> {
         let (inventory, connection) = (&mut self.store.state.inventory, &self.workload.connection);
         let (observations, policy) = (&self.observations, self.observations.policy);
@@ -110,10 +111,11 @@ impl Writer<'_> {
         let rendered = targets.iter().map(|target| &target.object);
         let changes = ChangeSet::new(rendered, inventory, &observed, policy.on_drift(), |_| true);
 
-        for comparison in observed.values() {
-            if let Comparison::Equal { entry, content } = comparison {
+        for comparison in observed.into_values() {
+            if let Comparison::Equal { mut entry, content } = comparison {
+                entry.warnings.iter_mut().for_each(|it| secrets.hide(it));
                 self.observations
-                    .note_equal(inventory.confirm(entry), content);
+                    .note_equal(inventory.confirm(&entry), &content);
             }
         }
         let mut due = Due::default();

@@ -107,12 +107,15 @@ fn decide(
         OnDrift::Repair => Change::Repair(drift),
         OnDrift::Report => Change::Keep(KeepReason::Reported(drift)),
     };
+    let has_run = || {
+        let entry = inventory.get(&object.id);
+        object.id.is("batch", "Job")
+            && entry.is_some_and(|it| it.is_current(object) || it.was_sent_unterminated(object))
+    };
     match (observed, inventory.is_current(object)) {
         (Some(Comparison::Equal { .. }), _) => Change::Keep(KeepReason::Equal),
         (Some(Comparison::Unreadable(why)), _) => Change::Keep(KeepReason::Unreadable(why.clone())),
-        (Some(Comparison::Missing | Comparison::Terminating(_)), true)
-            if object.id.is("batch", "Job") =>
-        {
+        (Some(Comparison::Missing | Comparison::Terminating(_)), _) if has_run() => {
             Change::Keep(KeepReason::Finished)
         }
         (Some(Comparison::Terminating(finalizers)), _) => {
@@ -153,6 +156,7 @@ mod tests {
     use super::*;
     use crate::cluster::discovery::Kind;
     use crate::cluster::inventory::{Entry, Receipt};
+    use crate::digest::digest;
 
     fn object(kind: &str, name: &str) -> Desired {
         let id = ObjectId {
@@ -226,6 +230,21 @@ mod tests {
                 .collect();
             let changes = ChangeSet::new([&object], &inventory, &observed, on_drift, |_| false);
             assert_eq!(changes.get(&object.id), Some(&expected), "row {row}");
+        }
+    }
+
+    #[test]
+    fn a_job_that_ran_without_its_last_newline_is_not_run_again_for_it() {
+        let mut job = object("Job", "a");
+        let mut entry = listed(&job, &digest(&json!({"args": ["a\n", "b"]})));
+        entry.receipt.as_mut().unwrap().owned = Some("format 1".into());
+        let observed = [(job.id.clone(), Comparison::Missing)].into();
+        let finished = Change::Keep(KeepReason::Finished);
+        for (last, expected) in [("b\n", finished), ("c\n", Change::Create)] {
+            job.body = json!({"args": ["a\n", last]});
+            let inventory = vec![entry.clone()].into();
+            let changes = ChangeSet::new([&job], &inventory, &observed, OnDrift::Repair, |_| false);
+            assert_eq!(changes.get(&job.id), Some(&expected));
         }
     }
 

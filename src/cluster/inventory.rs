@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::contest::Contest;
 use super::fields::{FieldPath, FieldSet};
 use super::object::{Desired, ObjectId};
+use crate::digest::digest;
 
 /// The objects that may have been put into one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,6 +113,18 @@ impl Entry {
     /// Whether it was last written by a version that stored format 1.
     pub(super) fn is_format_1(&self) -> bool {
         (self.receipt.as_ref()).is_some_and(|receipt| receipt.owned.is_some())
+    }
+
+    /// Whether such a version sent the object as it is now wanted, but for the newline that it cut off.
+    pub(super) fn was_sent_unterminated(&self, object: &Desired) -> bool {
+        let matches = |path: &FieldPath| {
+            let text = path.get(&object.body)?.as_str()?.strip_suffix('\n')?;
+            let mut body = object.body.clone();
+            path.set(&mut body, Some(&text.into()));
+            Some(digest(&body) == self.receipt.as_ref()?.sent)
+        };
+        let texts = || FieldPath::find_all(&object.body, &serde_json::Value::is_string);
+        self.is_format_1() && texts().iter().any(|path| matches(path) == Some(true))
     }
 
     /// The fields of the last write, if they are known.

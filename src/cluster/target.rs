@@ -1,5 +1,7 @@
 //! An object that is about to be written, and the fields in which it keeps its live value.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value as Json, json};
 
@@ -86,6 +88,12 @@ impl Target {
         }
     }
 
+    /// Whether another field manager has set one of these fields.
+    pub fn has_other_manager(&self, fields: &[FieldPath]) -> bool {
+        let ownership = self.live.as_ref().map(Ownership::of);
+        ownership.is_some_and(|it| fields.iter().any(|field| it.manager_of(field).is_some()))
+    }
+
     fn sides<'a>(&'a self, live: &'a Json, ownership: &'a Ownership) -> Sides<'a> {
         Sides {
             rendered: &self.object.body,
@@ -168,7 +176,8 @@ impl Target {
         path.get(live).is_some_and(|value| !is_placeholder(value))
             // There, a write leaves the parts of others alone by itself.
             && !ownership.is_granular(path)
-            && (was_placeholder || !ownership.is_ours(path))
+            // A write that keeps a filled value makes us its second owner.
+            && (was_placeholder || !ownership.is_ours(path) || ownership.manager_of(path).is_some())
     }
 
     /// Versions that stored format 1 cut the newline off a manifest that ended in a block scalar.
@@ -187,13 +196,20 @@ impl Target {
                 || self.object.id.is("", "Pod")
                 || pods.as_ref().is_some_and(|pods| path.starts_with(pods))
         };
-        let lacks_newline = |path: &FieldPath| {
-            let [rendered, live] = [body, live].map(|it| path.get(it).and_then(Json::as_str));
-            live.is_some() && rendered.and_then(|it| it.strip_suffix('\n')) == live
+        let bytes = |path: &FieldPath, object: &Json| {
+            let text = path.get(object)?.as_str()?;
+            if self.object.id.is("", "Secret") && path.is_under(&["data"]) {
+                BASE64.decode(text).ok()
+            } else {
+                Some(text.into())
+            }
         };
-        let ends_line = |value: &Json| value.as_str().is_some_and(|it| it.ends_with('\n'));
-        let mut texts = FieldPath::find_all(body, &ends_line).into_iter();
-        texts.find(|path| lacks_newline(path) && is_disruptive(path))
+        let lacks_newline = |path: &FieldPath| {
+            let both = bytes(path, body).zip(bytes(path, live));
+            both.is_some_and(|(rendered, live)| rendered.strip_suffix(b"\n") == Some(&live))
+        };
+        let mut texts = FieldPath::find_all(body, &Json::is_string).into_iter();
+        texts.find(|path| is_disruptive(path) && lacks_newline(path))
     }
 
     /// The entry for the object, once `request` has left it as `result`.
@@ -234,4 +250,52 @@ fn identity_removed(mut object: Json) -> Json {
         FieldPath::from_pointer(pointer, &object).set(&mut object, None);
     }
     object
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Secret;
+
+    use super::*;
+    use crate::cluster::{Kind, ObjectId};
+
+    /// The body that is sent for a Secret with this data, whose key `a` these managers have set.
+    fn sent(rendered: &str, live: &str, managers: &[&str], receipt: Option<Receipt>) -> Json {
+        let object = Desired {
+            id: ObjectId {
+                kind: "Secret".into(),
+                ..ObjectId::default()
+            },
+            kind: Kind::of::<Secret>(),
+            source: String::new(),
+            body: json!({"data": {"a": BASE64.encode(rendered)}}),
+            digest: "now".into(),
+            has_generated_name: false,
+        };
+        let owner =
+            |it| json!({"manager": it, "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}}}});
+        let metadata = json!({"managedFields": Vec::from_iter(managers.iter().map(owner))});
+        let live =
+            json!({"metadata": metadata, "immutable": true, "data": {"a": BASE64.encode(live)}});
+        let mut target = Target::new(object, &Inventory::default());
+        target.entry.receipt = receipt;
+        target.request(Some(&live)).body["data"]["a"].take()
+    }
+
+    #[test]
+    fn a_filled_placeholder_stays_when_the_record_of_our_last_write_is_lost() {
+        let filled = sent("", "ca", &["injector", "clusterstack"], None);
+        assert_eq!(filled, BASE64.encode("ca"));
+        assert_eq!(sent("", "earlier", &["clusterstack"], None), "");
+    }
+
+    #[test]
+    fn an_immutable_secret_of_format_1_is_not_written_for_its_last_newline() {
+        let format_1 = Receipt {
+            owned: Some(String::new()),
+            ..Receipt::default()
+        };
+        let kept = sent("key\n", "key", &["clusterstack"], Some(format_1));
+        assert_eq!(kept, BASE64.encode("key"));
+    }
 }

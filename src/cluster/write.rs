@@ -84,9 +84,14 @@ async fn write_once(
         let created = connection.submit(Verb::Create, &collection, &request.body, mode);
         (created.await?, Vec::new())
     };
+    let mut warnings = answer.warnings;
+    if object.id.is("", "Secret") {
+        // A policy's warning may quote a value. The server's own name only fields.
+        warnings.retain(|it| it.starts_with("unknown field") || it.starts_with("duplicate field"));
+    }
     Ok(Written {
         entry: Entry {
-            warnings: answer.warnings,
+            warnings,
             ..target.entry_after(request, &answer.object)
         },
         object: answer.object,

@@ -54,19 +54,14 @@ pub struct Request<'a> {
 }
 
 /// Where a render stands in the life of its chart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Occasion {
     /// It is the first render for another release.
     pub is_move: bool,
     /// The chart is not installed yet, so nothing counts as an upgrade.
     pub is_install: bool,
-}
-
-impl Occasion {
-    pub const UNCHANGED: Self = Self {
-        is_move: false,
-        is_install: false,
-    };
+    /// The chart waits for its upgrade, so new values do not count as one.
+    pub is_held: bool,
 }
 
 pub enum Purpose {
@@ -120,14 +115,22 @@ fn place_for_occasion(request: &Request, previous: &Generated) -> Result<Placed,
             Purpose::Apply(_) => resume(&renderer, start),
         }
     };
-    if !request.occasion.is_move {
-        let placed = from(previous);
-        let is_same = (placed.as_ref()).is_ok_and(|it| it.generated.inputs == previous.inputs);
-        if is_same || !request.values_are_upgrades || previous.inputs.is_none() {
-            return placed;
-        }
+    let occasion = request.occasion;
+    let as_upgrade = || from(&previous.for_upgrade(occasion.is_install));
+    if occasion.is_move {
+        return as_upgrade();
     }
-    from(&previous.for_upgrade(request.occasion.is_install))
+    let is_same = |placed: &Result<Placed, _>| {
+        (placed.as_ref()).is_ok_and(|it| it.generated.inputs == previous.inputs)
+    };
+    let placed = from(previous);
+    let may_upgrade = request.values_are_upgrades && !occasion.is_held && previous.inputs.is_some();
+    if is_same(&placed) || !may_upgrade {
+        return placed;
+    }
+    // A render that fails once, as when a lookup times out, is no sign of new values.
+    let upgraded = as_upgrade();
+    if is_same(&upgraded) { placed } else { upgraded }
 }
 
 /// Replays the frozen answers, and thaws them if the release or the values have changed.

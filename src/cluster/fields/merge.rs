@@ -10,8 +10,8 @@ use super::set::{FieldSet, ListKeys};
 pub struct Merged {
     /// The whole object.
     pub object: Json,
-    /// Whether it drops a field that server-side apply would leave, because our apply is not its
-    /// only owner. Helm drops such a field.
+    /// Whether server-side apply would give another result. That leaves a dropped field that
+    /// others own too, which Helm removes, and it removes a spared one that is ours alone.
     pub needs_patch: bool,
 }
 
@@ -173,10 +173,10 @@ impl Merger<'_> {
     /// Whether a field or item that is not rendered goes whole.
     fn drops(&mut self, owners: Owners, path: &FieldPath) -> bool {
         // A chart leaves out `replicas` to hand it to an autoscaler, not to reset it.
-        let is_handed_over =
-            owners.scaled.is_some() || (self.spared.iter()).any(|spared| path.starts_with(spared));
-        let drops = owners.ours.is_some() && !is_handed_over;
-        self.needs_patch |= drops && (owners.applied.is_none() || owners.theirs.is_some());
+        let is_spared = (self.spared.iter()).any(|spared| path.starts_with(spared));
+        let drops = owners.ours.is_some() && owners.scaled.is_none() && !is_spared;
+        let apply_drops = owners.applied.is_some() && owners.theirs.is_none();
+        self.needs_patch |= drops != apply_drops;
         drops
     }
 }
@@ -237,6 +237,17 @@ mod tests {
             merged(&live, &managers, &last, &json!({"kept": 1})),
             (json!({"kept": 1, "replicas": 5}), true)
         );
+    }
+
+    #[test]
+    fn a_spared_field_stays_although_only_our_apply_has_set_it() {
+        let fields = json!({"f:spec": {"f:replicas": {}}});
+        let ours = json!({"manager": "clusterstack", "operation": "Apply", "fieldsV1": fields});
+        let live = json!({"metadata": {"managedFields": [ours]}, "spec": {"replicas": 3}});
+        let spared = [FieldPath::from_pointer("/spec/replicas", &live)];
+        let merged = merge(&Ownership::of(&live), &json!({"spec": {}}), None, &spared);
+        assert_eq!(merged.object["spec"], live["spec"]);
+        assert!(merged.needs_patch);
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod inventory;
 mod provider;
 mod reconcile;
 mod removal;
+mod sync;
 mod upstream;
 
 pub use inventory::was_applied;

@@ -95,7 +95,7 @@ pub async fn remove(
 }
 
 /// The records of the releases that stay, from a fresh read.
-async fn other_records(
+pub async fn other_records(
     management: &Management,
     policy: &ClassPolicy,
     release: &ClusterStackRelease,

@@ -4,6 +4,7 @@ mod addons;
 mod archives;
 mod bad_input;
 mod class;
+mod class_stability;
 mod class_values;
 mod corpus;
 mod crds;

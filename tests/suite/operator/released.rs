@@ -70,7 +70,7 @@ fn assert_unchanged(kube: &Kube, objects: &[Value], kinds: &[&str]) {
 
 #[test]
 fn what_the_released_operator_wrote_opens_whole_without_its_source() {
-    let (mut site, server, first) = (site(), ApiServer::start(), Stack::keyed());
+    let (mut site, server, first) = (site(), ApiServer::audited(), Stack::keyed());
     let (workload, mut cluster) = (server.kube("kube-system"), site.cluster(&first));
     let (managed, addons) = (recorded("management.yaml"), recorded("workload.yaml"));
     for (server, objects) in [(&site.management.server, &managed), (&server, &addons)] {
@@ -94,10 +94,11 @@ fn what_the_released_operator_wrote_opens_whole_without_its_source() {
     let release = reconcile(&site, RELEASE, &first.tag());
     assert!(is_true(&release, "ClassValuesApplied"));
     assert_eq!(pins(release), pinned);
-    assert!(is_true(
-        &reconcile(&site, ADDON, &cluster.addon()),
-        "InSync"
-    ));
+    let addon = reconcile(&site, ADDON, &cluster.addon());
+    assert!(is_true(&addon, "InSync"));
+    let revision = text(&addon["status"]["revision"]);
+    assert_eq!(addon["status"]["targetRevision"], revision);
+    assert_eq!(server.writes(), [""; 0]);
     assert_addons_kept();
     assert_unchanged(&site.kube, &managed, &CLASS_KINDS);
 

@@ -109,7 +109,7 @@ impl Addon {
         cluster.0.extend(self.foreign.0.clone());
         let request = Request {
             render: &|host, _| self.render(host),
-            occasion: Occasion::UNCHANGED,
+            occasion: Occasion::default(),
             values_are_upgrades: false,
             release: Digest::of(self.files.iter().map(String::as_bytes)),
             cluster: &cluster,

@@ -274,6 +274,66 @@ fn values_that_do_not_render_fail_their_revision_and_the_earlier_one_is_still_re
 }
 
 #[test]
+fn a_failed_hook_is_forgotten_once_the_values_that_asked_for_it_are_taken_back() {
+    let mut life = Life::new();
+    life.names_helm = true;
+    let hook = job("migrate", "a", "helm.sh/hook: pre-upgrade");
+    let hook = format!("{{{{ if eq (.Values.size | toString) `2` }}}}\n{hook}\n{{{{ end }}}}");
+    let v1 = life.plain("v1", &[("main", &[&hook, &map("plain", "1")])]);
+    set_stack_value(&life, "main", 1);
+    life.install(&v1);
+    set_stack_value(&life, "main", 2);
+    life.not_ready(&["waiting for the hook"]);
+    end_job(&life.kube, "migrate", false);
+    life.is_false("Healthy", &["migrate"]);
+    set_stack_value(&life, "main", 1);
+    life.wait_until(|addon| is_ready(addon) && is_true(addon, "Healthy"));
+}
+
+#[test]
+fn values_that_correct_a_refused_install_still_make_an_install() {
+    let mut life = Life::new();
+    life.names_helm = true;
+    let [install, upgrade] =
+        ["install", "upgrade"].map(|it| job(it, "a", &format!("helm.sh/hook: post-{it}")));
+    let named = map("{{ .Values.name | default `Not_A_Name` }}", TOLD);
+    let v1 = life.plain("v1", &[("main", &[&install, &upgrade, &named])]);
+    life.begin(&v1);
+    life.not_ready(&["Not_A_Name"]);
+    life.set(&json!({"values": {"main": {"name": "told"}}}));
+    life.wait_value("told", "true false 1");
+    life.settled();
+    assert_eq!(life.kube.names("Job"), ["install"]);
+}
+
+#[test]
+fn a_held_chart_does_not_see_changes_of_the_cluster_that_come_with_the_new_class() {
+    let mut life = Life::new();
+    let mut release = |version, hook: &str| {
+        let first = [&*map("first", "1"), hook];
+        let second = map("second", "{{ .Values.region }}");
+        life.plain(version, &[("first", &first), ("second", &[&second])])
+    };
+    let v1 = release("v1", "");
+    let v2 = release("v2", &job("migrate", "a", "helm.sh/hook: pre-upgrade"));
+    let set_region = |life: &Life, region| {
+        let spec = json!({"spec": {"region": region}});
+        (life.site.kube).patch("DemoCluster", &life.cluster.name, &spec)
+    };
+    life.install(&v1);
+    set_region(&life, "a");
+    life.wait_value("second", "a");
+    life.settled();
+    life.move_to(&v2);
+    life.not_ready(&["waiting for the hook"]);
+    set_region(&life, "b");
+    life.pass();
+    assert_eq!(life.kube.get("ConfigMap", "second")["data"]["value"], "a");
+    end_job(&life.kube, "migrate", true);
+    life.wait_value("second", "b");
+}
+
+#[test]
 fn a_hundred_changes_of_values_leave_two_revisions_in_the_state() {
     let mut life = Life::new();
     let v1 = life.plain("v1", &[("main", &[&map("size", "{{ .Values.size }}")])]);
