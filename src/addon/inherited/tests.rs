@@ -27,6 +27,7 @@ fn adopt(inherited: &mut Inherited, source: &str, chart: impl Fn(&str) -> Json) 
         &render(source, &chart("ours")),
         &chart("other"),
         &chart("live"),
+        None,
     );
 }
 
