@@ -18,15 +18,20 @@ mod event;
 pub mod problem;
 mod render_pool;
 
-// Helm's engine.
-#[doc(hidden)]
-pub mod archive;
-#[doc(hidden)]
-pub mod chart;
-#[doc(hidden)]
-pub mod template;
+// Helm's engine, which the rest uses only through `engine`.
 #[doc(hidden)]
 pub mod yaml;
+
+#[doc(hidden)]
+pub mod archive;
+
+#[doc(hidden)]
+pub mod template;
+
+#[doc(hidden)]
+pub mod chart;
+
+mod engine;
 
 #[doc(hidden)]
 pub mod release;
@@ -45,7 +50,8 @@ mod addon;
 
 mod controller;
 
-mod cli;
 mod server;
+
+mod cli;
 
 pub use cli::main;

@@ -14,13 +14,12 @@ use super::revision::Revision;
 use super::state::State;
 use super::values::Secrets;
 use super::workload::{NAMESPACE, Workload};
-use crate::chart::Capabilities;
 use crate::cluster::{Answered, Desired, Discovery, LiveLookup, ObjectId, Resolved};
+use crate::engine::{Capabilities, SpareKeys};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{AddonInput, Outline, Release, RenderError};
 use crate::render_pool::off_thread;
-use crate::template::functions::certificates::SpareKeys;
 
 /// Often enough to warn of an authority that nears its end.
 const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);

@@ -8,11 +8,11 @@ use serde_json::Value as Json;
 
 use super::revision::Revision;
 use crate::api::ClusterAddonSpec;
+use crate::engine::SpareKeys;
 use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::release::{Outline, Release};
-use crate::template::functions::certificates::SpareKeys;
 
 /// What is the same for every cluster.
 #[derive(Clone)]

@@ -11,12 +11,12 @@ use serde_json::Value as Json;
 use crate::api::{ClusterAddonSpec, Values, ValuesFrom, ValuesKind};
 use crate::cluster::Kind;
 use crate::digest::digest;
+use crate::engine::yaml;
 use crate::key::Key;
 use crate::limits::Limits;
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::yaml;
 
 /// Anything shorter would be found in every message.
 const SHORTEST_SECRET: usize = 4;

@@ -28,7 +28,7 @@ pub fn crds_yaml() -> String {
         }
         remove_nullable(schema);
         text.push_str("---\n");
-        text.push_str(&crate::yaml::to_string(&crd));
+        text.push_str(&crate::engine::yaml::to_string(&crd));
     }
     text
 }

@@ -9,8 +9,8 @@ use serde_json::{Value as Json, json};
 use super::cluster_file::ClusterFile;
 use super::fetch::{Assets, Fetcher};
 use super::{Failure, environment, offline, output};
+use crate::engine::Ledger;
 use crate::release::{self, Downloads, Fault, Findings, Release, ReleaseName};
-use crate::template::generated::Ledger;
 
 const NAMESPACE: &str = "default";
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use super::{Failure, folder};
+use crate::engine::yaml;
 use crate::limits::Limits;
 use crate::release::Fault;
-use crate::yaml;
 
 /// What the operator would read from the management cluster.
 pub struct ClusterFile {

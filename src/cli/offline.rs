@@ -4,11 +4,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::cluster_file::ClusterFile;
-use crate::chart::{Capabilities, Manifest};
+use crate::engine::{Capabilities, Generator, Host, Ledger, Manifest};
 use crate::limits::Limits;
 use crate::release::{AddonInput, Fault, Findings, METADATA, Release};
-use crate::template::Host;
-use crate::template::generated::{Generator, Ledger};
 
 pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<Manifest>, Fault> {
     let capabilities = Capabilities::default()

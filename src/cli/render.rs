@@ -10,10 +10,9 @@ use serde::de::IntoDeserializer;
 use super::cluster_file::ClusterFile;
 use super::fetch::{Fetcher, ReleaseArgs};
 use super::{Failure, offline, output};
-use crate::chart::Manifest;
+use crate::engine::yaml;
+use crate::engine::{Ledger, Manifest};
 use crate::release::Stage;
-use crate::template::generated::Ledger;
-use crate::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::cluster_file::ClusterFile;
-use crate::chart::Manifest;
+use crate::engine::Manifest;
 use crate::release::Release;
 
 const NAME: &str = "sample";

@@ -8,14 +8,13 @@ use serde_json::Value as Json;
 use super::check::{CheckArgs, Report};
 use super::fetch::{Assets, Fetcher};
 use super::{Failure, folder};
-use crate::archive::{Allowance, Files};
-use crate::chart::{self, Chart, Dependency};
+use crate::engine::yaml;
+use crate::engine::{Allowance, Chart, ChartMetadata, Dependency, Files, read_chart_folder};
 use crate::limits::{Exceeded, Limits};
 use crate::release::draft::{
     self, ADDON_FOLDER, CLASS_FOLDER, CONFIG_FILES, Config, Draft, LOOSE_FILES, Stamp,
 };
 use crate::release::{ChartRef, Downloads, FOLDER_VALUES, Fault, Findings, METADATA};
-use crate::yaml;
 
 /// Whether the folder is meant as a stack's source. A release may have a `csctl.yaml` too.
 pub fn is_one(path: &Path) -> bool {
@@ -242,7 +241,7 @@ impl Reader<'_, '_> {
             _ if !self.is_chart(folder) => {
                 Err(Fault::new(format!("{folder}Chart.yaml"), "is missing"))
             }
-            _ => chart::read_folder(&self.root.join(folder), &mut self.allowance, &self.limits)
+            _ => read_chart_folder(&self.root.join(folder), &mut self.allowance, &self.limits)
                 .map_err(|error| match error.place() {
                     Some((file, position)) => {
                         Fault::new(format!("{folder}{file}"), error.cause()).at(position)
@@ -295,7 +294,7 @@ impl Reader<'_, '_> {
         let bundled = self.downloads[&wanted].clone().and_then(|packed| {
             let chart = Chart::from_archive(&packed, &self.limits)
                 .map_err(|error| format!("dependency {wanted}: {error}"))?;
-            let chart::Metadata { name, version, .. } = chart.metadata();
+            let ChartMetadata { name, version, .. } = chart.metadata();
             if !wanted.is_met_by(name, version) {
                 return Err(format!(
                     "the repository served {name} {version} in place of {wanted}"

@@ -7,10 +7,8 @@ use std::process::ExitCode;
 use super::limits::LimitArgs;
 use super::values::ValueArgs;
 use super::{Failure, folder, output};
-use crate::chart::{self, Capabilities, Chart, RenderOptions};
+use crate::engine::{Capabilities, Chart, ChartError, Generator, Host, RenderOptions};
 use crate::limits::Limits;
-use crate::template::Host;
-use crate::template::generated::Generator;
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -66,7 +64,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 impl Args {
-    fn capabilities(&self) -> Result<Capabilities, chart::Error> {
+    fn capabilities(&self) -> Result<Capabilities, ChartError> {
         let apis = self.api_versions.iter().filter(|api| !api.is_empty());
         let capabilities = Capabilities::default().with_api_versions(apis.cloned());
         match self.kube_version.as_deref().and_then(non_empty) {

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::{Map, Value as Json};
 
 use super::{Failure, folder};
-use crate::chart::{Notation, assign, merge_values};
+use crate::engine::yaml;
+use crate::engine::{Notation, assign, merge_values};
 use crate::limits::Limits;
-use crate::yaml;
 
 /// The fields stand in Helm's order of precedence, weakest first.
 #[derive(clap::Args)]

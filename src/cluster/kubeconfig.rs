@@ -3,8 +3,8 @@
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::connection::Connection;
+use crate::engine::yaml;
 use crate::limits::Limits;
-use crate::yaml;
 
 /// Why a kubeconfig gives no client. No variant quotes it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

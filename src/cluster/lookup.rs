@@ -14,8 +14,7 @@ use tokio::time::timeout;
 use super::connection::{Connection, Error, Path};
 use super::discovery::Discovery;
 use super::marks::FIELD_MANAGER;
-use crate::template::Lookup;
-use crate::template::functions::certificates::is_due_for_renewal;
+use crate::engine::{Lookup, is_due_for_renewal};
 
 const MAX_REMEMBERED: usize = 4096;
 /// With more lookups than this, a drift check renders the chart and does not ask them one by one.

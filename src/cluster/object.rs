@@ -11,8 +11,8 @@ use serde_json::{Map, Value as Json};
 use super::connection::Path;
 use super::discovery::{Discovery, Kind, split_api_version};
 use super::marks::OWNED_LABEL;
-use crate::chart::Manifest;
 use crate::digest::digest;
+use crate::engine::Manifest;
 
 /// What makes an object the same one across charts, releases and API versions.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

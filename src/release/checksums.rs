@@ -6,7 +6,7 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::{CHECKSUMS, Fault, SIGNATURE};
-use crate::yaml::Position;
+use crate::engine::yaml::Position;
 
 /// The SHA-256 of some content, in hexadecimal.
 pub fn of(content: &[u8]) -> String {
@@ -26,8 +26,8 @@ pub fn write(assets: &BTreeMap<String, Bytes>) -> String {
 
 /// The checksum of each name, in lower case.
 pub fn read(content: &[u8]) -> Result<BTreeMap<String, String>, Fault> {
-    let text =
-        crate::yaml::decode(content).map_err(|error| Fault::of_yaml(CHECKSUMS, "", &error))?;
+    let text = crate::engine::yaml::decode(content)
+        .map_err(|error| Fault::of_yaml(CHECKSUMS, "", &error))?;
     let mut sums = BTreeMap::new();
     let lines = (1..).zip(text.lines().map(str::trim));
     for (line, text) in lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#')) {

@@ -4,8 +4,7 @@ use std::fmt;
 
 use url::Url;
 
-use crate::chart::Dependency;
-use crate::template::constraint::{Constraint, Version};
+use crate::engine::{Constraint, Dependency, Version};
 
 /// A chart in a chart repository.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -7,8 +7,8 @@ use serde_path_to_error::Segment;
 use serde_yaml::Value;
 
 use super::{Fault, Findings};
+use crate::engine::yaml::{self, Event, Events, Position};
 use crate::limits::Limits;
-use crate::yaml::{self, Event, Events, Position};
 
 /// Finding a line reads the file again, so a large file full of faults would take quadratic time.
 const LOCATABLE_BYTES: usize = 64 << 10;

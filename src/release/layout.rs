@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fault::enumerate;
-use crate::archive::Files;
+use crate::engine::Files;
 
 pub(super) const CHART_FILE: &str = "Chart.yaml";
 

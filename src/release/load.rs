@@ -13,9 +13,8 @@ use super::{
     Addon, ChartRef, Fault, Faults, Findings, METADATA, Metadata, Release, ReleaseName, Version,
     checksums, render,
 };
-use crate::archive::{self, Allowance, Files};
+use crate::engine::{Allowance, Digest, Files, unpack};
 use crate::limits::Limits;
-use crate::template::generated::Digest;
 
 /// What the one chart of the single-chart form is called.
 const SINGLE_CHART: &str = "cluster-addon";
@@ -132,7 +131,7 @@ fn unpack<T>(
     allowance: &mut Allowance,
     find_charts: fn(&Files) -> Result<T, layout::Error>,
 ) -> Result<T, Fault> {
-    let files = archive::unpack(packed, allowance).map_err(|error| Fault::new(asset, error))?;
+    let files = unpack(packed, allowance).map_err(|error| Fault::new(asset, error))?;
     find_charts(&files).map_err(|error| Fault::new(asset, error))
 }
 

@@ -48,7 +48,7 @@ pub use stages::{Action, Stage, Step, Wait, WaitObject};
 pub use version::Version;
 pub use wait::{Verdict, WaitError};
 
-use crate::template::generated::Digest;
+use crate::engine::Digest;
 use packaged::Packaged;
 use values::ValuesTemplate;
 

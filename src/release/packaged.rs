@@ -6,8 +6,7 @@ use std::fmt::Display;
 use super::document::Document;
 use super::layout::{self, CHART_FILE, Folder};
 use super::{ChartRef, Downloads, Fault, Findings};
-use crate::archive::{self, Allowance};
-use crate::chart::{self, Chart};
+use crate::engine::{Allowance, Chart, ChartError, ChartMetadata, unpack};
 use crate::limits::Limits;
 
 pub(super) struct Packaged {
@@ -118,7 +117,7 @@ impl Packaged {
     }
 
     /// Places an error of this chart in the release.
-    pub fn fault(&self, error: &chart::Error) -> Fault {
+    pub fn fault(&self, error: &ChartError) -> Fault {
         fault_in(&self.origin, error)
     }
 
@@ -146,11 +145,11 @@ fn load_dependency(
     limits: &Limits,
 ) -> Result<Chart, Fault> {
     let place = format!("dependency {reference}");
-    let files = archive::unpack(packed, allowance).map_err(|error| Fault::new(&place, error))?;
+    let files = unpack(packed, allowance).map_err(|error| Fault::new(&place, error))?;
     let folder = layout::single_chart(&files).map_err(|error| Fault::new(&place, error))?;
     let chart = Chart::from_files(folder.files, allowance, limits)
         .map_err(|error| Fault::new(&place, error))?;
-    let chart::Metadata { name, version, .. } = chart.metadata();
+    let ChartMetadata { name, version, .. } = chart.metadata();
     if !reference.is_met_by(name, version) {
         let message = format!("the repository served {name} {version} in its place");
         return Err(Fault::new(place, message));
@@ -158,7 +157,7 @@ fn load_dependency(
     Ok(chart)
 }
 
-fn fault_in(origin: &str, error: &chart::Error) -> Fault {
+fn fault_in(origin: &str, error: &ChartError) -> Fault {
     match error.place() {
         Some((file, position)) => Fault::new(format!("{origin}{file}"), error.cause())
             .at(position)

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Fault, Release};
-use crate::chart::Manifest;
+use crate::engine::Manifest;
 
 impl Release {
     /// A fault for each reference of a ClusterClass to an object that the class chart does not render.

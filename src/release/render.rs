@@ -8,11 +8,11 @@ use super::fault::enumerate;
 use super::packaged::Packaged;
 use super::values::with_floats;
 use super::{Fault, METADATA, Release, ReleaseName};
-use crate::chart::{self, Capabilities, Manifest, RenderOptions};
+use crate::engine::{
+    Capabilities, ChartError, Generator, Host, Manifest, RenderOptions, merge_values,
+};
 use crate::limits::Limits;
 use crate::reason::Reason;
-use crate::template::Host;
-use crate::template::generated::Generator;
 
 const ADDON_RELEASE_NAME: &str = "cluster-addon";
 const ADDON_NAMESPACE: &str = "kube-system";
@@ -153,7 +153,7 @@ impl Release {
             None => (Json::Object(Map::new()), Vec::new()),
         };
         for stronger in input.overrides {
-            chart::merge_values(&mut values, &with_floats(stronger));
+            merge_values(&mut values, &with_floats(stronger));
         }
         let upgrades = if self.follows_helm() { upgrades } else { 0 };
         let options = RenderOptions {
@@ -252,7 +252,7 @@ fn render(
     let rendered = packaged.chart.render_revision(revision, options, host);
     let objects = rendered.and_then(|rendered| rendered.objects(options.limits));
     objects.map_err(|error| match error {
-        chart::Error::KubeVersion { .. } => RenderError::KubeVersion(packaged.fault(&error)),
+        ChartError::KubeVersion { .. } => RenderError::KubeVersion(packaged.fault(&error)),
         _ => RenderError::Chart(packaged.fault(&error)),
     })
 }

@@ -3,9 +3,9 @@
 use serde_json::Value as Json;
 
 use super::Fault;
+use crate::engine::yaml::{self, Position};
+use crate::engine::{Host, Standalone, TemplateError};
 use crate::limits::Limits;
-use crate::template::{self, Host, Standalone};
-use crate::yaml::{self, Position};
 
 /// The warnings end up in an object's status.
 const MAX_WARNINGS: usize = 10;
@@ -55,7 +55,7 @@ impl ValuesTemplate {
     }
 }
 
-fn fault(file: &str, error: &template::Error) -> Fault {
+fn fault(file: &str, error: &TemplateError) -> Fault {
     let (line, column) = (error.place.line, error.place.column);
     Fault::new(file, error.message())
         .at(Some(Position { line, column }))

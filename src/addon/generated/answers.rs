@@ -10,8 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::output::{Output, id_of, query_for};
 use crate::cluster::{ObjectId, Query, has_our_label};
-use crate::template::Lookup;
-use crate::template::functions::certificates::is_due_for_renewal;
+use crate::engine::{Lookup, is_due_for_renewal};
 
 /// Bytes of answers that are stored for one chart. What does not fit stays live.
 const FROZEN_BYTES: usize = 256 << 10;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::ObjectId;
-use crate::template::generated::Digest;
+use crate::engine::Digest;
 
 /// The words before a value that tell it from others in the same text.
 pub const WORDS: usize = 6;

@@ -6,7 +6,7 @@ use super::Generated;
 use super::landing::{Landing, Trace, WORDS};
 use super::output::Output;
 use crate::cluster::ObjectId;
-use crate::template::generated::Digest;
+use crate::engine::Digest;
 
 /// For the key of a call, the key that its value has in the previous ledger.
 pub type Sources = BTreeMap<Digest, Digest>;

@@ -29,10 +29,8 @@ use self::placement::{Placed, place};
 use self::renderer::Renderer;
 pub use self::stored::Generated;
 use crate::cluster::{Discovery, Query};
+use crate::engine::{Digest, Entry, Facts, Host, Lookup, Made, SpareKeys};
 use crate::release::{RenderError, RenderedAddon};
-use crate::template::functions::certificates::SpareKeys;
-use crate::template::generated::{Digest, Entry, Facts, Made};
-use crate::template::{Host, Lookup};
 
 /// A chart with its values, and the cluster that it is for.
 pub struct Request<'a> {

@@ -9,8 +9,8 @@ use super::locate::{Locator, given_values};
 use super::matching::{Matching, Sources};
 use super::renderer::{Renderer, Run};
 use crate::cluster::ObjectId;
+use crate::engine::{Digest, Ledger};
 use crate::release::RenderError;
-use crate::template::generated::{Digest, Ledger};
 
 /// Each round puts one more level right: an authority, then what it signs, then a hash of that.
 const MAX_ROUNDS: usize = 6;

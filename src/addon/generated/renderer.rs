@@ -11,9 +11,8 @@ use super::answers::{Answers, Cache, Frozen, Lookups, Precedence};
 use super::output::{Fields, Output, fields_of};
 use super::{Generated, Purpose, Request};
 use crate::digest::digest;
+use crate::engine::{Digest, Facts, Generator, Host, Ledger, Made};
 use crate::release::{Fault, RenderError};
-use crate::template::Host;
-use crate::template::generated::{Digest, Facts, Generator, Ledger, Made};
 
 pub struct Renderer<'a> {
     request: &'a Request<'a>,

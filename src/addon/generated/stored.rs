@@ -9,7 +9,7 @@ use super::answers::Frozen;
 use super::landing::Trace;
 use super::output::cluster_scoped;
 use crate::cluster::ObjectId;
-use crate::template::generated::{Digest, Ledger};
+use crate::engine::{Digest, Ledger};
 
 /// It holds keys and passwords, so it belongs in a Secret. A bare [`Ledger`] loads as one.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

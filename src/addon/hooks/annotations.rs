@@ -1,8 +1,8 @@
 //! Which of a chart's objects are Helm hooks, and what their annotations ask for.
 
 use crate::addon::state::HookPhase;
-use crate::chart::Manifest;
 use crate::cluster::{self, Desired, Discovery, Resolved};
+use crate::engine::Manifest;
 
 const EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
 

@@ -17,7 +17,7 @@ use serde_json::Value as Json;
 use self::text::{cores, decoded, is_pem, pems, rewrite, visit_differences};
 use crate::cluster::{Desired, FieldPath, FieldSet, ObjectId};
 use crate::digest::digest;
-use crate::template::functions::certificates::is_leaf_expired;
+use crate::engine::is_leaf_expired;
 
 /// A shorter text could turn up by chance.
 const SHORTEST_TEXT: usize = 8;

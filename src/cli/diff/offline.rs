@@ -6,13 +6,12 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use crate::addon::{Difference, Preview};
-use crate::chart::Manifest;
 use crate::cli::cluster_file::ClusterFile;
 use crate::cli::{Failure, offline, output};
 use crate::cluster::ObjectId;
+use crate::engine::{Ledger, Manifest};
 use crate::limits::Limits;
 use crate::release::{Release, Stage};
-use crate::template::generated::Ledger;
 
 pub fn compare(
     releases: [&Release; 2],

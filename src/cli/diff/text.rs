@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use similar::TextDiff;
 
 use crate::addon::{Difference, Preview};
-use crate::yaml;
+use crate::engine::yaml;
 
 pub fn describe(preview: &Preview) -> String {
     // Writing to a string cannot fail.

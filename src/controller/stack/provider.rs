@@ -6,11 +6,11 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Map, Value as Json, json};
 
 use crate::api::{ClusterStack, ClusterStackRelease, ObjectReference, annotation};
-use crate::chart::Manifest;
 use crate::cluster::{self, Comparison, Inventory, LiveObjects, OnImmutable, Target};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::provider;
 use crate::controller::runtime::Reported;
+use crate::engine::Manifest;
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;

@@ -14,7 +14,7 @@ pub use self::successor::Succession;
 use super::assets::{STAGES, VALUES};
 use super::layout::CHART_FILE;
 use super::{CHECKSUMS, Fault, METADATA, ReleaseName, Version, checksums};
-use crate::archive::{self, Files};
+use crate::engine::{Files, pack};
 use crate::limits::Limits;
 
 /// The folder of the class chart.
@@ -96,8 +96,8 @@ impl Draft {
     pub fn build(&self, stamp: &Stamp) -> BTreeMap<String, Bytes> {
         let mut assets = self.loose_files(stamp);
         let [class, addon] = self.tarball_names(stamp);
-        assets.insert(class, archive::pack(&self.class_files(stamp)));
-        assets.insert(addon, archive::pack(&self.addon_files(stamp)));
+        assets.insert(class, pack(&self.class_files(stamp)));
+        assets.insert(addon, pack(&self.addon_files(stamp)));
         let Stamp {
             class,
             addon,

@@ -6,9 +6,9 @@ use bytes::Bytes;
 use regex::bytes::{Captures, NoExpand, Regex};
 
 use super::Stamp;
+use crate::engine::yaml::{self, Position};
 use crate::limits::Limits;
 use crate::release::Fault;
-use crate::yaml::{self, Position};
 
 const NAMES: [&str; 3] = [
     "ClusterClassVersion",

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::{Draft, NODE_IMAGES, Stamp};
-use crate::archive::{self, Allowance, Files};
+use crate::engine::{Allowance, Files, unpack};
 use crate::release::assets::{STAGES, Selection, VALUES};
 use crate::release::{Fault, Faults, Findings, METADATA, ReleaseName, Version};
 
@@ -48,7 +48,7 @@ impl Draft {
         );
         // A previous release that is broken is just what a new one is made for.
         let unpack = |asset: Option<&str>| {
-            archive::unpack(assets.get(asset?)?, &mut Allowance::new(&self.limits)).ok()
+            unpack(assets.get(asset?)?, &mut Allowance::new(&self.limits)).ok()
         };
         let (class, addons) = (unpack(selection.class), unpack(selection.addon));
         let versions = selection.metadata.map(|metadata| metadata.versions);

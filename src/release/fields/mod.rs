@@ -9,7 +9,7 @@ use self::schemas::{BUILTIN, Crds};
 use self::walk::Flaw;
 use super::packaged::Packaged;
 use super::{Fault, KubernetesMinor, Release};
-use crate::chart::Manifest;
+use crate::engine::Manifest;
 
 /// A wrong indentation can flaw every field below it.
 const MAX_WARNINGS_PER_OBJECT: usize = 10;

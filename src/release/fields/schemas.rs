@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::chart::Manifest;
+use crate::engine::Manifest;
 
 /// `make generate` takes the file from the schemas that a real API server publishes. The types of
 /// `k8s-openapi` lack the keys of lists, and would be code in every operator's memory.

@@ -2,11 +2,11 @@
 
 use std::io::Read;
 
+use crate::engine::yaml::{self, Event, Events};
+use crate::engine::{Constraint, Version};
 use crate::limits::{Exceeded, Limits};
 use crate::source::digest::Digest;
 use crate::source::error::Nearest;
-use crate::template::constraint::{Constraint, Version};
-use crate::yaml::{self, Event, Events};
 
 /// No version or URL is longer, and a longer scalar is not worth a copy.
 const FIELD_BYTES: usize = 8 << 10;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::Repository;
+use crate::engine::{Constraint, Version};
 use crate::limits::Exceeded;
 use crate::source::digest::{Blob, Digest};
 use crate::source::http::bad_answer;
 use crate::source::{Error, Nearest};
-use crate::template::constraint::{Constraint, Version};
 
 const CHART_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 /// How many versions of a range are searched for the one that is pinned.

@@ -13,7 +13,7 @@ use self::search::Search;
 use super::landing::{LANDINGS_PER_VALUE, Landing, WORDS};
 use super::renderer::{Renderer, Run};
 use crate::cluster::ObjectId;
-use crate::template::generated::{Digest, Entry, Ledger};
+use crate::engine::{Digest, Entry, Ledger};
 
 /// Renders that may be spent on the values that a search does not find.
 const MAX_PROBES: usize = 64;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Spot;
 use crate::addon::generated::output::Output;
 use crate::addon::generated::renderer::{Renderer, Run};
-use crate::template::generated::Digest;
+use crate::engine::Digest;
 
 /// Bisects the calls for as long as the `budget` of renders lasts. Those that it did not get to are
 /// not in the result.

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use sha2::{Digest as _, Sha256};
 
 use crate::addon::generated::output::decoded;
-use crate::template::generated::{Digest, Entry};
+use crate::engine::{Digest, Entry};
 
 /// A shorter text could turn up by chance.
 const SHORTEST: usize = 8;

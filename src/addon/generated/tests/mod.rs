@@ -13,8 +13,7 @@ use serde_json::{Value as Json, json};
 
 use super::output::decoded;
 use super::*;
-use crate::archive::Allowance;
-use crate::chart::{Capabilities, Chart, RenderOptions};
+use crate::engine::{Allowance, Capabilities, Chart, RenderOptions};
 use crate::limits::Limits;
 use crate::release::Fault;
 

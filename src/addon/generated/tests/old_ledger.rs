@@ -1,7 +1,7 @@
 //! A bare ledger, as earlier versions stored it, does not say which render the cluster holds.
 
 use super::*;
-use crate::template::generated::{Generator, Ledger};
+use crate::engine::{Generator, Ledger};
 
 /// Applies the chart so many times with live lookups, and with values in the order of the calls.
 fn applied_by_order(files: &[&str], times: usize) -> Addon {
