@@ -8,9 +8,11 @@ use bytes::Bytes;
 
 use super::Error;
 use super::ignore::{HELMIGNORE, Ignore};
-use super::load::Listing;
 use crate::archive::{Allowance, Files};
 use crate::limits::Limits;
+
+/// Paths and contents. Their order decides that of the CRDs.
+pub(super) type Listing = Vec<(String, Bytes)>;
 
 /// The files of a chart's folder that a package of it has.
 pub fn read_folder(

@@ -8,22 +8,18 @@ use bytes::Bytes;
 use serde_json::Value as Json;
 
 use super::fields::{self, Read};
+use super::file_names::{CHART_FILE, REQUIREMENTS_FILE, SCHEMA_FILE, VALUES_FILE};
+use super::folder::{self, Listing};
 use super::ignore::{HELMIGNORE, Ignore};
 use super::metadata::{Metadata, read_dependencies};
-use super::schema::{SCHEMA_FILE, Schema};
-use super::{Chart, Error, folder, is_partial};
+use super::schema::Schema;
+use super::{Chart, Error, is_partial};
 use crate::archive::{self, Allowance, Files};
 use crate::limits::{Exceeded, Limits};
 use crate::template::TemplateParser;
 use crate::yaml;
 
-const CHART_FILE: &str = "Chart.yaml";
-const VALUES_FILE: &str = "values.yaml";
-const REQUIREMENTS_FILE: &str = "requirements.yaml";
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
-
-/// Paths and contents. Their order decides that of the CRDs.
-pub(super) type Listing = Vec<(String, Bytes)>;
 
 impl Chart {
     /// Loads a packaged chart.

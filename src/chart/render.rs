@@ -1,37 +1,16 @@
 //! One render, from values to manifests.
 
 use foldhash::HashMap;
-use serde_json::Value as Json;
 
 use super::manifest::Sorter;
 use super::metadata::is_in_range;
 use super::scope::Shared;
 use super::tree::Node;
 use super::values::{self, Nulls};
-use super::{Capabilities, Chart, Error, Rendered, is_partial};
-use crate::limits::Limits;
+use super::{Chart, Error, RenderOptions, Rendered, is_partial};
 use crate::template::{Budget, Context, Host, Map, MapType, Template, Templates, Value};
 
 const MAX_RELEASE_NAME: usize = 53;
-
-/// What a render depends on, besides the chart and its [`Host`].
-#[derive(Clone, Copy)]
-pub struct RenderOptions<'a> {
-    /// `.Release.Name`
-    pub release_name: &'a str,
-    /// `.Release.Namespace`
-    pub namespace: &'a str,
-    /// A map that overrides the chart's values, or null.
-    pub values: &'a Json,
-    /// `.Capabilities`
-    pub capabilities: &'a Capabilities,
-    /// Whether the files in `crds/` come first.
-    pub include_crds: bool,
-    /// `.Release.IsUpgrade`
-    pub is_upgrade: bool,
-    /// What the render may cost.
-    pub limits: &'a Limits,
-}
 
 impl Chart {
     /// Renders the chart as `helm template` does.

@@ -5,6 +5,7 @@ mod cluster_file;
 mod crds;
 mod diff;
 mod environment;
+mod failure;
 mod fetch;
 mod folder;
 mod init;
@@ -30,8 +31,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// Why a command could not do its job. It is printed as one message, and the exit status is 1.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+use self::failure::Failure;
 
 #[derive(Parser)]
 #[command(version, about, max_term_width = 100)]

@@ -1,21 +1,10 @@
 //! Which of a release's assets are ours to read.
 
+use super::asset_names::{METADATA, STAGES, VALUES};
 use super::fault::enumerate;
 use super::metadata::{self, Metadata};
 use super::{Fault, Faults, Findings, ReleaseName, Series, Version};
 use crate::limits::Limits;
-
-/// The asset that says what the others are called.
-pub const METADATA: &str = "metadata.yaml";
-/// The asset whose presence selects the multi-stage form.
-pub(super) const STAGES: &str = "clusteraddon.yaml";
-/// The values template of the single-chart form.
-pub(super) const VALUES: &str = "cluster-addon-values.yaml";
-
-/// The checksums of the other assets.
-pub const CHECKSUMS: &str = "SHA256SUMS";
-/// The cosign bundle that signs the checksums.
-pub const SIGNATURE: &str = "SHA256SUMS.sigstore.json";
 
 const CLASS: &str = "cluster-class";
 const ADDON: &str = "cluster-addon";

@@ -1,10 +1,15 @@
 //! A chart that a release names but does not bundle.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+use bytes::Bytes;
 use url::Url;
 
 use crate::engine::{Constraint, Dependency, Version};
+
+/// The tarball of each dependency, or why it could not be had.
+pub type Downloads = BTreeMap<ChartRef, Result<Bytes, String>>;
 
 /// A chart in a chart repository.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

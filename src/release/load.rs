@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 
-use super::assets::{STAGES, Selection, VALUES};
+use super::asset_names::{STAGES, VALUES};
+use super::assets::Selection;
 use super::layout::{self, Folder};
 use super::packaged::Packaged;
 use super::stages::{self, Stages};
 use super::values::ValuesTemplate;
 use super::{
-    Addon, ChartRef, Fault, Faults, Findings, METADATA, Metadata, Release, ReleaseName, Version,
-    checksums, render,
+    Addon, ChartRef, Downloads, Fault, Faults, Findings, METADATA, Metadata, Release, ReleaseName,
+    Version, checksums, render,
 };
 use crate::engine::{Allowance, Digest, Files, unpack};
 use crate::limits::Limits;
@@ -20,9 +21,6 @@ use crate::limits::Limits;
 const SINGLE_CHART: &str = "cluster-addon";
 /// The values template in a chart folder of the multi-stage form.
 pub const FOLDER_VALUES: &str = "overwrite.yaml";
-
-/// The tarball of each dependency, or why it could not be had.
-pub type Downloads = BTreeMap<ChartRef, Result<Bytes, String>>;
 
 /// A release without faults so far, whose charts may still lack dependencies.
 pub struct Unbundled(Inspection);

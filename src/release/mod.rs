@@ -4,6 +4,7 @@
 //! [`select_assets`], then [`Unbundled::load`], then [`Unbundled::complete`].
 //! [`inspect`] runs the same checks, and goes on past every fault.
 
+mod asset_names;
 mod assets;
 pub mod checksums;
 mod dependency;
@@ -18,6 +19,7 @@ mod layout;
 mod load;
 mod metadata;
 mod name;
+mod name_error;
 mod outline;
 mod packaged;
 mod references;
@@ -33,15 +35,14 @@ mod wait;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use assets::{
-    CHECKSUMS, METADATA, SIGNATURE, form_asset, is_worth_inspecting, name_from_asset,
-    read_metadata, select_assets,
-};
-pub use dependency::ChartRef;
+pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
+pub use assets::{form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets};
+pub use dependency::{ChartRef, Downloads};
 pub use fault::{Fault, Faults, Findings};
-pub use load::{Downloads, FOLDER_VALUES, Inspection, Unbundled, inspect};
+pub use load::{FOLDER_VALUES, Inspection, Unbundled, inspect};
 pub use metadata::{Components, Metadata, Versions};
-pub use name::{KubernetesMinor, NameError, ReleaseName, Series};
+pub use name::{KubernetesMinor, ReleaseName, Series};
+pub use name_error::NameError;
 pub use outline::Outline;
 pub use render::{AddonInput, RenderError, RenderedAddon};
 pub use stages::{Action, Stage, Step, Wait, WaitObject};

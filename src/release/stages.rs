@@ -8,7 +8,7 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
-use super::assets::STAGES;
+use super::asset_names::STAGES;
 use super::document::Document;
 use super::fault::enumerate;
 use super::unknown_keys::{self, KnownKeys, UnknownKey, resembles};

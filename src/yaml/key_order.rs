@@ -1,6 +1,6 @@
 //! The order in which Helm writes keys: signs, then numbers by value, then letters.
 
-use super::write::Dialect;
+use super::dialect::Dialect;
 
 /// Sorts map entries by key.
 ///

@@ -4,6 +4,7 @@
 //! `0644` is octal, keys become strings, and the last of two equal keys wins.
 
 mod comments;
+mod dialect;
 mod events;
 mod key_order;
 mod locate;

@@ -1,8 +1,8 @@
 //! Chooses how a string is written.
 
 use super::ScalarStyle;
+use super::dialect::Dialect;
 use super::scalar::{self, Meaning};
-use super::write::Dialect;
 
 /// The lightest style that Helm trusts to keep the string as it is.
 pub(super) fn choose(text: &str, dialect: Dialect) -> ScalarStyle {

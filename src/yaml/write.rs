@@ -5,6 +5,7 @@ use std::fmt::Write as _;
 
 use serde_json::{Map, Number, Value as Json};
 
+use super::dialect::Dialect;
 use super::style::{self, is_break, is_printable};
 use super::{ScalarStyle, key_order, scalar};
 
@@ -15,14 +16,6 @@ const WIDTH: usize = 80;
 
 /// A longer key is written after `?`, on a line of its own.
 const MAX_SIMPLE_KEY: usize = 128;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Dialect {
-    /// `toYaml`: folds long lines and does not indent a list under its key.
-    Compact,
-    /// `toYamlPretty`: the opposite, and whole floats stay floats.
-    Pretty,
-}
 
 /// The value in the layout of Helm's `toYaml`, with the final newline. Every string is kept.
 pub fn to_string(value: &Json) -> String {

@@ -1,66 +1,18 @@
 //! Helm's `--set` and its relatives: values written as `path=value`.
 
+mod error;
+mod notation;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
 use serde_json::{Map, Value as Json};
 
+pub use self::error::AssignError;
+use self::error::Cause;
+pub use self::notation::Notation;
 use self::syntax::{Assignment, Assignments, Step};
-use crate::limits::{Exceeded, Limits};
-
-/// How the text after `=` is read. There is one for each flag.
-#[derive(Clone, Copy)]
-pub enum Notation<'a> {
-    /// `--set`: an integer, a boolean, null or a string, or a list of them in braces.
-    Typed,
-    /// `--set-string`: a string, or a list of them.
-    Text,
-    /// `--set-file`: as [`Self::Text`], but each string names a file that this function reads.
-    File(&'a dyn Fn(&str) -> Result<String, String>),
-    /// `--set-json`: JSON, whose numbers are floats like those of a values file.
-    Json,
-    /// `--set-literal`: all the rest, with no escapes.
-    Literal,
-}
-
-/// Why assignments were refused. No message quotes a value, which may be a secret.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("at character {column}: {cause}")]
-pub struct AssignError {
-    /// Where the faulty assignment starts, from 1.
-    column: usize,
-    cause: Cause,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-enum Cause {
-    #[error("expected path=value; write a comma inside a value as \\,")]
-    NoValue,
-    #[error("the path has an empty key")]
-    EmptyKey,
-    #[error(
-        "an index must be a number from 0 to {}, in brackets",
-        syntax::MAX_INDEX
-    )]
-    Index,
-    #[error("an index must be followed by =, . or another index")]
-    AfterIndex,
-    #[error("the path has more than {} dots", syntax::MAX_DOTS)]
-    TooManyDots,
-    #[error("the list has no closing brace")]
-    OpenList,
-    #[error("invalid JSON: {0}")]
-    Json(String),
-    #[error("{0}")]
-    File(String),
-    #[error("the path leads through a value that is not a {0}")]
-    Conflict(&'static str),
-    #[error("the indexes make more than the limit of {0} list items (--max-yaml-nodes)")]
-    TooManyItems(u64),
-    #[error(transparent)]
-    Limit(#[from] Exceeded),
-}
+use crate::limits::Limits;
 
 /// Carries out the assignments in `text`, such as `a.b=1,c[0]=x`.
 pub fn assign(

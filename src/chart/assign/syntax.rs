@@ -2,12 +2,9 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::{Cause, Notation};
+use super::Notation;
+use super::error::{Cause, MAX_DOTS, MAX_INDEX};
 use crate::limits::{Exceeded, Limits};
-
-/// Helm's bounds.
-pub(super) const MAX_INDEX: usize = 65_536;
-pub(super) const MAX_DOTS: usize = 30;
 
 /// `key.step[0]=value`
 pub(super) struct Assignment {

@@ -5,9 +5,9 @@ use jsonschema::Draft;
 use referencing::{Registry, Resolver};
 use serde_json::{Map, Value as Json};
 
-use super::SCHEMA_FILE;
 use super::references::References;
 use crate::chart::Error;
+use crate::chart::file_names::SCHEMA_FILE;
 use crate::limits::Exceeded;
 use crate::template::functions::patterns;
 use crate::template::{Budget, Fault};

@@ -12,10 +12,9 @@ use serde_json::Value as Json;
 
 use self::references::References;
 use super::Error;
+use super::file_names::SCHEMA_FILE;
 use crate::template::{Budget, Fault};
 use crate::yaml::{self, Position};
-
-pub(super) const SCHEMA_FILE: &str = "values.schema.json";
 
 const MAX_VIOLATIONS: usize = 10;
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value as Json;
 
-use super::SCHEMA_FILE;
 use crate::chart::Error;
+use crate::chart::file_names::SCHEMA_FILE;
 
 const KEYWORDS: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 

@@ -9,7 +9,6 @@ use serde_json::json;
 use super::inventory::ClassInventory;
 use super::removal::{other_records, remove};
 use crate::api::{ClusterStackRelease, Values};
-use crate::chart::{Capabilities, Manifest};
 use crate::cluster::{
     self, Change, ChangeSet, Comparison, Desired, Discovery, Drift, Entry, FieldPath, LiveObjects,
     ObjectId, OnDrift, OnImmutable, Outcome, Resolved, Target, Unresolved, sorted_lines,
@@ -17,6 +16,7 @@ use crate::cluster::{
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Report, Reported};
 use crate::digest::digest;
+use crate::engine::{Capabilities, Generator, Manifest};
 use crate::event::Event;
 use crate::key::Key;
 use crate::limits::Limits;
@@ -25,7 +25,6 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Release;
 use crate::render_pool::off_thread;
-use crate::template::generated::Generator;
 use crate::text::enumerate;
 
 /// Changes every part of a date and a time.

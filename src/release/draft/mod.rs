@@ -3,6 +3,7 @@
 pub(super) mod config;
 mod placeholders;
 mod successor;
+mod versions;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,8 @@ use serde_json::json;
 
 pub use self::config::{CONFIG_FILES, Config};
 pub use self::successor::Succession;
-use super::assets::{STAGES, VALUES};
+pub use self::versions::Stamp;
+use super::asset_names::{STAGES, VALUES};
 use super::layout::CHART_FILE;
 use super::{CHECKSUMS, Fault, METADATA, ReleaseName, Version, checksums};
 use crate::engine::{Files, pack};
@@ -33,28 +35,6 @@ pub struct Draft {
     pub files: Files,
     /// What reading it may cost.
     pub limits: Limits,
-}
-
-/// The versions that a build gets.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    /// That of the release, and so of its class.
-    pub class: Version,
-    /// That of its addons.
-    pub addon: Version,
-    /// That of its node images, which the Go operator demands.
-    pub node_image: Version,
-}
-
-impl Stamp {
-    /// One version for everything.
-    pub fn all(version: &Version) -> Self {
-        Self {
-            class: version.clone(),
-            addon: version.clone(),
-            node_image: version.clone(),
-        }
-    }
 }
 
 /// A chart's files as far as they can be loaded before their versions are known.

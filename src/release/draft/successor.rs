@@ -10,7 +10,8 @@ use bytes::Bytes;
 
 use super::{Draft, NODE_IMAGES, Stamp};
 use crate::engine::{Allowance, Files, unpack};
-use crate::release::assets::{STAGES, Selection, VALUES};
+use crate::release::asset_names::{STAGES, VALUES};
+use crate::release::assets::Selection;
 use crate::release::{Fault, Faults, Findings, METADATA, ReleaseName, Version};
 
 /// How a draft relates to the previous release.

@@ -1,6 +1,7 @@
 //! The CEL expressions of waits.
 
 mod cost;
+mod error;
 #[cfg(test)]
 mod tests;
 
@@ -10,32 +11,13 @@ use cel::parser::{Expression, Parser};
 use cel::{Context, ExecutionError, Value};
 use serde_json::Value as Json;
 
+pub use self::error::WaitError;
+use self::error::{MAX_BYTES, MAX_COST};
 use super::Wait;
 
-const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 32;
-/// Roughly the values that an evaluation may read or copy.
-const MAX_COST: f64 = 10_000_000.0;
 /// The parser and the interpreter recurse, with large frames.
 const STACK_BYTES: usize = 32 << 20;
-
-/// Why an expression can never hold.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message documents its variant")]
-pub enum WaitError {
-    #[error("the expression is longer than {MAX_BYTES} bytes")]
-    TooLong,
-    #[error("the expression is not valid CEL: {0}")]
-    Syntax(String),
-    #[error("the expression reads `{0}`, which is the key of none of its objects")]
-    UnknownKey(String),
-    #[error("the expression calls `{0}`, which is not among CEL's standard functions here")]
-    UnknownFunction(String),
-    #[error("the expression could take more than {MAX_COST} steps; nest fewer loops in it")]
-    TooCostly,
-    #[error("the expression gives a value that is neither true nor false")]
-    NotBoolean,
-}
 
 /// What an expression says about the objects as they are now. No variant quotes a value.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 mod probe;
 mod search;
+mod spot;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 
 use self::probe::probe;
 use self::search::Search;
+use self::spot::Spot;
 use super::landing::{LANDINGS_PER_VALUE, Landing, WORDS};
 use super::renderer::{Renderer, Run};
 use crate::cluster::ObjectId;
@@ -19,15 +21,6 @@ use crate::engine::{Digest, Entry, Ledger};
 const MAX_PROBES: usize = 64;
 /// How far before a value its words are looked for.
 const CONTEXT_BYTES: usize = 512;
-
-/// A part of a field's text that comes from a generated value.
-#[derive(Clone)]
-struct Spot<'a> {
-    object: &'a ObjectId,
-    path: &'a str,
-    text: &'a str,
-    range: Range<usize>,
-}
 
 pub struct Located {
     /// By the keys of the calls.

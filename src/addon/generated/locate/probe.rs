@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Spot;
+use super::spot::Spot;
 use crate::addon::generated::output::Output;
 use crate::addon::generated::renderer::{Renderer, Run};
 use crate::engine::Digest;
