@@ -8,13 +8,13 @@ use tokio::runtime::Runtime;
 
 use super::limits::LimitArgs;
 use super::location::{Location, Place};
-use super::{Failure, environment, folder, output};
+use super::{Failure, environment, output};
 use crate::limits::{Exceeded, Limits};
-use crate::release::{self, ChartRef, Downloads, Faults, Release, ReleaseName, Unbundled};
+use crate::release::{
+    self, Assets, ChartDownloader, ChartRef, Downloads, Faults, Release, ReleaseName, Unbundled,
+    disk,
+};
 use crate::source::{self, Credentials, Mirror, Settings, Source, Sources};
-
-/// Contents by name.
-pub type Assets = BTreeMap<String, Bytes>;
 
 const CACHE_BYTES: u64 = 1 << 30;
 
@@ -102,10 +102,10 @@ impl<'a> Fetcher<'a> {
                 Err("--tag is for folders; an address holds its own tag".into())
             }
             (Place::Folder(path), None, _) => {
-                let assets = folder::read_assets(path, wanted, &self.limits())?;
+                let assets = disk::read_assets(path, wanted, &self.limits())?;
                 let name = tag
                     .cloned()
-                    .map_or_else(|| folder::release_name(path, &assets), Ok)?;
+                    .map_or_else(|| disk::release_name(path, &assets), Ok)?;
                 Ok((name, assets))
             }
             (place, Some(name), None) => {
@@ -132,7 +132,7 @@ impl<'a> Fetcher<'a> {
         let authorities = args
             .ca_file
             .as_deref()
-            .map(|path| folder::read_file(path, &limits))
+            .map(|path| disk::read_file(path, &limits))
             .transpose()?;
         let trusting = |credentials: Credentials| credentials.trusting(authorities.as_deref());
         let (_, sources) = self.network()?;
@@ -186,27 +186,6 @@ impl<'a> Fetcher<'a> {
         Ok(runtime.block_on(sources.dependencies(wanted))?)
     }
 
-    /// Each of the charts, or why it could not be had.
-    pub fn each_dependency(&mut self, wanted: &[ChartRef]) -> Downloads {
-        let limit = self.limits().unpacked_bytes;
-        let (mut downloads, mut bytes) = (Downloads::new(), 0);
-        for chart in wanted {
-            let fetched = if bytes > limit {
-                Err(Exceeded::UnpackedBytes(limit).into())
-            } else {
-                self.dependencies(std::slice::from_ref(chart))
-            };
-            match fetched {
-                Ok(charts) => downloads.extend(charts.into_iter().map(|(chart, packed)| {
-                    bytes += packed.len() as u64;
-                    (chart, Ok(packed))
-                })),
-                Err(why) => downloads.extend([(chart.clone(), Err(why.to_string()))]),
-            }
-        }
-        downloads
-    }
-
     fn network(&mut self) -> Result<&(Runtime, Sources), Failure> {
         let network = match self.network.take() {
             Some(network) => network,
@@ -232,5 +211,27 @@ impl<'a> Fetcher<'a> {
             .enable_all()
             .build()?;
         Ok((runtime, Sources::new(settings)?))
+    }
+}
+
+impl ChartDownloader for Fetcher<'_> {
+    fn download_each(&mut self, wanted: &[ChartRef]) -> Downloads {
+        let limit = self.limits().unpacked_bytes;
+        let (mut downloads, mut bytes) = (Downloads::new(), 0);
+        for chart in wanted {
+            let fetched = if bytes > limit {
+                Err(Exceeded::UnpackedBytes(limit).into())
+            } else {
+                self.dependencies(std::slice::from_ref(chart))
+            };
+            match fetched {
+                Ok(charts) => downloads.extend(charts.into_iter().map(|(chart, packed)| {
+                    bytes += packed.len() as u64;
+                    (chart, Ok(packed))
+                })),
+                Err(why) => downloads.extend([(chart.clone(), Err(why.to_string()))]),
+            }
+        }
+        downloads
     }
 }

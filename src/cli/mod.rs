@@ -1,27 +1,23 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
 mod check;
-mod cluster_file;
 mod crds;
 mod diff;
 mod environment;
 mod failure;
 mod fetch;
-mod folder;
 mod init;
 mod limits;
 mod list;
 mod location;
 mod management;
-mod offline;
 mod output;
 mod package;
 mod publish;
 mod pull;
 mod render;
+mod report;
 mod run;
-mod sample;
-mod stack_folder;
 mod status;
 mod template;
 mod validate;

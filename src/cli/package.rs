@@ -5,12 +5,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::check::CheckArgs;
-use super::fetch::{Assets, FetchArgs, Fetcher};
+use super::fetch::{FetchArgs, Fetcher};
 use super::location::{Location, Place};
-use super::stack_folder::StackFolder;
-use super::{Failure, folder, output};
-use crate::release::draft::{Draft, LOOSE_FILES, Stamp, Succession};
-use crate::release::{self, Faults, METADATA, ReleaseName, Series, Version};
+use super::{Failure, output, report};
+use crate::release::draft::{Draft, Stamp, Succession, is_worth_comparing};
+use crate::release::{Assets, Faults, METADATA, ReleaseName, StackFolder, Version, disk};
 use crate::source::Error;
 
 #[derive(clap::Args)]
@@ -45,18 +44,20 @@ const CONSEQUENCE: &str = "nothing is written";
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let mut fetcher = Fetcher::new(&args.fetch);
-    let source =
-        match StackFolder::read(&args.dir, args.kubernetes_version.as_deref(), &mut fetcher) {
-            Ok(source) => source,
-            Err(report) => return report.insist(CONSEQUENCE).map(|()| ExitCode::FAILURE),
-        };
+    let kubernetes = args.kubernetes_version.as_deref();
+    let source = match StackFolder::read(&args.dir, kubernetes, fetcher.limits(), &mut fetcher) {
+        Ok(source) => source,
+        Err(validation) => {
+            return report::require_valid(&validation, CONSEQUENCE).map(|()| ExitCode::FAILURE);
+        }
+    };
     let Some(stamp) = choose_versions(args, &source.draft, &mut fetcher)? else {
         return Ok(ExitCode::SUCCESS);
     };
-    let (assets, report) = source.build(&stamp, &args.check, &mut fetcher)?;
-    report.insist(CONSEQUENCE)?;
+    let (assets, validation) = source.build(&stamp, &mut args.check.checker(&mut fetcher))?;
+    report::require_valid(&validation, CONSEQUENCE)?;
     let path = args.output.join(source.draft.name(&stamp).object_name());
-    folder::write_folder(&path, &assets, args.force)?;
+    disk::write_folder(&path, &assets, args.force)?;
     output::print(format_args!("{}\n", path.display())).map(|()| ExitCode::SUCCESS)
 }
 
@@ -69,7 +70,7 @@ fn choose_versions(
     let previous = args
         .previous
         .as_ref()
-        .map(|previous| read_previous(previous, &draft.config.series, fetcher));
+        .map(|previous| read_previous(previous, draft, fetcher));
     let Some((name, assets)) = previous.transpose()?.flatten() else {
         let version = if args.hash {
             Some(draft.hashed_version())
@@ -78,7 +79,7 @@ fn choose_versions(
         };
         return Ok(Some(Stamp::all(&version.unwrap_or(Version::FIRST))));
     };
-    let succession = draft.succeed(&name, &assets, args.version.clone());
+    let succession = draft.follow(&name, &assets, args.version.clone());
     let Succession { stamp, changes } =
         succession.map_err(|Faults(faults)| output::failure(&faults))?;
     if changes.is_empty() && args.version.is_none() {
@@ -102,14 +103,13 @@ fn choose_versions(
 /// None if a source has no stable release of the series yet.
 fn read_previous(
     previous: &Location,
-    series: &Series,
+    draft: &Draft,
     fetcher: &mut Fetcher,
 ) -> Result<Option<(ReleaseName, Assets)>, Failure> {
-    let wanted = |asset: &str| release::is_worth_inspecting(asset) || LOOSE_FILES.contains(&asset);
     if previous.name.is_some()
         || matches!(&previous.place, Place::Folder(path) if path.join(METADATA).exists())
     {
-        return fetcher.read(previous, None, wanted).map(Some);
+        return fetcher.read(previous, None, is_worth_comparing).map(Some);
     }
     let source = fetcher.source(&previous.place)?;
     let listed = fetcher.run(async {
@@ -121,16 +121,10 @@ fn read_previous(
             listed => listed,
         }
     })?;
-    let versions = listed
-        .iter()
-        .filter_map(|listed| series.version_of(&listed.tag));
-    let Some(version) = versions.filter(Version::is_stable).max() else {
+    let tags = listed.iter().map(|listed| listed.tag.as_str());
+    let Some(name) = draft.previous_release(tags) else {
         return Ok(None);
     };
-    let name = ReleaseName {
-        series: series.clone(),
-        version,
-    };
-    let assets = fetcher.download(&source, &name, wanted)?;
+    let assets = fetcher.download(&source, &name, is_worth_comparing)?;
     Ok(Some((name, assets)))
 }

@@ -9,9 +9,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::check::CheckArgs;
 use super::fetch::{FetchArgs, Fetcher};
 use super::location::{Location, Place};
-use super::{Failure, environment, folder, output, stack_folder};
+use super::{Failure, environment, output, report};
 use crate::limits::Limits;
-use crate::release::{self, Downloads, METADATA, ReleaseName};
+use crate::release::{self, METADATA, ReleaseName, StackFolder, disk, publishing};
 use crate::source::{Published, SigningKey, Upload};
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    if stack_folder::is_one(&args.folder) {
+    if StackFolder::is_at(&args.folder) {
         return Err(format!(
             "{} is a stack's source; publish the folder that `clusterstack package` makes of it",
             args.folder.display()
@@ -55,28 +55,17 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (name, assets) = fetcher.read(&location, args.tag.as_ref(), |asset| {
         !asset.starts_with('.')
     })?;
-    if let Some(odd) = assets.keys().find(|asset| !folder::is_plain_name(asset)) {
-        return Err(format!("the file {odd:?} cannot be an asset; use letters, digits, '-', '_', '+' and '.' in its name").into());
-    }
-    args.check
-        .check(&mut fetcher, &name, &assets, Downloads::new())?
-        .insist("nothing is published")?;
+    publishing::check_asset_names(&assets)?;
+    let validation = args.check.checker(&mut fetcher).check(&name, &assets)?;
+    report::require_valid(&validation, "nothing is published")?;
     let key = args
         .sign
         .as_deref()
         .map(|key| read_key(key, &limits))
         .transpose()?;
     let metadata = release::read_metadata(&name, assets.get(METADATA).map(AsRef::as_ref), &limits)?;
-    if key.is_some()
-        && !assets
-            .keys()
-            .any(|asset| release::name_from_asset(asset).as_ref() == Some(&name))
-    {
-        return Err(format!(
-            "a signature names its tag through the class asset; call that {}-cluster-class-{}.tgz",
-            name.series, name.version
-        )
-        .into());
+    if key.is_some() {
+        publishing::check_signable(&name, &assets)?;
     }
 
     // It draws nothing unless standard error is a terminal.
@@ -112,7 +101,7 @@ fn read_key(reference: &str, limits: &Limits) -> Result<SigningKey, Failure> {
         Some(name) => environment::variable(name)
             .ok_or_else(|| format!("the variable {name} of --sign is not set"))?
             .into_bytes(),
-        None => folder::read_file(reference.as_ref(), limits)?,
+        None => disk::read_file(reference.as_ref(), limits)?,
     };
     Ok(SigningKey::read(
         reference,

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use super::fetch::{FetchArgs, Fetcher};
 use super::location::{Location, Place};
-use super::{Failure, folder, output};
+use super::{Failure, output};
+use crate::release::disk;
 use crate::source::PublicKeys;
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let keys: Result<Vec<_>, _> = args
         .verify
         .iter()
-        .map(|path| folder::read_file(path.as_ref(), &limits))
+        .map(|path| disk::read_file(path.as_ref(), &limits))
         .collect();
     let keys = keys?;
     let keys = args
@@ -50,7 +51,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
             (
                 Place::Folder(path.join("..")),
-                folder::release_name(&path, &[].into())?,
+                disk::release_name(&path, &[].into())?,
             )
         }
         (place, name) => (
@@ -60,8 +61,8 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     };
     let source = fetcher.source(&place)?.verified_by(keys);
     // A source chooses the names, and none may lead out of the folder.
-    let assets = fetcher.download(&source, &name, folder::is_plain_name)?;
+    let assets = fetcher.download(&source, &name, disk::is_plain_name)?;
     let path = args.output.join(name.object_name());
-    folder::write_folder(&path, &assets, args.force)?;
+    disk::write_folder(&path, &assets, args.force)?;
     output::print(format_args!("{}\n", path.display())).map(|()| ExitCode::SUCCESS)
 }

@@ -7,12 +7,12 @@ use std::process::ExitCode;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use super::cluster_file::ClusterFile;
 use super::fetch::{Fetcher, ReleaseArgs};
-use super::{Failure, offline, output};
+use super::{Failure, output};
 use crate::engine::yaml;
 use crate::engine::{Ledger, Manifest};
-use crate::release::Stage;
+use crate::release::offline::{self, Keys};
+use crate::release::{ClusterFile, Stage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
             &charts,
             &file,
             &mut Ledger::default(),
-            false,
+            Keys::Real,
             &limits,
         );
         output::report(output::warnings(&findings.warnings));

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use super::limits::LimitArgs;
 use super::values::ValueArgs;
-use super::{Failure, folder, output};
+use super::{Failure, output};
 use crate::engine::{Capabilities, Chart, ChartError, Generator, Host, RenderOptions};
 use crate::limits::Limits;
+use crate::release::disk;
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -83,7 +84,7 @@ fn load(path: &Path, limits: &Limits) -> Result<Chart, Failure> {
     let chart = if path.is_dir() {
         Chart::from_dir(path, limits)
     } else {
-        Chart::from_archive(&folder::read_file(path, limits)?, limits)
+        Chart::from_archive(&disk::read_file(path, limits)?, limits)
     };
     chart.map_err(|error| format!("chart {}: {error}", path.display()).into())
 }

@@ -5,10 +5,9 @@ use std::process::ExitCode;
 use super::check::CheckArgs;
 use super::fetch::{Fetcher, ReleaseArgs};
 use super::location::Place;
-use super::stack_folder::{self, StackFolder};
-use super::{Failure, output};
+use super::{Failure, output, report};
 use crate::release::draft::Stamp;
-use crate::release::{Downloads, Version};
+use crate::release::{StackFolder, Version};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,27 +36,32 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         fetch,
     } = &args.release;
     let mut fetcher = Fetcher::new(fetch);
-    let report = match &release.place {
-        Place::Folder(path) if stack_folder::is_one(path) => {
-            match StackFolder::read(path, None, &mut fetcher) {
+    let validation = match &release.place {
+        Place::Folder(path) if StackFolder::is_at(path) => {
+            match StackFolder::read(path, None, fetcher.limits(), &mut fetcher) {
                 Ok(folder) => {
                     let stamp =
                         Stamp::all(tag.as_ref().map_or(&Version::FIRST, |tag| &tag.version));
-                    folder.build(&stamp, &args.check, &mut fetcher)?.1
+                    folder
+                        .build(&stamp, &mut args.check.checker(&mut fetcher))?
+                        .1
                 }
-                Err(report) => *report,
+                Err(validation) => *validation,
             }
         }
         _ => {
             let (name, assets) = fetcher.assets(release, tag.as_ref())?;
-            args.check
-                .check(&mut fetcher, &name, &assets, Downloads::new())?
+            args.check.checker(&mut fetcher).check(&name, &assets)?
         }
     };
     match args.output {
-        Format::Text => output::print(format_args!("{}{}\n", report.lines(), report.verdict())),
-        Format::Json => output::print_json(&report.json()),
-        Format::Github => output::print(report.annotations()),
+        Format::Text => output::print(format_args!(
+            "{}{}\n",
+            report::lines(&validation),
+            report::summary(&validation)
+        )),
+        Format::Json => output::print_json(&report::json(&validation)),
+        Format::Github => output::print(report::annotations(&validation)),
     }?;
-    Ok(ExitCode::from(u8::from(!report.is_valid())))
+    Ok(ExitCode::from(u8::from(!validation.is_valid())))
 }

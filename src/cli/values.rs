@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json};
 
-use super::{Failure, folder};
+use super::Failure;
 use crate::engine::yaml;
 use crate::engine::{Notation, assign, merge_values};
 use crate::limits::Limits;
+use crate::release::disk;
 
 /// The fields stand in Helm's order of precedence, weakest first.
 #[derive(clap::Args)]
@@ -74,9 +75,9 @@ fn read_values(file: &str, limits: &Limits) -> Result<Json, Failure> {
     }
 }
 
-fn read(file: &str, limits: &Limits) -> Result<Vec<u8>, folder::Error> {
+fn read(file: &str, limits: &Limits) -> Result<Vec<u8>, disk::Error> {
     match file.trim() {
-        "-" => folder::read_stream(Path::new("standard input"), std::io::stdin(), limits),
-        _ => folder::read_file(Path::new(file), limits),
+        "-" => disk::read_stream(Path::new("standard input"), std::io::stdin(), limits),
+        _ => disk::read_file(Path::new(file), limits),
     }
 }

@@ -1,10 +1,17 @@
 //! Which of a release's assets are ours to read.
 
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
 use super::asset_names::{METADATA, STAGES, VALUES};
 use super::fault::enumerate;
 use super::metadata::{self, Metadata};
 use super::{Fault, Faults, Findings, ReleaseName, Series, Version};
 use crate::limits::Limits;
+
+/// The contents of a release's assets, by name.
+pub type Assets = BTreeMap<String, Bytes>;
 
 const CLASS: &str = "cluster-class";
 const ADDON: &str = "cluster-addon";

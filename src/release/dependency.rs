@@ -11,6 +11,12 @@ use crate::engine::{Constraint, Dependency, Version};
 /// The tarball of each dependency, or why it could not be had.
 pub type Downloads = BTreeMap<ChartRef, Result<Bytes, String>>;
 
+/// Gets the charts that a release does not bundle.
+pub trait ChartDownloader {
+    /// One entry for each chart that is `wanted`.
+    fn download_each(&mut self, wanted: &[ChartRef]) -> Downloads;
+}
+
 /// A chart in a chart repository.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChartRef {

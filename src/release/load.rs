@@ -124,7 +124,7 @@ pub fn inspect(
 /// An asset's name and content.
 type Tarball<'a> = (&'a str, &'a [u8]);
 
-fn unpack<T>(
+fn unpack_asset<T>(
     (asset, packed): Tarball,
     allowance: &mut Allowance,
     find_charts: fn(&Files) -> Result<T, layout::Error>,
@@ -174,7 +174,7 @@ impl Inspection {
         let (allowance, findings) = (&mut self.class_allowance, &mut self.findings);
         let faults_before = findings.faults.len();
         self.class = findings
-            .keep(unpack(tarball, allowance, layout::single_chart))
+            .keep(unpack_asset(tarball, allowance, layout::single_chart))
             .and_then(|folder| Packaged::load(tarball.0, folder, allowance, limits, findings));
         if let Some(class) = &self.class {
             let (found, expected) = (&class.chart.metadata().version, &self.name.version);
@@ -200,7 +200,7 @@ impl Inspection {
         let Some(tarball @ (asset, _)) = tarball else {
             return;
         };
-        let folder = unpack(tarball, &mut self.addon_allowance, layout::single_addon);
+        let folder = unpack_asset(tarball, &mut self.addon_allowance, layout::single_addon);
         let Some(folder) = self.findings.keep(folder) else {
             return;
         };
@@ -229,7 +229,7 @@ impl Inspection {
 
     fn load_multi_stage(&mut self, tarball: Option<Tarball>, stages: &[u8], limits: &Limits) {
         let folders = tarball.and_then(|tarball| {
-            let folders = unpack(tarball, &mut self.addon_allowance, layout::chart_folders);
+            let folders = unpack_asset(tarball, &mut self.addon_allowance, layout::chart_folders);
             Some((tarball.0, self.findings.keep(folders)?))
         });
         let names = (folders.as_ref()).map(|(_, folders)| folders.keys().cloned().collect());

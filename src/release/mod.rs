@@ -3,11 +3,17 @@
 //! Loading does no I/O, and so takes three steps with the caller's downloads between them:
 //! [`select_assets`], then [`Unbundled::load`], then [`Unbundled::complete`].
 //! [`inspect`] runs the same checks, and goes on past every fault.
+//!
+//! An author starts with a [`skeleton`], builds it as a [`StackFolder`], and has a [`Checker`]
+//! render it [`offline`]. These use local files, and leave downloads to a [`ChartDownloader`].
 
 mod asset_names;
 mod assets;
+mod check;
 pub mod checksums;
+mod cluster_file;
 mod dependency;
+pub mod disk;
 mod document;
 pub mod draft;
 mod fault;
@@ -20,12 +26,17 @@ mod load;
 mod metadata;
 mod name;
 mod name_error;
+pub mod offline;
 mod outline;
 mod packaged;
+pub mod publishing;
 mod references;
 mod render;
+mod sample;
 #[cfg(test)]
 mod schema;
+pub mod skeleton;
+mod stack_folder;
 mod stages;
 mod unknown_keys;
 mod values;
@@ -36,8 +47,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
-pub use assets::{form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets};
-pub use dependency::{ChartRef, Downloads};
+pub use assets::{
+    Assets, form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets,
+};
+pub use check::{Checker, Validation};
+pub use cluster_file::{ClusterFile, ClusterFileError};
+pub use dependency::{ChartDownloader, ChartRef, Downloads};
 pub use fault::{Fault, Faults, Findings};
 pub use load::{FOLDER_VALUES, Inspection, Unbundled, inspect};
 pub use metadata::{Components, Metadata, Versions};
@@ -45,6 +60,7 @@ pub use name::{KubernetesMinor, ReleaseName, Series};
 pub use name_error::NameError;
 pub use outline::Outline;
 pub use render::{AddonInput, RenderError, RenderedAddon};
+pub use stack_folder::StackFolder;
 pub use stages::{Action, Stage, Step, Wait, WaitObject};
 pub use version::Version;
 pub use wait::{Verdict, WaitError};

@@ -5,6 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
+use crate::limits::Exceeded;
 
 fn assigned(text: &str, notation: Notation) -> Result<Json, AssignError> {
     let mut values = Map::new();

@@ -6,12 +6,12 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use crate::addon::{Difference, Preview};
-use crate::cli::cluster_file::ClusterFile;
-use crate::cli::{Failure, offline, output};
+use crate::cli::{Failure, output};
 use crate::cluster::ObjectId;
 use crate::engine::{Ledger, Manifest};
 use crate::limits::Limits;
-use crate::release::{Release, Stage};
+use crate::release::offline::{self, Keys};
+use crate::release::{ClusterFile, Release, Stage};
 
 pub fn compare(
     releases: [&Release; 2],
@@ -30,8 +30,14 @@ pub fn compare(
             None => ClusterFile::sample(release, &class, namespace),
         };
         let charts = release.charts_of(Stage::AfterControlPlaneInitialized);
-        let (addons, findings) =
-            offline::addons(release, &charts, &file, &mut generated, true, limits);
+        let (addons, findings) = offline::addons(
+            release,
+            &charts,
+            &file,
+            &mut generated,
+            Keys::Throwaway,
+            limits,
+        );
         if !findings.faults.is_empty() {
             return Err(output::failure(&findings.faults));
         }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 pub use self::config::{CONFIG_FILES, Config};
-pub use self::successor::Succession;
+pub use self::successor::{Succession, is_worth_comparing};
 pub use self::versions::Stamp;
 use super::asset_names::{STAGES, VALUES};
 use super::layout::CHART_FILE;

@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::{Draft, NODE_IMAGES, Stamp};
+use super::{Draft, LOOSE_FILES, NODE_IMAGES, Stamp};
 use crate::engine::{Allowance, Files, unpack};
 use crate::release::asset_names::{STAGES, VALUES};
 use crate::release::assets::Selection;
-use crate::release::{Fault, Faults, Findings, METADATA, ReleaseName, Version};
+use crate::release::{
+    Fault, Faults, Findings, METADATA, ReleaseName, Version, is_worth_inspecting,
+};
 
 /// How a draft relates to the previous release.
 #[derive(Debug, PartialEq, Eq)]
@@ -23,9 +25,24 @@ pub struct Succession {
     pub changes: Vec<&'static str>,
 }
 
+/// Whether [`Draft::follow`] wants this asset of the previous release.
+pub fn is_worth_comparing(asset: &str) -> bool {
+    is_worth_inspecting(asset) || LOOSE_FILES.contains(&asset)
+}
+
 impl Draft {
+    /// The release among these tags that a build follows: the newest stable one of its series.
+    pub fn previous_release<'a>(&self, tags: impl Iterator<Item = &'a str>) -> Option<ReleaseName> {
+        let series = &self.config.series;
+        let versions = tags.filter_map(|tag| series.version_of(tag));
+        Some(ReleaseName {
+            series: series.clone(),
+            version: versions.filter(Version::is_stable).max()?,
+        })
+    }
+
     /// `version` is that of the new release, if it is not to be the next one.
-    pub fn succeed(
+    pub fn follow(
         &self,
         previous: &ReleaseName,
         assets: &BTreeMap<String, Bytes>,

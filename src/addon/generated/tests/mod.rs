@@ -6,6 +6,7 @@ mod old_ledger;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::SignedDuration;
@@ -13,7 +14,8 @@ use serde_json::{Value as Json, json};
 
 use super::output::decoded;
 use super::*;
-use crate::engine::{Allowance, Capabilities, Chart, RenderOptions};
+use crate::cluster::Discovery;
+use crate::engine::{Allowance, Capabilities, Chart, Digest, Host, Lookup, RenderOptions};
 use crate::limits::Limits;
 use crate::release::Fault;
 

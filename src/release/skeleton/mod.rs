@@ -1,16 +1,14 @@
-//! `clusterstack init`: the source folder of a new stack.
+//! The source folder of a new stack.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
-use super::{Failure, output};
-use crate::release::Series;
+use super::{NameError, Series};
 
 macro_rules! skeleton {
     ($($path:literal $(from $source:literal)?),* $(,)?) => { &[$(($path, skeleton!(@text $path $($source)?))),*] };
-    (@text $path:literal) => { include_str!(concat!("skeleton/", $path)) };
+    (@text $path:literal) => { include_str!(concat!("files/", $path)) };
     (@text $path:literal $source:literal) => { include_str!($source) };
 }
 
@@ -32,73 +30,63 @@ const FILES: &[(&str, &str)] = skeleton![
     "cluster-addon/priorities/Chart.yaml",
     "cluster-addon/priorities/values.yaml",
     "cluster-addon/priorities/templates/priority-classes.yaml",
-    ".github/workflows/release.yaml" from "skeleton/workflow.yaml",
+    ".github/workflows/release.yaml" from "files/workflow.yaml",
     ".schemas/csctl.schema.json" from "../../../schemas/csctl.schema.json",
     ".schemas/clusteraddon.schema.json" from "../../../schemas/clusteraddon.schema.json",
 ];
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The folder, which may exist if it has none of the files
-    dir: PathBuf,
-    /// The infrastructure provider, such as docker
-    #[arg(long)]
-    provider: String,
-    /// The stack's name
-    #[arg(long)]
-    name: String,
-    /// Such as v1.34.1
-    #[arg(long, value_name = "V")]
-    kubernetes_version: String,
+/// Why no stack was written.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error(transparent)]
+    Name(#[from] NameError),
+    #[error("{} exists, and nothing is overwritten; choose another folder", .0.display())]
+    Exists(PathBuf),
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
 }
 
-pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let series = Series::new(&args.provider, &args.name, &args.kubernetes_version)?;
+/// Writes a new stack into `folder`, whole or not at all.
+pub fn write(folder: &Path, provider: &str, name: &str, kubernetes: &str) -> Result<Series, Error> {
+    let series = Series::new(provider, name, kubernetes)?;
     let taken = FILES
         .iter()
-        .map(|(path, _)| args.dir.join(path))
+        .map(|(path, _)| folder.join(path))
         .find(|path| fs::symlink_metadata(path).is_ok());
     if let Some(taken) = taken {
-        return Err(format!(
-            "{} exists, and nothing is overwritten; choose another folder",
-            taken.display()
-        )
-        .into());
+        return Err(Error::Exists(taken));
     }
-    let version = args.kubernetes_version.trim_start_matches('v');
+    let version = kubernetes.trim_start_matches('v');
     let patch = if version.matches('.').count() == 1 {
         ".0"
     } else {
         ""
     };
     let words = [
-        ("@PROVIDER@", args.provider.clone()),
-        ("@KIND@", kind_prefix(&args.provider)),
-        ("@NAME@", args.name.clone()),
+        ("@PROVIDER@", provider.to_owned()),
+        ("@KIND@", kind_prefix(provider)),
+        ("@NAME@", name.to_owned()),
         ("@SERIES@", series.to_string()),
         ("@KUBERNETES@", format!("v{version}{patch}")),
     ];
     let mut made = Vec::new();
     for (path, text) in FILES {
         let (path, text) = (
-            args.dir.join(path),
+            folder.join(path),
             words.iter().fold((*text).to_owned(), |text, (mark, word)| {
                 text.replace(mark, word)
             }),
         );
-        if let Err(error) = create(&path, &text, &mut made) {
+        if let Err(cause) = create(&path, &text, &mut made) {
             // What cannot be taken back either is left; the first failure is the one to tell.
             for path in made.iter().rev() {
                 let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
             }
-            return Err(format!("cannot write {}: {error}", path.display()).into());
+            return Err(Error::Write { path, cause });
         }
     }
-    output::print(format_args!(
-        "wrote the stack {series} to {}; its README.md says what comes next\n",
-        args.dir.display()
-    ))?;
-    Ok(ExitCode::SUCCESS)
+    Ok(series)
 }
 
 /// Notes each file and folder that it makes.

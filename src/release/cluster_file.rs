@@ -1,21 +1,34 @@
-//! The file of `render --cluster`: a Cluster, and the objects that it refers to.
+//! A file that holds a Cluster, and the objects that it refers to.
 
 use std::path::Path;
 
 use serde_json::Value as Json;
 
-use super::{Failure, folder};
+use super::{Fault, disk};
 use crate::engine::yaml;
 use crate::limits::Limits;
-use crate::release::Fault;
 
 /// What the operator would read from the management cluster.
 pub struct ClusterFile {
     /// What messages call it.
     pub name: String,
+    /// The Cluster itself.
     pub cluster: Json,
+    /// The object of `spec.controlPlaneRef`.
     pub control_plane: Option<Json>,
+    /// The object of `spec.infrastructureRef`.
     pub infra_cluster: Option<Json>,
+}
+
+/// Why a Cluster could not be read from a file.
+#[derive(Debug, thiserror::Error)]
+pub enum ClusterFileError {
+    /// The file itself.
+    #[error(transparent)]
+    Unreadable(#[from] disk::Error),
+    /// Its content.
+    #[error(transparent)]
+    Invalid(#[from] Fault),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,9 +49,9 @@ impl ClusterFile {
     /// Reads the documents of a file, or the items of a `List` as `kubectl get` prints it.
     ///
     /// Objects without a namespace get `namespace`, as they would from `kubectl apply`.
-    pub fn read(path: &Path, namespace: &str, limits: &Limits) -> Result<Self, Failure> {
+    pub fn read(path: &Path, namespace: &str, limits: &Limits) -> Result<Self, ClusterFileError> {
         let file = path.to_string_lossy();
-        let bytes = folder::read_file(path, limits)?;
+        let bytes = disk::read_file(path, limits)?;
         let text = yaml::decode(&bytes).map_err(|error| Fault::of_yaml(&file, "", &error))?;
         let documents =
             yaml::parse_all(&text, limits).map_err(|error| Fault::of_yaml(&file, &text, &error))?;

@@ -5,45 +5,48 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
-use super::check::{CheckArgs, Report};
-use super::fetch::{Assets, Fetcher};
-use super::{Failure, folder};
-use crate::engine::yaml;
-use crate::engine::{Allowance, Chart, ChartMetadata, Dependency, Files, read_chart_folder};
-use crate::limits::{Exceeded, Limits};
-use crate::release::draft::{
+use super::draft::{
     self, ADDON_FOLDER, CLASS_FOLDER, CONFIG_FILES, Config, Draft, LOOSE_FILES, Stamp,
 };
-use crate::release::{ChartRef, Downloads, FOLDER_VALUES, Fault, Findings, METADATA};
+use super::{
+    Assets, ChartDownloader, ChartRef, Checker, ClusterFileError, Downloads, FOLDER_VALUES, Fault,
+    Findings, METADATA, Validation, disk,
+};
+use crate::engine::{Allowance, Chart, ChartMetadata, Dependency, Files, read_chart_folder, yaml};
+use crate::limits::{Exceeded, Limits};
 
-/// Whether the folder is meant as a stack's source. A release may have a `csctl.yaml` too.
-pub fn is_one(path: &Path) -> bool {
-    let has = |name: &str| path.join(name).exists();
-    has(CLASS_FOLDER) || has(ADDON_FOLDER) || (CONFIG_FILES.into_iter().any(has) && !has(METADATA))
-}
-
+/// A stack's source folder, read into memory.
 pub struct StackFolder {
+    /// Its config and its files.
     pub draft: Draft,
     path: PathBuf,
     /// The dependencies that could not be had, and why.
-    lacking: Downloads,
+    failed_downloads: Downloads,
     /// About the files that no build contains.
     warnings: Vec<Fault>,
 }
 
 impl StackFolder {
+    /// Whether the folder is meant as a stack's source. A release may have a `csctl.yaml` too.
+    pub fn is_at(path: &Path) -> bool {
+        let has = |name: &str| path.join(name).exists();
+        has(CLASS_FOLDER)
+            || has(ADDON_FOLDER)
+            || (CONFIG_FILES.into_iter().any(has) && !has(METADATA))
+    }
+
     /// `kubernetes` takes the place of the version in its config.
     pub fn read(
         path: &Path,
         kubernetes: Option<&str>,
-        fetcher: &mut Fetcher,
-    ) -> Result<Self, Box<Report>> {
-        let limits = fetcher.limits();
+        limits: Limits,
+        downloader: &mut dyn ChartDownloader,
+    ) -> Result<Self, Box<Validation>> {
         let mut reader = Reader {
             root: path,
             allowance: Allowance::new(&limits),
             limits,
-            fetcher,
+            downloader,
             downloads: Downloads::new(),
             faults: Vec::new(),
             warnings: Vec::new(),
@@ -58,10 +61,10 @@ impl StackFolder {
         } = reader;
         let Some(config) = config.filter(|_| faults.is_empty()) else {
             for fault in faults.iter_mut().chain(&mut warnings) {
-                place(path, fault);
+                prefix_with_folder(path, fault);
             }
             let findings = Findings { faults, warnings };
-            return Err(Box::new(Report {
+            return Err(Box::new(Validation {
                 name: None,
                 findings,
             }));
@@ -74,7 +77,7 @@ impl StackFolder {
                 limits,
             },
             path: path.to_owned(),
-            lacking: downloads,
+            failed_downloads: downloads,
             warnings,
         })
     }
@@ -83,17 +86,15 @@ impl StackFolder {
     pub fn build(
         &self,
         stamp: &Stamp,
-        check: &CheckArgs,
-        fetcher: &mut Fetcher,
-    ) -> Result<(Assets, Report), Failure> {
+        checker: &mut Checker,
+    ) -> Result<(Assets, Validation), ClusterFileError> {
         let assets = self.draft.build(stamp);
-        let mut report = check.check(
-            fetcher,
+        let mut validation = checker.check_after(
             &self.draft.name(stamp),
             &assets,
-            self.lacking.clone(),
+            self.failed_downloads.clone(),
         )?;
-        let Findings { faults, warnings } = &mut report.findings;
+        let Findings { faults, warnings } = &mut validation.findings;
         faults.splice(..0, self.draft.faults());
         let limit = self.draft.limits.asset_bytes;
         let oversized = assets
@@ -105,14 +106,14 @@ impl StackFolder {
         }
         warnings.splice(..0, self.warnings.clone());
         for fault in faults.iter_mut().chain(warnings) {
-            place(&self.path, fault);
+            prefix_with_folder(&self.path, fault);
         }
-        Ok((assets, report))
+        Ok((assets, validation))
     }
 }
 
 /// Names the file as the user would, from the working directory.
-fn place(root: &Path, fault: &mut Fault) {
+fn prefix_with_folder(root: &Path, fault: &mut Fault) {
     let path = root.join(fault.file.trim_end_matches('/'));
     fault.file = path
         .strip_prefix(".")
@@ -121,17 +122,17 @@ fn place(root: &Path, fault: &mut Fault) {
         .to_string();
 }
 
-struct Reader<'a, 'b> {
+struct Reader<'a> {
     root: &'a Path,
     allowance: Allowance,
     limits: Limits,
-    fetcher: &'a mut Fetcher<'b>,
+    downloader: &'a mut dyn ChartDownloader,
     downloads: Downloads,
     faults: Vec<Fault>,
     warnings: Vec<Fault>,
 }
 
-impl Reader<'_, '_> {
+impl Reader<'_> {
     fn config(&mut self, kubernetes: Option<&str>) -> Option<Config> {
         let contents: Vec<_> = CONFIG_FILES
             .into_iter()
@@ -226,7 +227,7 @@ impl Reader<'_, '_> {
         let path = self.root.join(name);
         let read = path
             .is_file()
-            .then(|| folder::read_file(&path, &self.limits))?;
+            .then(|| disk::read_file(&path, &self.limits))?;
         read.map_err(|error| self.faults.push(Fault::new(name, error)))
             .ok()
     }
@@ -265,7 +266,7 @@ impl Reader<'_, '_> {
             match dependency.repository.strip_prefix("file://") {
                 // A chart that depends on itself twice would otherwise be read 2^depth times.
                 Some(_) if self.faults.len() > faults_before => {}
-                Some(path) if folder::is_plain_name(&dependency.name) => {
+                Some(path) if disk::is_plain_name(&dependency.name) => {
                     let inner = self.chart(
                         &format!("{}/", Path::new(folder).join(path).display()),
                         depth + 1,
@@ -289,7 +290,7 @@ impl Reader<'_, '_> {
             .unwrap_or_else(|| declared.clone());
         if !self.downloads.contains_key(&wanted) {
             self.downloads
-                .extend(self.fetcher.each_dependency(std::slice::from_ref(&wanted)));
+                .extend(self.downloader.download_each(std::slice::from_ref(&wanted)));
         }
         let bundled = self.downloads[&wanted].clone().and_then(|packed| {
             let chart = Chart::from_archive(&packed, &self.limits)

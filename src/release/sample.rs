@@ -2,9 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::cluster_file::ClusterFile;
+use super::{ClusterFile, Release};
 use crate::engine::Manifest;
-use crate::release::Release;
 
 const NAME: &str = "sample";
 

@@ -1,16 +1,16 @@
 //! Reading and writing releases, and single files, on this machine.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
-
+use super::{Assets, ReleaseName, name_from_asset};
 use crate::limits::{Exceeded, Limits};
-use crate::release::{self, ReleaseName};
 
+/// Why a file or a folder could not be read or written.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
     #[error("cannot read {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
@@ -35,7 +35,7 @@ pub fn read_assets(
     folder: &Path,
     wanted: fn(&str) -> bool,
     limits: &Limits,
-) -> Result<BTreeMap<String, Bytes>, Error> {
+) -> Result<Assets, Error> {
     if folder.is_file() {
         return Err(Error::NotFolder(folder.to_owned()));
     }
@@ -43,7 +43,7 @@ pub fn read_assets(
         path: folder.to_owned(),
         cause,
     };
-    let mut assets = BTreeMap::new();
+    let mut assets = Assets::new();
     for entry in fs::read_dir(folder).map_err(io_error)? {
         let entry = entry.map_err(io_error)?;
         // Opening a named pipe would block.
@@ -87,12 +87,10 @@ pub fn read_stream(path: &Path, stream: impl Read, limits: &Limits) -> Result<Ve
 }
 
 /// The release that the folder is named for, or else the one that its class asset is named for.
-pub fn release_name(folder: &Path, assets: &BTreeMap<String, Bytes>) -> Result<ReleaseName, Error> {
+pub fn release_name(folder: &Path, assets: &Assets) -> Result<ReleaseName, Error> {
     let by_path = |path: &Path| ReleaseName::parse(path.file_name()?.to_str()?).ok();
     let by_asset = || {
-        let names = assets
-            .keys()
-            .filter_map(|asset| release::name_from_asset(asset));
+        let names = assets.keys().filter_map(|asset| name_from_asset(asset));
         let mut names: BTreeSet<_> = names.collect();
         names.pop_first().filter(|_| names.is_empty())
     };
@@ -103,11 +101,7 @@ pub fn release_name(folder: &Path, assets: &BTreeMap<String, Bytes>) -> Result<R
 }
 
 /// Writes `files` as the folder `path`, whole or not at all. One that exists goes only if `replace` says so.
-pub fn write_folder(
-    path: &Path,
-    files: &BTreeMap<String, Bytes>,
-    replace: bool,
-) -> Result<(), Error> {
+pub fn write_folder(path: &Path, files: &Assets, replace: bool) -> Result<(), Error> {
     let failed = |cause| Error::Write {
         path: path.to_owned(),
         cause,

@@ -3,11 +3,20 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::cluster_file::ClusterFile;
+use super::{AddonInput, ClusterFile, Fault, Findings, METADATA, Release};
 use crate::engine::{Capabilities, Generator, Host, Ledger, Manifest};
 use crate::limits::Limits;
-use crate::release::{AddonInput, Fault, Findings, METADATA, Release};
 
+/// Which keys the certificates of a render get.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    /// Those that the chart asks for.
+    Real,
+    /// Keys that are quick to make, for a render that nobody applies.
+    Throwaway,
+}
+
+/// The objects of the class chart, with its own values.
 pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<Manifest>, Fault> {
     let capabilities = Capabilities::default()
         .with_kube_version(&release.metadata().versions.kubernetes)
@@ -18,13 +27,13 @@ pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<
 
 /// The objects of the charts, in their order. Every chart is tried.
 ///
-/// With `is_rehearsal`, certificates get keys that are quick to make. What they generate is added to `generated`, and what that holds already is replayed.
+/// What they generate is added to `generated`, and what that holds already is replayed.
 pub fn addons(
     release: &Release,
     charts: &[&str],
     file: &ClusterFile,
     generated: &mut Ledger,
-    is_rehearsal: bool,
+    keys: Keys,
     limits: &Limits,
 ) -> (Vec<Manifest>, Findings) {
     let (mut objects, mut findings) = (Vec::new(), Findings::default());
@@ -57,7 +66,7 @@ pub fn addons(
     let mut ledgers = Vec::new();
     for chart in charts {
         let mut generator = Generator::replaying(generated.clone(), Timestamp::now());
-        if is_rehearsal {
+        if keys == Keys::Throwaway {
             generator = generator.rehearsing();
         }
         let mut host = Host {
