@@ -9,14 +9,14 @@ use crate::yaml;
 
 /// A field with a wrong value.
 #[derive(Debug)]
-pub(super) struct Misfit {
+pub(super) struct FieldError {
     pub path: Vec<String>,
     problem: String,
 }
 
-pub(super) type Read<T> = Result<T, Misfit>;
+pub(super) type Read<T> = Result<T, FieldError>;
 
-impl Misfit {
+impl FieldError {
     pub fn new(problem: impl Into<String>) -> Self {
         Self {
             path: Vec::new(),
@@ -30,7 +30,7 @@ impl Misfit {
     }
 }
 
-impl std::fmt::Display for Misfit {
+impl std::fmt::Display for FieldError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if self.path.is_empty() {
             write!(f, "the document {}", self.problem)
@@ -48,7 +48,7 @@ pub(super) fn field<T: Default>(
 ) -> Read<T> {
     let mut matches = entries(map)?.filter(|(key, _)| key.eq_ignore_ascii_case(name));
     match matches.rfind(|(_, value)| !value.is_null()) {
-        Some((key, value)) => read(value).map_err(|misfit| misfit.under(key)),
+        Some((key, value)) => read(value).map_err(|error| error.under(key)),
         None => Ok(T::default()),
     }
 }
@@ -56,27 +56,27 @@ pub(super) fn field<T: Default>(
 fn entries(map: &Json) -> Read<impl DoubleEndedIterator<Item = (&String, &Json)>> {
     match map {
         Json::Object(_) | Json::Null => Ok(map.as_object().into_iter().flatten()),
-        _ => Err(Misfit::new("must be a map")),
+        _ => Err(FieldError::new("must be a map")),
     }
 }
 
 pub(super) fn string(value: &Json) -> Read<String> {
     match value {
         Json::Null => Ok(String::new()),
-        _ => yaml::scalar_text(value).ok_or_else(|| Misfit::new("must be a string")),
+        _ => yaml::scalar_text(value).ok_or_else(|| FieldError::new("must be a string")),
     }
 }
 
 pub(super) fn boolean(value: &Json) -> Read<bool> {
     value
         .as_bool()
-        .ok_or_else(|| Misfit::new("must be true or false"))
+        .ok_or_else(|| FieldError::new("must be true or false"))
 }
 
 pub(super) fn list<T>(value: &Json, read: impl Fn(&Json) -> Read<T>) -> Read<Vec<T>> {
     let items = value
         .as_array()
-        .ok_or_else(|| Misfit::new("must be a list"))?;
+        .ok_or_else(|| FieldError::new("must be a list"))?;
     let item = |(index, item): (usize, _)| read(item).map_err(|m| m.under(index.to_string()));
     items.iter().enumerate().map(item).collect()
 }

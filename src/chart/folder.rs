@@ -12,7 +12,7 @@ use crate::archive::{Allowance, Files};
 use crate::limits::Limits;
 
 /// Paths and contents. Their order decides that of the CRDs.
-pub(super) type Listing = Vec<(String, Bytes)>;
+pub(super) type OrderedFiles = Vec<(String, Bytes)>;
 
 /// The files of a chart's folder that a package of it has.
 pub fn read_folder(
@@ -31,13 +31,13 @@ pub(super) fn read(
     root: &Path,
     allowance: &mut Allowance,
     limits: &Limits,
-) -> Result<Listing, Error> {
+) -> Result<OrderedFiles, Error> {
     let rules = match fs::metadata(root.join(HELMIGNORE)) {
         Ok(metadata) => read_file(root, HELMIGNORE, &metadata, &mut allowance.clone())?,
         Err(_) => Bytes::new(),
     };
     let ignore = Ignore::parse(&rules, limits)?;
-    let mut listing = Listing::new();
+    let mut ordered = OrderedFiles::new();
     let mut pending = names_descending(root).map_err(|error| Error::in_file(".", error))?;
     while let Some(path) = pending.pop() {
         let unreadable = |error| Error::in_file(&path, error);
@@ -52,10 +52,10 @@ pub(super) fn read(
             pending.extend(names.iter().map(|name| format!("{path}/{name}")));
         } else {
             let content = read_file(root, &path, &metadata, allowance)?;
-            listing.push((path, content));
+            ordered.push((path, content));
         }
     }
-    Ok(listing)
+    Ok(ordered)
 }
 
 fn names_descending(folder: &Path) -> io::Result<Vec<String>> {

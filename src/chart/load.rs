@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::fields::{self, Read};
 use super::file_names::{CHART_FILE, REQUIREMENTS_FILE, SCHEMA_FILE, VALUES_FILE};
-use super::folder::{self, Listing};
+use super::folder::{self, OrderedFiles};
 use super::ignore::{HELMIGNORE, Ignore};
 use super::metadata::{Metadata, read_dependencies};
 use super::schema::Schema;
@@ -35,21 +35,21 @@ impl Chart {
     ) -> Result<Self, Error> {
         let rules = files.get(HELMIGNORE).cloned().unwrap_or_default();
         let ignore = Ignore::parse(&rules, limits)?;
-        let mut listing = Listing::new();
+        let mut ordered = OrderedFiles::new();
         for (path, content) in files {
             if !ignore.hides_file_or_its_folders(&path)? {
-                listing.push((path, content));
+                ordered.push((path, content));
             }
         }
-        listing.sort_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
-        Loader::new(allowance, limits).chart(listing, 0)
+        ordered.sort_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
+        Loader::new(allowance, limits).chart(ordered, 0)
     }
 
     /// Loads a chart's folder, without the files that its `.helmignore` names. Links are followed.
     pub fn from_dir(path: &Path, limits: &Limits) -> Result<Self, Error> {
         let allowance = &mut Allowance::new(limits);
-        let listing = folder::read(path, allowance, limits)?;
-        Loader::new(allowance, limits).chart(listing, 0)
+        let ordered = folder::read(path, allowance, limits)?;
+        Loader::new(allowance, limits).chart(ordered, 0)
     }
 }
 
@@ -69,19 +69,19 @@ impl<'a> Loader<'a> {
     }
 
     fn archive(&mut self, packed: &[u8], depth: u64) -> Result<Chart, Error> {
-        let mut listing = archive::unpack_in_order(packed, self.allowance)?;
+        let mut ordered = archive::unpack_in_order(packed, self.allowance)?;
         // An archive of `.` has no wrapping folder left.
-        if !listing.iter().any(|(path, _)| path == CHART_FILE) {
-            for (path, _) in &mut listing {
+        if !ordered.iter().any(|(path, _)| path == CHART_FILE) {
+            for (path, _) in &mut ordered {
                 let outside = || Error::in_file(path, "lies outside the chart's folder");
                 let slash = path.find('/').ok_or_else(outside)?;
                 path.drain(..=slash);
             }
         }
-        self.chart(listing, depth)
+        self.chart(ordered, depth)
     }
 
-    fn chart(&mut self, listing: Listing, depth: u64) -> Result<Chart, Error> {
+    fn chart(&mut self, ordered: OrderedFiles, depth: u64) -> Result<Chart, Error> {
         if depth > self.limits.subchart_depth {
             return Err(Exceeded::SubchartDepth(self.limits.subchart_depth).into());
         }
@@ -90,7 +90,7 @@ impl<'a> Loader<'a> {
             templates,
             crds,
             subcharts,
-        } = Sorted::new(listing);
+        } = Sorted::new(ordered);
         let metadata = self.metadata(&mut files)?;
         let values = match files.remove(VALUES_FILE) {
             Some(content) => self.values(&content)?,
@@ -107,8 +107,8 @@ impl<'a> Loader<'a> {
             .collect();
         let subcharts = subcharts
             .into_iter()
-            .map(|(name, listing)| {
-                let loaded = self.subchart(&name, listing, depth + 1);
+            .map(|(name, ordered)| {
+                let loaded = self.subchart(&name, ordered, depth + 1);
                 loaded.map_err(|error| error.inside(&format!("charts/{name}")))
             })
             .collect::<Result<_, _>>()?;
@@ -124,8 +124,8 @@ impl<'a> Loader<'a> {
         })
     }
 
-    fn subchart(&mut self, name: &str, listing: Listing, depth: u64) -> Result<Chart, Error> {
-        match &*listing {
+    fn subchart(&mut self, name: &str, ordered: OrderedFiles, depth: u64) -> Result<Chart, Error> {
+        match &*ordered {
             [(path, packed)] if path.is_empty() && extension(name) == "tgz" => {
                 self.archive(packed, depth)
             }
@@ -133,7 +133,7 @@ impl<'a> Loader<'a> {
                 CHART_FILE,
                 "is missing: charts/ may hold only charts, as folders or .tgz files",
             )),
-            _ => self.chart(listing, depth),
+            _ => self.chart(ordered, depth),
         }
     }
 
@@ -171,12 +171,12 @@ impl<'a> Loader<'a> {
         let in_yaml = |error| Error::in_yaml(file, &error);
         let text = yaml::decode(content).map_err(in_yaml)?;
         let document = yaml::parse(&text, self.limits).map_err(in_yaml)?;
-        read(&document).map(Some).map_err(|misfit| {
-            let path: Vec<_> = misfit.path.iter().map(String::as_str).collect();
+        read(&document).map(Some).map_err(|error| {
+            let path: Vec<_> = error.path.iter().map(String::as_str).collect();
             Error::File {
                 file: file.to_owned(),
                 position: yaml::locate(&text, &path),
-                cause: misfit.to_string(),
+                cause: error.to_string(),
             }
         })
     }
@@ -197,13 +197,13 @@ struct Sorted {
     templates: Files,
     crds: Vec<String>,
     /// By their entry in `charts/`. An entry that is a file lists itself with an empty path.
-    subcharts: BTreeMap<String, Listing>,
+    subcharts: BTreeMap<String, OrderedFiles>,
 }
 
 impl Sorted {
-    fn new(listing: Listing) -> Self {
+    fn new(ordered: OrderedFiles) -> Self {
         let mut sorted = Self::default();
-        for (path, mut content) in listing {
+        for (path, mut content) in ordered {
             if content.starts_with(BYTE_ORDER_MARK) {
                 content = content.slice(BYTE_ORDER_MARK.len()..);
             }
@@ -214,8 +214,8 @@ impl Sorted {
                 Some(("charts", rest)) if extension(rest) != "prov" => {
                     let (name, inner) = rest.split_once('/').unwrap_or((rest, ""));
                     if !name.starts_with(['_', '.']) {
-                        let listing = sorted.subcharts.entry(name.to_owned()).or_default();
-                        listing.push((inner.to_owned(), content));
+                        let ordered = sorted.subcharts.entry(name.to_owned()).or_default();
+                        ordered.push((inner.to_owned(), content));
                     }
                 }
                 _ => {

@@ -105,7 +105,7 @@ impl Rendered {
     /// The CRDs, resources and hooks, in that order. A `List` gives its items.
     pub fn objects(&self, limits: &Limits) -> Result<Vec<Manifest>, Error> {
         let mut manifests = Vec::new();
-        let mut reader = yaml::Series::new(limits);
+        let mut reader = yaml::BatchParser::new(limits);
         for Document { source, text } in self.resources.iter().chain(&self.hooks) {
             // Helm trims each document and ends it with a newline again, which a block scalar keeps.
             let ending = if text.ends_with('\n') { "" } else { "\n" };
@@ -181,7 +181,7 @@ impl fmt::Display for Document {
 /// Collects the documents of a render.
 pub(super) struct Sorter<'a> {
     limits: &'a Limits,
-    reader: yaml::Series<'a>,
+    reader: yaml::BatchParser<'a>,
     crds: Vec<Document>,
     printed: Vec<(Head, Document)>,
     /// The size of the output so far, with its `# Source:` lines.
@@ -197,7 +197,7 @@ struct Head {
 
 impl<'a> Sorter<'a> {
     pub fn new(limits: &'a Limits) -> Self {
-        let reader = yaml::Series::new(limits);
+        let reader = yaml::BatchParser::new(limits);
         Self {
             limits,
             reader,
@@ -223,7 +223,7 @@ impl<'a> Sorter<'a> {
         for text in split(output) {
             let outline = self.reader.parse_outline(text, Head::reads);
             let outline = outline.map_err(|error| invalid(&source, error))?;
-            let head = Head::read(&outline).map_err(|misfit| invalid(&source, misfit))?;
+            let head = Head::read(&outline).map_err(|error| invalid(&source, error))?;
             let document = self.document(&source, text)?;
             if head.hook_events.as_deref().is_none_or(are_known_events) {
                 self.printed.push((head, document));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
-use super::fields::{Misfit, Read, boolean, field, list, string, string_map};
+use super::fields::{FieldError, Read, boolean, field, list, string, string_map};
 use crate::template::constraint::{Constraint, Version};
 
 /// What a chart says about itself. An absent string is empty.
@@ -114,7 +114,7 @@ impl Metadata {
         } else {
             return Ok(());
         };
-        Err(Misfit::new(problem).under(key))
+        Err(FieldError::new(problem).under(key))
     }
 
     pub(super) fn is_library(&self) -> bool {
@@ -149,7 +149,7 @@ pub(super) fn read_dependencies(document: &Json) -> Read<Option<Vec<Dependency>>
             .iter()
             .position(|entry| !names.insert(entry.local_name()))
         {
-            Some(index) => Err(Misfit::new("repeats a name or alias").under(index.to_string())),
+            Some(index) => Err(FieldError::new("repeats a name or alias").under(index.to_string())),
             None => Ok(Some(dependencies)),
         }
     })
@@ -180,7 +180,9 @@ fn alias(value: &Json) -> Read<String> {
     {
         Ok(alias)
     } else {
-        Err(Misfit::new("may hold only letters, digits, `-` and `_`"))
+        Err(FieldError::new(
+            "may hold only letters, digits, `-` and `_`",
+        ))
     }
 }
 
@@ -207,7 +209,7 @@ fn maintainer(value: &Json) -> Read<Maintainer> {
 
 fn not_null(value: &Json) -> Read<&Json> {
     if value.is_null() {
-        Err(Misfit::new("must not be empty"))
+        Err(FieldError::new("must not be empty"))
     } else {
         Ok(value)
     }

@@ -33,16 +33,16 @@ pub(super) struct Node<'a> {
 impl<'a> Node<'a> {
     /// The tree that these values select.
     pub fn select(chart: &'a Chart, given: &Map, budget: &Budget) -> Result<Self, Fault> {
-        let mut planter = Planter {
+        let mut builder = TreeBuilder {
             budget,
             bytes: 0,
             renamed: Seen::default(),
         };
-        let mut root = planter.plant(chart, &chart.metadata.name)?;
-        root.prune(given, "", &mut planter)?;
+        let mut root = builder.plant(chart, &chart.metadata.name)?;
+        root.prune(given, "", &mut builder)?;
         root.import(&mut Seen::default(), budget)?;
         root.name.clone_into(&mut root.folder);
-        planter.charge(chart, root.folder.len())?;
+        builder.charge(chart, root.folder.len())?;
         // The second pass knows the last use of each chart.
         let mut last_folders = HashMap::default();
         root.name_folders(
@@ -51,12 +51,12 @@ impl<'a> Node<'a> {
                 last_folders.insert(chart, folder.clone());
                 folder
             },
-            &mut planter,
+            &mut builder,
         )?;
         root.name_folders(
             root.name,
             &mut |chart, _| last_folders[&chart].clone(),
-            &mut planter,
+            &mut builder,
         )?;
         Ok(root)
     }
@@ -91,12 +91,12 @@ impl<'a> Node<'a> {
     }
 
     /// Applies aliases and drops what is disabled. `path` leads from the top of the values here.
-    fn prune(&mut self, values: &Map, path: &str, planter: &mut Planter) -> Result<(), Fault> {
+    fn prune(&mut self, values: &Map, path: &str, builder: &mut TreeBuilder) -> Result<(), Fault> {
         let Some(declared) = &self.chart.metadata.dependencies else {
             return Ok(());
         };
         self.is_pruned = true;
-        self.apply_aliases(declared, planter)?;
+        self.apply_aliases(declared, builder)?;
         // Helm completes the top of the values here, whichever chart this is. So a subchart's
         // own `tags` count for its dependencies.
         let own = self.chart.values.as_object().into_iter().flatten();
@@ -106,9 +106,9 @@ impl<'a> Node<'a> {
         values::tentatively(
             values,
             completed.map(Str::from).collect(),
-            planter.budget,
+            builder.budget,
             || {
-                self.complete(values, Nulls::Delete, planter.budget)?;
+                self.complete(values, Nulls::Delete, builder.budget)?;
                 let disabled = declared
                     .iter()
                     .filter(|entry| !is_enabled(entry, values, path));
@@ -117,7 +117,7 @@ impl<'a> Node<'a> {
                 self.dependencies
                     .retain(|entry| !disabled.contains(entry.local_name()));
                 for child in &mut self.children {
-                    child.prune(values, &format!("{path}{}.", child.name), planter)?;
+                    child.prune(values, &format!("{path}{}.", child.name), builder)?;
                 }
                 Ok(())
             },
@@ -128,12 +128,12 @@ impl<'a> Node<'a> {
     fn apply_aliases(
         &mut self,
         declared: &'a [Dependency],
-        planter: &mut Planter,
+        builder: &mut TreeBuilder,
     ) -> Result<(), Fault> {
-        let is_first_use = planter.renamed.insert(self.chart);
+        let is_first_use = builder.renamed.insert(self.chart);
         let mut aliased = Vec::new();
         for entry in declared {
-            planter.budget.step()?;
+            builder.budget.step()?;
             let name = if is_first_use {
                 &entry.name
             } else {
@@ -144,7 +144,7 @@ impl<'a> Node<'a> {
             };
             self.children.retain(|child| !meets(child.chart));
             if let Some(chart) = self.chart.subcharts.iter().find(|chart| meets(chart)) {
-                let node = planter.plant(chart, entry.local_name())?;
+                let node = builder.plant(chart, entry.local_name())?;
                 aliased.push(Node {
                     is_declared: true,
                     ..node
@@ -163,7 +163,7 @@ impl<'a> Node<'a> {
         &mut self,
         unaliased: &str,
         shared: &mut dyn FnMut(*const Chart, String) -> String,
-        planter: &mut Planter,
+        builder: &mut TreeBuilder,
     ) -> Result<(), Fault> {
         let parent = if self.is_pruned {
             &self.folder
@@ -178,8 +178,8 @@ impl<'a> Node<'a> {
                 child.folder = shared(child.chart, std::mem::take(&mut child.folder));
                 child.folder.clone()
             };
-            planter.charge(child.chart, child.folder.len())?;
-            child.name_folders(&unaliased, shared, planter)?;
+            builder.charge(child.chart, child.folder.len())?;
+            child.name_folders(&unaliased, shared, builder)?;
         }
         Ok(())
     }
@@ -238,14 +238,14 @@ impl<'a> Node<'a> {
 }
 
 /// Makes nodes and counts what they cost, because nested aliases multiply them.
-struct Planter<'b> {
+struct TreeBuilder<'b> {
     budget: &'b Budget,
     bytes: usize,
     /// The charts whose aliases have been applied.
     renamed: Seen,
 }
 
-impl Planter<'_> {
+impl TreeBuilder<'_> {
     fn charge(&mut self, chart: &Chart, bytes_per_file: usize) -> Result<(), Fault> {
         let declared = chart.metadata.dependencies.as_ref().map_or(0, Vec::len);
         let files = 1 + chart.templates.len() + chart.crds.len() + declared;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 
+use super::address::{Address, SourceAddress};
 use super::limits::LimitArgs;
-use super::location::{Location, Place};
 use super::{Failure, environment, output};
 use crate::limits::{Exceeded, Limits};
 use crate::release::{
@@ -22,7 +22,7 @@ const CACHE_BYTES: u64 = 1 << 30;
 #[derive(clap::Args)]
 pub struct ReleaseArgs {
     #[arg(help = "A folder, github://owner/repository/tag or oci://host/path:tag")]
-    pub release: Location,
+    pub release: Address,
     /// The tag of a release in a folder [default: from the folder's name or its class asset]
     #[arg(long, value_parser = ReleaseName::parse)]
     pub tag: Option<ReleaseName>,
@@ -69,10 +69,10 @@ impl<'a> Fetcher<'a> {
     /// The release with its dependencies, ready to render.
     pub fn load(
         &mut self,
-        location: &Location,
+        address: &Address,
         tag: Option<&ReleaseName>,
     ) -> Result<Release, Failure> {
-        let (limits, (name, assets)) = (self.limits(), self.assets(location, tag)?);
+        let (limits, (name, assets)) = (self.limits(), self.assets(address, tag)?);
         let invalid = |Faults(faults)| output::failure(&faults);
         let unbundled = Unbundled::load(&name, &assets, &limits).map_err(invalid)?;
         let dependencies = self.dependencies(&unbundled.dependencies())?;
@@ -82,10 +82,10 @@ impl<'a> Fetcher<'a> {
     /// The release's name, and every asset that is or resembles one of ours.
     pub fn assets(
         &mut self,
-        location: &Location,
+        address: &Address,
         tag: Option<&ReleaseName>,
     ) -> Result<(ReleaseName, Assets), Failure> {
-        self.read(location, tag, |asset| {
+        self.read(address, tag, |asset| {
             release::is_worth_inspecting(asset) || asset == release::CHECKSUMS
         })
     }
@@ -93,26 +93,26 @@ impl<'a> Fetcher<'a> {
     /// The release's name, and the assets that are `wanted`.
     pub fn read(
         &mut self,
-        location: &Location,
+        address: &Address,
         tag: Option<&ReleaseName>,
         wanted: fn(&str) -> bool,
     ) -> Result<(ReleaseName, Assets), Failure> {
-        match (&location.place, &location.name, tag) {
+        match (&address.source, &address.name, tag) {
             (_, Some(_), Some(_)) => {
                 Err("--tag is for folders; an address holds its own tag".into())
             }
-            (Place::Folder(path), None, _) => {
+            (SourceAddress::Folder(path), None, _) => {
                 let assets = disk::read_assets(path, wanted, &self.limits())?;
                 let name = tag
                     .cloned()
                     .map_or_else(|| disk::release_name(path, &assets), Ok)?;
                 Ok((name, assets))
             }
-            (place, Some(name), None) => {
-                let source = self.source(place)?;
+            (source, Some(name), None) => {
+                let source = self.source(source)?;
                 Ok((name.clone(), self.download(&source, name, wanted)?))
             }
-            (place, None, _) => Err(format!("{place} names no release; add its tag").into()),
+            (source, None, _) => Err(format!("{source} names no release; add its tag").into()),
         }
     }
 
@@ -126,8 +126,8 @@ impl<'a> Fetcher<'a> {
         Ok(runtime.block_on(sources.read_assets(source, name, wanted))?)
     }
 
-    /// A place, with the user's credentials for it.
-    pub fn source(&mut self, place: &Place) -> Result<Source, Failure> {
+    /// The source at an address, with the user's credentials for it.
+    pub fn source(&mut self, source: &SourceAddress) -> Result<Source, Failure> {
         let (args, limits) = (self.args, self.limits());
         let authorities = args
             .ca_file
@@ -136,16 +136,18 @@ impl<'a> Fetcher<'a> {
             .transpose()?;
         let trusting = |credentials: Credentials| credentials.trusting(authorities.as_deref());
         let (_, sources) = self.network()?;
-        Ok(match place {
-            Place::Folder(path) if path.join("cluster-stacks").is_dir() => sources.folder(path),
-            Place::Folder(path) => sources.folder_of_releases(path.clone()),
-            Place::GitHub { owner, repository } => sources.github(
+        Ok(match source {
+            SourceAddress::Folder(path) if path.join("cluster-stacks").is_dir() => {
+                sources.folder(path)
+            }
+            SourceAddress::Folder(path) => sources.folder_of_releases(path.clone()),
+            SourceAddress::GitHub { owner, repository } => sources.github(
                 owner,
                 repository,
                 None,
                 trusting(environment::github_credentials()?)?,
             )?,
-            Place::Oci(repository) => {
+            SourceAddress::Oci(repository) => {
                 // The variables are for the registry that they name, if they name one.
                 let own = environment::variable("OCI_REGISTRY")
                     .or_else(|| environment::variable("OCI_REPOSITORY"));

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
+use super::address::SourceAddress;
 use super::fetch::{FetchArgs, Fetcher};
-use super::location::Place;
 use super::output::Format;
 use super::{Failure, output};
 use crate::source::Described;
@@ -14,7 +14,7 @@ use crate::source::Described;
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(help = "github://owner/repository, oci://host/path, or a folder of releases")]
-    source: Place,
+    source: SourceAddress,
     /// Show only the tags that start with this, such as openstack-scs-1-32
     prefix: Option<String>,
     /// The form of the output

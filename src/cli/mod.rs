@@ -1,5 +1,6 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
+mod address;
 mod check;
 mod crds;
 mod diff;
@@ -9,7 +10,6 @@ mod fetch;
 mod init;
 mod limits;
 mod list;
-mod location;
 mod management;
 mod output;
 mod package;

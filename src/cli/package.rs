@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::address::{Address, SourceAddress};
 use super::check::CheckArgs;
 use super::fetch::{FetchArgs, Fetcher};
-use super::location::{Location, Place};
 use super::{Failure, output, report};
-use crate::release::draft::{Draft, Stamp, Succession, is_worth_comparing};
+use crate::release::draft::{BuildVersions, Draft, NextRelease, is_worth_comparing};
 use crate::release::{Assets, Faults, METADATA, ReleaseName, StackFolder, Version, disk};
 use crate::source::Error;
 
@@ -26,8 +26,8 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["version", "previous"])]
     hash: bool,
     /// The release before this one, or a source whose newest stable release that is
-    #[arg(long, value_name = "RELEASE|SOURCE", value_parser = Location::parse)]
-    previous: Option<Location>,
+    #[arg(long, value_name = "RELEASE|SOURCE", value_parser = Address::parse)]
+    previous: Option<Address>,
     /// Build for this Kubernetes version, in place of the one in csctl.yaml
     #[arg(long, value_name = "V")]
     kubernetes_version: Option<String>,
@@ -51,12 +51,12 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
             return report::require_valid(&validation, CONSEQUENCE).map(|()| ExitCode::FAILURE);
         }
     };
-    let Some(stamp) = choose_versions(args, &source.draft, &mut fetcher)? else {
+    let Some(versions) = choose_versions(args, &source.draft, &mut fetcher)? else {
         return Ok(ExitCode::SUCCESS);
     };
-    let (assets, validation) = source.build(&stamp, &mut args.check.checker(&mut fetcher))?;
+    let (assets, validation) = source.build(&versions, &mut args.check.checker(&mut fetcher))?;
     report::require_valid(&validation, CONSEQUENCE)?;
-    let path = args.output.join(source.draft.name(&stamp).object_name());
+    let path = args.output.join(source.draft.name(&versions).object_name());
     disk::write_folder(&path, &assets, args.force)?;
     output::print(format_args!("{}\n", path.display())).map(|()| ExitCode::SUCCESS)
 }
@@ -66,7 +66,7 @@ fn choose_versions(
     args: &Args,
     draft: &Draft,
     fetcher: &mut Fetcher,
-) -> Result<Option<Stamp>, Failure> {
+) -> Result<Option<BuildVersions>, Failure> {
     let previous = args
         .previous
         .as_ref()
@@ -77,11 +77,11 @@ fn choose_versions(
         } else {
             args.version.clone()
         };
-        return Ok(Some(Stamp::all(&version.unwrap_or(Version::FIRST))));
+        return Ok(Some(BuildVersions::all(&version.unwrap_or(Version::FIRST))));
     };
-    let succession = draft.follow(&name, &assets, args.version.clone());
-    let Succession { stamp, changes } =
-        succession.map_err(|Faults(faults)| output::failure(&faults))?;
+    let next = draft.follow(&name, &assets, args.version.clone());
+    let NextRelease { versions, changes } =
+        next.map_err(|Faults(faults)| output::failure(&faults))?;
     if changes.is_empty() && args.version.is_none() {
         output::report(format_args!(
             "nothing has changed since {name}, so {CONSEQUENCE}\n"
@@ -95,27 +95,27 @@ fn choose_versions(
     };
     output::report(format_args!(
         "changed since {name}: {changes}; the addon version is {}\n",
-        stamp.addon
+        versions.addon
     ));
-    Ok(Some(stamp))
+    Ok(Some(versions))
 }
 
 /// None if a source has no stable release of the series yet.
 fn read_previous(
-    previous: &Location,
+    previous: &Address,
     draft: &Draft,
     fetcher: &mut Fetcher,
 ) -> Result<Option<(ReleaseName, Assets)>, Failure> {
     if previous.name.is_some()
-        || matches!(&previous.place, Place::Folder(path) if path.join(METADATA).exists())
+        || matches!(&previous.source, SourceAddress::Folder(path) if path.join(METADATA).exists())
     {
         return fetcher.read(previous, None, is_worth_comparing).map(Some);
     }
-    let source = fetcher.source(&previous.place)?;
+    let source = fetcher.source(&previous.source)?;
     let listed = fetcher.run(async {
         match source.list(Duration::ZERO).await {
             // A registry has a repository only from its first push on.
-            Err(Error::NoRepository { .. }) if matches!(previous.place, Place::Oci(_)) => {
+            Err(Error::NoRepository { .. }) if matches!(previous.source, SourceAddress::Oci(_)) => {
                 Ok([].into())
             }
             listed => listed,

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::address::{Address, SourceAddress};
 use super::check::CheckArgs;
 use super::fetch::{FetchArgs, Fetcher};
-use super::location::{Location, Place};
 use super::{Failure, environment, output, report};
 use crate::limits::Limits;
 use crate::release::{self, METADATA, ReleaseName, StackFolder, disk, publishing};
@@ -19,7 +19,7 @@ pub struct Args {
     /// The release, as `package` has written it
     folder: PathBuf,
     #[arg(help = "github://owner/repository or oci://host/path")]
-    source: Place,
+    source: SourceAddress,
     #[arg(
         long,
         value_name = "KEY",
@@ -48,13 +48,12 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
     let mut fetcher = Fetcher::new(&args.fetch);
     let limits = fetcher.limits();
-    let location = Location {
-        place: Place::Folder(args.folder.clone()),
+    let address = Address {
+        source: SourceAddress::Folder(args.folder.clone()),
         name: None,
     };
-    let (name, assets) = fetcher.read(&location, args.tag.as_ref(), |asset| {
-        !asset.starts_with('.')
-    })?;
+    let (name, assets) =
+        fetcher.read(&address, args.tag.as_ref(), |asset| !asset.starts_with('.'))?;
     publishing::check_asset_names(&assets)?;
     let validation = args.check.checker(&mut fetcher).check(&name, &assets)?;
     report::require_valid(&validation, "nothing is published")?;
@@ -84,10 +83,10 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let source = fetcher.source(&args.source)?;
     let published = fetcher.run(source.publish(&upload));
     bar.finish_and_clear();
-    let (name, place) = (upload.name, &args.source);
+    let (name, source) = (upload.name, &args.source);
     output::print(match published? {
-        Published::Now => format!("published {name} to {place}\n"),
-        Published::Already => format!("{name} is at {place} already, with the same content\n"),
+        Published::Now => format!("published {name} to {source}\n"),
+        Published::Already => format!("{name} is at {source} already, with the same content\n"),
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::address::{Address, SourceAddress};
 use super::fetch::{FetchArgs, Fetcher};
-use super::location::{Location, Place};
 use super::{Failure, output};
 use crate::release::disk;
 use crate::source::PublicKeys;
@@ -12,7 +12,7 @@ use crate::source::PublicKeys;
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(help = "github://owner/repository/tag, oci://host/path:tag, or a release's folder")]
-    release: Location,
+    release: Address,
     /// Write it to OUT/<tag>/, and print that path
     #[arg(long, short, value_name = "OUT", default_value = ".")]
     output: PathBuf,
@@ -44,22 +44,22 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         .then(|| PublicKeys::read(keys))
         .transpose()?;
 
-    let (place, name) = match (&args.release.place, &args.release.name) {
-        (Place::Folder(path), _) => {
+    let (source, name) = match (&args.release.source, &args.release.name) {
+        (SourceAddress::Folder(path), _) => {
             let path = path
                 .canonicalize()
                 .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
             (
-                Place::Folder(path.join("..")),
+                SourceAddress::Folder(path.join("..")),
                 disk::release_name(&path, &[].into())?,
             )
         }
-        (place, name) => (
-            place.clone(),
+        (source, name) => (
+            source.clone(),
             name.clone().ok_or("the address names no release")?,
         ),
     };
-    let source = fetcher.source(&place)?.verified_by(keys);
+    let source = fetcher.source(&source)?.verified_by(keys);
     // A source chooses the names, and none may lead out of the folder.
     let assets = fetcher.download(&source, &name, disk::is_plain_name)?;
     let path = args.output.join(name.object_name());

@@ -45,12 +45,12 @@ struct Node {
     healthy: Option<bool>,
     suspended: bool,
     /// The false conditions, each cause once.
-    problems: Vec<Finding>,
+    problems: Vec<ReportedProblem>,
     children: Vec<Node>,
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct ReportedProblem {
     condition: String,
     reason: String,
     message: String,
@@ -65,9 +65,9 @@ impl Node {
     ) -> Self {
         let ready = ConditionType::Ready.find(conditions);
         let suspended = ConditionType::Suspended.find(conditions).is_some();
-        let mut problems: Vec<Finding> = Vec::new();
+        let mut problems: Vec<ReportedProblem> = Vec::new();
         if !suspended && ready.is_none_or(|ready| ready.observed_generation != generation) {
-            problems.push(Finding {
+            problems.push(ReportedProblem {
                 condition: "Ready".into(),
                 reason: "NotSeen".into(),
                 message: "the operator has not reported on it as it is now".into(),
@@ -82,7 +82,7 @@ impl Node {
                 .any(|known| known.message.contains(&message))
             {
                 let condition = condition.type_.clone();
-                problems.push(Finding {
+                problems.push(ReportedProblem {
                     condition,
                     reason,
                     message,
@@ -125,7 +125,7 @@ impl Node {
         } else {
             "│ "
         };
-        for Finding {
+        for ReportedProblem {
             reason, message, ..
         } in &self.problems
         {

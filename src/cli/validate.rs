@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
+use super::address::SourceAddress;
 use super::check::CheckArgs;
 use super::fetch::{Fetcher, ReleaseArgs};
-use super::location::Place;
 use super::{Failure, output, report};
-use crate::release::draft::Stamp;
+use crate::release::draft::BuildVersions;
 use crate::release::{StackFolder, Version};
 
 #[derive(clap::Args)]
@@ -36,14 +36,15 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         fetch,
     } = &args.release;
     let mut fetcher = Fetcher::new(fetch);
-    let validation = match &release.place {
-        Place::Folder(path) if StackFolder::is_at(path) => {
+    let validation = match &release.source {
+        SourceAddress::Folder(path) if StackFolder::is_at(path) => {
             match StackFolder::read(path, None, fetcher.limits(), &mut fetcher) {
                 Ok(folder) => {
-                    let stamp =
-                        Stamp::all(tag.as_ref().map_or(&Version::FIRST, |tag| &tag.version));
+                    let versions = BuildVersions::all(
+                        tag.as_ref().map_or(&Version::FIRST, |tag| &tag.version),
+                    );
                     folder
-                        .build(&stamp, &mut args.check.checker(&mut fetcher))?
+                        .build(&versions, &mut args.check.checker(&mut fetcher))?
                         .1
                 }
                 Err(validation) => *validation,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value as Json;
 
 use super::draft::{
-    self, ADDON_FOLDER, CLASS_FOLDER, CONFIG_FILES, Config, Draft, LOOSE_FILES, Stamp,
+    self, ADDON_FOLDER, BuildVersions, CLASS_FOLDER, CONFIG_FILES, Config, Draft, LOOSE_FILES,
 };
 use super::{
     Assets, ChartDownloader, ChartRef, Checker, ClusterFileError, Downloads, FOLDER_VALUES, Fault,
@@ -85,12 +85,12 @@ impl StackFolder {
     /// Builds the release and checks it. Faults name the source's files.
     pub fn build(
         &self,
-        stamp: &Stamp,
+        versions: &BuildVersions,
         checker: &mut Checker,
     ) -> Result<(Assets, Validation), ClusterFileError> {
-        let assets = self.draft.build(stamp);
+        let assets = self.draft.build(versions);
         let mut validation = checker.check_after(
-            &self.draft.name(stamp),
+            &self.draft.name(versions),
             &assets,
             self.failed_downloads.clone(),
         )?;
@@ -102,7 +102,7 @@ impl StackFolder {
             .filter(|(_, content)| content.len() as u64 > limit);
         faults.extend(oversized.map(|(name, _)| Fault::new(name, Exceeded::AssetBytes(limit))));
         for fault in faults.iter_mut().chain(&mut *warnings) {
-            fault.file = self.draft.origin(stamp, &fault.file);
+            fault.file = self.draft.origin(versions, &fault.file);
         }
         warnings.splice(..0, self.warnings.clone());
         for fault in faults.iter_mut().chain(warnings) {

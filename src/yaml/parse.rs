@@ -17,12 +17,12 @@ const STAND_INS: RangeInclusive<char> = '\u{FDD0}'..='\u{FDEF}';
 
 /// The first document, or null if there is none. Whole numbers are integers.
 pub fn parse(text: &str, limits: &Limits) -> Result<Json, Error> {
-    Series::new(limits).parse_outline(text, |_| true)
+    BatchParser::new(limits).parse_outline(text, |_| true)
 }
 
 /// The first document, in which every number is a float, as in Helm's values.
 pub fn parse_values(text: &str, limits: &Limits) -> Result<Json, Error> {
-    Series::new(limits).read(text, |reader| {
+    BatchParser::new(limits).read(text, |reader| {
         reader.only_floats = true;
         reader.first_document()
     })
@@ -30,12 +30,12 @@ pub fn parse_values(text: &str, limits: &Limits) -> Result<Json, Error> {
 
 /// Every document, with null for an empty one. Whole numbers are integers.
 pub fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Json>, Error> {
-    Series::new(limits).parse_all(text)
+    BatchParser::new(limits).parse_all(text)
 }
 
 /// Checks the syntax, nesting and alias expansion of every document.
 pub fn check_limits(text: &str, limits: &Limits) -> Result<(), Error> {
-    Series::new(limits).read(text, |reader| {
+    BatchParser::new(limits).read(text, |reader| {
         while reader.document(Keep::No)?.is_some() {}
         Ok(())
     })
@@ -43,12 +43,12 @@ pub fn check_limits(text: &str, limits: &Limits) -> Result<(), Error> {
 
 /// Reads texts that share one allowance for aliases, so that many small ones cannot add up.
 #[derive(Debug)]
-pub struct Series<'a> {
+pub struct BatchParser<'a> {
     limits: &'a Limits,
     copied: u64,
 }
 
-impl<'a> Series<'a> {
+impl<'a> BatchParser<'a> {
     /// Starts with the full allowance.
     pub fn new(limits: &'a Limits) -> Self {
         Self { limits, copied: 0 }

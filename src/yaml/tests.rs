@@ -132,7 +132,7 @@ fn aliases_cannot_multiply_nodes_or_bytes() {
 
 #[test]
 fn an_outline_keeps_anchors_and_faults_of_the_rest() {
-    let outline = |text| Series::new(&Limits::default()).parse_outline(text, |key| key == "b");
+    let outline = |text| BatchParser::new(&Limits::default()).parse_outline(text, |key| key == "b");
     assert_eq!(
         outline("{a: [&x {c: 1}], b: *x}"),
         Ok(json!({"b": {"c": 1}}))
@@ -146,8 +146,8 @@ fn a_series_shares_the_allowance_for_aliases() {
         yaml_nodes: 5,
         ..Limits::default()
     };
-    let mut series = Series::new(&limits);
-    let accepted = [(); 3].map(|()| series.parse_all("[&a x, *a]").is_ok());
+    let mut batch = BatchParser::new(&limits);
+    let accepted = [(); 3].map(|()| batch.parse_all("[&a x, *a]").is_ok());
     assert_eq!(accepted, [true, true, false]);
 }
 

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use super::address::Address;
 use super::fetch::{FetchArgs, Fetcher};
-use super::location::Location;
 use super::management::{ManagementArgs, block_on};
 use super::{Failure, output};
 use crate::addon::{self, Preview};
@@ -25,9 +25,9 @@ clusterstack diff RELEASE --cluster NAME [OPTIONS]
 #[command(override_usage = USAGE)]
 pub struct Args {
     /// The release that the Cluster would move to, or the old one of two
-    release: Location,
+    release: Address,
     /// The new release of two. No cluster is contacted
-    other: Option<Location>,
+    other: Option<Address>,
     /// The Cluster's name; with two releases, a file that holds it [default there: a sample]
     #[arg(long, value_name = "NAME|FILE", required_unless_present = "other")]
     cluster: Option<String>,

@@ -11,8 +11,8 @@ use bytes::Bytes;
 use serde_json::json;
 
 pub use self::config::{CONFIG_FILES, Config};
-pub use self::successor::{Succession, is_worth_comparing};
-pub use self::versions::Stamp;
+pub use self::successor::{NextRelease, is_worth_comparing};
+pub use self::versions::BuildVersions;
 use super::asset_names::{STAGES, VALUES};
 use super::layout::CHART_FILE;
 use super::{CHECKSUMS, Fault, METADATA, ReleaseName, Version, checksums};
@@ -39,10 +39,10 @@ pub struct Draft {
 
 /// A chart's files as far as they can be loaded before their versions are known.
 pub fn provisional(files: &Files, limits: &Limits) -> Files {
-    let stamp = Stamp::all(&Version::FIRST);
+    let versions = BuildVersions::all(&Version::FIRST);
     let filled = files
         .iter()
-        .map(|(path, content)| (path.clone(), placeholders::fill(content, &stamp)));
+        .map(|(path, content)| (path.clone(), placeholders::fill(content, &versions)));
     let mut files: Files = filled.collect();
     if let Some(chart) = files.get_mut(CHART_FILE) {
         *chart = placeholders::with_version(chart, "v1", limits);
@@ -60,10 +60,10 @@ impl Draft {
     }
 
     /// The release that a build is.
-    pub fn name(&self, stamp: &Stamp) -> ReleaseName {
+    pub fn name(&self, versions: &BuildVersions) -> ReleaseName {
         ReleaseName {
             series: self.config.series.clone(),
-            version: stamp.class.clone(),
+            version: versions.class.clone(),
         }
     }
 
@@ -72,17 +72,17 @@ impl Draft {
         Version::of_hash(&self.hash("")[..7])
     }
 
-    /// Every asset. Equal sources and stamps give equal bytes.
-    pub fn build(&self, stamp: &Stamp) -> BTreeMap<String, Bytes> {
-        let mut assets = self.loose_files(stamp);
-        let [class, addon] = self.tarball_names(stamp);
-        assets.insert(class, pack(&self.class_files(stamp)));
-        assets.insert(addon, pack(&self.addon_files(stamp)));
-        let Stamp {
+    /// Every asset. Equal sources and versions give equal bytes.
+    pub fn build(&self, versions: &BuildVersions) -> BTreeMap<String, Bytes> {
+        let mut assets = self.loose_files(versions);
+        let [class, addon] = self.tarball_names(versions);
+        assets.insert(class, pack(&self.class_files(versions)));
+        assets.insert(addon, pack(&self.addon_files(versions)));
+        let BuildVersions {
             class,
             addon,
             node_image,
-        } = stamp;
+        } = versions;
         let helm = self
             .config
             .helm
@@ -105,8 +105,8 @@ impl Draft {
     }
 
     /// The source file that a file of a build has come from.
-    pub fn origin(&self, stamp: &Stamp, file: &str) -> String {
-        let [class, addon] = self.tarball_names(stamp);
+    pub fn origin(&self, versions: &BuildVersions, file: &str) -> String {
+        let [class, addon] = self.tarball_names(versions);
         let inside = |asset: &str| Some(file.strip_prefix(asset)?.trim_start_matches('/'));
         match (inside(&class), inside(&addon)) {
             (Some(""), _) => CLASS_FOLDER.into(),
@@ -123,49 +123,53 @@ impl Draft {
         self.files.contains_key(STAGES)
     }
 
-    fn tarball_names(&self, stamp: &Stamp) -> [String; 2] {
+    fn tarball_names(&self, versions: &BuildVersions) -> [String; 2] {
         let series = &self.config.series;
         [
-            format!("{series}-cluster-class-{}.tgz", stamp.class),
-            format!("{series}-cluster-addon-{}.tgz", stamp.addon),
+            format!("{series}-cluster-class-{}.tgz", versions.class),
+            format!("{series}-cluster-addon-{}.tgz", versions.addon),
         ]
     }
 
-    fn filled(&self, prefix: &str, stamp: &Stamp) -> impl Iterator<Item = (String, Bytes)> {
+    fn filled(
+        &self,
+        prefix: &str,
+        versions: &BuildVersions,
+    ) -> impl Iterator<Item = (String, Bytes)> {
         let files = self
             .files
             .iter()
             .filter(move |(path, _)| path.starts_with(prefix));
-        files.map(move |(path, content)| (path.clone(), placeholders::fill(content, stamp)))
+        files.map(move |(path, content)| (path.clone(), placeholders::fill(content, versions)))
     }
 
     /// A chart as Helm packages it: in one folder, and with this version.
-    fn packaged(&self, folder: &str, version: &Version, stamp: &Stamp) -> Files {
-        let mut files: Files = self.filled(folder, stamp).collect();
+    fn packaged(&self, folder: &str, version: &Version, versions: &BuildVersions) -> Files {
+        let mut files: Files = self.filled(folder, versions).collect();
         if let Some(chart) = files.get_mut(&format!("{folder}{CHART_FILE}")) {
             *chart = placeholders::with_version(chart, &version.to_string(), &self.limits);
         }
         files
     }
 
-    fn class_files(&self, stamp: &Stamp) -> Files {
-        self.packaged(CLASS_FOLDER, &stamp.class, stamp)
+    fn class_files(&self, versions: &BuildVersions) -> Files {
+        self.packaged(CLASS_FOLDER, &versions.class, versions)
     }
 
-    fn addon_files(&self, stamp: &Stamp) -> Files {
+    fn addon_files(&self, versions: &BuildVersions) -> Files {
         if !self.is_multi_stage() {
-            return self.packaged(ADDON_FOLDER, &stamp.addon, stamp);
+            return self.packaged(ADDON_FOLDER, &versions.addon, versions);
         }
-        let files = self.filled(ADDON_FOLDER, stamp);
+        let files = self.filled(ADDON_FOLDER, versions);
         files
             .map(|(path, content)| (path[ADDON_FOLDER.len()..].to_owned(), content))
             .collect()
     }
 
-    fn loose_files(&self, stamp: &Stamp) -> Files {
+    fn loose_files(&self, versions: &BuildVersions) -> Files {
         let mut files: Files = LOOSE_FILES
             .iter()
-            .flat_map(|name| self.filled(name, stamp))
+            .flat_map(|name| self.filled(name, versions))
             .collect();
         // GitHub takes no empty asset, and the Go operator no single chart without this one.
         files.retain(|name, content| !content.is_empty() || name == STAGES);

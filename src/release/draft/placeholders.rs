@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use regex::bytes::{Captures, NoExpand, Regex};
 
-use super::Stamp;
+use super::BuildVersions;
 use crate::engine::yaml::{self, Position};
 use crate::limits::Limits;
 use crate::release::Fault;
@@ -24,11 +24,11 @@ fn is_text(content: &[u8]) -> bool {
 }
 
 /// The file with each known placeholder filled in.
-pub fn fill(content: &Bytes, stamp: &Stamp) -> Bytes {
+pub fn fill(content: &Bytes, versions: &BuildVersions) -> Bytes {
     if !PLACEHOLDER.is_match(content) || !is_text(content) {
         return content.clone();
     }
-    let versions = [&stamp.class, &stamp.addon, &stamp.node_image];
+    let versions = [&versions.class, &versions.addon, &versions.node_image];
     let filled = PLACEHOLDER.replace_all(content, |found: &Captures| {
         let known = NAMES
             .iter()
@@ -92,15 +92,15 @@ mod tests {
 
     #[test]
     fn only_placeholders_are_filled_and_a_misspelt_one_is_a_fault() {
-        let stamp = Stamp {
+        let versions = BuildVersions {
             addon: "v2".parse().unwrap(),
-            ..Stamp::all(&"v3".parse().unwrap())
+            ..BuildVersions::all(&"v3".parse().unwrap())
         };
         let text = Bytes::from(
             "cat << EOF >> f\n<< .ClusterClassVersion >> <<.ClusterAddonVersion>>\n<< .Version >>",
         );
         assert_eq!(
-            fill(&text, &stamp),
+            fill(&text, &versions),
             "cat << EOF >> f\nv3 v2\n<< .Version >>"
         );
         let faults = unknown("f", &text);

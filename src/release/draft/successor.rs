@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::{Draft, LOOSE_FILES, NODE_IMAGES, Stamp};
+use super::{BuildVersions, Draft, LOOSE_FILES, NODE_IMAGES};
 use crate::engine::{Allowance, Files, unpack};
 use crate::release::asset_names::{STAGES, VALUES};
 use crate::release::assets::Selection;
@@ -18,9 +18,9 @@ use crate::release::{
 
 /// How a draft relates to the previous release.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Succession {
+pub struct NextRelease {
     /// The versions for the new release.
-    pub stamp: Stamp,
+    pub versions: BuildVersions,
     /// What has changed, in words. Empty if nothing has.
     pub changes: Vec<&'static str>,
 }
@@ -47,7 +47,7 @@ impl Draft {
         previous: &ReleaseName,
         assets: &BTreeMap<String, Bytes>,
         version: Option<Version>,
-    ) -> Result<Succession, Faults> {
+    ) -> Result<NextRelease, Faults> {
         let refuse = |message: String| Faults(vec![Fault::new(previous.to_string(), message)]);
         if previous.series != self.config.series {
             return Err(refuse(format!(
@@ -76,25 +76,25 @@ impl Draft {
                 .and_then(|versions| pick(&versions.components)?.parse().ok());
             version.unwrap_or_else(|| previous.version.clone())
         };
-        let old = Stamp {
+        let old = BuildVersions {
             class: previous.version.clone(),
             addon: component(|components| Some(&components.cluster_addon)),
             node_image: component(|components| components.node_image.as_ref()),
         };
 
-        let same_files = |names: &[&str], stamp: &Stamp| {
-            let loose: Files = self.loose_files(stamp);
+        let same_files = |names: &[&str], versions: &BuildVersions| {
+            let loose: Files = self.loose_files(versions);
             names
                 .iter()
                 .all(|name| loose.get(*name) == assets.get(*name))
         };
-        let same_addons = |stamp: &Stamp| {
+        let same_addons = |versions: &BuildVersions| {
             let form: &[&str] = if self.is_multi_stage() {
                 &[STAGES]
             } else {
                 &[STAGES, VALUES]
             };
-            same_files(form, stamp) && addons.as_ref() == Some(&self.addon_files(stamp))
+            same_files(form, versions) && addons.as_ref() == Some(&self.addon_files(versions))
         };
         let parts = [
             ("the class", class == Some(self.class_files(&old))),
@@ -122,16 +122,16 @@ impl Draft {
                 .filter(|next| next.is_stable() && class.is_stable())
                 .unwrap_or_else(|| class.clone())
         };
-        let mut stamp = Stamp {
+        let mut versions = BuildVersions {
             class: class.clone(),
             ..old
         };
-        if !same_files(&[NODE_IMAGES], &stamp) {
-            stamp.node_image = next(&stamp.node_image);
+        if !same_files(&[NODE_IMAGES], &versions) {
+            versions.node_image = next(&versions.node_image);
         }
-        if !same_addons(&stamp) {
-            stamp.addon = next(&stamp.addon);
+        if !same_addons(&versions) {
+            versions.addon = next(&versions.addon);
         }
-        Ok(Succession { stamp, changes })
+        Ok(NextRelease { versions, changes })
     }
 }

@@ -4,7 +4,7 @@ use crate::release::Version;
 
 /// The versions that a build gets.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stamp {
+pub struct BuildVersions {
     /// That of the release, and so of its class.
     pub class: Version,
     /// That of its addons.
@@ -13,7 +13,7 @@ pub struct Stamp {
     pub node_image: Version,
 }
 
-impl Stamp {
+impl BuildVersions {
     /// One version for everything.
     pub fn all(version: &Version) -> Self {
         Self {

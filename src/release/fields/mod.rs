@@ -6,12 +6,12 @@ mod walk;
 use serde_json::Value as Json;
 
 use self::schemas::{BUILTIN, Crds};
-use self::walk::Flaw;
+use self::walk::FieldProblem;
 use super::packaged::Packaged;
 use super::{Fault, KubernetesMinor, Release};
 use crate::engine::Manifest;
 
-/// A wrong indentation can flaw every field below it.
+/// A wrong indentation can break every field below it.
 const MAX_WARNINGS_PER_OBJECT: usize = 10;
 
 impl Release {
@@ -69,9 +69,9 @@ fn messages(object: &Json, crds: &Crds, may_be_newer: bool) -> Vec<String> {
     let builtin = BUILTIN.of_kind(api_version, kind);
     let schema = builtin.or_else(|| crds.of_kind(api_version, kind));
     let version = &BUILTIN.kubernetes;
-    let describe = |(path, flaw): (String, Flaw)| match flaw {
-        Flaw::Repeated(key) => Some(format!("{path} has {key} twice; keep one")),
-        Flaw::Unknown { similar, name } => {
+    let describe = |(path, problem): (String, FieldProblem)| match problem {
+        FieldProblem::Repeated(key) => Some(format!("{path} has {key} twice; keep one")),
+        FieldProblem::Unknown { similar, name } => {
             let advice =
                 similar.map_or_else(String::new, |field| format!("; did you mean {field}?"));
             if builtin.is_none() && !path.starts_with("metadata.") {
@@ -91,9 +91,9 @@ fn messages(object: &Json, crds: &Crds, may_be_newer: bool) -> Vec<String> {
         }
     };
     // Whatever the kind, the server reads its metadata.
-    let flaws = walk::flaws(object, schema.unwrap_or(&Json::Null));
-    let flaws = flaws.into_iter().filter_map(describe);
-    messages.extend(flaws.take(MAX_WARNINGS_PER_OBJECT));
+    let problems = walk::problems(object, schema.unwrap_or(&Json::Null));
+    let problems = problems.into_iter().filter_map(describe);
+    messages.extend(problems.take(MAX_WARNINGS_PER_OBJECT));
     let about = |message| format!("{}: {message}", subject.trim());
     messages.into_iter().map(about).collect()
 }

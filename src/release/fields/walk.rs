@@ -10,9 +10,9 @@ use crate::release::unknown_keys::resembles;
 /// A CRD's own schema nests without end, and the stack does not.
 const MAX_DEPTH: usize = 100;
 /// Each costs a search for a similar field.
-const MAX_FLAWS: usize = 50;
+const MAX_PROBLEMS: usize = 50;
 
-pub enum Flaw<'a> {
+pub enum FieldProblem<'a> {
     /// The schema has no such field.
     Unknown {
         name: &'a str,
@@ -24,10 +24,10 @@ pub enum Flaw<'a> {
 }
 
 /// Each with its field's path. A null schema allows anything.
-pub fn flaws<'a>(object: &'a Json, schema: &'a Json) -> Vec<(String, Flaw<'a>)> {
+pub fn problems<'a>(object: &'a Json, schema: &'a Json) -> Vec<(String, FieldProblem<'a>)> {
     let mut walk = Walk::default();
     walk.value(object, schema, false);
-    walk.flaws
+    walk.problems
 }
 
 enum Step<'a> {
@@ -38,7 +38,7 @@ enum Step<'a> {
 #[derive(Default)]
 struct Walk<'a> {
     path: Vec<Step<'a>>,
-    flaws: Vec<(String, Flaw<'a>)>,
+    problems: Vec<(String, FieldProblem<'a>)>,
 }
 
 impl<'a> Walk<'a> {
@@ -66,7 +66,7 @@ impl<'a> Walk<'a> {
         let is_resource = self.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
         let is_closed = !is_open && (known.is_some() || schema["type"] == "object");
         for (name, value) in fields {
-            if self.flaws.len() >= MAX_FLAWS {
+            if self.problems.len() >= MAX_PROBLEMS {
                 return;
             }
             self.path.push(Step::Field(name));
@@ -79,7 +79,7 @@ impl<'a> Walk<'a> {
                 (name, None) if is_closed && !value.is_null() => {
                     let mut siblings = known.into_iter().flat_map(Map::keys).map(String::as_str);
                     let similar = siblings.find(|sibling| resembles(name, sibling));
-                    self.note(Flaw::Unknown { name, similar });
+                    self.note(FieldProblem::Unknown { name, similar });
                 }
                 (_, None) => {}
             }
@@ -92,26 +92,27 @@ impl<'a> Walk<'a> {
         if schema["x-kubernetes-list-type"] == "set" {
             // Unlike a key, such a value may be a secret.
             if !items.iter().all(|item| seen.insert(item.to_string())) {
-                self.note(Flaw::Repeated("a value".into()));
+                self.note(FieldProblem::Repeated("a value".into()));
             }
         } else if let Some(names) = schema["x-kubernetes-list-map-keys"].as_array() {
             let fields = &BUILTIN.resolve(&schema["items"])["properties"];
             for key in items.iter().filter_map(|item| key_of(item, names, fields)) {
                 if !seen.insert(key.clone()) && noted.insert(key.clone()) {
-                    self.note(Flaw::Repeated(format!("{key:.200}")));
+                    self.note(FieldProblem::Repeated(format!("{key:.200}")));
                 }
             }
         }
     }
 
-    fn note(&mut self, flaw: Flaw<'a>) {
-        if self.flaws.len() < MAX_FLAWS {
+    fn note(&mut self, problem: FieldProblem<'a>) {
+        if self.problems.len() < MAX_PROBLEMS {
             let steps = self.path.iter().map(|step| match step {
                 Step::Field(name) => format!(".{name:.100}"),
                 Step::Index(index) => format!("[{index}]"),
             });
             let path: String = steps.collect();
-            self.flaws.push((path.trim_start_matches('.').into(), flaw));
+            self.problems
+                .push((path.trim_start_matches('.').into(), problem));
         }
     }
 }

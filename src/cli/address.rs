@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use crate::release::{NameError, ReleaseName};
 
-/// A place that has releases.
+/// Where a source is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum SourceAddress {
     Folder(PathBuf),
     GitHub {
         owner: String,
@@ -18,10 +18,10 @@ pub enum Place {
     Oci(String),
 }
 
-/// A place, and perhaps one release of it. A folder does not say which it is.
+/// A source, and perhaps one release of it. A folder does not say which it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub place: Place,
+pub struct Address {
+    pub source: SourceAddress,
     pub name: Option<ReleaseName>,
 }
 
@@ -35,62 +35,62 @@ pub enum Error {
     Tag(#[from] NameError),
 }
 
-impl Location {
+impl Address {
     /// Reads either.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let Some((scheme, path)) = text.split_once("://") else {
             return Ok(Self {
-                place: Place::Folder(text.into()),
+                source: SourceAddress::Folder(text.into()),
                 name: None,
             });
         };
         let path = path.trim_end_matches('/');
         let parts: Vec<&str> = path.split('/').collect();
-        let (place, tag) = match (scheme, parts.as_slice()) {
+        let (source, tag) = match (scheme, parts.as_slice()) {
             _ if parts.contains(&"") => return Err(Error::Release),
             ("github", &[owner, repository, ref tag @ ..]) if tag.len() <= 1 => (
-                Place::GitHub {
+                SourceAddress::GitHub {
                     owner: owner.into(),
                     repository: repository.into(),
                 },
                 tag.first().copied(),
             ),
             ("oci", [_, .., last]) => match path.rsplit_once(':').filter(|_| last.contains(':')) {
-                Some((repository, tag)) => (Place::Oci(repository.into()), Some(tag)),
-                None => (Place::Oci(path.into()), None),
+                Some((repository, tag)) => (SourceAddress::Oci(repository.into()), Some(tag)),
+                None => (SourceAddress::Oci(path.into()), None),
             },
             _ => return Err(Error::Release),
         };
         Ok(Self {
-            place,
+            source,
             name: tag.map(ReleaseName::parse).transpose()?,
         })
     }
 }
 
 /// One release.
-impl FromStr for Location {
+impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let location = Self::parse(text)?;
-        let is_one = location.name.is_some() || matches!(location.place, Place::Folder(_));
-        is_one.then_some(location).ok_or(Error::Release)
+        let address = Self::parse(text)?;
+        let is_one = address.name.is_some() || matches!(address.source, SourceAddress::Folder(_));
+        is_one.then_some(address).ok_or(Error::Release)
     }
 }
 
-impl FromStr for Place {
+impl FromStr for SourceAddress {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let location = Location::parse(text)
+        let address = Address::parse(text)
             .ok()
-            .filter(|location| location.name.is_none());
-        location.map(|location| location.place).ok_or(Error::Source)
+            .filter(|address| address.name.is_none());
+        address.map(|address| address.source).ok_or(Error::Source)
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SourceAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(path) => path.display().fmt(f),
@@ -108,15 +108,18 @@ mod tests {
     fn a_release_needs_its_tag_and_a_source_has_none() {
         for (source, separator) in [("github://acme/stacks", '/'), ("oci://host:5000/a/b", ':')] {
             let release = format!("{source}{separator}demo-web-1-32-v1");
-            let Location { place, name } = release.parse().unwrap();
+            let Address {
+                source: parsed,
+                name,
+            } = release.parse().unwrap();
             assert_eq!(
-                (place.to_string(), name.unwrap().to_string()),
+                (parsed.to_string(), name.unwrap().to_string()),
                 (source.into(), "demo-web-1-32-v1".into())
             );
-            assert_eq!(source.parse(), Ok(place));
-            assert_eq!(source.parse::<Location>(), Err(Error::Release));
-            assert_eq!(release.parse::<Place>(), Err(Error::Source));
-            let untagged = format!("{source}{separator}latest").parse::<Location>();
+            assert_eq!(source.parse(), Ok(parsed));
+            assert_eq!(source.parse::<Address>(), Err(Error::Release));
+            assert_eq!(release.parse::<SourceAddress>(), Err(Error::Source));
+            let untagged = format!("{source}{separator}latest").parse::<Address>();
             assert_eq!(untagged, Err(NameError::Release("latest".into()).into()));
         }
         for wrong in [
@@ -124,7 +127,7 @@ mod tests {
             "https://acme/stacks/demo-web-1-32-v1",
             "oci://host:5000",
         ] {
-            assert_eq!(Location::parse(wrong), Err(Error::Release), "{wrong}");
+            assert_eq!(Address::parse(wrong), Err(Error::Release), "{wrong}");
         }
     }
 }
