@@ -11,6 +11,7 @@ mod authoring;
 mod charts;
 mod cli;
 mod harness;
+mod imports;
 mod operator;
 mod reasons;
 mod source;
