@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 use tokio::sync::OnceCell;
 
-use super::backend::{Asset, Offer};
-use super::cache::{Cache, Receipt};
+use super::blocking::blocking;
+use super::cache::{Cache, Grant};
 use super::digest::{Blob, Digest};
+use super::remote::{Asset, RemoteRelease};
 use super::signed::{self, Signed};
-use super::{Error, Pins, Source, blocking};
+use super::{Error, Pins, Source};
 use crate::limits::{Exceeded, Limits};
 use crate::release::{self, METADATA, ReleaseName};
 
@@ -24,9 +25,9 @@ pub enum Upstream {
     Withdrawn,
 }
 
-/// One look at one release. The source is asked only once that is needed.
+/// Reads one release. The source is asked only when that is needed.
 ///
-/// Cached content has two kinds of receipt. One says that a tenant has fetched
+/// Cached content has two kinds of grant. One says that a tenant has fetched
 /// it from this source under this name, and needs no network. The other says
 /// that the source has served it as one revision of an asset, and counts only
 /// for a caller to whom the source has just shown that revision. A digest alone
@@ -35,7 +36,7 @@ pub(super) struct Assets<'a> {
     source: &'a Source,
     name: &'a ReleaseName,
     cache: &'a Cache,
-    offer: OnceCell<Box<dyn Offer>>,
+    remote: OnceCell<Box<dyn RemoteRelease>>,
 }
 
 impl<'a> Assets<'a> {
@@ -49,20 +50,20 @@ impl<'a> Assets<'a> {
             } else {
                 &Cache::NONE
             },
-            offer: OnceCell::new(),
+            remote: OnceCell::new(),
         }
     }
 
-    /// The assets to load: those in `pins`, or without them those on offer.
+    /// The assets to load: those in `pins`, or without them those that the source has.
     pub async fn select(
         &self,
         tenant: &str,
         pins: Option<&Pins>,
     ) -> Result<BTreeMap<String, Blob>, Error> {
-        let grant = self.receipt("tenant", tenant, "");
+        let grant = self.grant("tenant", tenant, "");
         let names: Vec<_> = match pins {
             Some(pins) => pins.assets.keys().cloned().collect(),
-            None => self.offered().await?.keys().cloned().collect(),
+            None => self.remote_assets().await?.keys().cloned().collect(),
         };
         let get = async |name: String| {
             let pinned = pins.map(|pins| pins.assets[&name]);
@@ -79,11 +80,11 @@ impl<'a> Assets<'a> {
         Ok(blobs)
     }
 
-    /// The assets on offer that `wanted` accepts, whether or not they make a release.
+    /// The assets at the source that `wanted` accepts, whether or not they make a release.
     pub async fn filter(&self, wanted: fn(&str) -> bool) -> Result<BTreeMap<String, Blob>, Error> {
         let limit = self.limits().unpacked_bytes;
         let (mut blobs, mut bytes) = (BTreeMap::new(), 0);
-        for name in self.offered().await?.keys() {
+        for name in self.remote_assets().await?.keys() {
             if wanted(name) {
                 let blob = self.current(name, None, None).await?;
                 bytes += blob.content.len() as u64;
@@ -97,18 +98,22 @@ impl<'a> Assets<'a> {
         Ok(blobs)
     }
 
-    /// What the source's keys have signed. None without keys, or if the pinned content has passed before.
+    /// What the source's keys have signed. None without keys, or if the pinned content was verified before.
     pub async fn signed(&self, pins: Option<&Pins>) -> Result<Option<Signed>, Error> {
         let Some(keys) = &self.source.keys else {
             return Ok(None);
         };
         if let Some(pins) = pins {
-            let has_passed = |key| self.cache.find(None, self.passed(key, pins)).is_some();
-            if keys.fingerprints().any(has_passed) {
+            let is_verified = |key| {
+                self.cache
+                    .find(None, self.signature_grant(key, pins))
+                    .is_some()
+            };
+            if keys.fingerprints().any(is_verified) {
                 return Ok(None);
             }
         }
-        let signed = self.offer().await?.signed(keys).await;
+        let signed = self.remote().await?.signed(keys).await;
         let signed = signed.map_err(|error| signed::about(self.name, error))?;
         signed.is_for(self.name)?;
         Ok(Some(signed))
@@ -124,15 +129,15 @@ impl<'a> Assets<'a> {
         if let Some(metadata) = blobs.get(METADATA) {
             let pins = Pins::new(blobs, &BTreeMap::new());
             self.cache
-                .write(metadata, &[self.passed(signed.key, &pins)])
+                .write(metadata, &[self.signature_grant(signed.key, &pins)])
                 .await;
         }
         Ok(())
     }
 
     /// Says that this key has signed the pinned assets.
-    fn passed(&self, key: Digest, pins: &Pins) -> Receipt {
-        self.receipt(
+    fn signature_grant(&self, key: Digest, pins: &Pins) -> Grant {
+        self.grant(
             "signed",
             &key.hex(),
             &serde_json::json!(pins.assets).to_string(),
@@ -141,9 +146,9 @@ impl<'a> Assets<'a> {
 
     /// Changes whenever an asset is replaced, added or removed.
     pub async fn revision(&self) -> Result<Digest, Error> {
-        let offered = self.offered().await?;
+        let remote_assets = self.remote_assets().await?;
         let mut parts: Vec<&dyn AsRef<[u8]>> = Vec::new();
-        for (name, asset) in offered {
+        for (name, asset) in remote_assets {
             parts.push(name);
             parts.push(&asset.revision);
         }
@@ -151,25 +156,25 @@ impl<'a> Assets<'a> {
     }
 
     pub async fn compare(&self, pins: &Pins) -> Result<Upstream, Error> {
-        let offered = match self.offered().await {
+        let remote_assets = match self.remote_assets().await {
             Err(Error::NoTag { .. } | Error::NoFolder { .. }) => return Ok(Upstream::Withdrawn),
             other => other?,
         };
         let mut changed = Vec::new();
         for (name, &pinned) in &pins.assets {
-            match offered.get(name) {
+            match remote_assets.get(name) {
                 Some(asset) if self.matches(name, asset, pinned).await? => {}
                 _ => changed.push(name.clone()),
             }
         }
         // A new asset matters if it would be read, as clusteraddon.yaml would.
-        if changed.is_empty() && offered.keys().any(|name| is_unpinned(name, pins)) {
+        if changed.is_empty() && remote_assets.keys().any(|name| is_unpinned(name, pins)) {
             let pinned = pins.assets.get(METADATA).copied();
             let metadata = self.current(METADATA, pinned, None).await?;
-            let names = offered.keys().cloned().collect();
+            let names = remote_assets.keys().cloned().collect();
             changed = match self.selection(Some(&metadata), names).await {
                 Ok(selected) => selected,
-                Err(_) => offered.keys().cloned().collect(),
+                Err(_) => remote_assets.keys().cloned().collect(),
             };
             changed.retain(|name| is_unpinned(name, pins));
         }
@@ -183,22 +188,22 @@ impl<'a> Assets<'a> {
         self.source.limits
     }
 
-    fn receipt(&self, kind: &str, holder: &str, revision: &str) -> Receipt {
-        let (place, name) = (self.source.backend.place(), self.name.object_name());
-        Receipt(Digest::key(&[&kind, &place, &name, &holder, &revision]))
+    fn grant(&self, kind: &str, holder: &str, revision: &str) -> Grant {
+        let (id, name) = (self.source.backend.id(), self.name.object_name());
+        Grant(Digest::key(&[&kind, &id, &name, &holder, &revision]))
     }
 
-    fn served(&self, name: &str, asset: &Asset) -> Receipt {
-        self.receipt("asset", name, &asset.revision)
+    fn revision_grant(&self, name: &str, asset: &Asset) -> Grant {
+        self.grant("asset", name, &asset.revision)
     }
 
-    async fn offer(&self) -> Result<&dyn Offer, Error> {
-        let look_up = || self.source.backend.offer(self.name);
-        Ok(&**self.offer.get_or_try_init(look_up).await?)
+    async fn remote(&self) -> Result<&dyn RemoteRelease, Error> {
+        let look_up = || self.source.backend.release(self.name);
+        Ok(&**self.remote.get_or_try_init(look_up).await?)
     }
 
-    async fn offered(&self) -> Result<&BTreeMap<String, Asset>, Error> {
-        Ok(self.offer().await?.assets())
+    async fn remote_assets(&self) -> Result<&BTreeMap<String, Asset>, Error> {
+        Ok(self.remote().await?.assets())
     }
 
     async fn selection(
@@ -215,7 +220,7 @@ impl<'a> Assets<'a> {
 
     /// Whether an asset has the `pinned` digest. GitHub announces none for older uploads.
     async fn matches(&self, name: &str, asset: &Asset, pinned: Digest) -> Result<bool, Error> {
-        let served = self.served(name, asset);
+        let served = self.revision_grant(name, asset);
         Ok(match asset.digest {
             Some(announced) if !asset.uploading => announced == pinned,
             None if self.cache.find(Some(pinned), served).is_some() => true,
@@ -228,29 +233,29 @@ impl<'a> Assets<'a> {
         &self,
         name: &str,
         pinned: Option<Digest>,
-        grant: Receipt,
+        grant: Grant,
     ) -> Result<Blob, Error> {
         if let Some(pinned) = pinned {
             if let Some(blob) = self.cache.read(pinned, grant).await {
                 return Ok(blob);
             }
-            if let Err(gone @ Error::NoTag { .. }) = self.offer().await {
+            if let Err(gone @ Error::NoTag { .. }) = self.remote().await {
                 return Err(Error::NotAsPinned(gone.to_string()));
             }
         }
         self.current(name, pinned, Some(grant)).await
     }
 
-    /// An asset as it is on offer.
+    /// An asset as the source has it now.
     async fn current(
         &self,
         name: &str,
         pinned: Option<Digest>,
-        grant: Option<Receipt>,
+        grant: Option<Grant>,
     ) -> Result<Blob, Error> {
-        let offer = self.offer().await?;
+        let remote = self.remote().await?;
         let obtain = async {
-            let asset = (offer.assets().get(name))
+            let asset = (remote.assets().get(name))
                 .ok_or_else(|| Error::NotAsPinned("the release no longer has it".to_owned()))?;
             if asset.uploading {
                 return Err(Error::Uploading);
@@ -262,7 +267,7 @@ impl<'a> Assets<'a> {
             if let Some(announced) = asset.digest {
                 announced.check_pin(pinned)?;
             }
-            let served = self.served(name, asset);
+            let served = self.revision_grant(name, asset);
             // Without a digest to go by, an earlier download may have been damaged.
             let cached = match asset.digest.or(pinned) {
                 Some(digest) => self.cache.read(digest, served).await,
@@ -270,11 +275,11 @@ impl<'a> Assets<'a> {
             };
             let blob = match cached {
                 Some(blob) => blob,
-                None => offer.download(name).await?,
+                None => remote.download(name).await?,
             };
             blob.digest.check_pin(pinned)?;
-            let receipts: Vec<_> = grant.into_iter().chain([served]).collect();
-            self.cache.write(&blob, &receipts).await;
+            let grants: Vec<_> = grant.into_iter().chain([served]).collect();
+            self.cache.write(&blob, &grants).await;
             Ok(blob)
         };
         let part = || format!("asset {} of {}", name.escape_debug(), self.name);

@@ -1,17 +1,15 @@
 //! What every kind of source can do.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::future::BoxFuture;
 
-use super::digest::{Blob, Digest};
+use super::digest::Digest;
 use super::publish::{Published, Upload};
-use super::signed::{self, Signed};
-use super::{Damage, Error, PublicKeys, blocking};
+use super::remote::{RemoteRelease, RemoteReleases};
+use super::{Error, PublicKeys};
 use crate::limits::Limits;
 use crate::release::ReleaseName;
 
@@ -29,7 +27,7 @@ impl Listed {
     pub(super) const LONGEST_TAG: usize = 255;
 }
 
-/// One place that publishes releases, seen with one set of credentials.
+/// One repository or folder of releases, read with one set of credentials.
 #[derive(Clone)]
 pub struct Source {
     pub(super) backend: Arc<dyn Backend>,
@@ -88,80 +86,30 @@ impl fmt::Debug for Source {
 
 /// A kind of source.
 pub(super) trait Backend: fmt::Display + Send + Sync {
-    /// Names the place, whatever the credentials.
-    fn place(&self) -> Digest;
+    /// Identifies the repository or folder, whatever the credentials.
+    fn id(&self) -> Digest;
 
-    /// Names the place and the credentials. Only callers with one view share answers.
-    fn view(&self) -> Digest;
+    /// Identifies it together with the credentials. Only callers with the same key share answers.
+    fn id_with_credentials(&self) -> Digest;
 
     fn is_pinned(&self) -> bool;
 
     fn list(&self, max_age: Duration) -> BoxFuture<'_, Result<Arc<[Listed]>, Error>>;
 
     /// Looks a release up by its tag, without a listing.
-    fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>>;
+    fn release<'a>(
+        &'a self,
+        name: &'a ReleaseName,
+    ) -> BoxFuture<'a, Result<Box<dyn RemoteRelease>, Error>>;
 
-    /// Those releases that can be had in bulk.
-    fn offers(&self) -> BoxFuture<'_, Result<Offers, Error>> {
-        Box::pin(async { Ok(Offers::new()) })
+    /// The releases that can be read in bulk, without a request for each.
+    fn releases(&self) -> BoxFuture<'_, Result<RemoteReleases, Error>> {
+        Box::pin(async { Ok(RemoteReleases::new()) })
     }
 
     fn publish<'a>(&'a self, upload: &'a Upload) -> BoxFuture<'a, Result<Published, Error>>;
 
     fn address(&self) -> String {
         self.to_string()
-    }
-}
-
-/// By tag.
-pub(super) type Offers = BTreeMap<String, Box<dyn Offer>>;
-
-/// A release as its source has it at one moment.
-pub(super) trait Offer: Send + Sync {
-    fn assets(&self) -> &BTreeMap<String, Asset>;
-
-    /// Downloads one of the [`assets`](Self::assets), and verifies it.
-    fn download<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Blob, Error>>;
-
-    /// What one of the keys has signed of it.
-    fn signed<'a>(&'a self, keys: &'a PublicKeys) -> BoxFuture<'a, Result<Signed, Error>> {
-        Box::pin(signed::by_checksums(self, keys))
-    }
-}
-
-/// What a source announces about a file.
-#[derive(Clone, Debug)]
-pub(super) struct Asset {
-    pub size: u64,
-    pub digest: Option<Digest>,
-    /// Changes whenever the file is replaced.
-    pub revision: String,
-    pub uploading: bool,
-}
-
-/// Hashes a download, and refuses it unless it is what was announced.
-pub(super) async fn verify(
-    content: Bytes,
-    size: Option<u64>,
-    digest: Option<Digest>,
-) -> Result<Blob, Error> {
-    let received = content.len() as u64;
-    if let Some(announced) = size.filter(|&size| size != received) {
-        return Err(Error::Damaged(if received < announced {
-            Damage::Short {
-                announced,
-                received,
-            }
-        } else {
-            Damage::Long { announced }
-        }));
-    }
-    let blob = blocking(|| Blob::new(content)).await;
-    match digest {
-        Some(announced) if announced != blob.digest => Err(Error::Damaged(Damage::Digest {
-            announced: announced.to_string(),
-            received: blob.digest.to_string(),
-        })),
-        _ => Ok(blob),
     }
 }

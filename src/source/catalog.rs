@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use super::backend::Offer;
+use super::remote::RemoteRelease;
 use super::{Error, Source};
 use crate::limits::Exceeded;
 use crate::release::{self, METADATA, Metadata, ReleaseName};
@@ -26,9 +26,9 @@ pub struct Described {
 impl Source {
     /// The releases whose tags start with `prefix`, in the order of their names.
     pub async fn describe(&self, prefix: &str) -> Result<Vec<Described>, Error> {
-        let (listed, offers) = (
+        let (listed, remotes) = (
             self.list(Duration::ZERO).await?,
-            self.backend.offers().await?,
+            self.backend.releases().await?,
         );
         let listed = listed
             .iter()
@@ -36,10 +36,10 @@ impl Source {
         let named =
             listed.filter_map(|listed| Some((listed, ReleaseName::parse(&listed.tag).ok()?)));
         let described = named.map(|(listed, name)| async {
-            let metadata = match offers.get(&listed.tag) {
-                Some(offer) => self.metadata(&**offer, &name).await,
-                None => match self.backend.offer(&name).await {
-                    Ok(offer) => self.metadata(&*offer, &name).await,
+            let metadata = match remotes.get(&listed.tag) {
+                Some(remote) => self.metadata(&**remote, &name).await,
+                None => match self.backend.release(&name).await {
+                    Ok(remote) => self.metadata(&*remote, &name).await,
                     Err(error) => Err(error),
                 },
             };
@@ -55,12 +55,16 @@ impl Source {
         Ok(described)
     }
 
-    async fn metadata(&self, offer: &dyn Offer, name: &ReleaseName) -> Result<Metadata, Error> {
-        let content = match offer.assets().get(METADATA) {
+    async fn metadata(
+        &self,
+        remote: &dyn RemoteRelease,
+        name: &ReleaseName,
+    ) -> Result<Metadata, Error> {
+        let content = match remote.assets().get(METADATA) {
             Some(asset) if asset.size > self.limits.asset_bytes => {
                 return Err(Exceeded::AssetBytes(self.limits.asset_bytes).into());
             }
-            Some(_) => Some(offer.download(METADATA).await?.content),
+            Some(_) => Some(remote.download(METADATA).await?.content),
             None => None,
         };
         release::read_metadata(name, content.as_deref(), &self.limits)

@@ -44,13 +44,13 @@ pub enum Error {
         until: Timestamp,
         auth: Auth,
     },
-    #[error("{place} does not exist or is private (asked {auth}): {}", auth.when_hidden())]
-    NoRepository { place: String, auth: Auth },
+    #[error("{repository} does not exist or is private (asked {auth}): {}", auth.when_hidden())]
+    NoRepository { repository: String, auth: Auth },
     #[error(
-        "{place} has no release {tag} (asked {auth}): the tag is missing or a draft, or the repository is private{nearest}"
+        "{repository} has no release {tag} (asked {auth}): the tag is missing or a draft, or the repository is private{nearest}"
     )]
     NoTag {
-        place: String,
+        repository: String,
         tag: String,
         auth: Auth,
         nearest: Nearest,

@@ -8,19 +8,20 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::assets::Assets;
+use super::blocking::blocking;
 use super::cache::Cache;
 use super::charts::Charts;
 use super::digest::{self, Blob, Digest};
-use super::flights::Flights;
-use super::recent::Recent;
-use super::{Error, Pins, PublicKeys, Source, blocking};
+use super::idle_cache::IdleCache;
+use super::single_flight::SingleFlight;
+use super::{Error, Pins, PublicKeys, Source};
 use crate::limits::Limits;
 use crate::release::{Release, ReleaseName, Unbundled};
 
 /// How long a release stays loaded after its last use.
 const IDLE: Duration = Duration::from_secs(20);
 /// Pairs of a tenant and a release that are answered from memory.
-const WARM: usize = 4096;
+const VERIFIED: usize = 4096;
 /// A large release counts as several, so that large ones cannot fill the memory.
 const BYTES_PER_WEIGHT: usize = 32 << 10;
 /// Releases of one source that a tenant downloads at once, and releases that are unpacked at once.
@@ -41,13 +42,13 @@ pub(super) struct Fetcher {
     pub charts: Charts,
     limits: Limits,
     /// By tenant, source, name and content: what needs no second check.
-    warm: Recent<Fetched>,
+    verified: IdleCache<Fetched>,
     /// By name and content: whatever anyone still holds.
     loaded: Mutex<HashMap<Digest, Weak<Release>>>,
-    fetching: Flights<Result<Fetched, Error>>,
-    loading: Flights<Result<Fetched, Error>>,
+    fetching: SingleFlight<Result<Fetched, Error>>,
+    loading: SingleFlight<Result<Fetched, Error>>,
     /// By tenant and source, so that a source that hangs holds up no other.
-    downloads: Recent<Arc<Semaphore>>,
+    downloads: IdleCache<Arc<Semaphore>>,
     unpacking: Semaphore,
 }
 
@@ -57,11 +58,11 @@ impl Fetcher {
             cache,
             charts,
             limits,
-            warm: Recent::new(WARM, IDLE),
+            verified: IdleCache::new(VERIFIED, IDLE),
             loaded: Mutex::default(),
-            fetching: Flights::default(),
-            loading: Flights::default(),
-            downloads: Recent::new(WARM, Duration::from_mins(10)),
+            fetching: SingleFlight::default(),
+            loading: SingleFlight::default(),
+            downloads: IdleCache::new(VERIFIED, Duration::from_mins(10)),
             unpacking: Semaphore::new(UNPACKING_AT_ONCE),
         }
     }
@@ -75,22 +76,22 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let pins = pins.filter(|_| source.is_pinned());
         let assets = Assets::new(source, name, &self.cache);
-        let holder = Digest::key(&[&tenant, &source.backend.place(), &name.object_name()]);
-        let keys = source.keys.as_ref().map_or(holder, PublicKeys::key);
-        let key_for = |content: Digest| Digest::key(&[&holder, &keys, &content]);
+        let requester = Digest::key(&[&tenant, &source.backend.id(), &name.object_name()]);
+        let keys = source.keys.as_ref().map_or(requester, PublicKeys::key);
+        let key_for = |content: Digest| Digest::key(&[&requester, &keys, &content]);
         let known = match pins {
             Some(pins) => Some(key_for(pins.key())),
             None if source.is_pinned() => None,
             None => Some(key_for(assets.revision().await?)),
         };
-        if let Some(fetched) = known.and_then(|key| self.warm.get(key)) {
+        if let Some(fetched) = known.and_then(|key| self.verified.get(key)) {
             return Ok(fetched);
         }
         let work = async {
-            let origin = Digest::key(&[&tenant, &source.backend.place()]);
-            let turns = (self.downloads)
+            let origin = Digest::key(&[&tenant, &source.backend.id()]);
+            let permits = (self.downloads)
                 .get_or_insert_with(origin, || Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)));
-            let _turn = turns.acquire().await;
+            let _permit = permits.acquire().await;
             let signed = assets.signed(pins).await?;
             let blobs = assets.select(tenant, pins).await?;
             if let Some(signed) = signed {
@@ -102,12 +103,16 @@ impl Fetcher {
                 .values()
                 .map(bytes::Bytes::len)
                 .sum();
-            self.warm
+            self.verified
                 .insert(key, fetched.clone(), 1 + bytes / BYTES_PER_WEIGHT);
             Ok(fetched)
         };
-        let flight = Digest::key(&[&known.unwrap_or(holder), &keys, &source.backend.view()]);
-        self.fetching.join(flight, work).await
+        let key = Digest::key(&[
+            &known.unwrap_or(requester),
+            &keys,
+            &source.backend.id_with_credentials(),
+        ]);
+        self.fetching.join(key, work).await
     }
 
     /// The release that `assets` make, loaded once for all who bring the same ones.
@@ -125,8 +130,8 @@ impl Fetcher {
         if let Some(fetched) = self.already_loaded(name, expected) {
             return Ok(fetched);
         }
-        let flight = Digest::key(&[&content_key(name, expected), &[pins.is_some().into()]]);
-        (self.loading.join(flight, self.load(name, assets, pins))).await
+        let key = Digest::key(&[&content_key(name, expected), &[pins.is_some().into()]]);
+        (self.loading.join(key, self.load(name, assets, pins))).await
     }
 
     async fn load(

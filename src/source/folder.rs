@@ -11,11 +11,13 @@ use std::{fmt, os::unix::fs::MetadataExt};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::backend::{Asset, Backend, Listed, Offer, verify};
+use super::Error;
+use super::backend::{Backend, Listed};
+use super::blocking::blocking;
 use super::digest::{Blob, Digest};
 use super::error::Nearest;
 use super::publish::{Published, Upload};
-use super::{Error, blocking};
+use super::remote::{Asset, RemoteRelease, verify};
 use crate::release::ReleaseName;
 
 /// The folder that has one folder for each release.
@@ -40,12 +42,12 @@ impl fmt::Display for Folder {
 }
 
 impl Backend for Folder {
-    fn place(&self) -> Digest {
+    fn id(&self) -> Digest {
         Digest::key(&[&"folder", &self.0.as_os_str().as_encoded_bytes()])
     }
 
-    fn view(&self) -> Digest {
-        self.place()
+    fn id_with_credentials(&self) -> Digest {
+        self.id()
     }
 
     fn is_pinned(&self) -> bool {
@@ -57,7 +59,10 @@ impl Backend for Folder {
         blocking(move || list(&root).map(Arc::from)).boxed()
     }
 
-    fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>> {
+    fn release<'a>(
+        &'a self,
+        name: &'a ReleaseName,
+    ) -> BoxFuture<'a, Result<Box<dyn RemoteRelease>, Error>> {
         let (root, name) = (self.0.clone(), name.clone());
         blocking(move || Ok(Box::new(open(&root, &name)?) as _)).boxed()
     }
@@ -73,7 +78,7 @@ struct Files {
     assets: BTreeMap<String, Asset>,
 }
 
-impl Offer for Files {
+impl RemoteRelease for Files {
     fn assets(&self) -> &BTreeMap<String, Asset> {
         &self.assets
     }

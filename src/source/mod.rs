@@ -1,11 +1,12 @@
 //! Where releases come from, and how they are verified and kept.
 //!
 //! [`Sources`] holds all that stacks share: connections, listings, rate limits,
-//! the cache and the loaded releases. A [`Source`] is one place that publishes
-//! releases, seen with one set of credentials.
+//! the cache and the loaded releases. A [`Source`] is one repository or folder
+//! of releases, read with one set of credentials.
 
 mod assets;
 mod backend;
+mod blocking;
 mod cache;
 mod catalog;
 mod charts;
@@ -14,17 +15,19 @@ mod credentials;
 mod digest;
 mod error;
 mod fetch;
-mod flights;
 mod folder;
+mod forbidden;
 mod github;
 mod http;
-mod listings;
+mod idle_cache;
 mod oci;
 mod pins;
 mod publish;
-mod recent;
+mod release_lists;
+mod remote;
 mod settings;
 mod signed;
+mod single_flight;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -41,7 +44,8 @@ pub use self::cosign::{PublicKeys, SigningKey};
 pub use self::credentials::Credentials;
 pub use self::error::{Auth, Damage, Error, Nearest};
 pub use self::fetch::Fetched;
-pub use self::http::{Forbidden, Progress, Traffic};
+pub use self::forbidden::Forbidden;
+pub use self::http::{Progress, Traffic};
 pub use self::pins::Pins;
 pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
@@ -222,17 +226,5 @@ impl Sources {
     /// Lets the cache evict what `owner` kept.
     pub fn unprotect(&self, owner: &str) {
         self.0.fetcher.cache.unprotect(owner);
-    }
-}
-
-/// Runs `work` off the async threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) => match error.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and drops this task next.
-            Err(_) => std::future::pending().await,
-        },
     }
 }

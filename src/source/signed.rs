@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::backend::Offer;
+use super::Error;
 use super::digest::{Blob, Digest};
-use super::{Error, PublicKeys};
-use crate::release::{self, CHECKSUMS, ReleaseName, SIGNATURE, checksums};
+use crate::release::{self, ReleaseName};
 
 /// Far more than a thousand assets' checksums take, or any signature.
 pub(super) const MAX_BYTES: u64 = 1 << 20;
@@ -15,32 +14,6 @@ pub(super) struct Signed {
     /// The key's fingerprint.
     pub key: Digest,
     pub assets: BTreeMap<String, Digest>,
-}
-
-/// Reads `SHA256SUMS` and its bundle from among the assets.
-pub(super) async fn by_checksums(
-    offer: &(impl Offer + ?Sized),
-    keys: &PublicKeys,
-) -> Result<Signed, Error> {
-    let read = async |name: &str| match offer.assets().get(name) {
-        None => Err(unsigned(format!("it has no asset {name}"))),
-        Some(asset) if asset.uploading => Err(Error::Uploading.within(format!("asset {name}"))),
-        Some(asset) if asset.size > MAX_BYTES => {
-            Err(invalid(format!("{name} is too large to be one")))
-        }
-        Some(_) => offer.download(name).await,
-    };
-    let (bundle, sums) = (read(SIGNATURE).await?, read(CHECKSUMS).await?);
-    let key = keys.verify_blob(&sums.content, &bundle.content);
-    let key = key.map_err(|why| invalid(format!("{SIGNATURE} {why}")))?;
-    let listed = checksums::read(&sums.content).map_err(|fault| invalid(fault.to_string()))?;
-    let assets = listed
-        .into_iter()
-        .filter_map(|(name, hex)| Some((name, Digest::parse(&hex)?)));
-    Ok(Signed {
-        key,
-        assets: assets.collect(),
-    })
 }
 
 impl Signed {
@@ -101,7 +74,7 @@ pub(super) fn invalid(why: impl Into<String>) -> Error {
     Error::BadSignature { release, why }
 }
 
-/// Fills in the release, which an offer does not know by name.
+/// Fills in the release, whose name a `RemoteRelease` does not know.
 pub(super) fn about(name: &ReleaseName, mut error: Error) -> Error {
     if let Error::Unsigned { release, .. } | Error::BadSignature { release, .. } = &mut error {
         *release = name.to_string();

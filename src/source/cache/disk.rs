@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! v1/content/<digest>              a download; its time is that of its last use
-//! v1/receipts/<digest>.<receipt>   empty
+//! v1/receipts/<digest>.<grant>     an empty file for each grant
 //! v1/owners/<owner>                the digests that an owner protects, one a line
 //! ```
 //!
@@ -17,8 +17,8 @@ use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
-use super::Receipt;
-use super::ledger::Ledger;
+use super::grant::Grant;
+use super::state::CacheState;
 use crate::source::digest::{Blob, Digest};
 
 /// Another format gets another folder, so versions never read each other's files.
@@ -26,37 +26,37 @@ const FORMAT: &str = "v1";
 
 pub(super) struct Disk {
     content: PathBuf,
-    receipts: PathBuf,
+    grants: PathBuf,
     owners: PathBuf,
 }
 
 impl Disk {
     /// Reads what an earlier run left, and removes what makes no sense.
-    pub fn open(folder: &Path) -> io::Result<(Self, Ledger)> {
+    pub fn open(folder: &Path) -> io::Result<(Self, CacheState)> {
         let root = folder.join(FORMAT);
         let disk = Self {
             content: root.join("content"),
-            receipts: root.join("receipts"),
+            grants: root.join("receipts"),
             owners: root.join("owners"),
         };
-        let mut ledger = Ledger::default();
+        let mut state = CacheState::default();
         scan(&disk.content, |name, path| {
             let file = fs::metadata(path).ok()?;
-            ledger.add(Digest::parse(name)?, file.len(), file.modified().ok()?);
+            state.add(Digest::parse(name)?, file.len(), file.modified().ok()?);
             Some(())
         })?;
-        scan(&disk.receipts, |name, _| {
-            let (digest, receipt) = name.split_once('.')?;
-            let receipt = Receipt(Digest::parse(receipt)?);
-            (ledger.add_receipt(Digest::parse(digest)?, receipt)).then_some(())
+        scan(&disk.grants, |name, _| {
+            let (digest, grant) = name.split_once('.')?;
+            let grant = Grant(Digest::parse(grant)?);
+            (state.add_grant(Digest::parse(digest)?, grant)).then_some(())
         })?;
         scan(&disk.owners, |name, path| {
             let lines = fs::read_to_string(path).ok()?;
             let digests = lines.lines().filter_map(Digest::parse).collect();
-            ledger.inherit(Digest::parse(name)?, digests);
+            state.inherit(Digest::parse(name)?, digests);
             Some(())
         })?;
-        Ok((disk, ledger))
+        Ok((disk, state))
     }
 
     pub fn read(&self, digest: Digest, size: u64) -> io::Result<Blob> {
@@ -77,8 +77,8 @@ impl Disk {
         replace(&self.content, &blob.digest.hex(), &blob.content)
     }
 
-    pub fn write_receipt(&self, digest: Digest, receipt: Receipt) -> io::Result<()> {
-        replace(&self.receipts, &receipt_name(digest, receipt), &[])
+    pub fn write_grant(&self, digest: Digest, grant: Grant) -> io::Result<()> {
+        replace(&self.grants, &grant_name(digest, grant), &[])
     }
 
     pub fn write_owner(&self, owner: Digest, digests: &BTreeSet<Digest>) -> io::Result<()> {
@@ -86,10 +86,10 @@ impl Disk {
         replace(&self.owners, &owner.hex(), lines.as_bytes())
     }
 
-    pub fn remove(&self, digest: Digest, receipts: &BTreeSet<Receipt>) {
+    pub fn remove(&self, digest: Digest, grants: &BTreeSet<Grant>) {
         remove(&self.content.join(digest.hex()));
-        for &receipt in receipts {
-            remove(&self.receipts.join(receipt_name(digest, receipt)));
+        for &grant in grants {
+            remove(&self.grants.join(grant_name(digest, grant)));
         }
     }
 
@@ -98,8 +98,8 @@ impl Disk {
     }
 }
 
-fn receipt_name(digest: Digest, Receipt(receipt): Receipt) -> String {
-    format!("{}.{}", digest.hex(), receipt.hex())
+fn grant_name(digest: Digest, Grant(grant): Grant) -> String {
+    format!("{}.{}", digest.hex(), grant.hex())
 }
 
 /// Private releases lie here, so other users of the machine are kept out.
@@ -107,7 +107,7 @@ fn create(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-/// Offers each file to `adopt`, and removes those that it does not take.
+/// Passes each file to `adopt`, and removes those that it does not take.
 fn scan(folder: &Path, mut adopt: impl FnMut(&str, &Path) -> Option<()>) -> io::Result<()> {
     create(folder)?;
     for entry in fs::read_dir(folder)? {

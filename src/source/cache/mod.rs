@@ -1,11 +1,12 @@
 //! Downloads on disk, by digest.
 //!
-//! Knowing a digest gives no right to the content. Each file has *receipts*,
+//! Knowing a digest gives no right to the content. Each file has *grants*,
 //! keys that say who obtained it from where, and a read must present one.
 //! The cache never fails a caller: what it cannot keep or read is a miss.
 
 mod disk;
-mod ledger;
+mod grant;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -18,22 +19,19 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use self::disk::Disk;
-use self::ledger::Ledger;
-use super::blocking;
+pub(super) use self::grant::Grant;
+use self::state::CacheState;
+use super::blocking::blocking;
 use super::digest::{Blob, Digest};
-
-/// Proof that content was obtained in one particular way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Receipt(pub Digest);
 
 /// A handle to the cache, if there is one.
 #[derive(Clone)]
-pub(super) struct Cache(Option<Arc<Store>>);
+pub(super) struct Cache(Option<Arc<DiskCache>>);
 
-struct Store {
+struct DiskCache {
     disk: Disk,
     capacity: u64,
-    ledger: Mutex<Ledger>,
+    state: Mutex<CacheState>,
     /// Held while content is added or removed, so that readers wait for no disk.
     writing: Mutex<()>,
 }
@@ -47,11 +45,11 @@ impl Cache {
             return Self::NONE;
         }
         match Disk::open(folder) {
-            Ok((disk, ledger)) => {
-                let store = Store {
+            Ok((disk, state)) => {
+                let store = DiskCache {
                     disk,
                     capacity,
-                    ledger: Mutex::new(ledger),
+                    state: Mutex::new(state),
                     writing: Mutex::new(()),
                 };
                 // The bound may have been lowered since the last run.
@@ -66,24 +64,24 @@ impl Cache {
         }
     }
 
-    /// The content of `digest`, if it has `receipt`.
-    pub async fn read(&self, digest: Digest, receipt: Receipt) -> Option<Blob> {
+    /// The content of `digest`, if it has `grant`.
+    pub async fn read(&self, digest: Digest, grant: Grant) -> Option<Blob> {
         let store = self.0.clone()?;
-        let (_, size) = store.ledger.lock().find(Some(digest), receipt)?;
+        let (_, size) = store.state.lock().find(Some(digest), grant)?;
         blocking(move || store.read(digest, size)).await
     }
 
-    /// The digest of content that has `receipt`: `digest`, or else the last one used.
-    pub fn find(&self, digest: Option<Digest>, receipt: Receipt) -> Option<Digest> {
-        let (digest, _) = self.0.as_ref()?.ledger.lock().find(digest, receipt)?;
+    /// The digest of content that has `grant`: `digest`, or else the last one used.
+    pub fn find(&self, digest: Option<Digest>, grant: Grant) -> Option<Digest> {
+        let (digest, _) = self.0.as_ref()?.state.lock().find(digest, grant)?;
         Some(digest)
     }
 
-    /// Keeps `blob` if there is room, for whoever presents one of `receipts`.
-    pub async fn write(&self, blob: &Blob, receipts: &[Receipt]) {
+    /// Keeps `blob` if there is room, for whoever presents one of `grants`.
+    pub async fn write(&self, blob: &Blob, grants: &[Grant]) {
         let Some(store) = self.0.clone() else { return };
-        let (digest, blob, receipts) = (blob.digest, blob.clone(), receipts.to_vec());
-        if let Err(error) = blocking(move || store.write(&blob, receipts)).await {
+        let (digest, blob, grants) = (blob.digest, blob.clone(), grants.to_vec());
+        if let Err(error) = blocking(move || store.write(&blob, grants)).await {
             tracing::warn!(%digest, %error, "a download is not cached");
         }
     }
@@ -92,8 +90,8 @@ impl Cache {
     pub fn protect(&self, owner: &str, digests: BTreeSet<Digest>) {
         let Some(store) = &self.0 else { return };
         let key = Digest::key(&[&owner]);
-        let mut ledger = store.ledger.lock();
-        if let Some(changed) = ledger.protect(key, digests)
+        let mut state = store.state.lock();
+        if let Some(changed) = state.protect(key, digests)
             && let Err(error) = store.disk.write_owner(key, changed)
         {
             tracing::warn!(owner, %error, "the cache will not know after a restart what is in use");
@@ -103,18 +101,18 @@ impl Cache {
     pub fn unprotect(&self, owner: &str) {
         let Some(store) = &self.0 else { return };
         let key = Digest::key(&[&owner]);
-        let mut ledger = store.ledger.lock();
-        if ledger.unprotect(key) {
+        let mut state = store.state.lock();
+        if state.unprotect(key) {
             store.disk.remove_owner(key);
         }
     }
 }
 
-impl Store {
+impl DiskCache {
     fn read(&self, digest: Digest, size: u64) -> Option<Blob> {
         match self.disk.read(digest, size) {
             Ok(blob) => {
-                self.ledger.lock().touch(digest);
+                self.state.lock().touch(digest);
                 Some(blob)
             }
             Err(error) => {
@@ -125,21 +123,21 @@ impl Store {
                     io::ErrorKind::InvalidData | io::ErrorKind::NotFound
                 ) {
                     let _writing = self.writing.lock();
-                    let receipts = self.ledger.lock().remove(digest);
-                    self.disk.remove(digest, &receipts);
+                    let grants = self.state.lock().remove(digest);
+                    self.disk.remove(digest, &grants);
                 }
                 None
             }
         }
     }
 
-    fn write(&self, blob: &Blob, mut receipts: Vec<Receipt>) -> io::Result<()> {
+    fn write(&self, blob: &Blob, mut grants: Vec<Grant>) -> io::Result<()> {
         let _writing = self.writing.lock();
         let (digest, size) = (blob.digest, blob.content.len() as u64);
         let cost = {
-            let ledger = self.ledger.lock();
-            receipts.retain(|&receipt| ledger.find(Some(digest), receipt).is_none());
-            ledger.cost_of_adding(digest, size, receipts.len())
+            let state = self.state.lock();
+            grants.retain(|&grant| state.find(Some(digest), grant).is_none());
+            state.cost_of_adding(digest, size, grants.len())
         };
         if !self.make_room(cost, Some(digest)) {
             return Err(io::Error::other(
@@ -150,26 +148,26 @@ impl Store {
         if self.disk.read(digest, size).is_err() {
             self.disk.write(blob)?;
         }
-        self.ledger.lock().add(digest, size, SystemTime::now());
-        for receipt in receipts {
-            self.disk.write_receipt(digest, receipt)?;
-            self.ledger.lock().add_receipt(digest, receipt);
+        self.state.lock().add(digest, size, SystemTime::now());
+        for grant in grants {
+            self.disk.write_grant(digest, grant)?;
+            self.state.lock().add_grant(digest, grant);
         }
         Ok(())
     }
 
     /// Evicts until `cost` more bytes fit. Evicts nothing in vain.
     fn make_room(&self, cost: u64, keep: Option<Digest>) -> bool {
-        let mut ledger = self.ledger.lock();
-        for owner in ledger.expire_owners() {
+        let mut state = self.state.lock();
+        for owner in state.expire_owners() {
             self.disk.remove_owner(owner);
         }
-        let Some(evicted) = ledger.evict(self.capacity, cost, keep) else {
+        let Some(evicted) = state.evict(self.capacity, cost, keep) else {
             return false;
         };
-        drop(ledger);
-        for (digest, receipts) in evicted {
-            self.disk.remove(digest, &receipts);
+        drop(state);
+        for (digest, grants) in evicted {
+            self.disk.remove(digest, &grants);
         }
         true
     }

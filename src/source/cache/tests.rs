@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use tempfile::{TempDir, tempdir};
 
-use super::ledger::{FILE_COST, GRACE};
+use super::state::{FILE_COST, GRACE};
 use super::*;
 
 const SIZE: usize = 1000;
@@ -12,8 +12,8 @@ fn blob(name: char) -> Blob {
     Blob::new(name.to_string().repeat(SIZE))
 }
 
-fn receipt(holder: &str) -> Receipt {
-    Receipt(Digest::key(&[&holder]))
+fn grant(holder: &str) -> Grant {
+    Grant(Digest::key(&[&holder]))
 }
 
 fn open(folder: &TempDir, room_for: u64) -> Cache {
@@ -22,12 +22,12 @@ fn open(folder: &TempDir, room_for: u64) -> Cache {
 
 async fn write(cache: &Cache, names: &str) {
     for name in names.chars() {
-        cache.write(&blob(name), &[receipt("us")]).await;
+        cache.write(&blob(name), &[grant("us")]).await;
     }
 }
 
 async fn has(cache: &Cache, name: char) -> bool {
-    let found = cache.read(blob(name).digest, receipt("us")).await;
+    let found = cache.read(blob(name).digest, grant("us")).await;
     found.is_some_and(|found| found.content == blob(name).content)
 }
 
@@ -46,28 +46,28 @@ fn protect(cache: &Cache, owner: &str, names: &str) {
 }
 
 #[tokio::test]
-async fn content_is_read_only_with_its_receipt_also_after_a_restart() {
+async fn content_is_read_only_with_its_grant_also_after_a_restart() {
     let folder = tempdir().unwrap();
     let first = open(&folder, 2);
     write(&first, "a").await;
     for cache in [first, open(&folder, 2)] {
         assert!(has(&cache, 'a').await);
-        let foreign = cache.read(blob('a').digest, receipt("them")).await;
+        let foreign = cache.read(blob('a').digest, grant("them")).await;
         assert!(foreign.is_none());
-        assert_eq!(cache.find(None, receipt("them")), None);
+        assert_eq!(cache.find(None, grant("them")), None);
     }
 }
 
 #[tokio::test]
-async fn the_longest_unused_content_goes_with_its_receipts() {
+async fn the_longest_unused_content_goes_with_its_grants() {
     let folder = tempdir().unwrap();
     let cache = open(&folder, 3);
     write(&cache, "abc").await;
     assert!(has(&cache, 'a').await);
     write(&cache, "d").await;
     assert_eq!(on_disk(&folder), "acd");
-    let receipts = fs::read_dir(folder.path().join("v1/receipts")).unwrap();
-    assert_eq!(receipts.count(), 3);
+    let grants = fs::read_dir(folder.path().join("v1/receipts")).unwrap();
+    assert_eq!(grants.count(), 3);
 
     assert!(has(&cache, 'c').await);
     open(&folder, 1);

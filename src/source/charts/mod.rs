@@ -16,12 +16,13 @@ use url::Url;
 
 use self::index::{Entry, Search};
 pub use self::mirror::Mirror;
-use super::backend::verify;
-use super::cache::{Cache, Receipt};
+use super::blocking::blocking;
+use super::cache::{Cache, Grant};
 use super::digest::{Blob, Digest};
 use super::http::{self, Call, Http};
 use super::pins::label;
-use super::{Credentials, Error, Next, Pins, blocking, oci};
+use super::remote::verify;
+use super::{Credentials, Error, Next, Pins, oci};
 use crate::limits::{Exceeded, Limits};
 use crate::release::ChartRef;
 
@@ -44,11 +45,11 @@ struct Wanted {
 
 impl Wanted {
     /// Says that the chart's repository has served content as this chart.
-    fn receipt(&self) -> Receipt {
+    fn grant(&self) -> Grant {
         let chart = &self.chart;
         let parts: [&dyn AsRef<[u8]>; 4] =
             [&"chart", &chart.repository, &chart.name, &chart.version];
-        Receipt(Digest::key(&parts))
+        Grant(Digest::key(&parts))
     }
 
     fn blame(&self, error: Error) -> Error {
@@ -96,7 +97,7 @@ impl Charts {
                 return Err(wanted.blame(Error::NotAsPinned(cause)));
             }
             if let Some(pinned) = pinned
-                && let Some(blob) = self.cache.read(pinned, wanted.receipt()).await
+                && let Some(blob) = self.cache.read(pinned, wanted.grant()).await
             {
                 fetched.add(wanted, blob)?;
                 continue;
@@ -122,7 +123,7 @@ impl Charts {
         Ok(fetched.charts)
     }
 
-    /// Finds all charts of one repository in one pass over its index.
+    /// Finds all charts of one repository in one reading of its index.
     async fn locate(
         &self,
         repository: Url,
@@ -174,13 +175,13 @@ impl Charts {
                 self.limits.asset_bytes,
             )
             .await?;
-        self.cache.write(&blob, &[wanted.receipt()]).await;
+        self.cache.write(&blob, &[wanted.grant()]).await;
         Ok(blob)
     }
 
     /// While a repository is down, what it served last will do for an unpinned chart.
     fn fall_back(&self, wanted: Wanted, error: &Error) -> Result<(Wanted, Location), Error> {
-        match self.cache.find(None, wanted.receipt()) {
+        match self.cache.find(None, wanted.grant()) {
             Some(digest) if wanted.pinned.is_none() && error.next() != Next::Stall => {
                 tracing::warn!(%error, chart = label(&wanted.chart), "using the cached chart");
                 Ok((wanted, Location::Cache(digest)))
@@ -224,7 +225,7 @@ impl Charts {
             }
             Location::Registry(repository) => self.pull(&repository, &wanted).await,
             Location::Cache(digest) => {
-                let cached = self.cache.read(digest, wanted.receipt()).await;
+                let cached = self.cache.read(digest, wanted.grant()).await;
                 cached.ok_or_else(|| Error::Unreachable {
                     url: wanted.chart.repository.clone(),
                     cause: "it is down, and the cached chart is damaged".to_owned(),
@@ -243,7 +244,7 @@ impl Charts {
     ) -> Result<Blob, Error> {
         if let Some(listed) = entry.digest {
             listed.check_pin(wanted.pinned)?;
-            if let Some(blob) = self.cache.read(listed, wanted.receipt()).await {
+            if let Some(blob) = self.cache.read(listed, wanted.grant()).await {
                 return Ok(blob);
             }
         }
@@ -262,7 +263,7 @@ impl Charts {
         let content = response.body(limit, Exceeded::AssetBytes(limit).into());
         let blob = verify(content.await?, None, entry.digest).await?;
         blob.digest.check_pin(wanted.pinned)?;
-        self.cache.write(&blob, &[wanted.receipt()]).await;
+        self.cache.write(&blob, &[wanted.grant()]).await;
         Ok(blob)
     }
 }

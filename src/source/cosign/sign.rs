@@ -8,7 +8,7 @@ use crypto_secretbox::aead::Aead;
 use crypto_secretbox::{KeyInit, XSalsa20Poly1305};
 use serde_json::{Value as Json, json};
 
-use super::{BUNDLE_TYPE, KEY_PREFIX, PREDICATE_TYPE, STATEMENT_TYPE, decode, enveloped};
+use super::format::{BUNDLE_TYPE, KEY_PREFIX, PREDICATE_TYPE, STATEMENT_TYPE, decode, enveloped};
 use crate::source::Error;
 use crate::source::digest::Digest;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use serde_json::Value as Json;
 
-use super::{KEY_PREFIX, PREDICATE_TYPE, STATEMENT_TYPE, decode, enveloped};
+use super::format::{KEY_PREFIX, PREDICATE_TYPE, STATEMENT_TYPE, decode, enveloped};
 use crate::source::Error;
 use crate::source::digest::Digest;
 

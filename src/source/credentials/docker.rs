@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
 
-use super::Login;
+use super::login::Login;
 use crate::source::Error;
 
 /// By `host` or `host/path`.

@@ -1,6 +1,8 @@
-//! What a stack proves itself with, and which authority it trusts besides the system's.
+//! How a stack authenticates, and which certificate authorities it trusts besides the system's.
 
+mod app;
 mod docker;
+mod login;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,9 +11,10 @@ use std::sync::Arc;
 use reqwest::Certificate;
 use secrecy::SecretString;
 
+pub(super) use self::app::App;
 use self::docker::DockerConfig;
+pub(super) use self::login::Login;
 use super::digest::Digest;
-use super::github::App;
 use super::{Auth, Error};
 
 const APP_KEYS: [&str; 3] = [
@@ -20,28 +23,19 @@ const APP_KEYS: [&str; 3] = [
     "githubAppPrivateKey",
 ];
 
-/// One way to prove who asks, and extra certificate authorities. The default has neither.
+/// One way to authenticate, and extra certificate authorities. The default has neither.
 #[derive(Clone, Default)]
 pub struct Credentials {
     /// With the digest of what it was read from.
-    proof: Option<(Proof, Digest)>,
+    method: Option<(Method, Digest)>,
     authorities: Option<Authorities>,
 }
 
 #[derive(Clone)]
-enum Proof {
+enum Method {
     Login(Login),
     Docker(Arc<DockerConfig>),
     App(Arc<App>),
-}
-
-/// What a registry is shown.
-#[derive(Clone)]
-pub(super) enum Login {
-    Bearer(SecretString),
-    Password(String, SecretString),
-    /// An OAuth token that is traded for others.
-    Refresh(SecretString),
 }
 
 /// The certificates of a `ca.crt`.
@@ -63,11 +57,11 @@ impl Credentials {
             };
             let app = App::new(id.trim(), installation.trim(), key.as_bytes())?;
             let identity = app.identity;
-            Self::proving(Proof::App(Arc::new(app)), identity)
+            Self::with_method(Method::App(Arc::new(app)), identity)
         } else if let Some(token) = text("token") {
             let credentials = Self::from_token(&token)?;
             credentials
-                .proof
+                .method
                 .as_ref()
                 .ok_or(Error::Credentials("the key \"token\" is empty"))?;
             credentials
@@ -101,8 +95,8 @@ impl Credentials {
         }
         Ok(match token {
             "" => Self::default(),
-            _ => Self::proving(
-                Proof::Login(Login::Bearer(token.into())),
+            _ => Self::with_method(
+                Method::Login(Login::Bearer(token.into())),
                 Digest::key(&[&"token", &token]),
             ),
         })
@@ -112,8 +106,8 @@ impl Credentials {
     pub fn from_password(user: &str, password: &str) -> Self {
         let (user, password) = (user.trim(), password.trim_end_matches(['\r', '\n']));
         let login = Login::Password(user.into(), password.into());
-        Self::proving(
-            Proof::Login(login),
+        Self::with_method(
+            Method::Login(login),
             Digest::key(&[&"password", &user, &password]),
         )
     }
@@ -121,8 +115,8 @@ impl Credentials {
     /// The logins that a Docker `config.json` holds itself. Credential helpers are not run.
     pub fn from_docker_config(content: &[u8]) -> Result<Self, Error> {
         let config = Arc::new(DockerConfig::parse(content)?);
-        Ok(Self::proving(
-            Proof::Docker(config),
+        Ok(Self::with_method(
+            Method::Docker(config),
             Digest::key(&[&"docker", &content]),
         ))
     }
@@ -142,17 +136,17 @@ impl Credentials {
         Ok(self)
     }
 
-    fn proving(proof: Proof, identity: Digest) -> Self {
+    fn with_method(method: Method, identity: Digest) -> Self {
         Self {
-            proof: Some((proof, identity)),
+            method: Some((method, identity)),
             authorities: None,
         }
     }
 
     /// For GitHub, where tools that know only passwords put a token in its place.
     pub(super) fn token(&self) -> Option<&SecretString> {
-        match &self.proof {
-            Some((Proof::Login(Login::Bearer(token) | Login::Password(_, token)), _)) => {
+        match &self.method {
+            Some((Method::Login(Login::Bearer(token) | Login::Password(_, token)), _)) => {
                 Some(token)
             }
             _ => None,
@@ -160,18 +154,18 @@ impl Credentials {
     }
 
     pub(super) fn app(&self) -> Option<&App> {
-        match &self.proof {
-            Some((Proof::App(app), _)) => Some(app),
+        match &self.method {
+            Some((Method::App(app), _)) => Some(app),
             _ => None,
         }
     }
 
     /// For one repository of a registry.
     pub(super) fn login(&self, host: &str, path: &str) -> Option<Login> {
-        match &self.proof.as_ref()?.0 {
-            Proof::Login(login) => Some(login.clone()),
-            Proof::Docker(config) => config.login(host, path).cloned(),
-            Proof::App(_) => None,
+        match &self.method.as_ref()?.0 {
+            Method::Login(login) => Some(login.clone()),
+            Method::Docker(config) => config.login(host, path).cloned(),
+            Method::App(_) => None,
         }
     }
 
@@ -187,9 +181,9 @@ impl Credentials {
         }
     }
 
-    /// Names whoever a server takes us for.
+    /// Identifies the account that a server sees.
     pub(super) fn identity(&self) -> Digest {
-        self.proof
+        self.method
             .as_ref()
             .map_or_else(|| Digest::of(&[]), |(_, identity)| *identity)
     }

@@ -5,6 +5,7 @@
 //! and sleeps through a rate limit.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ::http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH};
 use ::http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
@@ -17,14 +18,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::{Position, Url};
 
-use super::IDLE;
-use super::app::Tokens;
 use super::quota::Quota;
+use super::tokens::Tokens;
 use crate::limits::Size;
 use crate::source::digest::Digest;
-use crate::source::flights::Flights;
 use crate::source::http::{self, Body, Call, Http};
-use crate::source::recent::Recent;
+use crate::source::idle_cache::IdleCache;
+use crate::source::single_flight::SingleFlight;
 use crate::source::{Auth, Credentials, Damage, Error};
 
 const JSON: HeaderValue = HeaderValue::from_static("application/vnd.github+json");
@@ -35,14 +35,16 @@ const ANSWER_BYTES: u64 = 32 << 20;
 const REFUSAL_BYTES: u64 = 64 << 10;
 const ETAGS_BYTES: usize = 4 << 20;
 const QUOTAS: usize = 4096;
+/// Longer than a rate limit lasts, and than stacks usually wait between two checks.
+const IDLE: Duration = Duration::from_hours(3);
 
 /// What requests to any API with any credentials share.
 pub(super) struct Shared {
     http: Http,
     app_tokens: Tokens,
-    quotas: Recent<Arc<Quota>>,
-    answers: Recent<Answer>,
-    asking: Flights<Result<Option<Answer>, Error>>,
+    quotas: IdleCache<Arc<Quota>>,
+    answers: IdleCache<Answer>,
+    asking: SingleFlight<Result<Option<Answer>, Error>>,
 }
 
 /// The part of an answer that we read.
@@ -63,9 +65,9 @@ impl Shared {
         Self {
             http,
             app_tokens: Tokens::default(),
-            quotas: Recent::new(QUOTAS, IDLE),
-            answers: Recent::new(ETAGS_BYTES, IDLE),
-            asking: Flights::default(),
+            quotas: IdleCache::new(QUOTAS, IDLE),
+            answers: IdleCache::new(ETAGS_BYTES, IDLE),
+            asking: SingleFlight::default(),
         }
     }
 
@@ -185,8 +187,8 @@ impl Api {
                     "access_tokens",
                 ],
             );
-            let proof = http::authorization("Bearer", &app.proof(Timestamp::now())?)?;
-            let headers = HeaderMap::from_iter([(ACCEPT, JSON), (AUTHORIZATION, proof)]);
+            let jwt = http::authorization("Bearer", &app.jwt(Timestamp::now())?)?;
+            let headers = HeaderMap::from_iter([(ACCEPT, JSON), (AUTHORIZATION, jwt)]);
             self.send(Call {
                 method: Method::POST,
                 ..self.request(url, headers)
@@ -196,13 +198,13 @@ impl Api {
         self.0
             .shared
             .app_tokens
-            .current(self.holder(), request)
+            .current(self.account(), request)
             .await
             .map(Some)
     }
 
-    /// Names whoever this API takes us for.
-    fn holder(&self) -> Digest {
+    /// Identifies the account that this API sees.
+    fn account(&self) -> Digest {
         Digest::key(&[&self.base().as_str(), &self.0.credentials.identity()])
     }
 
@@ -298,8 +300,8 @@ impl Api {
             until,
             auth,
         };
-        let quota = (shared.quotas).get_or_insert_with(self.holder(), || Arc::new(Quota::new()));
-        let _turn = quota.enter().await.map_err(limited)?;
+        let quota = (shared.quotas).get_or_insert_with(self.account(), || Arc::new(Quota::new()));
+        let _permit = quota.enter().await.map_err(limited)?;
         let response = shared.http.send(call).await?;
         // What another host says tells nothing about the token or its quota.
         if response.url.origin() != self.base().origin() {
@@ -312,7 +314,7 @@ impl Api {
         }
         if status == StatusCode::UNAUTHORIZED {
             // It may have been revoked, and the next request should get another.
-            shared.app_tokens.forget(self.holder());
+            shared.app_tokens.forget(self.account());
         }
         let (url, headers) = (http::shown(&response.url), response.headers().clone());
         let denied = Error::Denied { url, status, auth };

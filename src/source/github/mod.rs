@@ -1,257 +1,64 @@
 //! Releases on github.com, an Enterprise Server, Gitea or Forgejo.
 
 mod api;
-mod app;
+mod client;
 mod publish;
 mod quota;
 mod release;
+mod repository;
+mod tokens;
 
-use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use url::Url;
 
-use self::api::Api;
-pub(super) use self::app::App;
+pub(super) use self::client::Client;
 use self::release::Release;
-use super::backend::{Backend, Listed, Offer, Offers};
+use self::repository::Repository;
+use super::Error;
+use super::backend::Backend;
 use super::digest::Digest;
-use super::error::Nearest;
-use super::http::{self, Http};
-use super::listings::{Listing, Listings};
 use super::publish::{Published, Upload};
-use super::{Credentials, Error};
+use super::release_lists::ReleaseList;
+use super::remote::{RemoteRelease, RemoteReleases};
 use crate::release::ReleaseName;
 
-const PAGE_SIZE: usize = 100;
-const GITEA_PAGE_SIZE: usize = 50;
-/// GitHub itself stops at 10,000 releases or before.
-const PAGES: usize = 100;
-/// Longer than a rate limit lasts, and than stacks usually wait between two looks.
-const IDLE: Duration = Duration::from_hours(3);
-/// How old a listing may be that only serves to suggest tags.
-const SUGGESTION_AGE: Duration = Duration::from_mins(1);
-
-/// What all GitHub repositories share.
-pub(super) struct Client {
-    default_api: Url,
-    api: Arc<api::Shared>,
-    listings: Listings,
-}
-
-impl Client {
-    pub fn new(http: Http, default_api: &Url) -> Result<Arc<Self>, Error> {
-        let api = Arc::new(api::Shared::new(http));
-        Ok(Arc::new(Self {
-            default_api: api.base(default_api.as_str())?,
-            api,
-            listings: Listings::default(),
-        }))
-    }
-
-    pub fn repository(
-        self: &Arc<Self>,
-        owner: &str,
-        name: &str,
-        api_url: Option<&str>,
-        credentials: Credentials,
-    ) -> Result<Repository, Error> {
-        check_name("owner", owner)?;
-        check_name("repository", name)?;
-        let base = match api_url.filter(|url| !url.is_empty()) {
-            Some(url) => self.api.base(url)?,
-            None => self.default_api.clone(),
-        };
-        let name = format!("{owner}/{name}");
-        let place = Digest::key(&[&"github", &base.as_str(), &name.to_ascii_lowercase()]);
-        Ok(Repository {
-            client: Arc::clone(self),
-            view: Digest::key(&[&place, &credentials.key()]),
-            api: Api::new(Arc::clone(&self.api), base, credentials),
-            name,
-            place,
-        })
-    }
-}
-
-fn check_name(field: &str, name: &str) -> Result<(), Error> {
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-    if name.bytes().all(allowed) && !matches!(name, "" | "." | "..") {
-        return Ok(());
-    }
-    Err(Error::InvalidSource(format!(
-        "{name:?} is no GitHub {field}: use letters, digits, '-', '_' and '.'"
-    )))
-}
-
-pub(super) struct Repository {
-    client: Arc<Client>,
-    api: Api,
-    /// `owner/repository`.
-    name: String,
-    place: Digest,
-    view: Digest,
-}
-
-/// What we read of a release in a listing.
-#[derive(Serialize, Deserialize)]
-struct Entry {
-    #[serde(deserialize_with = "bounded")]
-    tag_name: String,
-    #[serde(default)]
-    draft: bool,
-    #[serde(default)]
-    prerelease: bool,
-}
-
-/// A tag too long to be one is dropped as it is read, so that a listing stays small.
-fn bounded<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let tag = String::deserialize(deserializer)?;
-    Ok(if tag.len() > Listed::LONGEST_TAG {
-        String::new()
-    } else {
-        tag
-    })
-}
-
-impl Repository {
-    fn releases_url(&self) -> Url {
-        let mut path = vec!["repos"];
-        path.extend(self.name.split('/').chain(["releases"]));
-        http::below(self.api.base(), &path)
-    }
-
-    async fn listing(&self, max_age: Duration) -> Result<Listing, Error> {
-        let read = async {
-            let entries = self.read_pages::<Entry>().await?.into_iter();
-            let published = entries.filter(|entry| !entry.draft);
-            Ok(published
-                .map(|entry| Listed {
-                    tag: entry.tag_name,
-                    prerelease: entry.prerelease,
-                })
-                .collect())
-        };
-        self.client.listings.get(self.view, max_age, read).await
-    }
-
-    /// Every release, as far as `T` reads it.
-    async fn read_pages<T: Serialize + DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
-        let mut url = self.releases_url();
-        let (parameter, size) = if self.api.is_gitea() {
-            ("limit", GITEA_PAGE_SIZE)
-        } else {
-            ("per_page", PAGE_SIZE)
-        };
-        url.set_query(Some(&format!("{parameter}={size}")));
-        let mut listed = Vec::new();
-        for number in 1..=PAGES {
-            let page = match self.api.get::<Vec<T>>(&url).await {
-                Ok(Some(page)) => page,
-                Ok(None) => return Err(self.hidden()),
-                Err(Error::Status { status, .. }) if status == 422 && number > 1 => {
-                    tracing::warn!(source = %self, "GitHub lists only some of the releases");
-                    return Ok(listed);
-                }
-                Err(error) => return Err(error),
-            };
-            if page.body.len() > PAGE_SIZE {
-                return Err(http::bad_answer(&url, "lists more than it was asked for"));
-            }
-            if page.body.len() == size && page.next.is_none() {
-                // One more release can add a page and leave this one, and its ETag, as it is.
-                self.api.forget::<Vec<T>>(&url);
-            }
-            listed.extend(page.body);
-            match page.next {
-                Some(next) => url = next,
-                None => return Ok(listed),
-            }
-        }
-        let cause = format!("leads on to more than {PAGES} pages");
-        Err(http::bad_answer(&url, cause))
-    }
-
-    async fn find(&self, name: &ReleaseName) -> Result<Box<dyn Offer>, Error> {
-        for tag in name.tags() {
-            let url = http::below(&self.releases_url(), &["tags", &tag]);
-            if let Some(page) = self.api.get::<release::Body>(&url).await?
-                && !page.body.draft
-            {
-                return Ok(Box::new(Release::new(self.api.clone(), page.body)));
-            }
-        }
-        let tag = name.object_name();
-        let nearest = match self.listing(SUGGESTION_AGE).await {
-            Ok(listed) => Nearest::among(&tag, listed.iter().map(|other| other.tag.as_str())),
-            Err(hidden @ Error::NoRepository { .. }) => {
-                return Err(hidden.within(format!("tag {tag} was not found")));
-            }
-            Err(_) => Nearest::default(),
-        };
-        Err(Error::NoTag {
-            place: self.to_string(),
-            tag,
-            auth: self.api.auth(),
-            nearest,
-        })
-    }
-
-    fn hidden(&self) -> Error {
-        Error::NoRepository {
-            place: self.to_string(),
-            auth: self.api.auth(),
-        }
-    }
-}
-
-impl fmt::Display for Repository {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "github://{}", self.name)?;
-        match self.api.base().as_str().trim_end_matches('/') {
-            "https://api.github.com" => Ok(()),
-            api => write!(f, " at {api}"),
-        }
-    }
-}
-
 impl Backend for Repository {
-    fn place(&self) -> Digest {
-        self.place
+    fn id(&self) -> Digest {
+        self.id
     }
 
-    fn view(&self) -> Digest {
-        self.view
+    fn id_with_credentials(&self) -> Digest {
+        self.id_with_credentials
     }
 
     fn is_pinned(&self) -> bool {
         true
     }
 
-    fn list(&self, max_age: Duration) -> BoxFuture<'_, Result<Listing, Error>> {
-        self.listing(max_age).boxed()
+    fn list(&self, max_age: Duration) -> BoxFuture<'_, Result<ReleaseList, Error>> {
+        self.release_list(max_age).boxed()
     }
 
-    fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>> {
+    fn release<'a>(
+        &'a self,
+        name: &'a ReleaseName,
+    ) -> BoxFuture<'a, Result<Box<dyn RemoteRelease>, Error>> {
         self.find(name).boxed()
     }
 
     /// The listing has each release's assets, and asking for each release would spend the quota.
-    fn offers(&self) -> BoxFuture<'_, Result<Offers, Error>> {
+    fn releases(&self) -> BoxFuture<'_, Result<RemoteReleases, Error>> {
         Box::pin(async {
-            let releases = self.read_pages::<release::Body>().await?.into_iter();
-            let offer = |body: release::Body| {
+            let releases = self.read_pages::<release::ReleaseBody>().await?.into_iter();
+            let by_tag = |body: release::ReleaseBody| {
                 (
                     body.tag_name.clone(),
                     Box::new(Release::new(self.api.clone(), body)) as _,
                 )
             };
-            Ok(releases.filter(|body| !body.draft).map(offer).collect())
+            Ok(releases.filter(|body| !body.draft).map(by_tag).collect())
         })
     }
 

@@ -6,11 +6,11 @@ use ::http::Method;
 use serde_json::json;
 use url::Url;
 
-use super::Repository;
-use super::release::{Body, Release};
-use crate::source::backend::Offer;
+use super::release::{Release, ReleaseBody};
+use super::repository::Repository;
 use crate::source::digest::{Blob, Digest};
 use crate::source::publish::{Published, Upload};
+use crate::source::remote::RemoteRelease;
 use crate::source::{Damage, Error, http};
 
 const ANSWER_BYTES: u64 = 32 << 20;
@@ -24,7 +24,7 @@ impl Repository {
             let url = http::below(&self.releases_url(), &["tags", tag]);
             if let Some(found) = self
                 .api
-                .get::<Body>(&url)
+                .get::<ReleaseBody>(&url)
                 .await?
                 .filter(|found| !found.body.draft)
             {
@@ -32,7 +32,7 @@ impl Repository {
                 return Ok(Published::Already);
             }
         }
-        let mut releases = self.read_pages::<Body>().await?.into_iter();
+        let mut releases = self.read_pages::<ReleaseBody>().await?.into_iter();
         let draft = match releases.find(|release| release.draft && release.tag_name == tags[0]) {
             Some(draft) => draft,
             None => self.create_draft(upload).await?,
@@ -40,7 +40,7 @@ impl Repository {
         let url = http::below(&self.releases_url(), &[&draft.id.to_string()]);
         self.fill(&url, draft, &ours, upload).await?;
 
-        let filled = self.api.get::<Body>(&url).await?;
+        let filled = self.api.get::<ReleaseBody>(&url).await?;
         let filled = filled.ok_or_else(|| http::bad_answer(&url, "no longer has the draft"))?;
         let theirs = self.digests(filled.body, &ours).await?;
         if let Some((name, blob)) = ours
@@ -61,7 +61,7 @@ impl Repository {
         Ok(Published::Now)
     }
 
-    async fn create_draft(&self, upload: &Upload) -> Result<Body, Error> {
+    async fn create_draft(&self, upload: &Upload) -> Result<ReleaseBody, Error> {
         let name = &upload.name;
         let mut draft = json!({
             "tag_name": name.object_name(),
@@ -88,7 +88,7 @@ impl Repository {
     async fn fill(
         &self,
         url: &Url,
-        draft: Body,
+        draft: ReleaseBody,
         ours: &BTreeMap<String, Blob>,
         upload: &Upload,
     ) -> Result<(), Error> {
@@ -132,7 +132,7 @@ impl Repository {
     /// The digests of a release's finished assets. Where the server gives none, one that may be among `ours` is downloaded.
     async fn digests(
         &self,
-        body: Body,
+        body: ReleaseBody,
         ours: &BTreeMap<String, Blob>,
     ) -> Result<BTreeMap<String, Digest>, Error> {
         let release = Release::new(self.api.clone(), body);

@@ -17,7 +17,7 @@ const LONGEST_WAIT: Duration = Duration::from_mins(61);
 
 /// Lets requests through until one is refused, and then none until the reset.
 pub(super) struct Quota {
-    turns: Semaphore,
+    permits: Semaphore,
     state: Mutex<State>,
 }
 
@@ -25,27 +25,27 @@ pub(super) struct Quota {
 struct State {
     closed_until: Timestamp,
     /// Refusals in a row that named no time.
-    strikes: u32,
+    refusals: u32,
 }
 
 impl Quota {
     pub fn new() -> Self {
         Self {
-            turns: Semaphore::new(CONCURRENT),
+            permits: Semaphore::new(CONCURRENT),
             state: Mutex::default(),
         }
     }
 
-    /// A turn to send a request, or the time until which there is none.
+    /// A permit to send a request, or the time until which there is none.
     pub async fn enter(&self) -> Result<SemaphorePermit<'_>, Timestamp> {
-        let turn = self.turns.acquire().await.expect("it is never closed");
+        let permit = self.permits.acquire().await.expect("it is never closed");
         match self.state.lock().closed_until {
             until if until > Timestamp::now() => Err(until),
-            _ => Ok(turn),
+            _ => Ok(permit),
         }
     }
 
-    /// Takes note of an answer. If it is a rate limit, returns when that ends.
+    /// Takes note of an answer. If it is a rate limit, repermits when that ends.
     pub fn observe(
         &self,
         status: StatusCode,
@@ -59,7 +59,7 @@ impl Quota {
         let limited = status == StatusCode::TOO_MANY_REQUESTS
             || (status == StatusCode::FORBIDDEN && (announced.is_some() || says_so()));
         if !limited {
-            state.strikes = 0;
+            state.refusals = 0;
             return None;
         }
         let wait = match announced {
@@ -67,8 +67,8 @@ impl Quota {
             // Requests that were under way together count as one refusal.
             None if state.closed_until > now => return Some(state.closed_until),
             None => {
-                let factor = 2_u32.saturating_pow(state.strikes);
-                state.strikes += 1;
+                let factor = 2_u32.saturating_pow(state.refusals);
+                state.refusals += 1;
                 UNANNOUNCED_WAIT * factor
             }
         };

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::api::Api;
-use crate::source::backend::{Asset, Offer, verify};
 use crate::source::digest::{Blob, Digest};
+use crate::source::remote::{Asset, RemoteRelease, verify};
 use crate::source::{Error, http};
 
 /// What we read of a release.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Body {
+pub(super) struct ReleaseBody {
     #[serde(default)]
     pub id: u64,
     #[serde(default)]
@@ -23,11 +23,11 @@ pub(super) struct Body {
     #[serde(default)]
     pub draft: bool,
     pub upload_url: Option<String>,
-    pub assets: Vec<Upload>,
+    pub assets: Vec<AssetBody>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Upload {
+pub(super) struct AssetBody {
     pub id: u64,
     pub name: String,
     size: u64,
@@ -41,35 +41,35 @@ pub(super) struct Upload {
 pub(super) struct Release {
     api: Api,
     assets: BTreeMap<String, Asset>,
-    uploads: BTreeMap<String, Upload>,
+    bodies: BTreeMap<String, AssetBody>,
     /// Set once a browser URL has failed, as those of a private repository do.
     api_only: AtomicBool,
 }
 
 impl Release {
-    pub fn new(api: Api, body: Body) -> Self {
-        let uploads: BTreeMap<_, _> = (body.assets.into_iter())
-            .map(|upload| (upload.name.clone(), upload))
+    pub fn new(api: Api, body: ReleaseBody) -> Self {
+        let bodies: BTreeMap<_, _> = (body.assets.into_iter())
+            .map(|asset| (asset.name.clone(), asset))
             .collect();
-        let describe = |upload: &Upload| Asset {
-            size: upload.size,
-            digest: upload.digest.as_deref().and_then(Digest::parse),
-            revision: upload.id.to_string(),
-            uploading: upload.state.as_ref().is_some_and(|s| s != "uploaded"),
+        let describe = |asset: &AssetBody| Asset {
+            size: asset.size,
+            digest: asset.digest.as_deref().and_then(Digest::parse),
+            revision: asset.id.to_string(),
+            uploading: asset.state.as_ref().is_some_and(|s| s != "uploaded"),
         };
         Self {
             api,
-            assets: (uploads.iter())
-                .map(|(name, upload)| (name.clone(), describe(upload)))
+            assets: (bodies.iter())
+                .map(|(name, asset)| (name.clone(), describe(asset)))
                 .collect(),
-            uploads,
+            bodies,
             api_only: AtomicBool::new(false),
         }
     }
 
     async fn get(&self, name: &str) -> Result<Blob, Error> {
-        let (upload, &Asset { size, digest, .. }) = (&self.uploads[name], &self.assets[name]);
-        if let Some(url) = &upload.browser_download_url
+        let (asset, &Asset { size, digest, .. }) = (&self.bodies[name], &self.assets[name]);
+        if let Some(url) = &asset.browser_download_url
             && !self.api_only.load(Ordering::Relaxed)
         {
             if let Ok(content) = self.api.download_public(url.clone(), size).await
@@ -80,14 +80,14 @@ impl Release {
             // Damage counts too: a private Enterprise Server answers with its login page.
             self.api_only.store(true, Ordering::Relaxed);
         }
-        let url = upload.url.as_ref().or(upload.browser_download_url.as_ref());
+        let url = asset.url.as_ref().or(asset.browser_download_url.as_ref());
         let url = url.ok_or_else(|| http::bad_answer(self.api.base(), "lists no URL for it"))?;
         let content = self.api.download(url.clone(), size).await?;
         verify(content, Some(size), digest).await
     }
 }
 
-impl Offer for Release {
+impl RemoteRelease for Release {
     fn assets(&self) -> &BTreeMap<String, Asset> {
         &self.assets
     }

@@ -1,12 +1,13 @@
 //! HTTP with bounded time and size, and with the trust rules on every hop.
 
 mod body;
+mod errors;
 mod link;
 mod response;
 mod traffic;
 mod trust;
+mod urls;
 
-use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,17 +19,20 @@ use url::Url;
 
 pub(super) use self::body::Body;
 pub use self::body::Progress;
+pub(super) use self::errors::bad_answer;
+use self::errors::{failure, root_cause};
 pub(super) use self::link::next_page;
 pub(super) use self::response::Response;
 pub use self::traffic::Traffic;
-pub use self::trust::Forbidden;
 pub(super) use self::trust::is_loopback;
 use self::trust::{Policy, Resolver};
+pub(super) use self::urls::{below, shown};
+use super::blocking::blocking;
 use super::credentials::Authorities;
 use super::digest::Digest;
-use super::flights::Flights;
-use super::recent::Recent;
-use super::{Error, blocking};
+use super::idle_cache::IdleCache;
+use super::single_flight::SingleFlight;
+use super::{Error, Forbidden};
 
 const USER_AGENT: &str = concat!("clusterstack/", env!("CARGO_PKG_VERSION"));
 const REDIRECTS: usize = 10;
@@ -49,8 +53,8 @@ pub(super) struct Http(Arc<Shared>);
 struct Shared {
     policy: Policy,
     traffic: Mutex<Traffic>,
-    clients: Recent<Client>,
-    building: Flights<Result<Client, String>>,
+    clients: IdleCache<Client>,
+    building: SingleFlight<Result<Client, String>>,
 }
 
 /// One request.
@@ -87,8 +91,8 @@ impl Http {
         Self(Arc::new(Shared {
             policy: Policy::new(own),
             traffic: Mutex::default(),
-            clients: Recent::new(CLIENTS, CLIENT_IDLE),
-            building: Flights::default(),
+            clients: IdleCache::new(CLIENTS, CLIENT_IDLE),
+            building: SingleFlight::default(),
         }))
     }
 
@@ -196,17 +200,6 @@ impl Http {
     }
 }
 
-/// A URL for messages: without a password, and without a query, which may be a signature.
-pub(super) fn shown(url: &Url) -> String {
-    let mut url = url.clone();
-    url.set_query(None);
-    url.set_fragment(None);
-    // These fail only for a URL that cannot have such parts.
-    url.set_username("").ok();
-    url.set_password(None).ok();
-    url.into()
-}
-
 /// The value of `Authorization`, which no log will print.
 pub(super) fn authorization(scheme: &str, credential: &str) -> Result<HeaderValue, Error> {
     let value = HeaderValue::try_from(format!("{scheme} {credential}"));
@@ -214,42 +207,4 @@ pub(super) fn authorization(scheme: &str, credential: &str) -> Result<HeaderValu
         value.map_err(|_| Error::Credentials("a token holds characters that no header may"))?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-/// `base` with more segments, each of them escaped.
-pub(super) fn below(base: &Url, segments: &[&str]) -> Url {
-    let mut url = base.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
-    }
-    url
-}
-
-pub(super) fn bad_answer(url: &Url, cause: impl Into<String>) -> Error {
-    Error::BadAnswer {
-        url: shown(url),
-        cause: cause.into(),
-    }
-}
-
-fn failure(url: &Url, error: &reqwest::Error) -> Error {
-    let url = shown(url);
-    if let Some(&rule) = causes(error).find_map(<dyn StdError>::downcast_ref) {
-        return Error::Forbidden { url, rule };
-    }
-    let cause = root_cause(error);
-    Error::Unreachable { url, cause }
-}
-
-/// The innermost message. The outermost one would print the whole URL.
-fn root_cause(error: &reqwest::Error) -> String {
-    if error.is_timeout() {
-        return "it took too long".to_owned();
-    }
-    let innermost = causes(error).last();
-    innermost.map_or_else(|| "the request failed".to_owned(), ToString::to_string)
-}
-
-fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
-    std::iter::successors(error.source(), |&cause| cause.source())
 }

@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{bad_answer, root_cause, shown};
+use super::errors::{bad_answer, root_cause};
+use super::urls::shown;
 use crate::limits::Size;
 use crate::source::{Damage, Error};
 

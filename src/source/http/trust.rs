@@ -5,26 +5,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Origin, Url};
 
+use crate::source::Forbidden;
+
 /// EC2's metadata service over IPv6, which is not in the link-local range.
 const EC2_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 /// The prefix under which NAT64 gateways carry an IPv4 address.
 const NAT64: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
-
-/// The rule that a URL breaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message documents its variant")]
-pub enum Forbidden {
-    #[error("only https and http URLs are read")]
-    Scheme,
-    #[error(
-        "plain HTTP is only for loopback, the operator's own settings, and `insecure` registries; use https"
-    )]
-    PlainHttp,
-    #[error("an HTTPS server may not lead on to plain HTTP")]
-    Downgrade,
-    #[error("its address is link-local, or that of a metadata service")]
-    LinkLocal,
-}
 
 /// The rules, with the origins that the operator's own settings name.
 pub(super) struct Policy {

@@ -8,9 +8,9 @@ use futures::future::BoxFuture;
 
 use super::manifest::{Descriptor, TITLE, tag_for};
 use super::registry::Registry;
-use crate::source::backend::{Asset, Offer};
 use crate::source::cosign::{BUNDLE_TYPE, LEGACY_ANNOTATION, LEGACY_TYPE};
 use crate::source::digest::{Blob, Digest};
+use crate::source::remote::{Asset, RemoteRelease};
 use crate::source::signed::{self, Signed};
 use crate::source::{Error, PublicKeys};
 
@@ -129,7 +129,7 @@ impl Artifact {
     }
 }
 
-impl Offer for Artifact {
+impl RemoteRelease for Artifact {
     fn assets(&self) -> &BTreeMap<String, Asset> {
         &self.assets
     }

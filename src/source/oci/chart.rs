@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Repository;
 use crate::engine::{Constraint, Version};
+use super::repository::Repository;
 use crate::limits::Exceeded;
 use crate::source::digest::{Blob, Digest};
 use crate::source::http::bad_answer;
@@ -43,7 +43,7 @@ impl Repository {
             }
         }
         let listed = self
-            .listing(Duration::from_mins(1))
+            .release_list(Duration::from_mins(1))
             .await
             .unwrap_or_default();
         let nearest = Nearest::among(range, listed.iter().map(|other| other.tag.as_str()));
@@ -65,7 +65,7 @@ impl Repository {
         }
         let range =
             Constraint::parse(range).map_err(|error| Error::InvalidSource(error.to_string()))?;
-        let listed = self.listing(Duration::from_secs(10)).await?;
+        let listed = self.release_list(Duration::from_secs(10)).await?;
         let versions = listed.iter().filter_map(|listed| {
             Some((
                 Version::parse(&listed.tag.replace('_', "+")).ok()?,

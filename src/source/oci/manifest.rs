@@ -8,9 +8,9 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::registry::Registry;
-use crate::source::backend::verify;
 use crate::source::digest::{Blob, Digest};
 use crate::source::http::bad_answer;
+use crate::source::remote::verify;
 use crate::source::{Damage, Error};
 
 pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";

@@ -6,183 +6,49 @@
 mod artifact;
 mod challenge;
 mod chart;
+mod client;
 mod manifest;
 mod name;
 mod push;
 mod registry;
+mod repository;
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use http::StatusCode;
-use serde::Deserialize;
 
-use self::artifact::Artifact;
-use self::name::Name;
-use self::registry::{Registry, Sessions};
-use super::backend::{Backend, Listed, Offer};
+pub(super) use self::client::Client;
+use self::repository::Repository;
+use super::Error;
+use super::backend::Backend;
 use super::digest::Digest;
-use super::http::{Http, bad_answer, next_page};
-use super::listings::{Listing, Listings};
 use super::publish::{Published, Upload};
-use super::{Credentials, Error, Nearest};
+use super::release_lists::ReleaseList;
+use super::remote::RemoteRelease;
 use crate::release::ReleaseName;
 
-const PAGE_SIZE: usize = 1000;
-const PAGES: usize = 1000;
-const TAGS: usize = 100_000;
-const PAGE_BYTES: u64 = 16 << 20;
-
-/// What all registries share.
-pub(super) struct Client {
-    http: Http,
-    sessions: Sessions,
-    listings: Listings,
-}
-
-impl Client {
-    pub fn new(http: Http) -> Arc<Self> {
-        Arc::new(Self {
-            http,
-            sessions: Sessions::default(),
-            listings: Listings::default(),
-        })
-    }
-
-    pub fn repository(
-        self: &Arc<Self>,
-        name: &str,
-        insecure: bool,
-        credentials: Credentials,
-    ) -> Result<Repository, Error> {
-        let registry = Registry::new(self.clone(), Name::parse(name)?, insecure, credentials)?;
-        Ok(Repository(Arc::new(registry)))
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Repository(Arc<Registry>);
-
-#[derive(Deserialize)]
-struct Page {
-    tags: Option<Vec<String>>,
-}
-
-impl Repository {
-    async fn listing(&self, max_age: Duration) -> Result<Listing, Error> {
-        let read = async {
-            let tags = self.read_tags().await?.into_iter();
-            Ok(tags
-                .map(|tag| Listed {
-                    tag,
-                    prerelease: false,
-                })
-                .collect())
-        };
-        self.0.client.listings.get(self.0.view, max_age, read).await
-    }
-
-    async fn read_tags(&self) -> Result<BTreeSet<String>, Error> {
-        let mut first = self.0.url(&["tags", "list"]).await?;
-        first.set_query(Some(&format!("n={PAGE_SIZE}")));
-        let (mut url, mut tags) = (first.clone(), BTreeSet::new());
-        for _ in 0..PAGES {
-            let response = self.0.get(url.clone(), "application/json").await?;
-            if response.status() == StatusCode::NOT_FOUND {
-                return Err(Error::NoRepository {
-                    place: self.to_string(),
-                    auth: self.0.auth(),
-                });
-            }
-            let linked = next_page(response.headers(), &url);
-            let page = response
-                .ok()?
-                .json::<Page>(PAGE_BYTES)
-                .await?
-                .tags
-                .unwrap_or_default();
-            let (known, last) = (tags.len(), page.last().cloned());
-            tags.extend(
-                page.into_iter()
-                    .filter(|tag| tag.len() <= Listed::LONGEST_TAG),
-            );
-            url = match (linked, last) {
-                _ if tags.len() > TAGS => break,
-                (Some(next), _) => next,
-                // Without a link, only a page with nothing new is surely the last.
-                (None, Some(last)) if tags.len() > known => {
-                    let mut next = first.clone();
-                    next.query_pairs_mut().append_pair("last", &last);
-                    next
-                }
-                (None, _) => return Ok(tags),
-            };
-        }
-        Err(bad_answer(
-            &first,
-            format!("lists more than {TAGS} tags or {PAGES} pages"),
-        ))
-    }
-
-    /// The artifact under either spelling of the release's tag.
-    async fn artifact(&self, name: &ReleaseName) -> Result<Option<Artifact>, Error> {
-        for tag in name.tags() {
-            if let Some(artifact) = Artifact::read(self.0.clone(), &tag).await? {
-                return Ok(Some(artifact));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn find(&self, name: &ReleaseName) -> Result<Box<dyn Offer>, Error> {
-        if let Some(artifact) = self.artifact(name).await? {
-            return Ok(Box::new(artifact));
-        }
-        let tag = name.object_name();
-        let nearest = match self.listing(Duration::from_mins(1)).await {
-            Ok(listed) => Nearest::among(&tag, listed.iter().map(|other| other.tag.as_str())),
-            Err(hidden @ Error::NoRepository { .. }) => {
-                return Err(hidden.within(format!("tag {tag} was not found")));
-            }
-            Err(_) => Nearest::default(),
-        };
-        Err(Error::NoTag {
-            place: self.to_string(),
-            tag,
-            auth: self.0.auth(),
-            nearest,
-        })
-    }
-}
-
-impl fmt::Display for Repository {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "oci://{}", self.0.name)
-    }
-}
-
 impl Backend for Repository {
-    fn place(&self) -> Digest {
-        self.0.place
+    fn id(&self) -> Digest {
+        self.0.id
     }
 
-    fn view(&self) -> Digest {
-        self.0.view
+    fn id_with_credentials(&self) -> Digest {
+        self.0.id_with_credentials
     }
 
     fn is_pinned(&self) -> bool {
         true
     }
 
-    fn list(&self, max_age: Duration) -> BoxFuture<'_, Result<Listing, Error>> {
-        self.listing(max_age).boxed()
+    fn list(&self, max_age: Duration) -> BoxFuture<'_, Result<ReleaseList, Error>> {
+        self.release_list(max_age).boxed()
     }
 
-    fn offer<'a>(&'a self, name: &'a ReleaseName) -> BoxFuture<'a, Result<Box<dyn Offer>, Error>> {
+    fn release<'a>(
+        &'a self,
+        name: &'a ReleaseName,
+    ) -> BoxFuture<'a, Result<Box<dyn RemoteRelease>, Error>> {
         self.find(name).boxed()
     }
 

@@ -6,8 +6,8 @@ use http::Method;
 use http::header::LOCATION;
 use serde_json::{Value as Json, json};
 
-use super::Repository;
 use super::manifest::{Descriptor, INDEX_TYPE, MANIFEST_TYPE, TITLE, tag_for};
+use super::repository::Repository;
 use crate::release::METADATA;
 use crate::source::cosign::{BUNDLE_TYPE, LEGACY_ANNOTATION, LEGACY_TYPE, PREDICATE_TYPE};
 use crate::source::digest::Blob;

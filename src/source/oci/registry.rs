@@ -15,33 +15,21 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use url::Url;
 
-use super::Client;
 use super::challenge::Challenge;
+use super::client::{Client, LONGEST};
 use super::name::Name;
 use crate::source::credentials::Login;
 use crate::source::digest::Digest;
 use crate::source::http::{
     Body, Call, Response, authorization, bad_answer, below, is_loopback, shown,
 };
-use crate::source::recent::Recent;
 use crate::source::{Auth, Credentials, Error};
-
-const LONGEST: Duration = Duration::from_hours(1);
-
-/// The `Authorization` that last worked for each view of a repository, and until when it will.
-pub(super) struct Sessions(Recent<(Instant, HeaderValue)>);
-
-impl Default for Sessions {
-    fn default() -> Self {
-        Self(Recent::new(4 << 20, LONGEST))
-    }
-}
 
 pub(super) struct Registry {
     pub client: Arc<Client>,
     pub name: Name,
-    pub place: Digest,
-    pub view: Digest,
+    pub id: Digest,
+    pub id_with_credentials: Digest,
     credentials: Credentials,
     login: Option<Login>,
     insecure: bool,
@@ -68,14 +56,14 @@ impl Registry {
             Error::InvalidSource(format!("the registry's host is wrong: {error}"))
         })?;
         client.http.check(&secure_root, None)?;
-        // Anyone on the way can answer plain HTTP, so what came that way counts as another place's.
-        let place = Digest::key(&[&"oci", &name.to_string(), &[u8::from(insecure)]]);
+        // Anyone on the way can answer plain HTTP, so what came that way counts as another source's.
+        let id = Digest::key(&[&"oci", &name.to_string(), &[u8::from(insecure)]]);
         Ok(Self {
-            view: Digest::key(&[&place, &credentials.key()]),
+            id_with_credentials: Digest::key(&[&id, &credentials.key()]),
             login: credentials.login(&name.host, &name.path),
             client,
             name,
-            place,
+            id,
             credentials,
             insecure,
             secure_root,
@@ -158,9 +146,9 @@ impl Registry {
                 ..self.call(url.clone())
             })
         };
-        let sessions = &self.client.sessions.0;
-        let known = sessions
-            .get(self.view)
+        let logins = &self.client.logins;
+        let known = logins
+            .get(self.id_with_credentials)
             .filter(|(end, _)| Instant::now() < *end);
         let first = match (known, &self.login) {
             (Some((_, proof)), _) => Some(proof),
@@ -175,8 +163,8 @@ impl Registry {
             && response.url.origin() == root.origin()
             && let Some((life, proof)) = self.answer(&response, root, &method).await?
         {
-            sessions.insert(
-                self.view,
+            logins.insert(
+                self.id_with_credentials,
                 (Instant::now() + life, proof.clone()),
                 proof.len(),
             );

@@ -10,15 +10,15 @@ use tokio::sync::OnceCell;
 use super::digest::Digest;
 
 /// The work that is under way, by key. A finished result is not kept.
-pub(super) struct Flights<T>(Mutex<HashMap<Digest, Weak<OnceCell<T>>>>);
+pub(super) struct SingleFlight<T>(Mutex<HashMap<Digest, Weak<OnceCell<T>>>>);
 
-impl<T> Default for Flights<T> {
+impl<T> Default for SingleFlight<T> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<T: Clone> Flights<T> {
+impl<T: Clone> SingleFlight<T> {
     /// Awaits `work`, or the work of an earlier caller with the same key.
     ///
     /// If that caller is cancelled, one of those who wait takes over.
@@ -55,7 +55,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn only_callers_at_the_same_time_with_the_same_key_share() {
-        let flights = Flights::default();
+        let flights = SingleFlight::default();
         let [a, b] = [b"a", b"b"].map(|name| Digest::of(name));
         let together = tokio::join!(
             flights.join(a, slowly(1)),
@@ -68,7 +68,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_cancelled_caller_hands_over() {
-        let flights = Flights::default();
+        let flights = SingleFlight::default();
         let key = Digest::of(b"a");
         let (first, second) = tokio::join!(
             timeout(Duration::from_secs(1), flights.join(key, slowly(1))),

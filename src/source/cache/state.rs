@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use super::Receipt;
+use super::grant::Grant;
 use crate::source::digest::Digest;
 
 /// What any file is taken to cost beyond its content, so that empty ones are bounded too.
@@ -14,22 +14,22 @@ pub(super) const FILE_COST: u64 = 256;
 pub(super) const GRACE: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct CacheState {
     entries: HashMap<Digest, Entry>,
     owners: HashMap<Digest, Owner>,
-    /// When the first owner spoke. A replica that waits to lead hears from none.
+    /// When an owner first protected content. None does in a standby replica.
     active_since: Option<Instant>,
 }
 
 struct Entry {
     size: u64,
     used: SystemTime,
-    receipts: BTreeSet<Receipt>,
+    grants: BTreeSet<Grant>,
 }
 
 impl Entry {
     fn cost(&self) -> u64 {
-        self.size + FILE_COST * (1 + self.receipts.len() as u64)
+        self.size + FILE_COST * (1 + self.grants.len() as u64)
     }
 }
 
@@ -39,10 +39,10 @@ struct Owner {
     inherited: bool,
 }
 
-impl Ledger {
-    /// The digest and size of content with `receipt`: that of `digest`, or the last one used.
-    pub fn find(&self, digest: Option<Digest>, receipt: Receipt) -> Option<(Digest, u64)> {
-        let allowed = |(_, entry): &(&Digest, &Entry)| entry.receipts.contains(&receipt);
+impl CacheState {
+    /// The digest and size of content with `grant`: that of `digest`, or the last one used.
+    pub fn find(&self, digest: Option<Digest>, grant: Grant) -> Option<(Digest, u64)> {
+        let allowed = |(_, entry): &(&Digest, &Entry)| entry.grants.contains(&grant);
         let (&digest, entry) = match digest {
             Some(digest) => self.entries.get_key_value(&digest).filter(allowed),
             None => (self.entries.iter().filter(allowed)).max_by_key(|(_, entry)| entry.used),
@@ -51,19 +51,15 @@ impl Ledger {
     }
 
     pub fn add(&mut self, digest: Digest, size: u64, used: SystemTime) {
-        let receipts = self.remove(digest);
-        let entry = Entry {
-            size,
-            used,
-            receipts,
-        };
+        let grants = self.remove(digest);
+        let entry = Entry { size, used, grants };
         self.entries.insert(digest, entry);
     }
 
     /// Returns whether there is such content.
-    pub fn add_receipt(&mut self, digest: Digest, receipt: Receipt) -> bool {
+    pub fn add_grant(&mut self, digest: Digest, grant: Grant) -> bool {
         let entry = self.entries.get_mut(&digest);
-        entry.map(|entry| entry.receipts.insert(receipt)).is_some()
+        entry.map(|entry| entry.grants.insert(grant)).is_some()
     }
 
     pub fn touch(&mut self, digest: Digest) {
@@ -72,18 +68,18 @@ impl Ledger {
         }
     }
 
-    /// Returns the receipts that the content had.
-    pub fn remove(&mut self, digest: Digest) -> BTreeSet<Receipt> {
+    /// Returns the grants that the content had.
+    pub fn remove(&mut self, digest: Digest) -> BTreeSet<Grant> {
         let entry = self.entries.remove(&digest);
-        entry.map(|entry| entry.receipts).unwrap_or_default()
+        entry.map(|entry| entry.grants).unwrap_or_default()
     }
 
-    pub fn cost_of_adding(&self, digest: Digest, size: u64, receipts: usize) -> u64 {
+    pub fn cost_of_adding(&self, digest: Digest, size: u64, grants: usize) -> u64 {
         let content = match self.entries.get(&digest) {
             Some(_) => 0,
             None => size + FILE_COST,
         };
-        content + FILE_COST * receipts as u64
+        content + FILE_COST * grants as u64
     }
 
     /// Removes the longest unused content until `cost` fits, or nothing if it never would.
@@ -92,7 +88,7 @@ impl Ledger {
         capacity: u64,
         cost: u64,
         keep: Option<Digest>,
-    ) -> Option<Vec<(Digest, BTreeSet<Receipt>)>> {
+    ) -> Option<Vec<(Digest, BTreeSet<Grant>)>> {
         let total: u64 = self.entries.values().map(Entry::cost).sum();
         let mut excess = (total + cost).saturating_sub(capacity);
         if excess == 0 {

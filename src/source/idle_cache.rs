@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::digest::Digest;
 
 /// Values by key, of a bounded total weight, each dropped after an idle time.
-pub(super) struct Recent<T> {
+pub(super) struct IdleCache<T> {
     table: Arc<Mutex<Table<T>>>,
     capacity: usize,
     idle: Duration,
@@ -40,7 +40,7 @@ impl<T> Table<T> {
     }
 }
 
-impl<T: Clone + Send + 'static> Recent<T> {
+impl<T: Clone + Send + 'static> IdleCache<T> {
     pub fn new(capacity: usize, idle: Duration) -> Self {
         let table = Arc::new(Mutex::new(Table {
             entries: HashMap::new(),
@@ -134,25 +134,25 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_longest_unused_value_makes_room() {
-        let recent = Recent::new(10, MINUTE);
+        let cache = IdleCache::new(10, MINUTE);
         for (name, weight) in [('a', 4), ('b', 4), ('a', 4), ('c', 4), ('d', 11)] {
-            recent.insert(key(name), name, weight);
+            cache.insert(key(name), name, weight);
             sleep(Duration::from_secs(1)).await;
         }
-        let kept = "abcd".chars().filter_map(|name| recent.get(key(name)));
+        let kept = "abcd".chars().filter_map(|name| cache.get(key(name)));
         assert_eq!(kept.collect::<String>(), "ac");
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_idle_value_is_freed_without_any_call() {
-        let recent = Recent::new(10, MINUTE);
+        let cache = IdleCache::new(10, MINUTE);
         let value = Arc::new(());
         // The second round shows that sweeping starts again.
         for _ in 0..2 {
-            recent.insert(key('a'), Arc::clone(&value), 1);
+            cache.insert(key('a'), Arc::clone(&value), 1);
             for _ in 0..4 {
                 sleep(MINUTE / 2).await;
-                assert!(recent.get(key('a')).is_some());
+                assert!(cache.get(key('a')).is_some());
             }
             sleep(MINUTE * 2).await;
             assert_eq!(Arc::strong_count(&value), 1);
