@@ -6,15 +6,18 @@ TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
 .PHONY: test check generate parity fuzz soak demo bench bench-fleet tools
 
+# Two ignored tests stay out: one is for `make parity`, and the other rewrites testdata/released.
+WITH_CORPUS := --include-ignored --skip harm::parity --skip released::record_what_an_operator_writes
+
 # Runs every test, on real API servers.
 test: tools
-	cargo test --locked
+	cargo test --locked $(if $(CORPUS_DIR),-- $(WITH_CORPUS))
 
 # Renders the corpus beside real Helm, as `make test` does too, and then installs it beside Helm.
 # CHART=text picks the charts to install.
 parity: export CORPUS_DIR ?= ../shared/corpus
 parity: tools
-	cargo test --locked --test suite charts::corpus::
+	cargo test --locked --test suite charts::corpus:: -- --ignored
 	cargo test --locked --test suite harm::parity:: -- --ignored
 
 check: tools

@@ -43,12 +43,6 @@ pub fn program(name: &str) -> PathBuf {
     path
 }
 
-/// A program from Debian, which `make tools` can get only where `apt-get` is. CI insists on it.
-pub fn debian_program(name: &str) -> Option<PathBuf> {
-    let is_there = tools().join(name).is_file();
-    (is_there || env::var_os("CI").is_some()).then(|| program(name))
-}
-
 fn tools() -> PathBuf {
     path_from("TOOLS_DIR").unwrap_or_else(|| package_dir().join(".tools/bin"))
 }
@@ -58,6 +52,11 @@ pub fn corpus() -> Option<PathBuf> {
     let path = path_from("CORPUS_DIR")?;
     assert!(path.is_dir(), "CORPUS_DIR: no folder {}", path.display());
     Some(path)
+}
+
+/// The corpus, for a test that is marked `#[ignore = "needs CORPUS_DIR"]`. Without it the test fails.
+pub fn required_corpus() -> PathBuf {
+    corpus().expect("this test needs CORPUS_DIR")
 }
 
 /// The path in an environment variable. A relative one starts at the package.

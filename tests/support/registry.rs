@@ -17,9 +17,9 @@ use tempfile::TempDir;
 
 use super::github::Server;
 use super::process::{Process, free_port, scratch};
+use super::program;
 use super::site::SECRET;
 use super::wait::eventually;
-use super::{debian_program, program};
 
 /// Its password is [`SECRET`].
 pub const USER: &str = "author";
@@ -42,7 +42,7 @@ impl Registry {
     }
 
     /// Debian's `docker-registry` with a password, behind TLS from an authority of its own.
-    pub fn with_password() -> Option<Self> {
+    pub fn with_password() -> Self {
         let folder = scratch("registry");
         let pair =
             rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
@@ -60,7 +60,7 @@ impl Registry {
     }
 
     /// The same in plain HTTP, with tokens from a service at another origin that asks for the password.
-    pub fn with_tokens() -> Option<Self> {
+    pub fn with_tokens() -> Self {
         let folder = scratch("registry");
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key");
         let issuer = rcgen::CertificateParams::default()
@@ -92,15 +92,15 @@ impl Registry {
         auth: &Value,
         tls: Option<&Value>,
         service: Option<Server>,
-    ) -> Option<Self> {
+    ) -> Self {
         let host = format!("127.0.0.1:{}", free_port());
         let http = json!({"addr": host, "tls": tls.unwrap_or(&json!({}))});
         let config =
             json!({"version": "0.1", "storage": {"inmemory": {}}, "http": http, "auth": auth});
         write(folder.path(), "config.yaml", &config.to_string());
-        let mut command = Command::new(debian_program("docker-registry")?);
+        let mut command = Command::new(program("docker-registry"));
         command.args(["serve", "config.yaml"]);
-        Some(Self::start(command, host, folder, service))
+        Self::start(command, host, folder, service)
     }
 
     fn start(

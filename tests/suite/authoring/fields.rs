@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::Studio;
 use crate::support::api_server::{ApiServer, User};
-use crate::support::corpus;
 use crate::support::kube::{documents, items, text};
+use crate::support::required_corpus;
 
 const CHART: &str = "stack/cluster-addon/priorities";
 
@@ -162,8 +162,9 @@ fn the_class_is_checked_too_and_a_crd_counts_for_every_addon_chart() {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn no_corpus_chart_gets_a_warning_that_the_server_does_not_give() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let (server, mut checked) = (ApiServer::start(), 0);
     for chart in fs::read_dir(corpus.join("charts")).unwrap() {
         let (chart, studio) = (chart.unwrap().path(), Studio::new());

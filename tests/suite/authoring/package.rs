@@ -3,9 +3,9 @@
 use std::fs;
 
 use super::{Studio, V1};
-use crate::support::corpus;
 use crate::support::kube::documents;
 use crate::support::real::RealRelease;
+use crate::support::required_corpus;
 use crate::support::site::STACK;
 use crate::support::stack::{Stack, prefixed, tarball};
 
@@ -280,8 +280,9 @@ fn a_single_chart_with_placeholders_gets_all_that_the_go_operator_needs() {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn the_source_of_each_real_release_packages_and_then_counts_as_unchanged() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let mirror = crate::support::github::ChartRepository::serve(corpus.join("chart-mirror"));
     for release in RealRelease::all(&corpus) {
         let studio = Studio::empty();
@@ -303,8 +304,9 @@ fn the_source_of_each_real_release_packages_and_then_counts_as_unchanged() {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn the_class_of_a_new_stack_fits_both_versions_of_the_real_cluster_api() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let studio = Studio::empty();
     studio.ok("clusterstack init stack --provider docker --name new --kubernetes-version 1.34");
     studio.ok("clusterstack package stack --output out");

@@ -127,9 +127,7 @@ fn what_oras_pushes_is_read_by_its_titles_and_a_change_is_noticed() {
 
 #[test]
 fn from_init_to_installed_addons_behind_a_password_and_a_private_authority() {
-    let Some(registry) = Registry::with_password() else {
-        return;
-    };
+    let registry = Registry::with_password();
     let (studio, site) = (Studio::packaged(), site_with(|_| {}));
     let trusting = format!(
         "{} --ca-file {}",
@@ -168,9 +166,7 @@ fn from_init_to_installed_addons_behind_a_password_and_a_private_authority() {
 
 #[test]
 fn a_registry_that_wants_tokens_gets_them_from_its_realm() {
-    let Some(registry) = Registry::with_tokens() else {
-        return;
-    };
+    let registry = Registry::with_tokens();
     let mut studio = Studio::packaged();
     studio
         .set("OCI_USERNAME", USER)

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 use super::shape::{self, Agreement};
 use super::{Request, on_all_cores};
-use crate::support::corpus;
+use crate::support::required_corpus;
 
 struct Case {
     chart: PathBuf,
@@ -23,8 +23,9 @@ struct Case {
 
 /// The first part of `make parity`.
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn the_template_command_prints_what_helm_does() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let scratch = tempfile::tempdir().unwrap();
     let mut differences = Vec::new();
     // Some public charts refuse their own defaults. No release does.

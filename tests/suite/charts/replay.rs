@@ -12,7 +12,7 @@ use clusterstack::template::{Host, Lookup};
 use serde_json::{Value as Json, json};
 
 use super::corpus::{entries, name, sample_objects};
-use crate::support::corpus;
+use crate::support::required_corpus;
 
 /// A cluster's way through the releases. Cilium moves to another parent, and then to new versions.
 const UPGRADES: [(&str, &str); 4] = [
@@ -39,8 +39,9 @@ impl Lookup for Secrets {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn cilium_keeps_its_certificates_across_renders_and_releases() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let upgrades = UPGRADES.map(|(tag, chart)| (load(&corpus, tag), chart));
     let nothing = Secrets::default();
     let (installed, first_ledger) = render(&upgrades[0], Ledger::default(), &nothing);

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use super::{CLUSTER, Desk, assert_contains, find, text_of};
-use crate::support::corpus;
 use crate::support::github::ChartRepository;
 use crate::support::kube::documents;
 use crate::support::process::scratch;
+use crate::support::required_corpus;
 
 fn desk(corpus: &Path) -> Desk {
     Desk::with_charts(
@@ -17,8 +17,9 @@ fn desk(corpus: &Path) -> Desk {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn every_release_is_valid_and_renders() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let desk = desk(&corpus);
     desk.write("cluster.yaml", CLUSTER);
     let releases: Vec<_> = fs::read_dir(corpus.join("releases")).unwrap().collect();
@@ -47,8 +48,9 @@ fn every_release_is_valid_and_renders() {
 }
 
 #[test]
-fn a6_the_misnamed_release_is_refused_with_both_names() {
-    let Some(corpus) = corpus() else { return };
+#[ignore = "needs CORPUS_DIR"]
+fn the_misnamed_release_is_refused_with_both_names() {
+    let corpus = required_corpus();
     let (desk, release) = (desk(&corpus), corpus.join("broken/openstack-scs2-1-34-v2"));
     let fault = "error: openstack-scs2-1-34-cluster-class-v2.tgz: expected this asset, \
                  but found openstack-scs2-1-33-cluster-class-v2.tgz";

@@ -68,7 +68,7 @@ fn every_fault_is_reported_at_once() {
 }
 
 #[test]
-fn c19_a_cel_syntax_error_fails_validation() {
+fn a_cel_syntax_error_fails_validation() {
     let desk = Desk::new();
     let waiting = "action: apply\n      waitForPostCondition: {conditions: '1 +'}";
     let stack = Stack::multi_stage().replace("clusteraddon.yaml", "action: apply", waiting);

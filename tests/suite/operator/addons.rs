@@ -84,7 +84,7 @@ fn addons_wait_for_the_release_the_control_plane_and_the_kubeconfig() {
 }
 
 #[test]
-fn b1_a_cluster_that_is_not_ours_is_left_alone() {
+fn a_cluster_that_is_not_ours_is_left_alone() {
     let site = Site::start();
     let stack = Stack::multi_stage();
     let foreign = [
@@ -115,7 +115,7 @@ fn b1_a_cluster_that_is_not_ours_is_left_alone() {
 }
 
 #[test]
-fn b2_a_class_in_another_namespace_is_resolved_there_and_counts_as_used() {
+fn a_class_in_another_namespace_is_resolved_there_and_counts_as_used() {
     for cluster_api in BOTH {
         let mut site = Site::prepare(Management::fresh(cluster_api));
         site.operator.remove_flag("--namespace").start();
@@ -141,7 +141,7 @@ fn b2_a_class_in_another_namespace_is_resolved_there_and_counts_as_used() {
 }
 
 #[test]
-fn b8_any_provider_control_plane_and_distribution_works_unchanged() {
+fn any_provider_control_plane_and_distribution_works_unchanged() {
     for cluster_api in BOTH {
         let site = Site::start_on(Management::shared(cluster_api));
         let group = format!("{}.example.org", site.name());

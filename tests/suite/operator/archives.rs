@@ -91,7 +91,7 @@ fn by_helm(files: &Files) -> Vec<u8> {
 }
 
 #[test]
-fn a8_a_tarball_gives_the_same_result_whatever_packed_it() {
+fn a_tarball_gives_the_same_result_whatever_packed_it() {
     type Packer = fn(&Files) -> Vec<u8>;
     let site = Site::start();
     let cases: [(_, _, Packer); 6] = [
@@ -123,7 +123,7 @@ fn a8_a_tarball_gives_the_same_result_whatever_packed_it() {
 }
 
 #[test]
-fn a9_an_entry_that_points_outside_is_refused_by_name() {
+fn an_entry_that_points_outside_is_refused_by_name() {
     let site = Site::start();
     let outside = scratch("outside");
     let absolute = outside.path().join("x").to_string_lossy().into_owned();
@@ -161,7 +161,7 @@ fn a9_an_entry_that_points_outside_is_refused_by_name() {
 }
 
 #[test]
-fn a9_a_tarball_past_a_limit_is_refused_with_the_flag_that_raises_it() {
+fn a_tarball_past_a_limit_is_refused_with_the_flag_that_raises_it() {
     let mut site = Site::start_with(|site| {
         site.operator
             .flag("--max-asset-size", "64KiB")

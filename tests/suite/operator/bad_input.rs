@@ -9,7 +9,7 @@ use crate::support::stack::{Files, Stack};
 use crate::support::status::{is_ready, is_true};
 
 #[test]
-fn a6_a_class_chart_named_for_another_kubernetes_version_is_named_with_the_expected_one() {
+fn a_class_chart_named_for_another_kubernetes_version_is_named_with_the_expected_one() {
     let site = Site::start();
     let stack = Stack::multi_stage();
     let (expected, found) = (stack.class_asset(), "demo-staged-1-33-cluster-class-v1.tgz");
@@ -22,7 +22,7 @@ fn a6_a_class_chart_named_for_another_kubernetes_version_is_named_with_the_expec
 }
 
 #[test]
-fn a7_untidy_metadata_gives_the_same_result_as_the_clean_file() {
+fn untidy_metadata_gives_the_same_result_as_the_clean_file() {
     let site = Site::start();
     let clean = String::from_utf8(Stack::multi_stage().pack()["metadata.yaml"].clone()).unwrap();
     let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
@@ -70,7 +70,7 @@ fn a7_untidy_metadata_gives_the_same_result_as_the_clean_file() {
 }
 
 #[test]
-fn a7_metadata_that_contradicts_the_tag_or_the_chart_says_where() {
+fn metadata_that_contradicts_the_tag_or_the_chart_says_where() {
     let site = Site::start();
     let change = |name, path, old, new| Stack::multi_stage().named(name).replace(path, old, new);
     for (stack, words) in [
@@ -108,7 +108,7 @@ fn a7_metadata_that_contradicts_the_tag_or_the_chart_says_where() {
 }
 
 #[test]
-fn a19_a_bad_stage_file_is_reported_with_its_line_before_any_cluster_is_touched() {
+fn a_bad_stage_file_is_reported_with_its_line_before_any_cluster_is_touched() {
     let site = Site::start();
     let change =
         |name, old, new| (Stack::multi_stage().named(name)).replace("clusteraddon.yaml", old, new);

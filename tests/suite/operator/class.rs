@@ -74,7 +74,7 @@ fn a_deleted_template_comes_back_and_nothing_else_is_written() {
 }
 
 #[test]
-fn a15_an_object_of_two_releases_stays_until_the_last_one_goes() {
+fn an_object_of_two_releases_stays_until_the_last_one_goes() {
     let site = Site::start();
     let with_image = |stack: Stack| stack.with(EXTRA, config_map("image"));
     let [v1, v2] = ["v1", "v2"].map(|version| with_image(Stack::multi_stage().version(version)));
@@ -105,7 +105,7 @@ fn a15_an_object_of_two_releases_stays_until_the_last_one_goes() {
 }
 
 #[test]
-fn a15_an_object_goes_when_both_of_its_releases_go_at_once() {
+fn an_object_goes_when_both_of_its_releases_go_at_once() {
     let site = Site::start();
     let release = |version| Stack::multi_stage().version(version);
     site.install(&release("v3"));
@@ -127,7 +127,7 @@ fn a15_an_object_goes_when_both_of_its_releases_go_at_once() {
 }
 
 #[test]
-fn a17_a_missing_api_is_named_and_work_goes_on_when_it_appears() {
+fn a_missing_api_is_named_and_work_goes_on_when_it_appears() {
     let site = Site::start();
     let api_version = format!("{}.example.org/v1alpha7", site.name());
     let image = format!("{{apiVersion: {api_version}, kind: BootImage, metadata: {{name: base}}}}");

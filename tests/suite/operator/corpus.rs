@@ -6,9 +6,9 @@ use super::life::pass;
 use super::{CLASS, NONE, decoded, force_addon_pass, reason};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
-use crate::support::corpus;
 use crate::support::kube::{items, text};
 use crate::support::real::RealRelease;
+use crate::support::required_corpus;
 use crate::support::site::{ADDON, RELEASE, STACK, Site};
 use crate::support::status::is_true;
 
@@ -48,7 +48,7 @@ fn install(release: &RealRelease, workload: &ApiServer) -> (Site, Cluster, Value
 
 /// The releases are split over two tests only so that they run side by side.
 fn install_every_other(first: usize) {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let mut releases = RealRelease::all(&corpus);
     releases.retain(|release| release.tag != OUTDATED);
     assert!(releases.len() > first);
@@ -65,18 +65,21 @@ fn install_every_other(first: usize) {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn every_even_release_installs_its_addons_and_then_leaves_them_alone() {
     install_every_other(0);
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn every_odd_release_installs_its_addons_and_then_leaves_them_alone() {
     install_every_other(1);
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn the_outdated_release_names_the_api_that_it_lacks() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let site = subscribe(&RealRelease::read(&corpus, format!("releases/{OUTDATED}")));
     let words = [
         "infrastructure.cluster.x-k8s.io/v1alpha7",
@@ -90,8 +93,9 @@ fn the_outdated_release_names_the_api_that_it_lacks() {
 }
 
 #[test]
-fn a6_the_broken_release_names_the_expected_and_the_found_asset() {
-    let Some(corpus) = corpus() else { return };
+#[ignore = "needs CORPUS_DIR"]
+fn the_broken_release_names_the_expected_and_the_found_asset() {
+    let corpus = required_corpus();
     let release = RealRelease::read(&corpus, "broken/openstack-scs2-1-34-v2");
     let words = [
         "openstack-scs2-1-34-cluster-class-v2.tgz",
@@ -101,8 +105,9 @@ fn a6_the_broken_release_names_the_expected_and_the_found_asset() {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn ciliums_ca_and_certificates_outlast_a_second_pass_and_a_restart() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let server = ApiServer::audited();
     let workload = server.kube("kube-system");
     let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::corpus;
 use crate::support::kube::{Kube, Refusal, items, text};
 use crate::support::management::{ClusterApi, Management, crds_in, our_crds};
+use crate::support::required_corpus;
 use crate::support::site::{ADDON, STACK, cluster_stack};
 use crate::support::stack::Stack;
 
@@ -120,8 +120,9 @@ fn a_cluster_addon_refers_to_one_cluster_for_good() {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn ours_are_supersets_of_the_go_operators() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let ours = our_crds();
     let theirs = crds_in(&corpus.join("crds/cluster-stack-operator"));
     assert_eq!(theirs.len(), 3);

@@ -13,7 +13,7 @@ const API_VERSION: &str = "infrastructure.clusterstack.x-k8s.io/v1alpha1";
 const KIND: &str = "DemoImageRelease";
 
 #[test]
-fn c16_the_class_waits_for_the_provider_object_and_stays_when_that_fails() {
+fn the_class_waits_for_the_provider_object_and_stays_when_that_fails() {
     let (site, stack) = (Site::start(), Stack::multi_stage());
     let (kube, tag) = (&site.kube, stack.tag());
     site.publish(&stack);

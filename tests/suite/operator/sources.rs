@@ -45,7 +45,7 @@ fn statuses(requests: &[Request]) -> Vec<u16> {
 }
 
 #[test]
-fn a3_fifty_stacks_share_one_listing_and_ask_again_with_its_etag() {
+fn fifty_stacks_share_one_listing_and_ask_again_with_its_etag() {
     let site = Site::start();
     let names: Vec<_> = (0..50).map(|number| format!("s{number}")).collect();
     for name in &names {
@@ -68,7 +68,7 @@ fn a3_fifty_stacks_share_one_listing_and_ask_again_with_its_etag() {
 }
 
 #[test]
-fn a3_a_rate_limit_stops_all_requests_and_says_whether_a_token_was_used() {
+fn a_rate_limit_stops_all_requests_and_says_whether_a_token_was_used() {
     let site = Site::start();
     let hour = Duration::from_hours(1);
     site.repository.allow(SECRET);
@@ -99,7 +99,7 @@ fn a3_a_rate_limit_stops_all_requests_and_says_whether_a_token_was_used() {
 }
 
 #[test]
-fn a3_work_goes_on_by_itself_after_the_reset() {
+fn work_goes_on_by_itself_after_the_reset() {
     let site = Site::start();
     let stack = Stack::multi_stage();
     site.publish(&stack);
@@ -115,7 +115,7 @@ fn a3_work_goes_on_by_itself_after_the_reset() {
 }
 
 #[test]
-fn a4_a_404_names_both_causes_and_the_nearest_tags() {
+fn a_404_names_both_causes_and_the_nearest_tags() {
     let site = Site::start();
     let [v2, v3, v4] = ["v2", "v3", "v4"].map(|version| Stack::multi_stage().version(version));
     site.publish(&v2);
@@ -135,7 +135,7 @@ fn a4_a_404_names_both_causes_and_the_nearest_tags() {
 }
 
 #[test]
-fn a5_a_spoilt_download_is_refused_never_cached_and_tried_again() {
+fn a_spoilt_download_is_refused_never_cached_and_tried_again() {
     let site = Site::start();
     let cases = [
         (Fault::Cut, "cut", "download"),
@@ -173,7 +173,7 @@ fn a5_a_spoilt_download_is_refused_never_cached_and_tried_again() {
 }
 
 #[test]
-fn a10_a_tag_uploaded_again_keeps_its_pinned_content_until_the_annotation() {
+fn a_tag_uploaded_again_keeps_its_pinned_content_until_the_annotation() {
     let mut site = Site::start();
     let stack = Stack::multi_stage();
     site.install(&stack);
@@ -208,7 +208,7 @@ fn a10_a_tag_uploaded_again_keeps_its_pinned_content_until_the_annotation() {
 }
 
 #[test]
-fn a10_a_withdrawn_tag_keeps_serving_and_stalls_only_when_the_cache_is_lost_too() {
+fn a_withdrawn_tag_keeps_serving_and_stalls_only_when_the_cache_is_lost_too() {
     let mut site = Site::start();
     let stack = Stack::multi_stage();
     site.install(&stack);
@@ -228,7 +228,7 @@ fn a10_a_withdrawn_tag_keeps_serving_and_stalls_only_when_the_cache_is_lost_too(
 }
 
 #[test]
-fn a13_a_token_may_end_in_a_newline_and_be_rotated() {
+fn a_token_may_end_in_a_newline_and_be_rotated() {
     let site = Site::start();
     let (old, new) = (format!("{SECRET}-old"), format!("{SECRET}-new"));
     site.repository.make_private();
@@ -262,7 +262,7 @@ fn a_missing_token_secret_is_named_and_awaited() {
 }
 
 #[test]
-fn a14_cached_releases_serve_new_and_old_clusters_while_the_source_is_down() {
+fn cached_releases_serve_new_and_old_clusters_while_the_source_is_down() {
     let mut site = Site::start();
     let stack = Stack::multi_stage();
     let old = provision_ready(&site, &stack);
@@ -282,7 +282,7 @@ fn a14_cached_releases_serve_new_and_old_clusters_while_the_source_is_down() {
 }
 
 #[test]
-fn a18_a_public_repository_needs_no_token_even_through_redirects() {
+fn a_public_repository_needs_no_token_even_through_redirects() {
     let site = Site::start();
     let stack = Stack::single_chart()
         .with("node-images.yaml", "not ours")

@@ -29,7 +29,7 @@ fn wait_usable(site: &Site, stack: &Stack, versions: &str) -> Value {
 }
 
 #[test]
-fn a1_the_newest_is_found_among_many_and_is_neither_draft_nor_prerelease() {
+fn the_newest_is_found_among_many_and_is_neither_draft_nor_prerelease() {
     let site = Site::start();
     let release = |version| Stack::multi_stage().version(version);
     site.publish(&release("v9"));
@@ -58,7 +58,7 @@ fn a1_the_newest_is_found_among_many_and_is_neither_draft_nor_prerelease() {
 }
 
 #[test]
-fn a2_stray_tags_are_skipped_quietly() {
+fn stray_tags_are_skipped_quietly() {
     let site = Site::start();
     let stack = Stack::multi_stage();
     site.publish(&stack);
@@ -90,7 +90,7 @@ fn a2_stray_tags_are_skipped_quietly() {
 }
 
 #[test]
-fn a11_status_shows_the_exact_class_name_of_a_hash_version() {
+fn status_shows_the_exact_class_name_of_a_hash_version() {
     let site = Site::start();
     let stack = Stack::multi_stage().version("v0-sha.abc1234");
     let class = "demo-staged-1-34-v0-sha.abc1234";
@@ -118,7 +118,7 @@ fn a_tag_that_keeps_its_dot_and_names_with_dashes_are_found() {
 }
 
 #[test]
-fn a12_a_version_that_was_never_found_goes_without_the_source() {
+fn a_version_that_was_never_found_goes_without_the_source() {
     let site = Site::start();
     let stack = Stack::multi_stage();
     site.install(&stack);
@@ -133,7 +133,7 @@ fn a12_a_version_that_was_never_found_goes_without_the_source() {
 }
 
 #[test]
-fn a16_the_first_stack_keeps_a_release_name_that_a_second_one_claims() {
+fn the_first_stack_keeps_a_release_name_that_a_second_one_claims() {
     let site = Site::start();
     let stack = Stack::multi_stage();
     site.install(&stack);
@@ -154,7 +154,7 @@ fn a16_the_first_stack_keeps_a_release_name_that_a_second_one_claims() {
 }
 
 #[test]
-fn a20_without_a_provider_ref_there_is_no_provider_step() {
+fn without_a_provider_ref_there_is_no_provider_step() {
     let site = Site::start();
     let stack = Stack::single_chart();
     let release = site.install(&stack);

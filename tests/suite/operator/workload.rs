@@ -19,7 +19,7 @@ fn network_with(template: impl Into<Vec<u8>>) -> Stack {
 }
 
 #[test]
-fn b3_an_api_service_without_a_backend_stops_nothing_else() {
+fn an_api_service_without_a_backend_stops_nothing_else() {
     let server = ApiServer::start();
     let kube = server.kube("kube-system");
     let api_service = |group: &str| {
@@ -61,7 +61,7 @@ fn b3_an_api_service_without_a_backend_stops_nothing_else() {
 }
 
 #[test]
-fn b4_identity_is_group_kind_namespace_by_scope_and_name() {
+fn identity_is_group_kind_namespace_by_scope_and_name() {
     let site = Site::start();
     let name = site.name();
     let stack = network_with(format!(
@@ -98,7 +98,7 @@ items:
 }
 
 #[test]
-fn b5_a_crd_is_served_before_its_objects_in_the_same_chart_or_the_next() {
+fn a_crd_is_served_before_its_objects_in_the_same_chart_or_the_next() {
     let site = Site::start();
     let group = format!("{}.example.org", site.name());
     let crd = |kind| any_fields_crd(&group, "v1", kind).to_string();
@@ -124,7 +124,7 @@ fn b5_a_crd_is_served_before_its_objects_in_the_same_chart_or_the_next() {
 }
 
 #[test]
-fn b6_capabilities_and_lookup_answer_from_the_workload_cluster() {
+fn capabilities_and_lookup_answer_from_the_workload_cluster() {
     let site = Site::start();
     let name = site.name();
     let settings = |value| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"from": value}});
@@ -161,7 +161,7 @@ fn b6_capabilities_and_lookup_answer_from_the_workload_cluster() {
 }
 
 #[test]
-fn b7_charts_are_applied_in_order_and_none_waits_for_a_pod() {
+fn charts_are_applied_in_order_and_none_waits_for_a_pod() {
     let site = Site::start();
     let order = ["cni", "metrics-server", "csi", "ccm"];
     let steps = order.map(|name| json!({"name": name, "action": "apply"}));
@@ -197,7 +197,7 @@ fn b7_charts_are_applied_in_order_and_none_waits_for_a_pod() {
 }
 
 #[test]
-fn b9_a_chart_whose_kube_version_excludes_the_cluster_is_not_applied() {
+fn a_chart_whose_kube_version_excludes_the_cluster_is_not_applied() {
     let site = Site::start();
     let chart = "cluster-addon/storage/Chart.yaml";
     let stack = Stack::multi_stage().replace(chart, "name:", "kubeVersion: '<1.34.5'\nname:");
@@ -214,7 +214,7 @@ fn b9_a_chart_whose_kube_version_excludes_the_cluster_is_not_applied() {
 }
 
 #[test]
-fn b10_one_rejected_object_is_listed_and_the_rest_of_its_chart_is_applied() {
+fn one_rejected_object_is_listed_and_the_rest_of_its_chart_is_applied() {
     let site = Site::start();
     let rejected = format!("{}-bad", site.name());
     let stack = network_with(config_map(&rejected) + "data: {'not a key': x}");

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::support::corpus;
 use crate::support::github::ChartRepository;
+use crate::support::required_corpus;
 use crate::support::stack::tarball;
 
 /// A chart repository with versions of the chart `dns`, and an index in JSON.
@@ -196,8 +196,9 @@ async fn listing_a_cached_digest_gives_another_repository_nothing() {
 }
 
 #[tokio::test]
+#[ignore = "needs CORPUS_DIR"]
 async fn every_corpus_release_is_fetched_with_its_dependencies() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let mirror = ChartRepository::serve(corpus.join("chart-mirror"));
     let flag = format!("*={}", mirror.url());
     let fixture = Fixture::with(|settings| settings.mirrors = vec![flag.parse().unwrap()]);
@@ -215,8 +216,9 @@ async fn every_corpus_release_is_fetched_with_its_dependencies() {
 }
 
 #[tokio::test]
+#[ignore = "needs CORPUS_DIR"]
 async fn a_large_real_index_is_searched() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let charts = Charts::with(&[]);
     charts.write(
         "index.yaml",

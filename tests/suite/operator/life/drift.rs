@@ -47,7 +47,7 @@ fn check(life: &Life) {
 }
 
 #[test]
-fn c8_an_edit_and_a_deletion_are_repaired_with_an_event() {
+fn an_edit_and_a_deletion_are_repaired_with_an_event() {
     let life = watched();
     set_image(&life, "DaemonSet", "agent");
     life.kube
@@ -72,7 +72,7 @@ fn c8_an_edit_and_a_deletion_are_repaired_with_an_event() {
 }
 
 #[test]
-fn c8_nothing_is_written_for_fields_of_others_and_finished_jobs_nor_after_a_restart() {
+fn nothing_is_written_for_fields_of_others_and_finished_jobs_nor_after_a_restart() {
     let mut life = watched();
     end_job(&life.kube, "setup", true);
     life.kube.delete("Job", "setup");

@@ -17,7 +17,7 @@ fn key() -> String {
 }
 
 #[test]
-fn c12_c13_c20_a_workload_cluster_may_go_away_come_back_and_be_replaced() {
+fn a_workload_cluster_may_go_away_come_back_and_be_replaced() {
     let server = ApiServer::start();
     let mut life = Life::on(&server, Site::start());
     let flag = "{objects: [{key: flag, apiVersion: v1, kind: ConfigMap, name: flag, namespace: HOME}], conditions: has(flag.metadata)}";
@@ -83,7 +83,7 @@ fn exported(mut object: Value) -> Value {
 }
 
 #[test]
-fn c14_a_paused_cluster_gets_no_write_and_a_moved_one_no_new_install() {
+fn a_paused_cluster_gets_no_write_and_a_moved_one_no_new_install() {
     let mut life = Life::new();
     let hook = job("setup", "a", "helm.sh/hook: post-install");
     let v1 = life.plain("v1", &[("cni", &[&key(), &hook, &map("agent", "1")])]);
@@ -142,7 +142,7 @@ fn c14_a_paused_cluster_gets_no_write_and_a_moved_one_no_new_install() {
 }
 
 #[test]
-fn c18_a_status_that_could_not_be_written_is_put_right() {
+fn a_status_that_could_not_be_written_is_put_right() {
     let mut life = Life::new();
     let v1 = life.plain("v1", &[("cni", &[&map("agent", "1")])]);
     let (kube, name) = (life.site.kube.clone(), life.site.name().to_owned());

@@ -1,4 +1,4 @@
-//! Row C11: Helm hooks.
+//! Helm hooks.
 
 use serde_json::json;
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::{edit_state, settled};
 use crate::operator::decoded;
 use crate::support::api_server::ApiServer;
-use crate::support::corpus;
 use crate::support::kube::{items, text};
 use crate::support::real::RealRelease;
+use crate::support::required_corpus;
 use crate::support::site::{ADDON, RELEASE};
 
 const PATH: [&str; 4] = ["1-30-v1", "1-30-v3", "1-31-v2", "1-32-v2"];
@@ -74,9 +74,9 @@ fn comparable(name: &str, object: &Value) -> Value {
 }
 
 #[test]
-fn c7_each_step_of_the_real_path_ends_as_a_fresh_install_does_and_certificates_last_until_renewed()
-{
-    let Some(corpus) = corpus() else { return };
+#[ignore = "needs CORPUS_DIR"]
+fn each_step_of_the_real_path_ends_as_a_fresh_install_does_and_certificates_last_until_renewed() {
+    let corpus = required_corpus();
     let releases =
         PATH.map(|step| RealRelease::read(&corpus, format!("releases/openstack-scs-{step}")));
     let mut site = releases[0].site();

@@ -1,4 +1,4 @@
-//! Row C15: Cluster API's Runtime SDK hooks.
+//! Cluster API's Runtime SDK hooks.
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ fn blocks(endpoint: &TlsEndpoint, handler: &str, cluster: &Value) -> Option<Stri
 }
 
 #[test]
-fn c15_before_cluster_upgrade_is_answered_from_what_is_stored() {
+fn before_cluster_upgrade_is_answered_from_what_is_stored() {
     let (mut life, endpoint) = start();
     let flag = "{objects: [{key: flag, apiVersion: v1, kind: ConfigMap, name: flag, namespace: HOME}], conditions: has(flag.metadata)}";
     let stages = format!(
@@ -83,7 +83,7 @@ fn c15_before_cluster_upgrade_is_answered_from_what_is_stored() {
 }
 
 #[test]
-fn b1_discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate_is_reloaded() {
+fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate_is_reloaded() {
     let (life, mut endpoint) = start();
     let discover = |endpoint: &TlsEndpoint| endpoint.post(&format!("/{API}/discovery"), &json!({}));
     let found = discover(&endpoint).unwrap();

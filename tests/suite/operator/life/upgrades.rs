@@ -8,7 +8,7 @@ use crate::support::management::{any_fields_crd, shared_workload};
 use crate::support::status::is_true;
 
 #[test]
-fn c2_what_a_release_drops_is_pruned_forward_and_back() {
+fn what_a_release_drops_is_pruned_forward_and_back() {
     let mut life = Life::new();
     let account = core("ServiceAccount", "agent", "");
     let v1 = life.plain(
@@ -33,7 +33,7 @@ fn c2_what_a_release_drops_is_pruned_forward_and_back() {
 }
 
 #[test]
-fn c3_nothing_is_pruned_after_a_failure_or_an_empty_render() {
+fn nothing_is_pruned_after_a_failure_or_an_empty_render() {
     let mut life = Life::new();
     let v1 = life.plain(
         "v1",
@@ -68,7 +68,7 @@ fn c3_nothing_is_pruned_after_a_failure_or_an_empty_render() {
 }
 
 #[test]
-fn c4_protected_objects_and_those_of_others_are_never_pruned() {
+fn protected_objects_and_those_of_others_are_never_pruned() {
     let mut life = Life::new();
     let name = life.site.name().to_owned();
     let crd = any_fields_crd(&format!("{name}.example.org"), "v1", "Keepsake");
@@ -131,7 +131,7 @@ fn c4_protected_objects_and_those_of_others_are_never_pruned() {
 }
 
 #[test]
-fn c5_an_object_that_moves_to_another_chart_form_or_api_version_stays_the_same_object() {
+fn an_object_that_moves_to_another_chart_form_or_api_version_stays_the_same_object() {
     let mut life = Life::new();
     let scaler = |version: &str| {
         let spec = "spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web} }";
@@ -190,7 +190,7 @@ fn c5_an_object_that_moves_to_another_chart_form_or_api_version_stays_the_same_o
 }
 
 #[test]
-fn c6_the_stages_run_around_the_control_planes_upgrade_and_the_other_charts_follow() {
+fn the_stages_run_around_the_control_planes_upgrade_and_the_other_charts_follow() {
     let mut life = Life::new();
     let stages = "AfterControlPlaneInitialized: [{name: a, action: apply}, {name: b, action: apply}, {name: c, action: apply}],
         BeforeClusterUpgrade: [{name: a, action: apply}], AfterClusterUpgrade: [{name: b, action: apply}]";
@@ -228,7 +228,7 @@ fn c6_the_stages_run_around_the_control_planes_upgrade_and_the_other_charts_foll
 }
 
 #[test]
-fn c10_an_immutable_change_stalls_until_recreating_is_allowed() {
+fn an_immutable_change_stalls_until_recreating_is_allowed() {
     let mut life = Life::new();
     let release = |life: &mut Life, version: &str, image: &str| {
         let objects = [
@@ -264,7 +264,7 @@ fn c10_an_immutable_change_stalls_until_recreating_is_allowed() {
 }
 
 #[test]
-fn c17_addons_render_for_a_newer_patch_version() {
+fn addons_render_for_a_newer_patch_version() {
     let mut life = Life::new();
     let v1 = life.plain(
         "v1",

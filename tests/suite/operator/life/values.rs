@@ -22,7 +22,7 @@ fn from(kind: &str, name: &str) -> Value {
 }
 
 #[test]
-fn c9_each_layer_outranks_the_one_before_and_any_change_is_applied() {
+fn each_layer_outranks_the_one_before_and_any_change_is_applied() {
     let mut life = Life::new();
     let all =
         "{{ .Values.pods }} {{ .Values.region }} {{ .Values.a }} {{ .Values.b }} {{ .Values.c }}";
@@ -120,7 +120,7 @@ fn what_is_suspended_is_left_alone_until_it_is_resumed() {
 }
 
 #[test]
-fn c7_a_certificate_that_a_chart_reads_back_is_renewed_too() {
+fn a_certificate_that_a_chart_reads_back_is_renewed_too() {
     let mut life = Life::new();
     let mut old = rcgen::CertificateParams::new(["agent".to_owned()]).unwrap();
     (old.not_before, old.not_after) = (

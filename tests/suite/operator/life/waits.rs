@@ -20,7 +20,7 @@ fn run_agents(life: &Life, ready: u32) {
 }
 
 #[test]
-fn b7_c19_a_step_waits_for_its_own_condition_and_says_what_it_lacks() {
+fn a_step_waits_for_its_own_condition_and_says_what_it_lacks() {
     let mut life = Life::new();
     let stages = format!(
         "AfterControlPlaneInitialized: [
@@ -70,7 +70,7 @@ fn b7_c19_a_step_waits_for_its_own_condition_and_says_what_it_lacks() {
 }
 
 #[test]
-fn c1_a_fixed_release_replaces_one_that_waits_for_ever() {
+fn a_fixed_release_replaces_one_that_waits_for_ever() {
     let mut life = Life::new();
     let stuck = |stage: &str| {
         format!(

@@ -11,7 +11,7 @@ use crate::support::stack::Stack;
 use crate::support::wait::eventually;
 
 #[test]
-fn b1_c17_admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone() {
+fn admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone() {
     let (installation, endpoint) = (Installation::shared(), TlsEndpoint::new());
     let (mut site, stack) = (installation.site(), Stack::multi_stage());
     site.operator

@@ -9,7 +9,7 @@ use regex::Regex;
 use crate::support::installation::Installation;
 use crate::support::kube::{documents, items, text};
 use crate::support::real::RealRelease;
-use crate::support::{corpus, debian_program, package_dir, program};
+use crate::support::{package_dir, program, required_corpus};
 
 fn run(program: PathBuf, arguments: &str) -> String {
     let mut command = Command::new(program);
@@ -91,8 +91,9 @@ fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn the_default_role_may_write_what_real_classes_hold() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let shipped = documents(&read("deploy/install.yaml"));
     let rules: Vec<_> = shipped
         .iter()
@@ -128,9 +129,10 @@ fn actionlint_accepts_the_workflow_and_promtool_the_alerts() {
             program("shellcheck").display()
         ),
     );
-    if let Some(promtool) = debian_program("promtool") {
-        run(promtool, "test rules deploy/monitoring/alerts.test.yaml");
-    }
+    run(
+        program("promtool"),
+        "test rules deploy/monitoring/alerts.test.yaml",
+    );
 }
 
 /// Every metric and label that the dashboard and the alerts use must be in this scrape.

@@ -9,12 +9,12 @@ use crate::operator::life::{Life, core, job, map, settled, workload};
 use crate::operator::{CLASS, decoded};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
-use crate::support::corpus;
 use crate::support::installation::{Installation, shell};
 use crate::support::kube::{documents, items, text};
 use crate::support::management::shared_workload;
 use crate::support::process::scratch;
 use crate::support::real::RealRelease;
+use crate::support::required_corpus;
 use crate::support::site::{ADDON, RELEASE, Site};
 use crate::support::stack::Stack;
 
@@ -207,8 +207,9 @@ fn a_class_of_the_go_operator_is_taken_over_and_goes_with_its_release() {
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn a_real_cluster_is_taken_over_without_a_new_pod_or_key() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
     let (mut site, server) = (release.site(), ApiServer::start());
     let cluster = release.cluster(&site);
