@@ -112,7 +112,7 @@ impl Fetcher {
             &keys,
             &source.backend.id_with_credentials(),
         ]);
-        self.fetching.join(key, work).await
+        self.fetching.run(key, work).await
     }
 
     /// The release that `assets` make, loaded once for all who bring the same ones.
@@ -131,7 +131,7 @@ impl Fetcher {
             return Ok(fetched);
         }
         let key = Digest::key(&[&content_key(name, expected), &[pins.is_some().into()]]);
-        (self.loading.join(key, self.load(name, assets, pins))).await
+        (self.loading.run(key, self.load(name, assets, pins))).await
     }
 
     async fn load(

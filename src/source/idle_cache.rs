@@ -1,4 +1,8 @@
-//! A bounded map in memory that forgets what goes unused.
+//! A bounded map in memory that drops the values that go unused.
+//!
+//! An idle operator has to free them without any further call. `quick_cache` has no expiry, and
+//! `moka` expires entries only during a call, so either would still need the timer below. `moka`
+//! also reads a clock that tokio's tests cannot pause.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};

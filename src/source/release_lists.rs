@@ -36,7 +36,7 @@ impl ReleaseLists {
         &self,
         key: Digest,
         max_age: Duration,
-        read: impl Future<Output = Result<Vec<Listed>, Error>>,
+        read: impl Future<Output = Result<Vec<Listed>, Error>> + Send,
     ) -> Result<ReleaseList, Error> {
         if let Some((at, list)) = self.kept.get(key)
             && at.elapsed() < max_age
@@ -58,6 +58,6 @@ impl ReleaseLists {
                 .insert(key, (Instant::now(), list.clone()), weight);
             Ok(list)
         };
-        self.reading.join(key, refresh).await
+        self.reading.run(key, refresh).await
     }
 }

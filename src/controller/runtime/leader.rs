@@ -2,6 +2,9 @@
 //!
 //! Only this process's clock is used, so nodes may disagree about the time. A candidate takes
 //! over when it has seen no renewal for the Lease's duration, and a leader gives up sooner than that.
+//!
+//! `kube-lease-manager` compares the holder's `renewTime` with the local clock, so a node whose
+//! clock runs ahead would take a Lease that is still held. `kube-leader-election` needs kube 4.
 
 use std::time::Duration;
 

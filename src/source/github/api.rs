@@ -1,18 +1,23 @@
 //! Requests to GitHub's REST API: shared, conditional and within the rate limits.
 //!
-//! octocrab authenticates them. Its transport is ours, because its own follows
-//! redirects by other rules, reads bodies without a bound, caches by URL alone
-//! and sleeps through a rate limit.
+//! octocrab authenticates reads and obtains the tokens of Apps. Its transport is ours, because its
+//! own follows redirects by other rules, reads bodies without a bound, caches by URL alone and
+//! sleeps through a rate limit.
+//!
+//! Its `Page` is not used. That builds a JSON tree of the whole answer, many times the answer's
+//! size, and it prints a `Link` relation that it does not know to stderr instead of following it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use ::http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH};
+use ::http::request::Parts;
 use ::http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
-use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
+use octocrab::models::InstallationToken;
+use octocrab::{AuthState, FromResponse, OctoBody, Octocrab, OctocrabBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,6 +26,7 @@ use url::{Position, Url};
 use super::quota::Quota;
 use super::tokens::Tokens;
 use crate::limits::Size;
+use crate::source::credentials::App;
 use crate::source::digest::Digest;
 use crate::source::http::{self, Body, Call, Http};
 use crate::source::idle_cache::IdleCache;
@@ -32,6 +38,7 @@ const BINARY: HeaderValue = HeaderValue::from_static("application/octet-stream")
 const API_VERSION: HeaderValue = HeaderValue::from_static("2022-11-28");
 /// A page of 100 releases, each with long notes and dozens of assets, fits.
 const ANSWER_BYTES: u64 = 32 << 20;
+const TOKEN_BYTES: u64 = 256 << 10;
 const REFUSAL_BYTES: u64 = 64 << 10;
 const ETAGS_BYTES: usize = 4 << 20;
 const QUOTAS: usize = 4096;
@@ -119,7 +126,7 @@ impl Api {
         T: Serialize + DeserializeOwned,
     {
         let key = self.answer_key::<T>(url);
-        let asked = self.0.shared.asking.join(key, self.ask::<T>(url, key));
+        let asked = self.0.shared.asking.run(key, self.ask::<T>(url, key));
         let Some(answer) = asked.await? else {
             return Ok(None);
         };
@@ -177,30 +184,34 @@ impl Api {
         let Some(app) = self.0.credentials.app() else {
             return Ok(self.0.credentials.token().cloned());
         };
-        let request = async {
-            let url = http::below(
-                self.base(),
-                &[
-                    "app",
-                    "installations",
-                    &app.installation.to_string(),
-                    "access_tokens",
-                ],
-            );
-            let jwt = http::authorization("Bearer", &app.jwt(Timestamp::now())?)?;
-            let headers = HeaderMap::from_iter([(ACCEPT, JSON), (AUTHORIZATION, jwt)]);
-            self.send(Call {
-                method: Method::POST,
-                ..self.request(url, headers)
-            })
-            .await
-        };
-        self.0
-            .shared
-            .app_tokens
-            .current(self.account(), request)
-            .await
-            .map(Some)
+        let tokens = &self.0.shared.app_tokens;
+        let token = tokens.current(self.account(), self.create_token(app));
+        token.await.map(Some)
+    }
+
+    /// Trades a JWT of the App for a token of its installation.
+    async fn create_token(&self, app: &App) -> Result<InstallationToken, Error> {
+        let installation = app.installation.to_string();
+        let path = ["app", "installations", &installation, "access_tokens"];
+        let url = http::below(self.base(), &path);
+        let jwt = app.jwt(Timestamp::now())?;
+        let octocrab = self.octocrab(url.clone(), Some(jwt), TOKEN_BYTES);
+        let sent = octocrab._post(url.path(), None::<&()>).await;
+        let response = sent.map_err(|error| transport_error(&url, error))?;
+        match response.status() {
+            status if status.is_success() => InstallationToken::from_response(response)
+                .await
+                .map_err(|_| http::bad_answer(&url, "does not answer with the expected JSON")),
+            status if status.is_client_error() => Err(Error::Denied {
+                url: http::shown(&url),
+                status,
+                auth: Auth::App,
+            }),
+            status => Err(Error::Status {
+                url: http::shown(&url),
+                status,
+            }),
+        }
     }
 
     /// Identifies the account that this API sees.
@@ -225,8 +236,7 @@ impl Api {
         T: Serialize + DeserializeOwned,
     {
         let known = self.0.shared.answers.get(key);
-        let mut headers = HeaderMap::from_iter([(ACCEPT, JSON)]);
-        headers.insert("x-github-api-version", API_VERSION);
+        let mut headers = HeaderMap::new();
         if let Some(etag) = known.as_ref().and_then(|answer| answer.etag.clone()) {
             headers.insert(IF_NONE_MATCH, etag);
         }
@@ -236,10 +246,15 @@ impl Api {
         } else {
             url.as_str()
         };
-        let octocrab = self.octocrab(url.clone(), self.token().await?);
+        let octocrab = self.octocrab(url.clone(), self.token().await?, ANSWER_BYTES);
         let sent = octocrab._get_with_headers(route, Some(headers)).await;
-        let (head, body) = sent.map_err(|error| ours(url, error))?.into_parts();
-        let body = body.collect().await.map_err(|error| ours(url, error))?;
+        let (head, body) = sent
+            .map_err(|error| transport_error(url, error))?
+            .into_parts();
+        let body = body
+            .collect()
+            .await
+            .map_err(|error| transport_error(url, error))?;
         match head.status {
             StatusCode::OK => {}
             StatusCode::NOT_MODIFIED if known.is_some() => return Ok(known),
@@ -265,12 +280,12 @@ impl Api {
         Ok(Some(answer))
     }
 
-    /// A client whose request goes to `url`.
-    fn octocrab(&self, url: Url, token: Option<SecretString>) -> Octocrab {
+    /// A client whose request goes to `url`, and whose answer may have `limit` bytes.
+    fn octocrab(&self, url: Url, token: Option<SecretString>, limit: u64) -> Octocrab {
         let api = self.clone();
         let transport = tower::service_fn(move |request: Request<OctoBody>| {
             api.clone()
-                .exchange(url.clone(), request.into_parts().0.headers)
+                .exchange(url.clone(), request.into_parts().0, limit)
         });
         let auth = match token {
             Some(token) => AuthState::AccessToken { token },
@@ -281,14 +296,25 @@ impl Api {
         octocrab
     }
 
-    async fn exchange(self, url: Url, headers: HeaderMap) -> Result<Response<Full<Bytes>>, Error> {
-        let answer = self.send(self.request(url, headers)).await?;
+    async fn exchange(
+        self,
+        url: Url,
+        mut head: Parts,
+        limit: u64,
+    ) -> Result<Response<Full<Bytes>>, Error> {
+        head.headers.insert(ACCEPT, JSON);
+        head.headers.insert("x-github-api-version", API_VERSION);
+        let call = Call {
+            method: head.method,
+            ..self.request(url, head.headers)
+        };
+        let answer = self.send(call).await?;
         let mut response = Response::new(Full::default());
         *response.status_mut() = answer.status();
         response.headers_mut().clone_from(answer.headers());
-        let cause = format!("answers with more than {}", Size(ANSWER_BYTES));
+        let cause = format!("answers with more than {}", Size(limit));
         let excess = http::bad_answer(&answer.url, cause);
-        *response.body_mut() = answer.body(ANSWER_BYTES, excess).await?.into();
+        *response.body_mut() = answer.body(limit, excess).await?.into();
         Ok(response)
     }
 
@@ -355,7 +381,7 @@ fn parse<T: DeserializeOwned>(url: &Url, json: &[u8]) -> Result<T, Error> {
 }
 
 /// The error of our transport, from inside octocrab's.
-fn ours(url: &Url, error: octocrab::Error) -> Error {
+fn transport_error(url: &Url, error: octocrab::Error) -> Error {
     if let octocrab::Error::Service { source, .. } = error
         && let Ok(error) = source.downcast()
     {

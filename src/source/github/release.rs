@@ -1,4 +1,7 @@
 //! One GitHub release, and the two ways to download its assets.
+//!
+//! octocrab's `Release` and `Asset` cannot read Gitea's answers: they require an asset's `url`
+//! and `state`, which Gitea leaves out.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};

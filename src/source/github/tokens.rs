@@ -1,17 +1,18 @@
 //! The installation tokens of GitHub Apps.
+//!
+//! octocrab's own token cache serves one client, and lets concurrent requests each ask for a token.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
+use octocrab::models::InstallationToken;
 use secrecy::SecretString;
-use serde::Deserialize;
 use tokio::time::Instant;
 
+use crate::source::Error;
 use crate::source::digest::Digest;
-use crate::source::http::Response;
 use crate::source::idle_cache::IdleCache;
 use crate::source::single_flight::SingleFlight;
-use crate::source::{Auth, Error};
 
 const TOKEN_LIFE: Duration = Duration::from_hours(1);
 
@@ -19,12 +20,6 @@ const TOKEN_LIFE: Duration = Duration::from_hours(1);
 pub(super) struct Tokens {
     kept: IdleCache<(Instant, SecretString)>,
     asking: SingleFlight<Result<SecretString, Error>>,
-}
-
-#[derive(Deserialize)]
-struct Issued {
-    token: String,
-    expires_at: Option<Timestamp>,
 }
 
 impl Default for Tokens {
@@ -41,7 +36,7 @@ impl Tokens {
     pub async fn current(
         &self,
         account: Digest,
-        request: impl Future<Output = Result<Response, Error>>,
+        request: impl Future<Output = Result<InstallationToken, Error>> + Send,
     ) -> Result<SecretString, Error> {
         if let Some((_, token)) = self
             .kept
@@ -51,19 +46,9 @@ impl Tokens {
             return Ok(token);
         }
         let renew = async {
-            let response = request.await?;
-            let (url, status) = (crate::source::http::shown(&response.url), response.status());
-            if status.is_client_error() {
-                return Err(Error::Denied {
-                    url,
-                    status,
-                    auth: Auth::App,
-                });
-            } else if !status.is_success() {
-                return Err(Error::Status { url, status });
-            }
-            let issued: Issued = response.json(1 << 20).await?;
-            let life = issued.expires_at.map(|end| {
+            let issued = request.await?;
+            let end = issued.expires_at.and_then(|end| end.parse().ok());
+            let life = end.map(|end| {
                 Timestamp::now()
                     .duration_until(end)
                     .try_into()
@@ -74,7 +59,7 @@ impl Tokens {
             self.kept.insert(account, (renewal, token.clone()), 1);
             Ok(token)
         };
-        self.asking.join(account, renew).await
+        self.asking.run(account, renew).await
     }
 
     pub fn forget(&self, account: Digest) {

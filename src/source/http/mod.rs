@@ -190,7 +190,7 @@ impl Http {
             None => builder,
         };
         let build = blocking(|| builder.build().map_err(|error| root_cause(&error)));
-        let outcome = self.0.building.join(key, build).await;
+        let outcome = self.0.building.run(key, build).await;
         let client = outcome.map_err(|cause| Error::Unreachable {
             url: shown(url),
             cause: format!("TLS cannot be set up: {cause}"),

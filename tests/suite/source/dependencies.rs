@@ -84,7 +84,7 @@ fn publish_dependent(fixture: &Fixture, charts: &Charts) -> Stack {
 }
 
 #[tokio::test]
-async fn one_pass_over_an_index_finds_exact_versions_ranges_and_absolute_urls() {
+async fn one_reading_of_an_index_finds_exact_versions_ranges_and_absolute_urls() {
     let (fixture, elsewhere) = (Fixture::new(), Charts::with(&["2.0.0"]));
     let mut charts = Charts::with(&["1.9.0", "1.10.0", "1.2.0"]);
     charts.add("2.0.0", &format!("{}/", elsewhere.server.url()));

@@ -169,7 +169,7 @@ fn issue_token(state: &mut State, installation: &str, proof: &str) -> Option<Res
     Some(
         (
             StatusCode::CREATED,
-            Json(json!({"token": token, "expires_at": now + app.token_life})),
+            Json(json!({"token": token, "expires_at": now + app.token_life, "permissions": {"contents": "read"}})),
         )
             .into_response(),
     )
