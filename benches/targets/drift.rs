@@ -28,11 +28,12 @@ pub fn check() -> Vec<Figure> {
     let writes = |site: &Site| count_writes(&[site.requests(), workload.requests()]);
     let (mut cpu, writes_before) = (Vec::new(), writes(&site));
     for _ in 0..5 {
-        let before = (site.operator.passes(ADDON), site.operator.cpu_time());
+        let before = (site.operator.reconciles(ADDON), site.operator.cpu_time());
         sleep(Duration::from_secs(4));
         let spent = site.operator.cpu_time().saturating_sub(before.1);
-        let passes = u32::try_from(site.operator.passes(ADDON) - before.0).expect("a few passes");
-        cpu.push((spent / passes).as_secs_f64() * 1000.0);
+        let reconciles =
+            u32::try_from(site.operator.reconciles(ADDON) - before.0).expect("a few reconciles");
+        cpu.push((spent / reconciles).as_secs_f64() * 1000.0);
     }
     vec![
         Figure::new(

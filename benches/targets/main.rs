@@ -42,7 +42,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark {
         name: "drift",
         method: "One installed cluster, checked every 250 ms. A sample is the operator's user and \
-                 system time over 4 s, divided by its passes. Writes are counted in the audit \
+                 system time over 4 s, divided by its reconciles. Writes are counted in the audit \
                  logs of both API servers.",
         run: drift::check,
     },

@@ -176,18 +176,18 @@ impl Operator {
         kib.expect("a size") / 1024.0
     }
 
-    /// How many passes it has made over objects of a kind.
-    pub fn passes(&self, kind: &str) -> u64 {
+    /// How many reconciles it has made over objects of a kind.
+    pub fn reconciles(&self, kind: &str) -> u64 {
         let prefix = format!("clusterstack_pass_duration_seconds_count{{kind=\"{kind}\"}} ");
         let metrics = self.metrics();
         let count = metrics.lines().find_map(|line| line.strip_prefix(&prefix));
         count.map_or(0, |count| count.parse().expect("a count"))
     }
 
-    /// Waits until it has made so many passes over ClusterAddons since its start.
-    pub fn await_addon_pass(&self, wanted: u64) {
-        eventually(&format!("{wanted} passes"), || {
-            let made = self.passes("ClusterAddon");
+    /// Waits until it has made so many reconciles over ClusterAddons since its start.
+    pub fn await_addon_reconciles(&self, wanted: u64) {
+        eventually(&format!("{wanted} reconciles"), || {
+            let made = self.reconciles("ClusterAddon");
             (made >= wanted).then_some(()).ok_or(format!("{made}"))
         });
     }

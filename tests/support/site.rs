@@ -16,7 +16,7 @@ use super::management::{ClusterApi, Management};
 use super::operator::Operator;
 use super::process::scratch;
 use super::stack::Stack;
-use super::status::{complaint, is_ready};
+use super::status::{false_condition_message, is_ready};
 
 pub const STACK: &str = "ClusterStack";
 pub const RELEASE: &str = "ClusterStackRelease";
@@ -140,16 +140,27 @@ impl Site {
     pub fn wait_false(&self, kind: &str, name: &str, condition: &str, words: &[&str]) -> Value {
         println!("waiting for {kind} {name}: {condition} false, with {words:?}");
         self.kube.wait_until(kind, name, |object| {
-            complaint(object, condition)
+            false_condition_message(object, condition)
                 .is_some_and(|message| words.iter().all(|word| message.contains(word)))
         })
     }
 
     /// Asks the operator to look at an object, and at its source, now.
-    pub fn request_pass(&self, kind: &str, name: &str) {
+    pub fn request_reconcile(&self, kind: &str, name: &str) {
         let now = jiff::Timestamp::now().to_string();
         let annotation = "reconcile.clusterstack.x-k8s.io/requested-at";
         self.kube.annotate(kind, name, annotation, &now);
+    }
+
+    /// Waits for a whole reconcile of the object that begins after this call, and returns the object.
+    #[track_caller]
+    pub fn reconcile(&self, kind: &str, name: &str) -> Value {
+        for _ in 0..2 {
+            let before = self.operator.reconciles(kind);
+            self.request_reconcile(kind, name);
+            (self.kube).wait_until(kind, name, |_| self.operator.reconciles(kind) > before);
+        }
+        self.kube.get(kind, name)
     }
 
     /// The operator's requests to the management cluster that concern this namespace.

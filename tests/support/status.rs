@@ -21,7 +21,7 @@ pub fn is_ready(object: &Value) -> bool {
 }
 
 /// The message of a condition that is false.
-pub fn complaint<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
+pub fn false_condition_message<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
     condition(object, kind)
         .filter(|condition| condition["status"] == "False")
         .and_then(|condition| condition["message"].as_str())

@@ -27,7 +27,7 @@ fn only_the_assets_of_the_form_are_selected() {
 }
 
 #[test]
-fn a6_a_misnamed_class_asset_is_refused_with_both_names() {
+fn a_misnamed_class_asset_is_refused_with_both_names() {
     let misnamed = "demo-web-1-31-cluster-class-v3.tgz";
     let expected =
         format!("{CLASS}: expected this asset, but found {misnamed}; publish it under this name");
@@ -77,7 +77,7 @@ fn a_single_chart_is_one_step_of_the_first_stage() {
 }
 
 #[test]
-fn a8_tarballs_of_any_tool_hold_the_same_release() {
+fn tarballs_of_any_tool_hold_the_same_release() {
     let long = format!(".tgz/{}/", "long".repeat(30));
     for (fixture, charts) in [
         (Fixture::single_chart(), &["cluster-addon"][..]),

@@ -13,7 +13,7 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Versions, Vec<String>> {
 }
 
 #[test]
-fn a7_any_way_of_saving_the_file_reads_the_same() {
+fn any_way_of_saving_the_file_reads_the_same() {
     let clean = read(CLEAN).unwrap();
     assert_eq!(clean.kubernetes, "v1.32.5");
     assert_eq!(clean.components.node_image, None);
@@ -40,7 +40,7 @@ fn a7_any_way_of_saving_the_file_reads_the_same() {
 }
 
 #[test]
-fn a7_each_contradiction_of_the_tag_has_its_line() {
+fn each_contradiction_of_the_tag_has_its_line() {
     let text = CLEAN.replace("v3", "v4").replace("1.32", "1.31");
     assert_eq!(
         read(text).unwrap_err(),

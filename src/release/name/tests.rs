@@ -54,7 +54,7 @@ fn a_hash_version_has_two_tags_and_one_class_name() {
 }
 
 #[test]
-fn a2_stray_tags_name_no_release() {
+fn stray_tags_name_no_release() {
     let series = Series::new("openstack", "scs", "1.29").unwrap();
     for tag in [
         "openstack-scs-v5",

@@ -61,7 +61,7 @@ fn anchors_merges_empty_stages_and_empty_waits_are_understood() {
 }
 
 #[test]
-fn a19_a_step_without_a_folder_names_its_line_and_the_folders() {
+fn a_step_without_a_folder_names_its_line_and_the_folders() {
     let faults = release(&FULL.replacen("csi", "storage", 1))
         .unbundled()
         .err();
@@ -73,7 +73,7 @@ fn a19_a_step_without_a_folder_names_its_line_and_the_folders() {
 }
 
 #[test]
-fn a19_a_malformed_file_names_its_line() {
+fn a_malformed_file_names_its_line() {
     for (from, to, fault) in [
         ("    - name: csi", "\t- name: csi", "clusteraddon.yaml:4: "),
         (

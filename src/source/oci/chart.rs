@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::engine::{Constraint, Version};
 use super::repository::Repository;
+use crate::engine::{Constraint, Version};
 use crate::limits::Exceeded;
 use crate::source::digest::{Blob, Digest};
 use crate::source::http::bad_answer;

@@ -121,7 +121,7 @@ fn what_oras_pushes_is_read_by_its_titles_and_a_change_is_noticed() {
     );
     studio.ok("clusterstack package stack --output out --force");
     push();
-    site.request_pass(RELEASE, V1);
+    site.request_reconcile(RELEASE, V1);
     site.wait_false(RELEASE, V1, "MatchesSource", &["cluster-class-v1.tgz"]);
 }
 

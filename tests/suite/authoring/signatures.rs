@@ -23,7 +23,7 @@ fn verified(source: &Value) -> Value {
 
 #[track_caller]
 fn assert_stalls(site: &Site, reason: &str, words: &[&str]) {
-    site.request_pass(RELEASE, V1);
+    site.request_reconcile(RELEASE, V1);
     let release = site.wait_not_ready(RELEASE, V1, words);
     assert!(
         is_true(&release, "Stalled") && condition(&release, "Ready").unwrap()["reason"] == reason,
@@ -140,14 +140,14 @@ fn on_github_every_asset_must_be_as_cosign_signed_it() {
     assert!(site.kube.names("ClusterClass").is_empty());
 
     publish(&site);
-    site.request_pass(RELEASE, V1);
+    site.request_reconcile(RELEASE, V1);
     site.wait_ready(RELEASE, V1);
 
     // What has passed stays in service without its source, but not without its key.
     site.github.go_down();
     site.operator.restart();
     site.kube.delete("ClusterClass", V1);
-    site.request_pass(RELEASE, V1);
+    site.request_reconcile(RELEASE, V1);
     site.kube.wait_for("ClusterClass", V1);
     site.github.come_back();
     write_secret(
@@ -207,7 +207,7 @@ fn in_a_registry_both_of_cosigns_formats_count_for_their_own_tag_only() {
 
         studio.ok(&format!("crane tag {repository}@{first} {V1}"));
         sign(V1);
-        site.request_pass(RELEASE, V1);
+        site.request_reconcile(RELEASE, V1);
         site.wait_ready(RELEASE, V1);
     }
 }

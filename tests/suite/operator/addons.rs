@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{CLASS, config_map, decoded, force_addon_pass, provision_ready, resources, workload};
+use super::{
+    CLASS, config_map, decoded, force_addon_reconcile, provision_ready, resources, workload,
+};
 use crate::support::api_server::User;
 use crate::support::cluster::Cluster;
 use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
@@ -194,7 +196,7 @@ fn a_key_that_a_values_template_misses_gives_a_warning() {
 }
 
 #[test]
-fn generated_values_stay_with_their_cluster_through_passes_and_restarts() {
+fn generated_values_stay_with_their_cluster_through_reconciles_and_restarts() {
     let mut site = Site::start();
     let certificate = r#"{{- $ca := genCA "network" 365 }}
 {{- $cert := genSignedCert "agent" nil (list "agent.example.org") 30 $ca }}
@@ -216,12 +218,12 @@ data:
     assert!(decoded(&first[1]["ca.crt"]).starts_with("-----BEGIN CERTIFICATE-----"));
 
     let settings = cluster.object_name("network");
-    force_addon_pass(&site, &cluster, &workload(), &settings);
+    force_addon_reconcile(&site, &cluster, &workload(), &settings);
     assert_eq!(generated(&cluster), first);
     site.operator.restart();
     // Even a Secret that is gone comes back with the same content.
     workload().delete("Secret", &cluster.object_name("tls"));
-    force_addon_pass(&site, &cluster, &workload(), &settings);
+    force_addon_reconcile(&site, &cluster, &workload(), &settings);
     workload().wait_for("Secret", &cluster.object_name("tls"));
     assert_eq!(generated(&cluster), first);
 
@@ -271,7 +273,7 @@ fn a_finished_delete_step_is_neither_repeated_nor_undone() {
     let name = cluster.object_name("network");
     let agent = workload().get("DaemonSet", &name);
 
-    force_addon_pass(&site, &cluster, &workload(), &name);
+    force_addon_reconcile(&site, &cluster, &workload(), &name);
     assert_eq!(workload().get("DaemonSet", &name), agent);
     assert_eq!(
         workload().find("StorageClass", &cluster.object_name("disks")),

@@ -213,7 +213,7 @@ fn a_release_that_never_loaded_is_not_pinned_and_can_be_uploaded_again() {
     site.wait_not_ready(RELEASE, &stack.tag(), &["metadata.yaml:1"]);
 
     site.publish(&stack);
-    site.request_pass(RELEASE, &stack.tag());
+    site.request_reconcile(RELEASE, &stack.tag());
     site.wait_ready(STACK, &stack.name);
 }
 

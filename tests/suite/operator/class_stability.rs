@@ -1,11 +1,10 @@
 //! A class whose inputs have not changed is left alone.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::management::any_fields_crd;
 use crate::support::site::{RELEASE, STACK, Site};
 use crate::support::stack::Stack;
-use crate::support::wait::eventually;
 
 const EXTRA: &str = "cluster-class/templates/extra.yaml";
 
@@ -13,18 +12,6 @@ fn map(name: &str, value: &str) -> String {
     format!(
         "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  value: \"{value}\"\n"
     )
-}
-
-/// Has a release reconciled, and returns it.
-fn reconcile(site: &Site, stack: &Stack) -> Value {
-    let before = site.operator.passes(RELEASE);
-    site.request_pass(RELEASE, &stack.tag());
-    eventually("a reconcile", || {
-        (site.operator.passes(RELEASE) > before)
-            .then_some(())
-            .ok_or(String::new())
-    });
-    site.kube.get(RELEASE, &stack.tag())
 }
 
 #[test]
@@ -42,13 +29,13 @@ fn two_releases_that_render_one_object_differently_do_not_take_turns() {
     site.wait_ready(RELEASE, &v2.tag());
     let written = site.kube.get("ConfigMap", "shared");
     for stack in [&v1, &v2, &v1] {
-        reconcile(&site, stack);
+        site.reconcile(RELEASE, &stack.tag());
     }
     assert_eq!(site.kube.get("ConfigMap", "shared"), written);
 
     let edit = json!({"data": {"value": "edited"}});
     site.kube.patch("ConfigMap", "shared", &edit);
-    site.request_pass(RELEASE, &v2.tag());
+    site.request_reconcile(RELEASE, &v2.tag());
     (site.kube).wait_until("ConfigMap", "shared", |it| it["data"]["value"] != "edited");
 }
 
@@ -74,7 +61,7 @@ fn a_new_api_does_not_rewrite_a_class_in_use() {
     );
 
     site.kube.delete("Cluster", &cluster.name);
-    site.request_pass(RELEASE, &stack.tag());
+    site.request_reconcile(RELEASE, &stack.tag());
     (site.kube).wait_until("ConfigMap", "served", |it| it["data"]["value"] == "true");
 }
 
@@ -116,7 +103,7 @@ fn a_lost_object_that_refers_to_a_random_name_comes_back_with_a_name_that_exists
     let stack = Stack::multi_stage().with(EXTRA, objects);
     site.install(&stack);
     site.kube.delete("ConfigMap", "pointer");
-    reconcile(&site, &stack);
+    site.reconcile(RELEASE, &stack.tag());
     let pointer = site.kube.wait_for("ConfigMap", "pointer");
     (site.kube).wait_for("ConfigMap", pointer["data"]["value"].as_str().unwrap());
 }

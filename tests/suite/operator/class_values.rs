@@ -45,7 +45,7 @@ fn class_values_reach_only_releases_that_no_cluster_uses() {
 
     // A repair brings back what the Clusters were made from.
     site.kube.delete("ConfigMap", "frozen-v1");
-    site.request_pass("ClusterStackRelease", &v1.tag());
+    site.request_reconcile("ClusterStackRelease", &v1.tag());
     wait_region(&v1, "east");
 
     site.kube.delete("Cluster", &cluster.name);

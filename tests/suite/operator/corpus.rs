@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::life::pass;
-use super::{CLASS, NONE, decoded, force_addon_pass, reason};
+use super::life::reconcile;
+use super::{CLASS, NONE, decoded, force_addon_reconcile, reason};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::kube::{items, text};
@@ -56,9 +56,9 @@ fn install_every_other(first: usize) {
         let workload = ApiServer::audited();
         let (mut site, cluster, _) = install(release, &workload);
         let before = workload.writes().len();
-        pass(&site, &cluster);
+        reconcile(&site, &cluster);
         site.operator.restart();
-        pass(&site, &cluster);
+        reconcile(&site, &cluster);
         assert_eq!(workload.writes()[before..], NONE);
         assert!(is_true(&site.wait_ready(ADDON, &cluster.addon()), "InSync"));
     }
@@ -106,7 +106,7 @@ fn the_broken_release_names_the_expected_and_the_found_asset() {
 
 #[test]
 #[ignore = "needs CORPUS_DIR"]
-fn ciliums_ca_and_certificates_outlast_a_second_pass_and_a_restart() {
+fn ciliums_ca_and_certificates_outlast_a_second_reconcile_and_a_restart() {
     let corpus = required_corpus();
     let server = ApiServer::audited();
     let workload = server.kube("kube-system");
@@ -119,10 +119,10 @@ fn ciliums_ca_and_certificates_outlast_a_second_pass_and_a_restart() {
     assert_eq!(first[1]["data"]["ca.crt"], first[0]["data"]["ca.crt"]);
     let earlier = server.requests().len();
 
-    force_addon_pass(&site, &cluster, &workload, "cilium-config");
+    force_addon_reconcile(&site, &cluster, &workload, "cilium-config");
     site.operator.restart();
-    force_addon_pass(&site, &cluster, &workload, "cilium-config");
-    // Lets the pass finish.
+    force_addon_reconcile(&site, &cluster, &workload, "cilium-config");
+    // Lets the reconcile finish.
     site.operator.terminate();
 
     assert!(secrets() == first, "Cilium's Secrets have changed");

@@ -9,7 +9,7 @@ use crate::support::site::{RELEASE, STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::wait::eventually;
 
-/// Two ready releases that share the ConfigMap `image`. Their passes come by the clock.
+/// Two ready releases that share the ConfigMap `image`. Their reconciles come by the clock.
 fn two_releases(relay: &Relay) -> (Site, [Stack; 2]) {
     let site = Site::start_with(|site| {
         let kubeconfig = site.management.server.kubeconfig(User::Operator);
@@ -32,11 +32,11 @@ fn edit(site: &Site, spec: &serde_json::Value) {
     site.kube.patch(STACK, "staged", &json!({"spec": spec}));
 }
 
-/// Waits for a pass over the stack that began after now.
-fn await_stack_pass(site: &Site) {
-    let wanted = site.operator.passes(STACK) + 2;
-    eventually("two passes over the stack", || {
-        let made = site.operator.passes(STACK);
+/// Waits for a reconcile over the stack that began after now.
+fn await_stack_reconcile(site: &Site) {
+    let wanted = site.operator.reconciles(STACK) + 2;
+    eventually("two reconciles over the stack", || {
+        let made = site.operator.reconciles(STACK);
         (made >= wanted).then_some(()).ok_or(made.to_string())
     });
 }
@@ -68,7 +68,7 @@ fn the_last_release_is_not_given_up_for_one_that_has_gone() {
     site.kube.wait_gone(RELEASE, &second.tag());
     edit(&site, &json!({"versions": ["v2"]}));
 
-    await_stack_pass(&site);
+    await_stack_reconcile(&site);
     assert!(site.kube.get(RELEASE, &first.tag())["metadata"]["deletionTimestamp"].is_null());
     site.kube.get(CLASS, &first.class_name());
 
@@ -99,11 +99,11 @@ fn a_release_that_has_gone_does_not_get_its_provider_object_back() {
         site.kube
             .patch_status(kind, &stack.tag(), &json!({"ready": true}));
     }
-    await_stack_pass(&site);
+    await_stack_reconcile(&site);
 
     relay.set(Watches::Lag);
     site.kube.delete(RELEASE, &first.tag());
     site.kube.wait_gone(RELEASE, &first.tag());
-    await_stack_pass(&site);
+    await_stack_reconcile(&site);
     assert_eq!(site.kube.names(kind), [second.tag()]);
 }

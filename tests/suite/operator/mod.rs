@@ -61,9 +61,9 @@ fn provision_ready(site: &Site, stack: &Stack) -> Cluster {
 /// Makes the operator go over a cluster's addons again. The return of a deleted ConfigMap proves
 /// that it has.
 #[track_caller]
-fn force_addon_pass(site: &Site, cluster: &Cluster, workload: &Kube, config_map: &str) {
+fn force_addon_reconcile(site: &Site, cluster: &Cluster, workload: &Kube, config_map: &str) {
     workload.delete("ConfigMap", config_map);
-    site.request_pass(ADDON, &cluster.addon());
+    site.request_reconcile(ADDON, &cluster.addon());
     workload.wait_for("ConfigMap", config_map);
     site.wait_ready(ADDON, &cluster.addon());
 }

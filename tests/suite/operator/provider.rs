@@ -115,8 +115,8 @@ fn a_stack_with_an_invalid_provider_ref_is_retried_only_at_its_interval() {
     patch(json!({"providerRef": {"apiVersion": API_VERSION, "kind": KIND, "name": "a"}}));
     site.wait_not_ready(STACK, &stack.name, &["ends in Template"]);
 
-    let before = site.operator.passes(STACK);
+    let before = site.operator.reconciles(STACK);
     sleep(Duration::from_secs(3));
-    let made = site.operator.passes(STACK) - before;
-    assert!(made <= 5, "{made} passes");
+    let made = site.operator.reconciles(STACK) - before;
+    assert!(made <= 5, "{made} reconciles");
 }

@@ -13,7 +13,6 @@ use crate::support::package_dir;
 use crate::support::site::{ADDON, RELEASE, STACK, Site, cluster_stack};
 use crate::support::stack::{Stack, read_folder, write_folder};
 use crate::support::status::is_true;
-use crate::support::wait::eventually;
 
 const CLASS_KINDS: [&str; 3] = [CLASS, "DemoClusterTemplate", "DemoControlPlaneTemplate"];
 
@@ -35,16 +34,10 @@ fn site() -> Site {
     site
 }
 
-/// Asks for a pass, and waits until one has ended and the object is ready.
+/// Asks for a reconcile, and waits until one has ended and the object is ready.
 #[track_caller]
 fn reconcile(site: &Site, kind: &str, name: &str) -> Value {
-    let before = site.operator.passes(kind);
-    site.request_pass(kind, name);
-    eventually("a pass", || {
-        (site.operator.passes(kind) > before)
-            .then_some(())
-            .ok_or(String::new())
-    });
+    site.reconcile(kind, name);
     site.wait_ready(kind, name)
 }
 
@@ -90,7 +83,7 @@ fn what_the_released_operator_wrote_opens_whole_without_its_source() {
 
     site.github.go_down();
     site.operator.start();
-    site.operator.await_addon_pass(1);
+    site.operator.await_addon_reconciles(1);
     let release = reconcile(&site, RELEASE, &first.tag());
     assert!(is_true(&release, "ClassValuesApplied"));
     assert_eq!(pins(release), pinned);
@@ -98,7 +91,14 @@ fn what_the_released_operator_wrote_opens_whole_without_its_source() {
     assert!(is_true(&addon, "InSync"));
     let revision = text(&addon["status"]["revision"]);
     assert_eq!(addon["status"]["targetRevision"], revision);
-    assert_eq!(server.writes(), [""; 0]);
+    // The first revision takes no write. The only one gives a file back its last newline.
+    let writes = server.writes();
+    assert!(
+        matches!(&*writes, [it] if it.contains("/vault-settings?")),
+        "{writes:?}"
+    );
+    let file = &workload.get("ConfigMap", "vault-settings")["data"]["vault.conf"];
+    assert_eq!(file, "listen 8200\nstorage memory\n");
     assert_addons_kept();
     assert_unchanged(&site.kube, &managed, &CLASS_KINDS);
 

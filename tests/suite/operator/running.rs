@@ -45,7 +45,7 @@ fn candidate(site: &Site) -> Operator {
 }
 
 #[test]
-fn probes_answer_and_metrics_count_passes() {
+fn probes_answer_and_metrics_count_reconciles() {
     let site = Site::start();
     site.operator.probe("/healthz").unwrap();
     assert!(site.operator.probe("/other").unwrap_err().contains("404"));
@@ -54,8 +54,9 @@ fn probes_answer_and_metrics_count_passes() {
     for kind in [STACK, RELEASE, ADDON] {
         let series = format!(r#"clusterstack_passes_total{{kind="{kind}",result="success"}}"#);
         eventually(&series, || {
-            let passes = sample(&site.operator, &series).filter(|&passes| passes >= 1.0);
-            passes.ok_or_else(|| site.operator.metrics())
+            let reconciles =
+                sample(&site.operator, &series).filter(|&reconciles| reconciles >= 1.0);
+            reconciles.ok_or_else(|| site.operator.metrics())
         });
     }
 }
@@ -137,7 +138,7 @@ fn events_tell_what_went_wrong_and_when_it_came_right() {
     );
 
     site.publish(&stack);
-    site.request_pass(RELEASE, &stack.tag());
+    site.request_reconcile(RELEASE, &stack.tag());
     let cluster = provision(&site, &stack);
     wait_event(
         &site,

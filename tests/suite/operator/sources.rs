@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    CLASS, NONE, class_region, config_map, force_addon_pass, in_region, provision_ready, reason,
-    workload,
+    CLASS, NONE, class_region, config_map, force_addon_reconcile, in_region, provision_ready,
+    reason, workload,
 };
 use crate::support::github::{ChartRepository, Fault, GitHub, Origin, RateLimit, Request};
 use crate::support::management::shared_workload;
@@ -60,7 +60,7 @@ fn fifty_stacks_share_one_listing_and_ask_again_with_its_etag() {
     // On a slow machine the listing grows stale in between, and is confirmed.
     assert!(requests.len() < 10, "{requests:?}");
 
-    site.request_pass(STACK, "s0");
+    site.request_reconcile(STACK, "s0");
     eventually("a second listing", || {
         let seen = statuses(&site.github.requests());
         (seen == [304]).then_some(()).ok_or(format!("{seen:?}"))
@@ -180,7 +180,7 @@ fn a_tag_uploaded_again_keeps_its_pinned_content_until_the_annotation() {
     let values = "cluster-addon/network/values.yaml";
     site.publish(&in_region(stack.clone(), "south").replace(values, "1500", "9000"));
     site.operator.restart();
-    site.request_pass(RELEASE, &stack.tag());
+    site.request_reconcile(RELEASE, &stack.tag());
 
     let accept = "clusterstack.x-k8s.io/accept-content";
     let words = [&stack.class_asset(), &stack.addon_asset(), accept];
@@ -213,7 +213,7 @@ fn a_withdrawn_tag_keeps_serving_and_stalls_only_when_the_cache_is_lost_too() {
     let stack = Stack::multi_stage();
     site.install(&stack);
     site.repository.withdraw(&stack.tag());
-    site.request_pass(RELEASE, &stack.tag());
+    site.request_reconcile(RELEASE, &stack.tag());
     let release = site.wait_false(RELEASE, &stack.tag(), "MatchesSource", &[]);
     assert_eq!(reason(&release, "MatchesSource"), "ReleaseWithdrawn");
     assert!(is_ready(&release));
@@ -269,7 +269,7 @@ fn cached_releases_serve_new_and_old_clusters_while_the_source_is_down() {
     site.github.go_down();
     site.operator.restart();
 
-    site.request_pass(STACK, &stack.name);
+    site.request_reconcile(STACK, &stack.name);
     let object = site.wait_false(STACK, &stack.name, "ReleasesSynced", &["503"]);
     assert!(is_ready(&object));
     let mut new = site.cluster(&stack);
@@ -277,7 +277,7 @@ fn cached_releases_serve_new_and_old_clusters_while_the_source_is_down() {
     new.provision(shared_workload());
     site.wait_ready(ADDON, &new.addon());
     workload().get("DaemonSet", &new.object_name("network"));
-    force_addon_pass(&site, &old, &workload(), &old.object_name("network"));
+    force_addon_reconcile(&site, &old, &workload(), &old.object_name("network"));
     assert!(is_ready(&site.kube.get(RELEASE, &stack.tag())));
 }
 
@@ -353,7 +353,7 @@ fn local_releases_come_from_a_folder_and_are_not_pinned() {
     site.wait_ready(ADDON, &cluster.addon());
 
     write_folder(&release_dir, &in_region(stack.clone(), "south").pack());
-    site.request_pass(RELEASE, &stack.tag());
+    site.request_reconcile(RELEASE, &stack.tag());
     (site.kube).wait_until("DemoClusterTemplate", &stack.class_name(), |template| {
         template["spec"]["template"]["spec"]["region"] == "south"
     });

@@ -12,7 +12,7 @@ use crate::support::management::{ClusterApi, Management, shared_workload};
 use crate::support::process::scratch;
 use crate::support::site::{ADDON, RELEASE, SECRET, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
-use crate::support::status::{complaint, is_ready, is_true};
+use crate::support::status::{false_condition_message, is_ready, is_true};
 
 fn class_with(name: &str, object: &Value) -> Stack {
     let path = "cluster-class/templates/extra.yaml";
@@ -167,7 +167,7 @@ fn neither_the_cache_nor_a_secret_serves_another_namespace() {
         let tenant = site.kube.create_namespace(namespace);
         tenant.apply(&object);
         tenant.wait_until(RELEASE, &stack.tag(), |release| {
-            complaint(release, "Ready").is_some_and(|m| m.contains(cause))
+            false_condition_message(release, "Ready").is_some_and(|m| m.contains(cause))
         });
         assert_eq!(tenant.find("ClusterClass", &stack.class_name()), None);
     }

@@ -76,7 +76,7 @@ fn a_deleted_cluster_addon_comes_back_and_writes_nothing() {
 
     // What was adopted is remembered, so it can be put back.
     life.kube.delete("Secret", "password");
-    life.pass();
+    life.reconcile();
     let password = &life.kube.get("Secret", "password")["data"]["password"];
     assert_eq!(decoded(password), decoded(&before.0[0]["data"]["password"]));
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{deployment, installed, release};
 use crate::operator::life::{Life, core};
 use crate::support::kube::{items, text};
-use crate::support::status::complaint;
+use crate::support::status::false_condition_message;
 
 /// Objects that hold data, or whose deletion takes data along, with `variant` in an immutable field.
 fn stateful(variant: &str) -> Vec<String> {
@@ -58,7 +58,7 @@ fn nobody_is_advised_to_delete_what_holds_data() {
     let v2 = release(&mut life, "v2", &stateful("new"));
     life.move_to(&v2);
     let addon = life.not_ready(&["PersistentVolume"]);
-    assert_no_advice_to_delete(complaint(&addon, "Ready").unwrap());
+    assert_no_advice_to_delete(false_condition_message(&addon, "Ready").unwrap());
     for kind in [
         "PersistentVolumeClaim",
         "PersistentVolume",

@@ -4,12 +4,11 @@ use serde_json::{Value, json};
 
 use super::{
     Pair, assert_in_sync, assert_left_alone, container, container_mut, crd, deployment,
-    install_class_beside_helm, install_crd, installed, object, pass_over_class,
-    placeholders::authority,
+    install_class_beside_helm, install_crd, installed, object, placeholders::authority,
 };
 use crate::operator::life::core;
 use crate::support::kube::{Kube, items};
-use crate::support::site::Site;
+use crate::support::site::{RELEASE, Site};
 
 const FROM_FIELD: &str = "env: [{name: HOST, valueFrom: {fieldRef: {fieldPath: status.hostIP} } }]";
 
@@ -179,7 +178,7 @@ fn a_hand_edit_blocks_no_repair_and_the_edits_beside_it_stay() {
         }
     });
 
-    pair.life.pass();
+    pair.life.reconcile();
     pair.assert_equal();
     assert_eq!(uids(&kube, &["Deployment", "Service"]), before);
     assert_in_sync(&assert_left_alone(&mut pair.life));
@@ -195,7 +194,7 @@ fn a_port_that_was_added_outlasts_the_repair_of_a_renumbered_one() {
     let ports = json!([{"name": "theirs", "port": 7000}, {"name": "web", "port": 81}]);
     life.kube
         .patch("Service", "app", &json!({"spec": {"ports": ports}}));
-    life.pass();
+    life.reconcile();
     let service = life.kube.get("Service", "app");
     let numbers: Vec<_> = items(&service["spec"]["ports"])
         .iter()
@@ -245,7 +244,7 @@ fn a_hand_edit_does_not_block_the_repair_of_a_class() {
     let stack = install_class_beside_helm(&site, &[deployment("variable", "", "", FROM_FIELD)]);
     let before = site.kube.get("Deployment", "variable");
     set_plain_value(&site.kube);
-    pass_over_class(&site, &stack);
+    site.reconcile(RELEASE, &stack.tag());
     let after = site.kube.get("Deployment", "variable");
     assert_eq!(container(&after), container(&before));
     assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);

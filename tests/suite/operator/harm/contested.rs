@@ -52,7 +52,7 @@ fn after_three_repairs_a_controller_keeps_the_field_and_is_named() {
         life.kube
             .as_manager("scaler")
             .patch("Deployment", "app", &scaled);
-        life.pass();
+        life.reconcile();
     }
     assert_eq!(fields(&life), json!(["Fail", 5, 14]));
     assert_left_alone(&mut life);
@@ -62,7 +62,7 @@ fn after_three_repairs_a_controller_keeps_the_field_and_is_named() {
 
     // The rest of the object is still ours.
     set_webhook(&life, "kubectl-edit", "timeoutSeconds", 9.into());
-    life.pass();
+    life.reconcile();
     assert_eq!(fields(&life), json!(["Fail", 5, 14]));
 
     // An upgrade writes such a field only if it has something new for it.
@@ -70,7 +70,7 @@ fn after_three_repairs_a_controller_keeps_the_field_and_is_named() {
     assert_eq!(fields(&life), json!(["Fail", 6, 3]));
 
     set_webhook(&life, "mesh", "failurePolicy", "Ignore".into());
-    life.pass();
+    life.reconcile();
     assert_in_sync(&life.settled());
 }
 
@@ -89,7 +89,7 @@ fn edits_by_people_or_by_different_managers_are_no_fight_unless_they_insist() {
                 .as_manager(manager)
                 .patch("ConfigMap", name, &patch);
         }
-        life.pass();
+        life.reconcile();
     }
     let values = names.map(|name| life.kube.get("ConfigMap", name)["data"]["value"].clone());
     assert_eq!(values, ["theirs", "ours", "ours"]);

@@ -353,13 +353,13 @@ fn every_edit_is_repaired_or_rightly_left_and_none_blocks_an_upgrade() {
                 life.kube.delete(kind, &name);
             }
         }
-        life.pass();
+        life.reconcile();
         editor.edit_all(life, objects)
     };
 
     for _ in 0..2 {
         let edited = edit_anew(&life, &objects(1));
-        life.pass();
+        life.reconcile();
         assert_mended(&life, &objects(1), &edited);
         assert_in_sync(&life.settled());
     }

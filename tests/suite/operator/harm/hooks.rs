@@ -54,7 +54,7 @@ fn a_job_that_has_ended_and_gone_is_judged_by_how_it_ended() {
     assert_failed(&life);
     life.not_ready(&["BackoffLimitExceeded"]);
 
-    life.site.request_pass(ADDON, &life.cluster.addon());
+    life.site.request_reconcile(ADDON, &life.cluster.addon());
     life.not_ready(&["waiting for the hook", "migrate"]);
     unseen(&mut life, |life| end_and_expire(life, true));
     life.settled();

@@ -16,7 +16,7 @@ const NOT_CHECKED: [&str; 2] = ["Unknown", "NotChecked"];
 /// After a check, `InSync` has one of these statuses and reasons.
 #[track_caller]
 fn assert_checked_as(life: &Life, allowed: &[[&str; 2]]) -> Value {
-    life.pass();
+    life.reconcile();
     let addon = life.wait_until(|addon| condition(addon, "InSync").is_some());
     let found = condition(&addon, "InSync").unwrap();
     let is_it =
@@ -73,7 +73,7 @@ fn objects_that_cannot_be_read_are_not_in_sync() {
     life.wait_value("settings", "1");
 
     relay.refuse(None);
-    life.pass();
+    life.reconcile();
     life.kube.get("ServiceAccount", "hidden");
     assert_in_sync(&life.settled());
 }

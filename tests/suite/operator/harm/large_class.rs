@@ -1,6 +1,6 @@
 //! A class whose list of objects does not fit in an annotation.
 
-use super::{class_with, pass_over_class};
+use super::class_with;
 use crate::operator::life::core;
 use crate::operator::{NONE, assert_no_class};
 use crate::support::site::{RELEASE, Site};
@@ -22,7 +22,7 @@ fn a_class_that_cannot_be_recorded_is_refused_before_anything_is_applied() {
         &site.wait_not_ready(RELEASE, &stack.tag(), &["annotation"]),
         "Stalled"
     ));
-    pass_over_class(&site, &stack);
+    site.reconcile(RELEASE, &stack.tag());
     assert_no_class(&site, &stack);
     assert_eq!(site.kube.names("ConfigMap"), NONE);
 }

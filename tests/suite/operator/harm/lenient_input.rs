@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Pair, assert_in_sync, assert_left_alone, container, container_mut, crd, deployment,
-    install_class_beside_helm, install_crd, object, pass_over_class, pod, upgrade_to,
+    install_class_beside_helm, install_crd, object, pod, upgrade_to,
 };
 use crate::operator::life::{core, end_job, job, map};
 use crate::operator::wait_event;
@@ -73,7 +73,7 @@ fn a_list_key_given_twice_is_installed_upgraded_and_repaired() {
         container_mut(live)["args"] = json!(["edited"]);
     });
     pair.life.kube.delete("Deployment", "hosts");
-    pair.life.pass();
+    pair.life.reconcile();
     pair.assert_equal();
 
     // Helm's patch would delete both entries here.
@@ -215,7 +215,7 @@ fn a_hook_with_a_generated_name_runs_once_for_each_release() {
     life.move_to(&v2);
     life.not_ready(&["waiting for the hook Job", "prepare-"]);
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     let mut second = life.kube.names("Job");
     second.retain(|name| *name != first[0]);
     assert_eq!(second.len(), 1, "{second:?}");
@@ -246,7 +246,7 @@ fn a_class_is_read_as_leniently_with_a_warning_event() {
 
     let before = site.requests().len();
     site.operator.restart();
-    pass_over_class(&site, &stack);
+    site.reconcile(RELEASE, &stack.tag());
     let mut writes = site.requests().split_off(before);
     writes.retain(|it| {
         it.is_write()

@@ -26,7 +26,7 @@ use crate::support::kube::{Kube, describe, documents};
 use crate::support::live::{Live, describe_all};
 use crate::support::management::{any_fields_crd, shared_workload};
 use crate::support::relay::Relay;
-use crate::support::site::{RELEASE, Site};
+use crate::support::site::Site;
 use crate::support::stack::Stack;
 use crate::support::status::{is_ready, is_true};
 
@@ -109,17 +109,6 @@ fn class_with(site: &Site, objects: &[String]) -> Stack {
     Stack::multi_stage().with("cluster-class/templates/extra.yaml", extra)
 }
 
-/// Makes the operator go through a whole pass over a release that begins after this call.
-fn pass_over_class(site: &Site, stack: &Stack) {
-    for _ in 0..2 {
-        let before = site.operator.passes(RELEASE);
-        site.request_pass(RELEASE, &stack.tag());
-        (site.kube).wait_until(RELEASE, &stack.tag(), |_| {
-            site.operator.passes(RELEASE) > before
-        });
-    }
-}
-
 /// Publishes a release with one chart.
 #[track_caller]
 fn release(life: &mut Life, version: &str, objects: &[String]) -> Stack {
@@ -165,9 +154,9 @@ fn workload_writes(life: &Life) -> Vec<String> {
 #[track_caller]
 fn assert_left_alone(life: &mut Life) -> Value {
     let before = workload_writes(life).len();
-    life.pass();
+    life.reconcile();
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     assert_eq!(workload_writes(life)[before..], [""; 0]);
     life.settled()
 }

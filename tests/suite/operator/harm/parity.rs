@@ -17,14 +17,14 @@ use super::{CHART, yaml};
 use crate::charts::{entries, has_extension, name, same_shape};
 use crate::operator::life::Life;
 use crate::support::api_server::ApiServer;
-use crate::support::corpus;
 use crate::support::helm::Helm;
 use crate::support::jobs::end_hooks;
 use crate::support::kube::text;
 use crate::support::live::{Difference, Id, Live, describe_all, id};
+use crate::support::required_corpus;
 use crate::support::site::{ADDON, RELEASE, Site};
 use crate::support::stack::{Files, Stack};
-use crate::support::status::{complaint, is_ready, is_true};
+use crate::support::status::{false_condition_message, is_ready, is_true};
 use crate::support::wait::{eventually, eventually_after};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -124,7 +124,7 @@ impl Bench {
         let hooks = self.server.kube("kube-system");
         if !hooks.list("Job").is_empty() || !hooks.list("Pod").is_empty() {
             end_hooks(&hooks);
-            life.pass();
+            life.reconcile();
         }
         Ok(life)
     }
@@ -134,9 +134,12 @@ impl Bench {
 fn outcome(site: &Site, kind: &str, name: &str) -> Result<(), String> {
     eventually_after(Duration::from_mins(1), name, || {
         let object = site.kube.find(kind, name).ok_or("nothing")?;
-        let refusal = complaint(&object, "HelmChartApplied")
-            .or(complaint(&object, "Ready").filter(|_| is_true(&object, "Stalled")))
-            .or(complaint(&object, "ClusterStackReleaseDownloaded"));
+        let refusal = false_condition_message(&object, "HelmChartApplied")
+            .or(false_condition_message(&object, "Ready").filter(|_| is_true(&object, "Stalled")))
+            .or(false_condition_message(
+                &object,
+                "ClusterStackReleaseDownloaded",
+            ));
         match refusal {
             _ if is_ready(&object) => Ok(Ok(())),
             Some(refusal) => Ok(Err(refusal.to_owned())),
@@ -148,9 +151,9 @@ fn outcome(site: &Site, kind: &str, name: &str) -> Result<(), String> {
 /// Neither a drift check nor a restart writes anything.
 fn check_left_alone(life: &mut Life, server: &ApiServer) -> Result<(), String> {
     let before = server.writes().len();
-    life.pass();
+    life.reconcile();
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     let addon = life.wait_until(|_| true);
     match &server.writes()[before..] {
         [] if is_ready(&addon) && is_true(&addon, "InSync") => Ok(()),
@@ -271,7 +274,7 @@ fn print(line: &str) {
 #[test]
 #[ignore = "it takes minutes; `make parity` runs it"]
 fn the_operator_installs_what_helm_does_and_then_leaves_it_alone() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     let mut folders = entries(&corpus.join("charts"));
     folders.retain(|folder| name(folder).contains(&env::var("CHART").unwrap_or_default()));
     assert!(!folders.is_empty(), "no charts");

@@ -3,11 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{
-    assert_in_sync, assert_left_alone, class_with, installed, pass_over_class, upgrade_to, webhooks,
-};
+use super::{assert_in_sync, assert_left_alone, class_with, installed, upgrade_to, webhooks};
 use crate::operator::life::{Life, core};
-use crate::support::site::Site;
+use crate::support::site::{RELEASE, Site};
 
 /// A certificate, as `caBundle` takes it.
 pub fn authority() -> String {
@@ -101,7 +99,7 @@ fn a_filled_placeholder_keeps_its_value_in_checks_repairs_and_upgrades() {
             }
         });
     }
-    life.pass();
+    life.reconcile();
     assert_filled_in(1);
 
     upgrade_to(&mut life, "v2", &objects("v2"));
@@ -143,7 +141,7 @@ fn a_filled_placeholder_of_a_class_outlasts_a_repair() {
         "image",
         &json!({"data": {"id": "7", "name": "edited"}}),
     );
-    pass_over_class(&site, &stack);
+    site.reconcile(RELEASE, &stack.tag());
     assert_eq!(
         site.kube.get("ConfigMap", "image")["data"],
         json!({"id": "7", "name": "base"})

@@ -70,7 +70,7 @@ fn each_tier_waits_until_the_one_before_it_has_gone() {
         if kind == "Database" {
             life.site.operator.restart();
         }
-        life.pass();
+        life.reconcile();
         for (later, name) in &tiers[index + 1..] {
             let deleted = &life.kube.get(later, name)["metadata"]["deletionTimestamp"];
             assert!(deleted.is_null(), "the {later} did not wait for the {kind}");
@@ -99,10 +99,10 @@ fn an_object_that_is_wanted_again_while_it_is_going_is_not_ready_until_it_is_bac
     let v3 = release(&mut life, "v3", &[map("stays", "3"), map("returns", "3")]);
     life.move_to(&v3);
     life.wait_value("stays", "3");
-    life.pass();
+    life.reconcile();
     life.not_ready(&["returns"]);
     set_finalizers(&life, "ConfigMap", "returns", &Value::Null);
-    life.pass();
+    life.reconcile();
     life.settled();
     life.wait_value("returns", "3");
 }
@@ -121,7 +121,7 @@ fn a_pruned_object_that_comes_back_goes_again_unless_it_is_someone_elses() {
         life.kube
             .apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
     }
-    life.pass();
+    life.reconcile();
     assert_eq!(life.kube.names("ConfigMap"), ["stays", "theirs"]);
     assert_in_sync(&life.settled());
 }

@@ -46,7 +46,7 @@ fn passwords(life: &Life) -> Vec<Value> {
 
 #[track_caller]
 fn assert_second(life: &Life, expected_passwords: &[Value]) {
-    life.pass();
+    life.reconcile();
     assert_in_sync(&life.settled());
     assert_eq!(life.kube.find("ConfigMap", "only-first"), None);
     assert_eq!(
@@ -72,7 +72,7 @@ fn a_workload_cluster_that_is_restored_to_before_an_upgrade_is_upgraded_again() 
     let before = passwords(&life);
 
     server.start_over(Some(&backup));
-    life.pass();
+    life.reconcile();
     assert_second(&life, &before);
 
     // Once more, with an operator that remembers only its state and may not repair.
@@ -104,9 +104,9 @@ fn a_workload_cluster_that_comes_back_empty_is_installed() {
     life.settled();
 
     server.start_over(None);
-    life.pass();
+    life.reconcile();
     life.wait_value("settings", "1");
-    life.pass();
+    life.reconcile();
     assert_in_sync(&life.settled());
     assert_eq!(life.kube.names("Job"), ["plain", "setup"]);
 }
@@ -157,7 +157,7 @@ fn a_kubeconfig_that_leads_elsewhere_for_a_moment_loses_nothing() {
     let mut objects = first();
     objects.push(job("setup", "a", "helm.sh/hook: post-install"));
     let mut life = installed(&objects);
-    life.pass();
+    life.reconcile();
     let (before, writes) = (passwords(&life), workload_writes(&life));
 
     let other = shared_helm_server();
@@ -165,19 +165,19 @@ fn a_kubeconfig_that_leads_elsewhere_for_a_moment_loses_nothing() {
     life.cluster
         .write_kubeconfig(&other.kubeconfig(User::Operator));
     elsewhere.wait_for("Job", "setup");
-    life.pass();
+    life.reconcile();
     life.site.operator.restart();
 
     life.cluster
         .write_kubeconfig(&shared_workload().kubeconfig(User::Operator));
-    life.pass();
+    life.reconcile();
     assert_in_sync(&life.settled());
     assert_eq!(workload_writes(&life), writes);
 
     // Only the earlier state knows this password now, and what there is to prune.
     life.kube.delete("Secret", "both");
     upgrade_to(&mut life, "v2", &second());
-    life.pass();
+    life.reconcile();
     assert_eq!(life.kube.get("Secret", "both")["data"], before[0]);
     assert_eq!(life.kube.find("ConfigMap", "only-first"), None);
 }
@@ -202,7 +202,7 @@ fn a_kubeconfig_that_leads_to_another_cluster_addons_cluster_is_refused() {
         "ClusterMismatch"
     );
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     assert_eq!(
         reason(&life.not_ready(&["another Cluster"]), "Ready"),
         "ClusterMismatch"

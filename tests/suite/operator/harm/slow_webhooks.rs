@@ -54,7 +54,7 @@ fn a_repair_outlasts_two_webhooks_that_each_take_their_ten_seconds() {
             .ok_or("no refusal".to_owned())
     });
 
-    life.site.request_pass(ADDON, &life.cluster.addon());
+    life.site.request_reconcile(ADDON, &life.cluster.addon());
     eventually_after(Duration::from_mins(1), "the repair", || {
         let value = &life.kube.get("ConfigMap", "settings")["data"]["value"];
         (value == "ours").then_some(()).ok_or(value.to_string())

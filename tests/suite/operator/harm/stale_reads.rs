@@ -56,7 +56,7 @@ fn an_ignored_field_keeps_what_was_written_at_the_last_moment() {
         life.kube.edit("Deployment", "app", |app| {
             container_mut(app)["args"] = json!(["edited"])
         });
-        life.pass();
+        life.reconcile();
         assert_has(&life, 8);
     }
 }

@@ -43,7 +43,7 @@ fn set_image(life: &Life, kind: &str, name: &str) {
 fn check(life: &Life) {
     life.site
         .operator
-        .await_addon_pass(life.site.operator.passes(ADDON) + 3);
+        .await_addon_reconciles(life.site.operator.reconciles(ADDON) + 3);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn report_names_drift_and_off_does_not_look() {
 
     life.set(&json!({"drift": {"mode": "off"}}));
     assert_eq!(condition(&life.settled(), "InSync"), None);
-    life.pass();
+    life.reconcile();
     assert_eq!(image(&life.kube.get("DaemonSet", "agent")), "theirs");
     assert_eq!(life.kube.find("ConfigMap", "settings"), None);
 

@@ -39,7 +39,7 @@ fn a_workload_cluster_may_go_away_come_back_and_be_replaced() {
     life.is_false("Healthy", &["cannot be reached"]);
     server.revive();
     life.kube.apply(&flag);
-    life.site.request_pass(ADDON, &life.cluster.addon());
+    life.site.request_reconcile(ADDON, &life.cluster.addon());
     life.settled();
     assert_eq!(life.kube.get("Secret", "key"), first);
 
@@ -99,10 +99,10 @@ fn a_paused_cluster_gets_no_write_and_a_moved_one_no_new_install() {
     );
 
     kube.patch("Cluster", &name, &json!({"spec": {"paused": true}}));
-    life.pass();
+    life.reconcile();
     let writes = life.writes();
     life.kube.delete("ConfigMap", "agent");
-    life.pass();
+    life.reconcile();
     let parts = [
         ("Cluster", name.clone()),
         (ADDON, addon.clone()),
@@ -124,7 +124,7 @@ fn a_paused_cluster_gets_no_write_and_a_moved_one_no_new_install() {
         kube.apply(object);
     }
     life.cluster.initialize();
-    life.pass();
+    life.reconcile();
     assert_eq!(life.writes(), writes);
 
     kube.patch("Cluster", &name, &json!({"spec": {"paused": false}}));

@@ -12,7 +12,7 @@ use crate::support::kube::Kube;
 use crate::support::management::shared_workload;
 use crate::support::process::scratch;
 use crate::support::site::{RELEASE, Site};
-use crate::support::{corpus, program};
+use crate::support::{program, required_corpus};
 
 /// A Secret that generates `root` only if it cannot read it back, and a workload with its checksum.
 const DATABASE: &str = r#"
@@ -63,9 +63,9 @@ fn a_call_that_lookup_skips_changes_nothing_in_checks_restarts_repairs_and_upgra
     let v2 = life.plain("v2", &[("cni", &[&extra, DATABASE])]);
     life.install(&v1);
     let (first, before) = (database(&life.kube), life.writes());
-    life.pass();
+    life.reconcile();
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     let mut written = life.writes();
     for write in &before {
         written.remove(written.iter().position(|it| it == write).unwrap());
@@ -74,11 +74,11 @@ fn a_call_that_lookup_skips_changes_nothing_in_checks_restarts_repairs_and_upgra
     assert!(written.is_empty(), "{written:#?}");
 
     life.kube.delete("Secret", "db");
-    life.pass();
+    life.reconcile();
     assert_eq!(database(&life.kube), first);
 
     life.upgrade(&v2);
-    life.pass();
+    life.reconcile();
     assert_eq!(database(&life.kube)[0], first[0]);
     let key = &life.kube.get("Secret", "extra")["data"]["key"];
     assert!(*key != first[0]["root"] && *key != first[0]["app"]);
@@ -95,7 +95,7 @@ fn new_values_that_only_a_checksum_would_show_restart_no_pod() {
     let first = database(&life.kube);
     life.set(&json!({"values": {"cni": {"size": "large"}}}));
     life.wait_value("size", "large");
-    life.pass();
+    life.reconcile();
     assert_eq!(database(&life.kube), first);
 }
 
@@ -135,12 +135,12 @@ fn lookup_finds_own_objects_at_an_upgrade_as_in_helm() {
 
     helm("install");
     life.install(&v1);
-    life.pass();
+    life.reconcile();
     assert_eq!(seen(&life.kube), seen(&by_helm));
 
     // A drift check would repair the edit before the upgrade reads it.
     life.set(&json!({"drift": {"mode": "off"}}));
-    life.pass();
+    life.reconcile();
     let rotation = json!({"stringData": {"root": "rotated"}});
     for kube in [&life.kube, &by_helm] {
         kube.patch("Secret", "db", &rotation);
@@ -160,7 +160,7 @@ fn a_state_with_a_bare_ledger_replaces_no_key_and_restarts_no_pod() {
         let v1 = life.plain("v1", &[("cni", &[DATABASE])]);
         life.install(&v1);
         if was_checked {
-            life.pass();
+            life.reconcile();
         }
         life.site.operator.terminate();
         edit_state(&life.site, &life.cluster, |state| {
@@ -169,14 +169,15 @@ fn a_state_with_a_bare_ledger_replaces_no_key_and_restarts_no_pod() {
         });
         let before = writes(shared_workload(), life.site.name());
         life.site.operator.start();
-        life.pass();
+        life.reconcile();
         assert_eq!(writes(shared_workload(), life.site.name()), before);
     }
 }
 
 #[test]
+#[ignore = "needs CORPUS_DIR"]
 fn public_charts_that_read_passwords_back_are_left_alone() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = required_corpus();
     for name in ["bitnami-parse", "bitnami-dremio", "bitnami-chainloop"] {
         let server = ApiServer::audited();
         let mut life = Life::on(&server, Site::start());
@@ -191,14 +192,14 @@ fn public_charts_that_read_passwords_back_are_left_alone() {
         life.settled();
 
         let before = writes(&server, "/kube-system/");
-        life.pass();
+        life.reconcile();
         life.site.operator.restart();
-        life.pass();
+        life.reconcile();
         assert_eq!(writes(&server, "/kube-system/"), before, "{name}");
 
         life.set(&json!({"values": {"app": {"size": "large"}}}));
         life.wait_value("size", "large");
-        life.pass();
+        life.reconcile();
         assert_eq!(writes(&server, "/kube-system/"), before, "{name}");
     }
 }

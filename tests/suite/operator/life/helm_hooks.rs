@@ -69,7 +69,7 @@ fn a_first_install_starts_its_hooks_by_weight_and_awaits_none() {
     life.kube.wait_gone("ServiceAccount", "runner");
 
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     assert_eq!(life.kube.names("Job"), ["after", "zfirst"]);
     assert_eq!(written(&life).len(), 5);
 }
@@ -104,7 +104,7 @@ fn an_upgrade_awaits_each_hook_and_runs_it_once_for_each_release() {
         );
         runs.push(life.uid("Job", "before"));
         life.site.operator.restart();
-        life.pass();
+        life.reconcile();
         life.wait_value("plain", &from.version);
 
         end_job(&life.kube, "before", true);
@@ -143,7 +143,7 @@ fn a_hook_that_fails_or_overruns_stalls_the_upgrade_until_someone_asks_again() {
     );
     life.kube.get("ConfigMap", "old");
 
-    life.site.request_pass(ADDON, &life.cluster.addon());
+    life.site.request_reconcile(ADDON, &life.cluster.addon());
     end_job(&life.kube, "migrate", true);
     life.settled();
     assert_eq!(life.kube.names("ConfigMap"), ["plain"]);

@@ -182,8 +182,8 @@ impl Life {
             .patch(ADDON, &self.cluster.addon(), &json!({"spec": spec}));
     }
 
-    pub fn pass(&self) {
-        pass(&self.site, &self.cluster);
+    pub fn reconcile(&self) {
+        reconcile(&self.site, &self.cluster);
     }
 
     #[track_caller]
@@ -224,12 +224,12 @@ pub fn settled(site: &Site, cluster: &Cluster) -> Value {
     })
 }
 
-/// Makes the operator go through a whole pass that begins after this call.
-pub fn pass(site: &Site, cluster: &Cluster) {
+/// Makes the operator go through a whole reconcile that begins after this call.
+pub fn reconcile(site: &Site, cluster: &Cluster) {
     for _ in 0..2 {
-        let before = site.operator.passes(ADDON);
-        site.request_pass(ADDON, &cluster.addon());
-        site.operator.await_addon_pass(before + 1);
+        let before = site.operator.reconciles(ADDON);
+        site.request_reconcile(ADDON, &cluster.addon());
+        site.operator.await_addon_reconciles(before + 1);
     }
 }
 

@@ -52,7 +52,7 @@ impl Beside {
             "touched",
             &life.cluster.class,
         );
-        life.pass();
+        life.reconcile();
         assert_eq!(workload_writes(life), before);
     }
 }
@@ -229,7 +229,7 @@ fn a_chart_beyond_a_held_step_is_repaired_from_its_own_revision_even_without_its
     life.kube.delete("ConfigMap", "first");
     life.kube
         .patch("ConfigMap", "second", &json!({"data": {"value": "edited"}}));
-    life.pass();
+    life.reconcile();
     life.wait_value("first", "v1");
     life.wait_value("second", "v1 v1.34.1 1");
     let held = life.wait_until(|addon| is_true(addon, "InSync"));
@@ -269,7 +269,7 @@ fn values_that_do_not_render_fail_their_revision_and_the_earlier_one_is_still_re
         ["Failed", "Succeeded"]
     );
     life.kube.delete("ConfigMap", "sized");
-    life.pass();
+    life.reconcile();
     life.wait_value("sized", "small");
 }
 
@@ -327,7 +327,7 @@ fn a_held_chart_does_not_see_changes_of_the_cluster_that_come_with_the_new_class
     life.move_to(&v2);
     life.not_ready(&["waiting for the hook"]);
     set_region(&life, "b");
-    life.pass();
+    life.reconcile();
     assert_eq!(life.kube.get("ConfigMap", "second")["data"]["value"], "a");
     end_job(&life.kube, "migrate", true);
     life.wait_value("second", "b");
@@ -342,7 +342,7 @@ fn a_hundred_changes_of_values_leave_two_revisions_in_the_state() {
         set_stack_value(&life, "main", size);
         life.wait_value("size", &size.to_string());
     }
-    life.pass();
+    life.reconcile();
     assert_eq!(outcomes(&life.settled()), ["Succeeded"; 5]);
     edit_state(&life.site, &life.cluster, |state| {
         let revisions = state["history"]["revisions"].as_object().unwrap().values();
@@ -375,8 +375,8 @@ fn under_crds_without_the_revision_fields_upgrades_work_and_nothing_is_written_a
     life.install(&v1);
     assert_eq!(life.upgrade(&v2)["status"].get("revision"), None);
     assert_eq!(life.kube.names("ConfigMap"), ["v2"]);
-    life.pass();
+    life.reconcile();
     let writes = life.writes();
-    life.pass();
+    life.reconcile();
     assert_eq!(life.writes(), writes);
 }

@@ -316,7 +316,7 @@ fn of_two_charts_that_render_one_object_the_last_decides_and_they_do_not_take_tu
         .kube(life.site.name())
         .get("ConfigMap", "shared");
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     assert_eq!(life.kube.get("ConfigMap", "shared"), written);
     assert_eq!(written["data"]["value"], "b");
 

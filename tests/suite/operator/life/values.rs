@@ -98,7 +98,7 @@ fn what_is_suspended_is_left_alone_until_it_is_resumed() {
     life.set(&json!({"suspend": true}));
     life.wait_until(|addon| is_true(addon, "Suspended"));
     life.move_to(&v2);
-    life.pass();
+    life.reconcile();
     life.wait_value("agent", "1");
     life.set(&json!({"suspend": null}));
     assert!(!is_true(&life.settled(), "Suspended"));
@@ -158,6 +158,6 @@ fn a_certificate_that_a_chart_reads_back_is_renewed_too() {
         .kube
         .wait_until("Secret", "tls", |secret| secret["data"] != first);
     assert_eq!(renewed["data"]["password"], first["password"]);
-    life.pass();
+    life.reconcile();
     assert_eq!(life.kube.get("Secret", "tls"), renewed);
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Life, core, end_job, job, map, phases, workload};
 use crate::operator::reason;
 use crate::support::management::any_fields_crd;
-use crate::support::status::{complaint, is_ready, is_true};
+use crate::support::status::{false_condition_message, is_ready, is_true};
 
 const AGENT: &str =
     "{key: agent, apiVersion: apps/v1, kind: DaemonSet, name: agent, namespace: HOME}";
@@ -136,7 +136,12 @@ fn healthy_names_each_object_that_does_not_run_and_follows_it() {
             "main is not Ready (NoKey)",
         ],
     );
-    assert!(is_ready(&addon) && !complaint(&addon, "Healthy").unwrap().contains("setup"));
+    assert!(
+        is_ready(&addon)
+            && !false_condition_message(&addon, "Healthy")
+                .unwrap()
+                .contains("setup")
+    );
 
     run_agents(&life, 2);
     sign("True");

@@ -117,7 +117,7 @@ fn a_new_leader_finishes_the_upgrade_that_the_old_one_began() {
     relay.stop_after(2, true);
     life.move_to(&second);
     assert!(is_cut_short(&life, &relay));
-    assert_eq!(heir.passes(ADDON), 0);
+    assert_eq!(heir.reconciles(ADDON), 0);
     life.site.operator.kill();
     relay.go_on();
 

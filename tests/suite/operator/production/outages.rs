@@ -40,7 +40,7 @@ fn a_lagging_watch_deletes_no_release_that_has_come_into_use() {
     let mut life = relayed(&relay);
     let [first, _] = two_releases(&mut life);
     let (kube, name) = (life.site.kube.clone(), &first.name);
-    // Passes now come by the clock, and read the stack afresh, while no watch tells of the Cluster.
+    // Reconciles now come by the clock, and read the stack afresh, while no watch tells of the Cluster.
     let stack = kube.patch(STACK, name, &json!({"spec": {"interval": "1s"}}));
     let observed =
         |stack: &serde_json::Value| stack["status"]["conditions"][0]["observedGeneration"].clone();
@@ -109,7 +109,7 @@ fn a_spoilt_cache_and_a_source_that_is_down_or_limited_remove_nothing() {
     (life.site.github).rate_limit(None, RateLimit::Primary, Duration::from_mins(10));
     life.site.operator.start();
     life.wait_until(|addon| reason(addon, "Ready") == "RateLimited");
-    life.site.operator.await_addon_pass(1);
+    life.site.operator.await_addon_reconciles(1);
     let metrics = life.site.operator.metrics();
     assert!(
         metrics.contains("clusterstack_source_quota_remaining{host=\"127.0.0.1\"} 0"),

@@ -137,7 +137,7 @@ fn a_takeover_keeps_pods_and_secrets_and_the_next_upgrade_prunes() {
         "{warnings:?}"
     );
     life.site.operator.restart();
-    life.pass();
+    life.reconcile();
     for (kind, name) in [("Deployment", "same"), ("DaemonSet", "differs")] {
         assert_eq!(
             life.kube.get(kind, name)["metadata"]["generation"],
