@@ -6,7 +6,7 @@ use super::hooks::HookRun;
 use super::plan::Plan;
 use super::render::{Rendered, Renderer};
 use super::request::Request;
-use super::state::{HookPhase, Installed};
+use super::state::{ChartState, HookPhase, Installed};
 use super::workload::unreachable;
 use super::writer::{Due, Writer};
 use crate::cluster::{self, Entry, ObjectId, Target};
@@ -168,7 +168,7 @@ impl Charts<'_> {
 
 pub fn has_suspects(chart: &str, writer: &Writer) -> bool {
     let state = &writer.store.state;
-    let ids = (state.charts.get(chart).into_iter()).flat_map(|it| it.installed_objects());
+    let ids = (state.charts.get(chart).into_iter()).flat_map(ChartState::installed_objects);
     ids.filter_map(|id| state.inventory.get(id))
         .any(|entry| writer.observations.is_suspect(entry))
 }

@@ -182,7 +182,7 @@ mod tests {
         }
         attempt(&mut history, 100, &[Failed]);
         let kept = |value: &u32| history.get(&revision(*value).name()).is_some();
-        assert_eq!(Vec::from_iter((0..=100).filter(kept)), [7, 98, 99, 100]);
+        assert_eq!((0..=100).filter(kept).collect::<Vec<_>>(), [7, 98, 99, 100]);
         assert_eq!(history.attempts.len(), HISTORY);
     }
 }

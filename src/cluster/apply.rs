@@ -98,7 +98,7 @@ fn is_taken(error: &Error) -> bool {
     error.to_string().contains("already allocated")
 }
 
-/// Whether deleting a StatefulSet takes its volume claims along.
+/// Whether deleting a `StatefulSet` takes its volume claims along.
 fn deletes_claims(live: &serde_json::Value) -> bool {
     live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }

@@ -99,8 +99,8 @@ mod tests {
         });
         let kinds = |tiers: Vec<Vec<&ObjectId>>| {
             let tier =
-                |ids: &Vec<&ObjectId>| Vec::from_iter(ids.iter().map(|id| &*id.kind)).join(" ");
-            Vec::from_iter(tiers.iter().map(tier)).join(", ")
+                |ids: &Vec<&ObjectId>| ids.iter().map(|id| &*id.kind).collect::<Vec<_>>().join(" ");
+            tiers.iter().map(tier).collect::<Vec<_>>().join(", ")
         };
         assert_eq!(
             kinds(apply_tiers(&ids, |id| id)),

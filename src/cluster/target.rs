@@ -274,7 +274,7 @@ mod tests {
         };
         let owner =
             |it| json!({"manager": it, "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}}}});
-        let metadata = json!({"managedFields": Vec::from_iter(managers.iter().map(owner))});
+        let metadata = json!({"managedFields": managers.iter().map(owner).collect::<Json>()});
         let live =
             json!({"metadata": metadata, "immutable": true, "data": {"a": BASE64.encode(live)}});
         let mut target = Target::new(object, &Inventory::default());

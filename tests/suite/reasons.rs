@@ -27,7 +27,9 @@ fn every_reason_is_in_a_table_and_every_table_has_only_reasons() {
     let documented: BTreeSet<_> = pages.flat_map(documented).collect();
     let reported: BTreeSet<_> = Reason::REPORTED.iter().map(Reason::as_str).collect();
     assert_eq!(
-        Vec::from_iter(documented.symmetric_difference(&reported)),
+        documented
+            .symmetric_difference(&reported)
+            .collect::<Vec<_>>(),
         [&""; 0]
     );
 }

@@ -48,7 +48,7 @@ pub struct Class<'a> {
     pub lost: Vec<ObjectId>,
 }
 
-struct Targets {
+struct Rendered {
     targets: Vec<Target>,
     /// Whether what the chart generates keeps its live value, since nothing else has changed.
     keeps_generated: bool,
@@ -146,7 +146,7 @@ impl Class<'_> {
             let taken = cluster::take_over(management, &objects, &mut live).await;
             taken.context("taking the class over")?;
         }
-        let Targets {
+        let Rendered {
             mut targets,
             keeps_generated,
             keeps_names,
@@ -187,10 +187,11 @@ impl Class<'_> {
                     return Err(Problem::retry(Reason::ObjectRejected, message));
                 }
                 (Some(Change::Repair(Drift::Changed(fields))), _) if self.is_same => {
-                    if !self.is_another_releases(release, &target, fields).await? {
-                        target.count_repair(fields, FIGHT_MEMORY);
-                        due.written.push(target);
+                    if self.is_another_releases(release, &target, fields).await? {
+                        continue;
                     }
+                    target.count_repair(fields, FIGHT_MEMORY);
+                    due.written.push(target);
                 }
                 (Some(change), _) if change.is_write() && !due.withheld.contains(&id) => {
                     due.written.push(target);
@@ -223,7 +224,7 @@ impl Class<'_> {
         release: &ClusterStackRelease,
         objects: Vec<Desired>,
         record: &ClassInventory,
-    ) -> Result<Targets, Problem> {
+    ) -> Result<Rendered, Problem> {
         let later = Timestamp::now() + MUCH_LATER;
         let other = self.render(release.namespace_name(), later).await?;
         let mut generated = BTreeMap::new();
@@ -249,7 +250,7 @@ impl Class<'_> {
             target.ignored = if keeps { fields } else { Vec::new() };
             Some(target)
         };
-        Ok(Targets {
+        Ok(Rendered {
             targets: objects.into_iter().filter_map(target).collect(),
             keeps_generated: keeps,
             keeps_names: keeps && has_random_names,
