@@ -860,6 +860,41 @@ spec:
                   - type
                   type: object
                 type: array
+              history:
+                description: The last five revisions that were wanted, the latest
+                  first.
+                items:
+                  description: One attempt to bring a cluster to a revision.
+                  properties:
+                    finishedAt:
+                      description: When it got its outcome, unless that is `Progressing`.
+                      format: date-time
+                      type: string
+                    outcome:
+                      description: What became of it.
+                      enum:
+                      - Progressing
+                      - Succeeded
+                      - Failed
+                      - Superseded
+                      type: string
+                    release:
+                      description: Its ClusterStackRelease.
+                      type: string
+                    revision:
+                      description: The revision.
+                      type: string
+                    startedAt:
+                      description: When it became the target.
+                      format: date-time
+                      type: string
+                  required:
+                  - outcome
+                  - release
+                  - revision
+                  - startedAt
+                  type: object
+                type: array
               ready:
                 default: false
                 description: Whether every addon is applied.
@@ -893,6 +928,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              revision:
+                description: 'The revision that was last applied whole: the digest
+                  of a release''s content and the stack''s `addonValues`.'
+                type: string
               stages:
                 description: The steps of the install, or of the last upgrade.
                 items:
@@ -913,6 +952,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              targetRevision:
+                description: The revision that is wanted. `Ready` and `Healthy` speak
+                  of this one only.
+                type: string
               warnings:
                 description: What looks wrong and stops nothing, such as a key that
                   a values template misses.
