@@ -18,7 +18,7 @@ fn each_fault_of_a_source_names_its_file_and_line_and_nothing_is_written() {
             "csctl.yaml",
             "  provider:",
             "\tprovider:",
-            "stack/csctl.yaml:6: ",
+            "stack/csctl.yaml:7: ",
         ),
         (
             "clusteraddon.yaml",

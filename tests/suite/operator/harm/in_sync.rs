@@ -44,12 +44,13 @@ fn an_object_that_is_deleted_behind_a_held_upgrade_is_named() {
         ],
     );
     life.install(&v1);
+    life.set(&json!({"drift": {"mode": "report"}}));
     life.move_to(&v2);
     life.not_ready(&["waiting for the hook"]);
 
     life.kube
         .patch("ConfigMap", "behind", &json!({"data": {"value": "edited"}}));
-    assert_checked_as(&life, &[DRIFTED, NOT_CHECKED]);
+    assert_checked_as(&life, &[DRIFTED]);
     life.kube.delete("ConfigMap", "behind");
     let found = assert_checked_as(&life, &[DRIFTED]);
     assert!(found["message"].to_string().contains("behind"), "{found}");
