@@ -17,6 +17,7 @@ use crate::support::real::RealRelease;
 use crate::support::required_corpus;
 use crate::support::site::{ADDON, RELEASE, Site};
 use crate::support::stack::Stack;
+use crate::support::wait::eventually;
 
 /// Applies as the Go operator does: forced, as `kubectl`, and with its label.
 fn apply_as_predecessor(server: &ApiServer, namespace: &str, mut objects: Vec<Value>) {
@@ -201,6 +202,11 @@ fn a_class_of_the_go_operator_is_taken_over_and_goes_with_its_release() {
         items(&class["metadata"]["managedFields"])
             .iter()
             .all(|entry| entry["manager"] == "clusterstack")
+    });
+    eventually("our status in place of the Go operator's", || {
+        (site.operator.reconciles(RELEASE) > 0)
+            .then_some(())
+            .ok_or(String::new())
     });
     site.kube.delete(RELEASE, &stack.tag());
     site.kube.wait_gone(CLASS, &stack.class_name());
