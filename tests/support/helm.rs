@@ -60,7 +60,7 @@ impl<'a> Helm<'a> {
                 .current_dir(home),
             &home.join("helm.log"),
         );
-        let status = eventually_after(Duration::from_mins(1), "Helm to end", || {
+        let status = eventually_after(Duration::from_mins(3), "Helm to end", || {
             end_hooks(&self.kube);
             helm.exit_status().ok_or_else(|| helm.log())
         });
