@@ -23,11 +23,24 @@ impl fmt::Display for Helm {
 impl<'de> Deserialize<'de> for Helm {
     /// As text, so that the number may be quoted.
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match String::deserialize(deserializer)?.as_str() {
-            "3" => Ok(Self::V3),
-            other => Err(de::Error::custom(format_args!(
-                "expected 3, the major version of Helm that this clusterstack follows, but found {other:?}"
-            ))),
+        deserializer.deserialize_string(Major)
+    }
+}
+
+/// An error that a visitor raises gets the value's own line.
+struct Major;
+
+impl de::Visitor<'_> for Major {
+    type Value = Helm;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("3, the major version of Helm that this clusterstack follows")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Helm, E> {
+        match text {
+            "3" => Ok(Helm::V3),
+            other => Err(E::invalid_value(de::Unexpected::Str(other), &self)),
         }
     }
 }

@@ -40,6 +40,15 @@ fn any_way_of_saving_the_file_reads_the_same() {
 }
 
 #[test]
+fn only_helm_3_may_be_named_and_another_has_its_line() {
+    let with = |helm: &str| read(CLEAN.replacen('\n', &format!("\nhelm: {helm}\n"), 1));
+    assert!(with("3").is_ok() && with("'3'").is_ok());
+    let faults = with("4").unwrap_err();
+    assert!(faults[0].starts_with("metadata.yaml:2: "), "{faults:?}");
+    assert!(faults[0].contains("major version of Helm"), "{faults:?}");
+}
+
+#[test]
 fn each_contradiction_of_the_tag_has_its_line() {
     let text = CLEAN.replace("v3", "v4").replace("1.32", "1.31");
     assert_eq!(
