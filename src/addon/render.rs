@@ -77,13 +77,7 @@ impl Rendered {
             ids.extend(part.objects.iter().map(|object| object.id.clone()));
             // The scope of a kind that is not served is not known.
             for id in part.unresolved.iter().map(|object| &object.id) {
-                ids.extend([
-                    id.clone(),
-                    ObjectId {
-                        namespace: None,
-                        ..id.clone()
-                    },
-                ]);
+                ids.extend([id.clone(), id.cluster_scoped()]);
             }
         }
         ids

@@ -203,15 +203,6 @@ impl Inventory {
         &self.0[&entry.id]
     }
 
-    /// The entries of objects that are not among `objects`.
-    pub fn without(&self, objects: &[Desired]) -> Vec<Entry> {
-        let mut rest: BTreeMap<_, _> = self.0.iter().collect();
-        for object in objects {
-            rest.remove(&object.id);
-        }
-        rest.into_values().cloned().collect()
-    }
-
     /// Drops an object from the list and leaves it in the cluster.
     pub fn forget(&mut self, id: &ObjectId) {
         self.0.remove(id);

@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Error, Path};
-use super::discovery::Discovery;
+use super::discovery::{Discovery, split_api_version};
 use super::marks::FIELD_MANAGER;
 use crate::engine::{Lookup, is_due_for_renewal};
 
@@ -42,6 +42,11 @@ impl Query {
             namespace: namespace.into(),
             name: name.into(),
         }
+    }
+
+    /// The API group that it asks about.
+    pub fn group(&self) -> &str {
+        split_api_version(&self.api_version).0
     }
 
     /// Whether it is short enough to name something. Others are not worth remembering.

@@ -44,6 +44,15 @@ impl ObjectId {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// What it would be if its kind had no namespaces.
+    #[must_use]
+    pub fn cluster_scoped(&self) -> Self {
+        Self {
+            namespace: None,
+            ..self.clone()
+        }
+    }
+
     /// Whether deleting it takes along what others have put in it.
     pub fn holds_other_data(&self) -> bool {
         self.is_crd()

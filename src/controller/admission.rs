@@ -60,7 +60,7 @@ async fn validate_deletion(
 ) -> Result<Option<String>, Problem> {
     for release in releases {
         // No name is given, since anyone who reaches the port can ask.
-        if !management.users_of(release).await?.is_empty() {
+        if management.is_in_use(release).await? {
             return Ok(Some(format!(
                 "the release {} is used by Clusters, which `clusterstack status` shows; move or delete those first",
                 release.name

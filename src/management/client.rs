@@ -107,6 +107,11 @@ impl Management {
         (self.get(&path).await).context(format!("reading Cluster {key}"))
     }
 
+    /// Whether a Cluster uses the release, from a fresh read.
+    pub async fn is_in_use(&self, release: &Key) -> Result<bool, Problem> {
+        Ok(!self.users_of(release).await?.is_empty())
+    }
+
     /// The Clusters that use a release, from a fresh read, as a delete needs it.
     pub async fn users_of(&self, release: &Key) -> Result<Vec<Key>, Problem> {
         let discovery = self.discovery(Duration::ZERO).await?;

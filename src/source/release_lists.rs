@@ -6,15 +6,41 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::digest::Digest;
+use super::error::Auth;
 use super::idle_cache::IdleCache;
 use super::single_flight::SingleFlight;
-use super::{Error, Listed};
+use super::{Error, Listed, Nearest};
 
 const BYTES: usize = 4 << 20;
 /// Longer than stacks usually wait between two checks.
 const IDLE: Duration = Duration::from_hours(3);
 
+/// How old a list may be that only serves to suggest tags.
+pub(super) const SUGGESTION_AGE: Duration = Duration::from_mins(1);
+
 pub(super) type ReleaseList = Arc<[Listed]>;
+
+/// The error for a tag that is missing, with the nearest ones among those that are `listed`.
+pub(super) fn no_tag(
+    repository: String,
+    tag: String,
+    auth: Auth,
+    listed: Result<ReleaseList, Error>,
+) -> Error {
+    let nearest = match listed {
+        Ok(listed) => Nearest::among(&tag, listed.iter().map(|other| other.tag.as_str())),
+        Err(hidden @ Error::NoRepository { .. }) => {
+            return hidden.within(format!("tag {tag} was not found"));
+        }
+        Err(_) => Nearest::default(),
+    };
+    Error::NoTag {
+        repository,
+        tag,
+        auth,
+        nearest,
+    }
+}
 
 pub(super) struct ReleaseLists {
     kept: IdleCache<(Instant, ReleaseList)>,

@@ -256,8 +256,7 @@ impl Lookup for Answers<'_> {
 
 /// Whether a query for a list covers the object.
 fn lists(query: &Query, id: &ObjectId) -> bool {
-    let group = query.api_version.split_once('/');
-    id.is(group.map_or("", |(group, _)| group), &query.kind)
+    id.is(query.group(), &query.kind)
         && (id.namespace.as_ref())
             .is_none_or(|namespace| query.namespace.is_empty() || *namespace == query.namespace)
 }

@@ -58,7 +58,7 @@ impl Output {
             }
             if query.is_plausible() {
                 let id = id_of(&query);
-                ids.extend(kind.is_none().then(|| cluster_scoped(&id)));
+                ids.extend(kind.is_none().then(|| id.cluster_scoped()));
                 ids.insert(id.clone());
                 objects.push(Object {
                     id,
@@ -104,7 +104,7 @@ impl Output {
 
     /// Whether it has the object. As in `lookup`, a kind without namespaces ignores the one given.
     pub fn owns(&self, id: &ObjectId) -> bool {
-        self.ids.contains(id) || self.ids.contains(&cluster_scoped(id))
+        self.ids.contains(id) || self.ids.contains(&id.cluster_scoped())
     }
 
     pub fn digest(&self) -> String {
@@ -156,19 +156,11 @@ pub fn query_for(body: &Json) -> Query {
 }
 
 pub fn id_of(query: &Query) -> ObjectId {
-    let group = query.api_version.split_once('/');
     ObjectId {
-        group: group.map_or("", |(group, _)| group).into(),
+        group: query.group().into(),
         kind: query.kind.clone(),
         namespace: Some(query.namespace.clone()).filter(|it| !it.is_empty()),
         name: query.name.clone(),
-    }
-}
-
-pub fn cluster_scoped(id: &ObjectId) -> ObjectId {
-    ObjectId {
-        namespace: None,
-        ..id.clone()
     }
 }
 

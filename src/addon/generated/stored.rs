@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::answers::Frozen;
 use super::landing::Trace;
-use super::output::cluster_scoped;
 use crate::cluster::ObjectId;
 use crate::engine::{Digest, Ledger};
 
@@ -90,7 +89,7 @@ impl Generated {
     pub fn holders_among(&self, ids: &BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
         // A kind that is not served yet was taken to have namespaces.
         let found = (self.holders.iter())
-            .filter_map(|id| ids.get(id).or_else(|| ids.get(&cluster_scoped(id))));
+            .filter_map(|id| ids.get(id).or_else(|| ids.get(&id.cluster_scoped())));
         found.cloned().collect()
     }
 

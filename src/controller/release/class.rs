@@ -41,11 +41,9 @@ impl Applier<'_> {
             record.store(management, release).await?;
         }
         let key = Key::of(&release.metadata);
-        let is_in_use = async || Ok::<_, Problem>(!management.users_of(&key).await?.is_empty());
-
         let wanted = &release.spec.class_values;
-        let is_applied = record.inputs.is_some() || record.is_inherited;
-        let is_frozen = is_applied && record.values != *wanted && is_in_use().await?;
+        let is_frozen =
+            record.was_applied() && record.values != *wanted && management.is_in_use(&key).await?;
         let values = if is_frozen {
             record.values.clone()
         } else {

@@ -35,9 +35,7 @@ pub struct ClassInventory {
 
 /// Whether the release's class has ever been applied whole.
 pub fn was_applied(release: &ClusterStackRelease) -> bool {
-    ClassInventory::of(release).map_or(true, |record| {
-        record.inputs.is_some() || record.is_inherited
-    })
+    ClassInventory::of(release).map_or(true, |record| record.was_applied())
 }
 
 impl ClassInventory {
@@ -58,6 +56,11 @@ impl ClassInventory {
             return Err(Problem::stall(Reason::NewerFormat, message));
         }
         Ok(serde_json::from_value(stored).unwrap_or_else(|_| Self::from_status(release)))
+    }
+
+    /// Whether the class has ever been applied whole.
+    pub fn was_applied(&self) -> bool {
+        self.inputs.is_some() || self.is_inherited
     }
 
     /// The Go operator lists what it has applied in the status alone.

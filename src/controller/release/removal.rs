@@ -40,7 +40,7 @@ pub async fn finalize(
         ));
     }
     let mut record = ClassInventory::of(release)?;
-    let entries = record.objects.without(&[]);
+    let entries = record.objects.clone().into();
     remove(management, policy, release, &mut record, entries).await?;
     provider::remove(management, release).await?;
     edit(management, release, |release| {
@@ -106,7 +106,7 @@ pub async fn other_records(
             .ok()
             .filter(|_| other.uid() != release.uid())?;
         // Another tenant's record holds on to nothing that its chart could not have created.
-        for entry in record.objects.without(&[]) {
+        for entry in Vec::from(record.objects.clone()) {
             if policy.check(&entry.id, other.namespace_name()).is_err() {
                 record.objects.forget(&entry.id);
             }
@@ -125,7 +125,7 @@ pub async fn other_records(
                 .objects
                 .entries()
                 .any(|entry| own.contains(&entry.id))
-            && management.users_of(&key).await?.is_empty();
+            && !management.is_in_use(&key).await?;
         if !is_going {
             staying.push(record);
         }

@@ -97,7 +97,9 @@ impl Class<'_> {
         // Providers make their templates immutable. While no Cluster uses them, they can be replaced.
         let is_immutable = |it: &Outcome| it.result.as_ref().is_err_and(|it| it.is_immutable);
         let mut on_immutable = OnImmutable::Refuse;
-        if tried.iter().any(is_immutable) && !self.is_in_use(release).await? {
+        if tried.iter().any(is_immutable)
+            && !management.is_in_use(&Key::of(&release.metadata)).await?
+        {
             tried.retain(|outcome| !is_immutable(outcome));
             on_immutable = OnImmutable::Recreate;
         }
@@ -124,14 +126,6 @@ impl Class<'_> {
         let removed = remove(management, policy, release, record, due.pruned).await;
         record.store(management, release).await?;
         removed.map(|()| due.withheld)
-    }
-
-    async fn is_in_use(&self, release: &ClusterStackRelease) -> Result<bool, Problem> {
-        let users = self
-            .management
-            .users_of(&Key::of(&release.metadata))
-            .await?;
-        Ok(!users.is_empty())
     }
 
     async fn select_due(
@@ -169,7 +163,9 @@ impl Class<'_> {
             let updated = (observed.keys()).filter(|id| changes.get(id) == Some(&Change::Update));
             let changed = updated.chain(changes.pruned()).filter(|id| is_applied(id));
             due.withheld = changed.cloned().collect();
-            if !due.withheld.is_empty() && !self.is_in_use(release).await? {
+            if !due.withheld.is_empty()
+                && !management.is_in_use(&Key::of(&release.metadata)).await?
+            {
                 due.withheld.clear();
             }
         }

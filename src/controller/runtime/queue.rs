@@ -25,7 +25,7 @@ use crate::cluster::Connection;
 use crate::key::Key;
 use crate::problem::{Next, Problem};
 
-/// How long a reconcile waits for an outside dependent before it lets another reconcile go ahead.
+/// How long a reconcile waits for a source or a cluster before it lets another reconcile go ahead.
 const PATIENCE: Duration = Duration::from_millis(500);
 /// The same in the middle of the work, where a reconcile does not take a permit again.
 const STALL: Duration = Duration::from_secs(3);

@@ -162,7 +162,7 @@ impl Owner<'_> {
         owners.retain(|owner| !self.is_me(owner));
         let is_shared = owners.iter().any(is_stack);
         let is_going = !is_shared && release.metadata.deletion_timestamp.is_some();
-        if is_going || !self.management.users_of(&key).await?.is_empty() {
+        if is_going || self.management.is_in_use(&key).await? {
             return Ok(());
         }
         self.confirm_spec().await?;

@@ -45,7 +45,7 @@ impl Quota {
         }
     }
 
-    /// Takes note of an answer. If it is a rate limit, repermits when that ends.
+    /// Takes note of an answer. If it is a rate limit, returns when that ends.
     pub fn observe(
         &self,
         status: StatusCode,

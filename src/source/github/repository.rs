@@ -14,16 +14,14 @@ use super::release::{self, Release};
 use crate::release::ReleaseName;
 use crate::source::backend::Listed;
 use crate::source::digest::Digest;
-use crate::source::release_lists::ReleaseList;
+use crate::source::release_lists::{ReleaseList, SUGGESTION_AGE, no_tag};
 use crate::source::remote::RemoteRelease;
-use crate::source::{Credentials, Error, Nearest, http};
+use crate::source::{Credentials, Error, http};
 
 const PAGE_SIZE: usize = 100;
 const GITEA_PAGE_SIZE: usize = 50;
 /// GitHub itself stops at 10,000 releases or before.
 const PAGES: usize = 100;
-/// How old a listing may be that only serves to suggest tags.
-const SUGGESTION_AGE: Duration = Duration::from_mins(1);
 
 impl Client {
     pub fn repository(
@@ -163,20 +161,13 @@ impl Repository {
                 return Ok(Box::new(Release::new(self.api.clone(), page.body)));
             }
         }
-        let tag = name.object_name();
-        let nearest = match self.release_list(SUGGESTION_AGE).await {
-            Ok(listed) => Nearest::among(&tag, listed.iter().map(|other| other.tag.as_str())),
-            Err(hidden @ Error::NoRepository { .. }) => {
-                return Err(hidden.within(format!("tag {tag} was not found")));
-            }
-            Err(_) => Nearest::default(),
-        };
-        Err(Error::NoTag {
-            repository: self.to_string(),
-            tag,
-            auth: self.api.auth(),
-            nearest,
-        })
+        let listed = self.release_list(SUGGESTION_AGE).await;
+        Err(no_tag(
+            self.to_string(),
+            name.object_name(),
+            self.api.auth(),
+            listed,
+        ))
     }
 
     fn hidden(&self) -> Error {

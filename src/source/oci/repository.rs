@@ -15,9 +15,9 @@ use super::registry::Registry;
 use crate::release::ReleaseName;
 use crate::source::backend::Listed;
 use crate::source::http::{bad_answer, next_page};
-use crate::source::release_lists::ReleaseList;
+use crate::source::release_lists::{ReleaseList, SUGGESTION_AGE, no_tag};
 use crate::source::remote::RemoteRelease;
-use crate::source::{Credentials, Error, Nearest};
+use crate::source::{Credentials, Error};
 
 const PAGE_SIZE: usize = 1000;
 const PAGES: usize = 1000;
@@ -118,20 +118,13 @@ impl Repository {
         if let Some(artifact) = self.artifact(name).await? {
             return Ok(Box::new(artifact));
         }
-        let tag = name.object_name();
-        let nearest = match self.release_list(Duration::from_mins(1)).await {
-            Ok(listed) => Nearest::among(&tag, listed.iter().map(|other| other.tag.as_str())),
-            Err(hidden @ Error::NoRepository { .. }) => {
-                return Err(hidden.within(format!("tag {tag} was not found")));
-            }
-            Err(_) => Nearest::default(),
-        };
-        Err(Error::NoTag {
-            repository: self.to_string(),
-            tag,
-            auth: self.0.auth(),
-            nearest,
-        })
+        let listed = self.release_list(SUGGESTION_AGE).await;
+        Err(no_tag(
+            self.to_string(),
+            name.object_name(),
+            self.0.auth(),
+            listed,
+        ))
     }
 }
 
