@@ -341,11 +341,14 @@ impl State {
         let run = self.progress.as_ref().map(|progress| progress.run);
         let known = self.chart_mut(chart);
         if let Some(installed) = &mut known.installed {
-            let before = installed.before_move.take().unwrap_or_else(|| BeforeMove {
-                objects: known.objects.clone(),
-                generated: known.generated.clone(),
-            });
-            installed.before_move = (installed.revision != target).then_some(before);
+            if installed.revision == target {
+                installed.before_move = None;
+            } else {
+                installed.before_move.get_or_insert_with(|| BeforeMove {
+                    objects: known.objects.clone(),
+                    generated: known.generated.clone(),
+                });
+            }
         }
         // New values count as an upgrade, which runs the upgrade hooks.
         if Some(known.run) == run && generated.upgrades() > known.generated.upgrades() {

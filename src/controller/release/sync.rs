@@ -27,8 +27,6 @@ use crate::release::Release;
 use crate::render_pool::off_thread;
 use crate::text::enumerate;
 
-/// Changes every part of a date and a time.
-const MUCH_LATER: SignedDuration = SignedDuration::from_secs(34_567_891);
 /// Within this time of a repair, another change of the field is the next round of a fight.
 const FIGHT_MEMORY: SignedDuration = SignedDuration::from_hours(1);
 
@@ -81,7 +79,8 @@ impl Class<'_> {
         };
         let (management, policy) = (self.management, self.policy);
         let namespace = release.namespace_name().to_owned();
-        let resolved = self.render(&namespace, Timestamp::now()).await?;
+        let generator = Generator::fresh(Timestamp::now());
+        let (resolved, has_generated) = self.render(&namespace, generator).await?;
         let forbidden =
             (resolved.objects.iter()).filter_map(|it| policy.check(&it.id, &namespace).err());
         Problem::combine(forbidden.collect())?;
@@ -91,7 +90,9 @@ impl Class<'_> {
         (listed.objects).announce(resolved.objects.iter().map(Entry::of));
         listed.check_size(release, self.values)?;
 
-        let due = self.select_due(release, resolved.objects, record).await?;
+        let due = self
+            .select_due(release, resolved.objects, has_generated, record)
+            .await?;
         let tried = cluster::dry_run(management, &due.written).await;
         let mut tried = tried.context("trying the class")?;
         // Providers make their templates immutable. While no Cluster uses them, they can be replaced.
@@ -132,6 +133,7 @@ impl Class<'_> {
         &self,
         release: &ClusterStackRelease,
         objects: Vec<Desired>,
+        has_generated: bool,
         record: &mut ClassInventory,
     ) -> Result<Due, Problem> {
         let (management, mut live) = (self.management, LiveObjects::default());
@@ -144,7 +146,9 @@ impl Class<'_> {
             mut targets,
             keeps_generated,
             keeps_names,
-        } = self.targets(release, objects, record).await?;
+        } = self
+            .targets(release, objects, has_generated, record)
+            .await?;
         let observed = live.compare(management, &mut targets).await;
         let observed = observed.context("comparing the class")?;
         let rendered = targets.iter().map(|target| &target.object);
@@ -214,22 +218,29 @@ impl Class<'_> {
         Ok(entries.any(|entry| !entry.is_current(&target.object)))
     }
 
-    /// A second render shows what the chart generates.
+    /// If the chart has generated a value, a second render shows where that lands.
     async fn targets(
         &self,
         release: &ClusterStackRelease,
         objects: Vec<Desired>,
+        has_generated: bool,
         record: &ClassInventory,
     ) -> Result<Rendered, Problem> {
-        let later = Timestamp::now() + MUCH_LATER;
-        let other = self.render(release.namespace_name(), later).await?;
-        let mut generated = BTreeMap::new();
-        for (object, other) in objects.iter().filter_map(|object| {
-            Some((object, other.objects.iter().find(|it| it.id == object.id)?))
-        }) {
-            let fields = cluster::differences(&object.body, &other.body);
-            generated.insert(object.id.clone(), fields);
-        }
+        let second = if has_generated {
+            let later = Generator::fresh(Timestamp::now()).much_later();
+            Some(self.render(release.namespace_name(), later).await?.0)
+        } else {
+            None
+        };
+        let others = second.as_ref().map_or(&objects, |it| &it.objects);
+        let generated = objects.iter().filter_map(|object| {
+            let other = others.iter().find(|it| it.id == object.id)?;
+            Some((
+                object.id.clone(),
+                cluster::differences(&object.body, &other.body),
+            ))
+        });
+        let mut generated: BTreeMap<_, _> = generated.collect();
         let has_random_names = generated.len() < objects.len();
         // A lost object that has a random name, or may refer to one, comes back only with all of them.
         let can_return = |id| !has_random_names || generated.get(id).is_some_and(Vec::is_empty);
@@ -253,7 +264,12 @@ impl Class<'_> {
         })
     }
 
-    async fn render(&self, namespace: &str, now: Timestamp) -> Result<Resolved, Problem> {
+    /// Also tells whether the chart has read the clock or generated anything else.
+    async fn render(
+        &self,
+        namespace: &str,
+        mut generator: Generator,
+    ) -> Result<(Resolved, bool), Problem> {
         let (release, discovery) = (self.release.clone(), self.discovery.clone());
         let (namespace, limits) = (namespace.to_owned(), self.limits);
         let values = json!(self.values);
@@ -261,12 +277,12 @@ impl Class<'_> {
             let kubernetes = &release.metadata().versions.kubernetes;
             let capabilities = Capabilities::new(kubernetes, discovery.api_versions())
                 .map_err(|error| Problem::stall(Reason::InvalidRelease, error))?;
-            let mut generator = Generator::fresh(now);
             let mut manifests = release
                 .render_class(&namespace, &values, &capabilities, &mut generator, &limits)
                 .map_err(|error| Problem::stall(error.reason(), error))?;
             manifests.retain(Manifest::is_installed);
-            Ok(cluster::resolve(manifests, &discovery, &namespace))
+            let resolved = cluster::resolve(manifests, &discovery, &namespace);
+            Ok((resolved, !generator.calls().is_empty()))
         })
         .await?
     }
