@@ -389,7 +389,9 @@ impl State {
             });
         let known = self.charts.entry(chart.into()).or_default();
         if known.run != run || known.objects.is_empty() {
-            let is_there = objects.iter().any(|id| self.inventory.contains(id));
+            // An upgrade may rename every object, or take them over from another chart.
+            let mut ids = known.objects.iter().chain(&objects);
+            let is_there = ids.any(|id| self.inventory.contains(id));
             known.is_new = operation == Operation::Install || !is_there;
             known.is_installing = known.is_new;
             known.run = run;

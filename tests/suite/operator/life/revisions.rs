@@ -10,7 +10,6 @@ use crate::support::management::{ClusterApi, Management, our_crds, shared_worklo
 use crate::support::site::{RELEASE, STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::status::{is_ready, is_true};
-use crate::support::wait::eventually;
 
 /// A cluster whose releases Helm installs too, in a cluster of its own.
 struct Beside {
@@ -372,14 +371,24 @@ fn under_crds_without_the_revision_fields_upgrades_work_and_nothing_is_written_a
     management.server.kube("default").install(&[crd]);
 
     let mut life = Life::on(shared_workload(), Site::start_on(management));
-    let [v1, v2] = ["v1", "v2"].map(|it| life.plain(it, &[("main", &[&map(it, it)])]));
+    let hook = job("migrate", "a", "helm.sh/hook: pre-upgrade");
+    let [v1, v2] = ["v1", "v2"].map(|it| life.plain(it, &[("main", &[&map(it, it), &hook])]));
     life.install(&v1);
-    assert_eq!(life.upgrade(&v2)["status"].get("revision"), None);
+    life.move_to(&v2);
+    life.not_ready(&["waiting for the hook"]);
+    life.site.operator.restart();
+    life.kube.delete("ConfigMap", "v1");
+    life.reconcile();
+    life.wait_value("v1", "v1");
+    end_job(&life.kube, "migrate", true);
+    assert_eq!(life.settled()["status"].get("revision"), None);
     assert_eq!(life.kube.names("ConfigMap"), ["v2"]);
-    // A patch that crosses one of our requests is not known to have changed nothing, and is sent again.
-    eventually("reconciles without a write", || {
-        let before = life.writes();
+
+    // The first patch that changes nothing teaches the operator to send no more.
+    life.reconcile();
+    let before = life.writes();
+    for _ in 0..3 {
         life.reconcile();
-        (life.writes() == before).then_some(()).ok_or(String::new())
-    });
+    }
+    assert_eq!(life.writes(), before);
 }
