@@ -20,6 +20,8 @@ pub struct Matching<'a> {
     /// Earlier values that the chart reads back, and so still has in their old places.
     pub given: &'a BTreeSet<Digest>,
     pub output: &'a Output,
+    /// Whether every call without a landing is known to reach no field but checksums.
+    pub is_located: bool,
 }
 
 /// Which objects count as the same one.
@@ -76,6 +78,7 @@ impl Matching<'_> {
                 self.match_by_some_words(scope, words, &mut matches);
             }
         }
+        self.match_checksums_by_order(&mut matches);
         self.match_by_key(&mut matches);
         self.match_authorities(&mut matches);
         matches.sources
@@ -180,6 +183,28 @@ impl Matching<'_> {
             group
         });
         sorted.collect()
+    }
+
+    /// Calls that reach only checksums keep their order among themselves, whatever others come between.
+    fn match_checksums_by_order(&self, matches: &mut Matches) {
+        let unlanded = |traces: &BTreeMap<Digest, Trace>| {
+            let mut traces: Vec<_> = traces.iter().collect();
+            traces.retain(|(_, trace)| trace.landings.is_empty() && !trace.is_spare);
+            traces.sort_by_key(|(_, trace)| trace.order);
+            let mut by_recipe = BTreeMap::<_, Vec<_>>::new();
+            for (key, trace) in traces {
+                by_recipe.entry(trace.recipe).or_default().push(*key);
+            }
+            by_recipe
+        };
+        let earlier = unlanded(&self.previous.traces);
+        for (recipe, calls) in unlanded(self.calls) {
+            let values =
+                (earlier.get(&recipe)).filter(|it| self.is_located && it.len() == calls.len());
+            for (call, value) in calls.iter().zip(values.into_iter().flatten()) {
+                matches.give_if_free(*call, *value);
+            }
+        }
     }
 
     /// Where there is no field to go by, the order of the calls is all that is known.

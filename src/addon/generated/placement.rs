@@ -51,6 +51,7 @@ pub fn place(
             current: &current,
             given: &given,
             output: &run.output,
+            is_located: located.is_complete,
         };
         let wanted = matching.sources();
         if round == MAX_ROUNDS || calls.keys().all(|key| wanted.get(key) == current.get(key)) {

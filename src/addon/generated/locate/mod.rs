@@ -26,6 +26,8 @@ pub struct Located {
     /// By the keys of the calls.
     pub landings: BTreeMap<Digest, Vec<Landing>>,
     pub holders: BTreeSet<ObjectId>,
+    /// Whether every call without a landing is known to reach no field but checksums.
+    pub is_complete: bool,
 }
 
 /// Locates values in renders that differ only in which call has which value.
@@ -83,6 +85,7 @@ impl<'a> Locator<'a> {
         }
 
         let mut located = found.into_located();
+        located.is_complete = probed.len() == missing.len();
         for key in probed.into_keys() {
             let landings = located.landings.get(&key).cloned();
             self.probed.insert(key, landings.unwrap_or_default());
@@ -216,6 +219,7 @@ impl<'a> Found<'a> {
                 .map(|(key, spots)| (*key, spots.iter().map(&mut landing).collect()))
                 .collect(),
             holders: holders.into_iter().cloned().collect(),
+            is_complete: false,
         }
     }
 }

@@ -79,7 +79,7 @@ fn a_call_that_lookup_skips_changes_nothing_in_checks_restarts_repairs_and_upgra
 
     life.upgrade(&v2);
     life.reconcile();
-    assert_eq!(database(&life.kube)[0], first[0]);
+    assert_eq!(database(&life.kube), first);
     let key = &life.kube.get("Secret", "extra")["data"]["key"];
     assert!(*key != first[0]["root"] && *key != first[0]["app"]);
 }
