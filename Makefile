@@ -4,10 +4,14 @@
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test check generate parity fuzz soak demo bench bench-fleet tools
+.PHONY: test test-upgrade check generate parity fuzz soak demo bench bench-fleet tools
 
-# Two ignored tests stay out: one is for `make parity`, and the other rewrites testdata/released.
-WITH_CORPUS := --include-ignored --skip harm::parity --skip released::record_what_an_operator_writes
+# The ignored tests that stay out have targets of their own, or rewrite testdata/released.
+WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from \
+	--skip released::record_what_an_operator_writes
+
+# Most tests wait for servers much of the time.
+export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
 # Runs every test, on real API servers.
 test: tools
@@ -19,6 +23,11 @@ parity: export CORPUS_DIR ?= ../shared/corpus
 parity: tools
 	cargo test --locked --test suite charts::corpus:: -- --ignored
 	cargo test --locked --test suite harm::parity:: -- --ignored
+
+# Installs each corpus release with the operator that EARLIER_BIN names, and goes on with this one.
+test-upgrade: export CORPUS_DIR ?= ../shared/corpus
+test-upgrade: tools
+	cargo test --locked --test suite corpus::the_upgrade_from -- --ignored
 
 check: tools
 	cargo fmt --all --check

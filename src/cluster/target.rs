@@ -259,8 +259,7 @@ mod tests {
     use super::*;
     use crate::cluster::{Kind, ObjectId};
 
-    /// The body that is sent for a Secret with this data, whose key `a` these managers have set.
-    fn sent(rendered: &str, live: &str, managers: &[&str], receipt: Option<Receipt>) -> Json {
+    fn secret(body: Json) -> Target {
         let object = Desired {
             id: ObjectId {
                 kind: "Secret".into(),
@@ -268,16 +267,38 @@ mod tests {
             },
             kind: Kind::of::<Secret>(),
             source: String::new(),
-            body: json!({"data": {"a": BASE64.encode(rendered)}}),
+            body,
             digest: "now".into(),
             has_generated_name: false,
         };
+        Target::new(object, &Inventory::default())
+    }
+
+    #[test]
+    fn an_ignored_field_takes_its_live_value_or_its_absence() {
+        let body = json!({"spec": {"replicas": 2, "a/b": 1, "list": [{"image": "ours"}]}});
+        let live = json!({"spec": {"replicas": 5, "theirs": 1, "list": [{"image": "theirs"}]}});
+        let target = secret(body).ignoring(&[
+            "/spec/replicas",
+            "/spec/a~1b",
+            "/spec/theirs",
+            "/spec/list/0/image",
+            "/x/y",
+        ]);
+        assert_eq!(
+            target.request(Some(&live)).body,
+            json!({"spec": {"replicas": 5, "list": [{"image": "theirs"}]}})
+        );
+    }
+
+    /// The body that is sent for a Secret with this data, whose key `a` these managers have set.
+    fn sent(rendered: &str, live: &str, managers: &[&str], receipt: Option<Receipt>) -> Json {
         let owner =
             |it| json!({"manager": it, "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}}}});
         let metadata = json!({"managedFields": managers.iter().map(owner).collect::<Json>()});
         let live =
             json!({"metadata": metadata, "immutable": true, "data": {"a": BASE64.encode(live)}});
-        let mut target = Target::new(object, &Inventory::default());
+        let mut target = secret(json!({"data": {"a": BASE64.encode(rendered)}}));
         target.entry.receipt = receipt;
         target.request(Some(&live)).body["data"]["a"].take()
     }

@@ -1,6 +1,7 @@
 //! Real Kubernetes API servers on loopback.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
@@ -66,6 +67,8 @@ pub struct ApiServer {
     process: Mutex<Process>,
     arguments: Vec<String>,
     garbage_collector: Mutex<Option<Process>>,
+    /// How far the audit log has been read, and what it had.
+    audited: Mutex<(u64, Vec<Request>)>,
     url: String,
     ca: String,
     kube: Kube,
@@ -110,6 +113,7 @@ impl ApiServer {
             process: Mutex::new(launch(folder.path(), &arguments, &kube)),
             arguments,
             garbage_collector: Mutex::default(),
+            audited: Mutex::default(),
             url,
             ca,
             kube,
@@ -206,12 +210,19 @@ impl ApiServer {
 
     /// Every request that the operator has made of an [`audited`](Self::audited) server.
     pub fn requests(&self) -> Vec<Request> {
-        let log = fs::read_to_string(self.folder.path().join("audit.log")).expect("an audit log");
-        log.split_inclusive('\n')
-            // The last line may be half written.
-            .filter(|line| line.ends_with('\n'))
-            .map(|line| serde_json::from_str(line).expect("an audit event"))
-            .collect()
+        let (offset, requests) = &mut *self.audited.lock();
+        let mut log = File::open(self.folder.path().join("audit.log")).expect("an audit log");
+        let mut new = Vec::new();
+        (log.seek(SeekFrom::Start(*offset)))
+            .and_then(|_| log.read_to_end(&mut new))
+            .expect("read the audit log");
+        // The last line may be half written.
+        let lines = new.split_inclusive(|byte| *byte == b'\n');
+        for line in lines.filter(|line| line.ends_with(b"\n")) {
+            requests.push(serde_json::from_slice(line).expect("an audit event"));
+            *offset += line.len() as u64;
+        }
+        requests.clone()
     }
 
     /// Those of them that asked for a change.
@@ -255,6 +266,7 @@ fn launch(folder: &Path, arguments: &[String], kube: &Kube) -> Process {
 const AUDIT: &[&str] = &[
     "--audit-policy-file=audit-policy.json",
     "--audit-log-path=audit.log",
+    "--audit-log-maxsize=10000",
 ];
 
 const FLAGS: &[&str] = &[

@@ -120,10 +120,18 @@ impl Kube {
         let mut objects = Vec::new();
         for (kind, resource) in kinds {
             let path = resource.path(&self.namespace, "");
-            let Ok(list) = send(self.request(Method::GET, &path)) else {
+            let list = send(self.request(Method::GET, &path));
+            // Some kinds cannot be listed, and another test may have just removed its CRD.
+            if matches!(
+                list,
+                Err(Refusal {
+                    code: 404 | 405,
+                    ..
+                })
+            ) {
                 continue;
-            };
-            if let Value::Array(listed) = parse(Ok(list))["items"].take() {
+            }
+            if let Value::Array(listed) = parse(list)["items"].take() {
                 objects.extend(listed.into_iter().map(|mut object| {
                     object["kind"] = kind.as_str().into();
                     object
@@ -196,10 +204,15 @@ impl Kube {
 
     /// `kubectl edit`: reads the object, changes it, and puts it back.
     #[track_caller]
-    pub fn edit(&self, kind: &str, name: &str, change: impl FnOnce(&mut Value)) -> Value {
-        let mut object = self.get(kind, name);
-        change(&mut object);
-        parse(self.send_body(Method::PUT, &self.path(kind, name), JSON, &object))
+    pub fn edit(&self, kind: &str, name: &str, mut change: impl FnMut(&mut Value)) -> Value {
+        parse(eventually("an edit without a conflict", || {
+            let mut object = self.get(kind, name);
+            change(&mut object);
+            match self.send_body(Method::PUT, &self.path(kind, name), JSON, &object) {
+                Err(Refusal { code: 409, message }) => Err(message),
+                answer => Ok(answer),
+            }
+        }))
     }
 
     /// Merges into an object's status, as its controller would.

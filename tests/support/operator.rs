@@ -34,6 +34,8 @@ pub fn binary() -> PathBuf {
 ///
 /// It runs outside the checkout, with an empty `PATH`, and can reach loopback servers only.
 pub struct Operator {
+    /// The binary of its next start.
+    pub program: PathBuf,
     process: Option<Process>,
     flags: BTreeMap<String, String>,
     variables: BTreeMap<String, OsString>,
@@ -48,6 +50,7 @@ impl Operator {
         let kubeconfig = management.write_kubeconfig(User::Operator, kubeconfig);
         let address = || format!("127.0.0.1:{}", free_port());
         let mut operator = Self {
+            program: binary(),
             process: None,
             flags: BTreeMap::new(),
             variables: BTreeMap::new(),
@@ -95,7 +98,7 @@ impl Operator {
         assert!(self.process.is_none(), "the operator runs already");
         let flags = self.flags.iter();
         self.process = Some(Process::start(
-            Command::new(binary())
+            Command::new(&self.program)
                 .arg("run")
                 .args(flags.map(|(name, value)| format!("{name}={value}")))
                 .env_clear()

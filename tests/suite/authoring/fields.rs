@@ -200,5 +200,5 @@ fn no_corpus_chart_gets_a_warning_that_the_server_does_not_give() {
         }
     }
     println!("{checked} charts");
-    assert!(checked > 0);
+    assert!(checked >= 60, "only {checked} charts are valid");
 }

@@ -1,6 +1,6 @@
 //! Real releases, on the real CRDs of Cluster API and its providers.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::life::reconcile;
 use super::{CLASS, NONE, decoded, force_addon_reconcile, reason};
@@ -8,12 +8,13 @@ use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::kube::{items, text};
 use crate::support::real::RealRelease;
-use crate::support::required_corpus;
 use crate::support::site::{ADDON, RELEASE, STACK, Site};
 use crate::support::status::is_true;
+use crate::support::{operator, path_from, required_corpus};
 
 /// Its class needs a version of the OpenStack provider's API that is no longer served.
 const OUTDATED: &str = "openstack-scs-1-27-v3";
+const WITH_CILIUM: &str = "openstack-scs-1-32-v2";
 
 fn subscribe(release: &RealRelease) -> Site {
     println!("{}", release.tag);
@@ -51,16 +52,20 @@ fn install_every_other(first: usize) {
     let corpus = required_corpus();
     let mut releases = RealRelease::all(&corpus);
     releases.retain(|release| release.tag != OUTDATED);
-    assert!(releases.len() > first);
+    assert!(releases.iter().any(|release| release.tag == WITH_CILIUM));
     for release in releases.iter().skip(first).step_by(2) {
         let workload = ApiServer::audited();
-        let (mut site, cluster, _) = install(release, &workload);
+        let (mut site, cluster, addon) = install(release, &workload);
         let before = workload.writes().len();
         reconcile(&site, &cluster);
         site.operator.restart();
         reconcile(&site, &cluster);
         assert_eq!(workload.writes()[before..], NONE);
         assert!(is_true(&site.wait_ready(ADDON, &cluster.addon()), "InSync"));
+        if release.tag == WITH_CILIUM {
+            assert_eq!(items(&addon["status"]["resources"]).len(), 53);
+            assert_cilium_keeps_its_certificates(&site, &cluster, &workload);
+        }
     }
 }
 
@@ -104,29 +109,50 @@ fn the_broken_release_names_the_expected_and_the_found_asset() {
     subscribe(&release).wait_not_ready(RELEASE, &release.tag, &words);
 }
 
-#[test]
-#[ignore = "needs CORPUS_DIR"]
-fn ciliums_ca_and_certificates_outlast_a_second_reconcile_and_a_restart() {
-    let corpus = required_corpus();
-    let server = ApiServer::audited();
+/// The release's first install has left its certificates on the cluster, and a repair keeps them.
+fn assert_cilium_keeps_its_certificates(site: &Site, cluster: &Cluster, server: &ApiServer) {
     let workload = server.kube("kube-system");
-    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
-    let (mut site, cluster, addon) = install(&release, &server);
-    assert_eq!(items(&addon["status"]["resources"]).len(), 53);
     let secrets = || ["cilium-ca", "hubble-server-certs"].map(|name| workload.get("Secret", name));
-    let first = secrets();
+    let (first, earlier) = (secrets(), server.writes().len());
     assert!(decoded(&first[0]["data"]["ca.crt"]).starts_with("-----BEGIN CERTIFICATE-----"));
     assert_eq!(first[1]["data"]["ca.crt"], first[0]["data"]["ca.crt"]);
-    let earlier = server.requests().len();
 
-    force_addon_reconcile(&site, &cluster, &workload, "cilium-config");
-    site.operator.restart();
-    force_addon_reconcile(&site, &cluster, &workload, "cilium-config");
-    // Lets the reconcile finish.
-    site.operator.terminate();
-
+    force_addon_reconcile(site, cluster, &workload, "cilium-config");
+    reconcile(site, cluster);
     assert!(secrets() == first, "Cilium's Secrets have changed");
-    let mut writes = server.requests().split_off(earlier);
-    writes.retain(|request| request.is_write() && !request.uri.contains("/cilium-config"));
-    assert!(writes.is_empty(), "{writes:#?}");
+    let mut writes = server.writes().split_off(earlier);
+    writes.retain(|write| !write.contains("/cilium-config"));
+    assert_eq!(writes, NONE);
+}
+
+#[test]
+#[ignore = "needs CORPUS_DIR and EARLIER_BIN; `make test-upgrade` runs it"]
+fn the_upgrade_from_an_earlier_operator_restarts_no_pod_and_replaces_no_key() {
+    let earlier = path_from("EARLIER_BIN").expect("this test needs EARLIER_BIN");
+    let mut releases = RealRelease::all(&required_corpus());
+    releases.retain(|release| release.tag != OUTDATED);
+    for release in releases {
+        let (server, mut site) = (ApiServer::start(), release.site());
+        site.operator.program.clone_from(&earlier);
+        site.operator.start();
+        site.kube.apply(&release.cluster_stack());
+        let cluster = release.cluster(&site);
+        cluster.provision(&server);
+        site.wait_ready(ADDON, &cluster.addon());
+        site.operator.terminate();
+        let everywhere = server.kube("");
+        let pods_and_keys = || {
+            let kinds = ["DaemonSet", "Deployment", "StatefulSet", "Secret"];
+            let objects = kinds.into_iter().flat_map(|kind| everywhere.list(kind));
+            let part = |it: Value| json!([it["metadata"]["uid"], it["spec"], it["data"]]);
+            objects.map(part).collect::<Vec<_>>()
+        };
+        let before = pods_and_keys();
+
+        site.operator.program = operator::binary();
+        site.operator.start();
+        reconcile(&site, &cluster);
+        assert!(is_true(&site.wait_ready(ADDON, &cluster.addon()), "InSync"));
+        assert!(pods_and_keys() == before, "{}", release.tag);
+    }
 }

@@ -23,7 +23,7 @@ fn objects(replicas: u8, timeout: u8) -> [String; 2] {
 fn set_webhook(life: &Life, manager: &str, field: &str, value: Value) {
     let kube = life.kube.as_manager(manager);
     kube.edit(WEBHOOKS, life.site.name(), |live| {
-        live["webhooks"][0][field] = value
+        live["webhooks"][0][field] = value.clone()
     });
 }
 

@@ -1,14 +1,17 @@
 //! Seeded edits of live objects, as people and controllers make them. `EDITS_SEED` picks others.
 
+use std::collections::BTreeMap;
+
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
-use super::{assert_in_sync, assert_left_alone, deployment, installed, upgrade_to, yaml};
+use super::{assert_in_sync, assert_left_alone, deployment, installed, release, yaml};
 use crate::operator::life::{Life, core};
 use crate::support::kube::{describe, items, text};
+use crate::support::status::is_true;
 
-const COPIES: usize = 10;
+const COPIES: usize = 14;
 const POD: &str = "/spec/template/spec";
 const MAIN: &str = "/spec/template/spec/containers/0";
 
@@ -225,6 +228,8 @@ struct Edited {
 struct Editor {
     random: TestRng,
     rounds: usize,
+    /// For each group's place, how many edits were made there. Its edits take turns, so none is left out.
+    turns: BTreeMap<String, usize>,
 }
 
 impl Editor {
@@ -250,14 +255,26 @@ impl Editor {
                 for (base, below, edits) in groups {
                     // About two edits for each object.
                     if self.below(groups.len()) < 2 {
-                        let edit = edits[self.below(edits.len())];
-                        self.make(edit, &format!("{base}{below}"), live, &mut edited);
+                        let pointer = format!("{base}{below}");
+                        let turn = self.turns.entry(format!("{kind}{pointer}")).or_default();
+                        let edit = edits[*turn % edits.len()];
+                        *turn += 1;
+                        self.make(edit, &pointer, live, &mut edited);
                     }
                 }
             });
             all.push(edited);
         }
         all
+    }
+
+    fn assert_has_made_every_edit(&self) {
+        for (kind, groups) in [("Deployment", DEPLOYMENT), ("Service", SERVICE)] {
+            for (base, below, edits) in groups {
+                let made = self.turns.get(&format!("{kind}{base}{below}"));
+                assert!(made >= Some(&edits.len()), "{edits:?}: {made:?}");
+            }
+        }
     }
 
     fn make(&mut self, edit: Edit, pointer: &str, live: &mut Value, edited: &mut Edited) {
@@ -305,12 +322,13 @@ fn nest(pointer: &str, value: Value) -> Value {
     })
 }
 
-/// Whether `whole` has every field of `part`. A list of maps may have more entries, in any order.
+/// Whether `whole` has every field of `part`. A list of maps may have more entries.
 fn has(whole: &Value, part: &Value) -> bool {
     match part {
         Value::Object(fields) => fields.iter().all(|(key, field)| has(&whole[key], field)),
         Value::Array(entries) if entries.iter().all(Value::is_object) => {
-            (entries.iter()).all(|entry| items(whole).iter().any(|it| has(it, entry)))
+            let mut rest = items(whole).iter();
+            (entries.iter()).all(|entry| rest.any(|it| has(it, entry)))
         }
         _ => whole == part,
     }
@@ -344,6 +362,7 @@ fn every_edit_is_repaired_or_rightly_left_and_none_blocks_an_upgrade() {
     let mut editor = Editor {
         random: TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]),
         rounds: 0,
+        turns: BTreeMap::new(),
     };
     let mut life = installed(&objects(1));
     // Each round starts from objects that nobody has edited.
@@ -354,11 +373,14 @@ fn every_edit_is_repaired_or_rightly_left_and_none_blocks_an_upgrade() {
             }
         }
         life.reconcile();
+        life.set(&json!({"suspend": true}));
+        life.wait_until(|addon| is_true(addon, "Suspended"));
         editor.edit_all(life, objects)
     };
 
     for _ in 0..2 {
         let edited = edit_anew(&life, &objects(1));
+        life.set(&json!({"suspend": false}));
         life.reconcile();
         assert_mended(&life, &objects(1), &edited);
         assert_in_sync(&life.settled());
@@ -366,10 +388,14 @@ fn every_edit_is_repaired_or_rightly_left_and_none_blocks_an_upgrade() {
     assert_in_sync(&assert_left_alone(&mut life));
 
     // These upgrades meet the edits before any drift check does.
-    for release in [2, 3] {
-        let edited = edit_anew(&life, &objects(release - 1));
-        upgrade_to(&mut life, &format!("v{release}"), &objects(release));
-        assert_mended(&life, &objects(release), &edited);
+    for number in [2, 3] {
+        let next = release(&mut life, &format!("v{number}"), &objects(number));
+        let edited = edit_anew(&life, &objects(number - 1));
+        life.move_to(&next);
+        life.set(&json!({"suspend": false}));
+        life.settled();
+        assert_mended(&life, &objects(number), &edited);
     }
     assert_in_sync(&assert_left_alone(&mut life));
+    editor.assert_has_made_every_edit();
 }

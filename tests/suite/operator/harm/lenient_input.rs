@@ -223,6 +223,9 @@ fn a_hook_with_a_generated_name_runs_once_for_each_release() {
     end_job(&life.kube, &second[0], true);
     life.settled();
     life.wait_value("plain", "2");
+    let chart = v2.folder(&format!("cluster-addon/{}", super::CHART));
+    helm.deploy(&chart, "").expect("Helm's success");
+    assert_eq!(helm.kube.names("Job").len(), 2);
 }
 
 #[test]

@@ -31,6 +31,7 @@ use crate::support::stack::Stack;
 use crate::support::status::{is_ready, is_true};
 
 /// The one addon chart of most releases here.
+const INSTANCE_LABEL: &str = "clusterstack.x-k8s.io/instance";
 const CHART: &str = "main";
 
 /// A cluster that the operator looks after, and one in which Helm installs the same charts.
@@ -97,10 +98,12 @@ fn install_class_beside_helm(site: &Site, objects: &[String]) -> Stack {
     (helm.deploy(&stack.folder("cluster-class"), "")).expect("Helm's success");
     site.install(&stack);
     let helms = Live::read(&helm.kube, |(_, namespace, _)| namespace == site.name());
-    assert_same(
-        &Live::read(&site.kube, |id| helms.0.contains_key(id)),
-        &helms,
-    );
+    let mut ours = site.kube.everything();
+    ours.retain(|it| {
+        let metadata = &it["metadata"];
+        metadata["namespace"] == site.name() && metadata["labels"][INSTANCE_LABEL].is_string()
+    });
+    assert_same(&Live::of(ours), &helms);
     stack
 }
 

@@ -312,4 +312,7 @@ fn the_operator_installs_what_helm_does_and_then_leaves_it_alone() {
         different.len(),
     ));
     assert!(different.is_empty(), "{different:?}");
+    // A Helm or a server that refuses everything must not pass for agreement.
+    let compared = count(Agreement::Equal) + count(Agreement::Shape);
+    assert!(compared * 3 >= folders.len() * 2, "{compared} compared");
 }

@@ -147,7 +147,7 @@ fn an_old_state_secret_replaces_no_password() {
     life.site.operator.kill();
     life.site
         .kube
-        .edit("Secret", &state, |live| live["data"] = old);
+        .edit("Secret", &state, |live| live["data"] = old.clone());
     life.site.operator.start();
     assert_second(&life, &before);
 }

@@ -1,7 +1,7 @@
 //! Admission webhooks that may be ignored, and do not answer.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -54,11 +54,13 @@ fn a_repair_outlasts_two_webhooks_that_each_take_their_ten_seconds() {
             .ok_or("no refusal".to_owned())
     });
 
+    let began = Instant::now();
     life.site.request_reconcile(ADDON, &life.cluster.addon());
     eventually_after(Duration::from_mins(1), "the repair", || {
         let value = &life.kube.get("ConfigMap", "settings")["data"]["value"];
         (value == "ours").then_some(()).ok_or(value.to_string())
     });
+    assert!(began.elapsed() >= Duration::from_secs(20), "no delay");
     life.wait_event("Warning", &["repaired", "settings"]);
     assert_in_sync(&life.settled());
 }
