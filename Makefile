@@ -1,21 +1,28 @@
 # TOOLS_DIR         a folder that already holds the programs of .ci/tools.txt
 # CORPUS_DIR        real releases and charts; the tests that need them run when it is set
+# CAPI_DIR          Cluster API with its programs, for `make test-capi`; see docs/testing.md
 # CLUSTERSTACK_BIN  a binary to test, show or measure in place of the one built here
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test test-upgrade check generate parity fuzz soak demo bench bench-fleet tools
+.PHONY: test test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet tools
 
 # The ignored tests that stay out have targets of their own, or rewrite testdata/released.
-WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from \
+WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
 	--skip released::record_what_an_operator_writes
 
 # Most tests wait for servers much of the time.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
-# Runs every test, on real API servers.
+# Runs the tests, on real API servers.
 test: tools
 	cargo test --locked $(if $(CORPUS_DIR),-- $(WITH_CORPUS))
+# This lists the tests of `make test-capi` as ignored.
+	$(if $(CORPUS_DIR),cargo test --locked --test suite operator::capi::)
+
+# Runs the guides to upgrading, moving and migrating. The first two need real Cluster API, from CAPI_DIR.
+test-capi: tools
+	cargo test --locked --test suite -- $(if $(CAPI_DIR),--include-ignored) operator::capi:: production::migration::
 
 # Renders the corpus beside real Helm, as `make test` does too, and then installs it beside Helm.
 # CHART=text picks the charts to install.

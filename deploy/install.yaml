@@ -26,6 +26,7 @@ metadata:
     helm.sh/resource-policy: keep
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusterstacks.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -368,6 +369,7 @@ metadata:
     helm.sh/resource-policy: keep
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusterstackreleases.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -628,6 +630,7 @@ metadata:
     helm.sh/resource-policy: keep
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusteraddons.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -1016,7 +1019,11 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusterclasses]
-    verbs: [get, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
+  # AfterClusterUpgrade waits for their versions.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinepools, machines]
+    verbs: [list]
   # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
   - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
     resources: ["*"]
@@ -1025,9 +1032,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch]
+  # It reads values, and labels them for clusterctl move.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -1059,6 +1067,35 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
+---
+# Source: clusterstack/templates/tenants.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterstack-view
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks, clusterstackreleases, clusteraddons]
+    verbs: [get, list, watch]
+---
+# Source: clusterstack/templates/tenants.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterstack-edit
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  # Not releases: one that is in use must keep its pins.
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks, clusteraddons]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
 # Source: clusterstack/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

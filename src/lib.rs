@@ -46,6 +46,8 @@ pub mod source;
 mod cluster;
 mod management;
 
+mod class;
+
 mod addon;
 
 mod controller;

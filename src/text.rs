@@ -31,9 +31,66 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     line
 }
 
+/// `text` with `{…}` for each long value in braces. Servers print whole objects so, as JSON or Go.
+pub fn without_objects(text: &str) -> String {
+    const LONGEST: usize = 160;
+    let (mut kept, mut rest) = (String::new(), text);
+    while let Some(start) = rest.find('{')
+        && let Some(length) = literal_length(&rest[start..])
+    {
+        let (before, object) = rest[..start + length].split_at(start);
+        kept.extend([before, if length > LONGEST { "{…}" } else { object }]);
+        rest = &rest[start + length..];
+    }
+    kept + rest
+}
+
+/// The bytes of the string in quotes, or the group in brackets, that `text` starts with, if it ends.
+pub fn literal_length(text: &str) -> Option<usize> {
+    let (mut depth, mut is_quoted, mut bytes) = (0_usize, false, text.bytes().enumerate());
+    while let Some((index, byte)) = bytes.next() {
+        match byte {
+            b'\\' if index > 0 => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b'{' | b'[' | b'(' if !is_quoted => depth += 1,
+            b'}' | b']' | b')' if !is_quoted => depth = depth.checked_sub(1)?,
+            _ if index == 0 => return None,
+            _ => {}
+        }
+        if depth == 0 && !is_quoted {
+            return Some(index + 1);
+        }
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    #[test]
+    fn a_long_object_is_left_out_and_a_short_one_stays() {
+        let long = format!(r#"{{"a": {{"b": "}}\"{}"}}, "c": [1]}}"#, "x".repeat(200));
+        let message = format!(r#"value {{"a": 1}}: v1.Kind{long}: why; {{ open"#);
+        assert_eq!(
+            without_objects(&message),
+            r#"value {"a": 1}: v1.Kind{…}: why; { open"#
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_json_is_one_literal_whatever_follows(key in r#"[é"\\{}\[(]{0,8}"#, rest in r#"[é"\\{}\]]{0,8}"#) {
+            let json = serde_json::json!({&key: [&key]}).to_string();
+            prop_assert_eq!(literal_length(&format!("{json}{rest}")), Some(json.len()));
+            prop_assert_eq!(without_objects(&rest), rest);
+        }
+    }
 
     #[test]
     fn a_long_list_is_counted() {

@@ -44,6 +44,7 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           sed -i "s|^  repository: clusterstack$|  repository: $IMAGE|" deploy/chart/values.yaml
+          sed -i "s|localhost/clusterstack|$IMAGE|" deploy/clusterctl/values.yaml
           make generate
           .tools/bin/helm package deploy/chart --destination assets
           cp deploy/install.yaml deploy/clusterctl/{metadata,addon-components}.yaml deploy/monitoring/dashboard.json assets

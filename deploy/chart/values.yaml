@@ -36,13 +36,28 @@ providerResources:
   infrastructure.clusterstack.x-k8s.io: [openstackclusterstackreleases, openstackclusterstackreleasetemplates]
   openstack.k-orc.cloud: [images]
 
+# Adds our kinds to Kubernetes' roles view, edit and admin.
+tenantRoles:
+  enabled: true
+
 admission:
   enabled: false
-  # With Fail, no Cluster can be written while the operator is down.
+  # With Fail, the topology of a Cluster of ours cannot be written while the operator is down.
   failurePolicy: Ignore
+  # The namespaces whose objects are checked. All if empty.
+  namespaceSelector: {}
 
-# Cluster API's Runtime SDK hooks. They need EXP_RUNTIME_SDK=true.
+# Cluster API's Runtime SDK hooks. They need EXP_RUNTIME_SDK=true. Read docs/operate.md first:
+# Cluster API cannot start while they are unreachable.
 runtimeHooks:
+  enabled: false
+  # With Fail, no upgrade in the selected namespaces goes on while the operator is down.
+  failurePolicy: Fail
+  # The namespaces whose Clusters Cluster API asks about. All if empty.
+  namespaceSelector: {}
+
+# Lets a drain take only one pod at a time.
+podDisruptionBudget:
   enabled: false
 
 monitoring:
@@ -62,3 +77,5 @@ priorityClassName: ""
 # For installers other than Helm, which makes the namespace itself.
 createNamespace: false
 commonLabels: {}
+# Comes before the names of ClusterRoles and their bindings.
+clusterRolePrefix: ""

@@ -29,6 +29,7 @@ metadata:
   labels:
     cluster.x-k8s.io/provider: addon-clusterstack
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusterstacks.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -372,6 +373,7 @@ metadata:
   labels:
     cluster.x-k8s.io/provider: addon-clusterstack
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusterstackreleases.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -633,6 +635,7 @@ metadata:
   labels:
     cluster.x-k8s.io/provider: addon-clusterstack
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusteraddons.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -981,7 +984,7 @@ spec:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: clusterstack
+  name: clusterstack-system-clusterstack
   labels:
     app.kubernetes.io/name: clusterstack
     app.kubernetes.io/instance: clusterstack
@@ -995,7 +998,7 @@ aggregationRule:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: clusterstack-core
+  name: clusterstack-system-clusterstack-core
   labels:
     app.kubernetes.io/name: clusterstack
     app.kubernetes.io/instance: clusterstack
@@ -1023,7 +1026,11 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusterclasses]
-    verbs: [get, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
+  # AfterClusterUpgrade waits for their versions.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinepools, machines]
+    verbs: [list]
   # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
   - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
     resources: ["*"]
@@ -1032,9 +1039,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch]
+  # It reads values, and labels them for clusterctl move.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -1058,7 +1066,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: clusterstack-crds
+  name: clusterstack-system-clusterstack-crds
   labels:
     app.kubernetes.io/name: clusterstack
     app.kubernetes.io/instance: clusterstack
@@ -1068,16 +1076,47 @@ rules:
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
 ---
-# Source: clusterstack/templates/rbac.yaml
+# Source: clusterstack/templates/tenants.yaml
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: ClusterRole
 metadata:
-  name: clusterstack
+  name: clusterstack-system-clusterstack-view
   labels:
     app.kubernetes.io/name: clusterstack
     app.kubernetes.io/instance: clusterstack
     cluster.x-k8s.io/provider: addon-clusterstack
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterstack}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks, clusterstackreleases, clusteraddons]
+    verbs: [get, list, watch]
+---
+# Source: clusterstack/templates/tenants.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clusterstack-system-clusterstack-edit
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  # Not releases: one that is in use must keep its pins.
+  - apiGroups: [clusterstack.x-k8s.io]
+    resources: [clusterstacks, clusteraddons]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+# Source: clusterstack/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: clusterstack-system-clusterstack
+  labels:
+    app.kubernetes.io/name: clusterstack
+    app.kubernetes.io/instance: clusterstack
+    cluster.x-k8s.io/provider: addon-clusterstack
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterstack-system-clusterstack}
 subjects:
   - kind: ServiceAccount
     name: clusterstack
@@ -1087,12 +1126,12 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: clusterstack-crds
+  name: clusterstack-system-clusterstack-crds
   labels:
     app.kubernetes.io/name: clusterstack
     app.kubernetes.io/instance: clusterstack
     cluster.x-k8s.io/provider: addon-clusterstack
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterstack-crds}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clusterstack-system-clusterstack-crds}
 subjects:
   - kind: ServiceAccount
     name: clusterstack
@@ -1162,16 +1201,16 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: manager
-          image: "clusterstack:0.1.0"
+          image: "${CLUSTERSTACK_IMAGE:=localhost/clusterstack}:0.1.0"
           args:
             - run
             - --cache-dir=/cache
             - --max-cache-size=1Gi
           env:
             - name: "GIT_ORG_NAME"
-              value: "${GIT_ORG_NAME:=}"
+              value: "${GIT_ORG_NAME:= }"
             - name: "GIT_REPOSITORY_NAME"
-              value: "${GIT_REPOSITORY_NAME:=}"
+              value: "${GIT_REPOSITORY_NAME:= }"
           envFrom:
             - secretRef: {name: "clusterstack-variables", optional: true}
           ports:

@@ -44,7 +44,7 @@ pub async fn repair_held(
     {
         return Ok(());
     }
-    cache.held.remove(chart);
+    cache.retain_charts(|other| other != chart);
 
     // The Cluster already names the new class and version, which this chart must not act on yet.
     let outline = request.releases.load(&revision).await?.outline();

@@ -41,7 +41,8 @@ impl Inputs {
         {
             cluster = converted;
         }
-        let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty();
+        let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty()
+            || capi::upgrade_hold(&cluster).is_some();
         let referenced = |field, is_watched: bool| {
             if is_watched {
                 reader
@@ -88,8 +89,6 @@ impl Inputs {
 
     /// The Kubernetes version that the Cluster asks for.
     pub fn version(&self) -> &str {
-        self.cluster["spec"]["topology"]["version"]
-            .as_str()
-            .unwrap_or_default()
+        capi::version_of(&self.cluster).unwrap_or_default()
     }
 }

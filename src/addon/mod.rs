@@ -27,6 +27,7 @@ mod state;
 mod store;
 mod summary;
 mod sync;
+mod upgrade;
 mod values;
 mod wait;
 mod warnings;

@@ -19,8 +19,9 @@ use super::state::{HookPhase, State};
 use super::store::read_state;
 use super::values::Secrets;
 use super::workload::{Workload, unreachable};
-use crate::api::{ClusterAddon, ClusterAddonSpec, ClusterStackRelease, Values};
+use crate::api::{ClusterAddon, ClusterAddonSpec, ClusterStackRelease, ClusterStackReleaseSpec};
 use crate::capi::{self, ClusterView};
+use crate::class;
 use crate::cluster::{
     self, Change, ChangeSet, Desired, Entry, KeepReason, LiveObjects, ObjectId, OnDrift, Path,
     Refusal, Target,
@@ -48,7 +49,7 @@ pub struct Difference {
 pub struct Preview {
     /// The objects that would be added, changed or pruned.
     pub differences: Vec<Difference>,
-    /// The hooks that would run, and the objects that would be spared.
+    /// The hooks that would run, the objects that would be spared, and what becomes of the machines.
     pub notes: Vec<String>,
     /// What the server would refuse.
     pub refusals: Vec<String>,
@@ -71,7 +72,7 @@ impl Releases for Loaded {
     }
 }
 
-/// Renders the release for the Cluster, and tries each object on its workload cluster.
+/// Tries the Cluster's change, and each object of the release's addons on its workload cluster.
 pub async fn preview(
     management: &Management,
     settings: &Settings,
@@ -90,6 +91,7 @@ pub async fn preview(
     let path = Path::of::<ClusterAddon>(&addon.namespace, &addon.name);
     let found =
         (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+    let stack = stack_settings(management, &cluster, &release).await?;
     let target = Revision {
         origin: Origin {
             release: release.name().object_name(),
@@ -98,7 +100,7 @@ pub async fn preview(
             verify: None,
         },
         pins: Pins::default(),
-        addon_values: stack_values(management, &cluster, &release).await?,
+        addon_values: stack.addon_values,
     };
     let request = Request {
         cluster: &cluster,
@@ -121,8 +123,17 @@ pub async fn preview(
     let state = state.filter(|state| state.cluster == workload.identity);
     let state = state.unwrap_or_else(|| State::new(&workload.identity));
     let mut inputs = Inputs::gather(&request, request.outline, &target.addon_values).await?;
-    move_to(&mut inputs.cluster, &release);
-    try_move(&request, inputs, state, &workload).await
+    capi::move_to(&mut inputs.cluster, &release);
+    let mut preview = try_move(&request, inputs, state, &workload).await?;
+    let class = class::Chart {
+        release: &release,
+        values: &stack.class_values,
+        limits: &settings.limits,
+    };
+    let change = class::try_change(management, &cluster, class).await?;
+    preview.notes.extend(change.notes);
+    preview.refusals.extend(change.refusals);
+    Ok(preview)
 }
 
 async fn try_move(
@@ -257,31 +268,21 @@ async fn try_object(
     Ok(())
 }
 
-/// The `addonValues` of the release if a stack has asked for it, and else those of the Cluster's own.
-async fn stack_values(
+/// The spec of the release if a stack has asked for it, and else that of the Cluster's own.
+async fn stack_settings(
     management: &Management,
     cluster: &Json,
     release: &Release,
-) -> Result<BTreeMap<String, Values>, Problem> {
+) -> Result<ClusterStackReleaseSpec, Problem> {
     let Some(own) = ClusterView::of(cluster).release else {
-        return Ok(BTreeMap::new());
+        return Ok(ClusterStackReleaseSpec::default());
     };
     for name in [release.name().object_name(), own.name] {
         let path = Path::of::<ClusterStackRelease>(&own.namespace, &name);
         let found = management.get::<ClusterStackRelease>(&path).await;
         if let Some(found) = found.context(format!("reading ClusterStackRelease {name}"))? {
-            return Ok(found.spec.addon_values);
+            return Ok(found.spec);
         }
     }
-    Ok(BTreeMap::new())
-}
-
-/// Gives the Cluster the release's class, and its Kubernetes version if the minor version differs.
-fn move_to(cluster: &mut Json, release: &Release) {
-    let own = cluster["spec"]["topology"]["version"].as_str();
-    let own = own.filter(|it| it.parse().ok() == Some(release.name().series.kubernetes()));
-    let version = own
-        .unwrap_or(&release.metadata().versions.kubernetes)
-        .to_owned();
-    capi::set_topology(cluster, &release.name().class_name(), &version);
+    Ok(ClusterStackReleaseSpec::default())
 }

@@ -21,7 +21,8 @@ use super::request::Request;
 use super::state::{HookOutcome, Phase};
 use super::store::Store;
 use super::summary::{self, Assessment, Problems, Summary, Timing};
-use super::wait::{await_condition, await_control_plane};
+use super::upgrade;
+use super::wait::await_condition;
 use super::warnings::warnings;
 use super::workload::Workload;
 use super::writer::{Log, Writer};
@@ -173,6 +174,11 @@ struct Walk<'a, 'w> {
 impl Walk<'_, '_> {
     async fn all(&mut self, plan: &mut Plan<'_>) -> Result<Problems, Problem> {
         let mut problems = Problems::default();
+        let (inputs, state) = (&self.charts.renderer.inputs, &self.writer.store.state);
+        if let Err(problem) = upgrade::await_start(inputs, state) {
+            problems.control_plane = Some(problem);
+            plan.postpone();
+        }
         while let Some(task) = plan.next() {
             note_progress(plan, self.writer);
             let done = self.task(task, plan).await;
@@ -215,7 +221,10 @@ impl Walk<'_, '_> {
             Task::AwaitAfter(chart, wait) => {
                 await_condition(workload, "waitForPostCondition", chart, wait).await
             }
-            Task::AwaitControlPlane => await_control_plane(&renderer.inputs),
+            Task::AwaitControlPlane => {
+                let management = self.charts.request.reader.management;
+                upgrade::await_end(management, &renderer.inputs, workload).await
+            }
         }
     }
 
@@ -281,6 +290,10 @@ fn ends_reconcile(problem: &Problem) -> bool {
 }
 
 fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
+    // A Cluster that is set back before its upgrade has begun has then never left its release.
+    if plan.is_postponed() {
+        return;
+    }
     let before = writer.store.state.progress.replace(plan.progress().clone());
     writer.log.is_active |= before.as_ref() != Some(plan.progress());
 }

@@ -1,10 +1,9 @@
-//! Waiting for an expression to hold, or for the control plane's upgrade.
+//! Waiting for an expression to hold.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::inputs::Inputs;
 use super::workload::{NAMESPACE, Workload, unreachable};
 use crate::cluster::ObjectId;
 use crate::problem::Problem;
@@ -95,42 +94,5 @@ async fn read_awaited(
         Ok(object) => Ok((id.to_string(), object)),
         Err(error) if error.affects_every_request() => Err(unreachable(error)),
         Err(error) => Ok((format!("{id} (which cannot be read: {error})"), None)),
-    }
-}
-
-pub fn await_control_plane(inputs: &Inputs) -> Result<(), Problem> {
-    let control_plane = inputs.control_plane.as_ref().map_err(Problem::clone)?;
-    let reported = control_plane
-        .as_ref()
-        .and_then(|it| it["status"]["version"].as_str());
-    match reported
-        .filter(|reported| !reported.is_empty() && !is_same_version(reported, inputs.version()))
-    {
-        None => Ok(()),
-        Some(reported) => Err(Problem::wait(
-            Reason::WaitingForControlPlane,
-            format!(
-                "AfterClusterUpgrade waits for the control plane, which is at {reported}, to reach {}",
-                inputs.version()
-            ),
-        )),
-    }
-}
-
-/// Providers differ on the `v`, and some leave out a distribution's suffix.
-fn is_same_version(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|version| version.trim_start_matches('v').splitn(2, '+'));
-    a.zip(b).all(|(a, b)| a == b)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_suffix_counts_only_where_both_versions_have_one() {
-        assert!(is_same_version("1.30.4", "v1.30.4+rke2r1"));
-        assert!(!is_same_version("v1.30.4+rke2r1", "v1.30.4+rke2r2"));
-        assert!(!is_same_version("v1.30.4", "v1.30.40"));
     }
 }

@@ -70,6 +70,10 @@ pub enum ConditionType {
     ClassValuesApplied,
     /// ClusterStack and ClusterStackRelease: something that was written has no effect. Present only while false. Does not affect `Ready`.
     WarningFree,
+    /// All kinds: nothing is done, because of an annotation or a `clusterctl move`. Present only while true.
+    Paused,
+    /// ClusterAddon: repeats the Cluster's condition. Present only while false. Does not affect `Ready`.
+    TopologyReconciled,
 }
 
 impl ConditionType {
@@ -91,6 +95,8 @@ impl ConditionType {
             Self::ProviderClusterStackReleaseReady => "ProviderClusterStackReleaseReady",
             Self::ClassValuesApplied => "ClassValuesApplied",
             Self::WarningFree => "WarningFree",
+            Self::Paused => "Paused",
+            Self::TopologyReconciled => "TopologyReconciled",
         }
     }
 

@@ -20,8 +20,12 @@ pub fn crds_yaml() -> String {
     ];
     let mut text = String::new();
     for (mut crd, spec) in crds {
-        // `clusterctl move` only looks at kinds whose CRD has this label.
-        crd["metadata"]["labels"] = json!({"clusterctl.cluster.x-k8s.io": ""});
+        // `clusterctl move` looks at kinds with the first label. With the second it takes each
+        // object of them, and all that those own.
+        crd["metadata"]["labels"] = json!({
+            "clusterctl.cluster.x-k8s.io": "",
+            "clusterctl.cluster.x-k8s.io/move-hierarchy": "",
+        });
         let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         if let (Spec::Optional, Some(schema)) = (spec, schema.as_object_mut()) {
             schema.remove("required");

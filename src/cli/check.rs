@@ -19,6 +19,7 @@ impl CheckArgs {
             cluster: self.cluster.as_deref(),
             limits: fetcher.limits(),
             downloader: fetcher,
+            further: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use url::Url;
 
 use super::Failure;
-use crate::source::{Credentials, Settings};
+use crate::source::{Credentials, Helpers, Settings};
 
 /// An empty variable counts as unset, since Helm charts set unused ones that way.
 pub fn variable(name: &str) -> Option<String> {
@@ -73,7 +73,7 @@ pub fn docker_credentials() -> Result<Credentials, Failure> {
     };
     let read = std::fs::read(&path)
         .map_err(Failure::from)
-        .and_then(|content| Ok(Credentials::from_docker_config(&content)?));
+        .and_then(|content| Ok(Credentials::from_docker_config(&content, Helpers::Run)?));
     read.map_err(|error| format!("{}: {error}", path.display()).into())
 }
 

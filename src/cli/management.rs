@@ -19,6 +19,10 @@ pub struct ManagementArgs {
 }
 
 impl ManagementArgs {
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// A client, and the namespace of its context.
     pub async fn connect(&self) -> Result<(Connection, String), Failure> {
         let options = KubeConfigOptions {

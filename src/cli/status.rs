@@ -44,7 +44,7 @@ struct Node {
     #[serde(skip_serializing_if = "Option::is_none")]
     healthy: Option<bool>,
     suspended: bool,
-    /// The false conditions, each cause once.
+    /// `Paused` and the false conditions, each cause once.
     problems: Vec<ReportedProblem>,
     children: Vec<Node>,
 }
@@ -64,7 +64,8 @@ impl Node {
         conditions: &[Condition],
     ) -> Self {
         let ready = ConditionType::Ready.find(conditions);
-        let suspended = ConditionType::Suspended.find(conditions).is_some();
+        let paused = ConditionType::Paused.find(conditions);
+        let suspended = paused.is_some() || ConditionType::Suspended.find(conditions).is_some();
         let mut problems: Vec<ReportedProblem> = Vec::new();
         if !suspended && ready.is_none_or(|ready| ready.observed_generation != generation) {
             problems.push(ReportedProblem {
@@ -74,7 +75,8 @@ impl Node {
             });
         }
         let is_current = problems.is_empty();
-        for condition in conditions.iter().filter(|condition| !condition.is_true()) {
+        let unmet = conditions.iter().filter(|condition| !condition.is_true());
+        for condition in paused.into_iter().chain(unmet) {
             let [reason, message] = [&condition.reason, &condition.message]
                 .map(|text| text.clone().unwrap_or_default());
             if !problems

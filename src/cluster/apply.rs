@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::connection::{Connection, Error, Mode, Verb, together};
+use super::connection::{Connection, Mode, Verb, together};
 use super::discovery::{Discovery, Kind};
+use super::error::Error;
 use super::observe::{Observation, resource_version};
 use super::order::apply_tiers;
 use super::outcome::{Applied, Effect, Outcome};

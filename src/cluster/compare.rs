@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value as Json;
 
-use super::connection::{Connection, Error, Mode, together};
+use super::connection::{Connection, Mode, together};
+use super::error::Error;
 use super::fields::{FieldPath, Ownership, content, differences};
 use super::inventory::Entry;
 use super::object::{Desired, ObjectId};

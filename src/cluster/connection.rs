@@ -1,6 +1,6 @@
 //! Requests to an API server, each bounded in time and size.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +9,16 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::core::Status;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
 
+use super::error::{Error, describe, refusal};
 use super::in_flight::InFlight;
 use super::marks::FIELD_MANAGER;
+use super::path::{Path, escape};
+use super::retry::Retries;
+use super::socks;
 use super::throttle::Throttle;
 
 const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -27,8 +29,6 @@ pub(super) const REQUESTS_AT_ONCE: usize = 8;
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_BYTES: usize = 256;
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
-const MAX_MESSAGE_BYTES: usize = 4096;
-const MAX_CAUSES: usize = 16;
 const PAGE_SIZE: usize = 250;
 
 const JSON: &str = "application/json";
@@ -38,123 +38,6 @@ const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 type Response = http::Response<Bytes>;
-
-/// Why a request failed.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The server answered, and said no.
-    #[error("{}", .0.message)]
-    Refused(Box<Status>),
-    /// There was no whole answer.
-    #[error("the API server at {server} cannot be reached: {cause}")]
-    Unreachable {
-        /// Its host and port.
-        server: String,
-        /// What the network said.
-        cause: String,
-    },
-    /// The answer is not what an API server sends. It is not quoted, since it may be a Secret.
-    #[error("the API server's answer for {0} cannot be read")]
-    Unreadable(String),
-}
-
-impl Error {
-    /// A refusal of our own, which concerns one object.
-    pub fn local(message: &str) -> Self {
-        Self::Refused(Status::failure(message, "").boxed())
-    }
-
-    /// The HTTP status of a refusal.
-    pub fn status(&self) -> Option<StatusCode> {
-        match self {
-            Self::Refused(status) => StatusCode::from_u16(status.code).ok(),
-            Self::Unreachable { .. } | Self::Unreadable(_) => None,
-        }
-    }
-
-    /// Whether the object was changed or created since it was read.
-    pub fn is_conflict(&self) -> bool {
-        self.status() == Some(StatusCode::CONFLICT)
-    }
-
-    /// Whether the next request would fail too, whatever its object.
-    pub fn affects_every_request(&self) -> bool {
-        matches!(self, Self::Unreachable { .. }) || self.status() == Some(StatusCode::UNAUTHORIZED)
-    }
-}
-
-/// An error with its causes, which HTTP libraries keep out of their own message.
-pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}
-
-/// The URL path of a collection or an object. No name can add a segment or a query to it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Path(String);
-
-impl Path {
-    /// A path below the server's root.
-    pub(super) fn root(segment: &str) -> Self {
-        Self(String::new()).join(segment)
-    }
-
-    /// The path of an API, where `group` is empty for the core API.
-    pub(super) fn api(group: &str, version: &str) -> Self {
-        match group {
-            "" => Self::root("api").join(version),
-            group => Self::root("apis").join(group).join(version),
-        }
-    }
-
-    /// The objects of a kind that is known at compile time.
-    pub fn all<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
-        Self::api(&K::group(&()), &K::version(&()))
-            .within(namespace)
-            .join(&K::plural(&()))
-    }
-
-    /// One namespaced object of a kind that is known at compile time.
-    pub fn of<K: kube::Resource<DynamicType = ()>>(namespace: &str, name: &str) -> Self {
-        Self::all::<K>(Some(namespace)).join(name)
-    }
-
-    pub(super) fn within(self, namespace: Option<&str>) -> Self {
-        match namespace {
-            Some(namespace) => self.join("namespaces").join(namespace),
-            None => self,
-        }
-    }
-
-    /// This path with one more segment.
-    #[must_use]
-    pub fn join(mut self, segment: &str) -> Self {
-        self.0.push('/');
-        match segment {
-            // Servers and proxies resolve these even when they are escaped. No object is named `%`.
-            "" | "." | ".." => self.0.push_str("%25"),
-            _ => self.0.extend(escape(segment)),
-        }
-        self
-    }
-}
-
-impl fmt::Display for Path {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-fn escape(text: &str) -> percent_encoding::PercentEncode<'_> {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(text, RESERVED)
-}
 
 /// Runs requests a few at a time, until the first error. The results keep their order.
 pub(super) async fn together<T>(
@@ -180,6 +63,8 @@ pub(super) enum Verb {
 pub(super) enum Mode {
     Store,
     DryRun,
+    /// A dry run in which a field that would be dropped is an error.
+    StrictDryRun,
 }
 
 /// The server's answer to a write.
@@ -220,7 +105,7 @@ impl Connection {
             .map_or("", |all| all.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
         Ok(Self {
-            client: config.try_into()?,
+            client: socks::client(&config).unwrap_or_else(|| config.try_into())?,
             server,
             in_flight: InFlight::default(),
             throttle: None,
@@ -317,12 +202,26 @@ impl Connection {
     pub async fn list<T>(
         &self,
         path: &Path,
+        keep: impl FnMut(Json) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        self.list_labelled(path, "", keep).await
+    }
+
+    /// The same for the objects that match a label selector.
+    pub async fn list_labelled<T>(
+        &self,
+        path: &Path,
+        selector: &str,
         mut keep: impl FnMut(Json) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
         let mut kept = Vec::new();
         let mut next = String::new();
         loop {
-            let url = format!("{path}?limit={PAGE_SIZE}&continue={}", escape(&next));
+            let url = format!(
+                "{path}?limit={PAGE_SIZE}&labelSelector={}&continue={}",
+                escape(selector),
+                escape(&next)
+            );
             let mut page: Json = parse(path, &self.send(Method::GET, url, JSON, None).await?)?;
             if let Some(Json::Array(items)) = page.get_mut("items").map(Json::take) {
                 kept.extend(items.into_iter().filter_map(&mut keep));
@@ -344,6 +243,12 @@ impl Connection {
     pub async fn patch(&self, path: &Path, changes: &Json) -> Result<ObjectMeta, Error> {
         let answer = self.write(Verb::Patch, path, changes, Mode::Store, METADATA_ONLY);
         parse::<Described>(path, &answer.await?).map(|object| object.metadata)
+    }
+
+    /// Tries a JSON merge patch, with the server's validation and admission. Nothing is stored.
+    pub async fn try_patch(&self, path: &Path, changes: &Json) -> Result<(), Error> {
+        let answer = self.write(Verb::Patch, path, changes, Mode::DryRun, METADATA_ONLY);
+        answer.await.map(drop)
     }
 
     /// Writes an object, and returns all of it.
@@ -393,12 +298,13 @@ impl Connection {
         let dry_run = match mode {
             Mode::Store => "",
             Mode::DryRun => "&dryRun=All",
+            Mode::StrictDryRun => "&dryRun=All&fieldValidation=Strict",
         };
         let url = format!("{path}?fieldManager={FIELD_MANAGER}{force}{dry_run}");
         (self.send(method, url, accept, Some((content_type, body)))).await
     }
 
-    /// A server that sheds load is asked again, a few times.
+    /// A server that sheds load is asked again.
     async fn send(
         &self,
         method: Method,
@@ -406,18 +312,19 @@ impl Connection {
         accept: &str,
         body: Option<(&str, &Json)>,
     ) -> Result<Response, Error> {
-        let mut pauses = [250, 1000, 2000].map(Duration::from_millis).into_iter();
+        if let Some(throttle) = &self.throttle {
+            throttle.admit().await;
+        }
+        // The pauses count as silence, so that other clusters get their turn meanwhile.
+        let (_request, mut retries) = (self.in_flight.begin(), Retries::new());
         loop {
-            if let Some(throttle) = &self.throttle {
-                throttle.admit().await;
+            let answer = self.send_once(method.clone(), &url, accept, body).await?;
+            if answer.status().is_success() {
+                return Ok(answer);
             }
-            let answer = self.send_once(method.clone(), &url, accept, body).await;
-            let is_shed = answer
-                .as_ref()
-                .is_err_and(|error| error.status() == Some(StatusCode::TOO_MANY_REQUESTS));
-            match pauses.next() {
-                Some(pause) if is_shed => tokio::time::sleep(pause).await,
-                _ => return answer,
+            match retries.pause_after(answer.status(), answer.headers()) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(refusal(answer.status(), answer.body())),
             }
         }
     }
@@ -460,13 +367,8 @@ impl Connection {
             let (head, body) = response.into_parts();
             let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await;
             let body = body.map_err(|error| unreachable(&*error))?.to_bytes();
-            if head.status.is_success() {
-                Ok(Response::from_parts(head, body))
-            } else {
-                Err(refusal(head.status, &body))
-            }
+            Ok(Response::from_parts(head, body))
         };
-        let _request = self.in_flight.begin();
         let answer = tokio::time::timeout(limit, exchange).await;
         answer.unwrap_or_else(|_| Err(failed(format!("no answer within {limit:?}"))))
     }
@@ -504,38 +406,6 @@ fn encode(json: &Json) -> Vec<u8> {
     escaped.into_bytes()
 }
 
-/// Keeps a bounded part of the answer, since a workload cluster is a tenant's to run.
-fn refusal(code: StatusCode, body: &[u8]) -> Error {
-    // The middle goes, since a message ends with its reason after a value of any length.
-    let cut = |text: &str| {
-        if text.len() <= MAX_MESSAGE_BYTES {
-            return text.to_owned();
-        }
-        let head = text.floor_char_boundary(MAX_MESSAGE_BYTES / 2);
-        let tail = text.ceil_char_boundary(text.len() - MAX_MESSAGE_BYTES / 2);
-        format!("{}…{}", &text[..head], &text[tail..])
-    };
-    let told = serde_json::from_slice::<Status>(body)
-        .ok()
-        .filter(|status| !status.message.is_empty());
-    let Some(told) = told else {
-        let status = Status::failure(&format!("the API server answered {code}"), "");
-        return Error::Refused(status.with_code(code.as_u16()).boxed());
-    };
-    let mut status =
-        Status::failure(&cut(&told.message), &cut(&told.reason)).with_code(code.as_u16());
-    status.details = told.details.map(|mut details| {
-        details.causes.truncate(MAX_CAUSES);
-        for cause in &mut details.causes {
-            for text in [&mut cause.reason, &mut cause.field, &mut cause.message] {
-                *text = cut(text);
-            }
-        }
-        details
-    });
-    Error::Refused(status.boxed())
-}
-
 fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     match answer {
         Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Ok(None),
@@ -549,23 +419,7 @@ fn parse<T: DeserializeOwned>(path: &Path, answer: &Response) -> Result<T, Error
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::api::core::v1::Secret;
-
     use super::*;
-
-    #[test]
-    fn a_name_stays_one_segment() {
-        let path = |namespace, name| Path::of::<Secret>(namespace, name).to_string();
-        assert_eq!(
-            path("a", "system:b.c"),
-            "/api/v1/namespaces/a/secrets/system%3Ab.c"
-        );
-        assert_eq!(
-            path("a", "../../b/secrets/c?x"),
-            "/api/v1/namespaces/a/secrets/..%2F..%2Fb%2Fsecrets%2Fc%3Fx"
-        );
-        assert_eq!(path("..", ""), "/api/v1/namespaces/%25/secrets/%25");
-    }
 
     #[test]
     fn characters_that_yaml_would_refuse_are_escaped() {

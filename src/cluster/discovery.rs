@@ -8,7 +8,9 @@ use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::connection::{Connection, Error, Path, REQUESTS_AT_ONCE};
+use super::connection::{Connection, REQUESTS_AT_ONCE};
+use super::error::Error;
+use super::path::Path;
 
 /// Far more than any cluster has. It bounds what a false server can make the operator keep.
 const MAX_KINDS: usize = 50_000;

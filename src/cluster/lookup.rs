@@ -11,9 +11,11 @@ use serde_json::Value as Json;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::connection::{Connection, Error, Path};
+use super::connection::Connection;
 use super::discovery::{Discovery, split_api_version};
+use super::error::Error;
 use super::marks::FIELD_MANAGER;
+use super::path::Path;
 use crate::engine::{Lookup, is_due_for_renewal};
 
 const MAX_REMEMBERED: usize = 4096;

@@ -8,9 +8,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::connection::Path;
 use super::discovery::{Discovery, Kind, split_api_version};
 use super::marks::OWNED_LABEL;
+use super::path::Path;
 use crate::digest::digest;
 use crate::engine::Manifest;
 

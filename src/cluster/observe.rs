@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::connection::{Connection, Error, together};
+use super::connection::{Connection, together};
 use super::discovery::Discovery;
+use super::error::Error;
 use super::fields::content;
 use super::health;
 use super::inventory::Entry;

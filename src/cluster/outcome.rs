@@ -1,6 +1,6 @@
 //! What became of an object that was to be written or deleted.
 
-use super::connection::Error;
+use super::error::Error;
 use super::fields::FieldPath;
 use super::inventory::{Entry, Inventory};
 use super::object::ObjectId;

@@ -8,8 +8,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::connection::{Answer, Connection, Error, Mode, Path, Verb};
+use super::connection::{Answer, Connection, Mode, Verb};
+use super::error::Error;
 use super::fields::{FieldPath, content, differences, merge_patch};
+use super::path::Path;
 use super::refusal::{causes, is_about_content, is_immutable};
 use super::target::Request;
 

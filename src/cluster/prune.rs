@@ -7,13 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::time::sleep;
 
-use super::connection::{Connection, Error, Path, together};
+use super::connection::{Connection, together};
 use super::discovery::Discovery;
+use super::error::Error;
 use super::inventory::Entry;
 use super::marks::{FIELD_MANAGER, has_our_label};
 use super::object::ObjectId;
 use super::order::delete_tiers;
 use super::outcome::{Effect, Outcome};
+use super::path::Path;
 
 /// How often a delete is tried on an object that others keep changing.
 const ATTEMPTS: usize = 5;

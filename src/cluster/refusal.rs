@@ -5,8 +5,9 @@ use std::fmt;
 use http::StatusCode;
 use kube::core::response::StatusCause;
 
-use super::connection::Error;
+use super::error::Error;
 use super::object::ObjectId;
+use crate::text::{enumerate, literal_length};
 
 /// How Kubernetes and common webhooks say that a field cannot change. There is no code for it.
 const IMMUTABLE: [&str; 8] = [
@@ -19,6 +20,9 @@ const IMMUTABLE: [&str; 8] = [
     "can not be changed",
     "cannot be modified",
 ];
+
+/// A longer value says less than its field's name does.
+const LONGEST_VALUE: usize = 100;
 
 /// A refusal in words that are safe to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +54,12 @@ impl Refusal {
             fields.dedup();
             format!("{} is immutable", fields.join(" and "))
         } else if !id.is("", "Secret") || is_about_access {
-            status.message.clone()
+            let has_fields = causes().next().is_some() && causes().all(|it| !it.field.is_empty());
+            if has_fields && error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY) {
+                enumerate(causes().map(brief), "; ")
+            } else {
+                without_diff(&status.message).to_owned()
+            }
         } else {
             let causes = causes().map(|cause| format!(", {} in {}", cause.reason, cause.field));
             format!(
@@ -82,7 +91,7 @@ pub(super) fn causes(error: &Error) -> impl Iterator<Item = &StatusCause> {
 }
 
 /// Whether the server, or one of its webhooks, objects to what was sent, so that another body may pass.
-pub(super) fn is_about_content(error: &Error) -> bool {
+pub fn is_about_content(error: &Error) -> bool {
     match error.status() {
         Some(StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY) => true,
         // Server-side apply has this code for what does not fit the schema.
@@ -110,19 +119,48 @@ pub(super) fn is_immutable(error: &Error) -> bool {
     }
 }
 
-/// A cause is `Invalid value: <value>: <why>` or `Forbidden: <why>`, and the value may hold any words.
 fn says_immutable(cause: &str) -> bool {
-    let why = match cause.strip_prefix("Invalid value: ") {
-        Some(rest) => rest.rsplit_once(": ").map_or(rest, |(_, why)| why),
+    let why = match split_invalid(cause) {
+        Some((_, why)) => why,
         None if cause.starts_with("Forbidden: ") => cause,
         None => return false,
     };
-    IMMUTABLE.iter().any(|phrase| why.contains(phrase))
+    (IMMUTABLE.iter()).any(|phrase| without_diff(why).contains(phrase))
+}
+
+/// The field and what is wrong with it, without a long value.
+fn brief(cause: &StatusCause) -> String {
+    let why = match split_invalid(&cause.message) {
+        Some((value, why)) if value.len() > LONGEST_VALUE || value.contains("{…}") => why,
+        _ => &cause.message,
+    };
+    format!("{}: {}", cause.field, without_diff(why))
+}
+
+/// The two parts of `Invalid value: <value>: <why>`. Either may hold any words and colons.
+fn split_invalid(cause: &str) -> Option<(&str, &str)> {
+    let text = cause.strip_prefix("Invalid value: ")?;
+    let mut at = 0;
+    while let Some(next) = text[at..].find([':', '"', '{', '[', '(']) {
+        at += next;
+        if let Some(why) = text[at..].strip_prefix(": ") {
+            return Some((&text[..at], why));
+        }
+        at += literal_length(&text[at..]).unwrap_or(1);
+    }
+    // The server leaves some values out.
+    Some(("", text))
+}
+
+/// Cluster API's webhooks end with a diff of two objects.
+fn without_diff(message: &str) -> &str {
+    message
+        .split_once(" Diff: ")
+        .map_or(message, |(why, _)| why)
 }
 
 #[cfg(test)]
 mod tests {
-    use kube::core::Status;
     use serde_json::json;
 
     use super::*;
@@ -136,10 +174,38 @@ mod tests {
             kind: kind.into(),
             ..ObjectId::default()
         };
-        Refusal::new(
-            &id,
-            &Error::Refused(serde_json::from_value::<Status>(status).unwrap().boxed()),
-        )
+        let code = StatusCode::from_u16(code).unwrap();
+        let error = super::super::error::refusal(code, status.to_string().as_bytes());
+        Refusal::new(&id, &error)
+    }
+
+    #[test]
+    fn a_webhook_that_prints_the_whole_template_is_understood_and_not_repeated() {
+        let filler = "x: y".repeat(2000);
+        let objects = [
+            format!(r#"{{"kind":"Template","spec":{{"a":"{filler}"}}}}"#),
+            format!(r#"v1beta1.Template{{Spec:v1beta1.Spec{{A:"{filler}", B:(*int32)(nil)}}}}"#),
+        ];
+        let ends = [
+            format!("Diff: &v1beta2.Spec{{\n- \ta: {filler},\n+ \ta: b,\n"),
+            "Ref doc: https://example.org/templates".to_owned(),
+        ];
+        for (object, end) in objects
+            .iter()
+            .flat_map(|it| ends.iter().map(move |end| (it, end)))
+        {
+            let cause = format!(
+                "Invalid value: {object}: Template spec.template.spec field is immutable. Please create a new resource instead. {end}"
+            );
+            let found = refusal("Template", 422, &cause, &[("spec.template.spec", &cause)]);
+            assert!(found.is_immutable);
+            assert_eq!(found.message, "spec.template.spec is immutable");
+
+            let cause = format!("Invalid value: {object}: it needs a zone. Diff: immutable");
+            let found = refusal("Template", 422, &cause, &[("spec", &cause)]);
+            assert!(!found.is_immutable);
+            assert_eq!(found.message, "spec: it needs a zone.");
+        }
     }
 
     #[test]

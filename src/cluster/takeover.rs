@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value as Json, json};
 
 use super::compare::LiveObjects;
-use super::connection::{Connection, Error, together};
+use super::connection::{Connection, together};
+use super::error::Error;
 use super::marks::{FIELD_MANAGER, has_our_label};
 use super::object::Desired;
 

@@ -8,7 +8,8 @@ use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
-use super::connection::{Connection, Error, Mode, Verb};
+use super::connection::{Connection, Mode, Verb};
+use super::error::Error;
 use super::fields::FieldPath;
 use super::inventory::Entry;
 use super::patch::patch;

@@ -2,20 +2,17 @@
 //!
 //! Answers come from fresh reads, so that a process on standby can give them too.
 
-use kube::ResourceExt;
 use serde_json::Value as Json;
 
 use super::scope::Scope;
 use crate::api::ClusterStackRelease;
+use crate::capi::annotation::{DELETE_FOR_MOVE, NO_VERSION_CHECK};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
 use crate::key::Key;
-use crate::management::{Context, Management};
+use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
 use crate::release::{KubernetesMinor, ReleaseName};
-
-/// `clusterctl move` deletes what it has copied, whatever uses it.
-const MOVING: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 /// Why the change must be refused, if it must. `old` is null for a creation, and `new` for a deletion.
 pub async fn validate(
@@ -27,7 +24,8 @@ pub async fn validate(
 ) -> Result<Option<String>, Problem> {
     let object = if new.is_null() { old } else { new };
     let (key, labels) = (capi::key_of(object), capi::labels_of(object));
-    let is_deletion = new.is_null() && old["metadata"]["annotations"][MOVING].is_null();
+    // `clusterctl move` deletes what it has copied, whatever uses it.
+    let is_deletion = new.is_null() && !capi::has_annotation(old, DELETE_FOR_MOVE);
     match kind {
         _ if !management.watches(&key.namespace) => Ok(None),
         _ if scope.filters_out(&labels) => Ok(None),
@@ -70,72 +68,90 @@ async fn validate_deletion(
     Ok(None)
 }
 
+/// Holds a Cluster's version against its release. How a version may change is Cluster API's to say.
 async fn validate_cluster(
     management: &Management,
     old: &Json,
     new: &Json,
 ) -> Result<Option<String>, Problem> {
-    let version = |cluster: &Json| {
-        cluster["spec"]["topology"]["version"]
-            .as_str()
-            .map(str::to_owned)
-    };
-    let (before, after) = (ClusterView::of(old).release, ClusterView::of(new).release);
+    let (before, after) = (ClusterView::of(old), ClusterView::of(new));
     // A Cluster that is against the rules already must stay writable, or it could never be deleted.
-    let is_unchanged = before == after && version(old) == version(new);
-    let Some(key) = after.filter(|key| !is_unchanged && management.watches(&key.namespace)) else {
+    let is_unchanged =
+        before.release == after.release && capi::version_of(old) == capi::version_of(new);
+    // A move and a restore create it paused, as it was elsewhere.
+    let is_exempt = is_unchanged || (old.is_null() && after.paused);
+    let key = after
+        .release
+        .filter(|it| !is_exempt && management.watches(&it.namespace));
+    let Some((key, version)) = key.zip(capi::version_of(new)) else {
         return Ok(None);
     };
     let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
     let release: Option<ClusterStackRelease> =
         (management.get(&path).await).context("reading the ClusterStackRelease")?;
-    Ok(release.and_then(|release| {
-        let named = release
-            .status
-            .as_ref()
-            .and_then(|status| status.kubernetes_version.as_deref());
-        let before = before.map(|key| key.name);
-        validate_versions(
-            &release.name_any(),
-            named,
-            before.as_deref(),
-            &version(new)?,
-        )
-    }))
+    let (Some(release), Ok(name)) = (release, ReleaseName::parse(&key.name)) else {
+        return Ok(None);
+    };
+    let status = release.status.unwrap_or_default();
+    let request = Versions {
+        release: &name,
+        named: status.kubernetes_version.as_deref(),
+        before: capi::version_of(old),
+        version,
+        is_going_back: capi::has_annotation(new, NO_VERSION_CHECK),
+    };
+    let Some(refusal) = request.refusal() else {
+        return Ok(None);
+    };
+    let reader = Reader {
+        management,
+        tracker: None,
+    };
+    let class = reader
+        .class(Key::new(&key.namespace, name.class_name()))
+        .await?;
+    Ok((!class.is_some_and(|it| capi::class::decides_versions(&it))).then_some(refusal))
 }
 
-/// `named` is the Kubernetes version in the release's metadata, and `before` the release so far.
-fn validate_versions(
-    release: &str,
-    named: Option<&str>,
-    before: Option<&str>,
-    version: &str,
-) -> Option<String> {
-    let minor_of = |name: &str| Some(ReleaseName::parse(name).ok()?.series.kubernetes());
-    let minor = minor_of(release)?;
-    let patch = |text: &str| {
-        Some(
-            semver::Version::parse(text.trim_start_matches('v'))
-                .ok()?
-                .patch,
-        )
-    };
-    let is_older = patch(version)
-        .zip(named.and_then(patch))
-        .is_some_and(|(own, named)| own < named);
-    if version.parse::<KubernetesMinor>().ok() != Some(minor) || is_older {
-        let named = named.map_or_else(|| minor.to_string(), str::to_owned);
-        return Some(format!(
-            "spec.topology.version is {version}, but the release {release} is for {named} or a later patch of it"
-        ));
+/// The Kubernetes versions of one request.
+struct Versions<'a> {
+    release: &'a ReleaseName,
+    /// The one in the release's metadata.
+    named: Option<&'a str>,
+    /// The Cluster's so far, and from now on.
+    before: Option<&'a str>,
+    version: &'a str,
+    is_going_back: bool,
+}
+
+impl Versions<'_> {
+    fn refusal(&self) -> Option<String> {
+        let minor = self.release.series.kubernetes();
+        let has_minor = |text: &str| text.parse::<KubernetesMinor>().ok() == Some(minor);
+        let patch = |text: &str| {
+            Some(
+                semver::Version::parse(text.trim_start_matches('v'))
+                    .ok()?
+                    .patch,
+            )
+        };
+        // While an upgrade is stuck, Cluster API allows no new version. The fixed release must do without.
+        let reached = self.before.filter(|it| has_minor(it));
+        let lowest = self.named.and_then(patch).map(|named| {
+            reached
+                .and_then(patch)
+                .map_or(named, |reached| reached.min(named))
+        });
+        let is_older = !self.is_going_back && patch(self.version) < lowest;
+        (!has_minor(self.version) || is_older).then(|| {
+            format!(
+                "spec.topology.version is {}, but the release {} is for {} or a later patch of it",
+                self.version,
+                self.release.object_name(),
+                self.named.map_or_else(|| minor.to_string(), str::to_owned)
+            )
+        })
     }
-    let before = before
-        .and_then(minor_of)
-        .filter(|before| minor > before.next())?;
-    Some(format!(
-        "the class may move up by one minor version at a time: from {before} to {}, not to {minor}",
-        before.next()
-    ))
 }
 
 #[cfg(test)]
@@ -143,23 +159,32 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cluster_keeps_to_its_releases_minor_version_and_moves_up_one_at_a_time() {
-        for (before, version, refused) in [
-            (None, "v1.32.4", None),
-            (None, "v1.32.10+rke2r1", None),
-            (None, "v1.32.3", Some("is for v1.32.4")),
-            (None, "v1.33.4", Some("is for v1.32.4")),
-            (None, "latest", Some("is for v1.32.4")),
-            (Some("a-b-1-31-v9"), "v1.32.4", None),
-            (Some("a-b-1-33-v1"), "v1.32.4", None),
-            (Some("a-b-1-30-v1"), "v1.32.4", Some("from 1.30 to 1.31")),
+    fn a_cluster_enters_a_minor_version_at_its_releases_patch_and_then_takes_any_release_of_it() {
+        for (before, version, is_going_back, is_allowed) in [
+            (None, "v1.32.4", false, true),
+            (None, "v1.32.10+rke2r1", false, true),
+            (None, "v1.32.3", false, false),
+            (None, "v1.33.4", false, false),
+            (None, "latest", false, false),
+            (Some("v1.31.9"), "v1.32.3", false, false),
+            (Some("v1.30.1"), "v1.32.4", false, true),
+            (Some("v1.32.1"), "v1.32.1", false, true),
+            (Some("v1.32.1"), "v1.32.2", false, true),
+            (Some("v1.32.2"), "v1.32.1", false, false),
+            (Some("v1.33.0"), "v1.32.1", true, true),
+            (Some("v1.33.0"), "v1.31.1", true, false),
         ] {
-            let found = validate_versions("a-b-1-32-v1", Some("v1.32.4"), before, version);
-            assert_eq!(found.is_some(), refused.is_some(), "{version}: {found:?}");
-            assert!(
-                found
-                    .unwrap_or_default()
-                    .contains(refused.unwrap_or_default())
+            let request = Versions {
+                release: &ReleaseName::parse("a-b-1-32-v1").unwrap(),
+                named: Some("v1.32.4"),
+                before,
+                version,
+                is_going_back,
+            };
+            assert_eq!(
+                request.refusal().is_none(),
+                is_allowed,
+                "{before:?} to {version}"
             );
         }
     }

@@ -170,6 +170,11 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         if before.or(after).is_some() || operator.addons.get(&addon).is_some() {
             operator.addon_queue.trigger(addon);
         }
+        if let Some(asked) =
+            after.filter(|it| before != after && operator.releases.get(it).is_none())
+        {
+            stacks_in(operator, &asked.namespace);
+        }
         if let Some(left) = before.filter(|_| before != after) {
             stacks_in(operator, &left.namespace);
             let awaits_disuse = |release: &ClusterStackRelease| {
@@ -234,12 +239,12 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
     let api =
         Api::<PartialObjectMeta<DynamicObject>>::all_with(operator.management.client(), &resource);
     let view = |crd: PartialObjectMeta<DynamicObject>| {
-        let mut contracts = crd.metadata.labels.unwrap_or_default();
-        contracts.retain(|label, _| capi::CONTRACT_LABELS.contains(&label.as_str()));
-        Some(CrdView { contracts })
+        let mut labels = crd.metadata.labels.unwrap_or_default();
+        labels.retain(|label, _| label.starts_with(capi::GROUP));
+        Some(CrdView { labels })
     };
     let changed = |key: &Key, _: Option<&CrdView>, new: Option<&CrdView>| {
-        (operator.management).note_crd(&key.name, new.map(|crd| &crd.contracts));
+        (operator.management).note_crd(&key.name, new.map(|crd| &crd.labels));
         if key.name == capi::CLUSTER_CRD {
             cluster_crd_changed.notify_one();
         }
@@ -271,8 +276,13 @@ fn typed<K: DeserializeOwned>(mut object: DynamicObject) -> Option<K> {
 
 /// Changes when someone wants something else of the object, and not when its status is written.
 fn intent(metadata: &ObjectMeta) -> String {
-    let annotations = [annotation::REQUESTED_AT, annotation::ACCEPT_CONTENT]
-        .map(|name| metadata.annotations.as_ref().and_then(|all| all.get(name)));
+    let annotations = [
+        annotation::REQUESTED_AT,
+        annotation::ACCEPT_CONTENT,
+        capi::annotation::PAUSED,
+        capi::annotation::DELETE_FOR_MOVE,
+    ]
+    .map(|name| metadata.annotations.as_ref().and_then(|all| all.get(name)));
     digest(&(
         &metadata.uid,
         &metadata.labels,

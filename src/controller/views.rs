@@ -16,6 +16,6 @@ pub struct AddonView {
 
 /// What is kept of a CRD.
 pub struct CrdView {
-    /// Its Cluster API contract labels.
-    pub contracts: BTreeMap<String, String>,
+    /// Those of its labels that are Cluster API's.
+    pub labels: BTreeMap<String, String>,
 }

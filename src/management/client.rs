@@ -27,8 +27,8 @@ pub struct Management {
     connection: Connection,
     namespace: Option<String>,
     discovery: tokio::sync::Mutex<Option<(Instant, Arc<Discovery>)>>,
-    /// The contract labels of the CRDs that a watch has seen.
-    contracts: RwLock<BTreeMap<String, Labels>>,
+    /// Cluster API's labels on the CRDs that a watch has seen.
+    crds: RwLock<BTreeMap<String, Labels>>,
 }
 
 impl Deref for Management {
@@ -46,7 +46,7 @@ impl Management {
             connection,
             namespace,
             discovery: tokio::sync::Mutex::default(),
-            contracts: RwLock::default(),
+            crds: RwLock::default(),
         }
     }
 
@@ -74,23 +74,29 @@ impl Management {
         Ok(discovery)
     }
 
-    /// Takes in a CRD's contract labels from a watch, or that the CRD is gone.
-    pub fn note_crd(&self, name: &str, contracts: Option<&Labels>) {
-        let mut known = self.contracts.write();
-        match contracts {
+    /// Takes in Cluster API's labels on a CRD from a watch, or that the CRD is gone.
+    pub fn note_crd(&self, name: &str, labels: Option<&Labels>) {
+        let mut known = self.crds.write();
+        match labels {
             Some(labels) => known.insert(name.into(), labels.clone()),
             None => known.remove(name),
         };
     }
 
-    /// A CRD's labels, or at least its contract labels. None if it does not exist.
+    /// A CRD's labels, or at least those of Cluster API. None if it does not exist.
     pub(super) async fn crd_labels(&self, name: &str) -> Result<Option<Labels>, Problem> {
-        if let Some(known) = self.contracts.read().get(name) {
+        if let Some(known) = self.crds.read().get(name) {
             return Ok(Some(known.clone()));
         }
         let path = Path::all::<CustomResourceDefinition>(None).join(name);
         let read = (self.metadata(&path).await).context(format!("reading the CRD {name}"))?;
         Ok(read.map(|crd| crd.labels.unwrap_or_default()))
+    }
+
+    /// Whether Cluster API was installed with its controllers, so that a class will get a status.
+    pub async fn reconciles_classes(&self) -> Result<bool, Problem> {
+        let labels = self.crd_labels(capi::CLASS_CRD).await?;
+        Ok(labels.is_some_and(|labels| labels.contains_key(capi::PROVIDER_LABEL)))
     }
 
     /// Reads a Cluster, in `version` where that is served.
@@ -133,10 +139,17 @@ impl Management {
 
 /// The Cluster kind in the `wanted` version where that is served, or else in the newest one that is understood.
 pub fn cluster_kind<'a>(discovery: &'a Discovery, wanted: Option<&str>) -> Option<&'a Kind> {
+    capi_kind(discovery, "Cluster", wanted)
+}
+
+/// The same for any of Cluster API's core kinds.
+pub fn capi_kind<'a>(
+    discovery: &'a Discovery,
+    name: &str,
+    wanted: Option<&str>,
+) -> Option<&'a Kind> {
     let in_version = |version: &str| {
-        discovery
-            .versions_of(capi::GROUP, "Cluster")
-            .find(|kind| kind.version == version)
+        (discovery.versions_of(capi::GROUP, name)).find(|kind| kind.version == version)
     };
     wanted
         .into_iter()

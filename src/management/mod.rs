@@ -3,5 +3,5 @@
 mod client;
 mod reader;
 
-pub use client::{Context, DISCOVERY_MAX_AGE, Management, cluster_kind};
+pub use client::{Context, DISCOVERY_MAX_AGE, Management, capi_kind, cluster_kind};
 pub use reader::{Reader, Track};

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::client::{Context, DISCOVERY_MAX_AGE, Management};
+use super::client::{Context, DISCOVERY_MAX_AGE, Management, capi_kind};
 use crate::capi::{self, text};
 use crate::cluster::{self, Kind};
 use crate::key::Key;
@@ -76,6 +76,16 @@ impl Reader<'_> {
                     .collect(),
                 version: secret.metadata.resource_version,
             }))
+    }
+
+    /// Reads a ClusterClass, if it and its kind exist.
+    pub async fn class(self, key: Key) -> Result<Option<Json>, Problem> {
+        let discovery = self.management.discovery(DISCOVERY_MAX_AGE).await?;
+        let Some(kind) = capi_kind(&discovery, "ClusterClass", None) else {
+            return Ok(None);
+        };
+        let what = format!("reading ClusterClass {}", key.name);
+        self.get(kind, key).await.context(what)
     }
 
     /// Reads the object that a field of the Cluster's spec refers to, if the field is set.

@@ -5,13 +5,15 @@ use std::path::Path;
 
 use super::offline::{self, Keys};
 use super::{
-    Assets, ChartDownloader, ClusterFile, ClusterFileError, Downloads, Findings, Release,
+    Assets, ChartDownloader, ClusterFile, ClusterFileError, Downloads, Fault, Findings, Release,
     ReleaseName, inspect,
 };
-use crate::engine::Ledger;
+use crate::engine::{Ledger, Manifest};
 use crate::limits::Limits;
 
 const NAMESPACE: &str = "default";
+
+type FurtherCheck<'a> = &'a mut dyn FnMut(&Release) -> Vec<Fault>;
 
 /// What the checks need besides the release.
 pub struct Checker<'a> {
@@ -21,6 +23,8 @@ pub struct Checker<'a> {
     pub limits: Limits,
     /// Gets the dependencies that the release does not bundle.
     pub downloader: &'a mut dyn ChartDownloader,
+    /// Finds further faults of a release whose class renders.
+    pub further: Option<FurtherCheck<'a>>,
 }
 
 /// What the checks have found.
@@ -64,7 +68,16 @@ impl Checker<'_> {
         tried.extend(self.downloader.download_each(&wanted));
         let (release, mut findings) = inspection.finish(&tried, limits);
         if let Some(release) = release {
-            check_renders(&release, cluster, limits, &mut findings);
+            match offline::class(&release, NAMESPACE, limits) {
+                Ok(class) => {
+                    check_renders(&release, &class, cluster, limits, &mut findings);
+                    let further = self.further.iter_mut();
+                    findings
+                        .faults
+                        .extend(further.flat_map(|check| check(&release)));
+                }
+                Err(fault) => findings.faults.push(fault),
+            }
         }
         Ok(Validation {
             name: Some(name.clone()),
@@ -75,22 +88,19 @@ impl Checker<'_> {
 
 fn check_renders(
     release: &Release,
+    class: &[Manifest],
     cluster: Option<ClusterFile>,
     limits: &Limits,
     findings: &mut Findings,
 ) {
-    let class = match offline::class(release, NAMESPACE, limits) {
-        Ok(class) => class,
-        Err(fault) => return findings.faults.push(fault),
-    };
-    findings.faults.extend(release.check_references(&class));
-    findings.warnings.extend(release.check_class_fields(&class));
+    findings.faults.extend(release.check_references(class));
+    findings.warnings.extend(release.check_class_fields(class));
     let advice = if cluster.is_some() {
         ""
     } else {
         " (for a sample Cluster; --cluster gives another)"
     };
-    let cluster = cluster.unwrap_or_else(|| ClusterFile::sample(release, &class, NAMESPACE));
+    let cluster = cluster.unwrap_or_else(|| ClusterFile::sample(release, class, NAMESPACE));
     let (mut charts, mut found) = (Vec::new(), Findings::default());
     for chart in release.chart_names() {
         let generated = &mut Ledger::default();

@@ -66,6 +66,12 @@ pub struct Series {
 }
 
 impl Series {
+    /// The name of its release of this version.
+    pub fn release(&self, version: Version) -> ReleaseName {
+        let series = self.clone();
+        ReleaseName { series, version }
+    }
+
     /// The series that a ClusterStack with these fields asks for.
     pub fn new(provider: &str, name: &str, kubernetes_version: &str) -> Result<Self, NameError> {
         for (field, value) in [("provider", provider), ("name", name)] {

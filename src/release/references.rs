@@ -6,6 +6,11 @@ use super::{Fault, Release};
 use crate::engine::Manifest;
 
 impl Release {
+    /// A fault of the class chart's template that an object names as its source.
+    pub fn class_fault(&self, source: &str, message: String) -> Fault {
+        self.class.fault_of_template(source, message)
+    }
+
     /// A fault for each reference of a ClusterClass to an object that the class chart does not render.
     pub fn check_references(&self, class: &[Manifest]) -> Vec<Fault> {
         let group = |object: &Json| {
@@ -40,7 +45,7 @@ impl Release {
                     let message = format!(
                         "the ClusterClass refers to the {kind} {name}, which the chart does not render; it renders of that kind: {found}"
                     );
-                    faults.push(self.class.fault_of_template(&manifest.source, message));
+                    faults.push(self.class_fault(&manifest.source, message));
                 }
             }
         }

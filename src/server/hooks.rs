@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use axum::routing::post;
 use axum::{Json, Router};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::controller::{Operator, UpgradeGate, upgrade_blocker};
@@ -38,11 +39,21 @@ const HANDLERS: [Handler; 3] = [
     },
 ];
 
+/// What Cluster API does when a hook cannot be reached.
+#[derive(Clone, Copy, Serialize, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub enum FailurePolicy {
+    /// It holds the upgrade back
+    Fail,
+    /// It goes on
+    Ignore,
+}
+
 /// Discovery and the three handlers. They start nothing: the controllers act on the Cluster itself.
-pub fn hooks(operator: &Arc<Operator>) -> Router {
+pub fn hooks(operator: &Arc<Operator>, policy: FailurePolicy) -> Router {
     let mut routes = Router::new().route(
         &format!("/{API_VERSION}/discovery"),
-        post(async || discovery()),
+        post(move || async move { discovery(policy) }),
     );
     for handler in HANDLERS {
         let path = format!(
@@ -59,13 +70,14 @@ pub fn hooks(operator: &Arc<Operator>) -> Router {
     routes
 }
 
-fn discovery() -> Json<Value> {
-    let handlers = HANDLERS.map(|Handler { hook, name, .. }| {
+fn discovery(policy: FailurePolicy) -> Json<Value> {
+    let handlers = HANDLERS.map(|Handler { hook, name, holds }| {
         json!({
             "name": name,
             "requestHook": {"apiVersion": API_VERSION, "hook": hook},
             "timeoutSeconds": 10,
-            "failurePolicy": "Fail",
+            // A hook that never blocks has no reason to stop a Cluster when it fails.
+            "failurePolicy": holds.map_or(FailurePolicy::Ignore, |_| policy),
         })
     });
     Json(
@@ -100,12 +112,6 @@ impl Handler {
         }
         match self.holds {
             None => Ok(None),
-            // The addons now wait for the next upgrade, which this hook would keep from starting.
-            Some(UpgradeGate::AfterUpgrade)
-                if request["kubernetesVersion"] != cluster["spec"]["topology"]["version"] =>
-            {
-                Ok(None)
-            }
             Some(moment) => upgrade_blocker(
                 &operator.management,
                 &operator.settings.scope,

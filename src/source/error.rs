@@ -24,6 +24,10 @@ pub enum Error {
     InvalidSource(String),
     #[error("the credentials cannot be used: {0}")]
     Credentials(&'static str),
+    #[error(
+        "the credential helper docker-credential-{helper} {why}; repair it, or take it out of the Docker config"
+    )]
+    Helper { helper: String, why: String },
     #[error("{url} is refused: {rule}")]
     Forbidden { url: String, rule: Forbidden },
     #[error("{url} cannot be reached: {cause}")]
@@ -109,7 +113,7 @@ impl Error {
         match self {
             Self::NoDefaultSource => Reason::NoSource,
             Self::InvalidSource(_) => Reason::InvalidSource,
-            Self::Credentials(_) => Reason::InvalidCredentials,
+            Self::Credentials(_) | Self::Helper { .. } => Reason::InvalidCredentials,
             Self::Forbidden { .. } => Reason::UrlRefused,
             Self::Unreachable { .. }
             | Self::Status { .. }
@@ -139,6 +143,7 @@ impl Error {
             Self::NoDefaultSource
             | Self::InvalidSource(_)
             | Self::Credentials(_)
+            | Self::Helper { .. }
             | Self::Forbidden { .. }
             | Self::TooLarge(_)
             | Self::NotAsPinned(_)

@@ -41,7 +41,7 @@ pub use self::backend::{Listed, Source};
 pub use self::catalog::Described;
 pub use self::charts::Mirror;
 pub use self::cosign::{PublicKeys, SigningKey};
-pub use self::credentials::Credentials;
+pub use self::credentials::{Credentials, Helpers};
 pub use self::error::{Auth, Damage, Error, Nearest};
 pub use self::fetch::Fetched;
 pub use self::forbidden::Forbidden;

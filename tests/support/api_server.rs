@@ -91,9 +91,12 @@ impl ApiServer {
         Self::start_with(Arc::new(Etcd::start()), AUDIT)
     }
 
-    /// A server on which a ServiceAccount may do only what it is granted.
+    /// An audited server on which a ServiceAccount may do only what it is granted.
     pub fn with_rbac() -> Self {
-        Self::start_with(Etcd::shared(), &["--authorization-mode=RBAC"])
+        Self::start_with(
+            Etcd::shared(),
+            &[AUDIT, &["--authorization-mode=RBAC"]].concat(),
+        )
     }
 
     fn start_with(etcd: Arc<Etcd>, flags: &[&str]) -> Self {
@@ -263,6 +266,9 @@ fn launch(folder: &Path, arguments: &[String], kube: &Kube) -> Process {
     process
 }
 
+/// The operator, where the chart has installed it.
+pub const ACCOUNT: &str = "system:serviceaccount:clusterstack-system:clusterstack";
+
 const AUDIT: &[&str] = &[
     "--audit-policy-file=audit-policy.json",
     "--audit-log-path=audit.log",
@@ -306,7 +312,7 @@ fn write_settings(folder: &Path) -> String {
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["ResponseStarted", "ResponseComplete"],
-        "rules": [{"level": "Metadata", "users": [User::Operator.name()]}],
+        "rules": [{"level": "Metadata", "users": [User::Operator.name(), ACCOUNT]}],
     });
     for (name, content) in [
         ("server.crt", certificate.pem()),

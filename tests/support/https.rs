@@ -1,10 +1,11 @@
-//! A port of the operator that speaks TLS, with its certificate.
+//! A port that speaks TLS, with its certificate.
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::generate_simple_self_signed;
 use reqwest::{Certificate, Client};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::process::{free_port, scratch};
@@ -46,6 +47,11 @@ impl TlsEndpoint {
 
     pub fn url(&self, path: &str) -> String {
         format!("https://127.0.0.1:{}{path}", self.port)
+    }
+
+    /// How an API server or Cluster API is told of it.
+    pub fn client_config(&self, path: &str) -> Value {
+        json!({"url": self.url(path), "caBundle": BASE64_STANDARD.encode(&self.certificate)})
     }
 
     pub fn post(&self, path: &str, body: &Value) -> reqwest::Result<Value> {

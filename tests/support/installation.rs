@@ -6,6 +6,8 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::api_server::{ApiServer, User};
+use super::https::TlsEndpoint;
+use super::kube::documents;
 use super::management::{ClusterApi, Management};
 use super::site::Site;
 use super::wait::eventually;
@@ -45,13 +47,17 @@ impl Installation {
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Installation> = LazyLock::new(|| {
             let installation = Installation::empty();
-            installation.shell(&format!(
-                "helm install clusterstack deploy/chart --namespace {HOME} --create-namespace"
-            ));
-            installation.start_controllers();
+            installation.install_chart();
             installation
         });
         &SHARED
+    }
+
+    pub fn install_chart(&self) {
+        self.shell(&format!(
+            "helm install clusterstack deploy/chart --namespace {HOME} --create-namespace"
+        ));
+        self.start_controllers();
     }
 
     #[track_caller]
@@ -81,6 +87,27 @@ impl Installation {
         kubeconfig["users"][0]["user"]["token"] = token.trim().into();
         kubeconfig["contexts"][0]["context"]["namespace"] = HOME.into();
         kubeconfig
+    }
+
+    /// Applies the chart's webhook or ExtensionConfig for one site, with the address of its operator.
+    #[track_caller]
+    pub fn register(&self, site: &Site, kind: &str, endpoint: &TlsEndpoint, values: &str) {
+        let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": site.name()}});
+        let rendered = self.shell(&format!(
+            "helm template x deploy/chart --api-versions runtime.cluster.x-k8s.io/v1beta2 --set name={} {values} \\
+             --set-json 'admission.namespaceSelector={selector}' --set-json 'runtimeHooks.namespaceSelector={selector}'",
+            site.name()
+        ));
+        let mut objects = documents(&rendered).into_iter();
+        let mut object = objects
+            .find(|it| it["kind"] == kind)
+            .expect("such an object");
+        let (holder, path) = match kind {
+            "ExtensionConfig" => (&mut object["spec"], ""),
+            _ => (&mut object["webhooks"][0], "/validate"),
+        };
+        holder["clientConfig"] = endpoint.client_config(path);
+        site.kube.apply(&object);
     }
 
     /// A site whose operator has that ServiceAccount, and is not started yet.

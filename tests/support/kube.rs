@@ -192,6 +192,13 @@ impl Kube {
         self.send_patch(&path, "application/apply-patch+yaml", object)
     }
 
+    /// `kubectl create`.
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Value {
+        let path = self.path(text(&object["kind"]), "");
+        parse(self.send_body(Method::POST, &path, JSON, object))
+    }
+
     /// `kubectl patch --type=merge`.
     #[track_caller]
     pub fn patch(&self, kind: &str, name: &str, patch: &Value) -> Value {
@@ -218,8 +225,12 @@ impl Kube {
     /// Merges into an object's status, as its controller would.
     #[track_caller]
     pub fn patch_status(&self, kind: &str, name: &str, status: &Value) {
+        (self.try_patch_status(kind, name, status)).expect("the API server's consent");
+    }
+
+    pub fn try_patch_status(&self, kind: &str, name: &str, status: &Value) -> Result<(), Refusal> {
         let path = format!("{}/status", self.path(kind, name));
-        parse(self.send_patch(&path, MERGE, &json!({"status": status})));
+        (self.send_patch(&path, MERGE, &json!({"status": status}))).map(drop)
     }
 
     #[track_caller]

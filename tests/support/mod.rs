@@ -1,11 +1,13 @@
 //! What the integration tests, the demo and the benchmarks share.
 
 pub mod api_server;
+pub mod capi;
 pub mod cluster;
 mod etcd;
 pub mod gitea;
 pub mod github;
 pub mod helm;
+pub mod hosted;
 pub mod https;
 pub mod installation;
 pub mod jobs;
@@ -14,10 +16,12 @@ pub mod live;
 pub mod management;
 pub mod operator;
 pub mod process;
+pub mod providers;
 pub mod real;
 pub mod registry;
 pub mod relay;
 pub mod site;
+pub mod socks;
 pub mod stack;
 pub mod status;
 pub mod wait;
@@ -63,4 +67,14 @@ pub fn required_corpus() -> PathBuf {
 pub fn path_from(variable: &str) -> Option<PathBuf> {
     let value = env::var_os(variable).filter(|value| !value.is_empty())?;
     Some(package_dir().join(value))
+}
+
+/// The commands of a page of `docs/`, one block at a time.
+pub fn steps_of<const N: usize>(page: &str) -> [String; N] {
+    let page = std::fs::read_to_string(package_dir().join("docs").join(page)).expect("the page");
+    let blocks = page.split("```sh\n").skip(1);
+    let blocks: Vec<_> = blocks
+        .filter_map(|rest| Some(rest.split_once("```")?.0.to_owned()))
+        .collect();
+    blocks.try_into().expect("so many steps")
 }

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::api_server::{ApiServer, User};
 use super::path_from;
 use super::process::{Process, free_port, scratch};
+use super::stack::{Stack, write_folder};
 use super::wait::{block_on, eventually};
 
 /// The binary under test: `CLUSTERSTACK_BIN`, or else the one that Cargo built.
@@ -163,6 +164,24 @@ impl Operator {
             command.arg(format!("--chart-mirror={}", self.flags["--chart-mirror"]));
         }
         command.output().expect("run clusterstack")
+    }
+
+    /// Runs a command on a release in a folder. Gives its exit status and all that it printed.
+    pub fn command_on(
+        &self,
+        command: &str,
+        stack: &Stack,
+        arguments: &[&str],
+    ) -> (Option<i32>, String) {
+        let folder = scratch("release");
+        let release = folder.path().join(stack.tag());
+        write_folder(&release, &stack.pack());
+        let output = self.command(&[&[command, &release.to_string_lossy()], arguments].concat());
+        let printed = [output.stdout, output.stderr].concat();
+        (
+            output.status.code(),
+            String::from_utf8_lossy(&printed).into(),
+        )
     }
 
     /// The processor time that it has used.

@@ -117,12 +117,12 @@ impl Process {
         self.child.id()
     }
 
-    /// Everything that it has printed.
     /// The processor time that it has used.
     pub fn cpu_time(&self) -> Duration {
         times_in_stat(&self.id().to_string(), 11)
     }
 
+    /// Everything that it has printed.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }

@@ -47,6 +47,8 @@ enum Trap {
 struct Rules {
     refused: Option<String>,
     overtaken: Option<(String, Box<dyn FnOnce() + Send>)>,
+    /// So many are answered with 429.
+    shed: Option<(String, u32)>,
 }
 
 /// Stands before any number of servers, and counts their writes together.
@@ -129,6 +131,11 @@ impl Relay {
         self.rules.lock().refused = part.map(Into::into);
     }
 
+    /// Answers the next requests whose path has this text with 429, and asks for a pause of a second.
+    pub fn shed(&self, part: &str, requests: u32) {
+        self.rules.lock().shed = Some((part.into(), requests));
+    }
+
     /// Runs `first` just before the next write, other than a dry run, whose path has this text.
     pub fn overtake(&self, part: &str, first: impl FnOnce() + Send + 'static) {
         self.rules.lock().overtaken = Some((part.into(), Box::new(first)));
@@ -159,6 +166,13 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
         let response = Response::builder().status(403);
         return response.body(FORBIDDEN.into()).expect("a response");
     }
+    if let Some((part, left @ 1..)) = &mut route.rules.lock().shed
+        && uri.contains(&*part)
+    {
+        *left -= 1;
+        let response = Response::builder().status(429).header("retry-after", "1");
+        return response.body(Body::empty()).expect("a response");
+    }
     let is_next =
         |(part, _): &mut (String, _)| is_write && uri.contains(&*part) && !uri.contains("dryRun=");
     let overtaken = route.rules.lock().overtaken.take_if(is_next);
@@ -186,6 +200,7 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
     let mut headers = head.headers;
     headers.remove("authorization");
     headers.remove("host");
+    headers.remove("accept-encoding");
     let upstream = route
         .http
         .request(head.method, format!("{}{uri}", route.server));
@@ -206,9 +221,10 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
             .body(Body::empty())
             .expect("a response");
     };
-    let response = Response::builder()
-        .status(answer.status())
-        .header("content-type", "application/json");
+    let mut response = Response::builder().status(answer.status());
+    if let Some(format) = answer.headers().get("content-type") {
+        response = response.header("content-type", format);
+    }
     let body = if uri.contains("watch=true") {
         events(answer, route.watches.subscribe())
     } else {

@@ -200,7 +200,7 @@ pub fn cluster_stack(stack: &Stack) -> Value {
         "spec": {
             "provider": stack.provider,
             "name": stack.name,
-            "kubernetesVersion": Stack::KUBERNETES,
+            "kubernetesVersion": stack.kubernetes,
             "channel": if stack.version.contains('-') { "custom" } else { "stable" },
             "versions": [stack.version],
             "autoSubscribe": false,

@@ -18,13 +18,12 @@ pub struct Stack {
     pub provider: String,
     pub name: String,
     pub version: String,
+    /// The minor version of Kubernetes.
+    pub kubernetes: String,
     files: Files,
 }
 
 impl Stack {
-    /// The minor version of Kubernetes in the stacks' `metadata.yaml`.
-    pub const KUBERNETES: &str = "1.34";
-
     /// `demo-basic-1-34-v1`: one addon chart, with the subchart `network`.
     pub fn single_chart() -> Self {
         Self::read("single-chart", "basic")
@@ -40,11 +39,28 @@ impl Stack {
         Self::read("keyed", "keyed")
     }
 
+    /// `docker-real-1-34-v1`: a class that real Cluster API can use, and the charts `network` and `storage`.
+    pub fn docker() -> Self {
+        let provider = "docker".to_owned();
+        Self {
+            provider,
+            ..Self::read("docker", "real")
+        }
+    }
+
+    /// Builds it for another version of Kubernetes, such as `v1.33.2`.
+    pub fn for_kubernetes(mut self, version: &str) -> Self {
+        let (minor, _) = version[1..].rsplit_once('.').expect("a patch version");
+        minor.clone_into(&mut self.kubernetes);
+        self.replace("metadata.yaml", "v1.34.1", version)
+    }
+
     fn read(folder: &str, name: &str) -> Self {
         Self {
             provider: "demo".to_owned(),
             name: name.to_owned(),
             version: "v1".to_owned(),
+            kubernetes: "1.34".to_owned(),
             files: read_folder(&package_dir().join("testdata/stacks").join(folder)),
         }
     }
@@ -99,7 +115,7 @@ impl Stack {
     }
 
     pub fn series(&self) -> String {
-        let kubernetes = Self::KUBERNETES.replace('.', "-");
+        let kubernetes = self.kubernetes.replace('.', "-");
         format!("{}-{}-{kubernetes}", self.provider, self.name)
     }
 

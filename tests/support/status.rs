@@ -54,7 +54,13 @@ pub fn broken_invariants(object: &Value) -> Vec<String> {
             observed <= object["metadata"]["generation"].as_i64(),
             "has observed a generation that does not exist",
         );
-        if condition["status"] == "True" && kind != "Stalled" {
+        let message = condition["message"].as_str().unwrap_or_default();
+        let holds_object = message.contains(r#""apiVersion":"#) || message.contains("TypeMeta:");
+        require(
+            message.len() <= 1024 && !holds_object,
+            "has too long a message",
+        );
+        if condition["status"] == "True" && !["Stalled", "Paused"].contains(&kind) {
             require(!filled(&condition["reason"]), "is true and has a reason");
         } else {
             require(filled(&condition["reason"]), "has no reason");

@@ -4,6 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusterstacks.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -343,6 +344,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusterstackreleases.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io
@@ -600,6 +602,7 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
   name: clusteraddons.clusterstack.x-k8s.io
 spec:
   group: clusterstack.x-k8s.io

@@ -10,6 +10,10 @@ app.kubernetes.io/instance: {{ .Values.name }}
 {{- end }}
 {{- end }}
 
+{{- define "clusterstack.role" -}}
+{{ .Values.clusterRolePrefix }}{{ .Values.name }}
+{{- end }}
+
 {{- define "clusterstack.subjects" -}}
 subjects:
   - kind: ServiceAccount

@@ -46,6 +46,7 @@ spec:
             {{- end }}
             {{- if .Values.runtimeHooks.enabled }}
             - --hook-cert-dir=/tls
+            - --hook-failure-policy={{ .Values.runtimeHooks.failurePolicy | default "Fail" }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

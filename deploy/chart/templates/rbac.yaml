@@ -1,4 +1,5 @@
 {{- $name := .Values.name }}
+{{- $role := include "clusterstack.role" . }}
 {{- $labels := include "clusterstack.labels" . }}
 apiVersion: v1
 kind: ServiceAccount
@@ -10,7 +11,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}
+  name: {{ $role }}
   labels: {{- $labels | nindent 4 }}
 aggregationRule:
   clusterRoleSelectors:
@@ -20,7 +21,7 @@ aggregationRule:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}-core
+  name: {{ $role }}-core
   labels: {{- $labels | nindent 4 }}
     clusterstack.x-k8s.io/aggregate-to-operator: "true"
 rules:
@@ -45,7 +46,11 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusterclasses]
-    verbs: [get, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
+  # AfterClusterUpgrade waits for their versions.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinepools, machines]
+    verbs: [list]
   # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
   - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
     resources: ["*"]
@@ -54,9 +59,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch]
+  # It reads values, and labels them for clusterctl move.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -69,18 +75,18 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ if .Values.watchNamespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
 metadata:
-  name: {{ $name }}
+  name: {{ $role }}
   {{- with .Values.watchNamespace }}
   namespace: {{ quote . }}
   {{- end }}
   labels: {{- $labels | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
 {{ include "clusterstack.subjects" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}-crds
+  name: {{ $role }}-crds
   labels: {{- $labels | nindent 4 }}
 rules:
   - apiGroups: [apiextensions.k8s.io]
@@ -90,9 +96,9 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}-crds
+  name: {{ $role }}-crds
   labels: {{- $labels | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-crds}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}-crds}
 {{ include "clusterstack.subjects" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

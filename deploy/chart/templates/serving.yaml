@@ -54,10 +54,20 @@ webhooks:
         apiVersions: [v1beta1, v1beta2]
         resources: [clusters]
         operations: [CREATE, UPDATE]
-    # A Cluster without a class never depends on the operator being up.
+    {{- with .Values.admission.namespaceSelector }}
+    namespaceSelector: {{ toJson . }}
+    {{- end }}
+    # Only a new topology of a class that is named like a release depends on the operator being up.
     matchConditions:
-      - name: has-a-class
-        expression: request.operation == 'DELETE' || (has(object.spec) && has(object.spec.topology))
+      - name: has-a-class-of-ours
+        expression: >-
+          request.operation == 'DELETE' || (has(object.spec) && has(object.spec.topology) &&
+          (has(object.spec.topology.classRef) ? object.spec.topology.classRef.name : object.spec.topology.class)
+          .matches('-[0-9]+-[0-9]+-v[0-9]'))
+      - name: changes-the-topology
+        expression: >-
+          request.operation != 'UPDATE' || !has(oldObject.spec) || !has(oldObject.spec.topology) ||
+          oldObject.spec.topology != object.spec.topology
 {{- end }}
 {{- if .Values.runtimeHooks.enabled }}
 ---
@@ -71,5 +81,8 @@ spec:
   clientConfig:
     service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: 9442}
     caBundle: {{ get $tls "ca.crt" }}
+  {{- with .Values.runtimeHooks.namespaceSelector }}
+  namespaceSelector: {{ toJson . }}
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -20,7 +20,7 @@ pub enum Task<'a> {
     /// Remove the chart's objects, but none that another wanted chart renders.
     Delete(&'a str),
     AwaitAfter(&'a str, &'a Wait),
-    /// Wait until the control plane has the Cluster's version.
+    /// Wait until the control plane, and then the workers, have the Cluster's version.
     AwaitControlPlane,
     /// Remove what no wanted chart renders.
     Prune,
@@ -38,6 +38,7 @@ pub struct Plan<'a> {
     progress: Progress,
     cursor: usize,
     failed: Vec<usize>,
+    is_postponed: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -91,6 +92,7 @@ impl<'a> Plan<'a> {
             progress,
             cursor: 0,
             failed: Vec::new(),
+            is_postponed: false,
         }
     }
 
@@ -106,7 +108,7 @@ impl<'a> Plan<'a> {
 
     /// The task to do now, which must be [finished](Self::finish). None ends the reconcile.
     pub fn next(&mut self) -> Option<Task<'a>> {
-        loop {
+        while !self.is_postponed {
             self.note_phase();
             let &(task, _) = self.tasks.get(self.cursor)?;
             if self.is_held(task) {
@@ -117,6 +119,16 @@ impl<'a> Plan<'a> {
             }
             self.finish(true);
         }
+        None
+    }
+
+    /// Holds back every task of this reconcile.
+    pub fn postpone(&mut self) {
+        self.is_postponed = true;
+    }
+
+    pub fn is_postponed(&self) -> bool {
+        self.is_postponed
     }
 
     /// Takes in whether the task is done. One that is still waiting is not.

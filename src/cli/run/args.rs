@@ -14,6 +14,7 @@ use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
 use crate::cli::management::ManagementArgs;
 use crate::controller::{self, ClassPolicy, LabelSelector, Scope};
 use crate::server::BindAddress;
+use crate::server::FailurePolicy;
 use crate::source::{self, DefaultSource, Mirror};
 
 const VARIABLES: &str = "\
@@ -22,7 +23,7 @@ Environment:
   GIT_ACCESS_TOKEN                   Its token, which no other source gets
   GITHUB_API_URL                     Its API, and the default of spec.source.github.apiUrl
   OCI_REGISTRY, OCI_REPOSITORY       The default source with --source=oci
-  OCI_USERNAME, OCI_PASSWORD         Its login, or else OCI_ACCESS_TOKEN
+  OCI_USERNAME, OCI_PASSWORD         Its login, unless OCI_ACCESS_TOKEN is set
   KUBECONFIG                         The management cluster, when not running in it";
 
 /// Run the operator
@@ -88,6 +89,16 @@ pub struct Args {
         help_heading = "Hooks"
     )]
     pub(super) hook_port: u16,
+
+    /// What Cluster API does with an upgrade while the hooks cannot be reached
+    #[arg(
+        long,
+        default_value = "Fail",
+        ignore_case = true,
+        value_name = "POLICY",
+        help_heading = "Hooks"
+    )]
+    pub(super) hook_failure_policy: FailurePolicy,
 
     /// Serve the validating webhook, with the tls.crt and tls.key in this folder
     #[arg(long, value_name = "DIR", help_heading = "Hooks")]

@@ -55,7 +55,7 @@ async fn operate(args: &Args) -> Result<(), Failure> {
             "hooks",
             args.hook_port,
             &args.hook_cert_dir,
-            server::hooks(&operator),
+            server::hooks(&operator, args.hook_failure_policy),
         ),
         (
             "admission",

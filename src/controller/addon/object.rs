@@ -1,15 +1,19 @@
 //! The ClusterAddon object itself: its owner and the spec fields that the operator writes.
 
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use crate::addon::key_for;
-use crate::api::{ClusterAddon, ClusterAddonSpec, FullClusterAddon, ObjectReference, finalizer};
-use crate::cluster::{Connection, Path};
+use crate::api::{
+    ClusterAddon, ClusterAddonSpec, FullClusterAddon, ObjectReference, ValuesKind, finalizer,
+};
+use crate::cluster::{Connection, Kind, Path};
+use crate::controller::move_label;
 use crate::controller::runtime::{Reported, edit};
 use crate::key::Key;
-use crate::management::Context;
+use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -90,6 +94,15 @@ pub async fn set_owner(
         });
     })
     .await
+}
+
+/// Labels the objects of `valuesFrom` for a move, and returns the warnings.
+pub async fn label_references(reader: Reader<'_>, addon: &FullClusterAddon) -> Vec<String> {
+    let objects = addon.spec.values_from.iter().map(|from| match from.kind {
+        ValuesKind::Secret => (Kind::of::<Secret>(), &*from.name),
+        ValuesKind::ConfigMap => (Kind::of::<ConfigMap>(), &*from.name),
+    });
+    move_label::label_all(reader, addon.namespace_name(), objects.collect()).await
 }
 
 /// Lets a ClusterAddon that is being deleted go. Its addons stay, and go with the cluster.

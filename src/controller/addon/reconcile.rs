@@ -9,12 +9,12 @@ use crate::addon::{self, Assessment, Cache, History, Request, Workload};
 use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
-use crate::controller::no_effect;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{
-    Conditions, Controller, Permit, Report, Reported, Requeue, Store, edit,
+    Conditions, Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
 };
 use crate::controller::views::AddonView;
+use crate::controller::{no_effect, pause};
 use crate::key::{Key, MAX_NAME_LENGTH};
 use crate::limits::Limits;
 use crate::management::{Context, Reader};
@@ -82,20 +82,30 @@ impl Controller for Addons {
             return Ok(self.forget(&operator.sources));
         }
         let mut report = Report::begin(&addon);
-        if addon.spec.suspend {
-            self.forget(&operator.sources);
-            return (report.suspend(operator.status_writer(&mut self.futile_status), &addon)).await;
+        if let Some(why) = pause::by_annotation(&addon) {
+            return self
+                .halt(operator, &addon, report, &Halt::Paused(why))
+                .await;
         }
         let reader = tracker.reader(management);
+        let unlabelled = object::label_references(reader, &addon).await;
+        if addon.spec.suspend {
+            return self.halt(operator, &addon, report, &Halt::Suspended).await;
+        }
+        let failure = status::repeat_topology(&mut report.conditions, cluster.as_ref());
         let synced =
             Box::pin(self.sync(operator, reader, &mut addon, cluster, &mut report, permit));
         let (result, period) = match synced.await {
-            Ok(assessment) => (assessment.result, assessment.requeue_after),
+            Ok(assessment) => {
+                report.status.base.warnings.extend(unlabelled);
+                (assessment.result, assessment.requeue_after)
+            }
             Err(problem) => {
                 status::doubt_unseen(&mut report.conditions, &problem);
                 (Err(problem), operator.settings.addon.drift_interval)
             }
         };
+        let result = result.map_err(|problem| status::blame(problem, failure));
         let (writer, result) = (
             operator.status_writer(&mut self.futile_status),
             result.map(|()| Requeue::After(period)),
@@ -105,6 +115,21 @@ impl Controller for Addons {
 }
 
 impl Addons {
+    async fn halt(
+        &mut self,
+        operator: &Operator,
+        addon: &FullClusterAddon,
+        report: Report<FullClusterAddon>,
+        halt: &Halt,
+    ) -> Result<Requeue, Problem> {
+        self.forget(&operator.sources);
+        let writer = operator.status_writer(&mut self.futile_status);
+        report
+            .halt(writer, addon, halt)
+            .await
+            .map(|_| Requeue::Never)
+    }
+
     async fn sync(
         &mut self,
         operator: &Operator,

@@ -1,7 +1,10 @@
 //! A ClusterAddon's status, from what the engine reports.
 
+use serde_json::Value as Json;
+
 use crate::addon::{Summary, SyncState};
 use crate::api::{ConditionType, FullClusterAddon};
+use crate::capi;
 use crate::controller::runtime::{Conditions, Report};
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -47,5 +50,45 @@ pub fn doubt_unseen(conditions: &mut Conditions, problem: &Problem) {
         ConditionType::HelmChartApplied,
     ] {
         conditions.doubt(type_, &unseen);
+    }
+}
+
+/// Repeats the Cluster's `TopologyReconciled` while that is false. Returns its cause if that is a fault.
+pub fn repeat_topology(conditions: &mut Conditions, cluster: Option<&Json>) -> Option<String> {
+    let type_ = ConditionType::TopologyReconciled;
+    let Some(unmet) = cluster.and_then(capi::status::topology) else {
+        conditions.remove(type_);
+        return None;
+    };
+    let is_fault = cluster.and_then(capi::status::topology_failure).is_some();
+    let problem = if is_fault {
+        Problem::retry
+    } else {
+        Problem::wait
+    };
+    let cause = unmet.cause().replace("\n  * ", "; ");
+    conditions.set(type_, Some(&problem(Reason::TopologyNotReconciled, &cause)));
+    is_fault.then_some(cause)
+}
+
+/// Puts Cluster API's fault first in a wait that it may be the cause of.
+///
+/// Its other messages are not repeated here: they quote our hooks, which quote this one.
+pub fn blame(problem: Problem, fault: Option<String>) -> Problem {
+    let awaits_cluster_api = matches!(
+        problem.reason,
+        Reason::ControlPlaneNotInitialized
+            | Reason::KubeconfigMissing
+            | Reason::WaitingForControlPlane
+            | Reason::WaitingForWorkers
+    );
+    match fault.filter(|_| awaits_cluster_api) {
+        Some(fault) => Problem {
+            message: format!(
+                "Cluster API cannot reconcile the Cluster's topology: {fault}; {problem}"
+            ),
+            ..problem
+        },
+        None => problem,
     }
 }

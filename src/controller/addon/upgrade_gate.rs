@@ -8,6 +8,7 @@ use crate::addon::{Phase, key_for, read_state};
 use crate::api::{ClusterAddon, ClusterStackRelease, ConditionType};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
+use crate::controller::pause;
 use crate::controller::scope::Scope;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
@@ -71,6 +72,9 @@ pub async fn upgrade_blocker(
     let why = addon.and_then(|addon| {
         if addon.spec.suspend {
             return Some("it is suspended".to_owned());
+        }
+        if let Some(paused) = pause::by_annotation(&addon) {
+            return Some(paused.message);
         }
         ConditionType::Ready
             .find(&addon.status?.conditions)?

@@ -38,6 +38,11 @@ pub fn was_applied(release: &ClusterStackRelease) -> bool {
     ClassInventory::of(release).map_or(true, |record| record.was_applied())
 }
 
+/// The `classValues` that the release's class has.
+pub fn applied_values(release: &ClusterStackRelease) -> Values {
+    ClassInventory::of(release).map_or_else(|_| Values::default(), |record| record.values)
+}
+
 impl ClassInventory {
     /// A record that is damaged is an empty one, which removes nothing.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {

@@ -1,5 +1,6 @@
 //! The ClusterStackRelease controller: downloads a release, pins it and applies its class.
 
+mod acceptance;
 mod class;
 mod inventory;
 mod provider;
@@ -8,5 +9,5 @@ mod removal;
 mod sync;
 mod upstream;
 
-pub use inventory::was_applied;
+pub use inventory::{applied_values, was_applied};
 pub use reconcile::{Releases, protect_pinned};

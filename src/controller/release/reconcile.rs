@@ -6,18 +6,21 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::class::Applier;
-use super::inventory::was_applied;
-use super::provider;
-use super::removal::finalize;
+use super::inventory::{applied_values, was_applied};
+use super::removal::{finalize, let_go};
 use super::upstream::SourceCheck;
+use super::{acceptance, provider};
 use crate::api::{ClusterStackRelease, ConditionType, annotation, finalizer};
+use crate::capi::annotation::DELETE_FOR_MOVE;
 use crate::cluster::Path;
 use crate::controller::content::{self, Downloader};
-use crate::controller::no_effect;
 use crate::controller::operator::Operator;
-use crate::controller::runtime::{Controller, Permit, Report, Requeue, Store, edit};
+use crate::controller::runtime::{
+    Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
+};
+use crate::controller::{no_effect, pause};
 use crate::key::Key;
-use crate::management::Context;
+use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::source::{Fetched, Sources};
 
@@ -70,13 +73,24 @@ impl Controller for Releases {
         let period = SourceCheck::interval(&release).min(RESYNC);
         let mut report = Report::begin(&release);
         let (management, policy) = (&operator.management, &operator.settings.class_policy);
-        let result = if release.metadata.deletion_timestamp.is_some() {
+        let reader = tracker.reader(management);
+        let is_deleted = release.metadata.deletion_timestamp.is_some();
+        if is_deleted && release.annotations().contains_key(DELETE_FOR_MOVE) {
+            // Its class is clusterctl's to delete, or to leave for Clusters of other namespaces.
+            let_go(management, &mut release).await?;
+            return Ok(Requeue::Never);
+        }
+        if let Some(why) = pause_of(reader, &release).await? {
+            let writer = operator.status_writer(&mut self.futile_status);
+            return report.halt(writer, &release, &Halt::Paused(why)).await;
+        }
+        let result = if is_deleted {
             match finalize(management, policy, &mut release).await {
                 Ok(()) => return Ok(Requeue::Never),
                 Err(problem) => Err(problem),
             }
         } else {
-            let downloader = operator.downloader(tracker.reader(management));
+            let downloader = operator.downloader(reader);
             let limits = operator.settings.addon.limits;
             self.install(
                 downloader,
@@ -91,6 +105,13 @@ impl Controller for Releases {
             )
             .await
         };
+        if let Err(problem) = &result
+            && applied_values(&release) != release.spec.class_values
+        {
+            report
+                .conditions
+                .refute(ConditionType::ClassValuesApplied, problem);
+        }
         report
             .finish(
                 operator.status_writer(&mut self.futile_status),
@@ -102,6 +123,22 @@ impl Controller for Releases {
     }
 }
 
+async fn pause_of(
+    reader: Reader<'_>,
+    release: &ClusterStackRelease,
+) -> Result<Option<Problem>, Problem> {
+    let annotated = pause::by_annotation(release);
+    let (None, Ok(name)) = (&annotated, content::name_of(release)) else {
+        return Ok(annotated);
+    };
+    let class = Key::new(release.namespace_name(), name.class_name());
+    Ok(reader
+        .class(class)
+        .await?
+        .as_ref()
+        .and_then(pause::by_class))
+}
+
 impl Releases {
     async fn install(
         &mut self,
@@ -111,7 +148,11 @@ impl Releases {
         report: &mut Report<ClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<(), Problem> {
-        report.status.cluster_class = Some(content::name_of(release)?.class_name());
+        let class = Key::new(
+            release.namespace_name(),
+            content::name_of(release)?.class_name(),
+        );
+        report.status.cluster_class = Some(class.name.clone());
         let fetched = self.download(downloader, release, report, permit).await;
         let fetched = report
             .conditions
@@ -151,7 +192,8 @@ impl Releases {
         report
             .conditions
             .track(ConditionType::HelmChartApplied, applied)?;
-        provided
+        provided?;
+        acceptance::check(downloader.reader, class).await
     }
 
     /// Gets the pinned content, or gets what the source has and pins that.

@@ -43,6 +43,14 @@ pub async fn finalize(
     let entries = record.objects.clone().into();
     remove(management, policy, release, &mut record, entries).await?;
     provider::remove(management, release).await?;
+    let_go(management, release).await
+}
+
+/// Removes our finalizer.
+pub async fn let_go(
+    management: &Management,
+    release: &mut ClusterStackRelease,
+) -> Result<(), Problem> {
     edit(management, release, |release| {
         release
             .finalizers_mut()

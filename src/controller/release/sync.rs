@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
 
 use super::inventory::ClassInventory;
 use super::removal::{other_records, remove};
 use crate::api::{ClusterStackRelease, Values};
+use crate::class::Chart;
 use crate::cluster::{
     self, Change, ChangeSet, Comparison, Desired, Discovery, Drift, Entry, FieldPath, LiveObjects,
     ObjectId, OnDrift, OnImmutable, Outcome, Resolved, Target, Unresolved, sorted_lines,
@@ -16,7 +16,7 @@ use crate::cluster::{
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Report, Reported};
 use crate::digest::digest;
-use crate::engine::{Capabilities, Generator, Manifest};
+use crate::engine::Generator;
 use crate::event::Event;
 use crate::key::Key;
 use crate::limits::Limits;
@@ -103,6 +103,12 @@ impl Class<'_> {
         {
             tried.retain(|outcome| !is_immutable(outcome));
             on_immutable = OnImmutable::Recreate;
+        }
+        for refusal in tried.iter_mut().filter_map(|it| it.result.as_mut().err()) {
+            if refusal.is_immutable {
+                refusal.message +=
+                    ", and Clusters use the class; publish the change as a new version";
+            }
         }
         check(&tried, &[])?;
 
@@ -272,16 +278,14 @@ impl Class<'_> {
     ) -> Result<(Resolved, bool), Problem> {
         let (release, discovery) = (self.release.clone(), self.discovery.clone());
         let (namespace, limits) = (namespace.to_owned(), self.limits);
-        let values = json!(self.values);
+        let values = self.values.clone();
         off_thread(move || {
-            let kubernetes = &release.metadata().versions.kubernetes;
-            let capabilities = Capabilities::new(kubernetes, discovery.api_versions())
-                .map_err(|error| Problem::stall(Reason::InvalidRelease, error))?;
-            let mut manifests = release
-                .render_class(&namespace, &values, &capabilities, &mut generator, &limits)
-                .map_err(|error| Problem::stall(error.reason(), error))?;
-            manifests.retain(Manifest::is_installed);
-            let resolved = cluster::resolve(manifests, &discovery, &namespace);
+            let chart = Chart {
+                release: &release,
+                values: &values,
+                limits: &limits,
+            };
+            let resolved = chart.render(&discovery, &namespace, &mut generator)?;
             Ok((resolved, !generator.calls().is_empty()))
         })
         .await?

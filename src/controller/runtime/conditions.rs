@@ -6,10 +6,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use crate::api::{Condition, ConditionType};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
-use crate::text::{enumerate, shorten};
+use crate::text::{enumerate, shorten, without_objects};
 
-const MAX_MESSAGE_BYTES: usize = 4096;
+const MAX_MESSAGE_BYTES: usize = 1024;
 const TRUE: &str = "True";
+
+/// Why an object is not worked on.
+pub enum Halt {
+    /// Its `spec.suspend` is set.
+    Suspended,
+    Paused(Problem),
+}
 
 /// An object's conditions during a reconcile. One that the reconcile does not reach stays as it was.
 pub struct Conditions {
@@ -58,6 +65,13 @@ impl Conditions {
         }
     }
 
+    /// Makes the condition false, unless this reconcile has set it.
+    pub fn refute(&mut self, type_: ConditionType, problem: &Problem) {
+        if !self.found.contains(&type_) {
+            self.set(type_, Some(problem));
+        }
+    }
+
     pub fn is_true(&self, type_: ConditionType) -> bool {
         type_.find(&self.list).is_some_and(Condition::is_true)
     }
@@ -98,6 +112,7 @@ impl Conditions {
     pub fn conclude(mut self, problem: Option<&Problem>) -> Vec<Condition> {
         self.set(ConditionType::Ready, problem);
         self.remove(ConditionType::Suspended);
+        self.remove(ConditionType::Paused);
         match problem.filter(|problem| problem.next == Next::Stall) {
             Some(stall) => self.put(ConditionType::Stalled, TRUE, Some(stall)),
             None => self.remove(ConditionType::Stalled),
@@ -105,9 +120,14 @@ impl Conditions {
         self.sorted()
     }
 
-    /// Sets `Suspended`, and leaves the others as they were.
-    pub fn suspend(mut self) -> Vec<Condition> {
-        self.set(ConditionType::Suspended, None);
+    /// Sets `Suspended` or `Paused`, and leaves the others as they were.
+    pub fn halt(mut self, halt: &Halt) -> Vec<Condition> {
+        let (set, other, problem) = match halt {
+            Halt::Suspended => (ConditionType::Suspended, ConditionType::Paused, None),
+            Halt::Paused(why) => (ConditionType::Paused, ConditionType::Suspended, Some(why)),
+        };
+        self.put(set, TRUE, problem);
+        self.remove(other);
         self.sorted()
     }
 
@@ -145,7 +165,7 @@ impl Conditions {
             last_transition_time: since,
             observed_generation: self.generation,
             reason: problem.map(|problem| problem.reason.to_string()),
-            message: problem.map(|problem| shorten(&problem.message, MAX_MESSAGE_BYTES)),
+            message: problem.map(|it| shorten(&without_objects(&it.message), MAX_MESSAGE_BYTES)),
             severity: severity.map(Into::into),
         });
     }

@@ -9,7 +9,7 @@ mod status;
 mod store;
 mod watch;
 
-pub use conditions::Conditions;
+pub use conditions::{Conditions, Halt};
 pub use dependencies::{DependencyIndex, Dependent};
 pub use events::Recorder;
 pub use leader::Election;

@@ -6,7 +6,7 @@ use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
-use super::conditions::Conditions;
+use super::conditions::{Conditions, Halt};
 use super::events::Recorder;
 use super::queue::Requeue;
 use crate::api::{Condition, ConditionType};
@@ -16,6 +16,9 @@ use crate::event::Event;
 use crate::management::Context;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
+
+/// A watch tells of most ends of a pause. This is for those that come with time.
+const PAUSE_CHECK: Duration = Duration::from_mins(1);
 
 /// A kind whose status the operator writes.
 pub trait Reported: Resource<DynamicType = ()> + Serialize + Sized {
@@ -117,15 +120,19 @@ impl<K: Reported> Report<K> {
         Ok(result.unwrap_or_else(|problem| Requeue::after_problem(&problem, period)))
     }
 
-    /// Says that `spec.suspend` is obeyed. The rest of the status stays that of the last reconcile.
-    pub async fn suspend(
+    /// Says why nothing is done. The rest of the status stays that of the last reconcile.
+    pub async fn halt(
         mut self,
         mut writer: StatusWriter<'_>,
         object: &K,
+        halt: &Halt,
     ) -> Result<Requeue, Problem> {
-        *K::conditions(&mut self.status) = self.conditions.suspend();
+        *K::conditions(&mut self.status) = self.conditions.halt(halt);
         writer.write(object, &self.status).await?;
-        Ok(Requeue::Never)
+        Ok(match halt {
+            Halt::Suspended => Requeue::Never,
+            Halt::Paused(_) => Requeue::After(PAUSE_CHECK),
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ClusterStack controller: resolves a stack into ClusterStackReleases.
 
 mod listing;
+mod moving;
 mod owning;
 mod plan;
 mod provider;

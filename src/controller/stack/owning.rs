@@ -18,14 +18,14 @@ use crate::api::{
 };
 use crate::capi::ClusterView;
 use crate::cluster::Path;
-use crate::controller::release;
 use crate::controller::runtime::{Reported, Store, edit};
 use crate::controller::scope::Scope;
+use crate::controller::{pause, release};
 use crate::key::Key;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{ReleaseName, Series, Version};
+use crate::release::{Series, Version};
 
 /// A stack, as the owner of its releases.
 pub struct Owner<'a> {
@@ -42,25 +42,32 @@ impl Owner<'_> {
     /// The stack's releases by version, as the watch has last seen them.
     pub fn owned(&self) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
         let releases = self.releases;
-        self.with_facts(releases.filter(|_, release| self.owns(release)))
+        self.with_facts(releases.filter(|_, release| owns(self.stack, release)))
     }
 
     /// The same from a fresh read, as a delete needs it.
     pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<ClusterStackRelease>)>, Problem> {
         let if_owned = |release| {
             let release: ClusterStackRelease = serde_json::from_value(release).ok()?;
-            self.owns(&release)
-                .then(|| (Key::of(&release.metadata), Arc::new(release)))
+            owns(self.stack, &release).then(|| (Key::of(&release.metadata), Arc::new(release)))
         };
         let path = Path::all::<ClusterStackRelease>(Some(self.stack.namespace_name()));
         let listed = self.management.list(&path, if_owned).await;
         Ok(self.with_facts(listed.context("listing ClusterStackReleases")?))
     }
 
-    fn owns(&self, release: &ClusterStackRelease) -> bool {
-        let mut owners = release.owner_references().iter();
-        release.namespace_name() == self.stack.namespace_name()
-            && owners.any(|owner| self.is_me(owner))
+    /// The versions that Clusters of the stack's namespace name, and that no other stack has installed.
+    pub fn awaited(&self) -> BTreeSet<Version> {
+        let namespace = self.stack.namespace_name();
+        let clusters = self.clusters.filter(|key, _| key.namespace == namespace);
+        let named = clusters.iter().filter_map(|(_, it)| it.release.as_ref());
+        let is_ours = |key: &&Key| {
+            key.namespace == namespace
+                && (self.releases.get(key)).is_none_or(|release| owns(self.stack, &release))
+        };
+        (named.filter(is_ours))
+            .filter_map(|key| self.series.version_of(&key.name))
+            .collect()
     }
 
     fn with_facts(
@@ -162,7 +169,8 @@ impl Owner<'_> {
         owners.retain(|owner| !self.is_me(owner));
         let is_shared = owners.iter().any(is_stack);
         let is_going = !is_shared && release.metadata.deletion_timestamp.is_some();
-        if is_going || self.management.is_in_use(&key).await? {
+        let is_paused = pause::by_annotation(release).is_some();
+        if is_going || is_paused || self.management.is_in_use(&key).await? {
             return Ok(());
         }
         self.confirm_spec().await?;
@@ -258,10 +266,7 @@ impl Owner<'_> {
     }
 
     fn key(&self, version: &Version) -> Key {
-        let name = ReleaseName {
-            series: self.series.clone(),
-            version: version.clone(),
-        };
+        let name = self.series.release(version.clone());
         Key::new(self.stack.namespace_name(), name.object_name())
     }
 
@@ -273,8 +278,17 @@ impl Owner<'_> {
     }
 
     fn is_me(&self, owner: &OwnerReference) -> bool {
-        is_stack(owner) && Some(&owner.name) == self.stack.metadata.name.as_ref()
+        refers_to(owner, self.stack)
     }
+}
+
+pub fn owns(stack: &ClusterStack, release: &ClusterStackRelease) -> bool {
+    let mut owners = release.owner_references().iter();
+    release.namespace_name() == stack.namespace_name() && owners.any(|it| refers_to(it, stack))
+}
+
+fn refers_to(owner: &OwnerReference, stack: &ClusterStack) -> bool {
+    is_stack(owner) && Some(&owner.name) == stack.metadata.name.as_ref()
 }
 
 fn is_stack(owner: &OwnerReference) -> bool {

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use super::listing::ListingCache;
+use super::moving::{self, MoveWatch};
 use super::plan::{Owned, Wanted, plan};
 use super::provider::Template;
 use super::{owning, status};
 use crate::api::{Channel, ClusterStack, ConditionType, Interval};
 use crate::cluster::Path;
-use crate::controller::no_effect;
 use crate::controller::operator::Operator;
-use crate::controller::runtime::{Controller, Permit, Report, Requeue};
+use crate::controller::runtime::{Controller, Halt, Permit, Report, Requeue};
+use crate::controller::{no_effect, pause};
 use crate::key::Key;
 use crate::management::{Context, Reader};
 use crate::problem::{Next, Problem};
@@ -22,6 +23,7 @@ const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
 #[derive(Default)]
 pub struct Stacks {
     listing: ListingCache,
+    moving: MoveWatch,
     futile_status: Option<String>,
 }
 
@@ -60,13 +62,17 @@ impl Controller for Stacks {
             .and_then(Interval::duration)
             .unwrap_or(DEFAULT_INTERVAL);
         let mut report = Report::begin(&stack);
-        if stack.spec.suspend {
-            return report
-                .suspend(operator.status_writer(&mut self.futile_status), &stack)
-                .await;
-        }
-        report.conditions.set_warnings(no_effect::in_stack(&stack));
         let reader = tracker.reader(&operator.management);
+        if let Some(why) = self.pause(operator, reader, &stack).await? {
+            let writer = operator.status_writer(&mut self.futile_status);
+            return report.halt(writer, &stack, &Halt::Paused(why)).await;
+        }
+        let unlabelled = moving::label_references(reader, &stack).await;
+        if stack.spec.suspend {
+            let writer = operator.status_writer(&mut self.futile_status);
+            return report.halt(writer, &stack, &Halt::Suspended).await;
+        }
+        (report.conditions).set_warnings(no_effect::in_stack(&stack).into_iter().chain(unlabelled));
         let result = self
             .resolve(operator, reader, &stack, interval, &mut report, permit)
             .await;
@@ -77,6 +83,26 @@ impl Controller for Stacks {
 }
 
 impl Stacks {
+    async fn pause(
+        &mut self,
+        operator: &Operator,
+        reader: Reader<'_>,
+        stack: &ClusterStack,
+    ) -> Result<Option<Problem>, Problem> {
+        let annotated = pause::by_annotation(stack);
+        let (None, Ok((series, wanted, _))) = (&annotated, read_spec(stack)) else {
+            return Ok(annotated);
+        };
+        let releases = (operator.releases).keys(|_, release| owning::owns(stack, release));
+        let versions = releases
+            .iter()
+            .filter_map(|key| series.version_of(&key.name));
+        let owned: Vec<_> = versions.map(|it| series.release(it).class_name()).collect();
+        let named = wanted.versions.into_iter();
+        let named: Vec<_> = named.map(|it| series.release(it).class_name()).collect();
+        self.moving.check(reader, stack, &owned, &named).await
+    }
+
     async fn resolve(
         &mut self,
         operator: &Operator,
@@ -87,7 +113,7 @@ impl Stacks {
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
         // An invalid spec lists nothing, so a listing that is due must not bring the next reconcile forward.
-        let (series, wanted_by_spec, template) =
+        let (series, mut wanted_by_spec, template) =
             read_spec(stack).inspect_err(|_| self.listing = ListingCache::default())?;
         let manager = owning::Owner {
             management: &operator.management,
@@ -113,6 +139,12 @@ impl Stacks {
             .conditions
             .track(ConditionType::ReleasesSynced, offer);
 
+        let named = wanted_by_spec.versions.clone();
+        if let (true, Ok(offer)) = (stack.spec.auto_subscribe, &offer) {
+            let awaited = &manager.awaited() & offer.on(stack.spec.channel);
+            wanted_by_spec.versions.extend(awaited);
+        }
+
         let plan_for = |owned: &[(Owned, _)]| {
             let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
             let published = offer.as_ref().ok().map(|offer| &offer.stable);
@@ -124,11 +156,7 @@ impl Stacks {
             owned = manager.read_owned().await?;
         }
         let plan = plan_for(&owned);
-        claims.extend(
-            manager
-                .claim_all(&(&plan.wanted - &wanted_by_spec.versions))
-                .await,
-        );
+        claims.extend(manager.claim_all(&(&plan.wanted - &named)).await);
         for (Owned { version, .. }, release) in &owned {
             if plan.surplus.contains(version) {
                 claims.extend(manager.give_up(release).await.err());
@@ -161,6 +189,7 @@ impl Stacks {
 
         status::describe(
             report,
+            stack,
             &series,
             &owned,
             offer

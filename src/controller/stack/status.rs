@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use kube::ResourceExt;
+
 use super::plan::{Owned, Wanted, newest};
 use crate::api::{ClusterStack, ClusterStackRelease, Condition, ConditionType, ReleaseSummary};
+use crate::controller::release;
 use crate::controller::runtime::Report;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
-use crate::release::{ReleaseName, Series, Version};
+use crate::release::{Series, Version};
 
 const MAX_AVAILABLE_VERSIONS: usize = 100;
 
@@ -17,17 +20,12 @@ type Releases = [(Owned, Arc<ClusterStackRelease>)];
 /// Fills in the fields. The available versions stay as they were while the source cannot be listed.
 pub fn describe(
     report: &mut Report<ClusterStack>,
+    stack: &ClusterStack,
     series: &Series,
     owned: &Releases,
     offered: Option<&BTreeSet<Version>>,
 ) {
-    let class_name = |version: &Version| {
-        ReleaseName {
-            series: series.clone(),
-            version: version.clone(),
-        }
-        .class_name()
-    };
+    let class_name = |version: &Version| series.release(version.clone()).class_name();
     let ready = owned
         .iter()
         .map(|(facts, _)| facts)
@@ -66,14 +64,9 @@ pub fn describe(
     };
     status.summary = owned.iter().map(summary).collect();
 
-    let lagging = owned.iter().filter_map(|(facts, release)| {
-        let message = condition(release, ConditionType::ClassValuesApplied)?
-            .message
-            .as_ref()?;
-        Some(Problem::wait(
-            Reason::InUse,
-            format!("release {}: {message}", facts.version),
-        ))
+    let lagging = (owned.iter()).filter_map(|(facts, release)| {
+        lagging_values(stack, release)
+            .map(|it| it.within(format_args!("release {}", facts.version)))
     });
     let lagging = Problem::combine(lagging.collect()).err();
     if lagging.is_some()
@@ -94,6 +87,27 @@ pub fn describe(
     report
         .conditions
         .set(ConditionType::ClusterStackReleaseAvailable, none.as_ref());
+}
+
+/// Why a release's class does not have the stack's `classValues`, if it does not.
+fn lagging_values(stack: &ClusterStack, release: &ClusterStackRelease) -> Option<Problem> {
+    let mut owners = release.owner_references().iter();
+    let is_controlled = owners.any(|it| it.controller == Some(true) && it.name == stack.name_any());
+    let wanted = if is_controlled {
+        &stack.spec.class_values
+    } else {
+        &release.spec.class_values
+    };
+    if release::applied_values(release) == *wanted {
+        return None;
+    }
+    let reported = condition(release, ConditionType::ClassValuesApplied)
+        .filter(|it| it.observed_generation == release.metadata.generation)
+        .and_then(|it| it.reason.as_ref().zip(it.message.as_ref()));
+    Some(match reported {
+        Some((reason, message)) => Problem::wait(Reason::parse(reason), message),
+        None => Problem::wait(Reason::NotApplied, "its class does not have them yet"),
+    })
 }
 
 /// A stack is ready when each release that it wants is. A failed listing matters only if nothing else serves.
@@ -136,7 +150,8 @@ fn unready(
         return None;
     }
     let found = |type_| release.and_then(|(_, release)| condition(release, type_));
-    let why = found(ConditionType::Ready).and_then(|ready| ready.message.as_deref());
+    let why = found(ConditionType::Paused).or(found(ConditionType::Ready));
+    let why = why.and_then(|it| it.message.as_deref());
     let message = format!(
         "release {version}: {}",
         why.unwrap_or("it is being downloaded and applied")

@@ -61,10 +61,7 @@ impl Draft {
 
     /// The release that a build is.
     pub fn name(&self, versions: &BuildVersions) -> ReleaseName {
-        ReleaseName {
-            series: self.config.series.clone(),
-            version: versions.class.clone(),
-        }
+        self.config.series.release(versions.class.clone())
     }
 
     /// `v0-sha.<hash>`, which changes with anything that goes into a build.

@@ -6,16 +6,34 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
 
+use super::helper;
 use super::login::Login;
 use crate::source::Error;
 
-/// By `host` or `host/path`.
-#[derive(Clone, Default)]
-pub(super) struct DockerConfig(BTreeMap<String, Login>);
+/// Whether the programs that a config names may be run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Helpers {
+    /// For the config of the person who runs the command.
+    Run,
+    /// For a config from a Secret.
+    Ignore,
+}
+
+pub(super) struct DockerConfig {
+    /// By `host` or `host/path`.
+    logins: BTreeMap<String, Login>,
+    /// The credential helpers of single hosts.
+    helpers: BTreeMap<String, String>,
+    /// The helper for every other host.
+    store: Option<String>,
+}
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct File {
     auths: Option<BTreeMap<String, Entry>>,
+    cred_helpers: Option<BTreeMap<String, String>>,
+    creds_store: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,18 +53,34 @@ impl DockerConfig {
             Error::Credentials("the Docker config is not JSON with a map under \"auths\"")
         })?;
         let entries = file.auths.into_iter().flatten();
-        Ok(Self(
-            entries
+        let helpers = file.cred_helpers.into_iter().flatten();
+        Ok(Self {
+            logins: entries
                 .filter_map(|(key, entry)| Some((normalize(&key), entry.login()?)))
                 .collect(),
-        ))
+            helpers: helpers.map(|(host, it)| (normalize(&host), it)).collect(),
+            store: file.creds_store,
+        })
+    }
+
+    /// The login from the host's own helper, else from the file, else from the general helper.
+    pub fn login(&self, host: &str, path: &str, helpers: Helpers) -> Result<Option<Login>, Error> {
+        let (stored, host) = (self.stored(host, path).cloned(), normalize(host));
+        let helper = (self.helpers.get(&host))
+            .or(self.store.as_ref().filter(|_| stored.is_none()))
+            .filter(|name| helpers == Helpers::Run && !name.is_empty());
+        match helper.map(|name| helper::ask(name, &host)) {
+            None | Some(Ok(None)) => Ok(stored),
+            Some(Err(_)) if stored.is_some() => Ok(stored),
+            Some(answer) => answer,
+        }
     }
 
     /// The login whose key is the longest start of the repository's name.
-    pub fn login(&self, host: &str, path: &str) -> Option<&Login> {
+    fn stored(&self, host: &str, path: &str) -> Option<&Login> {
         let name = format!("{}/{path}/", normalize(host));
         let matching = self
-            .0
+            .logins
             .iter()
             .filter(|(key, _)| name.starts_with(&format!("{key}/")));
         matching
@@ -110,7 +144,7 @@ mod tests {
             ("r.example.org", "a", None),
             ("helped.example", "a", None),
         ] {
-            let user = config.login(host, path).and_then(|login| match login {
+            let user = config.stored(host, path).and_then(|login| match login {
                 Login::Password(user, _) => Some(user.as_str()),
                 Login::Bearer(_) | Login::Refresh(_) => None,
             });

@@ -2,6 +2,7 @@
 
 mod app;
 mod docker;
+mod helper;
 mod login;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use secrecy::SecretString;
 
 pub(super) use self::app::App;
 use self::docker::DockerConfig;
+pub use self::docker::Helpers;
 pub(super) use self::login::Login;
 use super::digest::Digest;
 use super::{Auth, Error};
@@ -34,7 +36,7 @@ pub struct Credentials {
 #[derive(Clone)]
 enum Method {
     Login(Login),
-    Docker(Arc<DockerConfig>),
+    Docker(Arc<DockerConfig>, Helpers),
     App(Arc<App>),
 }
 
@@ -66,7 +68,7 @@ impl Credentials {
                 .ok_or(Error::Credentials("the key \"token\" is empty"))?;
             credentials
         } else if let Some(config) = data.get(".dockerconfigjson") {
-            Self::from_docker_config(config)?
+            Self::from_docker_config(config, Helpers::Ignore)?
         } else {
             match (text("username"), text("password")) {
                 (Some(user), Some(password)) => Self::from_password(&user, &password),
@@ -112,11 +114,11 @@ impl Credentials {
         )
     }
 
-    /// The logins that a Docker `config.json` holds itself. Credential helpers are not run.
-    pub fn from_docker_config(content: &[u8]) -> Result<Self, Error> {
+    /// The logins of a Docker `config.json`.
+    pub fn from_docker_config(content: &[u8], helpers: Helpers) -> Result<Self, Error> {
         let config = Arc::new(DockerConfig::parse(content)?);
         Ok(Self::with_method(
-            Method::Docker(config),
+            Method::Docker(config, helpers),
             Digest::key(&[&"docker", &content]),
         ))
     }
@@ -160,12 +162,12 @@ impl Credentials {
         }
     }
 
-    /// For one repository of a registry.
-    pub(super) fn login(&self, host: &str, path: &str) -> Option<Login> {
-        match &self.method.as_ref()?.0 {
-            Method::Login(login) => Some(login.clone()),
-            Method::Docker(config) => config.login(host, path).cloned(),
-            Method::App(_) => None,
+    /// For one repository of a registry. It fails only if a credential helper does.
+    pub(super) fn login(&self, host: &str, path: &str) -> Result<Option<Login>, Error> {
+        match self.method.as_ref().map(|(method, _)| method) {
+            Some(Method::Login(login)) => Ok(Some(login.clone())),
+            Some(Method::Docker(config, helpers)) => config.login(host, path, *helpers),
+            Some(Method::App(_)) | None => Ok(None),
         }
     }
 

@@ -17,6 +17,15 @@ use crate::source::{Error, PublicKeys};
 /// Of each format, the newest are tried.
 const MAX_SIGNATURES: usize = 32;
 
+/// Where cosign puts signatures.
+#[derive(Clone, Copy)]
+enum Place {
+    Referrers,
+    /// What stands in for the referrers where a registry keeps none.
+    IndexTag,
+    LegacyTag,
+}
+
 pub(super) struct Artifact {
     registry: Arc<Registry>,
     /// What the tag points to, and so what is signed.
@@ -67,65 +76,83 @@ impl Artifact {
             .collect()
     }
 
-    /// The layers that may be signatures, in both of cosign's formats.
-    async fn signatures(&self) -> Result<Vec<Descriptor>, Error> {
+    /// The layers in one place that may be signatures, the newest first.
+    async fn signatures(&self, place: Place) -> Result<Vec<Descriptor>, Error> {
         let (registry, subject) = (&self.registry, self.descriptor.digest);
-        let referrers = match registry.referrers(subject).await? {
-            Some(referrers) => Some(referrers),
-            None => registry.tagged(&tag_for(subject)).await?,
+        let index = match place {
+            Place::Referrers => registry.referrers(subject).await?,
+            Place::IndexTag => registry.tagged(&tag_for(subject)).await?,
+            Place::LegacyTag => {
+                let tagged = registry
+                    .tagged(&format!("{}.sig", tag_for(subject)))
+                    .await?;
+                let layers = tagged.into_iter().flat_map(|found| found.layers);
+                let layers = layers.filter(|layer| layer.media_type == LEGACY_TYPE);
+                return Ok(layers.rev().take(MAX_SIGNATURES).collect());
+            }
         };
         let mut layers = Vec::new();
         // An index that cosign keeps itself gives the wrong artifact type, so each manifest is read.
-        for referrer in referrers
-            .iter()
-            .flat_map(|index| &index.manifests)
-            .rev()
-            .take(MAX_SIGNATURES)
-        {
+        let referrers = index.iter().flat_map(|index| &index.manifests);
+        for referrer in referrers.rev().take(MAX_SIGNATURES) {
             let found = registry.manifest(referrer.digest).await?;
-            layers.extend(
-                found
-                    .into_iter()
-                    .flat_map(|found| found.layers)
-                    .find(|layer| layer.media_type == BUNDLE_TYPE),
-            );
+            let mut own = found.into_iter().flat_map(|found| found.layers);
+            layers.extend(own.find(|layer| layer.media_type == BUNDLE_TYPE));
         }
-        let legacy = registry
-            .tagged(&format!("{}.sig", tag_for(subject)))
-            .await?;
-        let legacy = legacy
-            .into_iter()
-            .flat_map(|found| found.layers)
-            .filter(|layer| layer.media_type == LEGACY_TYPE);
-        layers.extend(legacy.rev().take(MAX_SIGNATURES));
-        layers.retain(|layer| layer.size <= signed::MAX_BYTES);
         Ok(layers)
     }
 
-    async fn verify(&self, keys: &PublicKeys) -> Result<Signed, Error> {
-        let subject = self.descriptor.digest;
-        let mut refusal = signed::unsigned(format!(
-            "the registry has no signature of cosign for {subject}"
-        ));
-        for layer in self.signatures().await? {
-            let content = self.registry.blob(&layer).await?.content;
+    /// The key that has signed the artifact in one place. Why a signature does not hold goes to `refusal`.
+    async fn signer(
+        &self,
+        place: Place,
+        keys: &PublicKeys,
+        refusal: &mut Error,
+    ) -> Result<Option<Digest>, Error> {
+        let (subject, mut failure) = (self.descriptor.digest, None);
+        let layers = self.signatures(place).await?;
+        for layer in layers.iter().filter(|it| it.size <= signed::MAX_BYTES) {
+            let content = match self.registry.blob(layer).await {
+                Ok(blob) => blob.content,
+                Err(error) => {
+                    failure.get_or_insert(error);
+                    continue;
+                }
+            };
             let verdict = match layer.annotations.get(LEGACY_ANNOTATION) {
                 Some(signature) => keys.verify_legacy(subject, &content, signature),
                 None => keys.verify_bundle(subject, &content),
             };
             match verdict {
-                Ok(key) => {
-                    return Ok(Signed {
-                        key,
-                        assets: self.digests(),
-                    });
-                }
+                Ok(key) => return Ok(Some(key)),
                 Err(why) => {
-                    refusal = signed::invalid(format!("what is attached to {subject} {why}"))
+                    *refusal = signed::invalid(format!("what is attached to {subject} {why}"))
                 }
             }
         }
-        Err(refusal)
+        failure.map_or(Ok(None), Err)
+    }
+
+    /// Registries fail in one place and answer in another, so an error counts only after all are tried.
+    async fn verify(&self, keys: &PublicKeys) -> Result<Signed, Error> {
+        let subject = self.descriptor.digest;
+        let mut refusal = signed::unsigned(format!(
+            "the registry has no signature of cosign for {subject}"
+        ));
+        let mut failure = None;
+        for place in [Place::Referrers, Place::IndexTag, Place::LegacyTag] {
+            match self.signer(place, keys, &mut refusal).await {
+                Ok(Some(key)) => {
+                    let assets = self.digests();
+                    return Ok(Signed { key, assets });
+                }
+                Ok(None) => {}
+                Err(error) => _ = failure.get_or_insert(error),
+            }
+        }
+        // A signature may lie where the search failed, so that is worth another try.
+        let whole = "no valid signature was found, and a search for one failed";
+        Err(failure.map_or(refusal, |error| error.within(whole.into())))
     }
 }
 

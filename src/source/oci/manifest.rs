@@ -70,8 +70,19 @@ struct Wire {
 impl Registry {
     /// The manifest under a tag, if there is one.
     pub async fn tagged(&self, tag: &str) -> Result<Option<Manifest>, Error> {
-        self.manifest_at(self.url(&["manifests", tag]).await?, None)
-            .await
+        let url = self.url(&["manifests", tag]).await?;
+        match self.manifest_at(url, None).await {
+            // Artifactory answers so for a tag that does not exist. The listing tells which it is.
+            Err(Error::Denied { .. }) if self.lacks(tag).await => Ok(None),
+            found => found,
+        }
+    }
+
+    async fn lacks(&self, tag: &str) -> bool {
+        match self.tags().await {
+            Ok(tags) => !tags.contains(tag),
+            Err(error) => matches!(error, Error::NoRepository { .. }),
+        }
     }
 
     pub async fn manifest(&self, digest: Digest) -> Result<Option<Manifest>, Error> {

@@ -12,6 +12,7 @@ mod name;
 mod push;
 mod registry;
 mod repository;
+mod tags;
 
 use std::time::Duration;
 

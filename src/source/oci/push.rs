@@ -16,10 +16,12 @@ use crate::source::publish::{Published, Upload};
 use crate::source::{Error, Progress, SigningKey};
 
 const EMPTY_TYPE: &str = "application/vnd.oci.empty.v1+json";
+const IMAGE_CONFIG_TYPE: &str = "application/vnd.oci.image.config.v1+json";
 
 impl Repository {
     /// Blobs that an interrupted upload has left are not sent again.
     pub(super) async fn push(&self, upload: &Upload) -> Result<Published, Error> {
+        self.0.intend_push();
         let blobs = upload.blobs();
         if let Some(existing) = self.artifact(&upload.name).await? {
             upload.check_same(&blobs, &existing.digests())?;
@@ -38,7 +40,7 @@ impl Repository {
                     .annotated(TITLE, name),
             );
         }
-        let mut manifest = self.manifest_of(&layers, EMPTY_TYPE).await?;
+        let mut manifest = self.manifest_of(&layers, EMPTY_TYPE, &json!({})).await?;
         // As csctl has it, but without the time, so that one release is always one manifest.
         manifest["artifactType"] = "application/vnd.scs.cluster-stacks.v1".into();
         manifest["annotations"] = json!({"kubernetesVersion": upload.kubernetes});
@@ -66,7 +68,7 @@ impl Repository {
         let bundle = self
             .put_text(BUNDLE_TYPE, key.sign_manifest(digest)?)
             .await?;
-        let mut manifest = self.manifest_of(&[bundle], EMPTY_TYPE).await?;
+        let mut manifest = self.manifest_of(&[bundle], EMPTY_TYPE, &json!({})).await?;
         manifest["artifactType"] = BUNDLE_TYPE.into();
         manifest["subject"] = json!(subject);
         manifest["annotations"] = json!({
@@ -74,7 +76,8 @@ impl Repository {
             "dev.sigstore.bundle.predicateType": PREDICATE_TYPE,
         });
         let mut referrer = self.put_manifest(None, MANIFEST_TYPE, &manifest).await?;
-        if registry.referrers(digest).await?.is_none() {
+        // Some registries refuse the question where others say that they keep no referrers.
+        if !matches!(registry.referrers(digest).await, Ok(Some(_))) {
             let mut listed = registry
                 .tagged(&tag_for(digest))
                 .await?
@@ -101,17 +104,30 @@ impl Repository {
                 .await?
                 .annotated(LEGACY_ANNOTATION, &signature),
         );
+        // Quay checks that a config of this type is one.
+        let digests: Vec<_> = layers.iter().map(|layer| layer.digest).collect();
+        let config = json!({
+            "architecture": "",
+            "os": "",
+            "config": {},
+            "rootfs": {"type": "layers", "diff_ids": digests},
+        });
         let manifest = self
-            .manifest_of(&layers, "application/vnd.oci.image.config.v1+json")
+            .manifest_of(&layers, IMAGE_CONFIG_TYPE, &config)
             .await?;
         self.put_manifest(Some(&tag), MANIFEST_TYPE, &manifest)
             .await
             .map(drop)
     }
 
-    /// A manifest with an empty config, which this uploads.
-    async fn manifest_of(&self, layers: &[Descriptor], config_type: &str) -> Result<Json, Error> {
-        let config = self.put_text(config_type, "{}".into()).await?;
+    /// Uploads the config, and gives a manifest that has it.
+    async fn manifest_of(
+        &self,
+        layers: &[Descriptor],
+        config_type: &str,
+        config: &Json,
+    ) -> Result<Json, Error> {
+        let config = self.put_text(config_type, config.to_string()).await?;
         Ok(
             json!({"schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": layers}),
         )

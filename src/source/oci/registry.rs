@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use base64::Engine;
@@ -32,6 +33,9 @@ pub(super) struct Registry {
     pub id_with_credentials: Digest,
     credentials: Credentials,
     login: Option<Login>,
+    /// Why the credential helper gave no login. It matters only if one turns out to be needed.
+    helper_failure: Option<Error>,
+    will_push: AtomicBool,
     insecure: bool,
     secure_root: Url,
     root: OnceCell<Url>,
@@ -58,9 +62,12 @@ impl Registry {
         client.http.check(&secure_root, None)?;
         // Anyone on the way can answer plain HTTP, so what came that way counts as another source's.
         let id = Digest::key(&[&"oci", &name.to_string(), &[u8::from(insecure)]]);
+        let login = credentials.login(&name.host, &name.path);
         Ok(Self {
             id_with_credentials: Digest::key(&[&id, &credentials.key()]),
-            login: credentials.login(&name.host, &name.path),
+            helper_failure: login.as_ref().err().cloned(),
+            login: login.unwrap_or_default(),
+            will_push: AtomicBool::new(false),
             client,
             name,
             id,
@@ -76,6 +83,19 @@ impl Registry {
             Auth::Login
         } else {
             Auth::Guest
+        }
+    }
+
+    /// From now on, reads too ask for the right to push. Only such a token makes Quay create a repository.
+    pub fn intend_push(&self) {
+        self.will_push.store(true, Ordering::Relaxed);
+    }
+
+    fn actions(&self) -> &'static str {
+        if self.will_push.load(Ordering::Relaxed) {
+            "pull,push"
+        } else {
+            "pull"
         }
     }
 
@@ -147,28 +167,32 @@ impl Registry {
             })
         };
         let logins = &self.client.logins;
-        let known = logins
-            .get(self.id_with_credentials)
-            .filter(|(end, _)| Instant::now() < *end);
-        let first = match (known, &self.login) {
-            (Some((_, proof)), _) => Some(proof),
+        let key = Digest::key(&[&self.id_with_credentials, &self.actions()]);
+        let known = logins.get(key).filter(|(end, _)| Instant::now() < *end);
+        let (first, is_raw_token) = match (known, &self.login) {
+            (Some((_, proof)), _) => (Some(proof), false),
             (None, Some(Login::Bearer(token))) => {
-                Some(authorization("Bearer", token.expose_secret())?)
+                (Some(authorization("Bearer", token.expose_secret())?), true)
             }
-            (None, _) => None,
+            (None, _) => (None, false),
         };
-        let mut response = attempt(first).await?;
-        // Another host, such as the storage behind a redirect, gets no credentials by asking.
-        if response.status() == StatusCode::UNAUTHORIZED
-            && response.url.origin() == root.origin()
-            && let Some((life, proof)) = self.answer(&response, root, &method).await?
+        let response = attempt(first).await?;
+        let is_challenge = |it: &Response| {
+            // Another host, such as the storage behind a redirect, gets no credentials by asking.
+            it.status() == StatusCode::UNAUTHORIZED && it.url.origin() == root.origin()
+        };
+        // ghcr.io refuses a token that it has not issued, and tells only a stranger where to trade it.
+        let as_stranger = if is_raw_token && response.status() == StatusCode::FORBIDDEN {
+            Some(self.client.http.send(self.call(root.clone())).await?)
+        } else {
+            None
+        };
+        let challenge = as_stranger.as_ref().unwrap_or(&response);
+        if is_challenge(challenge)
+            && let Some((life, proof)) = self.answer(challenge, root).await?
         {
-            logins.insert(
-                self.id_with_credentials,
-                (Instant::now() + life, proof.clone()),
-                proof.len(),
-            );
-            response = attempt(Some(proof)).await?;
+            logins.insert(key, (Instant::now() + life, proof.clone()), proof.len());
+            return self.unless_refused(attempt(Some(proof)).await?);
         }
         self.unless_refused(response)
     }
@@ -176,11 +200,10 @@ impl Registry {
     fn unless_refused(&self, response: Response) -> Result<Response, Error> {
         let (status, auth) = (response.status(), self.auth());
         match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Error::Denied {
-                url: shown(&response.url),
-                status,
-                auth,
-            }),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                let url = shown(&response.url);
+                Err((self.helper_failure.clone()).unwrap_or(Error::Denied { url, status, auth }))
+            }
             StatusCode::TOO_MANY_REQUESTS => {
                 let seconds = response
                     .headers()
@@ -203,13 +226,12 @@ impl Registry {
         &self,
         response: &Response,
         root: &Url,
-        method: &Method,
     ) -> Result<Option<(Duration, HeaderValue)>, Error> {
         let mut headers = response.headers().get_all(WWW_AUTHENTICATE).into_iter();
         match headers.find_map(|header| Challenge::parse(header.to_str().ok()?)) {
             Some(Challenge::Basic) => Ok(self.basic()?.map(|proof| (LONGEST, proof))),
             Some(Challenge::Bearer(parameters)) => {
-                self.fetch_token(&parameters, root, method).await.map(Some)
+                self.fetch_token(&parameters, root).await.map(Some)
             }
             None => Ok(None),
         }
@@ -233,7 +255,6 @@ impl Registry {
         &self,
         challenge: &BTreeMap<String, String>,
         root: &Url,
-        method: &Method,
     ) -> Result<(Duration, HeaderValue), Error> {
         let realm = challenge
             .get("realm")
@@ -244,15 +265,7 @@ impl Registry {
             Err(_) if self.insecure && root.scheme() == "http" => {}
             verdict => verdict?,
         }
-        let scope = format!(
-            "repository:{}:{}",
-            self.name.path,
-            if method.is_safe() {
-                "pull"
-            } else {
-                "pull,push"
-            }
-        );
+        let scope = format!("repository:{}:{}", self.name.path, self.actions());
         let service = challenge
             .get("service")
             .map(|service| ("service", service.as_str()));

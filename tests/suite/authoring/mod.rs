@@ -4,6 +4,7 @@ mod builtin_fields;
 mod fields;
 mod github;
 mod guide;
+mod hosted;
 mod package;
 mod registries;
 mod signatures;

@@ -48,6 +48,9 @@ fn the_class_waits_for_the_provider_object_and_stays_when_that_fails() {
 
     kube.patch_status(KIND, &tag, &json!({"ready": true}));
     site.wait_ready(STACK, &stack.name);
+    kube.wait_until("DemoImageReleaseTemplate", "images", |it| {
+        it["metadata"]["labels"]["clusterctl.cluster.x-k8s.io/move"] == ""
+    });
     write_template("west");
     kube.wait_until(KIND, &tag, |made| made["spec"]["cloud"] == "west");
 

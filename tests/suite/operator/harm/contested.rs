@@ -20,10 +20,10 @@ fn objects(replicas: u8, timeout: u8) -> [String; 2] {
     ]
 }
 
-fn set_webhook(life: &Life, manager: &str, field: &str, value: Value) {
+fn set_webhook(life: &Life, manager: &str, field: &str, value: &Value) {
     let kube = life.kube.as_manager(manager);
     kube.edit(WEBHOOKS, life.site.name(), |live| {
-        live["webhooks"][0][field] = value.clone()
+        live["webhooks"][0][field] = value.clone();
     });
 }
 
@@ -47,7 +47,7 @@ fn after_three_repairs_a_controller_keeps_the_field_and_is_named() {
             json!(["Ignore", 5, 2]),
             "before round {round}"
         );
-        set_webhook(&life, "mesh", "failurePolicy", "Fail".into());
+        set_webhook(&life, "mesh", "failurePolicy", &json!("Fail"));
         let scaled = json!({"spec": {"replicas": 10 + round}});
         life.kube
             .as_manager("scaler")
@@ -61,7 +61,7 @@ fn after_three_repairs_a_controller_keeps_the_field_and_is_named() {
     assert!(is_ready(&addon));
 
     // The rest of the object is still ours.
-    set_webhook(&life, "kubectl-edit", "timeoutSeconds", 9.into());
+    set_webhook(&life, "kubectl-edit", "timeoutSeconds", &json!(9));
     life.reconcile();
     assert_eq!(fields(&life), json!(["Fail", 5, 14]));
 
@@ -69,7 +69,7 @@ fn after_three_repairs_a_controller_keeps_the_field_and_is_named() {
     upgrade_to(&mut life, "v2", &objects(3, 6));
     assert_eq!(fields(&life), json!(["Fail", 6, 3]));
 
-    set_webhook(&life, "mesh", "failurePolicy", "Ignore".into());
+    set_webhook(&life, "mesh", "failurePolicy", &json!("Ignore"));
     life.reconcile();
     assert_in_sync(&life.settled());
 }

@@ -107,7 +107,10 @@ fn diff_shows_a_move_without_making_it_and_hides_secrets() {
 
     assert_eq!(
         diff(&v1),
-        (Some(0), "0 to add, 0 to change, 0 to prune\n".into())
+        (
+            Some(0),
+            "note: no machine would be replaced\n0 to add, 0 to change, 0 to prune\n".into()
+        )
     );
     let (live, offline) = (diff(&v2), run(&life, &["diff", &v1, &v2]));
     for (status, text) in [&live, &offline] {

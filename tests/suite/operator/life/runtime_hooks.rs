@@ -84,7 +84,7 @@ fn before_cluster_upgrade_is_answered_from_what_is_stored() {
 
 #[test]
 fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate_is_reloaded() {
-    let (life, mut endpoint) = start();
+    let (mut life, mut endpoint) = start();
     let discover = |endpoint: &TlsEndpoint| endpoint.post(&format!("/{API}/discovery"), &json!({}));
     let found = discover(&endpoint).unwrap();
     assert_eq!(
@@ -104,6 +104,11 @@ fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate
         ]
     );
 
+    let policies = items(&found["handlers"])
+        .iter()
+        .map(|it| text(&it["failurePolicy"]));
+    assert_eq!(policies.collect::<Vec<_>>(), ["Ignore", "Fail", "Fail"]);
+
     let plain = json!({"metadata": {"name": "plain", "namespace": life.site.name()}, "spec": {}});
     for (name, cluster) in names
         .iter()
@@ -116,6 +121,13 @@ fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate
         &json!([]),
     );
     assert_eq!(garbled.unwrap()["status"], "Failure");
+
+    (life.site.operator.flag("--hook-failure-policy", "Ignore")).restart();
+    let found = discover(&endpoint).unwrap();
+    let policies = items(&found["handlers"])
+        .iter()
+        .map(|it| &it["failurePolicy"]);
+    assert_eq!(policies.collect::<Vec<_>>(), ["Ignore"; 3]);
 
     endpoint.renew();
     discover(&endpoint).unwrap();

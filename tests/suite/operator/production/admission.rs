@@ -1,11 +1,9 @@
 //! The chart's webhook, called by a real API server.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::support::https::TlsEndpoint;
 use crate::support::installation::Installation;
-use crate::support::kube::documents;
 use crate::support::site::{RELEASE, STACK};
 use crate::support::stack::Stack;
 use crate::support::wait::eventually;
@@ -23,17 +21,8 @@ fn admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone(
     (early.name, early.version) = ("early".into(), "v1.20.0".into());
     early.create();
 
-    let rendered = installation.shell(
-        "helm template x deploy/chart --set admission.enabled=true,admission.failurePolicy=Fail",
-    );
-    let mut all = documents(&rendered).into_iter();
-    let mut webhook = all
-        .find(|it| it["kind"] == "ValidatingWebhookConfiguration")
-        .unwrap();
-    webhook["webhooks"][0]["clientConfig"] = json!({"url": endpoint.url("/validate"), "caBundle": BASE64_STANDARD.encode(&endpoint.certificate)});
-    webhook["webhooks"][0]["namespaceSelector"] =
-        json!({"matchLabels": {"kubernetes.io/metadata.name": site.name()}});
-    site.kube.apply(&webhook);
+    let values = "--set admission.enabled=true,admission.failurePolicy=Fail";
+    installation.register(&site, "ValidatingWebhookConfiguration", &endpoint, values);
 
     let kube = site.kube.clone();
     let (template, mut count) = (site.cluster(&stack).object(), 0);
@@ -55,16 +44,21 @@ fn admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone(
     assert_eq!(create("not-ours-1-30-v1", "v1.20.0"), Ok(()));
     kube.annotate("Cluster", "early", "still", "writable");
 
-    create("demo-staged-1-32-v1", "v1.32.0").unwrap();
-    let leap = json!({"spec": {"topology": {"classRef": {"name": stack.class_name()}, "version": "v1.34.99"}}});
-    let refusal = kube
-        .try_patch("Cluster", &format!("c{count}"), &leap)
-        .unwrap_err();
-    assert!(
-        refusal.message.contains("one minor version"),
-        "{}",
-        refusal.message
-    );
+    // How far a version may leap is Cluster API's to say.
+    let change = |name: &str, class: &str, version: &str| {
+        let topology = json!({"classRef": {"name": class}, "version": version});
+        let patched = kube.try_patch("Cluster", name, &json!({"spec": {"topology": topology}}));
+        patched.map_err(|refusal| refusal.message)
+    };
+    assert_eq!(change("early", &stack.class_name(), "v1.34.1"), Ok(()));
+    let later = stack.clone().version("v2").for_kubernetes("v1.34.7");
+    site.install(&later);
+    assert!(create(&later.class_name(), "v1.34.1").is_err());
+    assert_eq!(change("early", &later.class_name(), "v1.34.1"), Ok(()));
+    assert!(change("early", &later.class_name(), "v1.33.1").is_err());
+    let versions = json!({"spec": {"kubernetesVersions": ["v1.33.1", "v1.34.7"]}});
+    kube.patch("ClusterClass", &later.class_name(), &versions);
+    assert_eq!(change("early", &later.class_name(), "v1.33.1"), Ok(()));
 
     let delete = |kind: &str, name: &str| {
         installation.shell(&format!(
@@ -84,5 +78,8 @@ fn admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone(
     }
 
     site.operator.kill();
+    assert_eq!(create("quick-start", "v1.20.0"), Ok(()));
+    kube.annotate("Cluster", "early", "even", "now");
+    assert!(change("early", &later.class_name(), "v1.34.7").is_err());
     kube.apply(&json!({"apiVersion": template["apiVersion"], "kind": "Cluster", "metadata": {"name": "plain"}, "spec": {"paused": false}}));
 }

@@ -9,6 +9,7 @@ use regex::Regex;
 use crate::support::installation::Installation;
 use crate::support::kube::{documents, items, text};
 use crate::support::real::RealRelease;
+use crate::support::wait::eventually;
 use crate::support::{package_dir, program, required_corpus};
 
 fn run(program: PathBuf, arguments: &str) -> String {
@@ -60,10 +61,13 @@ fn generated_manifests_are_current() {
 #[test]
 fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_it_needs() {
     let installation = Installation::shared();
-    let options =
-        "--set name=other,admission.enabled=true,watchNamespace=default --set 'shards={a=b,!a}'";
+    let options = "--set name=other,podDisruptionBudget.enabled=true,admission.enabled=true,watchNamespace=default --set 'shards={a=b,!a}'";
     let tried = installation.shell(&format!("helm template x deploy/chart {options} | kubectl apply --server-side --force-conflicts --dry-run=server -f -"));
     assert_eq!(tried.matches("deployment.apps/").count(), 2, "{tried}");
+    assert!(
+        tried.contains("poddisruptionbudget.policy/other"),
+        "{tried}"
+    );
     assert!(
         installation
             .shell("helm template x deploy/chart --set replica=1 2>&1 || true")
@@ -88,6 +92,81 @@ fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_
             "{deed}"
         );
     }
+}
+
+#[test]
+fn values_set_the_hooks_policy_and_leave_out_the_tenants_roles() {
+    let render = |values| {
+        run(
+            program("helm"),
+            &format!("template x deploy/chart --set runtimeHooks.enabled=true,{values}"),
+        )
+    };
+    let [default, changed] = [
+        "replicas=2",
+        "runtimeHooks.failurePolicy=Ignore,tenantRoles.enabled=false",
+    ]
+    .map(render);
+    assert!(
+        default.contains("--hook-failure-policy=Fail") && default.contains("aggregate-to-view")
+    );
+    assert!(changed.contains("--hook-failure-policy=Ignore"));
+    assert!(!changed.contains("rbac.authorization.k8s.io/aggregate-to-"));
+}
+
+#[test]
+fn tenants_read_every_kind_and_write_all_but_releases_in_their_own_namespace() {
+    let installation = Installation::shared();
+    installation.shell("kubectl create namespace tenants");
+    for role in ["view", "edit", "admin"] {
+        installation.shell(&format!(
+            "kubectl create rolebinding {role} -n tenants --clusterrole {role} --user {role}"
+        ));
+    }
+    let may = |user: &str, deed: &str| {
+        installation.shell(&format!("kubectl auth can-i {deed} --as {user} || true")) == "yes\n"
+    };
+    eventually("the roles to be aggregated", || {
+        (may("admin", "list clusterstackreleases -n tenants").then_some(())).ok_or(String::new())
+    });
+    for (deed, expected) in [
+        ("watch clusterstackreleases -n tenants", [true, true]),
+        ("create clusterstacks -n tenants", [false, true]),
+        ("patch clusteraddons -n tenants", [false, true]),
+        ("patch clusterstackreleases -n tenants", [false, false]),
+        (
+            "patch clusteraddons --subresource status -n tenants",
+            [false, false],
+        ),
+        ("list clusterstacks -n default", [false, false]),
+    ] {
+        assert_eq!(
+            ["view", "edit"].map(|user| may(user, deed)),
+            expected,
+            "{deed}"
+        );
+    }
+}
+
+#[test]
+fn the_components_keep_to_what_clusterctl_accepts() {
+    let components = read("deploy/clusterctl/addon-components.yaml");
+    assert!(
+        !components.contains(":=}"),
+        "an empty default counts as none"
+    );
+    for object in documents(&components) {
+        if text(&object["kind"]).starts_with("ClusterRole") {
+            assert!(text(&object["metadata"]["name"]).starts_with("clusterstack-system-"));
+        }
+        let image = &object["spec"]["template"]["spec"]["containers"][0]["image"];
+        assert!(
+            image.as_str().is_none_or(|image| image.contains('/')),
+            "{image}"
+        );
+    }
+    let metadata = &documents(&read("deploy/clusterctl/metadata.yaml"))[0];
+    assert_eq!(metadata["releaseSeries"][0]["contract"], "v1beta1");
 }
 
 #[test]

@@ -1,29 +1,23 @@
 //! The commands of the migration guide, with real Helm, and then the Deployment's own arguments.
 
-use std::fs;
-
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{assert_second_release, two_releases};
+use crate::operator::decoded;
 use crate::operator::life::Life;
 use crate::support::installation::{HOME, Installation};
-use crate::support::kube::{items, text};
+use crate::support::kube::{Kube, items, text};
 use crate::support::management::{any_fields_crd, shared_workload};
-use crate::support::package_dir;
-use crate::support::site::{ADDON, RELEASE, STACK, cluster_stack};
+use crate::support::registry::{Registry, USER};
+use crate::support::site::{ADDON, RELEASE, SECRET, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
+use crate::support::status::is_ready;
+use crate::support::steps_of;
 
 #[test]
 fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
-    let guide = fs::read_to_string(package_dir().join("docs/migrate.md")).unwrap();
-    let blocks: Vec<_> = guide
-        .split("```sh\n")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap())
-        .collect();
-    let [_, prepare, swap, back] = blocks[..] else {
-        panic!("the guide has other steps")
-    };
+    let [_, prepare, swap, back] = &steps_of("migrate.md");
+    let registry = Registry::with_tokens();
     let installation = Installation::empty();
     let run = |script: &str| {
         installation.shell(&format!(
@@ -37,7 +31,11 @@ fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
     let mut extensions = any_fields_crd("runtime.cluster.x-k8s.io", "v1alpha1", "ExtensionConfig");
     extensions["spec"]["scope"] = "Cluster".into();
     kube.install(&[extensions]);
-    run("helm install $RELEASE testdata/previous-operator -n $NAMESPACE --create-namespace");
+    run(&format!(
+        "helm install $RELEASE testdata/previous-operator -n $NAMESPACE --create-namespace \\
+         --set repository={},username={USER},password={SECRET}",
+        registry.repository()
+    ));
     let mut old = cluster_stack(&Stack::multi_stage().named("old"));
     old["spec"]["versions"] = json!([]);
     let uid = kube.apply(&old)["metadata"]["uid"].clone();
@@ -59,21 +57,8 @@ fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
     installation.start_controllers();
     let mut site = installation.site();
     let deployment = kube.get("Deployment", "clusterstack");
-    let arguments = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]);
-    assert_eq!(arguments[0], "run");
-    site.operator
-        .remove_flag("--namespace")
-        .remove_flag("--leader-elect");
-    for (name, value) in arguments[1..]
-        .iter()
-        .map(|flag| text(flag).split_once('=').unwrap())
-    {
-        // That one names the pod's volume.
-        if name != "--cache-dir" {
-            site.operator.flag(name, value);
-        }
-    }
-    site.operator.start();
+    run_as_pod(&mut site, &kube, &deployment["spec"]["template"]["spec"]);
+    assert_default_source_serves(&site, &registry);
     let mut life = Life::on(shared_workload(), site);
     let [first, second] = two_releases(&mut life);
     life.install(&first);
@@ -111,4 +96,48 @@ fn the_guide_swaps_the_operators_and_back_and_no_stack_is_lost() {
         "{prepare}{swap}helm uninstall $RELEASE -n $NAMESPACE"
     ));
     assert_eq!(kube.get(STACK, "old")["metadata"]["uid"], uid);
+}
+
+/// Starts the operator with the arguments and variables that a kubelet would give it.
+fn run_as_pod(site: &mut Site, home: &Kube, pod: &Value) {
+    assert_eq!(
+        pod["tolerations"][0]["key"],
+        "node-role.kubernetes.io/control-plane"
+    );
+    let container = &pod["containers"][0];
+    let arguments = items(&container["args"]);
+    assert_eq!(arguments[0], "run");
+    (site.operator.remove_flag("--namespace")).remove_flag("--leader-elect");
+    for (name, value) in arguments[1..]
+        .iter()
+        .map(|flag| text(flag).split_once('=').unwrap())
+    {
+        // That one names the pod's volume.
+        if name != "--cache-dir" {
+            site.operator.flag(name, value);
+        }
+    }
+    let variables = home.get(
+        "Secret",
+        text(&container["envFrom"][0]["secretRef"]["name"]),
+    );
+    for (name, value) in variables["data"].as_object().unwrap() {
+        site.operator.env(name, decoded(value));
+    }
+    site.operator.start();
+}
+
+/// A stack without a source of its own gets its release from the old operator's private registry.
+fn assert_default_source_serves(site: &Site, registry: &Registry) {
+    let stack = Stack::multi_stage().named("default");
+    let address = format!("oci://{}", registry.repository());
+    let (status, text) = site.operator.command_on("publish", &stack, &[&address]);
+    assert_eq!(status, Some(0), "{text}");
+    let (mut subscription, elsewhere) = (cluster_stack(&stack), site.kube.in_namespace("default"));
+    subscription["spec"]
+        .as_object_mut()
+        .unwrap()
+        .remove("source");
+    elsewhere.apply(&subscription);
+    elsewhere.wait_until(STACK, "default", is_ready);
 }

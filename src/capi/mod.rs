@@ -1,4 +1,7 @@
-//! A view of Cluster API's Clusters, in v1beta1 and v1beta2. It does no I/O.
+//! A view of Cluster API's objects, in v1beta1 and v1beta2. It does no I/O.
+
+pub mod class;
+pub mod status;
 
 use std::collections::BTreeMap;
 
@@ -8,13 +11,29 @@ use serde_json::Value as Json;
 
 use crate::digest::digest;
 use crate::key::Key;
-use crate::release::ReleaseName;
+use crate::release::{Release, ReleaseName};
 
 pub const GROUP: &str = "cluster.x-k8s.io";
 pub const CLUSTER_CRD: &str = "clusters.cluster.x-k8s.io";
+pub const CLASS_CRD: &str = "clusterclasses.cluster.x-k8s.io";
 pub const KUBECONFIG_SUFFIX: &str = "-kubeconfig";
 /// The labels by which a CRD says which of its versions Cluster API may read, the newer contract first.
 pub const CONTRACT_LABELS: [&str; 2] = ["cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"];
+/// On the CRDs of a Cluster API that was installed with its controllers.
+pub const PROVIDER_LABEL: &str = "cluster.x-k8s.io/provider";
+/// Makes `clusterctl move` take an object that nothing else leads it to.
+pub const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
+
+/// Annotations of Cluster API and clusterctl.
+pub mod annotation {
+    pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+    /// `clusterctl move` is about to delete the object, which it has copied. It drops all other annotations.
+    pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+    /// What the annotations start with that keep a new version from the control plane.
+    pub const BEFORE_UPGRADE: &str = "before-upgrade.hook.cluster.cluster.x-k8s.io";
+    pub const NO_VERSION_CHECK: &str =
+        "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
+}
 
 /// What the controllers decide by. Two views are equal if a reconcile would do the same for both.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,28 +51,19 @@ pub struct ClusterView {
 impl ClusterView {
     pub fn of(cluster: &Json) -> Self {
         let (metadata, spec, status) = (&cluster["metadata"], &cluster["spec"], &cluster["status"]);
-        let topology = &spec["topology"];
-        let class = text(&topology["classRef"]["name"]).or(text(&topology["class"]));
-        let namespace = text(&topology["classRef"]["namespace"])
-            .or(text(&topology["classNamespace"]))
-            .or(text(&metadata["namespace"]));
-        let release = class.and_then(|class| {
-            ReleaseName::parse(class)
-                .ok()
-                .filter(|name| name.class_name() == class)
+        let release = class_of(cluster).and_then(|class| {
+            let name = ReleaseName::parse(&class.name).ok()?;
+            (name.class_name() == class.name).then(|| Key::new(class.namespace, name.object_name()))
         });
-        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        let mut conditions = items(&status["conditions"]).iter();
         Self {
-            release: release
-                .zip(namespace)
-                .map(|(name, namespace)| Key::new(namespace, name.object_name())),
+            release,
             labels: labels_of(cluster),
             initialized: status["initialization"]["controlPlaneInitialized"] == true
                 || conditions.any(|found| {
                     found["type"] == "ControlPlaneInitialized" && found["status"] == "True"
                 }),
-            paused: spec["paused"] == true
-                || !metadata["annotations"]["cluster.x-k8s.io/paused"].is_null(),
+            paused: spec["paused"] == true || has_annotation(cluster, annotation::PAUSED),
             deleting: !metadata["deletionTimestamp"].is_null(),
             content: content_digest(cluster),
         }
@@ -66,8 +76,44 @@ pub fn key_of(cluster: &Json) -> Key {
     Key::new(namespace.unwrap_or_default(), name.unwrap_or_default())
 }
 
+/// The Cluster's ClusterClass, if it has one.
+pub fn class_of(cluster: &Json) -> Option<Key> {
+    let topology = &cluster["spec"]["topology"];
+    let name = text(&topology["classRef"]["name"]).or(text(&topology["class"]))?;
+    let namespace = text(&topology["classRef"]["namespace"])
+        .or(text(&topology["classNamespace"]))
+        .or(text(&cluster["metadata"]["namespace"]))?;
+    Some(Key::new(namespace, name))
+}
+
 pub fn labels_of(object: &Json) -> BTreeMap<String, String> {
     BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
+}
+
+pub fn has_annotation(object: &Json, name: &str) -> bool {
+    !object["metadata"]["annotations"][name].is_null()
+}
+
+/// The first of the Cluster's annotations that hold an upgrade back.
+pub fn upgrade_hold(cluster: &Json) -> Option<&str> {
+    let mut names = cluster["metadata"]["annotations"].as_object()?.keys();
+    (names.find(|name| name.starts_with(annotation::BEFORE_UPGRADE))).map(String::as_str)
+}
+
+/// The Kubernetes version that the Cluster asks for.
+pub fn version_of(cluster: &Json) -> Option<&str> {
+    text(&cluster["spec"]["topology"]["version"])
+}
+
+/// Providers differ on the `v`, and some leave out a distribution's suffix.
+pub fn is_same_version(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|version| version.trim_start_matches('v').splitn(2, '+'));
+    a.zip(b).all(|(a, b)| a == b)
+}
+
+/// The items of a list, which may be absent.
+pub fn items(list: &Json) -> &[Json] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A digest of all of an object but the server's bookkeeping.
@@ -92,6 +138,16 @@ pub fn set_topology(cluster: &mut Json, class: &str, version: &str) {
             *old = value.into();
         }
     }
+}
+
+/// Gives the Cluster the release's class, and its Kubernetes version if the minor version differs.
+pub fn move_to(cluster: &mut Json, release: &Release) {
+    let minor = release.name().series.kubernetes();
+    let own = version_of(cluster).filter(|it| it.parse().ok() == Some(minor));
+    let version = own
+        .unwrap_or(&release.metadata().versions.kubernetes)
+        .to_owned();
+    set_topology(cluster, &release.name().class_name(), &version);
 }
 
 /// The version of a provider's kind that Cluster API reads, by the contract labels of its CRD.
@@ -149,6 +205,13 @@ mod tests {
             json!({"initialization": {"controlPlaneInitialized": true}})
         ));
         assert!(!initialized(json!({"controlPlaneReady": true})));
+    }
+
+    #[test]
+    fn a_suffix_counts_only_where_both_versions_have_one() {
+        assert!(is_same_version("1.30.4", "v1.30.4+rke2r1"));
+        assert!(!is_same_version("v1.30.4+rke2r1", "v1.30.4+rke2r2"));
+        assert!(!is_same_version("v1.30.4", "v1.30.40"));
     }
 
     #[test]

@@ -1,0 +1,3 @@
+repository: registry.example.org/kaas/stacks
+username: ""
+password: ""

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: network
+version: v1

@@ -1,0 +1,1 @@
+home: {{ .Cluster.metadata.namespace }}

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: storage
+version: v1

@@ -1,0 +1,2 @@
+release: first
+size: small
