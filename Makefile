@@ -5,7 +5,7 @@
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet tools
+.PHONY: test test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools
 
 # The ignored tests that stay out have targets of their own, or rewrite testdata/released.
 WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
@@ -70,6 +70,10 @@ bench: tools
 # Rollouts to ten API servers and to a thousand Clusters. It needs 6 GiB of memory.
 bench-fleet:
 	$(MAKE) bench BENCH="fleet thousand"
+
+# Up to 10,000 distant clusters. It needs 20 GiB of memory, 12,000 file descriptors and 40 minutes.
+bench-scale:
+	ulimit -n "$$(ulimit -Hn)" && $(MAKE) bench BENCH="$(or $(BENCH),repair trips distant tenthousand releases renders)"
 
 tools:
 ifndef TOOLS_DIR

@@ -13,7 +13,7 @@ pub use crate::chart::{
 };
 
 // A template outside a chart, and what any template may ask of its caller.
-pub use crate::template::{Error as TemplateError, Excerpt, Host, Lookup, Standalone};
+pub use crate::template::{DataPath, Error as TemplateError, Excerpt, Host, Lookup, Standalone};
 
 // Chart versions and their ranges.
 pub use crate::template::constraint::{Constraint, Version};

@@ -1,5 +1,6 @@
 //! Bounds on what one release may cost, and the error that names a bound.
 
+use std::cell::Cell;
 use std::fmt;
 use std::time::Duration;
 
@@ -80,6 +81,25 @@ pub enum Exceeded {
     RenderTime(Duration),
     #[error("templates include each other deeper than the limit of {0} (--max-include-depth)")]
     IncludeDepth(u64),
+}
+
+thread_local! {
+    static HAS_OUTGROWN: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Exceeded {
+    /// Notes that a render lacks memory or room for its output. Its caller may never see the error.
+    #[cold]
+    pub(crate) fn outgrown(self) -> Self {
+        HAS_OUTGROWN.set(true);
+        self
+    }
+}
+
+/// Also tells whether any render in `work` has lacked memory or room for its output.
+pub(crate) fn detect_outgrowing<T>(work: impl FnOnce() -> T) -> (T, bool) {
+    HAS_OUTGROWN.set(false);
+    (work(), HAS_OUTGROWN.get())
 }
 
 /// A number of bytes, printed in the largest binary unit that divides it.

@@ -1,13 +1,20 @@
-//! Runs renders off the async threads, one for each core.
+//! Runs renders off the async threads, one for each core, and within one memory budget.
+//!
+//! Nobody knows what a render needs until it has run. So it is tried in a lane with a small limit,
+//! and again in the next lane if it outgrows that. Large renders wait only for each other.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use crate::limits::{self, Limits};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -16,6 +23,87 @@ static CORES: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
 /// After this, a render that loops or awaits a lookup lets the next one begin.
 const TURN: Duration = Duration::from_millis(750);
+
+/// Together they take 512 MiB more than `--max-render-memory`.
+static LANES: [Lane; 3] = [
+    Lane::new(32, 8 << 20),
+    Lane::new(4, 64 << 20),
+    Lane::new(1, u64::MAX),
+];
+
+struct Lane {
+    places: Semaphore,
+    /// What a render in each place may allocate.
+    bytes: u64,
+}
+
+impl Lane {
+    const fn new(places: usize, bytes: u64) -> Self {
+        let places = Semaphore::const_new(places);
+        Self { places, bytes }
+    }
+
+    /// Output takes several times its size once it is parsed.
+    fn narrow(&self, limits: &Limits) -> Limits {
+        Limits {
+            render_alloc_bytes: limits.render_alloc_bytes.min(self.bytes),
+            render_output_bytes: limits.render_output_bytes.min(self.bytes / 8),
+            ..*limits
+        }
+    }
+}
+
+/// One reconcile's share of the budget. It keeps a place in a wider lane until it is dropped,
+/// because what a large render returns is large too.
+#[derive(Default)]
+pub struct RenderRoom {
+    kept: Mutex<Option<(usize, SemaphorePermit<'static>)>>,
+    is_waiting: AtomicBool,
+}
+
+impl RenderRoom {
+    /// Calls `render` with ever wider limits, until it stays within them or they are `limits`.
+    pub async fn render<T: Send + 'static>(
+        &self,
+        limits: &Limits,
+        mut render: impl FnMut(&Limits) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let kept = self.kept.lock().as_ref().map(|(lane, _)| *lane);
+        let mut lane = kept.unwrap_or(0);
+        loop {
+            let mut place = None;
+            if kept != Some(lane) {
+                self.is_waiting.store(true, Relaxed);
+                place = LANES[lane].places.acquire().await.ok();
+                self.is_waiting.store(false, Relaxed);
+            }
+            let narrowed = LANES[lane].narrow(limits);
+            let is_last = narrowed == *limits;
+            let attempt = off_thread(move || {
+                let (result, has_outgrown) = limits::detect_outgrowing(|| render(&narrowed));
+                if has_outgrown && !is_last {
+                    Err(render)
+                } else {
+                    Ok(result)
+                }
+            });
+            match attempt.await? {
+                Err(again) => (render, lane) = (again, lane + 1),
+                Ok(result) => {
+                    if let Some(place) = place.filter(|_| lane > 0) {
+                        *self.kept.lock() = Some((lane, place));
+                    }
+                    return Ok(result);
+                }
+            }
+        }
+    }
+
+    /// Whether a render waits for others to end.
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting.load(Relaxed)
+    }
+}
 
 /// Runs the work off the async threads.
 pub async fn off_thread<T: Send + 'static>(
@@ -35,4 +123,67 @@ pub async fn off_thread<T: Send + 'static>(
             "a render ended unexpectedly; see the operator's log",
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use futures::FutureExt;
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::{Generator, Host, Standalone};
+
+    /// Builds a string of so many MiB. Returns the result, and the MiB that each try was allowed.
+    async fn build(
+        room: &RenderRoom,
+        mebibytes: u64,
+        limits: Limits,
+    ) -> (Result<String, String>, Vec<u64>) {
+        let source = format!("{{{{ repeat {} \"x\" | len }}}}", mebibytes << 20);
+        let template = Standalone::parse("t", &source).unwrap();
+        let tries = Arc::new(Mutex::new(Vec::new()));
+        let noted = tries.clone();
+        let printed = room.render(&limits, move |limits| {
+            noted.lock().push(limits.render_alloc_bytes >> 20);
+            let mut generator = Generator::fresh(jiff::Timestamp::now());
+            let printed = template.render(
+                &json!({}),
+                &mut Host {
+                    generator: &mut generator,
+                    lookup: None,
+                },
+                limits,
+            );
+            printed.map(|it| it.text).map_err(|it| it.to_string())
+        });
+        (printed.await.unwrap(), tries.lock().clone())
+    }
+
+    #[tokio::test]
+    async fn a_render_gets_the_lane_that_it_needs_and_large_ones_take_turns() {
+        let limits = Limits {
+            render_alloc_bytes: 200 << 20,
+            ..Limits::default()
+        };
+        let (first, second) = (RenderRoom::default(), RenderRoom::default());
+        assert_eq!(
+            build(&first, 1, limits).await,
+            (Ok("1048576".into()), vec![8])
+        );
+        let (refused, tries) = build(&first, 300, limits).await;
+        assert!(refused.unwrap_err().contains("the limit of 200 MiB"));
+        assert_eq!(tries, [8, 64, 200]);
+        assert_eq!(build(&first, 1, limits).await.1, [200]);
+
+        assert_eq!(build(&second, 10, limits).await.1, [8, 64]);
+        let mut large = Box::pin(build(&second, 70, limits));
+        while !second.is_waiting() {
+            assert!((&mut large).now_or_never().is_none());
+            tokio::task::yield_now().await;
+        }
+        drop(first);
+        assert_eq!(large.await, (Ok("73400320".into()), vec![64, 200]));
+    }
 }

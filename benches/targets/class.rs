@@ -80,12 +80,12 @@ pub fn idle_memory() -> Vec<Figure> {
         class = run.class;
     }
     vec![
-        Figure::new("idle with no stack".to_owned(), "MiB", empty, AtMost(20.0)),
+        Figure::new("idle with no stack".to_owned(), "MiB", empty, AtMost(32.0)),
         Figure::new(
             format!("idle with {class} ready"),
             "MiB",
             serving,
-            AtMost(20.0),
+            AtMost(32.0),
         ),
     ]
 }

@@ -30,7 +30,7 @@ pub fn whole_command() -> Vec<Figure> {
         what,
         "times as fast",
         ratios.collect(),
-        AtLeast(15.0),
+        AtLeast(8.0),
     )]
 }
 

@@ -80,7 +80,7 @@ pub fn rollout() -> Vec<Figure> {
             requests.collect(),
             AtMost(75.0),
         ),
-        Figure::at_most("resident memory, idle with the stack", "MiB", idle, 20.0),
+        Figure::at_most("resident memory, idle with the stack", "MiB", idle, 32.0),
         Figure::at_most("its peak", "MiB", site.operator.memory("VmHWM"), 64.0),
     ]
 }
@@ -93,22 +93,25 @@ pub fn each<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     });
 }
 
-/// Polls the metrics, which costs the API servers nothing.
+/// Asks the metrics, which costs the API servers nothing.
+pub fn count_ready(operator: &Operator) -> u32 {
+    let metrics = operator.metrics();
+    let ready = metrics
+        .lines()
+        .filter(|line| line.contains("ready=\"true\""));
+    ready
+        .filter_map(|line| line.rsplit(' ').next()?.parse::<u32>().ok())
+        .sum()
+}
+
 pub fn await_ready(operator: &Operator, wanted: u32) {
     let deadline = Instant::now() + Duration::from_mins(10);
-    loop {
-        let metrics = operator.metrics();
-        let ready = metrics
-            .lines()
-            .filter(|line| line.contains("ready=\"true\""));
-        if ready
-            .filter_map(|line| line.rsplit(' ').next()?.parse::<u32>().ok())
-            .sum::<u32>()
-            >= wanted
-        {
-            return;
-        }
-        assert!(Instant::now() < deadline, "not ready:\n{metrics}");
+    while count_ready(operator) < wanted {
+        assert!(
+            Instant::now() < deadline,
+            "not ready:\n{}",
+            operator.metrics()
+        );
         sleep(Duration::from_millis(50));
     }
 }

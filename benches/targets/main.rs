@@ -1,6 +1,6 @@
 //! `make bench`: the release binary, measured on real API servers and beside Helm on this machine.
 //!
-//! Arguments pick benchmarks by name; the two long ones run only then.
+//! Arguments pick benchmarks by name; the long ones run only then.
 //! The exit status is 1 if a target is missed.
 
 #[path = "../../tests/support/mod.rs"]
@@ -14,6 +14,7 @@ mod figure;
 mod fleet;
 mod package;
 mod probe;
+mod scale;
 mod scaling;
 mod thousand;
 
@@ -72,6 +73,9 @@ const BENCHMARKS: &[Benchmark] = &[
                  one with ten times the input, in turns.",
         run: scaling::tenfold,
     },
+];
+
+const LONG_BENCHMARKS: &[Benchmark] = &[
     Benchmark {
         name: "fleet",
         method: "Three times ten new API servers. The floor sends rendered objects once. The \
@@ -86,14 +90,50 @@ const BENCHMARKS: &[Benchmark] = &[
                  from the operator's start, with a warm cache, until all are ready.",
         run: thousand::rollouts,
     },
+    Benchmark {
+        name: "repair",
+        method: "1,000 clusters at 125 ms, with no periodic check due. The 99th percentile of 200 \
+                 changes, four at once, polled for every 20 ms. Then all are cut off together.",
+        run: scale::repair::among_a_thousand,
+    },
+    Benchmark {
+        name: "trips",
+        method: "The Cilium release. Round trips in a row are the seconds at a distance of 1.5 s, \
+                 less those at 0.5 s. They include TCP and TLS. Requests are from the audit log.",
+        run: scale::cilium::round_trips,
+    },
+    Benchmark {
+        name: "distant",
+        method: "2,000 clusters at 125 ms on two API servers, from the operator's start. The floor \
+                 is the CPU that the servers use meanwhile, divided by the cores.",
+        run: scale::rollout::two_thousand,
+    },
+    Benchmark {
+        name: "tenthousand",
+        method: "The same with 10,000 on four servers. Then one drift interval at rest, and a \
+                 restart without watches. Memory is VmHWM.",
+        run: scale::rollout::ten_thousand,
+    },
+    Benchmark {
+        name: "releases",
+        method: "The Cilium release, packaged as 100 versions. VmRSS, 25 s after all are ready.",
+        run: scale::memory::releases,
+    },
+    Benchmark {
+        name: "renders",
+        method: "VmHWM for eight clusters at once whose chart holds 500 MiB while it renders.",
+        run: scale::memory::renders,
+    },
 ];
 
 fn main() -> ExitCode {
+    scale::wires::serve_if_asked();
     // Cargo adds `--bench`.
     let picked: Vec<_> = (std::env::args().skip(1))
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let names: Vec<_> = BENCHMARKS.iter().map(|benchmark| benchmark.name).collect();
+    let all = || BENCHMARKS.iter().chain(LONG_BENCHMARKS);
+    let names: Vec<_> = all().map(|benchmark| benchmark.name).collect();
     if let Some(unknown) = picked.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!(
             "no benchmark is called {unknown}; there are: {}",
@@ -104,8 +144,8 @@ fn main() -> ExitCode {
 
     println!("binary: {}", support::operator::binary().display());
     let mut all_met = true;
-    for Benchmark { name, method, run } in BENCHMARKS {
-        let is_long = matches!(*name, "fleet" | "thousand");
+    for Benchmark { name, method, run } in all() {
+        let is_long = LONG_BENCHMARKS.iter().any(|long| long.name == *name);
         if (picked.is_empty() && !is_long) || picked.iter().any(|picked| picked == name) {
             println!("\n{name}: {method}");
             for figure in run() {

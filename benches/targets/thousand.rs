@@ -6,36 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::drift::count_writes;
 use crate::figure::Figure;
-use crate::fleet::{await_ready, each};
+use crate::fleet::await_ready;
 use crate::support::api_server::{ApiServer, User};
+use crate::support::crowd::{gather, small_stack};
 use crate::support::management::{ClusterApi, Management};
 use crate::support::site::Site;
-use crate::support::stack::Stack;
-
-const OBJECTS: &str = "
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: NAME}
----
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: NAME}
-data: {cluster: NAME}
----
-apiVersion: v1
-kind: Secret
-metadata: {name: NAME}
-stringData: {password: '{{ randAlphaNum 24 }}'}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: NAME}
-spec:
-  selector: {matchLabels: {app: NAME}}
-  template:
-    metadata: {labels: {app: NAME}}
-    spec: {containers: [{name: main, image: agent}]}
-";
 
 struct Run {
     seconds: f64,
@@ -79,46 +54,19 @@ fn run(all: u32, hanging: u32) -> Run {
         api,
         api.stand_in_crds(),
     ));
-    let stack = Stack::single_chart()
-        .without("cluster-addon/")
-        .with(
-            "cluster-addon/Chart.yaml",
-            "apiVersion: v2\nname: small\nversion: v1",
-        )
-        .with(
-            "cluster-addon/templates/all.yaml",
-            OBJECTS.replace("NAME", "'{{ .Values.name }}'"),
-        )
-        .with(
-            "cluster-addon-values.yaml",
-            "name: {{ .Cluster.metadata.name }}",
-        );
+    let stack = small_stack();
     site.install(&stack);
     site.operator.kill();
     let workload = ApiServer::audited();
     let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port");
     let silent_url = format!("https://{}", silent.local_addr().expect("an address"));
-    let clusters: Vec<_> = (0..all)
-        .map(|number| (number, site.cluster(&stack)))
-        .map(|(number, mut cluster)| {
-            cluster.name = format!("cluster-{number:04}");
-            (cluster, number % 10 == 0 && number / 10 < hanging)
-        })
-        .collect();
-    each(
-        &clusters.chunks(clusters.len() / 4).collect::<Vec<_>>(),
-        |quarter| {
-            for (cluster, hangs) in *quarter {
-                let mut kubeconfig = workload.kubeconfig(User::Operator);
-                if *hangs {
-                    kubeconfig["clusters"][0]["cluster"]["server"] = silent_url.as_str().into();
-                }
-                cluster.create();
-                cluster.write_kubeconfig(&kubeconfig);
-                cluster.initialize();
-            }
-        },
-    );
+    gather(&site, &stack, all, |number| {
+        let mut kubeconfig = workload.kubeconfig(User::Operator);
+        if number % 10 == 0 && number / 10 < hanging {
+            kubeconfig["clusters"][0]["cluster"]["server"] = silent_url.as_str().into();
+        }
+        (&workload, kubeconfig)
+    });
 
     let began = Instant::now();
     site.operator.start();

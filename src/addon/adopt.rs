@@ -26,11 +26,8 @@ pub async fn inherit(
     let (state, workload) = (&mut writer.store.state, &writer.workload);
     let (connection, progress) = (&workload.connection, state.progress.as_ref());
     let is_install = progress.is_none_or(|it| it.operation == Operation::Install);
-    // The Go operator may have been stopped before it noted its first install.
-    let is_first_install = !(progress.is_some_and(|it| it.was_installed)
-        || had_predecessor
-        || state.is_installed(chart));
-    let mut live = read_unknown(rendered, is_first_install, state, connection).await?;
+    let is_first = is_first_install(chart, state, had_predecessor);
+    let mut live = read_unknown(rendered, is_first, state, connection).await?;
 
     let is_found = |it: &&Desired| {
         !state.inventory.contains(&it.id) && live.get(&it.id).is_some_and(cluster::is_ours)
@@ -42,6 +39,9 @@ pub async fn inherit(
     };
     let is_adopted = !state.is_installed(chart) && found.iter().any(proves_install);
 
+    if !found.is_empty() {
+        writer.consent.ask().await?;
+    }
     (cluster::take_over(connection, found.clone(), &mut live).await).map_err(failed)?;
     if rendered.has_new_values
         && rendered
@@ -81,6 +81,26 @@ pub async fn inherit(
     Ok((live, is_adopted))
 }
 
+pub fn is_first_install(chart: &str, state: &State, had_predecessor: bool) -> bool {
+    // The Go operator may have been stopped before it noted its first install.
+    !(state.progress.as_ref().is_some_and(|it| it.was_installed)
+        || had_predecessor
+        || state.is_installed(chart))
+}
+
+/// The objects that are to get a value that the state lacks.
+fn holders(rendered: &Rendered) -> impl Iterator<Item = &Desired> {
+    (rendered.objects()).filter(|it| rendered.has_new_values && rendered.holders.contains(&it.id))
+}
+
+/// If none of these exists, the chart is not installed.
+pub fn sample<'a>(rendered: &'a Rendered, state: &State) -> Vec<&'a Desired> {
+    let is_telling = |it: &&Desired| !state.inventory.contains(&it.id) && !it.id.holds_other_data();
+    holders(rendered)
+        .chain(rendered.objects().find(is_telling))
+        .collect()
+}
+
 fn is_plain(object: &Desired) -> bool {
     object.annotation("helm.sh/hook").is_none()
 }
@@ -96,19 +116,16 @@ async fn read_unknown(
     connection: &Connection,
 ) -> Result<LiveObjects, Problem> {
     let unknown = || (rendered.objects()).filter(|it| !state.inventory.contains(&it.id));
-    let holders = (rendered.objects())
-        .filter(|it| rendered.has_new_values && rendered.holders.contains(&it.id));
-    let holders: Vec<_> = holders.collect();
-    let mut sample = holders.clone();
-    sample.extend(unknown().find(|it| !it.id.holds_other_data()));
-
+    let sample = if rendered.is_known_absent {
+        Vec::new()
+    } else {
+        sample(rendered, state)
+    };
     let mut live = LiveObjects::default();
     live.read(connection, sample.clone())
         .await
         .map_err(unreachable)?;
-    if let Some((id, why)) = holders
-        .iter()
-        .find_map(|it| Some((&it.id, live.refusal(&it.id)?)))
+    if let Some((id, why)) = holders(rendered).find_map(|it| Some((&it.id, live.refusal(&it.id)?)))
     {
         let message = format!("{id} may hold a key that must be kept, and cannot be read: {why}");
         return Err(Problem::retry(Reason::ObjectRejected, message));

@@ -27,6 +27,8 @@ pub struct Cache {
     pub(super) hook_versions: BTreeMap<ObjectId, String>,
     /// When drift was last checked, and the digest of what asked for that check.
     pub(super) checked: Option<(Instant, String)>,
+    /// The intent of the last reconcile, if that left nothing to do or to await.
+    pub(super) settled_on: Option<String>,
     /// Polls grow rarer from this time on.
     last_activity: Option<Instant>,
 }

@@ -1,6 +1,7 @@
 //! Bringing one chart to the target revision.
 
 use super::adopt::inherit;
+use super::ahead::Ahead;
 use super::cache::{Cache, CachedRender};
 use super::hooks::HookRun;
 use super::plan::Plan;
@@ -40,24 +41,33 @@ impl Charts<'_> {
         plan: &Plan<'_>,
         writer: &mut Writer<'_>,
         cache: &mut Cache,
+        ahead: &mut Option<Ahead>,
         discoveries: &mut Discoveries,
     ) -> Result<(), Problem> {
-        let progress = plan.progress();
-        let inputs = digest(&(
-            self.inputs_digest(chart, writer),
-            progress.run,
-            plan.wanted(),
-            writer.observations.policy.ignore,
-        ));
         if self
-            .is_fresh(chart, cache.applied.get(chart), &inputs, writer)
+            .is_fresh(
+                chart,
+                cache.applied.get(chart),
+                &self.digest(chart, plan, writer),
+                writer,
+            )
             .await?
         {
             return Ok(());
         }
         cache.applied.remove(chart);
+        writer.workload.refresh().await?;
+        let inputs = self.digest(chart, plan, writer);
         let state = &writer.store.state;
-        let mut rendered = self.renderer.render(chart, state, &writer.workload).await?;
+        if ahead.is_none() {
+            let inputs = |chart: &str| self.digest(chart, plan, writer);
+            let rendering = Ahead::render(self.request, self.renderer, plan, writer, inputs);
+            *ahead = Some(Box::pin(rendering).await?);
+        }
+        let mut rendered = match ahead.as_mut().and_then(|it| it.take(chart, &inputs)) {
+            Some(rendered) => rendered,
+            None => self.renderer.render(chart, state, &writer.workload).await?,
+        };
         let ids = rendered.ids();
         if ids.is_empty() && state.is_installed(chart) {
             let message = "it had objects and now renders none, so nothing is pruned; to remove it, add it to spec.disabledCharts";
@@ -92,9 +102,20 @@ impl Charts<'_> {
         Ok(())
     }
 
+    /// Changes with anything that could make the chart's turn end differently.
+    pub fn digest(self, chart: &str, plan: &Plan<'_>, writer: &Writer) -> String {
+        let ignored = writer.observations.policy.ignore;
+        digest(&(
+            self.inputs_digest(chart, writer),
+            plan.progress().run,
+            plan.wanted(),
+            ignored,
+        ))
+    }
+
     /// Changes with anything that the chart's render could.
     pub fn inputs_digest(self, chart: &str, writer: &Writer) -> String {
-        let apis = writer.workload.discovery.api_versions();
+        let apis = writer.workload.discovery.digest();
         digest(&(
             self.renderer.inputs.digest(chart),
             apis,
@@ -118,14 +139,9 @@ impl Charts<'_> {
         else {
             return Ok(false);
         };
-        for lookup in cached.lookups.iter().filter(|_| self.checks_drift) {
-            match lookup.still_holds(&writer.workload.connection).await {
-                Ok(true) => {}
-                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-                Ok(false) | Err(_) => return Ok(false),
-            }
-        }
-        Ok(true)
+        let lookups = cached.lookups.iter().filter(|_| self.checks_drift);
+        let still_hold = cluster::still_hold(&writer.workload.connection, lookups);
+        still_hold.await.map_err(unreachable)
     }
 
     async fn write(

@@ -36,7 +36,13 @@ pub async fn repair_held(
     else {
         return Ok(());
     };
-    let digest = digest(&(charts.inputs_digest(chart, writer), &installed.revision));
+    // Its own release may read other parts of the Cluster than the target does.
+    let cluster = capi::content_digest(request.cluster);
+    let digest = digest(&(
+        charts.inputs_digest(chart, writer),
+        &installed.revision,
+        cluster,
+    ));
     if (was_tried && !has_suspects(chart, writer))
         || charts
             .is_fresh(chart, cache.held.get(chart), &digest, writer)
@@ -45,10 +51,11 @@ pub async fn repair_held(
         return Ok(());
     }
     cache.retain_charts(|other| other != chart);
+    writer.workload.refresh().await?;
 
     // The Cluster already names the new class and version, which this chart must not act on yet.
     let outline = request.releases.load(&revision).await?.outline();
-    let mut inputs = Inputs::gather(request, &outline, &revision.addon_values).await?;
+    let mut inputs = Box::pin(Inputs::gather(request, &outline, &revision.addon_values)).await?;
     capi::set_topology(
         &mut inputs.cluster,
         &outline.name.class_name(),

@@ -43,28 +43,40 @@ impl Inputs {
         }
         let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty()
             || capi::upgrade_hold(&cluster).is_some();
-        let referenced = |field, is_watched: bool| {
-            if is_watched {
-                reader
-            } else {
-                reader.untracked()
-            }
-            .referenced(&cluster, field)
-        };
+        let (cluster_ref, reads) = (&cluster, &outline.reads);
+        let referenced =
+            async |field, name, is_watched: bool| match (is_watched, reads.touches(&[name])) {
+                (true, _) => reader.referenced(cluster_ref, field).await,
+                (false, true) => reader.untracked().referenced(cluster_ref, field).await,
+                (false, false) => Ok(None),
+            };
         let (control_plane, infra_cluster, overrides) = tokio::join!(
-            referenced("controlPlaneRef", outline.reads_control_plane || is_gated),
-            referenced("infrastructureRef", outline.reads_infra_cluster),
+            referenced(
+                "controlPlaneRef",
+                "ControlPlane",
+                outline.reads_control_plane || is_gated
+            ),
+            referenced(
+                "infrastructureRef",
+                "InfraCluster",
+                outline.reads_infra_cluster
+            ),
             Overrides::gather(reader, &key.namespace, request.spec, stack_values),
         );
-        let read = |object: &Result<Option<Json>, Problem>, is_read: bool| match object {
+        let read_of = |name, object: &Json| {
+            (reads.parts_of(name, object))
+                .map_or_else(|| capi::content_digest(object), |it| digest(&it))
+        };
+        let read = |name, object: &Result<Option<Json>, Problem>, is_read: bool| match object {
             _ if !is_read => Ok(None),
-            Ok(object) => Ok(object.as_ref().map(capi::content_digest)),
+            Ok(object) => Ok(object.as_ref().map(|it| read_of(name, it))),
             Err(problem) => Err(problem.clone()),
         };
         let shared = digest(&(
-            capi::content_digest(&cluster),
-            read(&control_plane, outline.reads_control_plane)?,
-            read(&infra_cluster, outline.reads_infra_cluster)?,
+            read_of("Cluster", &cluster),
+            capi::version_of(&cluster),
+            read("ControlPlane", &control_plane, outline.reads_control_plane)?,
+            read("InfraCluster", &infra_cluster, outline.reads_infra_cluster)?,
             request.requested_at,
         ));
         Ok(Self {

@@ -7,16 +7,20 @@
 //! It knows nothing of queues or of writing status.
 
 mod adopt;
+mod ahead;
 mod cache;
 mod chart;
+mod consent;
 mod drift_policy;
 mod generated;
 mod held;
 mod hooks;
 mod inherited;
 mod inputs;
+mod link;
 mod name;
 mod observations;
+mod observe;
 mod plan;
 mod preview;
 mod remove;
@@ -35,6 +39,7 @@ mod workload;
 mod writer;
 
 pub use cache::Cache;
+pub use link::Link;
 pub use name::{cluster_for, key_for};
 pub use observations::SyncState;
 pub use preview::{Difference, Preview, preview};
@@ -44,4 +49,4 @@ pub use state::Phase;
 pub use store::{Store, read_state};
 pub use summary::{Assessment, Summary};
 pub use sync::sync;
-pub use workload::Workload;
+pub use workload::{Kubeconfig, Workload};

@@ -18,7 +18,7 @@ use super::revision::{Origin, Revision};
 use super::state::{HookPhase, State};
 use super::store::read_state;
 use super::values::Secrets;
-use super::workload::{Workload, unreachable};
+use super::workload::{Kubeconfig, Workload, unreachable};
 use crate::api::{ClusterAddon, ClusterAddonSpec, ClusterStackRelease, ClusterStackReleaseSpec};
 use crate::capi::{self, ClusterView};
 use crate::class;
@@ -31,6 +31,7 @@ use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Release;
+use crate::render_pool::RenderRoom;
 use crate::source::Pins;
 
 /// One object, before and after. It may hold Secret values.
@@ -115,14 +116,20 @@ pub async fn preview(
             management,
             tracker: None,
         },
+        room: &RenderRoom::default(),
         settings,
     };
-    let connection = Workload::connect(request.reader, &cluster, &settings.limits).await?;
-    let workload = Workload::open(connection).await?;
+    let kubeconfig = Kubeconfig::read(request.reader, &cluster).await?;
+    let workload = Workload::open(kubeconfig.connect(&settings.limits).await?).await?;
     let state = read_state(management, &addon).await?;
     let state = state.filter(|state| state.cluster == workload.identity);
     let state = state.unwrap_or_else(|| State::new(&workload.identity));
-    let mut inputs = Inputs::gather(&request, request.outline, &target.addon_values).await?;
+    let mut inputs = Box::pin(Inputs::gather(
+        &request,
+        request.outline,
+        &target.addon_values,
+    ))
+    .await?;
     capi::move_to(&mut inputs.cluster, &release);
     let mut preview = try_move(&request, inputs, state, &workload).await?;
     let class = class::Chart {

@@ -16,10 +16,11 @@ use super::values::Secrets;
 use super::workload::{NAMESPACE, Workload};
 use crate::cluster::{Answered, Desired, Discovery, LiveLookup, ObjectId, Resolved};
 use crate::engine::{Capabilities, SpareKeys};
+use crate::limits::Limits;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{AddonInput, Outline, Release, RenderError};
-use crate::render_pool::off_thread;
+use crate::render_pool::RenderRoom;
 
 /// Often enough to warn of an authority that nears its end.
 const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);
@@ -37,6 +38,10 @@ pub struct Rendered {
     pub has_new_values: bool,
     /// The lookups that were not answered from `generated`.
     pub lookups: Vec<Answered>,
+    /// The lookups that were not asked, and must be before it is applied.
+    pub assumed: Vec<Answered>,
+    /// Whether a sample of its objects was read, and none exists.
+    pub is_known_absent: bool,
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
     pub secrets: Secrets,
@@ -91,6 +96,9 @@ pub struct Renderer<'a> {
     pub inputs: Arc<Inputs>,
     pub releases: &'a dyn Releases,
     pub spare_keys: &'a Arc<SpareKeys>,
+    pub room: &'a RenderRoom,
+    /// Whether `lookup` finds nothing, without asking.
+    pub assumes_absent: bool,
 }
 
 impl<'a> Renderer<'a> {
@@ -102,6 +110,8 @@ impl<'a> Renderer<'a> {
             inputs,
             releases: request.releases,
             spare_keys: &request.settings.spare_keys,
+            room: request.room,
+            assumes_absent: false,
         }
     }
 
@@ -133,7 +143,8 @@ impl<'a> Renderer<'a> {
     ) -> Result<Rendered, Problem> {
         let purpose = Purpose::Apply(Some(self.spare_keys.clone()));
         let job = self.job(chart, occasion, workload).await?;
-        off_thread(move || job.run(&previous, purpose)).await?
+        let run = move |limits: &Limits| job.run(&previous, purpose.clone(), limits);
+        self.room.render(&self.inputs.limits, run).await?
     }
 
     /// A render to compare with, and never to apply. What the state lacks is made with other
@@ -146,7 +157,8 @@ impl<'a> Renderer<'a> {
     ) -> Result<Rendered, Problem> {
         let (previous, occasion) = self.starting_point(chart, state);
         let job = self.job(chart, occasion, workload).await?;
-        off_thread(move || job.run(&previous, Purpose::Rehearse)).await?
+        let run = move |limits: &Limits| job.run(&previous, Purpose::Rehearse, limits);
+        self.room.render(&self.inputs.limits, run).await?
     }
 
     fn starting_point(&self, chart: &str, state: &State) -> (Generated, Occasion) {
@@ -160,16 +172,24 @@ impl<'a> Renderer<'a> {
         workload: &Workload,
     ) -> Result<Job, Problem> {
         let (connection, discovery) = (workload.connection.clone(), workload.discovery.clone());
+        let lookup = || {
+            let lookup = LiveLookup::new(
+                connection,
+                discovery.clone(),
+                self.inputs.limits.render_time,
+            );
+            if self.assumes_absent {
+                lookup.assuming_absent()
+            } else {
+                lookup
+            }
+        };
         Ok(Job {
             release: self.releases.load(self.revision).await?,
             chart: chart.into(),
             occasion,
             inputs: self.inputs.clone(),
-            lookup: LiveLookup::new(
-                connection,
-                discovery.clone(),
-                self.inputs.limits.render_time,
-            ),
+            lookup: lookup(),
             discovery,
         })
     }
@@ -186,7 +206,12 @@ struct Job {
 }
 
 impl Job {
-    fn run(&self, previous: &Generated, purpose: Purpose) -> Result<Rendered, Problem> {
+    fn run(
+        &self,
+        previous: &Generated,
+        purpose: Purpose,
+        limits: &Limits,
+    ) -> Result<Rendered, Problem> {
         let (inputs, chart, discovery) = (&self.inputs, &self.chart, &self.discovery);
         let capabilities =
             Capabilities::new(inputs.version(), discovery.api_versions()).map_err(|error| {
@@ -206,7 +231,7 @@ impl Job {
         let now = Timestamp::now();
         let request = generated::Request {
             render: &|host, upgrades| {
-                (self.release).render_upgraded_addon(chart, upgrades, &input, host, &inputs.limits)
+                (self.release).render_upgraded_addon(chart, upgrades, &input, host, limits)
             },
             occasion: self.occasion,
             values_are_upgrades: self.release.follows_helm(),
@@ -244,6 +269,8 @@ impl Job {
                 Some(queries) => self.lookup.answers_to(&queries),
                 None => vec![Answered::Other],
             },
+            is_known_absent: false,
+            assumed: self.lookup.assumed(),
             secrets,
         };
         rendered.holders = rendered.generated.holders_among(&rendered.ids());

@@ -8,11 +8,13 @@ use serde_json::Value as Json;
 
 use super::revision::Revision;
 use crate::api::ClusterAddonSpec;
+use crate::digest::digest;
 use crate::engine::SpareKeys;
 use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::release::{Outline, Release};
+use crate::render_pool::RenderRoom;
 
 /// What is the same for every cluster.
 #[derive(Clone)]
@@ -65,6 +67,15 @@ pub struct Request<'a> {
     pub releases: &'a dyn Releases,
     /// Reads what the Cluster and the spec refer to.
     pub reader: Reader<'a>,
+    /// The memory that its renders have.
+    pub room: &'a RenderRoom,
     /// What is the same for every cluster.
     pub settings: &'a Settings,
+}
+
+impl Request<'_> {
+    /// Changes when there may be something to remove, which no render would show.
+    pub(super) fn intent(&self) -> String {
+        digest(&(self.target.name(), &self.spec.disabled_charts))
+    }
 }

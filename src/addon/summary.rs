@@ -1,13 +1,14 @@
 //! What a reconcile reports, and when the next one is due. Nothing here does I/O.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::link::Link;
 use super::observations::{Observations, SyncState};
 use super::revision::History;
 use super::state::State;
 use super::writer::Log;
 use crate::api::{ResourceStatus, RevisionOutcome, StageStatus};
-use crate::cluster::{self, Entry};
+use crate::cluster::{self, Coverage, Entry};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
@@ -19,6 +20,12 @@ pub struct Summary {
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
     pub repaired: usize,
+    /// When a watch saw the first change that the reconcile has dealt with.
+    pub noticed: Option<Instant>,
+    /// What to begin the next reconcile with, if the cluster is watched.
+    pub link: Option<Link>,
+    /// None if no watch was tried, or the cluster is lost.
+    pub coverage: Option<Coverage>,
     /// Where each step stands.
     pub stages: Vec<StageStatus>,
     /// The cluster's revisions.
@@ -49,6 +56,10 @@ pub struct Assessment {
     pub result: Result<(), Problem>,
     /// When to reconcile again.
     pub requeue_after: Duration,
+    /// For how long [`Link::check`] may stand in for a periodic reconcile.
+    pub rest: Option<Duration>,
+    /// Whether the status of the Cluster or of its provider objects has any bearing.
+    pub heeds_status: bool,
 }
 
 /// The problems of a reconcile's tasks, by the condition that they concern.
@@ -108,13 +119,12 @@ pub(super) fn resources(
     cluster::sorted_lines(lines)
 }
 
-/// What decides when to reconcile again. No workload cluster is watched, so what may change soon
-/// is polled, ever more rarely.
+/// What decides when to reconcile again. What may change soon and is not watched is polled, ever more rarely.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Timing {
     /// A hook, a CEL wait or a deletion is under way.
     pub is_awaiting: bool,
-    /// An object does not run, or the control plane is awaited.
+    /// An object that is not watched does not run, or the control plane is awaited.
     pub is_unsettled: bool,
     pub idle_for: Duration,
     pub drift_interval: Duration,
@@ -124,6 +134,14 @@ pub(super) struct Timing {
 }
 
 impl Timing {
+    /// Every twelfth check is a whole reconcile, in case the management cluster's watches have missed something.
+    pub fn rest(self) -> Duration {
+        let longest = self.drift_interval.saturating_mul(12);
+        let before_renewal = |left: Duration| left.saturating_sub(self.drift_interval);
+        self.until_renewal
+            .map_or(longest, |it| before_renewal(it).min(longest))
+    }
+
     pub fn requeue_after(self) -> Duration {
         let (idle, seconds) = (self.idle_for, Duration::from_secs);
         let drift_check = self.drift_interval.saturating_sub(self.since_drift_check);

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::time::Instant;
 
+use super::ahead::Ahead;
 use super::cache::Cache;
 use super::chart::{Charts, Discoveries};
+use super::consent::Consent;
 use super::drift_policy::DriftPolicy;
 use super::held::repair_held;
 use super::hooks;
 use super::inputs::Inputs;
-use super::observations::Observations;
+use super::link::Link;
+use super::observations::{Observations, SyncState};
+use super::observe;
 use super::plan::{Plan, Task};
 use super::remove::{delete_chart, prune};
 use super::render::Renderer;
@@ -26,9 +29,7 @@ use super::wait::await_condition;
 use super::warnings::warnings;
 use super::workload::Workload;
 use super::writer::{Log, Writer};
-use crate::api::DriftMode;
-use crate::cluster::OnImmutable;
-use crate::digest::digest;
+use crate::cluster::{Coverage, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
@@ -46,8 +47,10 @@ pub async fn sync<'a>(
     let mut plan = Plan::new(request.outline, disabled, &store.state, store.found);
     store.state.history.begin(request.target, Timestamp::now());
     let checks = request.settings.drift_interval.saturating_mul(3);
+    let noticed = workload.watches.as_ref().and_then(Watches::begin);
     let mut writer = Writer {
         workload,
+        consent: Consent::new(request.reader.management, request.cluster),
         log: Log {
             events: std::mem::take(&mut store.events),
             ..Log::default()
@@ -66,8 +69,21 @@ pub async fn sync<'a>(
         fight_memory: SignedDuration::from_hours(1)
             .max(checks.try_into().unwrap_or(SignedDuration::MAX)),
     };
-    let assessment = run(request, &mut plan, &mut writer, cache).await;
+    let walked = Box::pin(run(request, &mut plan, &mut writer, cache)).await;
+    if walked
+        .as_ref()
+        .is_err_and(|it| it.reason == Reason::ClusterUnreachable)
+    {
+        writer.workload.watches = None;
+    }
+    let coverage = observe::at_end(&mut writer);
+    let is_watched = coverage == Some(Coverage::Whole);
+    let assessment = walked.map(|it| assessment(request, &plan, &it, &writer, is_watched, cache));
+    cache.compared = writer.observations.compared;
     Summary {
+        link: Link::keep(writer.workload).filter(|_| coverage != Some(Coverage::OutOfSockets)),
+        coverage,
+        noticed,
         events: writer.log.events,
         repaired: writer.log.repaired,
         stages: plan.status(),
@@ -76,16 +92,25 @@ pub async fn sync<'a>(
     }
 }
 
+/// What a walk through the whole plan leaves.
+struct Walked {
+    problems: Problems,
+    /// Whether the cluster's APIs have changed under it, so that an earlier chart may render differently now.
+    has_new_apis: bool,
+}
+
 async fn run(
     request: &Request<'_>,
     plan: &mut Plan<'_>,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
-) -> Result<Assessment, Problem> {
-    let (inputs, checks_drift) = tokio::try_join!(
+) -> Result<Walked, Problem> {
+    let (inputs, checks_drift) = tokio::join!(
         Inputs::gather(request, request.outline, &request.target.addon_values),
-        observe(request, writer, cache),
-    )?;
+        observe::at_start(request, writer, cache),
+    );
+    // A look that is cut short would leave lists under way, whose results ask for another reconcile.
+    let (checks_drift, inputs) = (checks_drift?, inputs?);
     if writer.observations.is_wiped(&writer.store.state.inventory) {
         writer.store.state.start_over();
         writer.store.save().await?;
@@ -96,6 +121,7 @@ async fn run(
             .push(Event::warning(Reason::Reinstalling, message));
         return Err(Problem::reread());
     }
+    let apis = writer.workload.discovery.digest().to_owned();
     let renderer = &Renderer::new(request, Arc::new(inputs));
     let charts = Charts {
         request,
@@ -106,6 +132,7 @@ async fn run(
         charts,
         writer,
         cache,
+        ahead: None,
         handled: BTreeMap::new(),
         successors: BTreeSet::new(),
     };
@@ -124,40 +151,16 @@ async fn run(
     if writer.log.is_active {
         cache.mark_activity();
     }
-    let assessment = assessment(request, plan, &problems, writer, cache);
-    cache.compared = std::mem::take(&mut writer.observations.compared);
     cache.retain_charts(|chart| !successors.contains(chart));
     cache.end(writer.store.version.clone());
+    let has_new_apis = apis != writer.workload.discovery.digest();
     successors
         .is_empty()
-        .then_some(assessment)
+        .then_some(Walked {
+            problems,
+            has_new_apis,
+        })
         .ok_or_else(Problem::reread)
-}
-
-/// Reads every object if a drift check is due, and else those that have a health. Returns which.
-async fn observe(
-    request: &Request<'_>,
-    writer: &mut Writer<'_>,
-    cache: &mut Cache,
-) -> Result<bool, Problem> {
-    let is_off = writer.observations.policy.mode == DriftMode::Off;
-    let occasion = digest(&(request.requested_at, &request.spec.drift));
-    let last = cache.checked.as_ref().filter(|(_, last)| *last == occasion);
-    if last.is_none() {
-        // They may have been compared under other rules.
-        writer.observations.compared.clear();
-    }
-    let is_recent = last.is_some_and(|(at, _)| at.elapsed() < request.settings.drift_interval);
-    let is_due = !is_recent || !(request.was_in_sync || is_off);
-    if is_due {
-        cache.checked = Some((Instant::now(), occasion));
-    }
-    if is_due && !is_off {
-        writer.observe_all().await?;
-    } else {
-        writer.observe_health().await?;
-    }
-    Ok(is_due)
 }
 
 /// A walk through the plan's tasks.
@@ -165,6 +168,8 @@ struct Walk<'a, 'w> {
     charts: Charts<'a>,
     writer: &'a mut Writer<'w>,
     cache: &'a mut Cache,
+    /// None until the first render.
+    ahead: Option<Ahead>,
     /// The charts that were applied or deleted, and how that went.
     handled: BTreeMap<String, Result<(), Problem>>,
     /// The charts that have got an object to apply after their turn.
@@ -196,7 +201,7 @@ impl Walk<'_, '_> {
         }
         self.repair_held_charts(plan).await?;
         hooks::follow(self.writer, self.cache).await?;
-        self.writer.observe_health().await?;
+        observe::health(self.writer).await?;
         Ok(problems)
     }
 
@@ -235,7 +240,14 @@ impl Walk<'_, '_> {
         let mut found = Discoveries::default();
         let result = self
             .charts
-            .apply(chart, plan, self.writer, self.cache, &mut found)
+            .apply(
+                chart,
+                plan,
+                self.writer,
+                self.cache,
+                &mut self.ahead,
+                &mut found,
+            )
             .await;
         (self.successors).extend(
             found
@@ -301,8 +313,12 @@ fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
 fn assessment(
     request: &Request,
     plan: &Plan,
-    problems: &Problems,
+    Walked {
+        problems,
+        has_new_apis,
+    }: &Walked,
     writer: &Writer,
+    is_watched: bool,
     cache: &mut Cache,
 ) -> Assessment {
     let (state, observations) = (&writer.store.state, &writer.observations);
@@ -315,19 +331,37 @@ fn assessment(
         is_awaiting: problems.waiting.is_some()
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
             || hooks.any(|record| record.outcome == HookOutcome::Running),
-        is_unsettled: observations.unhealthy(state).is_some() || problems.control_plane.is_some(),
+        is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
+            || problems.control_plane.is_some(),
         idle_for: cache.idle_for(),
         drift_interval: request.settings.drift_interval,
         since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
         until_renewal: renewal.map(|at| now.duration_until(at).unsigned_abs()),
     };
+    let (is_settled, sync_state) = (
+        plan.progress().reached == Phase::Settled,
+        observations.sync_state(state),
+    );
+    let is_done = is_settled && !timing.is_awaiting && problems.all().is_empty();
+    cache.settled_on = is_done.then(|| request.intent());
+    let may_rest = is_done
+        && is_watched
+        && !has_new_apis
+        && matches!(sync_state, SyncState::InSync | SyncState::Off)
+        && state.lately_pruned(now).next().is_none();
     Assessment {
+        rest: may_rest.then(|| timing.rest()),
+        heeds_status: !is_settled
+            || problems.control_plane.is_some()
+            || request.outline.reads_control_plane
+            || request.outline.reads_infra_cluster
+            || request.outline.reads.touches(&["Cluster", "status"]),
         stage: plan.stage(),
-        is_settled: plan.progress().reached == Phase::Settled,
+        is_settled,
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
         unhealthy: summary::health(observations, state),
-        sync_state: observations.sync_state(state),
+        sync_state,
         resources: summary::resources(&writer.log, observations, state),
         warnings: warnings(request, plan.wanted(), state, cache),
         result: Problem::combine(

@@ -2,9 +2,10 @@
 
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
 
 use crate::capi::{self, ClusterView};
-use crate::cluster::{self, Connection, Discovery, Path};
+use crate::cluster::{self, Connection, Discovery, Path, Watches};
 use crate::key::MAX_NAME_LENGTH;
 use crate::limits::Limits;
 use crate::management::Reader;
@@ -14,21 +15,15 @@ use crate::reason::Reason;
 /// Where an addon's objects go unless they name a namespace.
 pub const NAMESPACE: &str = "kube-system";
 
-/// A workload cluster that answers.
-pub struct Workload {
-    pub connection: Connection,
-    pub discovery: Discovery,
-    /// The UID of its `kube-system` Namespace, which a cluster made again under the same name does not have.
-    pub identity: String,
+/// The kubeconfig that Cluster API keeps for a Cluster.
+pub struct Kubeconfig {
+    secret: String,
+    content: Vec<u8>,
 }
 
-impl Workload {
-    /// Each reconcile connects anew, so a rotated kubeconfig needs no care and an idle cluster holds no connection.
-    pub async fn connect(
-        reader: Reader<'_>,
-        cluster: &Json,
-        limits: &Limits,
-    ) -> Result<Connection, Problem> {
+impl Kubeconfig {
+    /// Reads it, once the Cluster has a control plane.
+    pub async fn read(reader: Reader<'_>, cluster: &Json) -> Result<Self, Problem> {
         if !ClusterView::of(cluster).initialized {
             return Err(Problem::wait(
                 Reason::ControlPlaneNotInitialized,
@@ -48,17 +43,50 @@ impl Workload {
         let kubeconfig = secret.and_then(|mut secret| secret.data.remove("value")).ok_or_else(|| {
             Problem::wait(Reason::KubeconfigMissing, format!("waiting for Secret {name} with the key `value`, which the control plane provider makes"))
         })?;
-        let connection = cluster::connect(&kubeconfig, limits).await;
-        connection.map_err(|error| {
-            let message = format!("the kubeconfig in Secret {name} is refused: {error}");
-            Problem::stall(Reason::KubeconfigRefused, message)
+        Ok(Self {
+            secret: name,
+            content: kubeconfig,
         })
     }
 
+    /// Changes when it is rotated.
+    pub fn digest(&self) -> [u8; 32] {
+        Sha256::digest(&self.content).into()
+    }
+
+    /// Prepares a connection. Nothing is sent yet.
+    pub async fn connect(&self, limits: &Limits) -> Result<Connection, Problem> {
+        cluster::connect(&self.content, limits)
+            .await
+            .map_err(|error| {
+                let message = format!(
+                    "the kubeconfig in Secret {} is refused: {error}",
+                    self.secret
+                );
+                Problem::stall(Reason::KubeconfigRefused, message)
+            })
+    }
+}
+
+/// A workload cluster that answers.
+pub struct Workload {
+    pub connection: Connection,
+    pub discovery: Discovery,
+    /// The UID of its `kube-system` Namespace, which a cluster made again under the same name does not have.
+    pub identity: String,
+    /// None if it is polled.
+    pub watches: Option<Watches>,
+    /// False while the identity and the APIs are those of an earlier reconcile.
+    pub(super) is_fresh: bool,
+}
+
+impl Workload {
     /// Asks the cluster which one it is, and which APIs it has.
     pub async fn open(connection: Connection) -> Result<Self, Problem> {
         let system = Path::all::<Namespace>(None).join(NAMESPACE);
-        let system = connection.metadata(&system).await.map_err(unreachable)?;
+        let (system, discovery) =
+            tokio::try_join!(connection.metadata(&system), Discovery::fetch(&connection))
+                .map_err(unreachable)?;
         let identity = system.and_then(|system| system.uid).ok_or_else(|| {
             Problem::retry(
                 Reason::ClusterUnreachable,
@@ -66,10 +94,26 @@ impl Workload {
             )
         })?;
         Ok(Self {
-            discovery: Discovery::fetch(&connection).await.map_err(unreachable)?,
             connection,
+            discovery,
             identity,
+            watches: None,
+            is_fresh: true,
         })
+    }
+
+    /// Asks that again, unless this reconcile has. It fails if the cluster is another one now.
+    pub(super) async fn refresh(&mut self) -> Result<(), Problem> {
+        if self.is_fresh {
+            return Ok(());
+        }
+        let now = Self::open(self.connection.clone()).await?;
+        if now.identity != self.identity {
+            self.watches = None;
+            return Err(Problem::reread());
+        }
+        (self.discovery, self.is_fresh) = (now.discovery, true);
+        Ok(())
     }
 }
 

@@ -1,14 +1,15 @@
 //! Reading and writing a workload cluster's objects, with the state and the observations kept in step.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
+use super::consent::Consent;
 use super::observations::Observations;
 use super::store::Store;
 use super::values::Secrets;
 use super::workload::{Workload, unreachable};
 use crate::cluster::{
     self, Change, ChangeSet, Comparison, Desired, Drift, Effect, Entry, KeepReason, LiveObjects,
-    ObjectId, Observation, OnDrift, OnImmutable, Outcome, Target, Unresolved,
+    ObjectId, Observation, OnImmutable, Outcome, Target, Unresolved,
 };
 use crate::event::Event;
 use crate::problem::Problem;
@@ -18,6 +19,7 @@ use crate::text::enumerate;
 pub struct Writer<'a> {
     pub workload: Workload,
     pub store: Store<'a>,
+    pub consent: Consent<'a>,
     pub observations: Observations<'a>,
     pub on_immutable: OnImmutable,
     /// Within this time of a repair, another change of the field is the next round of a fight.
@@ -47,45 +49,10 @@ pub struct Due {
 }
 
 impl Writer<'_> {
-    /// Reads every object, and looks for pruned ones that have come back.
-    pub async fn observe_all(&mut self) -> Result<(), Problem> {
-        let Workload {
-            connection,
-            discovery,
-            ..
-        } = &self.workload;
-        let state = &mut self.store.state;
-        let (seen, returned) = tokio::try_join!(
-            cluster::observe(connection, discovery, state.inventory.entries()),
-            cluster::would_prune(connection, discovery, state.lately_pruned(Timestamp::now())),
-        )
-        .map_err(unreachable)?;
-        let policy = self.observations.policy;
-        let returned = returned.into_iter().map(|(entry, _)| entry.clone());
-        let returned: Vec<_> = returned.filter(|it| !policy.ignores(&it.id)).collect();
-        self.observations.seen = seen;
-        (self.observations.drifted)
-            .extend(returned.iter().map(|it| (it.id.clone(), Drift::Returned)));
-        if policy.on_drift() == OnDrift::Repair {
-            state.inventory.announce(returned);
-        }
-        Ok(())
-    }
-
-    /// Reads the objects that have a health, unless they were seen already.
-    pub async fn observe_health(&mut self) -> Result<(), Problem> {
-        let Workload {
-            connection,
-            discovery,
-            ..
-        } = &self.workload;
-        let unseen = (self.store.state.inventory.entries()).filter(|entry| {
-            entry.id.has_health() && !self.observations.seen.contains_key(&entry.id)
-        });
-        let unseen: Vec<_> = unseen.collect();
-        let seen = cluster::observe(connection, discovery, unseen.into_iter()).await;
-        self.observations.seen.extend(seen.map_err(unreachable)?);
-        Ok(())
+    /// What must come before any write to the cluster.
+    pub async fn prepare_write(&mut self) -> Result<(), Problem> {
+        self.consent.ask().await?;
+        self.store.confirm().await
     }
 
     /// Compares the objects that are rendered anew or are suspects, and takes the change set.
@@ -174,7 +141,7 @@ impl Writer<'_> {
             .state
             .inventory
             .announce_changed(targets.iter().map(|it| &it.object));
-        self.store.confirm().await?;
+        self.prepare_write().await?;
         let Workload {
             connection,
             discovery,
@@ -203,7 +170,7 @@ impl Writer<'_> {
 
     /// Deletes the objects. It fails if another process has changed the state that lists them.
     pub async fn delete(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Problem> {
-        self.store.confirm().await?;
+        self.prepare_write().await?;
         let Workload {
             connection,
             discovery,

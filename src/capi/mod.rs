@@ -1,6 +1,7 @@
 //! A view of Cluster API's objects, in v1beta1 and v1beta2. It does no I/O.
 
 pub mod class;
+mod json;
 pub mod status;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde_json::Value as Json;
 use crate::digest::digest;
 use crate::key::Key;
 use crate::release::{Release, ReleaseName};
+pub use json::{items, text};
 
 pub const GROUP: &str = "cluster.x-k8s.io";
 pub const CLUSTER_CRD: &str = "clusters.cluster.x-k8s.io";
@@ -44,8 +46,9 @@ pub struct ClusterView {
     pub initialized: bool,
     pub paused: bool,
     pub deleting: bool,
-    /// Changes with whatever a values template may read.
-    content: String,
+    /// Changes with all but the status, and with the parts of that which every ClusterAddon depends on.
+    pub intent: String,
+    status: String,
 }
 
 impl ClusterView {
@@ -56,16 +59,21 @@ impl ClusterView {
             (name.class_name() == class.name).then(|| Key::new(class.namespace, name.object_name()))
         });
         let mut conditions = items(&status["conditions"]).iter();
+        let initialized = status["initialization"]["controlPlaneInitialized"] == true
+            || conditions.any(|found| {
+                found["type"] == "ControlPlaneInitialized" && found["status"] == "True"
+            });
+        let written =
+            ["uid", "labels", "annotations", "deletionTimestamp"].map(|field| &metadata[field]);
+        let topology = status::topology(cluster).map(|it| (it.reason, it.message));
         Self {
             release,
             labels: labels_of(cluster),
-            initialized: status["initialization"]["controlPlaneInitialized"] == true
-                || conditions.any(|found| {
-                    found["type"] == "ControlPlaneInitialized" && found["status"] == "True"
-                }),
+            initialized,
             paused: spec["paused"] == true || has_annotation(cluster, annotation::PAUSED),
             deleting: !metadata["deletionTimestamp"].is_null(),
-            content: content_digest(cluster),
+            intent: digest(&(written, spec, initialized, topology)),
+            status: digest(status),
         }
     }
 }
@@ -111,20 +119,10 @@ pub fn is_same_version(a: &str, b: &str) -> bool {
     a.zip(b).all(|(a, b)| a == b)
 }
 
-/// The items of a list, which may be absent.
-pub fn items(list: &Json) -> &[Json] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// A digest of all of an object but the server's bookkeeping.
 pub fn content_digest(object: &Json) -> String {
     let metadata = ["uid", "labels", "annotations"].map(|field| &object["metadata"][field]);
     digest(&(metadata, &object["spec"], &object["status"]))
-}
-
-/// A string that is not empty.
-pub fn text(value: &Json) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
 }
 
 /// Sets the class and the Kubernetes version, in whichever fields the Cluster has.

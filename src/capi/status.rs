@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{items, text};
+use super::json::{items, text};
 
 /// A condition that is false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

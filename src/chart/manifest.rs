@@ -235,7 +235,9 @@ impl<'a> Sorter<'a> {
     fn document(&mut self, source: &Arc<str>, text: &str) -> Result<Document, Error> {
         self.bytes += ("---\n# Source: \n\n".len() + source.len() + text.len()) as u64;
         if self.bytes > self.limits.render_output_bytes {
-            return Err(Exceeded::RenderOutput(self.limits.render_output_bytes).into());
+            return Err(Exceeded::RenderOutput(self.limits.render_output_bytes)
+                .outgrown()
+                .into());
         }
         Ok(Document {
             source: Arc::clone(source),

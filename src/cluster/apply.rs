@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::connection::{Connection, Mode, Verb, together};
+use super::connection::{Connection, Mode, Verb};
 use super::discovery::{Discovery, Kind};
 use super::error::Error;
 use super::observe::{Observation, resource_version};
@@ -37,9 +37,8 @@ pub async fn apply(
     on_immutable: OnImmutable,
 ) -> Result<Vec<Outcome>, Error> {
     let mut outcomes = Vec::with_capacity(targets.len());
-    for tier in apply_tiers(targets, |target| &target.object.id) {
-        let requests = (tier.iter()).map(|target| apply_one(connection, target, on_immutable));
-        let done = together(requests.collect()).await?;
+    for tier in apply_tiers(targets, |it| (&it.object.id, &it.object.body)) {
+        let done = apply_tier(connection, &tier, on_immutable).await?;
         let declared: Vec<Kind> = (tier.iter().zip(&done))
             .filter(|(target, outcome)| target.object.id.is_crd() && outcome.result.is_ok())
             .flat_map(|(crd, _)| Kind::declared_by(&crd.object.body))
@@ -55,7 +54,35 @@ pub async fn dry_run(connection: &Connection, targets: &[Target]) -> Result<Vec<
     let requests = targets.iter().map(|target| async move {
         outcome(target, write(connection, target, Mode::DryRun).await, false)
     });
-    together(requests.collect()).await
+    connection.together(requests.collect()).await
+}
+
+/// A binding that is refused may have come before its role, and gets a second try.
+async fn apply_tier(
+    connection: &Connection,
+    tier: &[&Target],
+    on_immutable: OnImmutable,
+) -> Result<Vec<Outcome>, Error> {
+    let requests = tier
+        .iter()
+        .map(|it| apply_one(connection, it, on_immutable));
+    let mut done = connection.together(requests.collect()).await?;
+    let is_rbac = |it: &Outcome, ending| {
+        it.id.group == "rbac.authorization.k8s.io" && it.id.kind.ends_with(ending)
+    };
+    if done
+        .iter()
+        .any(|it| is_rbac(it, "Role") && it.result.is_ok())
+    {
+        let early = (tier.iter().zip(&mut done))
+            .filter(|(_, it)| is_rbac(it, "Binding") && it.result.is_err());
+        let requests = early.map(|(target, outcome)| async move {
+            *outcome = apply_one(connection, target, on_immutable).await?;
+            Ok(())
+        });
+        connection.together(requests.collect()).await?;
+    }
+    Ok(done)
 }
 
 async fn apply_one(

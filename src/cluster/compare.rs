@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value as Json;
 
-use super::connection::{Connection, Mode, together};
+use super::connection::{Connection, Mode};
 use super::error::Error;
 use super::fields::{FieldPath, Ownership, content, differences};
 use super::inventory::Entry;
@@ -65,7 +65,7 @@ impl LiveObjects {
             Ok((id.clone(), live.map_err(|error| Refusal::new(id, &error))))
         });
         let requests: Vec<_> = requests.collect();
-        self.0.extend(together(requests).await?);
+        self.0.extend(connection.together(requests).await?);
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl LiveObjects {
             Ok((target.object.id.clone(), comparison))
         });
         let requests: Vec<_> = requests.collect();
-        Ok(together(requests).await?.into_iter().collect())
+        Ok(connection.together(requests).await?.into_iter().collect())
     }
 }
 

@@ -1,31 +1,33 @@
 //! Requests to an API server, each bounded in time and size.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use http::{Method, StatusCode, header};
+use http::{HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
+use tower::BoxError;
 
 use super::error::{Error, describe, refusal};
 use super::in_flight::InFlight;
 use super::marks::FIELD_MANAGER;
 use super::path::{Path, escape};
+use super::request::{Request, request};
 use super::retry::Retries;
-use super::socks;
 use super::throttle::Throttle;
+use super::transport::{CONNECT_TIME_LIMIT, Protocol, Transport};
 
 const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
 /// Webhooks may take their time. The server gives up after 34 s, which fails that object alone.
 const WRITE_TIME_LIMIT: Duration = Duration::from_secs(40);
-/// Requests that one operation keeps under way to one API server.
-pub(super) const REQUESTS_AT_ONCE: usize = 8;
+/// Requests that one operation keeps under way to one API server, if each needs a socket and if they share one.
+const SOCKETS_AT_ONCE: usize = 8;
+const STREAMS_AT_ONCE: usize = 32;
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_BYTES: usize = 256;
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
@@ -37,15 +39,7 @@ const MERGE: &str = "application/merge-patch+json";
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
-type Response = http::Response<Bytes>;
-
-/// Runs requests a few at a time, until the first error. The results keep their order.
-pub(super) async fn together<T>(
-    requests: Vec<impl Future<Output = Result<T, Error>>>,
-) -> Result<Vec<T>, Error> {
-    let answers = stream::iter(requests).buffered(REQUESTS_AT_ONCE);
-    answers.try_collect().await
-}
+pub(super) type Response = http::Response<Bytes>;
 
 /// A way to write an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +77,8 @@ struct Described {
 #[derive(Clone)]
 pub struct Connection {
     client: kube::Client,
+    /// None where the client is `kube`'s own.
+    transport: Option<Arc<Transport>>,
     /// The host and port, without the credentials that a URL may carry.
     server: String,
     in_flight: InFlight,
@@ -90,22 +86,39 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Prepares a client. It connects on the first request.
-    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+    /// Prepares a client for the management cluster, on HTTP/1.1. It connects on the first request.
+    pub fn new(config: kube::Config) -> Result<Self, BoxError> {
+        // `kube` knows neither the default port of SOCKS nor a login in its URL. Kubeconfigs rely on both.
+        let scheme = config.proxy_url.as_ref().and_then(http::Uri::scheme_str);
+        let is_socks = scheme.is_some_and(|scheme| scheme.starts_with("socks5"));
+        Self::on(is_socks.then_some(Protocol::Http1), config)
+    }
+
+    /// The same for a workload cluster, which gets one HTTP/2 connection if it can.
+    pub(super) fn multiplexed(config: kube::Config) -> Result<Self, BoxError> {
+        Self::on(Some(Protocol::Http2), config)
+    }
+
+    fn on(protocol: Option<Protocol>, mut config: kube::Config) -> Result<Self, BoxError> {
         // It would retry a 503 past the time limit, and make one dead API look like a dead cluster.
         config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(5));
+        config.connect_timeout = Some(CONNECT_TIME_LIMIT);
         config.headers.push((
             header::USER_AGENT,
-            header::HeaderValue::from_static(concat!("clusterstack/", env!("CARGO_PKG_VERSION"))),
+            HeaderValue::from_static(concat!("clusterstack/", env!("CARGO_PKG_VERSION"))),
         ));
         let authority = config
             .cluster_url
             .authority()
             .map_or("", |all| all.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
+        let transport = protocol.map(|it| Transport::new(&config, it)).transpose()?;
         Ok(Self {
-            client: socks::client(&config).unwrap_or_else(|| config.try_into())?,
+            client: match transport.clone() {
+                Some(transport) => transport.client(&config)?,
+                None => config.try_into()?,
+            },
+            transport,
             server,
             in_flight: InFlight::default(),
             throttle: None,
@@ -126,7 +139,34 @@ impl Connection {
         self.in_flight.stalled_for()
     }
 
-    /// The client itself, for watches.
+    /// Whether requests share one socket.
+    pub(super) fn is_multiplexed(&self) -> bool {
+        self.transport
+            .as_ref()
+            .is_some_and(|it| it.is_multiplexed())
+    }
+
+    /// How many requests one operation keeps under way.
+    pub(super) fn width(&self) -> usize {
+        if self.is_multiplexed() {
+            STREAMS_AT_ONCE
+        } else {
+            SOCKETS_AT_ONCE
+        }
+    }
+
+    /// Runs requests that many at a time, until the first error. The results keep their order.
+    pub(super) async fn together<T>(
+        &self,
+        requests: Vec<impl Future<Output = Result<T, Error>>>,
+    ) -> Result<Vec<T>, Error> {
+        stream::iter(requests)
+            .buffered(self.width())
+            .try_collect()
+            .await
+    }
+
+    /// The client itself, for the management cluster's watches.
     pub fn client(&self) -> kube::Client {
         self.client.clone()
     }
@@ -189,7 +229,43 @@ impl Connection {
         Ok((list.pointer_mut("/items/0").map(Json::take), version))
     }
 
-    pub(super) async fn get_as<T: DeserializeOwned>(
+    /// Reads a document as it is, unless it still has the `ETag` that is `known`.
+    pub(super) async fn get_if_changed(
+        &self,
+        path: &Path,
+        accept: &str,
+        known: Option<&HeaderValue>,
+    ) -> Result<Option<Response>, Error> {
+        let mut request = request(Method::GET, &path.to_string(), accept, None)?;
+        let condition = known.map(|tag| (header::IF_NONE_MATCH, tag.clone()));
+        request.headers_mut().extend(condition);
+        match self.exchange(request).await {
+            Err(error) if known.is_some() && error.status() == Some(StatusCode::NOT_MODIFIED) => {
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
+    }
+
+    /// Begins a request whose answer goes on for a long time.
+    pub(super) async fn open_stream(&self, url: &str) -> Result<kube::client::Body, Error> {
+        let request = request(Method::GET, url, JSON, None)?;
+        self.within(READ_TIME_LIMIT, async {
+            let (head, body) = self
+                .client
+                .send(request.map(Into::into))
+                .await?
+                .into_parts();
+            if head.status.is_success() {
+                return Ok(Ok(body));
+            }
+            let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await?;
+            Ok(Err(refusal(head.status, &body.to_bytes())))
+        })
+        .await?
+    }
+
+    async fn get_as<T: DeserializeOwned>(
         &self,
         path: &Path,
         accept: &str,
@@ -215,6 +291,18 @@ impl Connection {
         mut keep: impl FnMut(Json) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
         let mut kept = Vec::new();
+        self.list_each(path, selector, |item| kept.extend(keep(item)))
+            .await?;
+        Ok(kept)
+    }
+
+    /// Passes on each object that matches, and returns the resource version of the list.
+    pub(super) async fn list_each(
+        &self,
+        path: &Path,
+        selector: &str,
+        mut each: impl FnMut(Json),
+    ) -> Result<Option<String>, Error> {
         let mut next = String::new();
         loop {
             let url = format!(
@@ -224,10 +312,12 @@ impl Connection {
             );
             let mut page: Json = parse(path, &self.send(Method::GET, url, JSON, None).await?)?;
             if let Some(Json::Array(items)) = page.get_mut("items").map(Json::take) {
-                kept.extend(items.into_iter().filter_map(&mut keep));
+                items.into_iter().for_each(&mut each);
             }
             match page["metadata"]["continue"].as_str() {
-                None | Some("") => return Ok(kept),
+                None | Some("") => {
+                    return Ok(page["metadata"]["resourceVersion"].as_str().map(Into::into));
+                }
                 Some(token) => token.clone_into(&mut next),
             }
         }
@@ -304,7 +394,6 @@ impl Connection {
         (self.send(method, url, accept, Some((content_type, body)))).await
     }
 
-    /// A server that sheds load is asked again.
     async fn send(
         &self,
         method: Method,
@@ -312,13 +401,18 @@ impl Connection {
         accept: &str,
         body: Option<(&str, &Json)>,
     ) -> Result<Response, Error> {
+        self.exchange(request(method, &url, accept, body)?).await
+    }
+
+    /// A server that sheds load is asked again.
+    async fn exchange(&self, request: Request) -> Result<Response, Error> {
         if let Some(throttle) = &self.throttle {
             throttle.admit().await;
         }
         // The pauses count as silence, so that other clusters get their turn meanwhile.
         let (_request, mut retries) = (self.in_flight.begin(), Retries::new());
         loop {
-            let answer = self.send_once(method.clone(), &url, accept, body).await?;
+            let answer = self.exchange_once(request.clone()).await?;
             if answer.status().is_success() {
                 return Ok(answer);
             }
@@ -329,81 +423,45 @@ impl Connection {
         }
     }
 
-    async fn send_once(
-        &self,
-        method: Method,
-        url: &str,
-        accept: &str,
-        body: Option<(&str, &Json)>,
-    ) -> Result<Response, Error> {
-        let limit = if method.is_safe() {
+    async fn exchange_once(&self, request: Request) -> Result<Response, Error> {
+        let limit = if request.method().is_safe() {
             READ_TIME_LIMIT
         } else {
             WRITE_TIME_LIMIT
         };
-        let mut request = http::Request::builder()
-            .method(method)
-            .uri(url)
-            .header(header::ACCEPT, accept);
-        let mut bytes = Vec::new();
-        if let Some((content_type, json)) = body {
-            request = request.header(header::CONTENT_TYPE, content_type);
-            bytes = encode(json);
-        }
-        let failed = |cause| Error::Unreachable {
-            server: self.server.clone(),
-            cause,
-        };
-        let unreachable = |error: &(dyn std::error::Error + 'static)| failed(describe(error));
-        let request = request
-            .body(bytes.into())
-            .map_err(|error| unreachable(&error))?;
-        let exchange = async {
-            let response = self
+        self.within(limit, async {
+            let (head, body) = self
                 .client
-                .send(request)
-                .await
-                .map_err(|error| unreachable(&error))?;
-            let (head, body) = response.into_parts();
-            let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await;
-            let body = body.map_err(|error| unreachable(&*error))?.to_bytes();
-            Ok(Response::from_parts(head, body))
+                .send(request.map(Into::into))
+                .await?
+                .into_parts();
+            let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await?;
+            Ok(Response::from_parts(head, body.to_bytes()))
+        })
+        .await
+    }
+
+    /// Awaits the network, whose failures all mean that the server cannot be reached.
+    pub(super) async fn within<T>(
+        &self,
+        limit: Duration,
+        answer: impl Future<Output = Result<T, BoxError>>,
+    ) -> Result<T, Error> {
+        let cause = match tokio::time::timeout(limit, answer).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(error)) => describe(&*error),
+            Err(_) => format!("no answer within {limit:?}"),
         };
-        let answer = tokio::time::timeout(limit, exchange).await;
-        answer.unwrap_or_else(|_| Err(failed(format!("no answer within {limit:?}"))))
+        let server = self.server.clone();
+        Err(Error::Unreachable { server, cause })
     }
 }
 
 /// The text of a header such as `299 - "unknown field \"spec.a\""`.
-fn warning(header: &header::HeaderValue) -> Option<String> {
+fn warning(header: &HeaderValue) -> Option<String> {
     let quoted = header.to_str().ok()?.splitn(3, ' ').nth(2)?;
     let text: String = serde_json::from_str(quoted).ok()?;
     Some(text[..text.floor_char_boundary(MAX_WARNING_BYTES)].to_owned())
-}
-
-/// JSON that is YAML too, which is how the server reads an apply patch. YAML refuses or
-/// folds a few characters that JSON lets stand, so those are escaped.
-fn encode(json: &Json) -> Vec<u8> {
-    let text = json.to_string();
-    let special = |c| {
-        matches!(
-            c,
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
-    };
-    if text.bytes().all(|byte| byte < 0x7f) {
-        return text.into_bytes();
-    }
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if special(c) {
-            // Writing to a string cannot fail.
-            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped.into_bytes()
 }
 
 fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
@@ -413,19 +471,6 @@ fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-fn parse<T: DeserializeOwned>(path: &Path, answer: &Response) -> Result<T, Error> {
+pub(super) fn parse<T: DeserializeOwned>(path: &Path, answer: &Response) -> Result<T, Error> {
     serde_json::from_slice(answer.body()).map_err(|_| Error::Unreadable(path.to_string()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn characters_that_yaml_would_refuse_are_escaped() {
-        let object = json!({"text": "é\u{7f}\u{85}\u{2028}"});
-        let bytes = encode(&object);
-        assert_eq!(bytes, r#"{"text":"é\u007f\u0085\u2028"}"#.as_bytes());
-        assert_eq!(serde_json::from_slice::<Json>(&bytes).unwrap(), object);
-    }
 }

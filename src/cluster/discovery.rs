@@ -1,19 +1,32 @@
 //! Which kinds an API server serves, and where.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Weak};
 
 use futures::{StreamExt, stream};
+use http::HeaderValue;
+use http::header::ETAG;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
 
-use super::connection::{Connection, REQUESTS_AT_ONCE};
+use super::connection::{Connection, Response, parse};
 use super::error::Error;
 use super::path::Path;
+use crate::digest::digest;
 
 /// Far more than any cluster has. It bounds what a false server can make the operator keep.
 const MAX_KINDS: usize = 50_000;
+
+/// The catalogs that were read last, by the hashes of the answers. Most clusters of a fleet give the same ones.
+static RECENT: Mutex<VecDeque<(AnswerHashes, Arc<Catalog>)>> = Mutex::new(VecDeque::new());
+const MAX_RECENT: usize = 32;
+const MAX_RECENT_ANSWER_BYTES: usize = 1 << 20;
+
+type AnswerHashes = [[u8; 32]; 2];
 
 /// A kind in one API version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -87,8 +100,66 @@ pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
 /// The APIs of a cluster at one moment.
 #[derive(Clone, Debug, Default)]
 pub struct Discovery {
-    /// Each group's versions, the preferred one first.
-    groups: BTreeMap<String, Vec<Api>>,
+    catalog: Arc<Catalog>,
+    /// The `ETag` of `/apis`, if that lists the kinds too. The core API changes only with a restart.
+    tag: Option<HeaderValue>,
+}
+
+/// Each group's versions, the preferred one first.
+type Groups = BTreeMap<String, Vec<Api>>;
+
+#[derive(Debug, Default)]
+struct Catalog {
+    groups: Groups,
+    digest: String,
+}
+
+/// Stands for a [`Discovery`] without holding its memory.
+pub struct DiscoveryMark {
+    catalog: Weak<Catalog>,
+    tag: Option<HeaderValue>,
+}
+
+impl DiscoveryMark {
+    /// The discovery, if it is still in memory.
+    pub fn recall(&self) -> Option<Discovery> {
+        let (catalog, tag) = (self.catalog.upgrade()?, self.tag.clone());
+        Some(Discovery { catalog, tag })
+    }
+
+    /// Whether the server confirms that it has the same APIs still.
+    pub async fn still_holds(&self, connection: &Connection) -> Result<bool, Error> {
+        let Some(tag) = &self.tag else {
+            return Ok(false);
+        };
+        let path = Path::root("apis");
+        let changed = connection.get_if_changed(&path, ACCEPT_AGGREGATED_DISCOVERY_V2, Some(tag));
+        Ok(changed.await?.is_none())
+    }
+}
+
+impl Catalog {
+    fn new(groups: Groups) -> Arc<Self> {
+        let mut catalog = Self {
+            groups,
+            digest: String::new(),
+        };
+        catalog.digest = digest(&catalog.api_versions());
+        Arc::new(catalog)
+    }
+
+    fn api_versions(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (group, apis) in &self.groups {
+            for api in apis {
+                let name = api_version(group, &api.version);
+                names.extend(api.kinds.iter().map(|kind| format!("{name}/{}", kind.name)));
+                names.push(name);
+            }
+        }
+        names.sort_unstable();
+        names
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -102,23 +173,52 @@ struct Api {
 impl Discovery {
     /// Asks the server. An API that does not answer is left without kinds and fails nothing.
     pub async fn fetch(connection: &Connection) -> Result<Self, Error> {
-        let index = async |root: &str| {
-            let path = Path::root(root);
-            let index = connection
-                .get_as::<wire::Index>(&path, ACCEPT_AGGREGATED_DISCOVERY_V2)
-                .await?;
-            index.ok_or_else(|| Error::Unreadable(path.to_string()))
-        };
-        let (core, named) = futures::try_join!(index("api"), index("apis"))?;
+        let (core_path, named_path) = (Path::root("api"), Path::root("apis"));
+        let (core, named) = futures::try_join!(
+            index(connection, &core_path),
+            index(connection, &named_path)
+        )?;
+        let hashes: AnswerHashes = [&core, &named].map(|it| Sha256::digest(it.body()).into());
+        // A copy, since the header shares its memory with the connection's buffer.
+        let tag = named
+            .headers()
+            .get(ETAG)
+            .and_then(|it| HeaderValue::from_bytes(it.as_bytes()).ok());
+        if let Some((_, catalog)) = RECENT.lock().iter().find(|(known, _)| *known == hashes) {
+            return Ok(Self {
+                catalog: catalog.clone(),
+                tag,
+            });
+        }
+        let is_small = core.body().len() + named.body().len() <= MAX_RECENT_ANSWER_BYTES;
+        let (core, named): (wire::Index, wire::Index) =
+            (parse(&core_path, &core)?, parse(&named_path, &named)?);
+        let is_whole = core.versions.is_empty() && named.groups.is_empty();
+        let catalog = Catalog::new(Self::read_groups(connection, core, named).await?);
+        if is_whole && is_small {
+            let mut recent = RECENT.lock();
+            recent.truncate(MAX_RECENT - 1);
+            recent.push_front((hashes, catalog.clone()));
+        }
+        Ok(Self {
+            catalog,
+            tag: tag.filter(|_| is_whole),
+        })
+    }
 
-        let mut discovery = Self::default();
+    async fn read_groups(
+        connection: &Connection,
+        core: wire::Index,
+        named: wire::Index,
+    ) -> Result<Groups, Error> {
+        let mut groups = Groups::new();
         for group in core.items.into_iter().chain(named.items) {
             let apis = group
                 .versions
                 .into_iter()
                 .map(|version| version.into_api(&group.metadata.name));
             let apis = apis.collect();
-            discovery.groups.insert(group.metadata.name, apis);
+            groups.insert(group.metadata.name, apis);
         }
 
         // Servers before Kubernetes 1.27 name their APIs, and each must be asked for its kinds.
@@ -139,7 +239,7 @@ impl Discovery {
             .into_iter()
             .map(|(group, version)| fetch_one(connection, group, version))
             .collect();
-        let mut answers = stream::iter(requests).buffered(REQUESTS_AT_ONCE);
+        let mut answers = stream::iter(requests).buffered(connection.width());
         let mut kinds = 0;
         while let Some(answer) = answers.next().await {
             let (group, api) = answer?;
@@ -147,9 +247,22 @@ impl Discovery {
             if kinds > MAX_KINDS {
                 return Err(Error::Unreadable(Path::root("apis").to_string()));
             }
-            discovery.groups.entry(group).or_default().push(api);
+            groups.entry(group).or_default().push(api);
         }
-        Ok(discovery)
+        Ok(groups)
+    }
+
+    /// What a cluster at rest keeps of it.
+    pub fn mark(&self) -> DiscoveryMark {
+        DiscoveryMark {
+            catalog: Arc::downgrade(&self.catalog),
+            tag: self.tag.clone(),
+        }
+    }
+
+    /// Changes with [`Self::api_versions`].
+    pub fn digest(&self) -> &str {
+        &self.catalog.digest
     }
 
     /// The kind as objects name it.
@@ -161,7 +274,7 @@ impl Discovery {
 
     /// The kind in each version that serves it, the preferred one first.
     pub fn versions_of<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Kind> {
-        let apis = self.groups.get(group).into_iter().flatten();
+        let apis = self.catalog.groups.get(group).into_iter().flatten();
         apis.filter_map(move |api| api.kinds.iter().find(|found| found.name == kind))
     }
 
@@ -170,7 +283,7 @@ impl Discovery {
     pub fn locate(&self, group: &str, kind: &str, version: &str) -> Result<Option<&Kind>, Error> {
         let served = || self.versions_of(group, kind);
         let found = (served().find(|kind| kind.version == version)).or_else(|| served().next());
-        let mut apis = self.groups.get(group).into_iter().flatten();
+        let mut apis = self.catalog.groups.get(group).into_iter().flatten();
         if found.is_none() && !apis.all(|api| api.answers) {
             let message = format!("the API {group} does not answer; check its APIService");
             return Err(Error::local(&message));
@@ -180,22 +293,13 @@ impl Discovery {
 
     /// What charts see as `.Capabilities.APIVersions`.
     pub fn api_versions(&self) -> Vec<String> {
-        let mut names = Vec::new();
-        for (group, apis) in &self.groups {
-            for api in apis {
-                let name = api_version(group, &api.version);
-                names.extend(api.kinds.iter().map(|kind| format!("{name}/{}", kind.name)));
-                names.push(name);
-            }
-        }
-        names.sort_unstable();
-        names
+        self.catalog.api_versions()
     }
 
     /// A server with just these kinds, each given as `(apiVersion, kind, namespaced)`.
     #[cfg(test)]
     pub fn of(kinds: &[(&str, &str, bool)]) -> Self {
-        let mut discovery = Self::default();
+        let mut groups = Groups::new();
         for &(api_version, name, namespaced) in kinds {
             let (group, version) = split_api_version(api_version);
             let plural = format!("{}s", name.to_lowercase());
@@ -211,10 +315,20 @@ impl Discovery {
                 answers: true,
                 kinds: vec![kind],
             };
-            discovery.groups.entry(group.into()).or_default().push(api);
+            groups.entry(group.into()).or_default().push(api);
         }
-        discovery
+        Self {
+            catalog: Catalog::new(groups),
+            tag: None,
+        }
     }
+}
+
+async fn index(connection: &Connection, path: &Path) -> Result<Response, Error> {
+    let answer = connection.get_if_changed(path, ACCEPT_AGGREGATED_DISCOVERY_V2, None);
+    answer
+        .await?
+        .ok_or_else(|| Error::Unreadable(path.to_string()))
 }
 
 async fn fetch_one(

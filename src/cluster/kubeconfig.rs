@@ -36,7 +36,7 @@ pub async fn connect(kubeconfig: &[u8], limits: &Limits) -> Result<Connection, K
         | kube::config::KubeconfigError::MissingClusterUrl => KubeconfigError::NoServer,
         _ => KubeconfigError::Unusable,
     })?;
-    Connection::new(config).map_err(|_| KubeconfigError::Unusable)
+    Connection::multiplexed(config).map_err(|_| KubeconfigError::Unusable)
 }
 
 fn parse(bytes: &[u8], limits: &Limits) -> Result<Kubeconfig, KubeconfigError> {

@@ -68,6 +68,7 @@ pub struct LiveLookup {
     discovery: Discovery,
     runtime: Handle,
     patience: Duration,
+    assumes_absent: bool,
     answers: RefCell<BTreeMap<Query, Answered>>,
 }
 
@@ -80,15 +81,24 @@ pub enum Answered {
     Other,
 }
 
-impl Answered {
-    /// Whether the lookup would get the same answer now.
-    pub async fn still_holds(&self, connection: &Connection) -> Result<bool, Error> {
-        let Self::Object(path, version) = self else {
+/// Whether each lookup would get the same answer now.
+pub async fn still_hold<'a>(
+    connection: &Connection,
+    lookups: impl Iterator<Item = &'a Answered>,
+) -> Result<bool, Error> {
+    let requests = lookups.map(|lookup| async move {
+        let Answered::Object(path, version) = lookup else {
             return Ok(false);
         };
-        let live = connection.metadata(path).await?;
-        Ok(live.and_then(|live| live.resource_version) == *version)
-    }
+        match connection.metadata(path).await {
+            Err(error) if error.affects_every_request() => Err(error),
+            live => Ok(live.is_ok_and(|live| live.and_then(|it| it.resource_version) == *version)),
+        }
+    });
+    Ok(!connection
+        .together(requests.collect())
+        .await?
+        .contains(&false))
 }
 
 impl LiveLookup {
@@ -99,7 +109,26 @@ impl LiveLookup {
             discovery,
             runtime: Handle::current(),
             patience,
+            assumes_absent: false,
             answers: RefCell::default(),
+        }
+    }
+
+    /// The same, which finds no named object and does not ask. What it has [assumed](Self::assumed) must be checked.
+    #[must_use]
+    pub fn assuming_absent(self) -> Self {
+        Self {
+            assumes_absent: true,
+            ..self
+        }
+    }
+
+    /// Every answer that was given, if they were assumed.
+    pub fn assumed(&self) -> Vec<Answered> {
+        match self.answers.borrow() {
+            _ if !self.assumes_absent => Vec::new(),
+            many if many.len() > MAX_ASKED_AGAIN => vec![Answered::Other],
+            few => few.values().cloned().collect(),
         }
     }
 
@@ -144,6 +173,15 @@ impl Lookup for LiveLookup {
         let mut path = found.collection(Some(namespace).filter(|namespace| !namespace.is_empty()));
         if !name.is_empty() {
             path = path.join(name);
+        }
+        if self.assumes_absent {
+            let answered = if name.is_empty() {
+                Answered::Other
+            } else {
+                Answered::Object(path, None)
+            };
+            self.note(Query::new(api_version, kind, namespace, name), answered);
+            return Ok(None);
         }
         let answer = self
             .runtime

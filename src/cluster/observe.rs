@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::connection::{Connection, together};
+use super::connection::Connection;
 use super::discovery::Discovery;
 use super::error::Error;
 use super::fields::content;
@@ -78,5 +78,9 @@ pub async fn observe<'a>(
         };
         Ok((id.clone(), observation))
     });
-    Ok(together(requests.collect()).await?.into_iter().collect())
+    Ok(connection
+        .together(requests.collect())
+        .await?
+        .into_iter()
+        .collect())
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value as Json;
+
 use super::object::ObjectId;
 
 /// Objects of one tier need only objects of earlier tiers, so a tier is sent at once.
@@ -11,7 +13,7 @@ enum Tier {
     Definitions,
     /// What pods and bindings refer to, and what governs pods as they are admitted.
     Settings,
-    /// Bindings, which the server checks against their roles.
+    /// Bindings and Secrets.
     Bindings,
     Workloads,
     /// What leads to the workloads.
@@ -28,7 +30,6 @@ impl Tier {
         match (id.group.as_str(), id.kind.as_str()) {
             ("", "Namespace") | ("apiextensions.k8s.io", _) => Self::Definitions,
             ("", "Pod" | "ReplicationController") | ("apps" | "batch", _) => Self::Workloads,
-            // A token Secret is removed again unless its ServiceAccount exists.
             ("", "Secret")
             | ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
             (
@@ -50,9 +51,25 @@ impl Tier {
     }
 }
 
-/// Groups items into the tiers in which they are applied.
-pub(super) fn apply_tiers<T>(items: &[T], id: impl Fn(&T) -> &ObjectId) -> Vec<Vec<&T>> {
-    group(items, |item| Tier::of(id(item)))
+/// Groups items into the tiers in which they are applied. Each costs a round trip, so they are few.
+///
+/// A binding goes with its role: only a user who may not bind any role needs that first.
+pub(super) fn apply_tiers<T>(
+    items: &[T],
+    object: impl Fn(&T) -> (&ObjectId, &Json),
+) -> Vec<Vec<&T>> {
+    group(items, |item| {
+        let (id, body) = object(item);
+        match Tier::of(id) {
+            // It is removed again unless its ServiceAccount exists.
+            Tier::Bindings if body["type"] == "kubernetes.io/service-account-token" => {
+                Tier::Bindings
+            }
+            Tier::Bindings => Tier::Settings,
+            Tier::Services => Tier::Workloads,
+            tier => tier,
+        }
+    })
 }
 
 /// Groups items into the tiers in which they are deleted, which is the reverse.
@@ -77,7 +94,14 @@ fn group<T>(items: &[T], tier: impl Fn(&T) -> Tier) -> Vec<Vec<&T>> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
+    use serde_json::json;
+
     use super::*;
+
+    static TOKEN: LazyLock<Json> =
+        LazyLock::new(|| json!({"type": "kubernetes.io/service-account-token"}));
 
     #[test]
     fn each_object_comes_after_what_it_needs_and_goes_before_it() {
@@ -103,8 +127,12 @@ mod tests {
             tiers.iter().map(tier).collect::<Vec<_>>().join(", ")
         };
         assert_eq!(
-            kinds(apply_tiers(&ids, |id| id)),
-            "CRD, Service ServiceAccount, RoleBinding Secret, DaemonSet, Namespace, Webhook ClusterClass"
+            kinds(apply_tiers(&ids, |id| (id, &Json::Null))),
+            "CRD, RoleBinding Secret Service ServiceAccount, DaemonSet, Namespace, Webhook ClusterClass"
+        );
+        assert_eq!(
+            kinds(apply_tiers(&ids[5..8], |id| (id, &*TOKEN))),
+            "Service ServiceAccount, Secret"
         );
         assert_eq!(
             kinds(delete_tiers(&ids, |id| id)),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::time::sleep;
 
-use super::connection::{Connection, together};
+use super::connection::Connection;
 use super::discovery::Discovery;
 use super::error::Error;
 use super::inventory::Entry;
@@ -42,7 +42,7 @@ pub async fn prune(
             let effect = prune_one(connection, discovery, entry).await;
             Outcome::new(&entry.id, &entry.version, effect)
         });
-        outcomes.extend(together(requests.collect()).await?);
+        outcomes.extend(connection.together(requests.collect()).await?);
         if !outcomes.iter().all(Outcome::is_removed) {
             break;
         }
@@ -86,7 +86,7 @@ pub async fn would_prune<'a>(
             _ => Ok(None),
         }
     });
-    let doomed = together(requests.collect()).await?;
+    let doomed = connection.together(requests.collect()).await?;
     Ok(doomed.into_iter().flatten().collect())
 }
 

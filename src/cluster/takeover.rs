@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value as Json, json};
 
 use super::compare::LiveObjects;
-use super::connection::{Connection, together};
+use super::connection::Connection;
 use super::error::Error;
 use super::marks::{FIELD_MANAGER, has_our_label};
 use super::object::Desired;
@@ -31,7 +31,7 @@ pub async fn take_over<'a>(
     let patches: BTreeMap<_, _> = objects.into_iter().filter_map(patch_for).collect();
     let requests = (patches.values()).map(|(path, patch)| connection.patch(path, patch));
     let requests: Vec<_> = requests.collect();
-    for (id, metadata) in patches.keys().zip(together(requests).await?) {
+    for (id, metadata) in patches.keys().zip(connection.together(requests).await?) {
         if let Some(live) = live.get_mut(id) {
             live["metadata"] = json!(metadata);
         }

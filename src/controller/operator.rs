@@ -13,7 +13,7 @@ use super::views::{AddonView, CrdView};
 use crate::addon;
 use crate::api::{ClusterStack, ClusterStackRelease};
 use crate::capi::ClusterView;
-use crate::cluster::Connection;
+use crate::cluster::{Connection, WatchBudget};
 use crate::management::{Management, Reader};
 use crate::source::Sources;
 
@@ -31,6 +31,8 @@ pub struct Settings {
     pub class_policy: ClassPolicy,
     /// What the addon engine works with. Its limits hold for classes too.
     pub addon: addon::Settings,
+    /// Whether to watch the workload clusters, and not only poll them.
+    pub watches_workloads: bool,
     /// Reconciles of ClusterStacks that may work at once.
     pub stack_concurrency: usize,
     /// The same for ClusterStackReleases.
@@ -46,6 +48,7 @@ pub struct Operator {
     pub(super) sources: Sources,
     pub(super) metrics: Metrics,
     pub(super) recorder: Recorder,
+    pub(super) watch_budget: Arc<WatchBudget>,
     pub(super) stacks: Store<ClusterStack>,
     pub(super) releases: Store<ClusterStackRelease>,
     pub(super) addons: Store<AddonView>,
@@ -64,6 +67,7 @@ impl Operator {
             recorder: Recorder::new(management.clone()),
             metrics: Metrics::new(settings.shard.as_deref()),
             management: Management::new(management, settings.namespace.clone()),
+            watch_budget: WatchBudget::of_this_process(),
             settings,
             sources,
             stacks: Store::default(),

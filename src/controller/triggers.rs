@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::Notify;
 
+use super::addon::Addons;
 use super::operator::Operator;
-use super::runtime::{Dependent, api};
+use super::runtime::{Cause, Controller, Dependent, api};
 use super::views::{AddonView, CrdView};
 use crate::addon;
 use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, ConditionType, annotation};
@@ -35,14 +36,28 @@ pub async fn watch(operator: &Operator) {
     );
 }
 
+/// Puts the clusters that were ready when the operator started behind those that need it.
+pub fn order_first_reconciles(operator: &Operator) {
+    operator
+        .addon_queue
+        .reweigh(|key| match operator.addons.get(key) {
+            Some(addon) if addon.conditions.contains(&(ConditionType::Ready, true)) => {
+                Cause::Routine
+            }
+            _ => Cause::Change,
+        });
+}
+
 async fn dependencies(operator: &Operator) {
-    let changed = |Dependent { kind, key }| {
+    let changed = |Dependent { kind, key }, cause| {
         let queue = operator
             .queues()
             .into_iter()
             .find(|(name, _)| *name == kind);
         if let Some((_, queue)) = queue {
-            queue.trigger(key);
+            // A stack or a release is waiting for just that status.
+            let is_addon = kind == Addons::KIND;
+            queue.trigger_for(key, if is_addon { cause } else { Cause::Change });
         }
     };
     (operator.dependencies.watch(&operator.management, changed)).await;
@@ -147,7 +162,12 @@ async fn addons(operator: &Operator) {
     };
     let changed = |key: &Key, old: Option<&AddonView>, new: Option<&AddonView>| {
         if old.map(|old| &old.intent) != new.map(|new| &new.intent) {
-            operator.addon_queue.trigger(key.clone());
+            let cause = if old.is_none() {
+                Cause::Urgent
+            } else {
+                Cause::Change
+            };
+            operator.addon_queue.trigger_for(key.clone(), cause);
         }
     };
     operator
@@ -168,7 +188,12 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         );
         let addon = addon::key_for(key);
         if before.or(after).is_some() || operator.addons.get(&addon).is_some() {
-            operator.addon_queue.trigger(addon);
+            let cause = match old.zip(new) {
+                Some((old, new)) if new.initialized && !old.initialized => Cause::Urgent,
+                Some((old, new)) if old.intent == new.intent => Cause::Status,
+                _ => Cause::Change,
+            };
+            operator.addon_queue.trigger_for(addon, cause);
         }
         if let Some(asked) =
             after.filter(|it| before != after && operator.releases.get(it).is_none())

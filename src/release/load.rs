@@ -165,6 +165,7 @@ impl Inspection {
             addons: self.addons,
             stages: self.stages,
             cluster_api_version,
+            reads: std::sync::OnceLock::new(),
             warnings: self.findings.warnings.clone(),
         });
         (release, self.findings)

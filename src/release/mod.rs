@@ -30,6 +30,7 @@ pub mod offline;
 mod outline;
 mod packaged;
 pub mod publishing;
+mod reads;
 mod references;
 mod render;
 mod sample;
@@ -45,6 +46,7 @@ mod wait;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::OnceLock;
 
 pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
 pub use assets::{
@@ -59,6 +61,7 @@ pub use metadata::{Components, Metadata, Versions};
 pub use name::{KubernetesMinor, ReleaseName, Series};
 pub use name_error::NameError;
 pub use outline::Outline;
+pub use reads::Reads;
 pub use render::{AddonInput, RenderError, RenderedAddon};
 pub use stack_folder::StackFolder;
 pub use stages::{Action, Stage, Step, Wait, WaitObject};
@@ -78,6 +81,7 @@ pub struct Release {
     addons: BTreeMap<String, Addon>,
     stages: stages::Stages,
     cluster_api_version: Option<String>,
+    reads: OnceLock<Reads>,
     warnings: Vec<Fault>,
 }
 
@@ -150,15 +154,18 @@ impl Release {
             cluster_api_version: self.cluster_api_version.clone(),
             reads_control_plane: self.values_template_reads("ControlPlane"),
             reads_infra_cluster: self.values_template_reads("InfraCluster"),
+            reads: (self.reads)
+                .get_or_init(|| Reads::new(self.values_templates().flat_map(ValuesTemplate::reads)))
+                .clone(),
         }
     }
 
     fn values_template_reads(&self, key: &str) -> bool {
-        let mut templates = self
-            .addons
-            .values()
-            .filter_map(|addon| addon.values.as_ref());
-        templates.any(|template| template.mentions(key))
+        self.values_templates().any(|it| it.mentions(key))
+    }
+
+    fn values_templates(&self) -> impl Iterator<Item = &ValuesTemplate> {
+        self.addons.values().filter_map(|it| it.values.as_ref())
     }
 }
 

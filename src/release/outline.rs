@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Reads;
 use super::stages::Stages;
 use super::{ReleaseName, Stage, Step};
 
@@ -22,6 +23,8 @@ pub struct Outline {
     pub reads_control_plane: bool,
     /// Whether a values template mentions `.InfraCluster`.
     pub reads_infra_cluster: bool,
+    /// The parts of the Cluster and its provider objects that the values templates can read.
+    pub reads: Reads,
 }
 
 impl Outline {

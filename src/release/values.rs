@@ -1,10 +1,12 @@
 //! Values templates, which turn a Cluster into the values of an addon chart.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::Fault;
 use crate::engine::yaml::{self, Position};
-use crate::engine::{Host, Standalone, TemplateError};
+use crate::engine::{DataPath, Host, Standalone, TemplateError};
 use crate::limits::Limits;
 
 /// The warnings end up in an object's status.
@@ -34,6 +36,10 @@ impl ValuesTemplate {
 
     pub fn mentions(&self, key: &str) -> bool {
         self.source.contains(key)
+    }
+
+    pub fn reads(&self) -> BTreeSet<DataPath> {
+        self.template.reads()
     }
 
     pub fn render(&self, data: &Json, host: &mut Host, limits: &Limits) -> Result<Values, Fault> {

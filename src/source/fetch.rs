@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -22,8 +23,9 @@ use crate::release::{Release, ReleaseName, Unbundled};
 const IDLE: Duration = Duration::from_secs(20);
 /// Pairs of a tenant and a release that are answered from memory.
 const VERIFIED: usize = 4096;
-/// A large release counts as several, so that large ones cannot fill the memory.
-const BYTES_PER_WEIGHT: usize = 32 << 10;
+/// Bytes of assets that stay loaded: of the releases that were fetched last, and of those that clusters render.
+const RECENT_BYTES: usize = 1 << 20;
+const IN_USE_BYTES: usize = 32 << 20;
 /// Releases of one source that a tenant downloads at once, and releases that are unpacked at once.
 const DOWNLOADS_AT_ONCE: usize = 4;
 const UNPACKING_AT_ONCE: usize = 4;
@@ -42,9 +44,11 @@ pub(super) struct Fetcher {
     pub charts: Charts,
     limits: Limits,
     /// By tenant, source, name and content: what needs no second check.
-    verified: IdleCache<Fetched>,
-    /// By name and content: whatever anyone still holds.
-    loaded: Mutex<HashMap<Digest, Weak<Release>>>,
+    verified: IdleCache<Pins>,
+    /// By name and content: whatever anyone still holds, with the bytes of its assets.
+    loaded: Mutex<HashMap<Digest, (Weak<Release>, usize)>>,
+    recent: IdleCache<Arc<Release>>,
+    in_use: IdleCache<Arc<Release>>,
     fetching: SingleFlight<Result<Fetched, Error>>,
     loading: SingleFlight<Result<Fetched, Error>>,
     /// By tenant and source, so that a source that hangs holds up no other.
@@ -60,6 +64,8 @@ impl Fetcher {
             limits,
             verified: IdleCache::new(VERIFIED, IDLE),
             loaded: Mutex::default(),
+            recent: IdleCache::new(RECENT_BYTES, IDLE),
+            in_use: IdleCache::new(IN_USE_BYTES, IDLE),
             fetching: SingleFlight::default(),
             loading: SingleFlight::default(),
             downloads: IdleCache::new(VERIFIED, Duration::from_mins(10)),
@@ -84,7 +90,8 @@ impl Fetcher {
             None if source.is_pinned() => None,
             None => Some(key_for(assets.revision().await?)),
         };
-        if let Some(fetched) = known.and_then(|key| self.verified.get(key)) {
+        let verified = known.and_then(|key| self.verified.get(key));
+        if let Some(fetched) = verified.and_then(|pins| self.already_loaded(name, &pins)) {
             return Ok(fetched);
         }
         let work = async {
@@ -99,12 +106,8 @@ impl Fetcher {
             }
             let fetched = self.share(name, &blobs, pins).await?;
             let key = known.unwrap_or_else(|| key_for(fetched.pins.key()));
-            let bytes: usize = digest::contents(&blobs)
-                .values()
-                .map(bytes::Bytes::len)
-                .sum();
-            self.verified
-                .insert(key, fetched.clone(), 1 + bytes / BYTES_PER_WEIGHT);
+            self.verified.insert(key, fetched.pins.clone(), 1);
+            self.keep_in(&self.recent, RECENT_BYTES, &fetched);
             Ok(fetched)
         };
         let key = Digest::key(&[
@@ -113,6 +116,26 @@ impl Fetcher {
             &source.backend.id_with_credentials(),
         ]);
         self.fetching.run(key, work).await
+    }
+
+    /// Keeps the release loaded for a while, since other clusters may be about to render it.
+    pub fn keep_loaded(&self, fetched: &Fetched) {
+        self.keep_in(&self.in_use, IN_USE_BYTES, fetched);
+    }
+
+    /// One that is larger than the whole cache is kept alone.
+    fn keep_in(&self, cache: &IdleCache<Arc<Release>>, capacity: usize, fetched: &Fetched) {
+        let key = content_key(fetched.release.name(), &fetched.pins);
+        let bytes = self
+            .loaded
+            .lock()
+            .get(&key)
+            .map_or(capacity, |(_, bytes)| *bytes);
+        cache.insert(
+            key,
+            fetched.release.clone(),
+            bytes.clamp(capacity / 256, capacity),
+        );
     }
 
     /// The release that `assets` make, loaded once for all who bring the same ones.
@@ -142,6 +165,7 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let invalid = |faults| Error::invalid(name, faults);
         let (owned, files, limits) = (name.clone(), digest::contents(assets), self.limits);
+        let bundled_bytes: usize = files.values().map(Bytes::len).sum();
         let unbundled = self
             .unpack(move || Unbundled::load(&owned, &files, &limits))
             .await;
@@ -156,14 +180,15 @@ impl Fetcher {
             return Ok(fetched);
         }
         let charts = digest::contents(&charts);
+        let bytes = bundled_bytes + charts.values().map(Bytes::len).sum::<usize>();
         let release = self
             .unpack(move || unbundled.complete(&charts, &limits))
             .await;
         let release = Arc::new(release.map_err(invalid)?);
 
         let mut loaded = self.loaded.lock();
-        loaded.retain(|_, release| release.strong_count() > 0);
-        loaded.insert(content_key(name, &pins), Arc::downgrade(&release));
+        loaded.retain(|_, (release, _)| release.strong_count() > 0);
+        loaded.insert(content_key(name, &pins), (Arc::downgrade(&release), bytes));
         Ok(Fetched { release, pins })
     }
 
@@ -177,6 +202,7 @@ impl Fetcher {
             .loaded
             .lock()
             .get(&content_key(name, pins))?
+            .0
             .upgrade()?;
         let pins = pins.clone();
         Some(Fetched { release, pins })

@@ -181,6 +181,11 @@ impl Sources {
         self.0.fetcher.fetch(source, name, tenant, pins).await
     }
 
+    /// Keeps a release loaded for a while, because clusters render it. Others are soon unloaded.
+    pub fn keep_loaded(&self, fetched: &Fetched) {
+        self.0.fetcher.keep_loaded(fetched);
+    }
+
     /// Whether the source still has the pinned assets. That usually takes one request.
     pub async fn compare(
         &self,

@@ -52,7 +52,9 @@ impl Budget {
     #[inline]
     pub fn reserve(&self, bytes: usize) -> Result<(), Fault> {
         if self.used().saturating_add(bytes) as u64 > self.limits.render_alloc_bytes {
-            return Err(Exceeded::RenderAlloc(self.limits.render_alloc_bytes).into());
+            return Err(Exceeded::RenderAlloc(self.limits.render_alloc_bytes)
+                .outgrown()
+                .into());
         }
         let steps = self.steps.get().wrapping_add(1);
         self.steps.set(steps);

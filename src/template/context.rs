@@ -112,7 +112,7 @@ impl<'a> Context<'a> {
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         let limit = self.budget.limits().render_output_bytes;
         if (self.printed + self.output.len() + bytes.len()) as u64 > limit {
-            return Err(Exceeded::RenderOutput(limit).into());
+            return Err(Exceeded::RenderOutput(limit).outgrown().into());
         }
         self.output.extend_from_slice(bytes);
         Ok(())

@@ -54,7 +54,7 @@ impl TemplateParser {
         let tree = syntax::parse(text, self.room).map_err(|error| {
             let cause = match error.problem {
                 Problem::Malformed(message) => message.into(),
-                Problem::TooLarge => Exceeded::RenderAlloc(self.limit).into(),
+                Problem::TooLarge => Exceeded::RenderAlloc(self.limit).outgrown().into(),
             };
             Source { origin, text }.error(error.offset, String::new(), cause)
         })?;

@@ -1,10 +1,11 @@
 //! A template outside any chart, such as a stack's values template.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
 use super::eval::Dialect;
+use super::reads::{DataPath, reads};
 use super::{Context, Error, Host, Template, Templates, Value};
 use crate::limits::Limits;
 
@@ -40,6 +41,11 @@ impl Standalone {
             name: name.to_owned(),
             template: Template::parse(name, source.as_bytes())?,
         })
+    }
+
+    /// The parts of its data that its output may depend on.
+    pub fn reads(&self) -> BTreeSet<DataPath> {
+        reads(&self.template.tree.main)
     }
 
     /// Executes it with `data` as the dot. Whole numbers in `data` are `int64`.

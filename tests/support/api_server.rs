@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
@@ -99,6 +100,11 @@ impl ApiServer {
         )
     }
 
+    /// An audited server with an etcd of its own, and with these flags.
+    pub fn with_flags(flags: &[&str]) -> Self {
+        Self::start_with(Arc::new(Etcd::start()), &[AUDIT, flags].concat())
+    }
+
     fn start_with(etcd: Arc<Etcd>, flags: &[&str]) -> Self {
         let folder = scratch("api-server");
         let ca = write_settings(folder.path());
@@ -172,6 +178,21 @@ impl ApiServer {
         put.expect("etcd's consent");
         let kube = self.kube(namespace.unwrap_or_default());
         kube.wait_until(kind, name, |it| it["metadata"]["uid"] == metadata["uid"]);
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.url["https://".len()..].parse().expect("an address")
+    }
+
+    /// The processor time that it has used, and that its etcd has.
+    pub fn cpu_time(&self) -> [Duration; 2] {
+        [self.process.lock().cpu_time(), self.etcd.cpu_time()]
+    }
+
+    /// Makes etcd forget all that happened before this resource version.
+    pub fn compact(&self, version: &str) {
+        assert!(!self.etcd.is_shared(), "start a server with its own etcd");
+        self.etcd.compact(version);
     }
 
     pub fn back_up(&self) -> Backup {
@@ -330,5 +351,7 @@ pub(super) fn go_program(name: &str, folder: &Path) -> Command {
     let mut command = Command::new(program(name));
     // These servers are short-lived, and collecting garbage is much of the cost of starting one.
     command.env_clear().env("GOGC", "400").current_dir(folder);
+    // That would take too much memory with thousands of watches.
+    command.env("GOMEMLIMIT", "5GiB");
     command
 }

@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -52,6 +53,17 @@ impl Etcd {
         };
         etcd.launch();
         etcd
+    }
+
+    pub fn cpu_time(&self) -> Duration {
+        self.process
+            .lock()
+            .as_ref()
+            .map_or(Duration::ZERO, Process::cpu_time)
+    }
+
+    pub fn compact(&self, revision: &str) {
+        run(self.etcdctl(self.folder.path()).args(["compact", revision]));
     }
 
     pub fn back_up(&self) -> Backup {

@@ -3,6 +3,7 @@
 pub mod api_server;
 pub mod capi;
 pub mod cluster;
+pub mod crowd;
 mod etcd;
 pub mod gitea;
 pub mod github;
@@ -25,6 +26,7 @@ pub mod socks;
 pub mod stack;
 pub mod status;
 pub mod wait;
+pub mod wire;
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::ops::RangeBounds;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output};
 use std::time::Duration;
@@ -204,6 +205,24 @@ impl Operator {
         let metrics = self.metrics();
         let count = metrics.lines().find_map(|line| line.strip_prefix(&prefix));
         count.map_or(0, |count| count.parse().expect("a count"))
+    }
+
+    /// The sum of the samples of a metric whose name and labels begin like this, after `clusterstack_`.
+    pub fn metric(&self, prefix: &str) -> f64 {
+        let (metrics, prefix) = (self.metrics(), format!("clusterstack_{prefix}"));
+        let lines = metrics.lines().filter(|line| line.starts_with(&prefix));
+        lines
+            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
+    }
+
+    /// Waits until that sum is in a range.
+    #[track_caller]
+    pub fn await_metric(&self, prefix: &str, wanted: impl RangeBounds<f64>) {
+        eventually(prefix, || {
+            let sum = self.metric(prefix);
+            wanted.contains(&sum).then_some(()).ok_or(sum.to_string())
+        });
     }
 
     /// Waits until it has made so many reconciles over ClusterAddons since its start.

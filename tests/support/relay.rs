@@ -46,6 +46,7 @@ enum Trap {
 #[derive(Default)]
 struct Rules {
     refused: Option<String>,
+    refused_once: Option<String>,
     overtaken: Option<(String, Box<dyn FnOnce() + Send>)>,
     /// So many are answered with 429.
     shed: Option<(String, u32)>,
@@ -131,12 +132,22 @@ impl Relay {
         self.rules.lock().refused = part.map(Into::into);
     }
 
+    /// Answers 403 to the next write whose path has this text.
+    pub fn refuse_one_write(&self, part: &str) {
+        self.rules.lock().refused_once = Some(part.into());
+    }
+
+    pub fn has_refused(&self) -> bool {
+        self.rules.lock().refused_once.is_none()
+    }
+
     /// Answers the next requests whose path has this text with 429, and asks for a pause of a second.
     pub fn shed(&self, part: &str, requests: u32) {
         self.rules.lock().shed = Some((part.into(), requests));
     }
 
     /// Runs `first` just before the next write, other than a dry run, whose path has this text.
+    /// A text with `watch=true` picks a watch.
     pub fn overtake(&self, part: &str, first: impl FnOnce() + Send + 'static) {
         self.rules.lock().overtaken = Some((part.into(), Box::new(first)));
     }
@@ -162,7 +173,10 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
     };
     let uri = head.uri.to_string();
     let is_write = !head.method.is_safe() && !uri.contains("/events") && !uri.contains("/leases");
-    if (route.rules.lock().refused.as_ref()).is_some_and(|part| uri.contains(part)) {
+    let once = (route.rules.lock().refused_once).take_if(|part| is_write && uri.contains(&*part));
+    if once.is_some()
+        || (route.rules.lock().refused.as_ref()).is_some_and(|part| uri.contains(part))
+    {
         let response = Response::builder().status(403);
         return response.body(FORBIDDEN.into()).expect("a response");
     }
@@ -173,8 +187,11 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
         let response = Response::builder().status(429).header("retry-after", "1");
         return response.body(Body::empty()).expect("a response");
     }
-    let is_next =
-        |(part, _): &mut (String, _)| is_write && uri.contains(&*part) && !uri.contains("dryRun=");
+    let is_next = |(part, _): &mut (String, _)| {
+        (is_write || part.contains("watch=true"))
+            && uri.contains(&*part)
+            && !uri.contains("dryRun=")
+    };
     let overtaken = route.rules.lock().overtaken.take_if(is_next);
     if let Some((_, first)) = overtaken {
         tokio::task::spawn_blocking(first).await.expect("no panic");

@@ -49,3 +49,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Something else keeps changing addons. See the DriftRepaired events.
+      - alert: ClusterStackConnectionsRunningOut
+        expr: max(clusterstack_workload_connections / clusterstack_workload_connection_limit) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Further clusters will be polled. Raise the limit of open files, or add a shard.
+      - alert: ClusterStackWatchesKeepRestarting
+        expr: sum(increase(clusterstack_watch_restarts_total[15m])) / (sum(clusterstack_workload_connections) + 1) > 5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Watches do not last. Look for a proxy or load balancer that ends long requests.
+      - alert: ClusterStackRepairsAreSlow
+        expr: histogram_quantile(0.9, sum by (le) (rate(clusterstack_repair_duration_seconds_bucket[30m]))) > 10
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Drift stays for more than 10 s. Give the operator more CPU, or add a shard.

@@ -39,6 +39,7 @@ pub struct Occasion {
     pub is_held: bool,
 }
 
+#[derive(Clone)]
 pub enum Purpose {
     /// With keys that were made ahead, if there are any.
     Apply(Option<Arc<SpareKeys>>),

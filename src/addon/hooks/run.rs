@@ -184,7 +184,7 @@ async fn begin(
         .state
         .inventory
         .announce([Entry::of_hook(hook)]);
-    writer.store.confirm().await?;
+    writer.prepare_write().await?;
     let resource_version = start(&mut writer.workload, hook, &attempt).await?;
     writer.observations.seen.remove(&hook.id);
     writer.log.is_active = true;

@@ -122,6 +122,17 @@ impl<'a> Plan<'a> {
         None
     }
 
+    /// The charts that are to be applied from now on, up to the next task of another sort.
+    pub fn next_charts(&self) -> impl Iterator<Item = &'a str> {
+        let tasks = self.tasks.iter().skip(self.cursor).map(|(task, _)| *task);
+        tasks
+            .filter(|it| !self.is_skipped(*it))
+            .map_while(|task| match task {
+                Task::Apply(chart) => Some(chart),
+                _ => None,
+            })
+    }
+
     /// Holds back every task of this reconcile.
     pub fn postpone(&mut self) {
         self.is_postponed = true;

@@ -55,6 +55,7 @@ fn release(version: usize, stages: &str, charts: &str) -> Release {
         cluster_api_version: None,
         reads_control_plane: false,
         reads_infra_cluster: false,
+        reads: crate::release::Reads::default(),
     };
     Release { outline, renders }
 }

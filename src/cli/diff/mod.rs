@@ -75,5 +75,11 @@ async fn against_cluster(
         Management::new(management, None),
         addon::Settings::new(limits),
     );
-    Ok(addon::preview(&management, &settings, &cluster, Arc::new(release)).await?)
+    Ok(Box::pin(addon::preview(
+        &management,
+        &settings,
+        &cluster,
+        Arc::new(release),
+    ))
+    .await?)
 }

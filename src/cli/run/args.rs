@@ -73,6 +73,15 @@ pub struct Args {
     #[arg(long, default_value = "5m", value_parser = parse_interval, value_name = "DURATION", help_heading = "Addons")]
     drift_interval: Duration,
 
+    /// Watch the addons' objects in each cluster; false only polls them
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(
+        default_value = "true",
+        default_missing_value = "true",
+        help_heading = "Addons"
+    )]
+    watch_workloads: bool,
+
     /// How long an upgrade waits for a Helm hook before it counts as stalled
     #[arg(long, default_value = "5m", value_parser = parse_interval, value_name = "DURATION", help_heading = "Addons")]
     helm_hook_timeout: Duration,
@@ -190,7 +199,7 @@ pub struct Args {
     /// Clusters to work on at once
     #[arg(
         long,
-        default_value = "10",
+        default_value = "64",
         value_name = "N",
         help_heading = "Concurrency"
     )]
@@ -267,6 +276,7 @@ impl Args {
                 hook_timeout: self.helm_hook_timeout,
                 ..addon::Settings::new(self.limits.limits())
             },
+            watches_workloads: self.watch_workloads,
             stack_concurrency: self.clusterstack_concurrency.get().into(),
             release_concurrency: self.clusterstackrelease_concurrency.get().into(),
             addon_concurrency: self.clusteraddon_concurrency.get().into(),

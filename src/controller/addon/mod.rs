@@ -1,5 +1,6 @@
 //! The ClusterAddon controller: reads a Cluster and its release, calls the addon engine, and writes status.
 
+mod contact;
 mod object;
 mod reconcile;
 mod revisions;

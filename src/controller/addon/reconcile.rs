@@ -1,32 +1,41 @@
 //! One reconcile of a ClusterAddon.
 
+use std::time::Duration;
+
 use kube::{Resource, ResourceExt};
 use serde_json::Value as Json;
 
+use super::contact::Contact;
 use super::revisions::Loader;
 use super::{object, status};
-use crate::addon::{self, Assessment, Cache, History, Request, Workload};
+use crate::addon::{self, Assessment, Cache, History, Request};
 use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{
-    Conditions, Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
+    Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
 };
 use crate::controller::views::AddonView;
 use crate::controller::{no_effect, pause};
 use crate::key::{Key, MAX_NAME_LENGTH};
-use crate::limits::Limits;
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Outline;
+use crate::render_pool::RenderRoom;
 use crate::source::Sources;
+
+/// A cluster that is silent for so long in the middle of the work lets another go ahead.
+const STALL: Duration = Duration::from_secs(3);
 
 /// What is remembered of one ClusterAddon between reconciles.
 #[derive(Default)]
 pub struct Addons {
     cache: Cache,
+    contact: Contact,
+    /// Whether the last reconcile has shown that no status can change its result.
+    ignores_status: bool,
     futile_status: Option<String>,
     /// The names under which the content of earlier revisions is kept in the download cache.
     protected: Vec<String>,
@@ -37,6 +46,30 @@ impl Controller for Addons {
     type Shared = Operator;
 
     async fn reconcile(
+        &mut self,
+        operator: &Operator,
+        key: &Key,
+        permit: &mut Permit,
+    ) -> Result<Requeue, Problem> {
+        if self.contact.check(&mut self.cache, permit).await {
+            return Ok(Requeue::After(operator.settings.addon.drift_interval));
+        }
+        self.ignores_status = false;
+        let requeue = Box::pin(self.reconcile_whole(operator, key, permit)).await;
+        if requeue.is_err() {
+            // The status may not say what was found.
+            self.contact.rest(None);
+        }
+        requeue
+    }
+
+    fn heeds_status(&self) -> bool {
+        !self.ignores_status
+    }
+}
+
+impl Addons {
+    async fn reconcile_whole(
         &mut self,
         operator: &Operator,
         key: &Key,
@@ -97,10 +130,15 @@ impl Controller for Addons {
             Box::pin(self.sync(operator, reader, &mut addon, cluster, &mut report, permit));
         let (result, period) = match synced.await {
             Ok(assessment) => {
+                self.ignores_status = !assessment.heeds_status;
                 report.status.base.warnings.extend(unlabelled);
                 (assessment.result, assessment.requeue_after)
             }
             Err(problem) => {
+                if problem.reason == Reason::ClusterUnreachable {
+                    self.ignores_status = true;
+                    self.contact.lose();
+                }
                 status::doubt_unseen(&mut report.conditions, &problem);
                 (Err(problem), operator.settings.addon.drift_interval)
             }
@@ -112,9 +150,7 @@ impl Controller for Addons {
         );
         report.finish(writer, &addon, result, period).await
     }
-}
 
-impl Addons {
     async fn halt(
         &mut self,
         operator: &Operator,
@@ -160,7 +196,8 @@ impl Addons {
         let target = loader.target(&view, &operator.releases, &mut self.cache);
         let (target, outline) = permit.while_waiting(target).await?;
         report.status.target_revision = Some(target.name());
-        let workload = reach(reader, &cluster, &settings.limits, conditions, permit).await?;
+        let workload = self.contact.reach(operator, reader, &cluster, permit).await;
+        let workload = status::note_reach(conditions, workload)?;
         let (connection, identity) = (workload.connection.clone(), workload.identity.clone());
 
         let owner = addon.controller_owner_ref(&()).unwrap_or_default();
@@ -177,6 +214,7 @@ impl Addons {
             check_unclaimed(&operator.addons, &Key::of(&addon.metadata), &identity)?;
             tracing::info!("the workload cluster is a new one; installing afresh");
         }
+        let room = RenderRoom::default();
         let request = Request {
             cluster: &cluster,
             spec: &addon.spec,
@@ -187,11 +225,15 @@ impl Addons {
             outline: &outline,
             releases: &loader,
             reader,
+            room: &room,
             settings,
         };
         let synced = Box::pin(addon::sync(&request, workload, store, &mut self.cache));
-        let summary = permit.yield_if_stalled(&connection, synced).await;
-        operator.metrics.drifted("repaired", summary.repaired);
+        let is_stalled = || connection.stalled_for() >= STALL || room.is_waiting();
+        let mut summary = permit.yield_if(is_stalled, synced).await;
+        drop(room);
+        self.contact.keep(operator, &mut summary);
+        operator.metrics.repaired(summary.repaired, summary.noticed);
         self.protect(&operator.sources, addon, &summary.history);
         status::describe(report, &summary);
         let assessment = summary.assessment?;
@@ -202,6 +244,10 @@ impl Addons {
         })
         .await?;
         report.conditions.advance(addon.metadata.generation);
+        // A release in a local folder may change at any time, and only a reconcile looks at it.
+        let release = view.release.and_then(|it| operator.releases.get(&it));
+        let is_pinned = release.is_some_and(|it| operator.downloader(reader).is_pinned(&it));
+        self.contact.rest(assessment.rest.filter(|_| is_pinned));
         Ok(assessment)
     }
 
@@ -230,23 +276,6 @@ fn cluster_for(clusters: &Store<ClusterView>, addon: &Key) -> Option<Key> {
     let search = || clusters.keys(|key, _| addon::key_for(key) == *addon).pop();
     let found = (addon.name.len() == MAX_NAME_LENGTH).then(search);
     found.flatten().or_else(|| addon::cluster_for(addon))
-}
-
-async fn reach(
-    reader: Reader<'_>,
-    cluster: &Json,
-    limits: &Limits,
-    conditions: &mut Conditions,
-    permit: &mut Permit,
-) -> Result<Workload, Problem> {
-    let workload = match Workload::connect(reader, cluster, limits).await {
-        Ok(connection) => permit.while_waiting(Workload::open(connection)).await,
-        Err(problem) => Err(problem),
-    };
-    if let (Err(problem), true) = (&workload, conditions.has(ConditionType::Healthy)) {
-        conditions.set(ConditionType::Healthy, Some(problem));
-    }
-    conditions.track(ConditionType::ClusterReady, workload)
 }
 
 /// Fails if the cluster is another ClusterAddon's, whose addons an install would overwrite.

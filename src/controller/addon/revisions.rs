@@ -76,6 +76,7 @@ impl<'a> Loader<'a> {
         pins: Option<&Pins>,
     ) -> Result<(Pins, Arc<Release>), Problem> {
         let fetched = (self.downloader.fetch(origin, pins).await).map_err(about(origin))?;
+        self.downloader.sources.keep_loaded(&fetched);
         let content = digest(&(&origin.release, &fetched.pins));
         self.loaded.lock().insert(content, fetched.release.clone());
         Ok((fetched.pins, fetched.release))

@@ -40,6 +40,17 @@ pub fn describe(report: &mut Report<FullClusterAddon>, summary: &Summary) {
     status.base.warnings.clone_from(&assessment.warnings);
 }
 
+/// Sets `ClusterReady`. A cluster that cannot be reached is not healthy either.
+pub fn note_reach<T>(
+    conditions: &mut Conditions,
+    reached: Result<T, Problem>,
+) -> Result<T, Problem> {
+    if let (Err(problem), true) = (&reached, conditions.has(ConditionType::Healthy)) {
+        conditions.set(ConditionType::Healthy, Some(problem));
+    }
+    conditions.track(ConditionType::ClusterReady, reached)
+}
+
 /// A reconcile that fails before it has seen the cluster leaves no condition true on an earlier look.
 pub fn doubt_unseen(conditions: &mut Conditions, problem: &Problem) {
     let message = format!("the cluster was not looked at: {problem}");

@@ -4,11 +4,12 @@ use kube::ResourceExt;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::addon;
 use crate::api::{Condition, ConditionType};
+use crate::cluster::WatchBudget;
 use crate::controller::operator::Operator;
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -25,6 +26,7 @@ pub fn scrape(operator: &Operator) -> Result<String, std::fmt::Error> {
 fn collect(operator: &Operator) -> Registry {
     let mut registry = Registry::with_prefix("clusterstack");
     count_objects(operator, &mut registry);
+    count_watches(&operator.watch_budget, &mut registry);
 
     let depth = Family::<Labels<1>, Gauge>::default();
     for (kind, queue) in operator.queues() {
@@ -56,6 +58,32 @@ fn collect(operator: &Operator) -> Registry {
         quotas,
     );
     registry
+}
+
+fn count_watches(budget: &WatchBudget, registry: &mut Registry) {
+    let gauge = |count: usize| ConstGauge::new(i64::try_from(count).unwrap_or(i64::MAX));
+    let (open, limit) = budget.sockets();
+    registry.register(
+        "workload_connections",
+        "Connections that are kept open for watches",
+        gauge(open),
+    );
+    registry.register(
+        "workload_connection_limit",
+        "How many of those the limit of open files allows",
+        gauge(limit),
+    );
+    let restarts = Family::<Labels<1>, Counter>::default();
+    for (cause, count) in budget.restarts() {
+        restarts
+            .get_or_create(&[("cause", cause.into())])
+            .inc_by(count);
+    }
+    registry.register(
+        "watch_restarts",
+        "Watches that had to begin again with a list, by cause",
+        restarts,
+    );
 }
 
 fn count_objects(operator: &Operator, registry: &mut Registry) {

@@ -1,6 +1,6 @@
 //! The metrics that are counted as things happen.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -19,6 +19,17 @@ pub struct Metrics {
     reconcile_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     leader: Gauge,
     drifted: Family<Labels<1>, Counter>,
+    repair_duration: Histogram,
+    workloads: Family<Labels<1>, Gauge>,
+}
+
+/// One in a gauge, until it is dropped.
+pub struct Counted(Gauge);
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
 }
 
 impl Metrics {
@@ -31,6 +42,8 @@ impl Metrics {
             }),
             leader: Gauge::default(),
             drifted: Family::default(),
+            repair_duration: Histogram::new([0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0]),
+            workloads: Family::default(),
         };
         let registry = &mut metrics.registry;
         registry.register(
@@ -55,6 +68,17 @@ impl Metrics {
             "Objects that someone had changed or deleted, by what was done about it",
             metrics.drifted.clone(),
         );
+        registry.register_with_unit(
+            "repair_duration",
+            "From a change that a watch has seen to its repair",
+            Unit::Seconds,
+            metrics.repair_duration.clone(),
+        );
+        registry.register(
+            "workload_clusters",
+            "Clusters that answer, by how their objects are followed",
+            metrics.workloads.clone(),
+        );
         // A counter that appears with its first count would show no increase.
         metrics.drifted("repaired", 0);
         metrics
@@ -64,6 +88,22 @@ impl Metrics {
         self.drifted
             .get_or_create(&[("action", action)])
             .inc_by(objects as u64);
+    }
+
+    /// Counts the repairs of one reconcile, and the time since a watch has `noticed` the change.
+    pub fn repaired(&self, objects: usize, noticed: Option<Instant>) {
+        self.drifted("repaired", objects);
+        if let Some(noticed) = noticed.filter(|_| objects > 0) {
+            self.repair_duration
+                .observe(noticed.elapsed().as_secs_f64());
+        }
+    }
+
+    /// Counts a cluster among those that are followed in this way.
+    pub fn count_cluster(&self, mode: &'static str) -> Counted {
+        let gauge = self.workloads.get_or_create(&[("mode", mode)]).clone();
+        gauge.inc();
+        Counted(gauge)
     }
 
     /// Notes that this process now runs the controllers.

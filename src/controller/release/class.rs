@@ -14,6 +14,7 @@ use crate::limits::Limits;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::render_pool::RenderRoom;
 use crate::source::Fetched;
 use crate::text::enumerate;
 
@@ -68,6 +69,7 @@ impl Applier<'_> {
                 management,
                 policy: self.policy,
                 limits: self.limits,
+                room: RenderRoom::default(),
                 release: &fetched.release,
                 inputs,
                 values: &values,

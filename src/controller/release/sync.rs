@@ -24,7 +24,7 @@ use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Release;
-use crate::render_pool::off_thread;
+use crate::render_pool::RenderRoom;
 use crate::text::enumerate;
 
 /// Within this time of a repair, another change of the field is the next round of a fight.
@@ -35,6 +35,7 @@ pub struct Class<'a> {
     pub management: &'a Management,
     pub policy: &'a ClassPolicy,
     pub limits: Limits,
+    pub room: RenderRoom,
     pub release: &'a Arc<Release>,
     /// The digest of the release's content and namespace.
     pub inputs: Option<String>,
@@ -79,7 +80,7 @@ impl Class<'_> {
         };
         let (management, policy) = (self.management, self.policy);
         let namespace = release.namespace_name().to_owned();
-        let generator = Generator::fresh(Timestamp::now());
+        let generator = || Generator::fresh(Timestamp::now());
         let (resolved, has_generated) = self.render(&namespace, generator).await?;
         let forbidden =
             (resolved.objects.iter()).filter_map(|it| policy.check(&it.id, &namespace).err());
@@ -233,7 +234,7 @@ impl Class<'_> {
         record: &ClassInventory,
     ) -> Result<Rendered, Problem> {
         let second = if has_generated {
-            let later = Generator::fresh(Timestamp::now()).much_later();
+            let later = || Generator::fresh(Timestamp::now()).much_later();
             Some(self.render(release.namespace_name(), later).await?.0)
         } else {
             None
@@ -274,21 +275,22 @@ impl Class<'_> {
     async fn render(
         &self,
         namespace: &str,
-        mut generator: Generator,
+        generator: fn() -> Generator,
     ) -> Result<(Resolved, bool), Problem> {
         let (release, discovery) = (self.release.clone(), self.discovery.clone());
-        let (namespace, limits) = (namespace.to_owned(), self.limits);
-        let values = self.values.clone();
-        off_thread(move || {
-            let chart = Chart {
-                release: &release,
-                values: &values,
-                limits: &limits,
-            };
-            let resolved = chart.render(&discovery, &namespace, &mut generator)?;
-            Ok((resolved, !generator.calls().is_empty()))
-        })
-        .await?
+        let (namespace, values) = (namespace.to_owned(), self.values.clone());
+        self.room
+            .render(&self.limits, move |limits| {
+                let mut generator = generator();
+                let chart = Chart {
+                    release: &release,
+                    values: &values,
+                    limits,
+                };
+                let resolved = chart.render(&discovery, &namespace, &mut generator)?;
+                Ok((resolved, !generator.calls().is_empty()))
+            })
+            .await?
     }
 }
 

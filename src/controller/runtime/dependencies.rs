@@ -10,6 +10,7 @@ use kube::runtime::watcher::{Config, Event};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::Cause;
 use super::watch::{api, events};
 use crate::cluster::Kind;
 use crate::key::Key;
@@ -126,7 +127,7 @@ impl DependencyIndex {
     }
 
     /// Runs the watches for ever, and calls `changed` for the readers of each object that changes.
-    pub async fn watch(&self, management: &Management, changed: impl Fn(Dependent)) {
+    pub async fn watch(&self, management: &Management, changed: impl Fn(Dependent, Cause)) {
         let mut watches = FuturesUnordered::new();
         loop {
             let kinds = std::mem::take(&mut self.table.lock().unwatched);
@@ -142,18 +143,29 @@ impl DependencyIndex {
         }
     }
 
-    async fn watch_kind(&self, management: &Management, kind: Kind, changed: &impl Fn(Dependent)) {
+    async fn watch_kind(
+        &self,
+        management: &Management,
+        kind: Kind,
+        changed: &impl Fn(Dependent, Cause),
+    ) {
         let api = api::<PartialObjectMeta<DynamicObject>>(management, &kind);
         let events = events(api, Config::default(), |event| {
-            let key = match event {
-                Event::Apply(object) | Event::Delete(object) => Some(Key::of(&object.metadata)),
+            let (key, cause) = match event {
+                // Only kinds that have a spec count generations, and most writes to those are to the status.
+                Event::Apply(object) if object.metadata.generation.is_some() => {
+                    (Some(Key::of(&object.metadata)), Cause::Status)
+                }
+                Event::Apply(object) | Event::Delete(object) => {
+                    (Some(Key::of(&object.metadata)), Cause::Change)
+                }
                 // Anything may have changed or gone while nothing was watching.
-                Event::InitDone => None,
+                Event::InitDone => (None, Cause::Change),
                 Event::Init | Event::InitApply(_) => return,
             };
             self.readers(&kind, key.as_ref())
                 .into_iter()
-                .for_each(changed);
+                .for_each(|dependent| changed(dependent, cause));
         });
         let needless = async {
             loop {

@@ -1,34 +1,32 @@
 //! When each object gets its next reconcile.
-//!
-//! `kube`'s own controller keeps a reconcile's permit for as long as the reconcile lasts, so a few dead
-//! clusters would take all permits. Here a reconcile gives its permit up while it waits for one.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::cluster::Connection;
+use super::gate::Gate;
+use super::permit::{Bell, Cause, Permit};
 use crate::key::Key;
 use crate::problem::{Next, Problem};
 
-/// How long a reconcile waits for a source or a cluster before it lets another reconcile go ahead.
-const PATIENCE: Duration = Duration::from_millis(500);
-/// The same in the middle of the work, where a reconcile does not take a permit again.
-const STALL: Duration = Duration::from_secs(3);
+/// A pause up to this is part of work that is under way, so what follows it is no routine check.
+const SHORT_PAUSE: Duration = Duration::from_secs(30);
+/// After more failures in a row, the next try is a routine check.
+const FRESH_FAILURES: u32 = 3;
+/// From this pause on, objects that have failed together are retried at different times.
+const SPREAD_FROM: Duration = Duration::from_secs(4);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
 const LAST_SLOW_RETRY: Duration = Duration::from_mins(15);
@@ -88,71 +86,16 @@ pub trait Controller: Default + Send + 'static {
         key: &Key,
         permit: &mut Permit,
     ) -> impl Future<Output = Result<Requeue, Problem>> + Send;
+
+    /// Whether [`Cause::Status`] is worth a reconcile, as far as the last one can tell.
+    fn heeds_status(&self) -> bool {
+        true
+    }
 }
 
 /// Is told of each reconcile.
 pub trait Observe {
     fn reconciled(&self, kind: &'static str, requeue: Requeue, took: Duration);
-}
-
-/// A reconcile's permit among those that may work at once.
-pub struct Permit {
-    permits: Arc<Permits>,
-    held: Option<OwnedSemaphorePermit>,
-}
-
-/// The permits of one queue. It has none until it runs.
-struct Permits {
-    free: Arc<Semaphore>,
-    all: AtomicUsize,
-    waiting: AtomicUsize,
-}
-
-impl Default for Permits {
-    fn default() -> Self {
-        Self {
-            free: Arc::new(Semaphore::new(0)),
-            all: AtomicUsize::new(0),
-            waiting: AtomicUsize::new(0),
-        }
-    }
-}
-
-impl Permit {
-    async fn take(&mut self) {
-        // This is cut short only when the queue stops, after which the count means nothing.
-        self.permits.waiting.fetch_add(1, Relaxed);
-        self.held = self.permits.free.clone().acquire_owned().await.ok();
-        self.permits.waiting.fetch_sub(1, Relaxed);
-    }
-
-    /// Awaits a source or a workload cluster, without holding up other reconciles if it is slow.
-    pub async fn while_waiting<T>(&mut self, answer: impl Future<Output = T>) -> T {
-        let mut answer = pin!(answer);
-        if let Ok(prompt) = timeout(PATIENCE, &mut answer).await {
-            return prompt;
-        }
-        self.held = None;
-        let late = answer.await;
-        self.take().await;
-        late
-    }
-
-    /// Awaits work on a cluster, and lets another reconcile go ahead if the cluster falls silent.
-    pub async fn yield_if_stalled<T>(
-        &mut self,
-        cluster: &Connection,
-        work: impl Future<Output = T>,
-    ) -> T {
-        let mut work = pin!(work);
-        while cluster.stalled_for() < STALL {
-            if let Ok(done) = timeout(PATIENCE, &mut work).await {
-                return done;
-            }
-        }
-        self.held = None;
-        work.await
-    }
 }
 
 /// The objects of one kind that are being looked after. Each has a task, so its reconciles never overlap.
@@ -161,37 +104,49 @@ pub struct Queue(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    notifiers: Mutex<HashMap<Key, Arc<Notify>>>,
-    new_keys: Mutex<Vec<(Key, Arc<Notify>)>>,
+    bells: Mutex<HashMap<Key, Arc<Bell>>>,
+    new_keys: Mutex<Vec<(Key, Arc<Bell>)>>,
     key_added: Notify,
-    permits: Arc<Permits>,
+    gate: Arc<Gate>,
 }
 
 impl Queue {
     /// Asks for a reconcile. Requests that arrive before it begins are served by that one reconcile.
     pub fn trigger(&self, key: Key) {
-        match self.0.notifiers.lock().entry(key) {
-            Entry::Occupied(known) => known.get().notify_one(),
+        self.trigger_for(key, Cause::Change);
+    }
+
+    /// The same, for any cause.
+    pub fn trigger_for(&self, key: Key, cause: Cause) {
+        match self.0.bells.lock().entry(key) {
+            Entry::Occupied(known) => known.get().ring(cause),
             Entry::Vacant(new) => {
                 let key = new.key().clone();
-                self.0
-                    .new_keys
-                    .lock()
-                    .push((key, new.insert(Arc::default()).clone()));
+                let bell = new.insert(Arc::default());
+                bell.ring(cause);
+                self.0.new_keys.lock().push((key, bell.clone()));
                 self.0.key_added.notify_one();
             }
         }
     }
 
+    /// Gives each request another cause. For before the queue runs, when every object has looked new.
+    pub fn reweigh(&self, cause: impl Fn(&Key) -> Cause) {
+        let new_keys = &mut *self.0.new_keys.lock();
+        for (key, bell) in &*new_keys {
+            *bell.cause.lock() = Some(cause(key));
+        }
+        new_keys.sort_by_cached_key(|(_, bell)| std::cmp::Reverse(*bell.cause.lock()));
+    }
+
     /// How many reconciles wait for a permit.
     pub fn waiting(&self) -> usize {
-        self.0.permits.waiting.load(Relaxed)
+        self.0.gate.waiting()
     }
 
     /// Whether no reconcile has a permit.
     pub fn is_idle(&self) -> bool {
-        let permits = &self.0.permits;
-        permits.free.available_permits() == permits.all.load(Relaxed)
+        self.0.gate.is_idle()
     }
 
     /// Makes reconciles until `stop`, then lets those under way finish.
@@ -201,20 +156,19 @@ impl Queue {
         concurrency: usize,
         stop: &CancellationToken,
     ) {
-        let permits = &self.0.permits;
-        permits.all.store(concurrency, Relaxed);
-        permits.free.add_permits(concurrency);
+        self.0.gate.open(concurrency);
         let mut tasks = JoinSet::new();
         loop {
-            for (key, notify) in std::mem::take(&mut *self.0.new_keys.lock()) {
+            for (key, bell) in std::mem::take(&mut *self.0.new_keys.lock()) {
                 let permit = Permit {
-                    permits: permits.clone(),
-                    held: None,
+                    gate: self.0.gate.clone(),
+                    bell,
+                    place: None,
+                    cause: Cause::Routine,
                 };
                 let worker = Worker {
                     queue: self.0.clone(),
                     key,
-                    notify,
                     permit,
                     stop: stop.clone(),
                 };
@@ -250,7 +204,6 @@ impl RateLimit {
 struct Worker {
     queue: Arc<Inner>,
     key: Key,
-    notify: Arc<Notify>,
     permit: Permit,
     stop: CancellationToken,
 }
@@ -262,36 +215,59 @@ impl Worker {
         let mut limit = RateLimit {
             full_at: Instant::now(),
         };
+        let mut handicap = Cause::Routine.handicap();
         loop {
             let turn = async {
                 limit.acquire().await;
-                self.permit.take().await;
+                self.permit.take(handicap).await;
             };
             if self.stop.run_until_cancelled(turn).await.is_none() {
                 return;
             }
-            self.take_notification();
+            if self.permit.cause >= Cause::Change {
+                failures = 0;
+            }
             let requeue = self.reconcile(&mut controller, &shared).await;
-            let pause = requeue.pause(failures);
+            let mut pause = requeue.pause(failures);
             failures = match requeue {
                 Requeue::Never | Requeue::After(_) => 0,
                 Requeue::Backoff | Requeue::SlowBackoff => failures.saturating_add(1),
             };
+            if requeue == Requeue::Backoff && pause >= SPREAD_FROM {
+                pause = pause.mul_f64(0.75 + 0.25 * fastrand::f64());
+            }
             let is_done = requeue == Requeue::Never;
             if is_done {
                 controller = C::default();
             }
-            tokio::select! {
-                () = self.stop.cancelled() => return,
-                () = self.notify.notified() => failures = 0,
-                () = sleep(pause), if !is_done => {}
-                // A new task would start with a full bucket, so this one stays until its own is full.
-                () = sleep_until(limit.full_at), if is_done => {
-                    if self.retire() {
-                        return;
+            // A new task would start with a full bucket, so one that is done stays until its own is full.
+            let mut over = pin!(if is_done {
+                sleep_until(limit.full_at)
+            } else {
+                sleep(pause)
+            });
+            self.permit.cause = loop {
+                tokio::select! {
+                    () = self.stop.cancelled() => return,
+                    cause = self.permit.bell.answer() => {
+                        if cause != Cause::Status || controller.heeds_status() {
+                            break cause;
+                        }
+                    }
+                    () = &mut over => {
+                        if is_done && self.retire() {
+                            return;
+                        }
+                        break Cause::Routine;
                     }
                 }
-            }
+            };
+            let least = if pause <= SHORT_PAUSE && failures <= FRESH_FAILURES {
+                Cause::Change
+            } else {
+                Cause::Routine
+            };
+            handicap = self.permit.cause.max(least).handicap();
         }
     }
 
@@ -309,7 +285,7 @@ impl Worker {
                 .instrument(span.clone()),
         );
         let outcome = AssertUnwindSafe(reconcile).catch_unwind().await;
-        self.permit.held = None;
+        self.permit.place = None;
         let requeue = match outcome {
             Ok(Ok(requeue)) => requeue,
             Ok(Err(problem)) => {
@@ -328,14 +304,10 @@ impl Worker {
         requeue
     }
 
-    fn take_notification(&self) -> bool {
-        self.notify.notified().now_or_never().is_some()
-    }
-
     /// Gives the object up, unless a request has just come in.
     fn retire(&self) -> bool {
-        let mut notifiers = self.queue.notifiers.lock();
-        !self.take_notification() && notifiers.remove(&self.key).is_some()
+        let mut bells = self.queue.bells.lock();
+        self.permit.bell.cause.lock().is_none() && bells.remove(&self.key).is_some()
     }
 }
 
@@ -350,8 +322,9 @@ mod tests {
         fn reconciled(&self, _: &'static str, _: Requeue, _: Duration) {}
     }
 
+    /// Whether the object ignores status writes.
     #[derive(Default)]
-    struct ByName;
+    struct ByName(bool);
 
     impl Controller for ByName {
         const KIND: &str = "Test";
@@ -370,6 +343,10 @@ mod tests {
                 "busy" => sleep(Duration::from_secs(1)).await,
                 "stuck" => permit.while_waiting(sleep(Duration::from_secs(1))).await,
                 "failing" => return Ok(Requeue::Backoff),
+                "dead" => {
+                    self.0 = true;
+                    return Ok(Requeue::Backoff);
+                }
                 "costly" => return Ok(Requeue::SlowBackoff),
                 "eager" => return Ok(Requeue::After(Duration::ZERO)),
                 "panicking" => panic!("on purpose"),
@@ -377,16 +354,28 @@ mod tests {
             }
             Ok(Requeue::Never)
         }
+
+        fn heeds_status(&self) -> bool {
+            !self.0
+        }
     }
 
     /// Runs a queue with one place for three seconds, with triggers at the given milliseconds.
     async fn reconciles(triggers: &[(u64, &str)]) -> String {
+        let changes: Vec<_> = triggers
+            .iter()
+            .map(|&(at, name)| (at, name, Cause::Change))
+            .collect();
+        reconciles_for(&changes).await
+    }
+
+    async fn reconciles_for(triggers: &[(u64, &str, Cause)]) -> String {
         let (queue, stop) = (Queue::default(), CancellationToken::new());
         let log = Arc::new(Log(Instant::now(), Mutex::default()));
         let script = async {
-            for &(at, name) in triggers {
+            for &(at, name, cause) in triggers {
                 tokio::time::sleep_until(log.0 + Duration::from_millis(at)).await;
-                queue.trigger(Key::new("", name));
+                queue.trigger_for(Key::new("", name), cause);
             }
             tokio::time::sleep_until(log.0 + Duration::from_secs(3)).await;
             stop.cancel();
@@ -412,6 +401,40 @@ mod tests {
         assert_eq!(
             reconciles(&[(0, "stuck"), (10, "quick")]).await,
             "stuck@0 quick@500"
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn repairs_go_before_changes_and_those_before_routine_checks() {
+        let triggers = [
+            (0, "busy", Cause::Routine),
+            (10, "routine", Cause::Routine),
+            (20, "drifted", Cause::Routine),
+            (30, "changed", Cause::Change),
+            (40, "new", Cause::Urgent),
+            (50, "drifted", Cause::Urgent),
+            (60, "changed", Cause::Change),
+        ];
+        assert_eq!(
+            reconciles_for(&triggers).await,
+            "busy@0 new@1000 drifted@1000 changed@1000 routine@1000"
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_status_write_keeps_a_backoff_and_a_change_ends_it() {
+        let then = |name, cause| [(0, name, Cause::Change), (800, name, cause)];
+        assert_eq!(
+            reconciles_for(&then("dead", Cause::Status)).await,
+            "dead@0 dead@250 dead@750 dead@1750"
+        );
+        assert_eq!(
+            reconciles_for(&then("failing", Cause::Status)).await,
+            "failing@0 failing@250 failing@750 failing@800 failing@2800"
+        );
+        assert_eq!(
+            reconciles_for(&then("dead", Cause::Change)).await,
+            "dead@0 dead@250 dead@750 dead@800 dead@1050 dead@1550 dead@2550"
         );
     }
 

@@ -24,6 +24,7 @@ mod sources;
 mod topology;
 mod trust;
 mod versions;
+mod watching;
 mod workload;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

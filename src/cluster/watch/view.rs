@@ -1,0 +1,109 @@
+//! What one watch knows of its objects: a digest and a health for each, and never their content.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::observe::Observation;
+
+/// The objects of one kind in one namespace.
+#[derive(Default)]
+pub(super) struct View {
+    /// Sorted by name. A map would take a kilobyte for the one or two that most watches have.
+    slots: Vec<Slot>,
+}
+
+pub(super) struct Slot {
+    pub name: Box<str>,
+    /// The resource version that it was seen at.
+    pub version: u64,
+    /// `Missing` also stands for an object that lacks our label.
+    pub seen: Observation,
+    /// Whether it has changed since a reconcile last looked.
+    pub is_news: bool,
+}
+
+impl View {
+    pub fn new<'a>(objects: impl Iterator<Item = (&'a str, Observation)>) -> Self {
+        let slot = |(name, seen): (&str, _)| Slot {
+            name: name.into(),
+            version: 0,
+            seen,
+            is_news: false,
+        };
+        let mut slots: Vec<_> = objects.map(slot).collect();
+        slots.sort_by(|a, b| a.name.cmp(&b.name));
+        slots.shrink_to_fit();
+        Self { slots }
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.slots
+            .binary_search_by(|slot| (*slot.name).cmp(name))
+            .ok()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Slot> {
+        Some(&self.slots[self.position(name)?])
+    }
+
+    pub fn slots(&mut self) -> &mut Vec<Slot> {
+        &mut self.slots
+    }
+
+    /// Takes what an event, a list or our own write has shown, unless something later is known.
+    /// Returns whether that is a change.
+    pub fn put(&mut self, name: &str, version: u64, seen: Observation) -> bool {
+        let Some(position) = self
+            .position(name)
+            .filter(|it| self.slots[*it].version <= version)
+        else {
+            return false;
+        };
+        let slot = &mut self.slots[position];
+        let is_change = slot.seen != seen;
+        (slot.version, slot.seen) = (version, seen);
+        slot.is_news |= is_change;
+        is_change
+    }
+
+    /// Takes a whole list, as of this version. Returns whether anything has changed.
+    pub fn put_list(&mut self, version: u64, mut listed: BTreeMap<String, Observation>) -> bool {
+        let names: Vec<_> = self.slots.iter().map(|slot| slot.name.clone()).collect();
+        names.iter().fold(false, |has_changed, name| {
+            self.put(
+                name,
+                version,
+                listed.remove(&**name).unwrap_or(Observation::Missing),
+            ) | has_changed
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn present(content: &str) -> Observation {
+        Observation::Present {
+            content: content.into(),
+            unhealthy_reason: None,
+        }
+    }
+
+    #[test]
+    fn an_event_that_trails_our_own_write_or_a_list_changes_nothing() {
+        let mut view = View::new(
+            ["b", "a"]
+                .into_iter()
+                .map(|name| (name, Observation::Missing)),
+        );
+        assert!(view.put("a", 10, present("written")));
+        assert!(!view.put("a", 9, present("before")));
+        assert!(!view.put("a", 11, present("written")));
+        assert!(!view.put("other", 12, present("any")));
+        assert!(!view.put_list(10, [].into()));
+        assert_eq!(view.get("a").unwrap().seen, present("written"));
+        assert!(view.put_list(20, [("b".into(), present("new"))].into()));
+        assert_eq!(view.get("a").unwrap().seen, Observation::Missing);
+        assert!(!view.put("b", 19, Observation::Missing));
+    }
+}
