@@ -31,6 +31,10 @@ static LANES: [Lane; 3] = [
     Lane::new(1, u64::MAX),
 ];
 
+/// So many reconciles may let others go ahead while they wait for a wider lane. The rest keep
+/// their permits, or a rollout of a large chart would begin on all clusters at once.
+static ASIDE: Semaphore = Semaphore::const_new(64);
+
 struct Lane {
     places: Semaphore,
     /// What a render in each place may allocate.
@@ -59,6 +63,7 @@ impl Lane {
 pub struct RenderRoom {
     kept: Mutex<Option<(usize, SemaphorePermit<'static>)>>,
     is_waiting: AtomicBool,
+    aside: Mutex<Option<SemaphorePermit<'static>>>,
 }
 
 impl RenderRoom {
@@ -73,7 +78,7 @@ impl RenderRoom {
         loop {
             let mut place = None;
             if kept != Some(lane) {
-                self.is_waiting.store(true, Relaxed);
+                self.is_waiting.store(lane > 0, Relaxed);
                 place = LANES[lane].places.acquire().await.ok();
                 self.is_waiting.store(false, Relaxed);
             }
@@ -99,9 +104,13 @@ impl RenderRoom {
         }
     }
 
-    /// Whether a render waits for others to end.
-    pub fn is_waiting(&self) -> bool {
-        self.is_waiting.load(Relaxed)
+    /// Whether a render waits for a wider lane, and other work should go ahead meanwhile.
+    pub fn steps_aside(&self) -> bool {
+        let mut aside = self.aside.lock();
+        if aside.is_none() && self.is_waiting.load(Relaxed) {
+            *aside = ASIDE.try_acquire().ok();
+        }
+        aside.is_some()
     }
 }
 
@@ -179,10 +188,16 @@ mod tests {
 
         assert_eq!(build(&second, 10, limits).await.1, [8, 64]);
         let mut large = Box::pin(build(&second, 70, limits));
-        while !second.is_waiting() {
+        while !second.steps_aside() {
             assert!((&mut large).now_or_never().is_none());
             tokio::task::yield_now().await;
         }
+        let waiting = || RenderRoom {
+            is_waiting: true.into(),
+            ..RenderRoom::default()
+        };
+        let crowd = [(); 100].map(|()| waiting());
+        assert_eq!(crowd.iter().filter(|it| it.steps_aside()).count(), 63);
         drop(first);
         assert_eq!(large.await, (Ok("73400320".into()), vec![64, 200]));
     }

@@ -20,6 +20,10 @@ pub enum Target {
 impl Figure {
     pub fn new(what: String, unit: &'static str, mut samples: Vec<f64>, target: Target) -> Self {
         assert!(!samples.is_empty(), "{what}: nothing was measured");
+        // A sum of nothing is -0.0.
+        for sample in &mut samples {
+            *sample += 0.0;
+        }
         samples.sort_by(f64::total_cmp);
         Self {
             what,

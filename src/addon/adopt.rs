@@ -110,18 +110,19 @@ fn is_plain(object: &Desired) -> bool {
 /// A first install reads only a sample unless that finds something. Its writes then
 /// succeed only where the object does not exist.
 async fn read_unknown(
-    rendered: &Rendered,
+    rendered: &mut Rendered,
     is_first_install: bool,
     state: &State,
     connection: &Connection,
 ) -> Result<LiveObjects, Problem> {
+    let (read_ahead, rendered) = (rendered.read_ahead.take(), &*rendered);
     let unknown = || (rendered.objects()).filter(|it| !state.inventory.contains(&it.id));
-    let sample = if rendered.is_known_absent {
+    let sample = if read_ahead.is_some() {
         Vec::new()
     } else {
         sample(rendered, state)
     };
-    let mut live = LiveObjects::default();
+    let mut live = read_ahead.unwrap_or_default();
     live.read(connection, sample.clone())
         .await
         .map_err(unreachable)?;

@@ -4,7 +4,7 @@
 //! as if that were known, and one round trip then checks it for all. A chart for which it does not
 //! hold is rendered again in its turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 
@@ -14,7 +14,7 @@ use super::render::{Rendered, Renderer};
 use super::request::Request;
 use super::workload::unreachable;
 use super::writer::Writer;
-use crate::cluster::{self, Answered};
+use crate::cluster::{self, Answered, Desired, LiveObjects};
 use crate::problem::Problem;
 
 /// Renders that were made before their turn, each with the digest of its inputs.
@@ -58,11 +58,21 @@ impl Ahead {
             }
             renders.push((chart, rendered));
         }
+        let mut namespaces = BTreeSet::new();
         let checks = renders.iter().map(|(_, rendered)| {
-            let absent = |object: &cluster::Desired| Answered::Object(object.path(), None);
+            let absent = |object: &Desired| Answered::Object(object.path(), None);
             let sampled: Vec<_> = sample(rendered, state).into_iter().map(absent).collect();
             let all = [sampled, rendered.assumed.clone()].concat();
-            async move { cluster::still_hold(&workload.connection, all.iter()).await }
+            // These often exist, and a write that expects none would take three round trips.
+            let is_due =
+                |it: &&Desired| it.id.is("", "Namespace") && namespaces.insert(it.id.clone());
+            let due: Vec<_> = rendered.objects().filter(is_due).collect();
+            async move {
+                let (connection, mut live) = (&workload.connection, LiveObjects::default());
+                let holds = cluster::still_hold(connection, all.iter());
+                let (holds, ()) = tokio::try_join!(holds, live.read(connection, due))?;
+                Ok(holds.then_some(live))
+            }
         });
         let holds = try_join_all(checks.collect::<Vec<_>>())
             .await
@@ -70,9 +80,9 @@ impl Ahead {
         let confirmed = renders
             .into_iter()
             .zip(holds)
-            .take_while(|(_, holds)| *holds);
-        let entry = |((chart, mut rendered), _): ((&str, Rendered), _)| {
-            rendered.is_known_absent = true;
+            .take_while(|(_, live)| live.is_some());
+        let entry = |((chart, mut rendered), live): ((&str, Rendered), _)| {
+            rendered.read_ahead = live;
             (chart.to_owned(), (inputs(chart), rendered))
         };
         Ok(Self(confirmed.map(entry).collect()))

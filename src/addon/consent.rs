@@ -14,7 +14,8 @@ use crate::problem::Problem;
 pub struct Consent<'a> {
     management: &'a Management,
     cluster: &'a Json,
-    is_given: bool,
+    /// None until it has been asked for.
+    is_given: Option<bool>,
 }
 
 impl<'a> Consent<'a> {
@@ -22,13 +23,13 @@ impl<'a> Consent<'a> {
         Self {
             management,
             cluster,
-            is_given: false,
+            is_given: None,
         }
     }
 
     /// Reads the Cluster and the ClusterAddon again, the first time. It fails if either says to keep off.
     pub async fn ask(&mut self) -> Result<(), Problem> {
-        if self.is_given {
+        if self.is_given == Some(true) {
             return Ok(());
         }
         let key = capi::key_of(self.cluster);
@@ -39,13 +40,18 @@ impl<'a> Consent<'a> {
         };
         let (cluster, addon) = tokio::try_join!(self.management.read_cluster(&key, None), addon)?;
         let cluster = cluster.as_ref().map(ClusterView::of);
-        self.is_given = cluster.is_some_and(|it| !it.paused && !it.deleting)
+        let is_given = cluster.is_some_and(|it| !it.paused && !it.deleting)
             && addon.is_some_and(|addon| {
                 addon["spec"]["suspend"] != true
                     && addon["metadata"]["deletionTimestamp"].is_null()
                     && !has_annotation(&addon, PAUSED)
                     && !has_annotation(&addon, DELETE_FOR_MOVE)
             });
-        self.is_given.then_some(()).ok_or_else(Problem::reread)
+        self.is_given = Some(is_given);
+        is_given.then_some(()).ok_or_else(Problem::reread)
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.is_given == Some(false)
     }
 }

@@ -30,7 +30,7 @@ pub async fn at_start(
     }
     let is_recent = last.is_some_and(|(at, _)| at.elapsed() < request.settings.drift_interval);
     let is_due = !is_recent || !(request.was_in_sync || is_off);
-    if is_due {
+    if !is_recent {
         cache.checked = Some((Instant::now(), occasion));
     }
     if cache.settled_on.take() != Some(request.intent()) || is_due {

@@ -14,7 +14,7 @@ use super::revision::Revision;
 use super::state::State;
 use super::values::Secrets;
 use super::workload::{NAMESPACE, Workload};
-use crate::cluster::{Answered, Desired, Discovery, LiveLookup, ObjectId, Resolved};
+use crate::cluster::{Answered, Desired, Discovery, LiveLookup, LiveObjects, ObjectId, Resolved};
 use crate::engine::{Capabilities, SpareKeys};
 use crate::limits::Limits;
 use crate::problem::Problem;
@@ -40,8 +40,8 @@ pub struct Rendered {
     pub lookups: Vec<Answered>,
     /// The lookups that were not asked, and must be before it is applied.
     pub assumed: Vec<Answered>,
-    /// Whether a sample of its objects was read, and none exists.
-    pub is_known_absent: bool,
+    /// If a sample of its objects was read and none exists: what else was read with that.
+    pub read_ahead: Option<LiveObjects>,
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
     pub secrets: Secrets,
@@ -269,7 +269,7 @@ impl Job {
                 Some(queries) => self.lookup.answers_to(&queries),
                 None => vec![Answered::Other],
             },
-            is_known_absent: false,
+            read_ahead: None,
             assumed: self.lookup.assumed(),
             secrets,
         };

@@ -138,6 +138,9 @@ async fn run(
     };
     let problems = walk.all(plan).await;
     let (successors, state) = (walk.successors, &mut writer.store.state);
+    if writer.consent.is_refused() {
+        return Err(Problem::reread());
+    }
     if let (Ok(problems), true) = (&problems, successors.is_empty()) {
         state.history.conclude(problems.outcome(), Timestamp::now());
     }

@@ -19,8 +19,9 @@ use super::marks::FIELD_MANAGER;
 use super::path::{Path, escape};
 use super::request::{Request, request};
 use super::retry::Retries;
+use super::sender::{Body, Sender};
 use super::throttle::Throttle;
-use super::transport::{CONNECT_TIME_LIMIT, Protocol, Transport};
+use super::transport::{CONNECT_TIME_LIMIT, Protocol};
 
 const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
 /// Webhooks may take their time. The server gives up after 34 s, which fails that object alone.
@@ -76,9 +77,7 @@ struct Described {
 /// A client for one API server. Clones share their connections.
 #[derive(Clone)]
 pub struct Connection {
-    client: kube::Client,
-    /// None where the client is `kube`'s own.
-    transport: Option<Arc<Transport>>,
+    sender: Sender,
     /// The host and port, without the credentials that a URL may carry.
     server: String,
     in_flight: InFlight,
@@ -112,13 +111,8 @@ impl Connection {
             .authority()
             .map_or("", |all| all.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        let transport = protocol.map(|it| Transport::new(&config, it)).transpose()?;
         Ok(Self {
-            client: match transport.clone() {
-                Some(transport) => transport.client(&config)?,
-                None => config.try_into()?,
-            },
-            transport,
+            sender: Sender::new(protocol, config)?,
             server,
             in_flight: InFlight::default(),
             throttle: None,
@@ -141,9 +135,7 @@ impl Connection {
 
     /// Whether requests share one socket.
     pub(super) fn is_multiplexed(&self) -> bool {
-        self.transport
-            .as_ref()
-            .is_some_and(|it| it.is_multiplexed())
+        self.sender.is_multiplexed()
     }
 
     /// How many requests one operation keeps under way.
@@ -168,7 +160,7 @@ impl Connection {
 
     /// The client itself, for the management cluster's watches.
     pub fn client(&self) -> kube::Client {
-        self.client.clone()
+        self.sender.client()
     }
 
     /// Reads an object, if it exists.
@@ -248,14 +240,10 @@ impl Connection {
     }
 
     /// Begins a request whose answer goes on for a long time.
-    pub(super) async fn open_stream(&self, url: &str) -> Result<kube::client::Body, Error> {
+    pub(super) async fn open_stream(&self, url: &str) -> Result<Body, Error> {
         let request = request(Method::GET, url, JSON, None)?;
         self.within(READ_TIME_LIMIT, async {
-            let (head, body) = self
-                .client
-                .send(request.map(Into::into))
-                .await?
-                .into_parts();
+            let (head, body) = self.sender.send(request).await?.into_parts();
             if head.status.is_success() {
                 return Ok(Ok(body));
             }
@@ -430,11 +418,7 @@ impl Connection {
             WRITE_TIME_LIMIT
         };
         self.within(limit, async {
-            let (head, body) = self
-                .client
-                .send(request.map(Into::into))
-                .await?
-                .into_parts();
+            let (head, body) = self.sender.send(request).await?.into_parts();
             let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await?;
             Ok(Response::from_parts(head, body.to_bytes()))
         })

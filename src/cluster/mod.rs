@@ -26,6 +26,7 @@ mod report;
 mod request;
 mod retry;
 mod route;
+mod sender;
 mod strict;
 mod takeover;
 mod target;
@@ -56,4 +57,4 @@ pub use report::{check, losses, sorted_lines, status_line, status_lines, termina
 pub use strict::objections;
 pub use takeover::take_over;
 pub use target::Target;
-pub use watch::{Coverage, WatchBudget, Watches};
+pub use watch::{Alarm, Coverage, WatchBudget, Watches};

@@ -27,6 +27,7 @@ const PING_TIME_LIMIT: Duration = Duration::from_secs(10);
 /// How long an HTTP/1.1 connection is kept for another request.
 const IDLE: Duration = Duration::from_secs(10);
 
+pub(super) type Service = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
 type Dial = BoxCloneSyncService<Uri, MaybeHttpsStream<Socket>, BoxError>;
 
 /// The newest protocol to offer.
@@ -77,14 +78,14 @@ impl Transport {
         Ok(Arc::new(transport))
     }
 
-    /// A client that adds the config's address, credentials and headers to each request.
-    pub fn client(self: Arc<Self>, config: &kube::Config) -> Result<kube::Client, BoxError> {
+    /// A service that adds the config's address, credentials and headers to each request.
+    pub fn service(self: Arc<Self>, config: &kube::Config) -> Result<Service, BoxError> {
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
             .option_layer(config.auth_layer()?)
             .layer(config.extra_headers_layer()?)
             .service(service_fn(move |request| self.clone().send(request)));
-        Ok(kube::Client::new(service, &config.default_namespace))
+        Ok(Service::new(service))
     }
 
     /// Whether requests share one socket, as far as is known.

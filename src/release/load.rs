@@ -59,7 +59,13 @@ impl Unbundled {
             .iter()
             .map(|(chart, packed)| (chart.clone(), Ok(packed.clone())));
         parts.add_dependencies(&fetched.collect(), limits);
-        let cluster_api_version = parts.try_class(limits).and_then(Result::ok);
+        // Loading does not wait for the budget of renders, so this one gets little.
+        let trial = Limits {
+            render_alloc_bytes: limits.render_alloc_bytes.min(32 << 20),
+            render_output_bytes: limits.render_output_bytes.min(4 << 20),
+            ..*limits
+        };
+        let cluster_api_version = parts.try_class(&trial).and_then(Result::ok);
         let (release, findings) = parts.assemble(cluster_api_version);
         release.ok_or(Faults(findings.faults))
     }

@@ -10,6 +10,7 @@ use crate::figure::Figure;
 use crate::fleet::count_ready;
 use crate::support::api_server::ApiServer;
 use crate::support::site::{ADDON, Site};
+use crate::support::wait::eventually_after;
 
 /// The default drift interval.
 const REST: Duration = Duration::from_mins(5);
@@ -32,7 +33,10 @@ pub fn ten_thousand() -> Vec<Figure> {
     let mut rollout = Rollout::run(count, 4);
     let operator = &mut rollout.site.operator;
     operator.await_metric(WATCHED, f64::from(count)..);
-    sleep(Duration::from_secs(10));
+    eventually_after(REST, "an empty queue", || {
+        let waiting = operator.metric("queue_depth");
+        (waiting < 1.0).then_some(()).ok_or(waiting.to_string())
+    });
     let before = (operator.cpu_time(), operator.reconciles(ADDON));
     sleep(REST);
     let at_rest = operator

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use crate::cluster::connection::Connection;
 use crate::cluster::error::{Error, refusal};
 use crate::cluster::path::{Path, escape};
+use crate::cluster::sender::Body;
 
 /// Several times what etcd stores of one object.
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -31,7 +32,7 @@ pub(super) enum Event {
 pub(super) struct Events<'a> {
     connection: &'a Connection,
     collection: &'a Path,
-    body: kube::client::Body,
+    body: Body,
     lines: Lines,
     deadline: Instant,
 }
@@ -77,7 +78,7 @@ impl<'a> Events<'a> {
                 return Err(unreadable());
             }
             let (left, body) = (self.deadline - Instant::now(), &mut self.body);
-            let frame = async { Ok(body.frame().await.transpose()?) };
+            let frame = async { body.frame().await.transpose() };
             let Some(frame) = self.connection.within(left, frame).await? else {
                 return Ok(None);
             };

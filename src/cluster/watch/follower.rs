@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::budget::Restart;
 use super::events::{Event, Events};
-use super::signal::{Signal, pause_after};
+use super::signal::{Alarm, Signal, pause_after};
 use super::view::View;
 use crate::cluster::error::Error;
 use crate::cluster::marks::OWNED_LABEL;
@@ -94,12 +94,12 @@ impl Follower {
                 Err(error) if is_lasting(&error) => {
                     tracing::debug!(collection = %self.collection, %error, "a watch is refused");
                     self.enter(Phase::Refused, None);
-                    return (self.signal.wake)();
+                    return (self.signal.wake)(Alarm::Broken);
                 }
                 Ok(End::Timeout(_)) | Err(_) => {
                     self.enter(Phase::Cut, Some(Restart::Cut));
                     self.back_off().await;
-                    return (self.signal.wake)();
+                    return (self.signal.wake)(Alarm::Broken);
                 }
             }
         }
@@ -135,6 +135,7 @@ impl Follower {
     /// Lists the objects into the view. Returns the version of the list, and whether it has changed anything.
     pub async fn list(&self) -> Result<(u64, bool), Error> {
         let (mut listed, selector) = (BTreeMap::new(), selector());
+        let newest = self.state.lock().view.newest();
         let each = |object| listed.extend(self.observe(object));
         let version = (self
             .signal
@@ -144,7 +145,13 @@ impl Follower {
         let version = version
             .and_then(|it| it.parse().ok())
             .ok_or_else(unordered)?;
-        Ok((version, self.state.lock().view.put_list(version, listed)))
+        let view = &mut self.state.lock().view;
+        // As after a restore of etcd. The watch would tell nothing until the versions have caught up.
+        let is_rewound = version < newest;
+        if is_rewound {
+            view.forget_versions();
+        }
+        Ok((version, view.put_list(version, listed) || is_rewound))
     }
 
     async fn follow(&self, since: Option<u64>, allowance: &mut Instant) -> Result<End, Error> {
@@ -155,7 +162,7 @@ impl Follower {
             let (version, has_changed) = Box::pin(self.list()).await?;
             // Meanwhile a reconcile may have read what has since changed back.
             if self.enter(Phase::Live, None) == Phase::Pausing {
-                (self.signal.wake)();
+                (self.signal.wake)(Alarm::Broken);
             }
             if has_changed {
                 self.signal.changed();

@@ -11,4 +11,5 @@ mod view;
 mod watches;
 
 pub use budget::WatchBudget;
+pub use signal::Alarm;
 pub use watches::{Coverage, Watches};

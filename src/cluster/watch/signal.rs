@@ -11,11 +11,20 @@ use crate::cluster::connection::Connection;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LAST_PAUSE: Duration = Duration::from_mins(1);
 
+/// Why the watches ask for a reconcile.
+#[derive(Clone, Copy)]
+pub enum Alarm {
+    /// An object has changed.
+    Changed,
+    /// A watch has been away, or has ended.
+    Broken,
+}
+
 /// What the watches of one cluster share.
 pub(super) struct Signal {
     pub connection: Connection,
     pub budget: Arc<WatchBudget>,
-    pub wake: Box<dyn Fn() + Send + Sync>,
+    pub wake: Box<dyn Fn(Alarm) + Send + Sync>,
     pub news: Mutex<News>,
 }
 
@@ -32,7 +41,7 @@ impl Signal {
         let mut news = self.news.lock();
         news.since.get_or_insert_with(Instant::now);
         if !news.is_held {
-            (self.wake)();
+            (self.wake)(Alarm::Changed);
         }
     }
 }

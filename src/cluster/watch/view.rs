@@ -49,6 +49,17 @@ impl View {
         &mut self.slots
     }
 
+    /// The latest resource version at which anything was seen.
+    pub fn newest(&self) -> u64 {
+        self.slots.iter().map(|it| it.version).max().unwrap_or(0)
+    }
+
+    pub fn forget_versions(&mut self) {
+        for slot in &mut self.slots {
+            slot.version = 0;
+        }
+    }
+
     /// Takes what an event, a list or our own write has shown, unless something later is known.
     /// Returns whether that is a change.
     pub fn put(&mut self, name: &str, version: u64, seen: Observation) -> bool {
@@ -105,5 +116,8 @@ mod tests {
         assert!(view.put_list(20, [("b".into(), present("new"))].into()));
         assert_eq!(view.get("a").unwrap().seen, Observation::Missing);
         assert!(!view.put("b", 19, Observation::Missing));
+        assert_eq!(view.newest(), 20);
+        view.forget_versions();
+        assert!(view.put_list(5, [("b".into(), present("restored"))].into()));
     }
 }

@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::budget::{Restart, WatchBudget};
 use super::follower::{Follower, Phase, State};
-use super::signal::Signal;
+use super::signal::{Alarm, Signal};
 use super::view::View;
 use crate::cluster::connection::Connection;
 use crate::cluster::discovery::Discovery;
@@ -56,7 +56,7 @@ impl Watches {
     pub fn new(
         connection: Connection,
         budget: Arc<WatchBudget>,
-        wake: Box<dyn Fn() + Send + Sync>,
+        wake: Box<dyn Fn(Alarm) + Send + Sync>,
     ) -> Self {
         Self {
             signal: Arc::new(Signal {
@@ -172,19 +172,17 @@ impl Watches {
         let before = self.running.len();
         self.running
             .retain(|it| it.follower.state.lock().phase != Phase::Refused);
-        if self.running.len() < before {
-            return Ok(false);
-        }
+        let is_whole = self.running.len() == before;
         self.turn += 1;
         let Some(watch) = self
             .turn
             .checked_rem(self.running.len())
             .map(|it| &self.running[it])
         else {
-            return Ok(true);
+            return Ok(is_whole);
         };
         if watch.follower.state.lock().phase != Phase::Live {
-            return Ok(true);
+            return Ok(is_whole);
         }
         let has_told_all = match watch.follower.list().await {
             Err(error) if error.affects_every_request() => return Err(error),
@@ -194,7 +192,7 @@ impl Watches {
             self.signal.budget.count(Restart::Missed);
             self.running.clear();
         }
-        Ok(has_told_all)
+        Ok(has_told_all && is_whole)
     }
 
     fn followers(&self) -> impl Iterator<Item = &Follower> {
@@ -230,7 +228,7 @@ impl Watches {
         }
         news.is_held = false;
         if is_behind {
-            (self.signal.wake)();
+            (self.signal.wake)(Alarm::Changed);
         } else {
             news.since = None;
         }

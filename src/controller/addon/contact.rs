@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use crate::addon::{Cache, Kubeconfig, Link, Summary, Workload};
-use crate::cluster::{Coverage, Watches};
+use crate::cluster::{Alarm, Coverage, Watches};
 use crate::controller::metrics::counters::Counted;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Cause, Permit};
@@ -62,7 +62,13 @@ impl Contact {
         };
         if operator.settings.watches_workloads && workload.watches.is_none() {
             let (connection, budget) = (workload.connection.clone(), operator.watch_budget.clone());
-            workload.watches = Some(Watches::new(connection, budget, permit.alarm()));
+            let ring = permit.bell();
+            // Many clusters may fail together, and must not hold up the repairs of others.
+            let wake = Box::new(move |alarm| match alarm {
+                Alarm::Changed => ring(Cause::Urgent),
+                Alarm::Broken => ring(Cause::Change),
+            });
+            workload.watches = Some(Watches::new(connection, budget, wake));
         }
         Ok(workload)
     }
@@ -81,6 +87,11 @@ impl Contact {
     /// Lets checks stand in for periodic reconciles for so long.
     pub fn rest(&mut self, rest: Option<Duration>) {
         self.rests_until = rest.and_then(|it| Instant::now().checked_add(it));
+    }
+
+    /// Takes the cluster out of the counts if a failure has left it without a link.
+    pub fn doubt(&mut self) {
+        self.counted.take_if(|_| self.link.is_none());
     }
 
     /// Takes a cluster that does not answer out of the counts.

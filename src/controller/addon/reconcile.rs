@@ -139,6 +139,7 @@ impl Addons {
                     self.ignores_status = true;
                     self.contact.lose();
                 }
+                self.contact.doubt();
                 status::doubt_unseen(&mut report.conditions, &problem);
                 (Err(problem), operator.settings.addon.drift_interval)
             }
@@ -229,7 +230,7 @@ impl Addons {
             settings,
         };
         let synced = Box::pin(addon::sync(&request, workload, store, &mut self.cache));
-        let is_stalled = || connection.stalled_for() >= STALL || room.is_waiting();
+        let is_stalled = || connection.stalled_for() >= STALL || room.steps_aside();
         let mut summary = permit.yield_if(is_stalled, synced).await;
         drop(room);
         self.contact.keep(operator, &mut summary);

@@ -79,10 +79,10 @@ impl Permit {
         self.cause
     }
 
-    /// Asks for an urgent reconcile of the same object, at any later time.
-    pub fn alarm(&self) -> Box<dyn Fn() + Send + Sync> {
+    /// Asks for a reconcile of the same object, at any later time.
+    pub fn bell(&self) -> impl Fn(Cause) + use<> {
         let bell = self.bell.clone();
-        Box::new(move || bell.ring(Cause::Urgent))
+        move |cause| bell.ring(cause)
     }
 
     /// Waits in line as for `self.cause`, and moves up if a weightier request comes.

@@ -137,6 +137,12 @@ fn a_forbidden_watch_leaves_its_objects_to_polls_until_it_is_allowed() {
     let operator = &life.site.operator;
     operator.await_metric(r#"workload_clusters{mode="partly_watched"}"#, 1.0..);
     assert_repairs(&life);
+
+    // The other watches are still checked.
+    relay.set(Watches::Lag);
+    life.kube.delete("Secret", "key");
+    life.kube.wait_for("Secret", "key");
+    relay.set(Watches::Flow);
     quiet(&life);
     relay.refuse(None);
     operator.await_metric(WATCHED, 1.0..);
