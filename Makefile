@@ -71,7 +71,7 @@ bench: tools
 bench-fleet:
 	$(MAKE) bench BENCH="fleet thousand"
 
-# Up to 10,000 distant clusters. It needs 20 GiB of memory, 12,000 file descriptors and 40 minutes.
+# Up to 10,000 distant clusters. It needs 16 GiB of memory, 13,000 file descriptors and 25 minutes.
 bench-scale:
 	ulimit -n "$$(ulimit -Hn)" && $(MAKE) bench BENCH="$(or $(BENCH),repair trips distant tenthousand releases renders)"
 

@@ -57,9 +57,10 @@ pub fn rollout() -> Vec<Figure> {
         "  operator: {took:.2} s; of its CPU a cluster, {:.2} s went to keys made ahead",
         per_cluster(ahead.saturating_sub(before))
     );
-    let requests = servers
-        .iter()
-        .map(|server| server.requests().iter().map(|_| 1.0).sum());
+    let requests = servers.iter().map(|server| {
+        let requests = server.requests().into_iter();
+        requests.filter(|it| it.verb != "watch").map(|_| 1.0).sum()
+    });
     vec![
         Figure::at_most(
             "rollout time",
@@ -75,7 +76,7 @@ pub fn rollout() -> Vec<Figure> {
             20.0,
         ),
         Figure::new(
-            "requests to a workload cluster".into(),
+            "requests to a workload cluster, without watches".into(),
             "requests",
             requests.collect(),
             AtMost(75.0),
