@@ -16,7 +16,7 @@ pub struct Reads(Arc<BTreeSet<DataPath>>);
 
 impl Reads {
     pub(super) fn new(paths: impl Iterator<Item = DataPath>) -> Self {
-        let paths: BTreeSet<_> = paths.take(MAX_PATHS + 1).collect();
+        let paths: BTreeSet<_> = paths.collect();
         Self(Arc::new(if paths.len() > MAX_PATHS {
             [DataPath::new()].into()
         } else {
@@ -40,5 +40,19 @@ impl Reads {
             Some(keys.iter().fold(object, |part, key| &part[key]))
         };
         paths.map(part).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_that_many_templates_share_hide_no_other() {
+        let path = |name: &str| vec![name.to_owned()];
+        let shared = std::iter::repeat_n(path("Cluster"), 2 * MAX_PATHS);
+        let reads = Reads::new(shared.chain([path("ControlPlane")]));
+        assert!(reads.touches(&["ControlPlane"]));
+        assert!(!reads.touches(&["InfraCluster"]));
     }
 }
