@@ -83,6 +83,17 @@ pub enum Exceeded {
     IncludeDepth(u64),
 }
 
+impl Limits {
+    /// The same, for a render that may allocate no more than `bytes`. Output takes several times its size once it is parsed.
+    pub(crate) fn narrowed_to(&self, bytes: u64) -> Self {
+        Self {
+            render_alloc_bytes: self.render_alloc_bytes.min(bytes),
+            render_output_bytes: self.render_output_bytes.min(bytes / 8),
+            ..*self
+        }
+    }
+}
+
 thread_local! {
     static HAS_OUTGROWN: Cell<bool> = const { Cell::new(false) };
 }

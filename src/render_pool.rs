@@ -46,15 +46,6 @@ impl Lane {
         let places = Semaphore::const_new(places);
         Self { places, bytes }
     }
-
-    /// Output takes several times its size once it is parsed.
-    fn narrow(&self, limits: &Limits) -> Limits {
-        Limits {
-            render_alloc_bytes: limits.render_alloc_bytes.min(self.bytes),
-            render_output_bytes: limits.render_output_bytes.min(self.bytes / 8),
-            ..*limits
-        }
-    }
 }
 
 /// One reconcile's share of the budget. It keeps a place in a wider lane until it is dropped,
@@ -82,7 +73,7 @@ impl RenderRoom {
                 place = LANES[lane].places.acquire().await.ok();
                 self.is_waiting.store(false, Relaxed);
             }
-            let narrowed = LANES[lane].narrow(limits);
+            let narrowed = limits.narrowed_to(LANES[lane].bytes);
             let is_last = narrowed == *limits;
             let attempt = off_thread(move || {
                 let (result, has_outgrown) = limits::detect_outgrowing(|| render(&narrowed));

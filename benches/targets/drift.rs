@@ -5,17 +5,14 @@ use std::time::Duration;
 
 use crate::figure::Figure;
 use crate::figure::Target::AtMost;
+use crate::release;
 use crate::support::api_server::{ApiServer, Request};
-use crate::support::corpus;
-use crate::support::real::RealRelease;
 use crate::support::site::{ADDON, Site};
 
 pub fn check() -> Vec<Figure> {
-    let Some(corpus) = corpus() else {
-        println!("  not measured: CORPUS_DIR is not set");
+    let Some(release) = release::with_cilium() else {
         return Vec::new();
     };
-    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
     let (mut site, workload) = (release.site(), ApiServer::audited());
     site.operator.flag("--drift-interval", "250ms").start();
     site.kube.apply(&release.cluster_stack());

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::figure::Figure;
 use crate::figure::Target::AtMost;
+use crate::release;
 use crate::support::api_server::{ApiServer, User};
-use crate::support::corpus;
 use crate::support::installation::shell;
 use crate::support::operator::Operator;
 use crate::support::process::{children_cpu_time, scratch};
@@ -18,11 +18,9 @@ use crate::support::site::RELEASE;
 const SERVERS: u32 = 10;
 
 pub fn rollout() -> Vec<Figure> {
-    let Some(corpus) = corpus() else {
-        println!("  not measured: CORPUS_DIR is not set");
+    let Some(release) = release::with_cilium() else {
         return Vec::new();
     };
-    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
     let mut site = release.site();
     let objects = release.render(&site, &release.cluster(&site));
     let floor = floor(&objects);

@@ -14,6 +14,7 @@ mod figure;
 mod fleet;
 mod package;
 mod probe;
+mod release;
 mod scale;
 mod scaling;
 mod thousand;

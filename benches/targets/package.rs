@@ -5,20 +5,15 @@ use std::time::Instant;
 
 use crate::figure::Figure;
 use crate::figure::Target::AtMost;
-use crate::support::corpus;
+use crate::release;
 use crate::support::operator::binary;
 use crate::support::process::scratch;
-use crate::support::real::RealRelease;
 
 pub fn and_validate() -> Vec<Figure> {
-    let Some(corpus) = corpus() else {
-        println!("  not measured: CORPUS_DIR is not set");
+    let Some(release) = release::with_cilium() else {
         return Vec::new();
     };
-    let (release, folder) = (
-        RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2"),
-        scratch("package"),
-    );
+    let folder = scratch("package");
     release.write_source(&folder.path().join("stack"));
     let round = |()| {
         let start = Instant::now();

@@ -131,7 +131,7 @@ async fn read_unknown(
         let message = format!("{id} may hold a key that must be kept, and cannot be read: {why}");
         return Err(Problem::retry(Reason::ObjectRejected, message));
     }
-    let has_hooks = rendered.hooks.parts().any(|part| !part.objects.is_empty());
+    let has_hooks = rendered.has_hooks();
     if !is_first_install || has_hooks || sample.iter().any(|it| live.get(&it.id).is_some()) {
         let unknown: Vec<_> = unknown().collect();
         live.read(connection, unknown).await.map_err(unreachable)?;

@@ -97,7 +97,7 @@ impl Ahead {
 
 /// Whether applying one chart may bring what a later one has looked up. A hook may make anything.
 fn may_change(earlier: &Rendered, later: &Rendered) -> bool {
-    let has_hooks = earlier.hooks.parts().any(|part| !part.objects.is_empty());
+    let has_hooks = earlier.has_hooks();
     later.assumed.iter().any(|lookup| {
         has_hooks
             || earlier

@@ -103,7 +103,7 @@ impl Charts<'_> {
     }
 
     /// Changes with anything that could make the chart's turn end differently.
-    pub fn digest(self, chart: &str, plan: &Plan<'_>, writer: &Writer) -> String {
+    fn digest(self, chart: &str, plan: &Plan<'_>, writer: &Writer) -> String {
         let ignored = writer.observations.policy.ignore;
         digest(&(
             self.inputs_digest(chart, writer),

@@ -48,6 +48,10 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    pub fn has_hooks(&self) -> bool {
+        self.hooks.parts().any(|part| !part.objects.is_empty())
+    }
+
     /// The plain objects, and then the hooks once for each of their events.
     pub fn objects(&self) -> impl Iterator<Item = &Desired> {
         let parts = [&self.resolved].into_iter().chain(self.hooks.parts());
@@ -172,24 +176,18 @@ impl<'a> Renderer<'a> {
         workload: &Workload,
     ) -> Result<Job, Problem> {
         let (connection, discovery) = (workload.connection.clone(), workload.discovery.clone());
-        let lookup = || {
-            let lookup = LiveLookup::new(
-                connection,
-                discovery.clone(),
-                self.inputs.limits.render_time,
-            );
-            if self.assumes_absent {
-                lookup.assuming_absent()
-            } else {
-                lookup
-            }
-        };
+        let release = self.releases.load(self.revision).await?;
+        let patience = self.inputs.limits.render_time;
+        let mut lookup = LiveLookup::new(connection, discovery.clone(), patience);
+        if self.assumes_absent {
+            lookup = lookup.assuming_absent();
+        }
         Ok(Job {
-            release: self.releases.load(self.revision).await?,
+            release,
             chart: chart.into(),
             occasion,
             inputs: self.inputs.clone(),
-            lookup: lookup(),
+            lookup,
             discovery,
         })
     }

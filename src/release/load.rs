@@ -60,11 +60,7 @@ impl Unbundled {
             .map(|(chart, packed)| (chart.clone(), Ok(packed.clone())));
         parts.add_dependencies(&fetched.collect(), limits);
         // Loading does not wait for the budget of renders, so this one gets little.
-        let trial = Limits {
-            render_alloc_bytes: limits.render_alloc_bytes.min(32 << 20),
-            render_output_bytes: limits.render_output_bytes.min(4 << 20),
-            ..*limits
-        };
+        let trial = limits.narrowed_to(32 << 20);
         let cluster_api_version = parts.try_class(&trial).and_then(Result::ok);
         let (release, findings) = parts.assemble(cluster_api_version);
         release.ok_or(Faults(findings.faults))

@@ -7,18 +7,16 @@ use super::WATCHED;
 use super::repair::poll;
 use crate::figure::Figure;
 use crate::fleet::await_ready;
+use crate::release;
 use crate::support::api_server::ApiServer;
-use crate::support::corpus;
 use crate::support::real::RealRelease;
 use crate::support::site::{ADDON, RELEASE, Site};
 use crate::support::wire::Wire;
 
 pub fn round_trips() -> Vec<Figure> {
-    let Some(corpus) = corpus() else {
-        println!("  not measured: CORPUS_DIR is not set");
+    let Some(release) = release::with_cilium() else {
         return Vec::new();
     };
-    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
     let distances = [500, 1500].map(Duration::from_millis);
     let [near, far] = distances.map(|distance| Run::at(&release, distance).1);
     let [install, restart] = [0, 1].map(|it| (far[it] - near[it]).round());

@@ -6,21 +6,18 @@ use std::time::Duration;
 
 use crate::figure::Figure;
 use crate::fleet::await_ready;
+use crate::release;
 use crate::support::api_server::{ApiServer, User};
-use crate::support::corpus;
 use crate::support::crowd::{gather, small_stack};
 use crate::support::kube::{documents, text};
 use crate::support::operator::binary;
 use crate::support::process::scratch;
-use crate::support::real::RealRelease;
 use crate::support::site::{RELEASE, Site};
 
 pub fn releases() -> Vec<Figure> {
-    let Some(corpus) = corpus() else {
-        println!("  not measured: CORPUS_DIR is not set");
+    let Some(release) = release::with_cilium() else {
         return Vec::new();
     };
-    let release = RealRelease::read(&corpus, "releases/openstack-scs-1-32-v2");
     let (mut site, folder) = (release.site(), scratch("releases"));
     release.write_source(&folder.path().join("stack"));
     let versions: Vec<_> = (101..=200).map(|number| format!("v{number}")).collect();

@@ -115,7 +115,7 @@ impl Follower {
     }
 
     /// Returns the phase that it leaves.
-    pub fn enter(&self, phase: Phase, restart: Option<Restart>) -> Phase {
+    fn enter(&self, phase: Phase, restart: Option<Restart>) -> Phase {
         let left = std::mem::replace(&mut self.state.lock().phase, phase);
         self.moved.notify_waiters();
         if let Some(restart) = restart {

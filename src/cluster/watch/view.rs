@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use crate::cluster::observe::Observation;
 
 /// The objects of one kind in one namespace.
-#[derive(Default)]
 pub(super) struct View {
     /// Sorted by name. A map would take a kilobyte for the one or two that most watches have.
     slots: Vec<Slot>,

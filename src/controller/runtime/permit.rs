@@ -85,7 +85,7 @@ impl Permit {
         move |cause| bell.ring(cause)
     }
 
-    /// Waits in line as for `self.cause`, and moves up if a weightier request comes.
+    /// Waits in line with this handicap, and moves up if a weightier request comes.
     pub(super) async fn take(&mut self, handicap: Duration) {
         let mut rank = Instant::now() + handicap;
         while self.place.is_none() {
