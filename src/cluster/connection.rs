@@ -323,6 +323,15 @@ impl Connection {
         parse::<Described>(path, &answer.await?).map(|object| object.metadata)
     }
 
+    /// The same for the status subresource. Returns the status that the server has kept.
+    pub async fn patch_status(&self, path: &Path, changes: &Json) -> Result<Json, Error> {
+        let path = path.clone().join("status");
+        let mut answer = self
+            .submit(Verb::Patch, &path, changes, Mode::Store)
+            .await?;
+        Ok(answer.object["status"].take())
+    }
+
     /// Tries a JSON merge patch, with the server's validation and admission. Nothing is stored.
     pub async fn try_patch(&self, path: &Path, changes: &Json) -> Result<(), Error> {
         let answer = self.write(Verb::Patch, path, changes, Mode::DryRun, METADATA_ONLY);

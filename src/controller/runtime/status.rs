@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::conditions::{Conditions, Halt};
@@ -22,7 +23,7 @@ const PAUSE_CHECK: Duration = Duration::from_mins(1);
 
 /// A kind whose status the operator writes.
 pub trait Reported: Resource<DynamicType = ()> + Serialize + Sized {
-    type Status: Clone + Default + Serialize;
+    type Status: Clone + Default + Serialize + DeserializeOwned;
     /// The message of the event for becoming ready.
     const READY: &str;
 
@@ -59,7 +60,8 @@ pub struct StatusWriter<'a> {
 
 impl StatusWriter<'_> {
     async fn write<K: Reported>(&mut self, object: &K, status: &K::Status) -> Result<(), Problem> {
-        let Some(changes) = merge_patch(&json!(object.status()), &json!(status)) else {
+        let before = json!(object.status());
+        let Some(changes) = merge_patch(&before, &json!(status)) else {
             return Ok(());
         };
         let attempt = Some(digest(&(object.uid(), &changes)));
@@ -67,12 +69,10 @@ impl StatusWriter<'_> {
             return Ok(());
         }
         let patch = json!({"metadata": {"uid": object.uid()}, "status": changes});
-        let patched = self
-            .connection
-            .patch(&object.path().join("status"), &patch)
-            .await;
-        let version = patched.context("writing the status")?.resource_version;
-        *self.futile = attempt.filter(|_| version == object.resource_version());
+        let stored = self.connection.patch_status(&object.path(), &patch).await;
+        let stored = serde_json::from_value::<K::Status>(stored.context("writing the status")?);
+        // The resource version would not tell: anyone's edit changes it.
+        *self.futile = attempt.filter(|_| stored.is_ok_and(|it| json!(it) == before));
         Ok(())
     }
 }
