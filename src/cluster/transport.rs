@@ -22,7 +22,8 @@ use super::route::{Socket, route};
 /// For the socket, a proxy's greeting and the TLS handshake together.
 pub(super) const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A connection that has been quiet for this long is sent a PING, and is closed unless that is answered in time.
-const PING_AFTER: Duration = Duration::from_secs(30);
+/// Bookmarks come a little over a minute apart, so 30 s would send two PINGs between them.
+const PING_AFTER: Duration = Duration::from_secs(35);
 const PING_TIME_LIMIT: Duration = Duration::from_secs(10);
 /// How long an HTTP/1.1 connection is kept for another request.
 const IDLE: Duration = Duration::from_secs(10);
