@@ -11,6 +11,8 @@ mod key;
 pub mod limits;
 #[doc(hidden)]
 pub mod reason;
+#[cfg(test)]
+mod seeded;
 mod text;
 
 mod event;

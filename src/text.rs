@@ -67,7 +67,6 @@ pub fn literal_length(text: &str) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -82,7 +81,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded::cases(256))]
 
         #[test]
         fn any_json_is_one_literal_whatever_follows(key in r#"[é"\\{}\[(]{0,8}"#, rest in r#"[é"\\{}\]]{0,8}"#) {

@@ -3,7 +3,6 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use tar::EntryType::{
     Directory, Fifo, GNULongName, Link, Regular, Symlink, XGlobalHeader, XHeader,
 };
@@ -164,11 +163,7 @@ fn an_archive_that_is_cut_anywhere_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn only_clean_paths_come_out(name in "[a./\\\\_]{0,8}", kind in any::<u8>(), regular: bool) {

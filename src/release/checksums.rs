@@ -77,7 +77,6 @@ pub(super) fn check(assets: &BTreeMap<String, Bytes>) -> Vec<Fault> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -104,7 +103,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded::cases(256))]
 
         #[test]
         fn what_is_written_reads_back_and_a_cut_loses_only_lines(

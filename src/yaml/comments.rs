@@ -43,7 +43,6 @@ pub(super) fn abridge(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::abridge;
     use crate::limits::Limits;
@@ -86,12 +85,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            cases: 4000,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(crate::seeded::cases(4000))]
 
         #[test]
         fn a_text_means_the_same_as_when_it_is_read_in_full(

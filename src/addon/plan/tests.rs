@@ -1,7 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::cluster::{Entry, ObjectId};
@@ -345,7 +344,7 @@ fn any_event() -> impl Strategy<Value = Event> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(4), ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded::cases(2000))]
 
     /// `World::perform` checks on the way that nothing is pruned that the release ships.
     #[test]

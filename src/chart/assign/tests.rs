@@ -1,7 +1,6 @@
 //! The grammar itself is compared with real Helm in the integration tests.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
@@ -36,12 +35,7 @@ fn escaped(text: &str) -> String {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: 1_000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(crate::seeded::cases(1_000))]
 
     #[test]
     fn any_text_is_read_or_refused_at_a_place_in_it(

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::release::fixture::{METADATA_TEXT as CLEAN, assert_starts, name};
@@ -123,11 +122,7 @@ fn an_invisible_cause_is_named() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn a_damaged_file_never_passes_for_another_release(at in 0..CLEAN.len(), noise in "[ -~\n\t]{1,4}") {

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -110,11 +109,7 @@ const PART: &str = "[av12]{1,2}(-[av12]{1,2}){0,3}";
 const VERSION: &str = "v(0|[12][0-9]?)(-(sha|rc|v1)\\.[av012]{1,3})?";
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn every_spelling_parses_back(provider in PART, stack in PART, minor in 0..40, text in VERSION) {

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::release::fixture::{Fixture, assert_starts};
@@ -210,11 +209,7 @@ fn a_first_install_that_does_nothing_gets_a_warning() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn a_damaged_file_never_applies_an_absent_chart(at in 0..FULL.len(), noise in "[ -~\n\t]{1,4}") {

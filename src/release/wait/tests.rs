@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
@@ -106,7 +105,7 @@ fn time_and_memory_are_bounded_before_anything_runs() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn no_expression_panics(

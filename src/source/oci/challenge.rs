@@ -50,7 +50,6 @@ fn take_value(text: &str) -> (String, &str) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -76,7 +75,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded::cases(256))]
 
         #[test]
         fn what_is_quoted_reads_back_whatever_follows(value in r#"[a é,="\\]{0,8}"#, rest in r#"[a é,="\\]{0,8}"#) {

@@ -1,7 +1,6 @@
 //! Properties. The cases that are compared with Helm are in `testdata/templates`.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -36,11 +35,7 @@ fn errors_quote_the_text() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn blanks_around_any_text_change_nothing(text in r"[-0-2xv*.+|,<>=~^! aé]{0,12}") {

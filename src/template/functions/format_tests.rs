@@ -1,7 +1,6 @@
 //! Limits and properties of the functions that generate, encode and parse.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
 
 use super::replay::tests::{day, render, try_render};
@@ -107,11 +106,7 @@ fn printed(source: &str, text: &str) -> Option<String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(256))]
 
     #[test]
     fn json_is_read_as_another_parser_reads_it(text in r#"([\[\]{},: ]|"a":|"é\\n"|"|\\|null|true|-?[01]\.5|e){0,8}"#) {
