@@ -50,9 +50,9 @@ generate: tools
 fuzz:
 	tests/fuzz/run $(or $(FUZZ_SECONDS),600) $(FUZZ)
 
-# Kills the operator at 200 points of installs and upgrades. `make test` does so at a few.
+# Kills the operator at 200 points of installs and upgrades, and as many of rollouts and reverts. `make test` does so at a few.
 soak: tools
-	KILLS=200 cargo test --locked --test suite production::crashes::a_kill -- --nocapture
+	KILLS=200 cargo test --locked --test suite a_kill_at_any_write -- --nocapture
 
 # The main job on real API servers. KEEP=1 keeps them running.
 demo: tools
@@ -69,7 +69,7 @@ bench: tools
 
 # Rollouts to ten API servers and to a thousand Clusters. It needs 6 GiB of memory.
 bench-fleet:
-	$(MAKE) bench BENCH="fleet thousand"
+	$(MAKE) bench BENCH="fleet thousand waves"
 
 # Up to 10,000 distant clusters. It needs 16 GiB of memory, 13,000 file descriptors and 25 minutes.
 bench-scale:

@@ -733,6 +733,10 @@ spec:
                     - "off"
                     type: string
                 type: object
+              holdRollouts:
+                description: Keep the cluster at its revision, whatever a rollout
+                  does.
+                type: boolean
               hook:
                 description: 'Written by the operator: the stage that is under way.'
                 type: string
@@ -793,6 +797,46 @@ spec:
                 description: 'Written by the operator: the version of the addons that
                   were last applied.'
                 type: string
+              window:
+                description: When a rollout may start this cluster. It replaces the
+                  wave's window.
+                properties:
+                  days:
+                    description: The days on which it opens. Without any, every day.
+                    items:
+                      description: A day of the week.
+                      enum:
+                      - Mon
+                      - Tue
+                      - Wed
+                      - Thu
+                      - Fri
+                      - Sat
+                      - Sun
+                      type: string
+                    maxItems: 7
+                    type: array
+                  duration:
+                    description: How long it stays open, up to a week.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  start:
+                    description: The time of day at which it opens, such as `"22:00"`.
+                    pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                  timeZone:
+                    description: A name such as `Europe/Berlin`. Without it, UTC.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                required:
+                - duration
+                - start
+                type: object
             required:
             - clusterRef
             type: object
@@ -852,6 +896,7 @@ spec:
                       - Succeeded
                       - Failed
                       - Superseded
+                      - Reverted
                       type: string
                     release:
                       description: Its ClusterStackRelease.
@@ -941,6 +986,444 @@ spec:
         required:
         - spec
         title: ClusterAddon
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+  name: clusterstackrollouts.clusterstack.x-k8s.io
+spec:
+  group: clusterstack.x-k8s.io
+  names:
+    kind: ClusterStackRollout
+    plural: clusterstackrollouts
+    shortNames:
+    - cskro
+    singular: clusterstackrollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.stack
+      name: Stack
+      type: string
+    - jsonPath: .status.target.release
+      name: Target
+      type: string
+    - jsonPath: .status.wave
+      name: Wave
+      type: string
+    - jsonPath: .status.updated
+      name: Updated
+      type: integer
+    - jsonPath: .status.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .status.ready
+      name: Ready
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Moves Clusters to a stack's release and settings, wave by wave.
+        properties:
+          spec:
+            description: Which Clusters move to which release, in which order, and
+              what stops them.
+            properties:
+              maxFailures:
+                description: 'How many clusters may fail before the rollout stalls:
+                  a number, or a share such as `5%`. Without it, none.'
+                minimum: 0
+                pattern: ^([0-9]|[1-9][0-9]|100)%$
+                x-kubernetes-int-or-string: true
+              onFailure:
+                default: Revert
+                description: What becomes of a cluster whose addons fail.
+                enum:
+                - Revert
+                - Halt
+                type: string
+              progressDeadline:
+                description: The time for each step of one cluster. Without it, an
+                  hour.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
+              stack:
+                description: A ClusterStack in this namespace.
+                maxLength: 253
+                minLength: 1
+                type: string
+              suspend:
+                description: Start no cluster, and write no Cluster.
+                type: boolean
+              version:
+                description: One of its versions, such as `v4`. Without it, its newest
+                  ready release, now and later.
+                maxLength: 63
+                pattern: ^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$
+                type: string
+              waves:
+                description: In order. A Cluster belongs to the first that selects
+                  it.
+                items:
+                  description: Clusters that move together.
+                  properties:
+                    checks:
+                      description: What must hold in each cluster at the target, and
+                        through the soak.
+                      items:
+                        description: A condition over objects of the workload cluster,
+                          in the form of a release's waits.
+                        properties:
+                          conditions:
+                            description: A CEL expression over the objects' keys.
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                          objects:
+                            default: []
+                            description: The objects that the expression reads.
+                            items:
+                              description: An object that a check reads.
+                              properties:
+                                apiVersion:
+                                  description: Its API group and version, such as
+                                    `apps/v1`.
+                                  type: string
+                                key:
+                                  description: The variable that stands for the object
+                                    in the expression.
+                                  type: string
+                                kind:
+                                  description: Its kind.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace; `kube-system` by default.
+                                  type: string
+                              required:
+                              - apiVersion
+                              - key
+                              - kind
+                              - name
+                              type: object
+                            maxItems: 16
+                            type: array
+                        required:
+                        - conditions
+                        type: object
+                      maxItems: 16
+                      type: array
+                    maxConcurrent:
+                      description: 'How many move at once: a number, or a share of
+                        the wave such as `25%`. Without it, one.'
+                      minimum: 1
+                      pattern: ^([1-9]|[1-9][0-9]|100)%$
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: Lower-case letters, digits and dashes.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                    requireApproval:
+                      description: Wait for `clusterstack rollout approve`, for each
+                        target.
+                      type: boolean
+                    selector:
+                      description: Its Clusters. `{}` selects all that are left.
+                      properties:
+                        matchExpressions:
+                          description: Further requirements.
+                          items:
+                            description: What one label must be.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: For `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values, and Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must have these values.
+                          type: object
+                      type: object
+                    soak:
+                      description: How long each cluster must stay healthy before
+                        the next wave, such as `30m`.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
+                    window:
+                      description: When its clusters may start. Without it, at any
+                        time.
+                      properties:
+                        days:
+                          description: The days on which it opens. Without any, every
+                            day.
+                          items:
+                            description: A day of the week.
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                            type: string
+                          maxItems: 7
+                          type: array
+                        duration:
+                          description: How long it stays open, up to a week.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at least 1s
+                            rule: duration(self) >= duration('1s')
+                        start:
+                          description: The time of day at which it opens, such as
+                            `"22:00"`.
+                          pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                          type: string
+                        timeZone:
+                          description: A name such as `Europe/Berlin`. Without it,
+                            UTC.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                      required:
+                      - duration
+                      - start
+                      type: object
+                  required:
+                  - name
+                  - selector
+                  type: object
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: two waves have one name
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+            required:
+            - stack
+            - waves
+            type: object
+          status:
+            description: What the operator found.
+            properties:
+              blockers:
+                description: Up to 20 of the clusters that hold the rollout up or
+                  are left out, failures first.
+                items:
+                  description: A cluster that is not at the target for a cause of
+                    its own.
+                  properties:
+                    cluster:
+                      description: The Cluster, as `namespace/name`.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    wave:
+                      description: Its wave.
+                      type: string
+                  required:
+                  - cluster
+                  - message
+                  - reason
+                  - wave
+                  type: object
+                type: array
+              clusters:
+                default: 0
+                description: How many Clusters the waves select.
+                format: uint32
+                minimum: 0
+                type: integer
+              conditions:
+                description: '`Ready`, `Progressing`, `Stalled`, `Suspended` and `WarningFree`.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was found for.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    severity:
+                      description: 'For a false condition: `Info` while waiting, `Warning`
+                        while retrying, `Error` when stalled.'
+                      type: string
+                    status:
+                      description: '`True`, `False` or `Unknown`.'
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              ready:
+                default: false
+                description: Whether every cluster is healthy at the target, or has
+                  a later release.
+                type: boolean
+              target:
+                description: What the clusters are to have.
+                properties:
+                  release:
+                    description: The ClusterStackRelease.
+                    type: string
+                  revision:
+                    description: The revision, as a ClusterAddon's status has it.
+                      An approval names it.
+                    type: string
+                required:
+                - release
+                - revision
+                type: object
+              updated:
+                default: 0
+                description: How many of them are healthy at the target, or have a
+                  later release.
+                format: uint32
+                minimum: 0
+                type: integer
+              wave:
+                description: The wave that is under way.
+                type: string
+              waves:
+                description: The same for each wave.
+                items:
+                  description: How far one wave has come.
+                  properties:
+                    clusters:
+                      description: How many Clusters it has.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    failed:
+                      description: Those that have failed.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    moving:
+                      description: Those that are between two revisions.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: Its name.
+                      type: string
+                    phase:
+                      description: What it is doing, or waiting for.
+                      enum:
+                      - Pending
+                      - AwaitingApproval
+                      - OutsideWindow
+                      - Moving
+                      - Soaking
+                      - Blocked
+                      - Passed
+                      type: string
+                    skipped:
+                      description: Those that cannot move now, and are tried again
+                        later.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    soaking:
+                      description: Those that are at the target, and whose soak has
+                        not ended.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    updated:
+                      description: Those that are healthy at the target, or have a
+                        later release.
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                  required:
+                  - clusters
+                  - failed
+                  - moving
+                  - name
+                  - phase
+                  - skipped
+                  - soaking
+                  - updated
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: ClusterStackRollout
         type: object
     served: true
     storage: true

@@ -52,6 +52,8 @@ mod class;
 
 mod addon;
 
+mod rollout;
+
 mod controller;
 
 mod server;

@@ -18,6 +18,7 @@ mod release;
 mod scale;
 mod scaling;
 mod thousand;
+mod waves;
 
 use std::process::ExitCode;
 
@@ -90,6 +91,13 @@ const LONG_BENCHMARKS: &[Benchmark] = &[
         method: "Clusters with a four-object addon share one workload API server. The time runs \
                  from the operator's start, with a warm cache, until all are ready.",
         run: thousand::rollouts,
+    },
+    Benchmark {
+        name: "waves",
+        method: "1,000 Clusters with a four-object addon move to a release that changes one object. \
+                 Once their classes are all edited, 16 at a time, and once a rollout moves them in \
+                 waves of 10, 90, 400 and 500 with no limit. Each is timed until all are ready.",
+        run: waves::beside_edits,
     },
     Benchmark {
         name: "repair",

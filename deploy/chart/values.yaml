@@ -40,6 +40,10 @@ providerResources:
 tenantRoles:
   enabled: true
 
+rollouts:
+  # Lets the operator write the class and the version of Clusters, which a ClusterStackRollout needs.
+  enabled: false
+
 admission:
   enabled: false
   # With Fail, the topology of a Cluster of ours cannot be written while the operator is down.

@@ -6,6 +6,7 @@ tests:
     input_series:
       - {series: 'clusterstack_leader{shard="all"}', values: 1x90}
       - {series: 'clusterstack_stalled_objects{kind="ClusterAddon"}', values: 0x90}
+      - {series: 'clusterstack_rollout_stalled{rollout="a/b"}', values: 0x90}
       - {series: 'clusterstack_clusters{release="a",ready="true",healthy="true"}', values: 9x90}
       - {series: 'clusterstack_passes_total{kind="ClusterAddon",result="success"}', values: 0+9x90}
       - {series: 'clusterstack_passes_total{kind="ClusterAddon",result="error"}', values: 0+1x90}
@@ -19,6 +20,7 @@ tests:
     input_series:
       - {series: 'clusterstack_leader{shard="all"}', values: 0x90}
       - {series: 'clusterstack_stalled_objects{kind="ClusterAddon"}', values: 1x90}
+      - {series: 'clusterstack_rollout_stalled{rollout="a/b"}', values: 1x90}
       - {series: 'clusterstack_clusters{release="a",ready="false",healthy="false"}', values: 1x90}
       - {series: 'clusterstack_clusters{release="b",ready="true",healthy="false"}', values: 1x90}
       - {series: 'clusterstack_passes_total{kind="ClusterAddon",result="success"}', values: 0+1x90}
@@ -75,3 +77,9 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Something else keeps changing addons. See the DriftRepaired events.
+      - alertname: ClusterStackRolloutStalled
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, rollout: a/b}
+            exp_annotations:
+              summary: A rollout has stopped. `clusterstack rollout status` says why.

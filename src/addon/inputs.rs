@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::request::Request;
+use super::request::{Course, Request};
 use super::values::Overrides;
 use crate::api::Values;
 use crate::capi;
@@ -41,7 +41,11 @@ impl Inputs {
         {
             cluster = converted;
         }
+        if let Course::Trial { kubernetes } = request.course {
+            capi::set_topology(&mut cluster, &outline.name.class_name(), kubernetes);
+        }
         let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty()
+            || request.course == Course::Finish
             || capi::upgrade_hold(&cluster).is_some();
         let (cluster_ref, reads) = (&cluster, &outline.reads);
         let referenced =

@@ -13,7 +13,7 @@ use super::inputs::Inputs;
 use super::name::key_for;
 use super::plan::Plan;
 use super::render::Renderer;
-use super::request::{Releases, Request, Settings};
+use super::request::{Course, Releases, Request, Settings};
 use super::revision::{Origin, Revision};
 use super::state::{HookPhase, State};
 use super::store::read_state;
@@ -111,6 +111,8 @@ pub async fn preview(
         was_in_sync: false,
         target: &target,
         outline: &release.outline(),
+        course: Course::Whole,
+        checks: &[],
         releases: &Loaded(release.clone()),
         reader: Reader {
             management,
@@ -215,6 +217,25 @@ async fn try_objects(
     objects: Vec<Desired>,
     preview: &mut Preview,
 ) -> Result<(), Problem> {
+    for (target, change) in changes(workload, spec, state, objects).await? {
+        match change {
+            Change::Keep(KeepReason::Unreadable(why)) => {
+                (preview.refusals).push(format!("{}: {why}", target.object.id))
+            }
+            change if change.is_write() => try_object(workload, spec, target, preview).await?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Reads the objects, and says what a reconcile would do with each.
+pub(super) async fn changes(
+    workload: &Workload,
+    spec: &ClusterAddonSpec,
+    state: &State,
+    objects: Vec<Desired>,
+) -> Result<Vec<(Target, Change)>, Problem> {
     let (connection, mut live) = (&workload.connection, LiveObjects::default());
     live.read(connection, &objects).await.map_err(unreachable)?;
     let target = |object| DriftPolicy::of(spec).target(object, &state.inventory);
@@ -228,19 +249,11 @@ async fn try_objects(
         OnDrift::Repair,
         |_| true,
     );
-    for target in targets {
-        let id = &target.object.id;
-        match changes.get(id) {
-            Some(Change::Keep(KeepReason::Unreadable(why))) => {
-                preview.refusals.push(format!("{id}: {why}"))
-            }
-            Some(change) if change.is_write() => {
-                try_object(workload, spec, target, preview).await?
-            }
-            _ => {}
-        }
-    }
-    Ok(())
+    let with_change = |target: Target| {
+        let change = changes.get(&target.object.id)?.clone();
+        Some((target, change))
+    };
+    Ok(targets.into_iter().filter_map(with_change).collect())
 }
 
 async fn try_object(

@@ -13,7 +13,7 @@ use crate::engine::SpareKeys;
 use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
-use crate::release::{Outline, Release};
+use crate::release::{Outline, Release, Wait};
 use crate::render_pool::RenderRoom;
 
 /// What is the same for every cluster.
@@ -47,6 +47,17 @@ pub trait Releases: Sync {
     fn load<'a>(&'a self, revision: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>>;
 }
 
+/// How far a reconcile goes towards the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Course<'a> {
+    /// All the way.
+    Whole,
+    /// As far as can be taken back, for the Cluster as it will be with the target's class and this version.
+    Trial { kubernetes: &'a str },
+    /// The rest, once the machines have arrived.
+    Finish,
+}
+
 /// One cluster, and the revision that it is to have.
 pub struct Request<'a> {
     /// The Cluster.
@@ -63,6 +74,10 @@ pub struct Request<'a> {
     pub target: &'a Revision,
     /// The outline of its release.
     pub outline: &'a Outline,
+    /// How far to go.
+    pub course: Course<'a>,
+    /// What must hold besides, once all is applied.
+    pub checks: &'a [Wait],
     /// Loads that release, and those of earlier revisions.
     pub releases: &'a dyn Releases,
     /// Reads what the Cluster and the spec refer to.

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{RevisionOutcome, RevisionRecord, SourceSpec, Values, Verify};
+use crate::api::{
+    ClusterStackRelease, RevisionOutcome, RevisionRecord, SourceSpec, Values, Verify,
+};
 use crate::digest::digest;
 use crate::source::Pins;
 
@@ -43,7 +46,28 @@ pub struct Origin {
     pub verify: Option<Verify>,
 }
 
+impl Origin {
+    /// Where the release is fetched from.
+    pub fn of(release: &ClusterStackRelease) -> Self {
+        Self {
+            release: release.name_any(),
+            namespace: release.namespace().unwrap_or_default(),
+            source: release.spec.source.clone(),
+            verify: release.spec.verify.clone(),
+        }
+    }
+}
+
 impl Revision {
+    /// The release with this content, and with the settings that it has now.
+    pub fn of(release: &ClusterStackRelease, pins: Pins) -> Self {
+        Self {
+            origin: Origin::of(release),
+            pins,
+            addon_values: release.spec.addon_values.clone(),
+        }
+    }
+
     /// Its digest. Fetching the same content from elsewhere makes no other revision.
     pub fn name(&self) -> String {
         digest(&(&self.origin.release, &self.pins, &self.addon_values))
@@ -69,8 +93,21 @@ impl History {
         self.attempts.is_empty()
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&Revision> {
+    /// The revision of this name, if it is kept.
+    pub fn get(&self, name: &str) -> Option<&Revision> {
         self.revisions.get(name)
+    }
+
+    /// The name of the last target.
+    pub(super) fn latest(&self) -> Option<&str> {
+        self.attempts.first().map(|latest| &*latest.revision)
+    }
+
+    /// Notes that the last target is taken back.
+    pub(super) fn revert(&mut self, now: Timestamp) {
+        if let Some(latest) = self.attempts.first_mut() {
+            (latest.outcome, latest.finished_at) = (RevisionOutcome::Reverted, Some(Time(now)));
+        }
     }
 
     /// The revisions that the cluster has, is to have, or can go back to.

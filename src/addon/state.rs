@@ -42,6 +42,21 @@ pub struct State {
     /// The states of clusters that the kubeconfig led to before, in case it does so again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<State>,
+    /// Present while a rollout tries a revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub way_back: Option<Box<WayBack>>,
+    /// How often the cluster has gone back, so that a revision that is tried again runs its hooks again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<u64>,
+}
+
+/// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WayBack {
+    pub revision: String,
+    pub progress: Progress,
+    pub charts: BTreeMap<String, ChartState>,
+    pub inherited: Inherited,
 }
 
 /// An object that we deleted, and that a restore may bring back.
@@ -210,6 +225,8 @@ impl State {
             created: Some(Timestamp::now()),
             pruned: Vec::new(),
             earlier: Vec::new(),
+            way_back: None,
+            reverts: None,
         }
     }
 
@@ -244,6 +261,7 @@ impl State {
     /// Begins a first install again. What the charts have generated stays.
     pub fn start_over(&mut self) {
         self.inventory = Inventory::default();
+        self.way_back = None;
         self.history.start_over();
         self.uninstall(|_| true);
         if let Some(progress) = &mut self.progress {
@@ -378,7 +396,9 @@ impl State {
                 .values()
                 .filter_map(|chart| chart.installed.as_ref())
         };
-        (self.history).retain(|name| installed().any(|it| it.revision == name));
+        let way_back = self.way_back.as_ref().map(|it| &*it.revision);
+        (self.history)
+            .retain(|name| way_back == Some(name) || installed().any(|it| it.revision == name));
     }
 
     /// Notes the objects of a chart's render. What it no longer renders stays in the inventory, to be pruned.

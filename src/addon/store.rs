@@ -78,7 +78,21 @@ pub async fn read_state(management: &Connection, addon: &Key) -> Result<Option<S
     Ok(read(management, addon).await?.and_then(|(_, state)| state))
 }
 
-/// Reads a ClusterAddon's Secret, if it exists, and its state, unless that is damaged.
+/// A ClusterAddon's Secret, if it exists, and its state, unless that is damaged.
+pub struct Stored(Option<(Secret, Option<State>)>);
+
+impl Stored {
+    /// Reads it.
+    pub async fn read(management: &Connection, addon: &Key) -> Result<Self, Problem> {
+        read(management, addon).await.map(Self)
+    }
+
+    /// The state, of whichever workload cluster.
+    pub fn state(&self) -> Option<&State> {
+        self.0.as_ref()?.1.as_ref()
+    }
+}
+
 async fn read(
     management: &Connection,
     addon: &Key,
@@ -130,14 +144,14 @@ impl<'a> Store<'a> {
     /// `applied_class` is what its spec says was last applied.
     ///
     /// State that is lost or damaged gives an empty one, which removes nothing.
-    pub async fn open(
+    pub fn open(
         management: &'a Connection,
+        Stored(stored): Stored,
         namespace: &str,
         owner: OwnerReference,
         applied_class: Option<&'a str>,
         cluster: &str,
-    ) -> Result<Self, Problem> {
-        let stored = read(management, &Key::new(namespace, &owner.name)).await?;
+    ) -> Self {
         let mut store = Self {
             state: State::new(cluster),
             found: applied_class.filter(|class| !class.is_empty()),
@@ -150,7 +164,7 @@ impl<'a> Store<'a> {
             owner,
         };
         let Some((secret, state)) = stored else {
-            return Ok(store);
+            return store;
         };
         match state {
             Some(state) if state.cluster == cluster => {
@@ -174,7 +188,12 @@ impl<'a> Store<'a> {
             }
         }
         store.version = secret.metadata.resource_version;
-        Ok(store)
+        store
+    }
+
+    /// The state as it is now.
+    pub fn state(&self) -> &State {
+        &self.state
     }
 
     pub(super) fn is_saved(&self) -> bool {

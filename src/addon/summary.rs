@@ -54,6 +54,8 @@ pub struct Assessment {
     pub warnings: Vec<String>,
     /// Whether the addons are ready.
     pub result: Result<(), Problem>,
+    /// What the cluster lacks to be healthy at the end of its course.
+    pub shortfall: Option<Problem>,
     /// When to reconcile again.
     pub requeue_after: Duration,
     /// For how long [`Link::check`] may stand in for a periodic reconcile.
@@ -68,6 +70,8 @@ pub(super) struct Problems {
     pub applying: Vec<Problem>,
     pub waiting: Option<Problem>,
     pub control_plane: Option<Problem>,
+    /// A check that does not hold. It is a rollout's concern, and no condition's.
+    pub check: Option<Problem>,
 }
 
 impl Problems {
@@ -76,6 +80,11 @@ impl Problems {
         let applying = Problem::combine(self.applying.clone()).err();
         let all = [applying, self.waiting.clone(), self.control_plane.clone()];
         all.into_iter().flatten().collect()
+    }
+
+    /// The first that keeps the course from its end. A trial ends where it waits for its rollout.
+    pub fn shortfall(&self) -> Option<Problem> {
+        (self.all().into_iter()).find(|it| it.reason != Reason::WaitingForRollout)
     }
 
     /// How far the target revision has come.

@@ -20,12 +20,12 @@ use super::observe;
 use super::plan::{Plan, Task};
 use super::remove::{delete_chart, prune};
 use super::render::Renderer;
-use super::request::Request;
+use super::request::{Course, Request};
 use super::state::{HookOutcome, Phase};
 use super::store::Store;
 use super::summary::{self, Assessment, Problems, Summary, Timing};
 use super::upgrade;
-use super::wait::await_condition;
+use super::wait::{await_condition, check_all};
 use super::warnings::warnings;
 use super::workload::Workload;
 use super::writer::{Log, Writer};
@@ -43,8 +43,14 @@ pub async fn sync<'a>(
 ) -> Summary {
     // A state that differs from the stored one is another cluster's.
     cache.begin(store.version.as_ref().filter(|_| store.is_saved()));
+    if (store.state).set_out(request.target, request.course, Timestamp::now()) {
+        cache.retain_charts(|_| false);
+    }
     let disabled = &request.spec.disabled_charts;
     let mut plan = Plan::new(request.outline, disabled, &store.state, store.found);
+    if request.course != Course::Whole {
+        plan.gate_prune();
+    }
     store.state.history.begin(request.target, Timestamp::now());
     let checks = request.settings.drift_interval.saturating_mul(3);
     let noticed = workload.watches.as_ref().and_then(Watches::begin);
@@ -205,6 +211,12 @@ impl Walk<'_, '_> {
         self.repair_held_charts(plan).await?;
         hooks::follow(self.writer, self.cache).await?;
         observe::health(self.writer).await?;
+        if problems.all().is_empty() {
+            match check_all(&self.writer.workload, self.charts.request.checks).await {
+                Err(problem) if ends_reconcile(&problem) => return Err(problem),
+                checked => problems.check = checked.err(),
+            }
+        }
         Ok(problems)
     }
 
@@ -224,14 +236,15 @@ impl Walk<'_, '_> {
                 prune(plan.wanted(), self.writer).await
             }
             Task::AwaitBefore(chart, wait) => {
-                await_condition(workload, "waitForPreCondition", chart, wait).await
+                let subject = format!("waitForPreCondition of chart {chart}");
+                await_condition(workload, subject, wait).await
             }
             Task::AwaitAfter(chart, wait) => {
-                await_condition(workload, "waitForPostCondition", chart, wait).await
+                let subject = format!("waitForPostCondition of chart {chart}");
+                await_condition(workload, subject, wait).await
             }
             Task::AwaitControlPlane => {
-                let management = self.charts.request.reader.management;
-                upgrade::await_end(management, &renderer.inputs, workload).await
+                upgrade::await_end(self.charts.request, &renderer.inputs, workload).await
             }
         }
     }
@@ -332,6 +345,7 @@ fn assessment(
     let renewal = renewals.filter(|until| *until > now).min();
     let timing = Timing {
         is_awaiting: problems.waiting.is_some()
+            || problems.check.is_some()
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
             || hooks.any(|record| record.outcome == HookOutcome::Running),
         is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
@@ -374,6 +388,9 @@ fn assessment(
                 .chain(observations.missing())
                 .collect(),
         ),
+        shortfall: (problems.shortfall())
+            .or_else(|| observations.unhealthy(state))
+            .or_else(|| problems.check.clone()),
         requeue_after: timing.requeue_after(),
     }
 }

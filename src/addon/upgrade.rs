@@ -4,9 +4,12 @@ use k8s_openapi::api::core::v1::Node;
 use serde_json::Value as Json;
 
 use super::inputs::Inputs;
+use super::request::{Course, Request};
 use super::state::State;
 use super::workload::{Workload, unreachable};
-use crate::capi::status::{control_plane_versions, unmet};
+use crate::capi::status::{
+    control_plane_versions, is_replacing_machines, is_topology_unseen, unmet,
+};
 use crate::capi::{self, is_same_version, items, text};
 use crate::cluster::Path;
 use crate::management::{Context, DISCOVERY_MAX_AGE, Management, capi_kind};
@@ -38,21 +41,37 @@ pub fn await_start(inputs: &Inputs, state: &State) -> Result<(), Problem> {
 }
 
 /// Fails until the control plane and the workers have the Cluster's version.
+///
+/// A rollout also waits for machines that a class replaces at the same version.
 pub async fn await_end(
-    management: &Management,
+    request: &Request<'_>,
     inputs: &Inputs,
     workload: &Workload,
 ) -> Result<(), Problem> {
-    let target = inputs.version();
+    let (management, target) = (request.reader.management, inputs.version());
+    let (is_rollout, subject) = match request.course {
+        Course::Whole => (false, "AfterClusterUpgrade"),
+        Course::Finish => (true, "the rollout"),
+        Course::Trial { .. } => {
+            let message = "a rollout is trying this revision; the rest follows once it has written the Cluster";
+            return Err(Problem::wait(Reason::WaitingForRollout, message));
+        }
+    };
     let control_plane = inputs.control_plane.as_ref().map_err(Problem::clone)?;
     let mut running = control_plane.iter().flat_map(control_plane_versions);
     if let Some(other) = running.find(|it| !is_same_version(it, target)) {
         let message = format!(
-            "AfterClusterUpgrade waits for the control plane, which is at {other}, to reach {target}"
+            "{subject} waits for the control plane, which is at {other}, to reach {target}"
         );
         return Err(Problem::wait(Reason::WaitingForControlPlane, message));
     }
-    let lagging = match lagging_workers(management, inputs, workload).await? {
+    if is_rollout
+        && (is_topology_unseen(request.cluster) || control_plane.iter().any(is_replacing_machines))
+    {
+        let message = format!("{subject} waits for the control plane to be up to date");
+        return Err(Problem::wait(Reason::WaitingForControlPlane, message));
+    }
+    let lagging = match lagging_workers(management, inputs, workload, is_rollout).await? {
         Some(lagging) => enumerate(lagging, ", "),
         None => ["ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"]
             .into_iter()
@@ -64,8 +83,7 @@ pub async fn await_end(
     if lagging.is_empty() {
         return Ok(());
     }
-    let message =
-        format!("AfterClusterUpgrade waits for the machines to reach {target}: {lagging}");
+    let message = format!("{subject} waits for the machines to reach {target}: {lagging}");
     Err(Problem::wait(Reason::WaitingForWorkers, message))
 }
 
@@ -77,6 +95,7 @@ async fn lagging_workers(
     management: &Management,
     inputs: &Inputs,
     workload: &Workload,
+    counts_replacements: bool,
 ) -> Result<Option<Vec<String>>, Problem> {
     let (cluster, target) = (capi::key_of(&inputs.cluster), inputs.version());
     let discovery = management.discovery(DISCOVERY_MAX_AGE).await?;
@@ -97,11 +116,12 @@ async fn lagging_workers(
             let spec = object["spec"]["template"]
                 .get("spec")
                 .unwrap_or(&object["spec"]);
-            let version = text(&spec["version"]).filter(|it| !is_same_version(it, target))?;
-            Some(format!(
-                "{name} {} is at {version}",
-                capi::key_of(&object).name
-            ))
+            let subject = format!("{name} {}", capi::key_of(&object).name);
+            match text(&spec["version"]).filter(|it| !is_same_version(it, target)) {
+                Some(version) => Some(format!("{subject} is at {version}")),
+                None => (counts_replacements && is_replacing_machines(&object))
+                    .then(|| format!("{subject} is not up to date")),
+            }
         };
         let path = kind.collection(Some(&cluster.namespace));
         match management.list_labelled(&path, &selector, if_lagging).await {

@@ -1,6 +1,7 @@
 //! Waiting for an expression to hold.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use serde_json::Value as Json;
 
@@ -12,10 +13,21 @@ use crate::release::{Verdict, Wait, WaitObject};
 use crate::render_pool::off_thread;
 use crate::text::enumerate;
 
+/// Fails with the first of a wave's checks that does not hold.
+pub async fn check_all(workload: &Workload, checks: &[Wait]) -> Result<(), Problem> {
+    for (index, check) in checks.iter().enumerate() {
+        let checked = await_condition(workload, format!("checks[{index}]"), check).await;
+        checked.map_err(|problem| match problem.reason {
+            Reason::WaitingForCondition => Problem::wait(Reason::CheckFailed, problem),
+            _ => problem,
+        })?;
+    }
+    Ok(())
+}
+
 pub async fn await_condition(
     workload: &Workload,
-    field: &str,
-    chart: &str,
+    subject: impl Display,
     wait: &Wait,
 ) -> Result<(), Problem> {
     let (mut objects, mut names) = (BTreeMap::new(), BTreeMap::new());
@@ -32,7 +44,6 @@ pub async fn await_condition(
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
-    let subject = format!("{field} of chart {chart}");
     let why = match verdict {
         Ok(Verdict::Holds) => return Ok(()),
         Err(error) => {

@@ -62,18 +62,20 @@ pub enum ConditionType {
     Healthy,
     /// ClusterAddon: every object was seen, and no drift was left. Absent if drift is not checked.
     InSync,
-    /// ClusterStack and ClusterAddon: `spec.suspend` is obeyed. Present only while true.
+    /// All kinds but ClusterStackRelease: `spec.suspend` is obeyed. Present only while true.
     Suspended,
     /// ClusterStackRelease: its provider object is ready. Absent without one.
     ProviderClusterStackReleaseReady,
     /// ClusterStack and ClusterStackRelease: classes have the current `classValues`. Does not affect `Ready`.
     ClassValuesApplied,
-    /// ClusterStack and ClusterStackRelease: something that was written has no effect. Present only while false. Does not affect `Ready`.
+    /// All kinds but ClusterAddon: something that was written has no effect. Present only while false. Does not affect `Ready`.
     WarningFree,
     /// All kinds: nothing is done, because of an annotation or a `clusterctl move`. Present only while true.
     Paused,
     /// ClusterAddon: repeats the Cluster's condition. Present only while false. Does not affect `Ready`.
     TopologyReconciled,
+    /// ClusterStackRollout: clusters are moving or soaking.
+    Progressing,
 }
 
 impl ConditionType {
@@ -97,6 +99,7 @@ impl ConditionType {
             Self::WarningFree => "WarningFree",
             Self::Paused => "Paused",
             Self::TopologyReconciled => "TopologyReconciled",
+            Self::Progressing => "Progressing",
         }
     }
 

@@ -6,17 +6,22 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
-use super::{ClusterAddon, ClusterStack, ClusterStackRelease, FullClusterAddonStatus};
+use super::{
+    ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackRollout, FullClusterAddonSpec,
+    FullClusterAddonStatus,
+};
 
-/// The three CRDs as YAML documents.
+/// The CRDs as YAML documents.
 pub fn crds_yaml() -> String {
     let mut addon = json!(ClusterAddon::crd());
-    addon["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] =
-        schema_of::<FullClusterAddonStatus>();
+    let parts = &mut addon["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    parts["spec"] = schema_of::<FullClusterAddonSpec>();
+    parts["status"] = schema_of::<FullClusterAddonStatus>();
     let crds = [
         (json!(ClusterStack::crd()), Spec::Required),
         (json!(ClusterStackRelease::crd()), Spec::Optional),
         (addon, Spec::Required),
+        (json!(ClusterStackRollout::crd()), Spec::Required),
     ];
     let mut text = String::new();
     for (mut crd, spec) in crds {

@@ -14,9 +14,13 @@ mod drift;
 mod interval;
 mod release;
 mod revision;
+mod rollout;
+mod rollout_status;
+mod selector;
 mod shared;
 mod stack;
 mod values;
+mod window;
 
 pub use addon::{ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, StagePhase, StageStatus};
 pub use condition::{Condition, ConditionType};
@@ -24,12 +28,22 @@ pub use crds::crds_yaml;
 pub use drift::{Drift, DriftIgnore, DriftMode};
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
-pub use revision::{FullClusterAddon, FullClusterAddonStatus, RevisionOutcome, RevisionRecord};
+pub use revision::{
+    FullClusterAddon, FullClusterAddonSpec, FullClusterAddonStatus, RevisionOutcome, RevisionRecord,
+};
+pub use rollout::{
+    Check, CheckObject, ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave,
+};
+pub use rollout_status::{
+    Blocker, ClusterStackRolloutStatus, RolloutTarget, WavePhase, WaveStatus,
+};
+pub use selector::{ClusterSelector, LabelOperator, LabelRequirement};
 pub use shared::{
     GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
 };
 pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary};
 pub use values::{Values, ValuesFrom, ValuesKind};
+pub use window::{Day, Window};
 
 /// Annotations that people and the operator put on the resources.
 pub mod annotation {
@@ -44,6 +58,14 @@ pub mod annotation {
     pub const INVENTORY: &str = "clusterstack.x-k8s.io/inventory";
     /// On a ClusterAddon, written by the operator: the UID of its cluster's `kube-system` Namespace.
     pub const WORKLOAD_UID: &str = "clusterstack.x-k8s.io/workload-uid";
+    /// On a ClusterAddon, written by the operator: its cluster's last turn in a rollout.
+    pub const TURN: &str = "clusterstack.x-k8s.io/turn";
+    /// On a ClusterStackRollout, written by the operator: its target, the waves that have passed and the targets that have failed.
+    pub const PROGRESS: &str = "clusterstack.x-k8s.io/progress";
+    /// On a ClusterStackRollout: a new value forgets the failures of the target.
+    pub const RETRY: &str = "clusterstack.x-k8s.io/retry";
+    /// On a ClusterStackRollout, with a wave's name after it: approves the revision that is its value.
+    pub const APPROVE: &str = "approve.clusterstack.x-k8s.io/";
 }
 
 /// Finalizers, named as the Go operator names them.

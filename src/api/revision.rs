@@ -1,7 +1,7 @@
-//! The fields of a ClusterAddon's status that tell of revisions.
+//! The fields of a ClusterAddon that tell of revisions and rollouts.
 //!
-//! Programs build [`ClusterAddonStatus`] with literals, so it cannot gain a field. The types here
-//! embed it, and can.
+//! Programs build [`ClusterAddonSpec`] and [`ClusterAddonStatus`] with literals, so those cannot gain
+//! a field. The types here embed them, and can.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::Resource;
@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::addon::{ClusterAddon, ClusterAddonSpec, ClusterAddonStatus};
+use super::window::Window;
 
 /// A [`ClusterAddon`] with every field that the API has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Resource)]
@@ -18,10 +19,26 @@ pub struct FullClusterAddon {
     /// Its name, owners and annotations.
     pub metadata: ObjectMeta,
     /// What is wanted.
-    pub spec: ClusterAddonSpec,
+    pub spec: FullClusterAddonSpec,
     /// What the operator found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<FullClusterAddonStatus>,
+}
+
+/// Which Cluster gets addons, and how they differ from the release's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FullClusterAddonSpec {
+    /// The fields that every version has.
+    #[serde(flatten)]
+    pub base: ClusterAddonSpec,
+    /// When a rollout may start this cluster. It replaces the wave's window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// Keep the cluster at its revision, whatever a rollout does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold_rollouts: bool,
 }
 
 /// What the operator found.
@@ -73,4 +90,6 @@ pub enum RevisionOutcome {
     Failed,
     /// Another revision was wanted before it ended.
     Superseded,
+    /// A rollout took it back.
+    Reverted,
 }

@@ -42,6 +42,10 @@ pub mod annotation {
 pub struct ClusterView {
     /// The ClusterStackRelease that its class belongs to, if the class is named like one.
     pub release: Option<Key>,
+    /// The Kubernetes version that it asks for.
+    pub version: String,
+    /// The annotation that keeps a new version from its control plane.
+    pub upgrade_hold: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub initialized: bool,
     pub paused: bool,
@@ -68,6 +72,8 @@ impl ClusterView {
         let topology = status::topology(cluster).map(|it| (it.reason, it.message));
         Self {
             release,
+            version: version_of(cluster).unwrap_or_default().into(),
+            upgrade_hold: upgrade_hold(cluster).map(Into::into),
             labels: labels_of(cluster),
             initialized,
             paused: spec["paused"] == true || has_annotation(cluster, annotation::PAUSED),

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::render::Chart;
+use super::switch::Switch;
 use crate::capi::class::{machine_groups, misfits};
 use crate::capi::{self, text};
-use crate::cluster::{self, Desired, Discovery, Inventory, ObjectId, Refusal, Target, merge_patch};
+use crate::cluster::{self, Desired, Discovery, Inventory, Target};
 use crate::engine::Generator;
-use crate::key::Key;
-use crate::management::{Context, DISCOVERY_MAX_AGE, Management, Reader, cluster_kind};
+use crate::management::{Context, DISCOVERY_MAX_AGE, Management, Reader};
 use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::text::enumerate;
 
 /// The outcome of a change of class.
@@ -47,7 +48,12 @@ pub async fn try_change(
         rendered: Vec::new(),
     };
     let (class, is_judged) = if let Some(class) = reader.class(new.clone()).await? {
-        let was_asked = ask(&classes, cluster, &moved, &mut change).await?;
+        let switch = Switch {
+            cluster,
+            class: &new.name,
+            version: capi::version_of(&moved).unwrap_or_default(),
+        };
+        let was_asked = ask(management, switch, &mut change).await?;
         // Cluster API checks no variable of a class that it has not reconciled.
         let is_reconciled =
             class["status"]["observedGeneration"] == class["metadata"]["generation"];
@@ -82,37 +88,23 @@ pub async fn try_change(
 
 /// Sends the change as a dry run. Returns whether the server has judged it.
 async fn ask(
-    classes: &Classes<'_>,
-    cluster: &Json,
-    moved: &Json,
+    management: &Management,
+    switch: Switch<'_>,
     change: &mut ClassChange,
 ) -> Result<bool, Problem> {
-    let (Some(patch), Some(kind)) = (
-        merge_patch(cluster, moved),
-        cluster_kind(classes.discovery, None),
-    ) else {
-        return Ok(true);
-    };
-    let Key { namespace, name } = capi::key_of(cluster);
-    let id = ObjectId {
-        group: kind.group.clone(),
-        kind: kind.name.clone(),
-        namespace: Some(namespace),
-        name,
-    };
-    match classes.management.try_patch(&id.path(kind), &patch).await {
-        Err(error) if cluster::is_about_content(&error) => {
-            (change.refusals).push(format!("{id}: {}", Refusal::new(&id, &error)));
+    match switch.try_out(management).await {
+        Err(problem) if problem.reason == Reason::AccessDenied => {
+            let subject = capi::key_of(switch.cluster);
+            (change.notes).push(format!(
+                "the change of Cluster {subject} was not tried: {problem}"
+            ));
+            Ok(false)
         }
-        Err(error) if error.status() == Some(http::StatusCode::FORBIDDEN) => {
-            change
-                .notes
-                .push(format!("the change of {id} was not tried: {error}"));
-            return Ok(false);
+        refusal => {
+            change.refusals.extend(refusal?);
+            Ok(true)
         }
-        result => result.context(format!("trying the change of {id}"))?,
     }
-    Ok(true)
 }
 
 /// The classes of one namespace, and the objects of one that is not installed.

@@ -1,9 +1,11 @@
-//! A release's class on a management cluster: rendering it, and trying it without storing anything.
+//! A release's class on a management cluster: rendering it, trying it, and giving it to a Cluster.
 
 mod change;
 mod render;
+mod switch;
 mod trial;
 
 pub use change::try_change;
 pub use render::Chart;
+pub use switch::Switch;
 pub use trial::try_objects;

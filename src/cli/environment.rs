@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use url::Url;
 
 use super::Failure;
-use crate::source::{Credentials, Helpers, Settings};
+use crate::source::{Credentials, DefaultSource, Helpers, Settings};
 
 /// An empty variable counts as unset, since Helm charts set unused ones that way.
 pub fn variable(name: &str) -> Option<String> {
@@ -23,6 +23,36 @@ pub fn github_api_url() -> Result<Url, Failure> {
             .map_err(|why| format!("GITHUB_API_URL is no URL: {why}"))?),
         None => Ok(Settings::default().github_api_url),
     }
+}
+
+/// The source of stacks that name none, for a command that is not told which variables name it.
+pub fn default_source() -> Result<Option<DefaultSource>, Failure> {
+    match default_github_source()? {
+        None if variable("OCI_REPOSITORY").is_some() => default_oci_source().map(Some),
+        github => Ok(github),
+    }
+}
+
+pub fn default_github_source() -> Result<Option<DefaultSource>, Failure> {
+    if let Some(provider) = variable("GIT_PROVIDER").filter(|provider| provider != "github") {
+        return Err(format!("GIT_PROVIDER is {provider:?}, and the only one is \"github\"").into());
+    }
+    match (variable("GIT_ORG_NAME"), variable("GIT_REPOSITORY_NAME")) {
+        (Some(owner), Some(repository)) => Ok(Some(DefaultSource::GitHub {
+            owner,
+            repository,
+            token: variable("GIT_ACCESS_TOKEN").map(Into::into),
+        })),
+        (None, None) => Ok(None),
+        _ => Err("set both GIT_ORG_NAME and GIT_REPOSITORY_NAME, or neither".into()),
+    }
+}
+
+pub fn default_oci_source() -> Result<DefaultSource, Failure> {
+    Ok(DefaultSource::Oci {
+        repository: oci_repository()?,
+        credentials: oci_credentials()?.unwrap_or_default(),
+    })
 }
 
 /// `OCI_REPOSITORY`, which includes the host unless `OCI_REGISTRY` has to give it.

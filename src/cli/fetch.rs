@@ -50,6 +50,28 @@ pub struct FetchArgs {
     limits: LimitArgs,
 }
 
+impl FetchArgs {
+    pub fn limits(&self) -> Limits {
+        self.limits.limits()
+    }
+
+    pub fn settings(&self) -> Result<Settings, Failure> {
+        let mut settings = Settings {
+            github_api_url: environment::github_api_url()?,
+            // A config that cannot be read matters only to a command that needs a registry, which then says so.
+            chart_credentials: environment::docker_credentials().unwrap_or_default(),
+            mirrors: self.chart_mirror.clone(),
+            limits: self.limits(),
+            ..Settings::default()
+        };
+        if let Some(folder) = &self.cache_dir {
+            settings.cache_dir.clone_from(folder);
+            settings.cache_bytes = CACHE_BYTES;
+        }
+        Ok(settings)
+    }
+}
+
 /// Gets the parts of releases. A self-contained folder needs neither runtime nor HTTP client.
 pub struct Fetcher<'a> {
     args: &'a FetchArgs,
@@ -63,7 +85,7 @@ impl<'a> Fetcher<'a> {
     }
 
     pub fn limits(&self) -> Limits {
-        self.args.limits.limits()
+        self.args.limits()
     }
 
     /// The release with its dependencies, ready to render.
@@ -197,22 +219,10 @@ impl<'a> Fetcher<'a> {
     }
 
     fn start_network(&self) -> Result<(Runtime, Sources), Failure> {
-        let mut settings = Settings {
-            github_api_url: environment::github_api_url()?,
-            // A config that cannot be read matters only to a command that needs a registry, which then says so.
-            chart_credentials: environment::docker_credentials().unwrap_or_default(),
-            mirrors: self.args.chart_mirror.clone(),
-            limits: self.limits(),
-            ..Settings::default()
-        };
-        if let Some(folder) = &self.args.cache_dir {
-            settings.cache_dir.clone_from(folder);
-            settings.cache_bytes = CACHE_BYTES;
-        }
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        Ok((runtime, Sources::new(settings)?))
+        Ok((runtime, Sources::new(self.args.settings()?)?))
     }
 }
 

@@ -1,11 +1,16 @@
-//! The flags that choose a management cluster, as `kubectl` has them.
+//! The flags that choose a management cluster, as `kubectl` has them, and listing its objects.
 
 use std::path::PathBuf;
 
+use kube::Resource;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use serde::de::DeserializeOwned;
 
 use super::Failure;
-use crate::cluster::Connection;
+use crate::capi::{self, ClusterView};
+use crate::cluster::{Connection, Discovery, Path};
+use crate::key::Key;
+use crate::management::cluster_kind;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Management cluster", about = None, long_about = None)]
@@ -56,4 +61,29 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
         .enable_all()
         .build()?;
     runtime.block_on(Box::pin(work))
+}
+
+/// The objects of one of our kinds, in one namespace or in all.
+pub async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    management: &Connection,
+    namespace: Option<&str>,
+) -> Result<Vec<K>, Failure> {
+    let path = Path::all::<K>(namespace);
+    let listed = management
+        .list(&path, |object| serde_json::from_value(object).ok())
+        .await;
+    listed.map_err(|error| format!("listing {}s failed: {error}", K::kind(&())).into())
+}
+
+/// The same for Clusters. Without Cluster API there are none.
+pub async fn list_clusters(
+    management: &Connection,
+    namespace: Option<&str>,
+) -> Result<Vec<(Key, ClusterView)>, Failure> {
+    let discovery = Discovery::fetch(management).await?;
+    let Some(kind) = cluster_kind(&discovery, None) else {
+        return Ok(Vec::new());
+    };
+    let view = |cluster| Some((capi::key_of(&cluster), ClusterView::of(&cluster)));
+    Ok(management.list(&kind.collection(namespace), view).await?)
 }

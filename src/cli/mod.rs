@@ -1,6 +1,7 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
 mod address;
+mod behind;
 mod check;
 mod crds;
 mod diff;
@@ -17,6 +18,7 @@ mod publish;
 mod pull;
 mod render;
 mod report;
+mod rollout;
 mod run;
 mod status;
 mod template;
@@ -52,6 +54,9 @@ enum Command {
     Diff(diff::Args),
     /// Show stacks, releases and clusters as a tree
     Status(status::Args),
+    /// Follow and steer a ClusterStackRollout
+    #[command(subcommand)]
+    Rollout(rollout::Command),
     /// Start a stack in a folder
     Init(init::Args),
     /// Build the release of a stack's source folder
@@ -76,6 +81,7 @@ impl Command {
             Self::Render(args) => render::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Status(args) => status::run(&args),
+            Self::Rollout(command) => rollout::run(&command),
             Self::Init(args) => init::run(&args),
             Self::Package(args) => package::run(&args),
             Self::Publish(args) => publish::run(&args),

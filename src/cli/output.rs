@@ -38,6 +38,27 @@ pub fn report(text: impl Display) {
     let _ = write!(io::stderr().lock(), "{text}");
 }
 
+/// Text from elsewhere, which must not steer the terminal.
+pub fn one_line(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, " ")
+}
+
+/// Columns, as `kubectl get` prints them.
+pub fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = rows.map(|row| row.map(one_line));
+    let rows: Vec<_> = [head.map(String::from)].into_iter().chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or_default());
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"));
+        cells.collect::<Vec<_>>().join("   ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
 /// A `warning: ...` line for each message.
 pub fn warnings(messages: &[impl Display]) -> impl Display {
     fmt::from_fn(move |f| {

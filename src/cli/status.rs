@@ -4,20 +4,16 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::process::ExitCode;
 
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
 
-use super::management::{ManagementArgs, block_on};
+use super::management::{ManagementArgs, block_on, list, list_clusters};
 use super::output::Format;
-use super::{Failure, output};
+use super::{Failure, behind, output};
 use crate::addon::key_for as addon_key;
 use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, Condition, ConditionType};
-use crate::capi::{ClusterView, key_of as cluster_key};
-use crate::cluster::{Connection, Discovery, Path};
+use crate::cluster::Connection;
 use crate::key::Key;
-use crate::management::cluster_kind;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +23,9 @@ pub struct Args {
     /// Accepted as kubectl's, and the default
     #[arg(long, short = 'A', conflicts_with = "namespace", hide = true)]
     all_namespaces: bool,
+    /// List the clusters that are not on the newest release of their stack
+    #[arg(long)]
+    behind: bool,
     /// The form of the output
     #[arg(long, short, value_enum, default_value_t)]
     output: Format,
@@ -134,7 +133,7 @@ impl Node {
             writeln!(
                 f,
                 "{indent}{rail}  {}",
-                format!("{reason}: {message}").replace(char::is_control, " ")
+                output::one_line(format_args!("{reason}: {message}"))
             )?;
         }
         for (index, child) in self.children.iter().enumerate() {
@@ -150,6 +149,12 @@ impl Node {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    if args.behind {
+        return block_on(async {
+            let (management, _) = args.management.connect().await?;
+            behind::print(&management, args.namespace.as_deref(), args.output).await
+        });
+    }
     let roots = block_on(async {
         let (management, _) = args.management.connect().await?;
         read(&management, args.namespace.as_deref()).await
@@ -222,17 +227,12 @@ async fn read_clusters(
     namespace: Option<&str>,
 ) -> Result<BTreeMap<Key, Vec<Node>>, Failure> {
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
-    let discovery = Discovery::fetch(management).await?;
-    let Some(kind) = cluster_kind(&discovery, None) else {
-        return Ok(clusters);
-    };
     let addons: Vec<ClusterAddon> = list(management, namespace).await?;
     let addons: BTreeMap<_, _> = addons
         .iter()
         .map(|addon| (Key::of(&addon.metadata), addon))
         .collect();
-    let view = |cluster: Json| Some((cluster_key(&cluster), ClusterView::of(&cluster)));
-    for (key, view) in management.list(&kind.collection(namespace), view).await? {
+    for (key, view) in list_clusters(management, namespace).await? {
         let Some(release) = view.release else {
             continue;
         };
@@ -249,15 +249,4 @@ async fn read_clusters(
         clusters.entry(release).or_default().push(node);
     }
     Ok(clusters)
-}
-
-async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
-    management: &Connection,
-    namespace: Option<&str>,
-) -> Result<Vec<K>, Failure> {
-    let path = Path::all::<K>(namespace);
-    let listed = management
-        .list(&path, |object| serde_json::from_value(object).ok())
-        .await;
-    listed.map_err(|error| format!("listing {}s failed: {error}", K::kind(&())).into())
 }

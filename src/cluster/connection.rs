@@ -323,7 +323,13 @@ impl Connection {
         parse::<Described>(path, &answer.await?).map(|object| object.metadata)
     }
 
-    /// The same for the status subresource. Returns the status that the server has kept.
+    /// Sends a review, which is never stored, and returns its status.
+    pub async fn review(&self, path: &Path, review: &Json) -> Result<Json, Error> {
+        let mut answer = self.submit(Verb::Create, path, review, Mode::Store).await?;
+        Ok(answer.object["status"].take())
+    }
+
+    /// Sends a JSON merge patch to the status subresource. Returns the status that the server has kept.
     pub async fn patch_status(&self, path: &Path, changes: &Json) -> Result<Json, Error> {
         let path = path.clone().join("status");
         let mut answer = self

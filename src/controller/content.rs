@@ -2,7 +2,6 @@
 
 use kube::ResourceExt;
 
-use super::runtime::Reported;
 use crate::addon::Origin;
 use crate::api::{ClusterStackRelease, SourceSpec, annotation};
 use crate::management::Reader;
@@ -149,16 +148,6 @@ impl Downloader<'_> {
                 .sources
                 .default_source()
                 .map_or(true, |source| source.is_pinned())
-    }
-}
-
-/// Where the release is fetched from.
-pub fn origin_of(release: &ClusterStackRelease) -> Origin {
-    Origin {
-        release: release.name_any(),
-        namespace: release.namespace_name().into(),
-        source: release.spec.source.clone(),
-        verify: release.spec.verify.clone(),
     }
 }
 

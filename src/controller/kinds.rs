@@ -2,8 +2,9 @@
 
 use super::runtime::Reported;
 use crate::api::{
-    ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus, ClusterStackStatus, Condition,
-    FullClusterAddon, FullClusterAddonStatus,
+    ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus, ClusterStackRollout,
+    ClusterStackRolloutStatus, ClusterStackStatus, Condition, FullClusterAddon,
+    FullClusterAddonStatus,
 };
 
 impl Reported for ClusterStack {
@@ -50,5 +51,22 @@ impl Reported for FullClusterAddon {
 
     fn set_ready(status: &mut Self::Status, ready: bool) {
         status.base.ready = ready;
+    }
+}
+
+impl Reported for ClusterStackRollout {
+    type Status = ClusterStackRolloutStatus;
+    const READY: &str = "every cluster is at the target";
+
+    fn status(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+        &mut status.conditions
+    }
+
+    fn set_ready(status: &mut Self::Status, ready: bool) {
+        status.ready = ready;
     }
 }

@@ -1,4 +1,4 @@
-//! The three controllers, and what they share.
+//! The four controllers, and what they share.
 //!
 //! Each is level-triggered: a reconcile reads its object afresh, decides, acts and writes status once.
 //! Watches only say when a reconcile is worth making.
@@ -15,15 +15,17 @@ mod operator;
 mod pause;
 mod provider;
 mod release;
+mod rollout;
 mod run;
 mod runtime;
 mod scope;
+mod snapshot;
 mod spare_keys;
 mod stack;
 mod triggers;
 mod views;
 
-pub use addon::{UpgradeGate, upgrade_blocker};
+pub use addon::{UpgradeGate, rehearse_hop, upgrade_blocker};
 pub use admission::validate;
 pub use class_policy::ClassPolicy;
 pub use metrics::scrape;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
+use kube::ResourceExt;
+use tokio::sync::Notify;
 
 use super::class_policy::ClassPolicy;
 use super::content::Downloader;
@@ -11,9 +13,10 @@ use super::runtime::{DependencyIndex, Observe, Queue, Recorder, Requeue, StatusW
 use super::scope::Scope;
 use super::views::{AddonView, CrdView};
 use crate::addon;
-use crate::api::{ClusterStack, ClusterStackRelease};
+use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout};
 use crate::capi::ClusterView;
 use crate::cluster::{Connection, WatchBudget};
+use crate::key::Key;
 use crate::management::{Management, Reader};
 use crate::source::Sources;
 
@@ -51,12 +54,15 @@ pub struct Operator {
     pub(super) watch_budget: Arc<WatchBudget>,
     pub(super) stacks: Store<ClusterStack>,
     pub(super) releases: Store<ClusterStackRelease>,
+    pub(super) rollouts: Store<ClusterStackRollout>,
     pub(super) addons: Store<AddonView>,
     pub(super) clusters: Store<ClusterView>,
     pub(super) crds: Store<CrdView>,
+    pub(super) rollout_crd_changed: Notify,
     pub(super) dependencies: DependencyIndex,
     pub(super) stack_queue: Queue,
     pub(super) release_queue: Queue,
+    pub(super) rollout_queue: Queue,
     pub(super) addon_queue: Queue,
 }
 
@@ -72,12 +78,15 @@ impl Operator {
             sources,
             stacks: Store::default(),
             releases: Store::default(),
+            rollouts: Store::default(),
             addons: Store::default(),
             clusters: Store::default(),
             crds: Store::default(),
+            rollout_crd_changed: Notify::new(),
             dependencies: DependencyIndex::default(),
             stack_queue: Queue::default(),
             release_queue: Queue::default(),
+            rollout_queue: Queue::default(),
             addon_queue: Queue::default(),
         })
     }
@@ -87,6 +96,7 @@ impl Operator {
         tokio::join!(
             self.stacks.synced(),
             self.releases.synced(),
+            self.rollouts.synced(),
             self.addons.synced(),
             self.clusters.synced(),
             self.crds.synced(),
@@ -98,11 +108,21 @@ impl Operator {
         self.synced().now_or_never().is_some()
     }
 
+    /// Whether this shard plans the rollout: that of its stack does.
+    pub(super) fn leads(&self, rollout: &ClusterStackRollout) -> bool {
+        let stack = self.stacks.get(&Key::new(
+            rollout.namespace().unwrap_or_default(),
+            &rollout.spec.stack,
+        ));
+        (self.settings.scope).covers(stack.as_ref().map_or(rollout.labels(), |it| it.labels()))
+    }
+
     /// Each queue, with the kind that it is for.
-    pub(super) fn queues(&self) -> [(&'static str, &Queue); 3] {
+    pub(super) fn queues(&self) -> [(&'static str, &Queue); 4] {
         [
             ("ClusterStack", &self.stack_queue),
             ("ClusterStackRelease", &self.release_queue),
+            ("ClusterStackRollout", &self.rollout_queue),
             ("ClusterAddon", &self.addon_queue),
         ]
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::operator::Operator;
-use super::{addon, release, spare_keys, stack, triggers};
+use super::{addon, release, rollout, spare_keys, stack, triggers};
 
 /// How long reconciles that are under way may go on after a stop is asked for.
 const GRACE: Duration = Duration::from_secs(5);
@@ -31,6 +31,11 @@ pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
                 settings.release_concurrency,
                 &stop
             ),
+            (operator.rollout_queue).run::<rollout::Rollouts>(
+                &operator,
+                settings.stack_concurrency,
+                &stop
+            ),
             operator
                 .addon_queue
                 .run::<addon::Addons>(&operator, settings.addon_concurrency, &stop),
@@ -44,6 +49,7 @@ pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
         () = controllers => {}
         () = overdue => tracing::warn!("stopping with reconciles under way; the next start finishes them"),
         () = triggers::watch(&operator) => {}
+        () = rollout::watch(&operator) => {}
         () = spare_keys::make_spare_keys(&operator) => {}
     }
 }

@@ -6,22 +6,26 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::Config;
-use kube::{Api, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::{Api, CustomResourceExt, ResourceExt};
 use serde_json::json;
 use tokio::sync::Notify;
 
 use super::addon::Addons;
 use super::operator::Operator;
-use super::runtime::{Cause, Controller, Dependent, api};
+use super::rollout::{rollouts_in, rollouts_of};
+use super::runtime::{Cause, Controller, Dependent, api, typed};
 use super::views::{AddonView, CrdView};
 use crate::addon;
-use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, ConditionType, annotation};
+use crate::api::{
+    ClusterStack, ClusterStackRelease, ClusterStackRollout, ConditionType, FullClusterAddon,
+    annotation,
+};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Kind;
 use crate::digest::digest;
 use crate::key::Key;
 use crate::management::{Management, cluster_kind};
+use crate::rollout;
 
 /// Runs every watch, for ever.
 pub async fn watch(operator: &Operator) {
@@ -75,6 +79,7 @@ async fn stacks(operator: &Operator) {
             // Another stack may have been waiting for its releases' names.
             stacks_in(operator, &key.namespace);
         }
+        rollouts_in(operator, &key.namespace);
     };
     operator
         .stacks
@@ -120,6 +125,7 @@ async fn releases(operator: &Operator) {
                 }
             }
             stacks_in(operator, &key.namespace);
+            rollouts_in(operator, &key.namespace);
         };
     operator
         .releases
@@ -128,20 +134,25 @@ async fn releases(operator: &Operator) {
 }
 
 async fn addons(operator: &Operator) {
-    let api = api(&operator.management, &Kind::of::<ClusterAddon>());
+    let api = api(&operator.management, &Kind::of::<FullClusterAddon>());
     let view = |object| {
-        let ClusterAddon {
+        let addon = typed(object)?;
+        let rollout = rollout::Addon::of(&addon);
+        let FullClusterAddon {
             mut metadata,
             mut spec,
             status,
-        } = typed(object)?;
+        } = addon;
+        let written = &mut spec.base;
         (
             metadata.generation,
-            spec.cluster_stack,
-            spec.version,
-            spec.hook,
+            written.cluster_stack,
+            written.version,
+            written.hook,
         ) = (None, None, None, None);
-        let all = status.map(|status| status.conditions).unwrap_or_default();
+        let all = status
+            .map(|status| status.base.conditions)
+            .unwrap_or_default();
         let counted = [
             ConditionType::Ready,
             ConditionType::Healthy,
@@ -157,7 +168,12 @@ async fn addons(operator: &Operator) {
             conditions: counted.collect(),
             workload: (metadata.annotations.as_ref())
                 .and_then(|all| all.get(annotation::WORKLOAD_UID).cloned()),
-            intent: digest(&(intent(&metadata), spec)),
+            intent: digest(&(
+                intent(&metadata),
+                spec,
+                rollout.turn.as_ref().map(|it| it.issued),
+            )),
+            rollout,
         })
     };
     let changed = |key: &Key, old: Option<&AddonView>, new: Option<&AddonView>| {
@@ -169,6 +185,7 @@ async fn addons(operator: &Operator) {
             };
             operator.addon_queue.trigger_for(key.clone(), cause);
         }
+        rollouts_of(operator, key);
     };
     operator
         .addons
@@ -186,6 +203,11 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
             old.and_then(|old| old.release.as_ref()),
             new.and_then(|new| new.release.as_ref()),
         );
+        if old.map(|it| &it.intent) != new.map(|it| &it.intent) {
+            for release in before.into_iter().chain(after) {
+                rollouts_in(operator, &release.namespace);
+            }
+        }
         let addon = addon::key_for(key);
         if before.or(after).is_some() || operator.addons.get(&addon).is_some() {
             let cause = match old.zip(new) {
@@ -273,6 +295,9 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         if key.name == capi::CLUSTER_CRD {
             cluster_crd_changed.notify_one();
         }
+        if key.name == ClusterStackRollout::crd_name() {
+            operator.rollout_crd_changed.notify_one();
+        }
         let lacks_an_api = |_: &Key, release: &ClusterStackRelease| {
             let applied = release
                 .status
@@ -290,13 +315,6 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         .crds
         .follow(api, Config::default(), view, changed)
         .await;
-}
-
-fn typed<K: DeserializeOwned>(mut object: DynamicObject) -> Option<K> {
-    object.metadata.managed_fields = None;
-    let key = Key::of(&object.metadata);
-    let parsed = serde_json::from_value(json!(object));
-    parsed.inspect_err(|error| tracing::warn!(object = %key, %error, "ignoring an object that does not fit its CRD")).ok()
 }
 
 /// Changes when someone wants something else of the object, and not when its status is written.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::api::ConditionType;
+use crate::rollout;
 
 /// What is kept of a ClusterAddon.
 pub struct AddonView {
@@ -12,6 +13,8 @@ pub struct AddonView {
     pub conditions: Vec<(ConditionType, bool)>,
     /// The UID of its workload cluster's `kube-system` Namespace.
     pub workload: Option<String>,
+    /// What a rollout decides by.
+    pub rollout: rollout::Addon,
 }
 
 /// What is kept of a CRD.

@@ -91,6 +91,11 @@ impl Series {
         self.kubernetes
     }
 
+    /// Whether the other is the same stack, for whichever Kubernetes version.
+    pub fn is_same_stack(&self, other: &Self) -> bool {
+        self.stack == other.stack
+    }
+
     /// The version that `tag` names, if it is a release of this series.
     pub fn version_of(&self, tag: &str) -> Option<Version> {
         let name = ReleaseName::parse(tag).ok()?;

@@ -4,12 +4,14 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 mod support;
 
-use std::path::Path;
-use std::process::Command;
+mod rollout;
+mod show;
 
 use serde_json::json;
+use show::{kubectl, step};
 use support::api_server::{ApiServer, User};
 use support::cluster::Cluster;
+use support::fleet::Fleet;
 use support::management::{ClusterApi, Management};
 use support::site::{ADDON, STACK, Site, cluster_stack};
 use support::stack::Stack;
@@ -87,6 +89,10 @@ fn demonstrate() {
         "get daemonsets,configmaps,secrets,storageclasses -n kube-system -l clusterstack.x-k8s.io/instance -o name",
     );
 
+    let mut fleet = Fleet::on(site, &workload);
+    rollout::demonstrate(&mut fleet, &on_management);
+    let site = &fleet.site;
+
     if std::env::var("KEEP").is_ok_and(|keep| !matches!(&*keep, "" | "0")) {
         step("Running until Ctrl-C. In another terminal:");
         site.management.server.collect_garbage();
@@ -97,30 +103,5 @@ fn demonstrate() {
         wait::block_on(tokio::signal::ctrl_c()).expect("wait for Ctrl-C");
     } else {
         step("Done. `make demo KEEP=1` keeps all this running, to explore it with kubectl.");
-    }
-}
-
-fn step(title: &str) {
-    println!("\n==> {title}");
-}
-
-/// Prints a command and its output.
-fn kubectl(kubeconfig: &Path, arguments: &str) {
-    let output = Command::new(program("kubectl"))
-        .args(arguments.split(' '))
-        .env_clear()
-        .env("KUBECONFIG", kubeconfig)
-        // Keeps its cache out of the user's home.
-        .env("HOME", kubeconfig.parent().expect("a folder"))
-        .output()
-        .expect("run kubectl");
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    println!("\n  $ kubectl {arguments}");
-    for line in String::from_utf8_lossy(&output.stdout).lines() {
-        println!("  {}", line.trim_end());
     }
 }

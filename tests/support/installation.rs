@@ -55,7 +55,7 @@ impl Installation {
 
     pub fn install_chart(&self) {
         self.shell(&format!(
-            "helm install clusterstack deploy/chart --namespace {HOME} --create-namespace"
+            "helm install clusterstack deploy/chart --namespace {HOME} --create-namespace --set rollouts.enabled=true"
         ));
         self.start_controllers();
     }

@@ -5,6 +5,7 @@ pub mod capi;
 pub mod cluster;
 pub mod crowd;
 mod etcd;
+pub mod fleet;
 pub mod gitea;
 pub mod github;
 pub mod helm;

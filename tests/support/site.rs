@@ -21,6 +21,7 @@ use super::status::{false_condition_message, is_ready};
 pub const STACK: &str = "ClusterStack";
 pub const RELEASE: &str = "ClusterStackRelease";
 pub const ADDON: &str = "ClusterAddon";
+pub const ROLLOUT: &str = "ClusterStackRollout";
 
 /// Put this in every token and Secret value. No log, event, status or metric may then show it.
 pub const SECRET: &str = "hush-hush";

@@ -13,6 +13,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Objects need a person. `clusterstack status` says what to do.
+      - alert: ClusterStackRolloutStalled
+        expr: max by (rollout) (clusterstack_rollout_stalled) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A rollout has stopped. `clusterstack rollout status` says why.
       - alert: ClusterStackAddonsNotReady
         expr: sum by (release) (clusterstack_clusters{ready="false"}) > 0
         for: 30m

@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [clusterstack.x-k8s.io]
-    resources: [clusterstacks, clusterstackreleases, clusteraddons]
+    resources: [clusterstacks, clusterstackreleases, clusterstackrollouts, clusteraddons]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,6 +19,6 @@ metadata:
 rules:
   # Not releases: one that is in use must keep its pins.
   - apiGroups: [clusterstack.x-k8s.io]
-    resources: [clusterstacks, clusteraddons]
+    resources: [clusterstacks, clusterstackrollouts, clusteraddons]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

@@ -30,6 +30,7 @@ pub struct HookRun<'a> {
     run: (String, u64),
     /// When the state was created, and how many upgrades of the chart it has seen.
     epoch: (Option<Timestamp>, u64),
+    reverts: Option<u64>,
     requested_at: Option<&'a String>,
     timeout: Duration,
 }
@@ -47,6 +48,7 @@ impl<'a> HookRun<'a> {
             is_done: known.is_adopted && !is_awaited,
             run: (request.outline.name.class_name(), known.run),
             epoch: (state.created, known.generated.upgrades()),
+            reverts: state.reverts,
             requested_at: request.requested_at,
             timeout: request.settings.hook_timeout,
         }
@@ -112,9 +114,10 @@ impl<'a> HookRun<'a> {
             self.requested_at,
         ));
         // A hook that state format 1 has started keeps its mark.
-        match self.epoch {
-            (None, 0) => attempt,
-            epoch => digest(&(attempt, epoch)),
+        match (self.epoch, self.reverts) {
+            ((None, 0), None) => attempt,
+            (epoch, None) => digest(&(attempt, epoch)),
+            (epoch, Some(reverts)) => digest(&(attempt, epoch, reverts)),
         }
     }
 
@@ -301,6 +304,7 @@ mod tests {
             is_done: false,
             run: (String::new(), 2),
             epoch: (None, 1),
+            reverts: None,
             requested_at: None,
             timeout: Duration::from_secs(10),
         };

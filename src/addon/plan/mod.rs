@@ -96,6 +96,17 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Makes the prune wait for the machines, whether or not a stage does.
+    pub fn gate_prune(&mut self) {
+        let prune = self.tasks.len() - 1;
+        self.tasks.insert(prune, (Task::AwaitControlPlane, None));
+    }
+
+    /// Whether a step deletes a chart.
+    pub fn has_deletes(&self) -> bool {
+        (self.tasks.iter()).any(|(task, _)| matches!(task, Task::Delete(_)))
+    }
+
     /// The charts that are installed in the end, in the order of their last apply.
     pub fn wanted(&self) -> &[&'a str] {
         &self.wanted

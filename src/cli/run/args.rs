@@ -300,32 +300,9 @@ impl Args {
             return Ok(Some(DefaultSource::Folder(self.release_dir.clone())));
         }
         if self.source == SourceKind::Oci {
-            let (repository, credentials) = (
-                environment::oci_repository()?,
-                environment::oci_credentials()?.unwrap_or_default(),
-            );
-            return Ok(Some(DefaultSource::Oci {
-                repository,
-                credentials,
-            }));
+            return environment::default_oci_source().map(Some);
         }
-        if let Some(provider) = variable("GIT_PROVIDER").filter(|provider| provider != "github") {
-            return Err(
-                format!("GIT_PROVIDER is {provider:?}, and the only one is \"github\"").into(),
-            );
-        }
-        match (variable("GIT_ORG_NAME"), variable("GIT_REPOSITORY_NAME")) {
-            (Some(owner), Some(repository)) => {
-                let token = variable("GIT_ACCESS_TOKEN").map(Into::into);
-                Ok(Some(DefaultSource::GitHub {
-                    owner,
-                    repository,
-                    token,
-                }))
-            }
-            (None, None) => Ok(None),
-            _ => Err("set both GIT_ORG_NAME and GIT_REPOSITORY_NAME, or neither".into()),
-        }
+        environment::default_github_source()
     }
 }
 

@@ -19,7 +19,7 @@ use crate::reason::Reason;
 
 /// Fails unless the name and `spec.clusterRef` agree, so that a Cluster never has two.
 pub fn check_reference(addon: &FullClusterAddon) -> Result<(), Problem> {
-    let reference = &addon.spec.cluster_ref;
+    let reference = &addon.spec.base.cluster_ref;
     let cluster = Key::new(
         addon.namespace_name(),
         reference.name.as_deref().unwrap_or_default(),
@@ -98,10 +98,15 @@ pub async fn set_owner(
 
 /// Labels the objects of `valuesFrom` for a move, and returns the warnings.
 pub async fn label_references(reader: Reader<'_>, addon: &FullClusterAddon) -> Vec<String> {
-    let objects = addon.spec.values_from.iter().map(|from| match from.kind {
-        ValuesKind::Secret => (Kind::of::<Secret>(), &*from.name),
-        ValuesKind::ConfigMap => (Kind::of::<ConfigMap>(), &*from.name),
-    });
+    let objects = addon
+        .spec
+        .base
+        .values_from
+        .iter()
+        .map(|from| match from.kind {
+            ValuesKind::Secret => (Kind::of::<Secret>(), &*from.name),
+            ValuesKind::ConfigMap => (Kind::of::<ConfigMap>(), &*from.name),
+        });
     move_label::label_all(reader, addon.namespace_name(), objects.collect()).await
 }
 

@@ -2,43 +2,37 @@
 
 use std::time::Duration;
 
-use kube::{Resource, ResourceExt};
+use jiff::Timestamp;
+use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::contact::Contact;
-use super::revisions::Loader;
+use super::guide::Guide;
+use super::work::{Memory, Work};
 use super::{object, status};
-use crate::addon::{self, Assessment, Cache, History, Request};
-use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
+use crate::addon::{self, Assessment};
+use crate::api::{ConditionType, FullClusterAddon};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
-use crate::controller::runtime::{
-    Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
-};
-use crate::controller::views::AddonView;
+use crate::controller::runtime::{Controller, Halt, Permit, Report, Requeue, Store, edit};
 use crate::controller::{no_effect, pause};
 use crate::key::{Key, MAX_NAME_LENGTH};
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::Outline;
-use crate::render_pool::RenderRoom;
 use crate::source::Sources;
-
-/// A cluster that is silent for so long in the middle of the work lets another go ahead.
-const STALL: Duration = Duration::from_secs(3);
 
 /// What is remembered of one ClusterAddon between reconciles.
 #[derive(Default)]
 pub struct Addons {
-    cache: Cache,
-    contact: Contact,
+    memory: Memory,
     /// Whether the last reconcile has shown that no status can change its result.
     ignores_status: bool,
     futile_status: Option<String>,
-    /// The names under which the content of earlier revisions is kept in the download cache.
-    protected: Vec<String>,
+    /// Since when neither a pause, a restart nor its rollout has kept a turn from going on.
+    attended_since: Option<Timestamp>,
+    /// How soon a turn needs the next reconcile.
+    patience: Option<Duration>,
 }
 
 impl Controller for Addons {
@@ -51,14 +45,19 @@ impl Controller for Addons {
         key: &Key,
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
-        if self.contact.check(&mut self.cache, permit).await {
+        if self
+            .memory
+            .contact
+            .check(&mut self.memory.cache, permit)
+            .await
+        {
             return Ok(Requeue::After(operator.settings.addon.drift_interval));
         }
-        self.ignores_status = false;
+        (self.ignores_status, self.patience) = (false, None);
         let requeue = Box::pin(self.reconcile_whole(operator, key, permit)).await;
         if requeue.is_err() {
             // The status may not say what was found.
-            self.contact.rest(None);
+            self.memory.contact.rest(None);
         }
         requeue
     }
@@ -122,34 +121,42 @@ impl Addons {
         }
         let reader = tracker.reader(management);
         let unlabelled = object::label_references(reader, &addon).await;
-        if addon.spec.suspend {
+        if addon.spec.base.suspend {
             return self.halt(operator, &addon, report, &Halt::Suspended).await;
         }
         let failure = status::repeat_topology(&mut report.conditions, cluster.as_ref());
         let synced =
             Box::pin(self.sync(operator, reader, &mut addon, cluster, &mut report, permit));
         let (result, period) = match synced.await {
-            Ok(assessment) => {
-                self.ignores_status = !assessment.heeds_status;
+            // The write of the Cluster brings the next reconcile, whose findings will be true.
+            Ok(None) => {
+                operator.recorder.publish(&addon, report.events).await;
+                return Ok(Requeue::After(Duration::ZERO));
+            }
+            Ok(Some(assessment)) => {
+                self.ignores_status = !assessment.heeds_status && self.patience.is_none();
                 report.status.base.warnings.extend(unlabelled);
                 (assessment.result, assessment.requeue_after)
             }
             Err(problem) => {
                 if problem.reason == Reason::ClusterUnreachable {
                     self.ignores_status = true;
-                    self.contact.lose();
+                    self.memory.contact.lose();
                 }
-                self.contact.doubt();
+                self.memory.contact.doubt();
                 status::doubt_unseen(&mut report.conditions, &problem);
                 (Err(problem), operator.settings.addon.drift_interval)
             }
         };
+        let period = self.patience.map_or(period, |it| it.min(period));
         let result = result.map_err(|problem| status::blame(problem, failure));
         let (writer, result) = (
             operator.status_writer(&mut self.futile_status),
             result.map(|()| Requeue::After(period)),
         );
-        report.finish(writer, &addon, result, period).await
+        let requeue = report.finish(writer, &addon, result, period).await?;
+        // A backoff would outlast a short deadline, and delay a revert.
+        Ok(self.patience.map_or(requeue, |_| Requeue::After(period)))
     }
 
     async fn halt(
@@ -167,6 +174,7 @@ impl Addons {
             .map(|_| Requeue::Never)
     }
 
+    /// None if a rollout has given the Cluster another class.
     async fn sync(
         &mut self,
         operator: &Operator,
@@ -175,99 +183,66 @@ impl Addons {
         cluster: Option<Json>,
         report: &mut Report<FullClusterAddon>,
         permit: &mut Permit,
-    ) -> Result<Assessment, Problem> {
-        let (management, settings) = (reader.management, &operator.settings.addon);
-        let conditions = &mut report.conditions;
+    ) -> Result<Option<Assessment>, Problem> {
+        let management = reader.management;
         report.status.target_revision = None;
         object::check_reference(addon)?;
         let Some(cluster) = cluster else {
             let message = "waiting for the Cluster that spec.clusterRef names";
-            return conditions.track(
+            return report.conditions.track(
                 ConditionType::ClusterReady,
                 Err(Problem::wait(Reason::ClusterNotFound, message)),
             );
         };
         object::set_owner(management, addon, &cluster).await?;
-        conditions.advance(addon.metadata.generation);
-
-        let (loader, view) = (
-            Loader::new(operator.downloader(reader)),
-            ClusterView::of(&cluster),
-        );
-        let target = loader.target(&view, &operator.releases, &mut self.cache);
-        let (target, outline) = permit.while_waiting(target).await?;
-        report.status.target_revision = Some(target.name());
-        let workload = self.contact.reach(operator, reader, &cluster, permit).await;
-        let workload = status::note_reach(conditions, workload)?;
-        let (connection, identity) = (workload.connection.clone(), workload.identity.clone());
-
-        let owner = addon.controller_owner_ref(&()).unwrap_or_default();
-        let applied_class = addon.spec.cluster_stack.as_deref();
-        let store = addon::Store::open(
-            management,
-            addon.namespace_name(),
-            owner,
-            applied_class,
-            &identity,
-        )
-        .await?;
-        if store.has_new_cluster {
-            check_unclaimed(&operator.addons, &Key::of(&addon.metadata), &identity)?;
-            tracing::info!("the workload cluster is a new one; installing afresh");
-        }
-        let room = RenderRoom::default();
-        let request = Request {
-            cluster: &cluster,
-            spec: &addon.spec,
-            requested_at: addon.annotations().get(annotation::REQUESTED_AT),
-            had_predecessor: addon.finalizers().iter().any(|it| it == finalizer::ADDON),
-            was_in_sync: conditions.is_true(ConditionType::InSync),
-            target: &target,
-            outline: &outline,
-            releases: &loader,
-            reader,
-            room: &room,
-            settings,
-        };
-        let synced = Box::pin(addon::sync(&request, workload, store, &mut self.cache));
-        let is_stalled = || connection.stalled_for() >= STALL || room.steps_aside();
-        let mut summary = permit.yield_if(is_stalled, synced).await;
-        drop(room);
-        self.contact.keep(operator, &mut summary);
-        operator.metrics.repaired(summary.repaired, summary.noticed);
-        self.protect(&operator.sources, addon, &summary.history);
-        status::describe(report, &summary);
-        let assessment = summary.assessment?;
-        (report.status.base.warnings).extend(no_effect::misplaced_acceptance(addon));
-
-        edit(management, addon, |addon| {
-            note_progress(addon, &assessment, &outline, identity)
-        })
-        .await?;
         report.conditions.advance(addon.metadata.generation);
-        // A release in a local folder may change at any time, and only a reconcile looks at it.
-        let release = view.release.and_then(|it| operator.releases.get(&it));
-        let is_pinned = release.is_some_and(|it| operator.downloader(reader).is_pinned(&it));
-        self.contact.rest(assessment.rest.filter(|_| is_pinned));
-        Ok(assessment)
-    }
 
-    /// Keeps the content of the cluster's other revisions in the download cache while it is between
-    /// two. Their ClusterStackReleases may be gone by then.
-    fn protect(&mut self, sources: &Sources, addon: &FullClusterAddon, history: &History) {
-        self.forget(sources);
-        let is_moving = history.attempts.first().map(|it| &it.revision) != history.applied.as_ref();
-        for revision in history.revisions().filter(|_| is_moving) {
-            let holder = format!("{}/{}", Key::of(&addon.metadata), revision.name());
-            sources.protect(&holder, &revision.pins);
-            self.protected.push(holder);
+        let (view, since) = (
+            ClusterView::of(&cluster),
+            self.attended_since.get_or_insert_with(Timestamp::now),
+        );
+        let mut guide = Guide::consult(operator, addon, &view, *since).await?;
+        let work = Work {
+            operator,
+            reader,
+            cluster: &cluster,
+            view: &view,
+            addon,
+            guide: &mut guide,
+            report,
+            memory: &mut self.memory,
+            permit,
+        };
+        let done = work.run().await;
+        if let Some(guide) = &mut guide {
+            let shortfall = done
+                .as_ref()
+                .map_or_else(Some, |it| it.assessment.shortfall.as_ref());
+            guide.conclude(&cluster, shortfall).await?;
         }
+        let note = |addon: &mut FullClusterAddon| {
+            if let Ok(done) = &done {
+                done.note_in(addon);
+            }
+            if let Some(guide) = &guide {
+                guide.note_in(addon);
+            }
+        };
+        edit(management, addon, note).await?;
+        report.conditions.advance(addon.metadata.generation);
+        if let Some(guide) = &guide {
+            report.events.extend(guide.events());
+            self.patience = guide.patience();
+            self.attended_since.take_if(|_| guide.is_kept_waiting());
+        }
+        let assessment = done?.assessment;
+        (report.status.base.warnings).extend(no_effect::misplaced_acceptance(addon));
+        (self.memory.contact).rest(assessment.rest.filter(|_| self.patience.is_none()));
+        Ok(Some(assessment).filter(|_| !guide.is_some_and(|it| it.has_switched_class())))
     }
 
     fn forget(&mut self, sources: &Sources) -> Requeue {
-        for holder in self.protected.drain(..) {
-            sources.unprotect(&holder);
-        }
+        self.memory.unprotect(sources);
         Requeue::Never
     }
 }
@@ -277,27 +252,4 @@ fn cluster_for(clusters: &Store<ClusterView>, addon: &Key) -> Option<Key> {
     let search = || clusters.keys(|key, _| addon::key_for(key) == *addon).pop();
     let found = (addon.name.len() == MAX_NAME_LENGTH).then(search);
     found.flatten().or_else(|| addon::cluster_for(addon))
-}
-
-/// Fails if the cluster is another ClusterAddon's, whose addons an install would overwrite.
-fn check_unclaimed(addons: &Store<AddonView>, own: &Key, cluster: &str) -> Result<(), Problem> {
-    let others = addons.keys(|key, other| key != own && other.workload.as_deref() == Some(cluster));
-    let message = "the kubeconfig now leads to the workload cluster of another Cluster, so nothing is written; correct its Secret";
-    (others.is_empty().then_some(()))
-        .ok_or_else(|| Problem::retry(Reason::ClusterMismatch, message))
-}
-
-/// Writes the fields of the spec and the annotation that are the operator's.
-fn note_progress(
-    addon: &mut FullClusterAddon,
-    assessment: &Assessment,
-    outline: &Outline,
-    identity: String,
-) {
-    (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), identity);
-    addon.spec.hook = assessment.stage.map(|stage| stage.to_string());
-    if assessment.is_settled {
-        addon.spec.cluster_stack = Some(outline.name.class_name());
-        addon.spec.version = Some(outline.addon_version.clone());
-    }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::addon::{Cache, Origin, Releases, Revision};
 use crate::api::{ClusterStackRelease, ConditionType};
 use crate::capi::ClusterView;
-use crate::controller::content::{Downloader, origin_of, pins_of};
+use crate::controller::content::{Downloader, pins_of};
 use crate::controller::runtime::Store;
 use crate::digest::digest;
 use crate::problem::Problem;
@@ -33,13 +33,12 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// The revision that the Cluster's class stands for, and the outline of its release.
-    pub async fn target(
+    /// The revision that the Cluster's class stands for, and whether its content stays as it is.
+    pub async fn of_class(
         &self,
         cluster: &ClusterView,
         releases: &Store<ClusterStackRelease>,
-        cache: &mut Cache,
-    ) -> Result<(Revision, Arc<Outline>), Problem> {
+    ) -> Result<(Revision, bool), Problem> {
         let not_found = |message| Problem::wait(Reason::ReleaseNotFound, message);
         let key = (cluster.release.as_ref()).ok_or_else(|| {
             not_found("the Cluster's class is not that of a cluster stack release".into())
@@ -49,25 +48,25 @@ impl<'a> Loader<'a> {
                 "ClusterStackRelease {key} does not exist; add its version to a ClusterStack in that namespace"
             ))
         })?;
-        let origin = origin_of(&object);
-        let pins = if self.downloader.is_pinned(&object) {
-            pinned(&object).map_err(about(&origin))?
-        } else {
-            // A release in a local folder may change at any time.
-            self.fetch(&origin, None).await?.0
-        };
-        let content = digest(&(&origin.release, &pins));
-        let addon_values = object.spec.addon_values.clone();
-        let target = Revision {
-            origin,
-            pins,
-            addon_values,
-        };
-        let outline = match cache.outline(&content) {
+        if self.downloader.is_pinned(&object) {
+            return Ok((pinned(&object)?, true));
+        }
+        // A release in a local folder may change at any time.
+        let (pins, _) = self.fetch(&Origin::of(&object), None).await?;
+        Ok((Revision::of(&object, pins), false))
+    }
+
+    /// The outline of the revision's release, which becomes the one that the cache is for.
+    pub async fn outline(
+        &self,
+        revision: &Revision,
+        cache: &mut Cache,
+    ) -> Result<Arc<Outline>, Problem> {
+        let content = digest(&(&revision.origin.release, &revision.pins));
+        Ok(match cache.outline(&content) {
             Some(known) => known,
-            None => cache.reset(content, self.load(&target).await?.outline()),
-        };
-        Ok((target, outline))
+            None => cache.reset(content, self.load(revision).await?.outline()),
+        })
     }
 
     async fn fetch(
@@ -107,16 +106,23 @@ impl Releases for Loader<'_> {
     }
 }
 
-fn pinned(release: &ClusterStackRelease) -> Result<Pins, Problem> {
-    pins_of(release)?.ok_or_else(|| {
-        let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
-        let ready = ConditionType::Ready.find(conditions);
-        let why = ready.and_then(|ready| ready.message.as_deref());
-        Problem::wait(
-            Reason::ReleaseNotReady,
-            why.unwrap_or("it is being downloaded"),
-        )
-    })
+/// The revision of a release that is held to its content.
+pub fn pinned(release: &ClusterStackRelease) -> Result<Revision, Problem> {
+    let pins = pins_of(release).and_then(|pins| {
+        pins.ok_or_else(|| {
+            let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
+            let ready = ConditionType::Ready.find(conditions);
+            let why = ready.and_then(|ready| ready.message.as_deref());
+            Problem::wait(
+                Reason::ReleaseNotReady,
+                why.unwrap_or("it is being downloaded"),
+            )
+        })
+    });
+    Ok(Revision::of(
+        release,
+        pins.map_err(about(&Origin::of(release)))?,
+    ))
 }
 
 fn about(

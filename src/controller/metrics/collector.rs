@@ -26,6 +26,7 @@ pub fn scrape(operator: &Operator) -> Result<String, std::fmt::Error> {
 fn collect(operator: &Operator) -> Registry {
     let mut registry = Registry::with_prefix("clusterstack");
     count_objects(operator, &mut registry);
+    count_rollouts(operator, &mut registry);
     count_watches(&operator.watch_budget, &mut registry);
 
     let depth = Family::<Labels<1>, Gauge>::default();
@@ -58,6 +59,48 @@ fn collect(operator: &Operator) -> Registry {
         quotas,
     );
     registry
+}
+
+fn count_rollouts(operator: &Operator, registry: &mut Registry) {
+    let (clusters, stalled) = (
+        Family::<Labels<3>, Gauge>::default(),
+        Family::<Labels<1>, Gauge>::default(),
+    );
+    for (key, rollout) in operator.rollouts.filter(|_, it| operator.leads(it)) {
+        let Some(status) = &rollout.status else {
+            continue;
+        };
+        // Prometheus would rename a label `namespace`, which it sets itself.
+        let name = || ("rollout", key.to_string());
+        let is_stalled = ConditionType::Stalled.find(&status.conditions).is_some();
+        stalled.get_or_create(&[name()]).set(is_stalled.into());
+        for wave in &status.waves {
+            let counts = [
+                ("updated", wave.updated),
+                ("moving", wave.moving),
+                ("soaking", wave.soaking),
+                ("failed", wave.failed),
+                ("skipped", wave.skipped),
+            ];
+            let waiting = counts
+                .iter()
+                .fold(wave.clusters, |left, (_, it)| left.saturating_sub(*it));
+            for (state, count) in counts.into_iter().chain([("waiting", waiting)]) {
+                let labels = [name(), ("wave", wave.name.clone()), ("state", state.into())];
+                clusters.get_or_create(&labels).set(count.into());
+            }
+        }
+    }
+    registry.register(
+        "rollout_clusters",
+        "The clusters of each wave, by how far they have come",
+        clusters,
+    );
+    registry.register(
+        "rollout_stalled",
+        "Whether a rollout needs a person",
+        stalled,
+    );
 }
 
 fn count_watches(budget: &WatchBudget, registry: &mut Registry) {

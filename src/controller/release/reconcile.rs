@@ -10,6 +10,7 @@ use super::inventory::{applied_values, was_applied};
 use super::removal::{finalize, let_go};
 use super::upstream::SourceCheck;
 use super::{acceptance, provider};
+use crate::addon::Origin;
 use crate::api::{ClusterStackRelease, ConditionType, annotation, finalizer};
 use crate::capi::annotation::DELETE_FOR_MOVE;
 use crate::cluster::Path;
@@ -213,7 +214,7 @@ impl Releases {
             content::pins_of(release)?
         };
         let fetched = permit
-            .while_waiting(downloader.fetch(&content::origin_of(release), pins.as_ref()))
+            .while_waiting(downloader.fetch(&Origin::of(release), pins.as_ref()))
             .await?;
 
         let pinning = pins.is_none() && downloader.is_pinned(release);

@@ -111,7 +111,9 @@ impl Conditions {
     /// Sets `Ready` and `Stalled` from how the reconcile ended.
     pub fn conclude(mut self, problem: Option<&Problem>) -> Vec<Condition> {
         self.set(ConditionType::Ready, problem);
-        self.remove(ConditionType::Suspended);
+        if !self.found.contains(&ConditionType::Suspended) {
+            self.remove(ConditionType::Suspended);
+        }
         self.remove(ConditionType::Paused);
         match problem.filter(|problem| problem.next == Next::Stall) {
             Some(stall) => self.put(ConditionType::Stalled, TRUE, Some(stall)),

@@ -19,4 +19,4 @@ pub use permit::{Cause, Permit};
 pub use queue::{Controller, Observe, Queue, Requeue};
 pub use status::{Report, Reported, StatusWriter, edit};
 pub use store::Store;
-pub use watch::api;
+pub use watch::{api, typed};

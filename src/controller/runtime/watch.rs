@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::pin::pin;
 
 use futures::StreamExt;
-use kube::api::{ApiResource, GroupVersionKind};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::core::DynamicResourceScope;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
@@ -12,6 +12,7 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
 use crate::cluster::{Kind, describe};
+use crate::key::Key;
 use crate::management::Management;
 
 /// The objects of a namespaced kind, as far as they are worked on.
@@ -25,6 +26,14 @@ where
         Some(namespace) => Api::namespaced_with(management.client(), namespace, resource),
         None => Api::all_with(management.client(), resource),
     }
+}
+
+/// None, and a line in the log, for an object that does not fit the type.
+pub fn typed<K: DeserializeOwned>(mut object: DynamicObject) -> Option<K> {
+    object.metadata.managed_fields = None;
+    let key = Key::of(&object.metadata);
+    let parsed = serde_json::from_value(serde_json::json!(object));
+    parsed.inspect_err(|error| tracing::warn!(object = %key, %error, "ignoring an object that does not fit its CRD")).ok()
 }
 
 /// Watches for ever, and starts over after any failure.

@@ -16,7 +16,7 @@ use crate::key::Key;
 use crate::management::{Context, Reader};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
-use crate::release::Series;
+use crate::release::{Series, Version};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
 
@@ -145,6 +145,18 @@ impl Stacks {
             wanted_by_spec.versions.extend(awaited);
         }
 
+        if stack.spec.auto_subscribe {
+            let offered = offer.as_ref().ok().map(|it| it.on(stack.spec.channel));
+            let owned: Vec<_> = manager
+                .owned()
+                .into_iter()
+                .map(|(it, _)| it.version)
+                .collect();
+            let is_known =
+                |it: &Version| owned.contains(it) || offered.is_some_and(|all| all.contains(it));
+            (wanted_by_spec.versions).extend(rolled_out(operator, stack).filter(is_known));
+        }
+
         let plan_for = |owned: &[(Owned, _)]| {
             let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
             let published = offer.as_ref().ok().map(|offer| &offer.stable);
@@ -201,6 +213,14 @@ impl Stacks {
         status::readiness(&series, &wanted_by_spec, &plan.wanted, &owned, offer.err())?;
         Ok(Requeue::After(interval))
     }
+}
+
+/// The versions that rollouts of the stack name.
+fn rolled_out(operator: &Operator, stack: &ClusterStack) -> impl Iterator<Item = Version> {
+    let stack = Key::of(&stack.metadata);
+    let rollouts = (operator.rollouts)
+        .filter(|key, it| key.namespace == stack.namespace && it.spec.stack == stack.name);
+    (rollouts.into_iter()).filter_map(|(_, it)| it.spec.version.as_ref()?.parse().ok())
 }
 
 fn read_spec(stack: &ClusterStack) -> Result<(Series, Wanted, Option<Template<'_>>), Problem> {

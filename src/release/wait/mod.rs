@@ -36,7 +36,7 @@ pub enum Verdict {
 
 impl Wait {
     /// Finds what is wrong whatever the objects will be.
-    pub(super) fn check(&self) -> Result<(), WaitError> {
+    pub fn check(&self) -> Result<(), WaitError> {
         self.evaluate(&BTreeMap::new()).map(drop)
     }
 

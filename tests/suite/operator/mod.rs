@@ -19,6 +19,7 @@ mod pausing;
 mod production;
 mod provider;
 mod released;
+mod rollouts;
 mod running;
 mod sources;
 mod topology;

@@ -4,6 +4,7 @@ mod classes;
 mod clusterctl;
 mod moves;
 mod outage;
+mod rollouts;
 mod upgrades;
 
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ use crate::support::stack::Stack;
 use crate::support::status::{false_condition_message, is_ready, is_true};
 use crate::support::wait::eventually;
 
-/// A namespace with an operator that serves admission and hooks, and with at most one Cluster.
+/// A namespace with an operator that serves admission and hooks. Its methods are for one Cluster.
 struct Team {
     providers: Providers,
     site: Site,

@@ -77,7 +77,7 @@ fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_
     for deed in [
         "delete secrets",
         "create pods",
-        "patch clusters.cluster.x-k8s.io",
+        "delete clusters.cluster.x-k8s.io",
         "delete democlusters",
         "create clusterrolebindings",
         "patch crds",
@@ -214,12 +214,13 @@ fn actionlint_accepts_the_workflow_and_promtool_the_alerts() {
     );
 }
 
-/// Every metric and label that the dashboard and the alerts use must be in this scrape.
-pub fn assert_queries_fit(metrics: &str) {
+/// Every metric and label that the dashboard and the alerts use must be in this scrape: those of rollouts, or the others.
+pub fn assert_queries_fit(metrics: &str, of_rollouts: bool) {
     let dashboard: serde_json::Value =
         serde_json::from_str(&read("deploy/monitoring/dashboard.json")).unwrap();
     let alerts = read("deploy/chart/files/alerts.yaml");
     let panels = dashboard["panels"].as_array().unwrap().iter();
+    let panels = panels.filter(|panel| panel["type"] != "row");
     let queries = panels.map(|panel| panel["targets"][0]["expr"].as_str().unwrap());
     let [names, labels] =
         [r"clusterstack_\w+", r#"by \(([^)]*)\)|(\w+)=""#].map(|it| Regex::new(it).unwrap());
@@ -229,6 +230,9 @@ pub fn assert_queries_fit(metrics: &str) {
             .filter_map(|line| line.trim().strip_prefix("expr: ")),
     ) {
         assert!(names.is_match(query), "{query}");
+        if query.contains("_rollout_") != of_rollouts {
+            continue;
+        }
         for name in names.find_iter(query) {
             let sample = metrics
                 .lines()

@@ -2,7 +2,7 @@
 
 mod admission;
 mod crashes;
-mod files;
+pub mod files;
 mod limits;
 mod migration;
 mod outages;

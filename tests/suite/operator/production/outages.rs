@@ -115,7 +115,7 @@ fn a_spoilt_cache_and_a_source_that_is_down_or_limited_remove_nothing() {
         metrics.contains("clusterstack_source_quota_remaining{host=\"127.0.0.1\"} 0"),
         "{metrics}"
     );
-    super::files::assert_queries_fit(&metrics);
+    super::files::assert_queries_fit(&metrics, false);
 
     life.site.github.come_back();
     life.site.operator.restart();

@@ -1,0 +1,153 @@
+//! The ClusterStackRollout kind.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{CustomResource, KubeSchema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use super::{ClusterSelector, ClusterStackRolloutStatus, Interval, Window};
+
+/// Which Clusters move to which release, in which order, and what stops them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
+#[serde(rename_all = "camelCase")]
+#[kube(
+    group = "clusterstack.x-k8s.io",
+    version = "v1alpha1",
+    kind = "ClusterStackRollout",
+    doc = "Moves Clusters to a stack's release and settings, wave by wave.",
+    namespaced,
+    shortname = "cskro",
+    status = "ClusterStackRolloutStatus",
+    derive = "PartialEq",
+    printcolumn(name = "Stack", type_ = "string", json_path = ".spec.stack"),
+    printcolumn(
+        name = "Target",
+        type_ = "string",
+        json_path = ".status.target.release"
+    ),
+    printcolumn(name = "Wave", type_ = "string", json_path = ".status.wave"),
+    printcolumn(name = "Updated", type_ = "integer", json_path = ".status.updated"),
+    printcolumn(name = "Clusters", type_ = "integer", json_path = ".status.clusters"),
+    printcolumn(name = "Ready", type_ = "boolean", json_path = ".status.ready"),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = 1,
+        json_path = ".status.conditions[?(@.type=='Ready')].message"
+    )
+)]
+#[non_exhaustive]
+pub struct ClusterStackRolloutSpec {
+    /// A ClusterStack in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub stack: String,
+    /// One of its versions, such as `v4`. Without it, its newest ready release, now and later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(r"^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$"))]
+    pub version: Option<String>,
+    /// In order. A Cluster belongs to the first that selects it.
+    #[schemars(length(min = 1, max = 32))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))").message("two waves have one name"))]
+    pub waves: Vec<Wave>,
+    /// The time for each step of one cluster. Without it, an hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_deadline: Option<Interval>,
+    /// How many clusters may fail before the rollout stalls: a number, or a share such as `5%`. Without it, none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "amount::<0>")]
+    pub max_failures: Option<IntOrString>,
+    /// What becomes of a cluster whose addons fail.
+    #[serde(default)]
+    pub on_failure: OnFailure,
+    /// Start no cluster, and write no Cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+}
+
+/// Clusters that move together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Wave {
+    /// Lower-case letters, digits and dashes.
+    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    pub name: String,
+    /// Its Clusters. `{}` selects all that are left.
+    pub selector: ClusterSelector,
+    /// How many move at once: a number, or a share of the wave such as `25%`. Without it, one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "amount::<1>")]
+    pub max_concurrent: Option<IntOrString>,
+    /// How long each cluster must stay healthy before the next wave, such as `30m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), pattern(r"^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$"))]
+    pub soak: Option<String>,
+    /// Wait for `clusterstack rollout approve`, for each target.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub require_approval: bool,
+    /// When its clusters may start. Without it, at any time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// What must hold in each cluster at the target, and through the soak.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub checks: Vec<Check>,
+}
+
+/// A condition over objects of the workload cluster, in the form of a release's waits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Check {
+    /// The objects that the expression reads.
+    #[serde(default)]
+    #[schemars(length(max = 16))]
+    pub objects: Vec<CheckObject>,
+    /// A CEL expression over the objects' keys.
+    #[schemars(length(min = 1, max = 4096))]
+    pub conditions: String,
+}
+
+/// An object that a check reads.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CheckObject {
+    /// The variable that stands for the object in the expression.
+    pub key: String,
+    /// Its API group and version, such as `apps/v1`.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its namespace; `kube-system` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+/// What becomes of a cluster whose addons fail before its Cluster is written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// It gets its earlier revision back.
+    #[default]
+    Revert,
+    /// It stays as it is.
+    Halt,
+}
+
+/// A number from `LEAST` on, or a share.
+fn amount<const LEAST: u8>(_: &mut SchemaGenerator) -> Schema {
+    let pattern = format!("^([{LEAST}-9]|[1-9][0-9]|100)%$");
+    json_schema!({"x-kubernetes-int-or-string": true, "minimum": LEAST, "pattern": pattern})
+}

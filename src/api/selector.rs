@@ -1,0 +1,146 @@
+//! Choosing Clusters by their labels.
+
+use std::collections::BTreeMap;
+
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Matches the Clusters whose labels meet all of it. An empty one matches every Cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterSelector {
+    /// Labels that must have these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
+    /// Further requirements.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub match_expressions: Vec<LabelRequirement>,
+}
+
+/// What one label must be.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)").message("In and NotIn need values, and Exists and DoesNotExist take none"))]
+#[non_exhaustive]
+pub struct LabelRequirement {
+    /// The label.
+    #[schemars(length(min = 1, max = 317))]
+    pub key: String,
+    /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
+    pub operator: LabelOperator,
+    /// For `In` and `NotIn`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+/// How a label is tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LabelOperator {
+    /// It has one of the values.
+    In,
+    /// It has none of them, or is absent.
+    NotIn,
+    /// It is there.
+    Exists,
+    /// It is not.
+    DoesNotExist,
+}
+
+impl ClusterSelector {
+    pub(crate) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let meets = |it: &LabelRequirement| {
+            let value = labels.get(&it.key);
+            let is_listed = value.is_some_and(|value| it.values.contains(value));
+            match it.operator {
+                LabelOperator::In => is_listed,
+                LabelOperator::NotIn => !is_listed,
+                LabelOperator::Exists => value.is_some(),
+                LabelOperator::DoesNotExist => value.is_none(),
+            }
+        };
+        (self.match_labels.iter()).all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(meets)
+    }
+
+    /// Finds what no label could be. Such a selector would match no Cluster, or all, in silence.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let expressions = self.match_expressions.iter();
+        for LabelRequirement {
+            key,
+            operator,
+            values,
+        } in expressions.clone()
+        {
+            if matches!(operator, LabelOperator::In | LabelOperator::NotIn) == values.is_empty() {
+                let rule = if values.is_empty() {
+                    "needs"
+                } else {
+                    "takes no"
+                };
+                return Err(format!("{operator:?} for {key:?} {rule} values"));
+            }
+        }
+        let mut keys = (self.match_labels.keys()).chain(expressions.clone().map(|it| &it.key));
+        if let Some(key) = keys.find(|key| !is_label_key(key)) {
+            return Err(format!("{key:?} cannot be the key of a label"));
+        }
+        let mut values = (self.match_labels.values()).chain(expressions.flat_map(|it| &it.values));
+        match values.find(|value| !value.is_empty() && !is_word(value, 63)) {
+            Some(value) => Err(format!("{value:?} cannot be the value of a label")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_label_key(key: &str) -> bool {
+    match key.split_once('/') {
+        Some((prefix, name)) => is_word(prefix, 253) && is_word(name, 63),
+        None => is_word(key, 63),
+    }
+}
+
+fn is_word(text: &str, longest: usize) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= longest
+        && text.starts_with(is_plain)
+        && text.ends_with(is_plain)
+        && text.chars().all(|c| is_plain(c) || "-_.".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_selector_matches_as_in_kubernetes_or_names_its_fault() {
+        let labels = BTreeMap::from([("x.io/env".to_owned(), "dev".to_owned())]);
+        let one = |key, operator, values: &[&str]| json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
+        for (selector, expected) in [
+            (json!({}), Ok(true)),
+            (json!({"matchLabels": {"x.io/env": "dev"}}), Ok(true)),
+            (json!({"matchLabels": {"x.io/env": ""}}), Ok(false)),
+            (one("x.io/env", "In", &["a", "dev"]), Ok(true)),
+            (one("x.io/env", "NotIn", &["dev"]), Ok(false)),
+            (one("other", "NotIn", &["dev"]), Ok(true)),
+            (one("other", "Exists", &[]), Ok(false)),
+            (one("other", "DoesNotExist", &[]), Ok(true)),
+            (one("a", "In", &[]), Err("In for \"a\" needs values")),
+            (
+                json!({"matchLabels": {"env=dev": ""}}),
+                Err("\"env=dev\" cannot be the key of a label"),
+            ),
+            (
+                one("a", "NotIn", &["dev, test"]),
+                Err("\"dev, test\" cannot be the value of a label"),
+            ),
+        ] {
+            let selector: ClusterSelector = serde_json::from_value(selector).unwrap();
+            let found = selector.check().map(|()| selector.matches(&labels));
+            assert_eq!(found, expected.map_err(String::from), "{selector:?}");
+        }
+    }
+}

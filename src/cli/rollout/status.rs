@@ -1,0 +1,145 @@
+//! `rollout status`: each wave's progress.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use kube::ResourceExt;
+
+use super::subject::{Subject, missing, path, read};
+use crate::api::{ClusterStackRollout, ConditionType, annotation};
+use crate::cli::Failure;
+use crate::cli::output::{self, Format};
+use crate::reason::Reason;
+use crate::rollout::Progress;
+
+const POLL: Duration = Duration::from_secs(1);
+/// So many reads in a row may fail, as while an API server restarts.
+const MAX_FAILED_READS: u32 = 60;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show each change, until the rollout is done (exit status 0) or stalls (1)
+    #[arg(long, short)]
+    watch: bool,
+    /// The form of the output
+    #[arg(long, short, value_enum, default_value_t, conflicts_with = "watch")]
+    output: Format,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let (management, key) = args.subject.connect().await?;
+    let mut rollout = read(&management, &key).await?;
+    let (mut shown, mut failed_reads, mut last_verdict) = (String::new(), 0, None);
+    loop {
+        let text = describe(&rollout)?;
+        match args.output {
+            Format::Json => output::print_json(&rollout.status)?,
+            Format::Text if text == shown => {}
+            Format::Text => output::print(format_args!(
+                "{}{text}",
+                if shown.is_empty() { "" } else { "\n" }
+            ))?,
+        }
+        shown = text;
+        // A new target changes no generation, so a verdict counts once it has outlasted a pause.
+        let verdict = verdict(&rollout);
+        match std::mem::replace(&mut last_verdict, verdict) {
+            Some(is_done) if verdict == Some(is_done) => {
+                return Ok(ExitCode::from(u8::from(!is_done)));
+            }
+            _ if !args.watch => return Ok(ExitCode::from(u8::from(verdict == Some(false)))),
+            _ => tokio::time::sleep(POLL).await,
+        }
+        match management.get(&path(&key)).await {
+            Ok(found) => (rollout, failed_reads) = (found.ok_or_else(|| missing(&key))?, 0),
+            Err(error) if failed_reads == MAX_FAILED_READS => return Err(error.into()),
+            Err(_) => (failed_reads, last_verdict) = (failed_reads + 1, None),
+        }
+    }
+}
+
+/// Whether the status speaks of the present spec, and of the last request to retry.
+fn is_current(rollout: &ClusterStackRollout) -> bool {
+    let ready = (rollout.status.as_ref()).and_then(|it| ConditionType::Ready.find(&it.conditions));
+    let (progress, retry) = (
+        Progress::of(rollout),
+        rollout.annotations().get(annotation::RETRY),
+    );
+    let has_failed =
+        ready.is_some_and(|it| it.reason.as_deref() == Some(Reason::RolloutFailed.as_str()));
+    let is_forgiven = (progress.ok().flatten())
+        .is_some_and(|it| it.is_new_retry(retry) || it.failure().is_none());
+    ready.is_some_and(|it| it.observed_generation == rollout.metadata.generation)
+        && !(has_failed && is_forgiven)
+}
+
+/// True if it is done, and false if it has stalled.
+fn verdict(rollout: &ClusterStackRollout) -> Option<bool> {
+    let status = rollout.status.as_ref().filter(|_| is_current(rollout))?;
+    let is_stalled = ConditionType::Stalled.find(&status.conditions).is_some();
+    (status.ready || is_stalled).then_some(status.ready)
+}
+
+fn describe(rollout: &ClusterStackRollout) -> Result<String, Failure> {
+    let Some(status) = rollout.status.as_ref().filter(|_| is_current(rollout)) else {
+        return Ok("the operator has not reported on it as it is now\n".into());
+    };
+    let mut text = String::new();
+    if let Some(target) = &status.target {
+        writeln!(
+            text,
+            "target: {} at revision {}",
+            target.release, target.revision
+        )?;
+        let head = [
+            "WAVE", "PHASE", "UPDATED", "MOVING", "SOAKING", "FAILED", "SKIPPED",
+        ];
+        let rows = status.waves.iter().map(|it| {
+            let [moving, soaking, failed, skipped] =
+                [it.moving, it.soaking, it.failed, it.skipped].map(|it| it.to_string());
+            let updated = format!("{}/{}", it.updated, it.clusters);
+            [
+                it.name.clone(),
+                format!("{:?}", it.phase),
+                updated,
+                moving,
+                soaking,
+                failed,
+                skipped,
+            ]
+        });
+        text += &output::table(head, rows);
+    }
+    for it in &status.blockers {
+        writeln!(
+            text,
+            "{}",
+            output::one_line(format_args!(
+                "Cluster {}: {}: {}",
+                it.cluster, it.reason, it.message
+            ))
+        )?;
+    }
+    for type_ in [
+        ConditionType::WarningFree,
+        ConditionType::Paused,
+        ConditionType::Ready,
+    ] {
+        if let Some(it) = type_.find(&status.conditions)
+            && let (Some(reason), Some(message)) = (&it.reason, &it.message)
+        {
+            writeln!(
+                text,
+                "{}",
+                output::one_line(format_args!("{reason}: {message}"))
+            )?;
+        }
+    }
+    if status.ready {
+        text += "done: every cluster is at the target\n";
+    }
+    Ok(text)
+}

@@ -1,0 +1,10 @@
+//! The ClusterStackRollout controller: gathers a fleet from the watches, asks the planner, and gives out turns.
+
+mod orders;
+mod reconcile;
+mod rights;
+mod status;
+mod triggers;
+
+pub use reconcile::Rollouts;
+pub use triggers::{rollouts_in, rollouts_of, watch};

@@ -1,0 +1,179 @@
+//! A rollout's status and events, from its plan.
+
+use crate::api::{
+    Blocker, ClusterStackRollout, ConditionType, RolloutTarget, WavePhase, WaveStatus,
+};
+use crate::controller::runtime::Report;
+use crate::event::Event;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::rollout::{Fleet, Member, Plan, Progress, Standing};
+use crate::text::enumerate;
+
+const MAX_BLOCKERS: usize = 20;
+
+pub fn news(fleet: &Fleet, before: &Progress, after: &Progress) -> Vec<Event> {
+    let is_new = before.target != after.target;
+    let target = format!("{} at revision {}", after.release, after.target);
+    let names = fleet.policy.waves.iter().map(|wave| &wave.name);
+    let passed = names.filter(|it| after.has_passed(it) && (is_new || !before.has_passed(it)));
+    let passed = passed
+        .map(|it| Event::normal(Reason::WavePassed, format!("wave {it} has proven {target}")));
+    let aimed = is_new.then(|| Event::normal(Reason::NewTarget, format!("the target is {target}")));
+    aimed.into_iter().chain(passed).collect()
+}
+
+/// Takes the plan into the report, and returns whether the rollout is done.
+pub fn describe(
+    report: &mut Report<ClusterStackRollout>,
+    fleet: &Fleet,
+    plan: &Plan,
+) -> Result<(), Problem> {
+    let (status, conditions) = (&mut report.status, &mut report.conditions);
+    status.target = Some(RolloutTarget {
+        release: plan.progress.release.clone(),
+        revision: plan.progress.target.clone(),
+    });
+    status.waves = (0..plan.phases.len())
+        .map(|it| wave_status(fleet, plan, it))
+        .collect();
+    status.clusters = status.waves.iter().map(|it| it.clusters).sum();
+    status.updated = status.waves.iter().map(|it| it.updated).sum();
+    status.blockers = blockers(fleet, plan);
+    let is_done = status.updated == status.clusters;
+    let current =
+        (status.waves.iter().enumerate()).find(|(_, it)| !is_done && it.phase != WavePhase::Passed);
+    status.wave = current.map(|(_, it)| it.name.clone());
+
+    let empty = (status.waves.iter()).filter(|it| it.clusters == 0);
+    conditions.set_warnings(
+        empty.map(|it| format!("wave {} selects no Cluster, so it proves nothing", it.name)),
+    );
+    let is_under_way = (status.waves.iter()).any(|it| it.moving + it.soaking > 0);
+    let result = match (plan.progress.failure(), current) {
+        (Some(why), _) => {
+            let message = format!(
+                "{why}; change the target, or run `clusterstack rollout retry {}`",
+                fleet.name
+            );
+            Err(Problem::stall(Reason::RolloutFailed, message))
+        }
+        _ if is_done => Ok(()),
+        _ if fleet.is_suspended => Err(Problem::wait(
+            Reason::RolloutSuspended,
+            "spec.suspend is set",
+        )),
+        (None, Some((index, wave))) => Err(waiting(fleet, plan, index, wave)),
+        (None, None) => {
+            let message = format!(
+                "every wave has passed, without {}",
+                named(fleet, plan, None)
+            );
+            Err(Problem::wait(Reason::ClustersLeftOut, message))
+        }
+    };
+    let done = Problem::wait(Reason::RolloutComplete, "no cluster has to move");
+    let halt = result.as_ref().err().unwrap_or(&done);
+    let is_stalled = plan.progress.failure().is_some();
+    conditions.set(
+        ConditionType::Progressing,
+        (is_stalled || !is_under_way).then_some(halt),
+    );
+    result
+}
+
+fn waiting(fleet: &Fleet, plan: &Plan, index: usize, wave: &WaveStatus) -> Problem {
+    let (name, release) = (&wave.name, &plan.progress.release);
+    let (reason, what) = match wave.phase {
+        WavePhase::AwaitingApproval => (
+            Reason::AwaitingApproval,
+            format!(
+                "needs an approval for {release}; run `clusterstack rollout approve {} {name}`",
+                fleet.name
+            ),
+        ),
+        WavePhase::OutsideWindow => (
+            Reason::OutsideWindow,
+            "waits for the window of its clusters".into(),
+        ),
+        WavePhase::Soaking => (
+            Reason::Soaking,
+            format!("has {release}, and must stay healthy"),
+        ),
+        WavePhase::Blocked => (
+            Reason::WaveBlocked,
+            format!(
+                "cannot pass, because of {}",
+                named(fleet, plan, Some(index))
+            ),
+        ),
+        _ => (Reason::RollingOut, format!("is moving to {release}")),
+    };
+    Problem::wait(reason, format!("wave {name} {what}"))
+}
+
+/// The clusters that are in the way, with their reasons.
+fn named(fleet: &Fleet, plan: &Plan, wave: Option<usize>) -> String {
+    let all = fleet.members.iter().zip(&plan.standings);
+    let own = all.filter(|(member, _)| wave.is_none_or(|it| it == member.wave));
+    let told = own.filter_map(|(member, standing)| {
+        let reason = match standing {
+            Standing::Ahead if wave.is_some() => {
+                "it has a later release, so it proves nothing".into()
+            }
+            _ => standing.problem()?.reason.to_string(),
+        };
+        Some(format!("Cluster {} ({reason})", member.key))
+    });
+    Some(enumerate(told, ", "))
+        .filter(|it| !it.is_empty())
+        .unwrap_or_else(|| "clusters that are held or paused".into())
+}
+
+fn wave_status(fleet: &Fleet, plan: &Plan, index: usize) -> WaveStatus {
+    let count = |test: fn(&Standing) -> bool| {
+        let all = fleet.members.iter().zip(&plan.standings);
+        let found = all.filter(|(member, standing)| member.wave == index && test(standing));
+        found.count().try_into().unwrap_or(u32::MAX)
+    };
+    WaveStatus {
+        name: fleet.policy.waves[index].name.clone(),
+        phase: plan.phases[index],
+        clusters: count(|_| true),
+        updated: count(Standing::is_updated),
+        moving: count(|it| matches!(it, Standing::Moving(_))),
+        soaking: count(|it| *it == Standing::Soaking),
+        failed: count(|it| matches!(it, Standing::Failed(_))),
+        skipped: count(|it| matches!(it, Standing::Skipped(_))),
+    }
+}
+
+fn blockers(fleet: &Fleet, plan: &Plan) -> Vec<Blocker> {
+    let rank = |(member, standing): &(&Member, &Standing)| match standing {
+        Standing::Failed(_) => (0, member.wave),
+        Standing::Awaited(_) => (1, member.wave),
+        _ if member.is_paused && standing.is_outstanding() => (1, member.wave),
+        _ => (2, member.wave),
+    };
+    let mut all: Vec<_> = fleet.members.iter().zip(&plan.standings).collect();
+    all.sort_by_key(rank);
+    let blocker = |(member, standing): (&Member, &Standing)| {
+        // A cluster that is paused in its turn keeps its place.
+        let paused = || {
+            member
+                .obstacle()
+                .filter(|it| standing.is_outstanding() && it.reason == Reason::ClusterPaused)
+        };
+        let problem = standing.problem().or_else(paused)?;
+        Some(Blocker {
+            cluster: member.key.to_string(),
+            wave: fleet.policy.waves[member.wave].name.clone(),
+            reason: problem.reason.to_string(),
+            message: problem.message,
+        })
+    };
+    all.into_iter()
+        .filter_map(blocker)
+        .take(MAX_BLOCKERS)
+        .collect()
+}

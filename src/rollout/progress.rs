@@ -1,0 +1,148 @@
+//! What a rollout must remember. It is an annotation, which a move and a restore keep.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+use super::policy::Policy;
+use super::route::Offer;
+use super::stored;
+use crate::api::{ClusterStackRollout, Values, annotation};
+use crate::digest::digest;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::{ReleaseName, Series};
+use crate::text::shorten;
+
+/// How many failed targets are not tried again unasked.
+const MAX_FAILED: usize = 10;
+/// The API server allows 256 KiB for all annotations of an object.
+const MAX_BYTES: usize = 200 << 10;
+
+type Settings = BTreeMap<String, Values>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// When the rollout was made. A move and a restore give it a new `creationTimestamp`.
+    pub created: Timestamp,
+    /// The target's ClusterStackRelease and revision.
+    pub release: String,
+    pub target: String,
+    /// Counts the retries. A failure of an earlier attempt is forgotten.
+    pub attempt: u32,
+    /// The last value of the annotation that asks for one.
+    retry: Option<String>,
+    /// The waves that have proven the target.
+    passed: BTreeSet<String>,
+    /// The targets that have stalled, and why, the latest first.
+    failed: Vec<(String, String)>,
+    /// What a new cluster of each wave starts with: the release that the wave last had, and a key of `settings`.
+    waves: BTreeMap<String, (String, String)>,
+    settings: BTreeMap<String, Settings>,
+}
+
+impl Progress {
+    /// None until the rollout has had a target.
+    pub fn of(rollout: &ClusterStackRollout) -> Result<Option<Self>, Problem> {
+        stored::read(rollout, annotation::PROGRESS)
+    }
+
+    /// The same, or that of a rollout which begins now.
+    pub fn resume(rollout: &ClusterStackRollout) -> Result<Self, Problem> {
+        Ok(Self::of(rollout)?.unwrap_or_else(|| Self {
+            created: rollout
+                .creation_timestamp()
+                .map_or(Timestamp::MAX, |it| it.0),
+            retry: rollout.annotations().get(annotation::RETRY).cloned(),
+            ..Self::default()
+        }))
+    }
+
+    /// The annotation's text.
+    pub fn encode(&self) -> Result<String, Problem> {
+        let message =
+            "the stack's addonValues are too large to keep for each wave; move them to valuesFrom";
+        Some(stored::encode(self))
+            .filter(|text| text.len() <= MAX_BYTES)
+            .ok_or_else(|| Problem::stall(Reason::TooLarge, message))
+    }
+
+    /// Takes in the target, the waves and a request to retry. A new target starts from the first wave.
+    pub(super) fn aim(&mut self, target: &Offer, policy: &Policy, retry: Option<&String>) {
+        if self.target != target.revision {
+            (self.release, self.target) = (target.name.object_name(), target.revision.clone());
+            self.passed.clear();
+        }
+        if self.is_new_retry(retry) {
+            self.retry = retry.cloned();
+            self.attempt = self.attempt.saturating_add(1);
+            self.failed.retain(|(failed, _)| *failed != self.target);
+        }
+        self.passed.retain(|name| policy.wave(name).is_some());
+        // A new wave takes over from the last one, which has the settings that are proven most.
+        let names = policy.waves.iter().map(|wave| &wave.name);
+        let last = names.clone().rev().find_map(|name| self.waves.get(name));
+        let last = last.or(self.waves.values().next()).cloned();
+        let last = last.unwrap_or_else(|| self.keep(target));
+        let of = |name: &String| (name.clone(), self.waves.get(name).unwrap_or(&last).clone());
+        self.waves = names.map(of).collect();
+        self.drop_unused_settings();
+    }
+
+    /// Whether this value of the annotation asks for a retry that has not been made.
+    pub fn is_new_retry(&self, retry: Option<&String>) -> bool {
+        retry.is_some() && retry != self.retry.as_ref()
+    }
+
+    fn keep(&mut self, target: &Offer) -> (String, String) {
+        let key = digest(&target.settings);
+        (self.settings.entry(key.clone())).or_insert_with(|| target.settings.clone());
+        (self.release.clone(), key)
+    }
+
+    fn drop_unused_settings(&mut self) {
+        (self.settings).retain(|key, _| self.waves.values().any(|(_, used)| used == key));
+    }
+
+    /// From now on, a new cluster of the wave gets the target's settings.
+    pub(super) fn hand_settings_to(&mut self, wave: &str, target: &Offer) {
+        let kept = self.keep(target);
+        self.waves.insert(wave.into(), kept);
+        self.drop_unused_settings();
+    }
+
+    /// The `addonValues` for a new cluster of the wave. Those of another minor version do not fit it.
+    pub fn settings_for(&self, wave: &str, series: &Series) -> Option<&Settings> {
+        let (release, key) = self.waves.get(wave)?;
+        series.version_of(release).and(self.settings.get(key))
+    }
+
+    pub fn release_name(&self) -> Option<ReleaseName> {
+        ReleaseName::parse(&self.release).ok()
+    }
+
+    pub fn has_passed(&self, wave: &str) -> bool {
+        self.passed.contains(wave)
+    }
+
+    pub(super) fn pass(&mut self, wave: &str) {
+        self.passed.insert(wave.into());
+    }
+
+    /// Why the target has stalled, if it has. That outlasts the clusters that failed.
+    pub fn failure(&self) -> Option<&str> {
+        let mut failed = self.failed.iter();
+        failed.find_map(|(target, why)| (*target == self.target).then_some(&**why))
+    }
+
+    pub(super) fn fail(&mut self, why: &str) {
+        if self.failure().is_none() {
+            self.failed
+                .insert(0, (self.target.clone(), shorten(why, 800)));
+            self.failed.truncate(MAX_FAILED);
+        }
+    }
+}

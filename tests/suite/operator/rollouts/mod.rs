@@ -1,0 +1,62 @@
+//! Staged rollouts, with part G of the field cases.
+
+mod commands;
+mod failures;
+mod input;
+mod membership;
+mod restarts;
+mod steps;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::support::cluster::Cluster;
+use crate::support::fleet::{Fleet, release, wave};
+use crate::support::kube::text;
+use crate::support::management::shared_workload;
+use crate::support::site::Site;
+use crate::support::stack::Stack;
+
+/// A fleet whose stack has the release `v1` for Kubernetes 1.34.
+fn fleet() -> (Fleet<'static>, Stack) {
+    let mut fleet = Fleet::on(Site::start(), shared_workload());
+    let first = fleet.offer(release(34, "v1"));
+    (fleet, first)
+}
+
+/// The spec for the waves `dev` and `prod`, with further fields for each.
+fn two_waves(dev: Value, prod: Value) -> Value {
+    json!({"waves": [wave("dev", dev), wave("prod", prod)]})
+}
+
+fn plain() -> Value {
+    two_waves(json!({}), json!({}))
+}
+
+fn with(mut spec: Value, field: &str, value: impl Into<Value>) -> Value {
+    spec[field] = value.into();
+    spec
+}
+
+fn time(value: &Value) -> Timestamp {
+    text(value).parse().unwrap()
+}
+
+/// Plays a control plane that runs this version, which holds the last step unless it is the Cluster's.
+fn run_control_plane(fleet: &Fleet, cluster: &Cluster, version: &str) {
+    let patch = json!({"spec": {"version": version}});
+    fleet
+        .site
+        .kube
+        .patch("DemoControlPlane", &cluster.name, &patch);
+}
+
+/// The patches of Clusters that the operator has sent, other than dry runs.
+fn cluster_writes(fleet: &Fleet) -> usize {
+    let requests = fleet.site.requests().into_iter();
+    requests
+        .filter(|it| {
+            it.verb == "patch" && it.uri.contains("/clusters/") && !it.uri.contains("dryRun")
+        })
+        .count()
+}
