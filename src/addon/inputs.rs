@@ -41,7 +41,7 @@ impl Inputs {
         {
             cluster = converted;
         }
-        if let Course::Trial { kubernetes } = request.course {
+        if let Course::Trial { kubernetes, .. } = request.course {
             capi::set_topology(&mut cluster, &outline.name.class_name(), kubernetes);
         }
         let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty()

@@ -149,6 +149,15 @@ impl Observations<'_> {
 
     /// Why the addons do not run, if they do not.
     pub fn unhealthy(&self, state: &State) -> Option<Problem> {
+        self.unhealthy_among(state, |_| true)
+    }
+
+    /// The same for the objects that count.
+    pub fn unhealthy_among(
+        &self,
+        state: &State,
+        counts: impl Fn(&ObjectId) -> bool,
+    ) -> Option<Problem> {
         let entries = (state.inventory.entries()).filter(|entry| !self.policy.ignores(&entry.id));
         let mut reasons: BTreeMap<_, _> = entries
             .filter_map(|entry| {
@@ -165,6 +174,7 @@ impl Observations<'_> {
         }
         let reasons: Vec<_> = reasons
             .iter()
+            .filter(|(id, _)| counts(id))
             .map(|(id, why)| format!("{id} {why}"))
             .collect();
         (!reasons.is_empty()).then(|| Problem::wait(Reason::Unhealthy, reasons.join("; ")))

@@ -43,7 +43,9 @@ pub async fn delete_chart(
 pub async fn prune(wanted: &[&str], writer: &mut Writer<'_>) -> Result<(), Problem> {
     let stale = writer.store.state.stale(wanted);
     let removed = remove(&stale, writer).await;
-    (writer.store.state).uninstall(|chart| !wanted.contains(&chart));
+    let state = &mut writer.store.state;
+    state.uninstall(|chart| !wanted.contains(&chart));
+    (state.abandoned_hooks).retain(|id| state.inventory.contains(id));
     removed.map_err(|problem| problem.within("pruning"))
 }
 

@@ -53,7 +53,11 @@ pub enum Course<'a> {
     /// All the way.
     Whole,
     /// As far as can be taken back, for the Cluster as it will be with the target's class and this version.
-    Trial { kubernetes: &'a str },
+    Trial {
+        kubernetes: &'a str,
+        /// An earlier target has failed here, so the charts that wait for the machines may be unhealthy until their turn.
+        is_mending: bool,
+    },
     /// The rest, once the machines have arrived.
     Finish,
 }

@@ -48,6 +48,9 @@ pub struct State {
     /// How often the cluster has gone back, so that a revision that is tried again runs its hooks again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reverts: Option<u64>,
+    /// The hooks of a reverted trial that had not succeeded. They are pruned, although a chart may render them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub abandoned_hooks: BTreeSet<ObjectId>,
 }
 
 /// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.
@@ -227,6 +230,7 @@ impl State {
             earlier: Vec::new(),
             way_back: None,
             reverts: None,
+            abandoned_hooks: BTreeSet::new(),
         }
     }
 
@@ -426,7 +430,8 @@ impl State {
 
     /// The listed objects that none of the `wanted` charts rendered.
     pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
-        let is_wanted = |id: &ObjectId| self.is_rendered_by(wanted, id);
+        let is_wanted =
+            |id: &ObjectId| self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id);
         let observed = BTreeMap::new();
         let changes = ChangeSet::new([], &self.inventory, &observed, OnDrift::Repair, is_wanted);
         (changes
@@ -437,7 +442,7 @@ impl State {
     }
 
     /// Whether one of the charts had the object in its last render.
-    fn is_rendered_by(&self, charts: &[&str], id: &ObjectId) -> bool {
+    pub(super) fn is_rendered_by(&self, charts: &[&str], id: &ObjectId) -> bool {
         let mut known = charts.iter().filter_map(|chart| self.charts.get(*chart));
         known.any(|chart| chart.objects.contains(id))
     }

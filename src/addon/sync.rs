@@ -29,7 +29,7 @@ use super::wait::{await_condition, check_all};
 use super::warnings::warnings;
 use super::workload::Workload;
 use super::writer::{Log, Writer};
-use crate::cluster::{Coverage, OnImmutable, Watches};
+use crate::cluster::{Coverage, ObjectId, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
@@ -366,6 +366,13 @@ fn assessment(
         && !has_new_apis
         && matches!(sync_state, SyncState::InSync | SyncState::Off)
         && state.lately_pruned(now).next().is_none();
+    // What a trial has yet to prune says nothing of the target.
+    let counts = |id: &ObjectId| match request.course {
+        Course::Trial { is_mending, .. } => (plan.wanted().iter())
+            .filter(|chart| !is_mending || cache.applied.contains_key(**chart))
+            .any(|chart| state.is_rendered_by(&[chart], id)),
+        Course::Whole | Course::Finish => true,
+    };
     Assessment {
         rest: may_rest.then(|| timing.rest()),
         heeds_status: !is_settled
@@ -389,7 +396,7 @@ fn assessment(
                 .collect(),
         ),
         shortfall: (problems.shortfall())
-            .or_else(|| observations.unhealthy(state))
+            .or_else(|| observations.unhealthy_among(state, counts))
             .or_else(|| problems.check.clone()),
         requeue_after: timing.requeue_after(),
     }

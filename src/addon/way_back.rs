@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::request::Course;
 use super::revision::Revision;
-use super::state::{State, WayBack};
+use super::state::{HookOutcome, HookRecord, State, WayBack};
 
 impl State {
     /// The revision of this release that the cluster has, apart from any trial.
@@ -48,6 +48,11 @@ impl State {
     }
 
     fn restore(&mut self, back: WayBack, now: Timestamp) {
+        let is_earlier =
+            |hook: &&HookRecord| back.charts.values().any(|it| it.hooks.contains(hook));
+        let hooks = self.charts.values().flat_map(|chart| &chart.hooks);
+        let unfinished = hooks.filter(|it| it.outcome != HookOutcome::Succeeded && !is_earlier(it));
+        (self.abandoned_hooks).extend(unfinished.map(|it| it.id.clone()));
         // A chart that the trial added keeps its keys, for a volume that may outlive it.
         self.uninstall(|_| true);
         for (name, chart) in back.charts {

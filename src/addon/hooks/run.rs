@@ -187,6 +187,7 @@ async fn begin(
         .state
         .inventory
         .announce([Entry::of_hook(hook)]);
+    writer.store.state.abandoned_hooks.remove(&hook.id);
     writer.prepare_write().await?;
     let resource_version = start(&mut writer.workload, hook, &attempt).await?;
     writer.observations.seen.remove(&hook.id);

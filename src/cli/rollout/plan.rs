@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use futures::StreamExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
 use super::{file, subject};
@@ -248,8 +248,12 @@ fn rows(
             && own.count() > 0
             && plan.phases[index] != WavePhase::Passed
         {
-            let soak = (!wave.soak.is_zero())
-                .then(|| format!(" and {} of soak", kube::core::Duration::from(wave.soak)));
+            let soak = (!wave.soak.is_zero()).then(|| {
+                format!(
+                    " and {:#} of soak",
+                    SignedDuration::try_from(wave.soak).unwrap_or_default()
+                )
+            });
             awaited = Some(format!("after {}{}", wave.name, soak.unwrap_or_default()));
         }
     }

@@ -179,6 +179,7 @@ impl<'a> Guide<'a> {
         match (self.turn.as_ref().and_then(Turn::trial), self.step()) {
             (Some(hop), _) => Course::Trial {
                 kubernetes: &hop.to.kubernetes,
+                is_mending: self.turn.as_ref().is_some_and(|it| it.is_damaged),
             },
             (None, Some(Step::Finish)) => Course::Finish,
             _ => Course::Whole,

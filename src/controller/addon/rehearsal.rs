@@ -50,7 +50,10 @@ pub async fn rehearse_hop(
         was_in_sync: false,
         target: &target,
         outline: &outline,
-        course: Course::Trial { kubernetes },
+        course: Course::Trial {
+            kubernetes,
+            is_mending: false,
+        },
         checks: &[],
         releases: &loader,
         reader,

@@ -173,6 +173,7 @@ impl Work<'_, '_> {
             let request = Request {
                 course: Course::Trial {
                     kubernetes: &hop.to.kubernetes,
+                    is_mending: false,
                 },
                 ..request(
                     self.operator,

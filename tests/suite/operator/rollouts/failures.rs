@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{cluster_writes, fleet, plain, run_control_plane, two_waves, with};
-use crate::operator::life::{core, end_job, job, map};
+use crate::operator::life::{core, end_job, job, map, workload};
 use crate::operator::production::files::assert_queries_fit;
 use crate::operator::wait_event;
 use crate::support::crowd::run_pods;
@@ -124,10 +124,7 @@ fn a_failed_hook_reverts_without_running_hooks_and_a_retry_runs_it_again() {
         .site
         .kube
         .wait_until(ADDON, &dev.addon(), |it| is_true(it, "Healthy"));
-    assert!(
-        kube.find("Job", "migrate")
-            .is_none_or(|it| it["metadata"]["uid"] == failed)
-    );
+    assert_eq!(kube.find("Job", "migrate"), None);
 
     fleet.steer("retry");
     kube.wait_until("Job", "migrate", |it| it["metadata"]["uid"] != failed);
@@ -269,4 +266,27 @@ fn a_suspended_rollout_writes_no_cluster_although_its_addons_are_healthy() {
     assert_eq!(cluster_writes(&fleet), 0);
     fleet.steer("resume");
     assert!(!is_true(&fleet.await_done(&second), "Suspended"));
+}
+
+#[test]
+fn a_later_target_mends_a_chart_that_failed_after_the_machines() {
+    let (mut fleet, first) = fleet();
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let with_csi = |version, objects: &str| {
+        let stages = "addonStages: {AfterControlPlaneInitialized: [{name: cni, action: apply}], AfterClusterUpgrade: [{name: csi, action: apply}]}";
+        with_chart(release(34, version), "csi", objects).with("clusteraddon.yaml", stages)
+    };
+    let bad = fleet.offer(with_csi(
+        "v2",
+        &workload("Deployment", "csi", "csi", "csi:1"),
+    ));
+    fleet.roll_out(&bad, plain());
+    fleet.kube(&dev).wait_for("Deployment", "csi");
+    fleet.roll_out(&bad, hasty(plain()));
+    fleet
+        .site
+        .wait_not_ready(ROLLOUT, NAME, &["step Finish failed", "csi"]);
+    fleet.roll_out(&bad, plain());
+    let fixed = fleet.offer(with_csi("v3", &map("csi", "1")));
+    fleet.await_done(&fixed);
 }

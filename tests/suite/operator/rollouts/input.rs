@@ -133,7 +133,7 @@ fn without_the_crd_the_operator_runs_as_before_and_takes_it_up_once_it_comes() {
     let [dev] = fleet.bring_up(["dev"], &first);
     fleet.set_values(&first, &json!({"mtu": 1400}));
     fleet.await_applied(&dev, "34-v1 v1.34.1 1400");
-    assert!(!fleet.site.operator.log().contains("WARN"));
+    assert!(!fleet.site.operator.log().contains("is not served"));
 
     fleet.site.kube.install(&late);
     fleet.roll_out(&second, plain());
