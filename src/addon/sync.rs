@@ -373,6 +373,16 @@ fn assessment(
             .any(|chart| state.is_rendered_by(&[chart], id)),
         Course::Whole | Course::Finish => true,
     };
+    let (unapplied, unhealthy) = (
+        problems.shortfall(),
+        observations.unhealthy_among(state, counts),
+    );
+    // Where all was applied before, a problem of a later apply must not hide a failing workload.
+    let shortfall = match request.course {
+        Course::Whole => unhealthy.or(unapplied),
+        Course::Trial { .. } | Course::Finish => unapplied.or(unhealthy),
+    };
+    let shortfall = shortfall.or_else(|| problems.check.clone());
     Assessment {
         rest: may_rest.then(|| timing.rest()),
         heeds_status: !is_settled
@@ -395,9 +405,7 @@ fn assessment(
                 .chain(observations.missing())
                 .collect(),
         ),
-        shortfall: (problems.shortfall())
-            .or_else(|| observations.unhealthy_among(state, counts))
-            .or_else(|| problems.check.clone()),
+        shortfall,
         requeue_after: timing.requeue_after(),
     }
 }

@@ -149,5 +149,5 @@ pub enum OnFailure {
 /// A number from `LEAST` on, or a share.
 fn amount<const LEAST: u8>(_: &mut SchemaGenerator) -> Schema {
     let pattern = format!("^([{LEAST}-9]|[1-9][0-9]|100)%$");
-    json_schema!({"x-kubernetes-int-or-string": true, "minimum": LEAST, "pattern": pattern})
+    json_schema!({"x-kubernetes-int-or-string": true, "minimum": LEAST, "maximum": i32::MAX, "pattern": pattern})
 }

@@ -14,6 +14,7 @@ use crate::capi::ClusterView;
 use crate::key::Key;
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::release::Version;
 
 /// Our objects in a rollout's namespace.
 pub struct Namespace<'a> {
@@ -61,7 +62,7 @@ impl<'a> Fleet<'a> {
                     && turn.target == route.target.revision
                     && turn.attempt >= progress.attempt;
                 let place = policy.waves.iter().position(|it| it.name == turn.wave);
-                (turn.step.takes_a_place() || has_failed).then(|| place.unwrap_or_default())
+                (!turn.step.is_over() || has_failed).then(|| place.unwrap_or_default())
             };
             let wave = selected.or_else(by_turn).filter(|_| !cluster.deleting)?;
             let owner = selections
@@ -117,11 +118,15 @@ impl Namespace<'_> {
             let is_target = release.name_any() == progress.release
                 && release.metadata.deletion_timestamp.is_none();
             let is_ready = release.status.as_ref().is_some_and(|it| it.ready);
+            // Only their age orders hashes, and a move or a restore changes that.
+            let is_ordered = version.as_ref().is_some_and(Version::is_ordered);
             version.is_some()
                 && policy
                     .version
                     .as_ref()
-                    .map_or(is_ready || is_target, |it| version.as_ref() == Some(it))
+                    .map_or(is_ordered && (is_ready || is_target), |it| {
+                        version.as_ref() == Some(it)
+                    })
         };
         let target = newest(self.releases.iter().copied().filter(is_candidate)).ok_or_else(|| {
             match &policy.version {
@@ -129,7 +134,7 @@ impl Namespace<'_> {
                     Reason::ReleaseNotFound,
                     format!("spec.version: ClusterStack {name} has no release {version}; add it to the stack's spec.versions"),
                 ),
-                None => Problem::wait(Reason::NoReleaseReady, format!("ClusterStack {name} has no ready release")),
+                None => Problem::wait(Reason::NoReleaseReady, format!("ClusterStack {name} has no ready release; one whose version is a hash must be named in spec.version")),
             }
         })?;
         Route::to(target, &self.releases).ok_or_else(|| why_not(target))

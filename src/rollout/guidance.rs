@@ -14,6 +14,7 @@ use super::selection::Selections;
 use super::turn::{Gate, Rules, Turn};
 use crate::api::{ClusterStackRollout, ConditionType, Values};
 use crate::capi::ClusterView;
+use crate::reason::Reason;
 use crate::release::{ReleaseName, Wait};
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub struct Guidance {
     pub settings: Option<BTreeMap<String, Values>>,
     /// For its turn. None if that turn's rollout is gone.
     pub rules: Option<Rules>,
+    /// False until the rollout's own controller has accepted the spec as it is.
+    pub is_understood: bool,
     /// What must hold at the end of that turn.
     pub checks: Vec<Wait>,
 }
@@ -70,7 +73,11 @@ impl Guidance {
             on_failure: rollout.spec.on_failure,
             attended_since,
         };
-        if let Ok(policy) = Policy::read(&rollout.spec) {
+        guidance.is_understood = is_accepted(rollout);
+        if let Some(policy) = Policy::read(&rollout.spec)
+            .ok()
+            .filter(|_| guidance.is_understood)
+        {
             let wave = policy.wave(&turn.wave);
             (rules.deadline, rules.soak) =
                 (policy.deadline, wave.map_or(Duration::ZERO, |it| it.soak));
@@ -89,6 +96,14 @@ impl Guidance {
     }
 }
 
+fn is_accepted(rollout: &ClusterStackRollout) -> bool {
+    let ready = (rollout.status.as_ref()).and_then(|it| ConditionType::Ready.find(&it.conditions));
+    ready.is_some_and(|it| {
+        it.observed_generation == rollout.metadata.generation
+            && it.reason.as_deref() != Some(Reason::InvalidSpec.as_str())
+    })
+}
+
 fn gate(
     namespace: &Namespace,
     rollout: &ClusterStackRollout,
@@ -100,8 +115,6 @@ fn gate(
     }
     let conditions = rollout.status.as_ref().map_or(&[][..], |it| &it.conditions);
     let has = |type_: ConditionType| type_.find(conditions).is_some();
-    let is_accepted = (ConditionType::Ready.find(conditions))
-        .is_some_and(|it| it.observed_generation == rollout.metadata.generation);
     let is_stopped = rollout.spec.suspend
         || has(ConditionType::Stalled)
         || has(ConditionType::Paused)
@@ -111,7 +124,7 @@ fn gate(
         .iter()
         .find(|it| it.name_any() == progress.release);
     let route = target.and_then(|it| Route::to(it, &namespace.releases));
-    match route.filter(|it| it.target.revision == progress.target && is_accepted && !is_stopped) {
+    match route.filter(|it| it.target.revision == progress.target && !is_stopped) {
         Some(route) if turn.hop.to == turn.from || route.allows(&turn.from, &turn.hop) => {
             Gate::Open
         }

@@ -131,8 +131,14 @@ impl Planner<'_> {
                 self.ask_for_proof(&own);
             }
         }
-        let is_idle = !any(&self.plan, |it| !it.is_updated());
-        let has_passed = self.plan.progress.has_passed(name) || (own.is_empty() && is_approved);
+        // A cluster that is relabelled in its turn does not leave its wave empty.
+        let is_in_turn =
+            |it: &Turn| it.wave == *name && it.rollout == fleet.name && !it.step.is_over();
+        let has_strays =
+            (fleet.members.iter()).any(|it| it.wave != index && it.turn().is_some_and(is_in_turn));
+        let is_idle = !has_strays && !any(&self.plan, |it| !it.is_updated());
+        let has_passed =
+            self.plan.progress.has_passed(name) || (own.is_empty() && is_idle && is_approved);
         let has_arrived = is_idle
             && any(&self.plan, |it| {
                 matches!(it, Standing::Current | Standing::Proven)
@@ -145,7 +151,7 @@ impl Planner<'_> {
         }
 
         let has = |test| any(&self.plan, test);
-        let phase = if has(|it| matches!(it, Standing::Moving(_))) {
+        let phase = if has_strays || has(|it| matches!(it, Standing::Moving(_))) {
             WavePhase::Moving
         } else if may_start && has(|it| matches!(it, Standing::Due(_))) {
             WavePhase::OutsideWindow
@@ -240,6 +246,7 @@ impl Planner<'_> {
             failure: None,
             halted_in: member.turn().and_then(|it| it.halted_in.clone()),
             is_damaged: member.turn().is_some_and(|it| it.is_damaged),
+            is_unfinished: member.turn().is_some_and(|it| it.is_unfinished),
         }
     }
 

@@ -134,8 +134,8 @@ impl Route {
 
     /// The cluster's next move, or why it has none.
     ///
-    /// With `keeps_patch` it takes no later patch of its minor version, which Cluster API refuses during an upgrade.
-    pub fn next(&self, from: &Position, keeps_patch: bool) -> Result<Hop, String> {
+    /// While its last upgrade `is_unfinished`, it keeps its version, and Cluster API would refuse another.
+    pub fn next(&self, from: &Position, is_unfinished: bool) -> Result<Hop, String> {
         let (own, last) = (&from.kubernetes, self.target.name.series.kubernetes());
         let (Some(version), Ok(minor)) = (semver_of(own), own.parse::<KubernetesMinor>()) else {
             return Err(format!("its version {own:?} is no version of Kubernetes"));
@@ -147,7 +147,11 @@ impl Route {
                 from.release
             ));
         }
-        let next = minor.next().min(last);
+        let next = if is_unfinished {
+            minor
+        } else {
+            minor.next().min(last)
+        };
         let offer = if next == last {
             Some(&self.target)
         } else {
@@ -158,7 +162,7 @@ impl Route {
         })?;
         let is_lower =
             semver_of(&offer.kubernetes).is_some_and(|it| version.cmp_precedence(&it).is_lt());
-        let stays = !is_lower || (keeps_patch && next == minor);
+        let stays = !is_lower || is_unfinished;
         Ok(Hop {
             to: Position {
                 release: offer.name.object_name(),
@@ -180,8 +184,10 @@ impl Route {
 
     /// Whether a turn may write this to the Cluster. Tenants can edit a turn, and releases change.
     pub fn allows(&self, from: &Position, hop: &Hop) -> bool {
-        let leads_there =
-            |keeps_patch| self.next(from, keeps_patch).is_ok_and(|it| it.to == hop.to);
+        let leads_there = |is_unfinished| {
+            self.next(from, is_unfinished)
+                .is_ok_and(|it| it.to == hop.to)
+        };
         !self.is_passed_by(from) && (leads_there(false) || leads_there(true))
     }
 }
@@ -206,9 +212,10 @@ mod tests {
     #[test]
     fn a_cluster_goes_up_one_minor_at_a_time_and_never_down() {
         let route = Route::through(offer("1-34-v2", "v1.34.3"), [offer("1-33-v5", "v1.33.2")]);
-        for (release, version, keeps_patch, expected) in [
+        for (release, version, is_unfinished, expected) in [
             ("1-32-v1", "v1.32.9", false, "1-33-v5 v1.33.2 false"),
-            ("1-33-v1", "v1.33.1", true, "1-34-v2 v1.34.3 true"),
+            ("1-33-v1", "v1.33.1", true, "1-33-v5 v1.33.1 false"),
+            ("1-33-v1", "v1.33.1", false, "1-34-v2 v1.34.3 true"),
             ("1-34-v1", "v1.34.1", false, "1-34-v2 v1.34.3 true"),
             ("1-34-v1", "v1.34.10", false, "1-34-v2 v1.34.10 true"),
             (
@@ -232,7 +239,9 @@ mod tests {
                 kubernetes: version.into(),
             };
             let show = |it: Hop| format!("{} {} {}", it.to.release, it.to.kubernetes, it.is_last);
-            let found = route.next(&from, keeps_patch).map_or_else(|why| why, show);
+            let found = route
+                .next(&from, is_unfinished)
+                .map_or_else(|why| why, show);
             assert!(found.contains(expected), "{from:?}: {found}");
         }
     }

@@ -36,6 +36,8 @@ struct Cluster {
     key: Key,
     wave: usize,
     position: Position,
+    /// The minor version that its machines were last seen to arrive at.
+    machines: u64,
     revision: String,
     is_healthy: bool,
     is_paused: bool,
@@ -102,7 +104,8 @@ impl World {
             "progressDeadline": "3h", "maxFailures": max_failures,
         });
         let cluster = |number| {
-            let first = offer(LAST_MINOR - [0, 0, 0, 1, 2][random.usize(..5)], (1, 0));
+            let minor = LAST_MINOR - [0, 0, 0, 1, 2][random.usize(..5)];
+            let first = offer(minor, (1, 0));
             Cluster {
                 key: Key::new("", format!("{number}")),
                 wave: random.usize(..WAVES.len()),
@@ -110,6 +113,7 @@ impl World {
                     release: first.name.object_name(),
                     kubernetes: first.kubernetes + ["", "7"][random.usize(..2)],
                 },
+                machines: minor.into(),
                 revision: first.revision,
                 is_healthy: true,
                 is_paused: false,
@@ -125,7 +129,7 @@ impl World {
             now: 0,
             rules,
             max_failures,
-            target: (2, 0),
+            target: (2 + u32::from(seed.is_multiple_of(2)), 0),
             annotations: BTreeMap::new(),
             is_suspended: false,
             progress: Progress::default(),
@@ -275,7 +279,9 @@ impl World {
             );
             let arrived = self.arrivals.get(&(WAVES[index].into(), target.clone()));
             let has_soaked = arrived.is_some_and(|at| at + rule.soak_hours * HOUR <= self.now);
-            let is_empty = self.clusters.iter().all(|it| it.wave != index);
+            let is_in_turn = |it: &Turn| it.wave == WAVES[index] && !it.step.is_over();
+            let is_empty = (self.clusters.iter())
+                .all(|it| it.wave != index && !it.turn.as_ref().is_some_and(is_in_turn));
             assert!(
                 index == own || has_soaked || is_empty,
                 "a soak is shortened"
@@ -328,11 +334,18 @@ impl World {
             }
             (Step::Cluster, Step::Finish) => {
                 let (from, to) = (numbers(&cluster.position), numbers(&turn.hop.to));
-                assert!(from <= to && to.0 <= from.0 + 1, "{from:?} to {to:?}");
+                assert!(
+                    from <= to && to.0 <= cluster.machines + 1,
+                    "{from:?} to {to:?}"
+                );
                 (cluster.position, cluster.revision) =
                     (turn.hop.to.clone(), turn.hop.revision.clone());
             }
-            (Step::Finish, Step::Soak | Step::Done) if turn.hop.is_last => {
+            (Step::Finish, Step::Done) if !turn.hop.is_last => {
+                cluster.machines = numbers(&turn.hop.to).0
+            }
+            (Step::Finish, Step::Soak | Step::Done) => {
+                cluster.machines = LAST_MINOR.into();
                 (self
                     .arrivals
                     .entry((turn.wave.clone(), turn.target.clone())))
@@ -359,9 +372,15 @@ impl World {
         self.reconcile()
     }
 
-    /// The faults end, and someone publishes a fixed release and approves it.
+    /// The faults end, and someone approves a fixed release or a retry.
     fn heal(&mut self) {
-        (self.has_faults, self.is_suspended, self.target) = (false, false, (4, 0));
+        (self.has_faults, self.is_suspended) = (false, false);
+        // A cluster that has passed the target proves nothing, so only the newest one is retried.
+        if self.target.0 == 3 {
+            (self.annotations).insert(annotation::RETRY.into(), "healed".into());
+        } else {
+            self.target = (4, 0);
+        }
         (0..WAVES.len()).for_each(|wave| self.approve(wave));
         for cluster in &mut self.clusters {
             (cluster.is_healthy, cluster.is_paused) = (true, false);

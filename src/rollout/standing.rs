@@ -82,16 +82,19 @@ impl Standing {
             };
         };
         // A turn that has not come to its end leaves something to prove.
-        let is_unfinished = turn.is_some_and(|it| it.step != Step::Done || !it.hop.is_last);
+        let is_unproven = turn.is_some_and(|it| it.step != Step::Done || !it.hop.is_last);
         let is_damaged = member.turn().is_some_and(|it| it.is_damaged);
-        if is_at_release && report.revision == progress.target && !is_unfinished && !is_damaged {
+        if is_at_release && report.revision == progress.target && !is_unproven && !is_damaged {
             return Self::at_target(member, report, turn.filter(|it| it.wave == by.wave));
         }
         let owes_patch = turn.is_some_and(|it| !it.hop.is_last);
         let hop = if is_at_release && !owes_patch {
             Ok(route.in_place(&member.position))
         } else {
-            route.next(&member.position, is_damaged)
+            route.next(
+                &member.position,
+                member.turn().is_some_and(|it| it.is_unfinished),
+            )
         };
         match hop {
             Ok(hop) => Self::behind(member, report, hop),

@@ -16,6 +16,8 @@ use crate::text::{shorten, without_objects};
 
 /// Cluster API's webhook reads a cache, so it may refuse a change for a moment after an upgrade.
 const WEBHOOK_LAG: Duration = Duration::from_secs(10);
+/// Of a soak that a pause or a restart has broken, so much must follow the break.
+const SHORTEST_WATCH: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +45,9 @@ pub struct Turn {
     /// Whether this turn or an earlier one may have left the cluster unhealthy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_damaged: bool,
+    /// Whether one has written the Cluster, and none has seen the machines arrive since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unfinished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -191,6 +196,8 @@ impl Turn {
             (_, Ok(())) => return,
         };
         let is_final = is_overdue || problem.next == Next::Stall;
+        let is_long_overdue =
+            (self.due(rules)).is_some_and(|due| now >= later(due, rules.deadline));
         let is_unreachable = problem.reason == Reason::ClusterUnreachable;
         match self.step {
             // It has not begun, so it is only skipped.
@@ -204,11 +211,11 @@ impl Turn {
                 self.give_up(rules.on_failure, now);
             }
             Step::Cluster => self.enter(Step::Addons, now),
-            Step::Soak if !is_unreachable && !is_ailment(problem) => {}
+            Step::Soak if !is_unreachable && !is_ailment(problem) && !is_long_overdue => {}
             Step::Finish if !is_final => {}
             Step::Finish | Step::Soak => {
                 self.fail(problem, rules);
-                self.is_damaged = true;
+                (self.is_damaged, self.is_unfinished) = (true, self.step == Step::Finish);
                 self.enter(Step::Ended, now);
             }
             Step::Revert if is_overdue => self.enter(Step::Ended, now),
@@ -245,7 +252,10 @@ impl Turn {
     pub fn due(&self, rules: &Rules) -> Option<Timestamp> {
         match self.step {
             step if step.is_over() => None,
-            Step::Soak => Some(later(self.since, rules.soak)),
+            Step::Soak => {
+                let observed = later(rules.attended_since, rules.soak.min(SHORTEST_WATCH));
+                Some(later(self.since, rules.soak).max(observed))
+            }
             _ => Some(later(self.since.max(rules.attended_since), rules.deadline)),
         }
     }
@@ -260,7 +270,8 @@ impl Turn {
     }
 
     fn arrive(&mut self, step: Step, now: Timestamp) {
-        self.is_damaged = false;
+        self.is_unfinished &= self.step == Step::Revert;
+        self.is_damaged = self.is_unfinished;
         self.enter(step, now);
     }
 

@@ -7,12 +7,13 @@ use kube::ResourceExt;
 use serde_json::Value as Json;
 
 use super::revisions::pinned;
-use crate::addon::{Course, Revision, State};
+use crate::addon::{Assessment, Course, Revision, State};
 use crate::api::{ClusterStackRollout, FullClusterAddon, annotation};
 use crate::capi::{self, ClusterView};
 use crate::class::Switch;
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
+use crate::controller::runtime::Reported;
 use crate::controller::snapshot::Snapshot;
 use crate::event::Event;
 use crate::key::Key;
@@ -131,7 +132,12 @@ impl<'a> Guide<'a> {
     }
 
     /// The revision that the cluster is to have, in place of that which its class stands for.
-    pub fn revision(&mut self, of_class: Revision, state: Option<&State>) -> Revision {
+    pub fn revision(
+        &mut self,
+        of_class: Revision,
+        is_pinned: bool,
+        state: Option<&State>,
+    ) -> Revision {
         let on_course = self.turn.as_ref().and_then(|turn| {
             let has_arrived = matches!(turn.step, Step::Finish | Step::Soak);
             turn.trial().or(has_arrived.then_some(&turn.hop))
@@ -146,7 +152,8 @@ impl<'a> Guide<'a> {
                 (None, None) => {}
             }
         }
-        if !self.guidance.is_selected {
+        // A local folder has only the content that it has now.
+        if !self.guidance.is_selected || !is_pinned {
             return of_class;
         }
         match state.and_then(|it| it.kept(&of_class.origin.release)) {
@@ -182,6 +189,8 @@ impl<'a> Guide<'a> {
                 is_mending: self.turn.as_ref().is_some_and(|it| it.is_damaged),
             },
             (None, Some(Step::Finish)) => Course::Finish,
+            // A failure does not bring the prune forward.
+            _ if self.turn.as_ref().is_some_and(|it| it.is_unfinished) => Course::Finish,
             _ => Course::Whole,
         }
     }
@@ -194,18 +203,28 @@ impl<'a> Guide<'a> {
     }
 
     /// The move to try in dry runs now, if any.
-    pub fn preflight(&self) -> Option<(Hop, Revision)> {
+    pub fn preflight(&mut self) -> Option<(Hop, Revision)> {
         let turn = self
             .turn
             .as_ref()
             .filter(|it| it.step == Step::Preflight && self.is_open())?;
-        Some((turn.hop.clone(), self.revision_of(&turn.hop, None)?))
+        let found = self
+            .revision_of(&turn.hop, None)
+            .map(|it| (turn.hop.clone(), it));
+        if let (None, Some(turn)) = (&found, &mut self.turn) {
+            turn.call_off(Timestamp::now());
+        }
+        found
     }
 
     /// Tries the change of the Cluster, and takes in that and what the addons' dry runs have shown.
     pub async fn conclude_preflight(&mut self, cluster: &Json, addons: Result<(), Problem>) {
         let tried = match addons {
             Ok(()) => self.switch(cluster, false).await,
+            // It may be a webhook that hangs, in a cluster that would get the next turn too.
+            Err(problem) if problem.reason == Reason::ClusterUnreachable => {
+                Err(Problem::retry(Reason::PreflightFailed, problem))
+            }
             refused => refused,
         };
         self.conclude_step(tried.as_ref().map(drop));
@@ -220,15 +239,22 @@ impl<'a> Guide<'a> {
     pub async fn conclude(
         &mut self,
         cluster: &Json,
-        shortfall: Option<&Problem>,
+        addon: &FullClusterAddon,
+        work: Result<&Assessment, &Problem>,
     ) -> Result<(), Problem> {
         let topology =
             capi::status::topology(cluster).filter(|_| self.step() == Some(Step::Finish));
         let topology = topology.map(|it| Problem::wait(Reason::TopologyNotReconciled, it.cause()));
-        let shortfall = shortfall.or(topology.as_ref());
-        // Only dry runs end a preflight, unless the cluster or the revision to try is gone.
-        let is_unreachable = shortfall.is_some_and(|it| it.reason == Reason::ClusterUnreachable);
-        if self.step() != Some(Step::Preflight) || is_unreachable {
+        let shortfall = work
+            .map_or_else(Some, |it| it.shortfall.as_ref())
+            .or(topology.as_ref());
+        let counts = match self.step() {
+            // Only the dry runs pass it.
+            Some(Step::Preflight) => work.is_err() && self.is_open(),
+            Some(Step::Finish | Step::Soak) => self.guidance.is_understood,
+            _ => true,
+        };
+        if counts {
             self.conclude_step(shortfall.map_or(Ok(()), Err));
         }
         if self.step() != Some(Step::Cluster) || shortfall.is_some() {
@@ -236,10 +262,15 @@ impl<'a> Guide<'a> {
         }
         // There is no way back from here, so all that could forbid it is read again.
         let (management, key) = (&self.operator.management, capi::key_of(cluster));
-        let (cluster, ()) =
-            tokio::try_join!(management.read_cluster(&key, None), self.ask_afresh())?;
-        let Some(cluster) = cluster.filter(|it| ClusterView::of(it).intent == self.view.intent)
-        else {
+        let live = async {
+            (management.metadata(&addon.path()).await).context("reading the ClusterAddon")
+        };
+        let (cluster, live, ()) =
+            tokio::try_join!(management.read_cluster(&key, None), live, self.ask_afresh())?;
+        let is_unedited =
+            live.is_some_and(|it| it.resource_version == addon.metadata.resource_version);
+        let is_same = |it: &Json| is_unedited && ClusterView::of(it).intent == self.view.intent;
+        let Some(cluster) = cluster.filter(is_same) else {
             return Err(Problem::reread());
         };
         self.follow();

@@ -215,10 +215,8 @@ impl Addons {
         };
         let done = work.run().await;
         if let Some(guide) = &mut guide {
-            let shortfall = done
-                .as_ref()
-                .map_or_else(Some, |it| it.assessment.shortfall.as_ref());
-            guide.conclude(&cluster, shortfall).await?;
+            let work = done.as_ref().map(|it| &it.assessment);
+            guide.conclude(&cluster, addon, work).await?;
         }
         let note = |addon: &mut FullClusterAddon| {
             if let Ok(done) = &done {

@@ -69,9 +69,9 @@ impl Work<'_, '_> {
         let of_class = loader.of_class(self.view, &operator.releases);
         let (mut target, is_pinned) = self.permit.while_waiting(of_class).await?;
         let mut stored = None;
-        if let Some(guide) = self.guide.as_mut().filter(|_| is_pinned) {
+        if let Some(guide) = self.guide.as_mut() {
             let state = stored.insert(Stored::read(management, &key).await?).state();
-            target = guide.revision(target, state);
+            target = guide.revision(target, is_pinned, state);
         }
         let mut outline = self.aim(&loader, &target).await?;
         let workload =

@@ -46,9 +46,17 @@ pub fn describe(
     status.wave = current.map(|(_, it)| it.name.clone());
 
     let empty = (status.waves.iter()).filter(|it| it.clusters == 0);
-    conditions.set_warnings(
-        empty.map(|it| format!("wave {} selects no Cluster, so it proves nothing", it.name)),
-    );
+    let empty =
+        empty.map(|it| format!("wave {} selects no Cluster, so it proves nothing", it.name));
+    let all = fleet.members.iter().zip(&plan.standings);
+    let ahead = all.filter(|(_, standing)| **standing == Standing::Ahead);
+    let ahead = ahead.map(|(it, _)| {
+        format!(
+            "Cluster {} has a later release, so it keeps its revision and settings",
+            it.key
+        )
+    });
+    conditions.set_warnings(empty.chain(ahead));
     let is_under_way = (status.waves.iter()).any(|it| it.moving + it.soaking > 0);
     let result = match (plan.progress.failure(), current) {
         (Some(why), _) => {

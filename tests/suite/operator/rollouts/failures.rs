@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{cluster_writes, fleet, plain, run_control_plane, two_waves, with};
-use crate::operator::life::{core, end_job, job, map, workload};
+use crate::operator::life::{core, end_job, job, map, reconcile, workload};
 use crate::operator::production::files::assert_queries_fit;
 use crate::operator::wait_event;
 use crate::support::crowd::run_pods;
@@ -205,6 +205,13 @@ fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
     fleet.kube(&dev).wait_for("Deployment", "agent");
     run_pods(&fleet.kube(&dev), "agent", 1);
     fleet.await_reason("Soaking");
+    // A typing error in a check is no failure of the cluster.
+    let typo = json!({"soak": "1h", "checks": [{"conditions": "1 +"}]});
+    fleet.roll_out(&second, two_waves(typo, json!({})));
+    fleet.await_reason("InvalidSpec");
+    reconcile(&fleet.site, &dev);
+    fleet.roll_out(&second, two_waves(json!({"soak": "1h"}), json!({})));
+    fleet.await_reason("Soaking");
     run_pods(&fleet.kube(&dev), "agent", 0);
     fleet
         .site
@@ -225,7 +232,7 @@ fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
 #[test]
 fn machines_that_do_not_arrive_stall_it_whatever_is_allowed_and_a_later_target_passes() {
     let (mut fleet, stuck) = fleet();
-    let old = fleet.offer(release(33, "v1"));
+    let old = fleet.offer(with_objects(release(33, "v1"), &map("goes", "1")));
     let [dev] = fleet.bring_up(["dev"], &old);
     run_control_plane(&fleet, &dev, "v1.33.1");
     let spec = json!({"waves": [wave("dev", json!({}))], "maxFailures": "100%"});
@@ -238,6 +245,8 @@ fn machines_that_do_not_arrive_stall_it_whatever_is_allowed_and_a_later_target_p
         &["step Finish failed", "which is at v1.33.1"],
     );
     assert_eq!(fleet.class_of(&dev), stuck.class_name());
+    reconcile(&fleet.site, &dev);
+    fleet.kube(&dev).get("ConfigMap", "goes");
 
     // Cluster API refuses a later patch until the upgrade has ended.
     fleet.roll_out(&stuck, spec);

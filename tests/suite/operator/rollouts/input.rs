@@ -33,6 +33,7 @@ fn a_bad_spec_is_refused_at_admission_or_stalls_with_its_field_and_no_cluster_mo
         ),
         (dev(json!({"maxConcurrent": 0})), "maxConcurrent"),
         (dev(json!({"maxConcurrent": "150%"})), "maxConcurrent"),
+        (dev(json!({"maxConcurrent": 1_i64 << 31})), "maxConcurrent"),
         (dev(json!({"soak": "2d"})), "soak"),
         (dev(window("25:00", "1h", "UTC")), "window.start"),
         (dev(window("22:00", "0s", "UTC")), "window.duration"),
