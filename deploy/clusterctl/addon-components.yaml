@@ -1087,6 +1087,7 @@ spec:
               maxFailures:
                 description: 'How many clusters may fail before the rollout stalls:
                   a number, or a share such as `5%`. Without it, none.'
+                maximum: 2147483647
                 minimum: 0
                 pattern: ^([0-9]|[1-9][0-9]|100)%$
                 x-kubernetes-int-or-string: true
@@ -1177,6 +1178,7 @@ spec:
                     maxConcurrent:
                       description: 'How many move at once: a number, or a share of
                         the wave such as `25%`. Without it, one.'
+                      maximum: 2147483647
                       minimum: 1
                       pattern: ^([1-9]|[1-9][0-9]|100)%$
                       x-kubernetes-int-or-string: true
