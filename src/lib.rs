@@ -7,6 +7,7 @@
 
 mod digest;
 mod key;
+mod label_selector;
 #[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
@@ -40,6 +41,9 @@ pub mod release;
 
 pub mod api;
 mod capi;
+
+#[doc(hidden)]
+pub mod tailor;
 
 // From here on there is input and output.
 #[doc(hidden)]

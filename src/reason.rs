@@ -91,6 +91,7 @@ reasons! {
         NotReported,
         ObjectRejected,
         OutsideWindow,
+        PatchFailed,
         PausedAnnotation,
         PinnedContentUnavailable,
         PreflightFailed,

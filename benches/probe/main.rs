@@ -5,14 +5,17 @@
 
 use std::error::Error;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use clusterstack::api::Tailoring;
 use clusterstack::chart::{Capabilities, Chart, RenderOptions};
 use clusterstack::limits::Limits;
+use clusterstack::tailor::Changes;
 use clusterstack::template::Host;
 use clusterstack::template::generated::{Generator, Ledger};
 use jiff::Timestamp;
+use serde_json::json;
 use wait4::Wait4;
 
 const REPLAYS: usize = 21;
@@ -23,8 +26,9 @@ fn main() -> Outcome {
     let words: Vec<_> = env::args().skip(1).collect();
     match &*words {
         [verb, program, arguments @ ..] if verb == "run" => run(program, arguments),
-        [verb, chart] if verb == "replay" => replay(chart),
-        _ => Err("usage: probe run PROGRAM [ARGUMENT]... | probe replay CHART.tgz".into()),
+        [verb, chart] if verb == "replay" => replay(chart, false),
+        [verb, chart] if verb == "tailor" => replay(chart, true),
+        _ => Err("usage: probe run PROGRAM [ARGUMENT]... | probe replay|tailor CHART.tgz".into()),
     }
 }
 
@@ -43,7 +47,9 @@ fn run(program: &str, arguments: &[String]) -> Outcome {
 }
 
 /// Prints the median seconds of rendering a loaded chart again.
-fn replay(path: &str) -> Outcome {
+///
+/// If it `is_tailored`, a render ends in objects, and the share that changing them adds is printed too.
+fn replay(path: &str, is_tailored: bool) -> Outcome {
     let limits = Limits::default();
     let chart = Chart::from_archive(&fs::read(path)?, &limits)?;
     let options = RenderOptions {
@@ -66,16 +72,79 @@ fn replay(path: &str) -> Outcome {
     };
 
     let (first, ledger) = render(Ledger::default())?;
-    let mut times = Vec::new();
+    let (mut renders, mut changes, tailoring) = (Vec::new(), Vec::new(), tailoring()?);
     for _ in 0..REPLAYS {
         let start = Instant::now();
         let (again, _) = render(ledger.clone())?;
-        times.push(start.elapsed());
+        let objects = is_tailored.then(|| again.objects(&limits)).transpose()?;
+        renders.push(start.elapsed());
         if again != first {
             return Err("a replayed render differs from the first".into());
         }
+        let (start, mut all) = (Instant::now(), Changes::default());
+        if let Some(mut objects) = objects {
+            all.add("spec", &tailoring);
+            if all.apply(&mut objects, "default", &limits)?.matched.len() != 10 {
+                return Err("a patch has matched nothing".into());
+            }
+            changes.push(start.elapsed());
+        }
     }
-    times.sort();
-    println!("{}", times[REPLAYS / 2].as_secs_f64());
+    let [render, change] = [renders, changes].map(|mut times| {
+        times.sort();
+        times.get(REPLAYS / 2).map_or(0.0, Duration::as_secs_f64)
+    });
+    println!("{render} {}", change / render);
     Ok(())
+}
+
+/// Ten patches, of both kinds and with targets of every kind, and a mirror.
+fn tailoring() -> Outcome<Tailoring> {
+    let pods = |spec: &str| format!("spec: {{template: {{spec: {{ {spec} }} }} }}");
+    let patches = [
+        (
+            "kind",
+            "DaemonSet",
+            pods("tolerations: [{key: edge, operator: Exists}]"),
+        ),
+        (
+            "kind",
+            "Deployment|DaemonSet",
+            pods("imagePullSecrets: [{name: login}]"),
+        ),
+        (
+            "kind",
+            "Deployment",
+            pods("containers: [{name: log, image: 'log:1'}]"),
+        ),
+        (
+            "kind",
+            "DaemonSet",
+            pods("volumes: [{name: certs, emptyDir: {}}]"),
+        ),
+        ("group", "apps", pods("nodeSelector: {pool: system}")),
+        ("name", ".*", "metadata: {labels: {team: network}}".into()),
+        (
+            "labelSelector",
+            "app.kubernetes.io/part-of",
+            "metadata: {annotations: {a: b}}".into(),
+        ),
+        ("kind", "ConfigMap", "data: {debug: 'true'}".into()),
+        (
+            "kind",
+            "Deployment",
+            "[{op: replace, path: /spec/replicas, value: 3}]".into(),
+        ),
+        (
+            "kind",
+            "ClusterRole",
+            "[{op: add, path: /rules/-, value: {nonResourceURLs: [/], verbs: [get]}}]".into(),
+        ),
+    ];
+    let patches =
+        patches.map(|(field, value, patch)| json!({"target": {field: value}, "patch": patch}));
+    let mirror = json!({"from": "quay.io", "to": "registry.example.org/quay"});
+    Ok(serde_json::from_value(
+        json!({"patches": patches, "imageMirrors": [mirror]}),
+    )?)
 }

@@ -17,6 +17,7 @@ mod probe;
 mod release;
 mod scale;
 mod scaling;
+mod tailoring;
 mod thousand;
 mod waves;
 
@@ -74,6 +75,19 @@ const BENCHMARKS: &[Benchmark] = &[
         method: "Wall time and ru_maxrss of `clusterstack template` on a generated chart, and on \
                  one with ten times the input, in turns.",
         run: scaling::tenfold,
+    },
+    Benchmark {
+        name: "patches",
+        method: "One process renders the loaded chart to objects 21 times, with its generated values \
+                 replayed. After each it parses and applies ten patches and a mirror. A sample is \
+                 the ratio of the two medians.",
+        run: tailoring::patches,
+    },
+    Benchmark {
+        name: "image",
+        method: "ru_maxrss of `mirror --images` between two registries on loopback, for one layer of \
+                 random bytes.",
+        run: tailoring::large_image,
     },
 ];
 

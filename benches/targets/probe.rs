@@ -14,8 +14,13 @@ pub struct Cost {
 
 /// Runs `PROGRAM template demo CHART`. The error is what the program said.
 pub fn template(program: &Path, chart: &Path) -> Result<Cost, String> {
+    run(program, &["template", "demo", &chart.to_string_lossy()])
+}
+
+/// The same with any arguments.
+pub fn run(program: &Path, arguments: &[&str]) -> Result<Cost, String> {
     let mut command = probe("run");
-    command.arg(program).args(["template", "demo"]).arg(chart);
+    command.arg(program).args(arguments);
     let [seconds, peak_bytes] = numbers(command)?;
     Ok(Cost {
         seconds,
@@ -29,6 +34,14 @@ pub fn replay(chart: &Path) -> f64 {
     command.arg(chart);
     let [seconds] = numbers(command).expect("the chart renders");
     seconds
+}
+
+/// The time that patches and a mirror take, as a share of that.
+pub fn tailor(chart: &Path) -> f64 {
+    let mut command = probe("tailor");
+    command.arg(chart);
+    let [_, share] = numbers(command).expect("the chart renders");
+    share
 }
 
 fn probe(verb: &str) -> Command {

@@ -81,6 +81,230 @@ spec:
           spec:
             description: Which stack to take from which source, and in which versions.
             properties:
+              addonOverrides:
+                description: What differs for some Clusters, in order. A later one
+                  wins.
+                items:
+                  description: What differs for the Clusters with some labels.
+                  properties:
+                    clusterSelector:
+                      description: Its Clusters. Without it, all.
+                      properties:
+                        matchExpressions:
+                          description: Further requirements.
+                          items:
+                            description: What one label must be.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: For `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values, and Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must have these values.
+                          type: object
+                      type: object
+                    disabledCharts:
+                      description: Charts to leave out. What they have installed is
+                        pruned.
+                      items:
+                        type: string
+                      type: array
+                    drift:
+                      description: What is others' to change.
+                      properties:
+                        ignore:
+                          description: Objects and fields that are others' to change.
+                          items:
+                            description: Matches the objects that agree with every
+                              field that is set.
+                            properties:
+                              group:
+                                description: Their API group; empty for the core group.
+                                type: string
+                              kind:
+                                description: Their kind.
+                                type: string
+                              name:
+                                description: Their name.
+                                type: string
+                              namespace:
+                                description: Their namespace.
+                                type: string
+                              paths:
+                                description: JSON pointers, such as `/spec/replicas`,
+                                  to fields that keep their live value. Without any,
+                                  the whole object is not checked.
+                                items:
+                                  maxLength: 1024
+                                  pattern: ^(/([^/~]|~[01])+)+$
+                                  type: string
+                                maxItems: 64
+                                type: array
+                            type: object
+                          maxItems: 256
+                          type: array
+                      type: object
+                    enabledCharts:
+                      description: Charts to install that are optional, or that an
+                        earlier override has disabled.
+                      items:
+                        type: string
+                      type: array
+                    extraCharts:
+                      description: Charts to install after the release's own. One
+                        replaces an earlier one of its name.
+                      items:
+                        description: A chart from a chart repository or a registry.
+                          The release's signature does not cover it.
+                        properties:
+                          chart:
+                            description: Its name there. Without it, `name`.
+                            maxLength: 250
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                            type: string
+                          name:
+                            description: The key of its values, and its `.Release.Name`.
+                            maxLength: 53
+                            pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: Made if it is missing. Without it, `kube-system`.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                            type: string
+                          repository:
+                            description: An `https://` or `oci://` URL.
+                            maxLength: 1024
+                            pattern: ^(https?|oci)://[^@?#\s]+$
+                            type: string
+                          secretRef:
+                            description: A Secret in the stack's namespace, with the
+                              login for that repository.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          version:
+                            description: A version or a range. What it is first found
+                              to be stays pinned.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - repository
+                        - version
+                        type: object
+                      maxItems: 32
+                      type: array
+                    imageMirrors:
+                      description: Where containers get their images from. The longest
+                        `from` that matches counts.
+                      items:
+                        description: A registry, or a path in one, that stands in
+                          for another.
+                        properties:
+                          from:
+                            description: 'The start of image names, in whole parts:
+                              `quay.io`, or `docker.io/library/nginx`.'
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?$
+                            type: string
+                          to:
+                            description: What takes its place, such as `registry.example.org/quay`.
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?$
+                            type: string
+                        required:
+                        - from
+                        - to
+                        type: object
+                      maxItems: 64
+                      type: array
+                    patches:
+                      description: Changes to the rendered objects, in order.
+                      items:
+                        description: A change to rendered objects, as in kustomize.
+                        properties:
+                          patch:
+                            description: A strategic merge patch or a JSON patch,
+                              as YAML or JSON.
+                            maxLength: 65536
+                            minLength: 1
+                            type: string
+                          target:
+                            description: The objects to change. Without it, the one
+                              that a strategic merge patch names.
+                            properties:
+                              annotationSelector:
+                                description: The same for their annotations.
+                                type: string
+                              group:
+                                description: Their API group.
+                                type: string
+                              kind:
+                                description: Their kind.
+                                type: string
+                              labelSelector:
+                                description: Their labels, as `kubectl -l` takes them.
+                                type: string
+                              name:
+                                description: Their name.
+                                type: string
+                              namespace:
+                                description: Their namespace. An object that names
+                                  none has its chart's.
+                                type: string
+                              version:
+                                description: The version of their API.
+                                type: string
+                            type: object
+                        required:
+                        - patch
+                        type: object
+                      maxItems: 64
+                      type: array
+                    values:
+                      additionalProperties:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Values by chart. They outrank `addonValues`.
+                      type: object
+                  type: object
+                maxItems: 64
+                type: array
               addonValues:
                 additionalProperties:
                   type: object
@@ -411,6 +635,230 @@ spec:
             description: What the release takes over from its ClusterStack, so that
               it can outlive the stack while Clusters use it.
             properties:
+              addonOverrides:
+                description: What differs for some Clusters, in order. A later one
+                  wins.
+                items:
+                  description: What differs for the Clusters with some labels.
+                  properties:
+                    clusterSelector:
+                      description: Its Clusters. Without it, all.
+                      properties:
+                        matchExpressions:
+                          description: Further requirements.
+                          items:
+                            description: What one label must be.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: '`In`, `NotIn`, `Exists` or `DoesNotExist`.'
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: For `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values, and Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must have these values.
+                          type: object
+                      type: object
+                    disabledCharts:
+                      description: Charts to leave out. What they have installed is
+                        pruned.
+                      items:
+                        type: string
+                      type: array
+                    drift:
+                      description: What is others' to change.
+                      properties:
+                        ignore:
+                          description: Objects and fields that are others' to change.
+                          items:
+                            description: Matches the objects that agree with every
+                              field that is set.
+                            properties:
+                              group:
+                                description: Their API group; empty for the core group.
+                                type: string
+                              kind:
+                                description: Their kind.
+                                type: string
+                              name:
+                                description: Their name.
+                                type: string
+                              namespace:
+                                description: Their namespace.
+                                type: string
+                              paths:
+                                description: JSON pointers, such as `/spec/replicas`,
+                                  to fields that keep their live value. Without any,
+                                  the whole object is not checked.
+                                items:
+                                  maxLength: 1024
+                                  pattern: ^(/([^/~]|~[01])+)+$
+                                  type: string
+                                maxItems: 64
+                                type: array
+                            type: object
+                          maxItems: 256
+                          type: array
+                      type: object
+                    enabledCharts:
+                      description: Charts to install that are optional, or that an
+                        earlier override has disabled.
+                      items:
+                        type: string
+                      type: array
+                    extraCharts:
+                      description: Charts to install after the release's own. One
+                        replaces an earlier one of its name.
+                      items:
+                        description: A chart from a chart repository or a registry.
+                          The release's signature does not cover it.
+                        properties:
+                          chart:
+                            description: Its name there. Without it, `name`.
+                            maxLength: 250
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                            type: string
+                          name:
+                            description: The key of its values, and its `.Release.Name`.
+                            maxLength: 53
+                            pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: Made if it is missing. Without it, `kube-system`.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                            type: string
+                          repository:
+                            description: An `https://` or `oci://` URL.
+                            maxLength: 1024
+                            pattern: ^(https?|oci)://[^@?#\s]+$
+                            type: string
+                          secretRef:
+                            description: A Secret in the stack's namespace, with the
+                              login for that repository.
+                            properties:
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          version:
+                            description: A version or a range. What it is first found
+                              to be stays pinned.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - repository
+                        - version
+                        type: object
+                      maxItems: 32
+                      type: array
+                    imageMirrors:
+                      description: Where containers get their images from. The longest
+                        `from` that matches counts.
+                      items:
+                        description: A registry, or a path in one, that stands in
+                          for another.
+                        properties:
+                          from:
+                            description: 'The start of image names, in whole parts:
+                              `quay.io`, or `docker.io/library/nginx`.'
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?$
+                            type: string
+                          to:
+                            description: What takes its place, such as `registry.example.org/quay`.
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?$
+                            type: string
+                        required:
+                        - from
+                        - to
+                        type: object
+                      maxItems: 64
+                      type: array
+                    patches:
+                      description: Changes to the rendered objects, in order.
+                      items:
+                        description: A change to rendered objects, as in kustomize.
+                        properties:
+                          patch:
+                            description: A strategic merge patch or a JSON patch,
+                              as YAML or JSON.
+                            maxLength: 65536
+                            minLength: 1
+                            type: string
+                          target:
+                            description: The objects to change. Without it, the one
+                              that a strategic merge patch names.
+                            properties:
+                              annotationSelector:
+                                description: The same for their annotations.
+                                type: string
+                              group:
+                                description: Their API group.
+                                type: string
+                              kind:
+                                description: Their kind.
+                                type: string
+                              labelSelector:
+                                description: Their labels, as `kubectl -l` takes them.
+                                type: string
+                              name:
+                                description: Their name.
+                                type: string
+                              namespace:
+                                description: Their namespace. An object that names
+                                  none has its chart's.
+                                type: string
+                              version:
+                                description: The version of their API.
+                                type: string
+                            type: object
+                        required:
+                        - patch
+                        type: object
+                      maxItems: 64
+                      type: array
+                    values:
+                      additionalProperties:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Values by chart. They outrank `addonValues`.
+                      type: object
+                  type: object
+                maxItems: 64
+                type: array
               addonValues:
                 additionalProperties:
                   type: object
@@ -766,6 +1214,12 @@ spec:
                     - "off"
                     type: string
                 type: object
+              enabledCharts:
+                description: Charts to install that are optional, or that an earlier
+                  override has disabled.
+                items:
+                  type: string
+                type: array
               holdRollouts:
                 description: Keep the cluster at its revision, whatever a rollout
                   does.
@@ -773,6 +1227,72 @@ spec:
               hook:
                 description: 'Written by the operator: the stage that is under way.'
                 type: string
+              imageMirrors:
+                description: Where containers get their images from. The longest `from`
+                  that matches counts.
+                items:
+                  description: A registry, or a path in one, that stands in for another.
+                  properties:
+                    from:
+                      description: 'The start of image names, in whole parts: `quay.io`,
+                        or `docker.io/library/nginx`.'
+                      maxLength: 255
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?$
+                      type: string
+                    to:
+                      description: What takes its place, such as `registry.example.org/quay`.
+                      maxLength: 255
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?$
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 64
+                type: array
+              patches:
+                description: Changes to the rendered objects, in order.
+                items:
+                  description: A change to rendered objects, as in kustomize.
+                  properties:
+                    patch:
+                      description: A strategic merge patch or a JSON patch, as YAML
+                        or JSON.
+                      maxLength: 65536
+                      minLength: 1
+                      type: string
+                    target:
+                      description: The objects to change. Without it, the one that
+                        a strategic merge patch names.
+                      properties:
+                        annotationSelector:
+                          description: The same for their annotations.
+                          type: string
+                        group:
+                          description: Their API group.
+                          type: string
+                        kind:
+                          description: Their kind.
+                          type: string
+                        labelSelector:
+                          description: Their labels, as `kubectl -l` takes them.
+                          type: string
+                        name:
+                          description: Their name.
+                          type: string
+                        namespace:
+                          description: Their namespace. An object that names none
+                            has its chart's.
+                          type: string
+                        version:
+                          description: The version of their API.
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                maxItems: 64
+                type: array
               recreateOnImmutableChange:
                 description: Delete and create an object whose only fault is a change
                   to an immutable field.
@@ -948,6 +1468,12 @@ spec:
                   - startedAt
                   type: object
                 type: array
+              overrides:
+                description: The stack's `addonOverrides` that apply, each as its
+                  place and its selector.
+                items:
+                  type: string
+                type: array
               ready:
                 default: false
                 description: Whether every addon is applied.
@@ -983,7 +1509,7 @@ spec:
                 type: array
               revision:
                 description: 'The revision that was last applied whole: the digest
-                  of a release''s content and the stack''s `addonValues`.'
+                  of a release''s content and the stack''s `addonValues` and `addonOverrides`.'
                 type: string
               stages:
                 description: The steps of the install, or of the last upgrade.

@@ -43,6 +43,8 @@ pub(super) struct CachedRender {
     pub warnings: Vec<String>,
     /// The paths of `spec.drift.ignore` that name one of its fields.
     pub ignored_paths: BTreeSet<String>,
+    /// The patches that have matched one of its objects.
+    pub matched_patches: BTreeSet<String>,
 }
 
 impl Cache {

@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::render::{Rendered, Renderer};
 use super::request::Request;
 use super::state::{ChartState, HookPhase, Installed};
+use super::values::Secrets;
 use super::workload::unreachable;
 use super::writer::{Due, Writer};
 use crate::cluster::{self, Entry, ObjectId, Target};
@@ -144,6 +145,25 @@ impl Charts<'_> {
         still_hold.await.map_err(unreachable)
     }
 
+    /// Makes the chart's namespace if it is missing. One that exists is left as it is, and none is ever pruned.
+    async fn provide_namespace(
+        self,
+        chart: &str,
+        due: &mut Due,
+        secrets: &Secrets,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Problem> {
+        let Some(name) = self.renderer.inputs.fit.settings(chart).namespace else {
+            return Ok(());
+        };
+        let is_it = |it: &mut Target| it.object.id.is("", "Namespace") && it.object.id.name == name;
+        let own: Vec<_> = due.targets.extract_if(.., is_it).collect();
+        if !own.is_empty() {
+            return writer.apply(&own, secrets).await;
+        }
+        writer.create_namespace(&name).await
+    }
+
     async fn write(
         self,
         chart: &str,
@@ -156,6 +176,10 @@ impl Charts<'_> {
         let run = HookRun::new(chart, &writer.store.state, self.request);
         let [before, after] =
             [HookPhase::Pre, HookPhase::Post].map(|it| rendered.hooks.of(run.is_new, it));
+        if !due.targets.is_empty() || !before.objects.is_empty() {
+            self.provide_namespace(chart, &mut due, secrets, writer)
+                .await?;
+        }
         if !before.objects.is_empty() {
             // As in Helm, a hook may use what the chart's `crds/` folder declares.
             let crds = due.targets.extract_if(.., |Target { object, .. }| {
@@ -168,7 +192,7 @@ impl Charts<'_> {
         writer.store.state.chart_mut(chart).installed = Some(Installed {
             revision: self.renderer.revision.name(),
             kubernetes: self.renderer.inputs.version().into(),
-            overrides: self.renderer.inputs.overrides.digest(chart),
+            overrides: self.renderer.inputs.settings_digest(chart),
             before_move: None,
         });
         let applied = writer.apply(&due.targets, secrets).await;

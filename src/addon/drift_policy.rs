@@ -1,9 +1,10 @@
-//! What a ClusterAddon's `spec.drift` means for one object.
+//! What the rules on drift mean for one object.
 
 use std::collections::BTreeSet;
 
 use crate::api::{ClusterAddonSpec, DriftIgnore, DriftMode};
 use crate::cluster::{Desired, Inventory, ObjectId, OnDrift, Target};
+use crate::tailor::Fit;
 
 #[derive(Clone, Copy, Default)]
 pub struct DriftPolicy<'a> {
@@ -12,13 +13,11 @@ pub struct DriftPolicy<'a> {
 }
 
 impl<'a> DriftPolicy<'a> {
-    pub fn of(spec: &'a ClusterAddonSpec) -> Self {
-        spec.drift
-            .as_ref()
-            .map_or_else(Self::default, |drift| Self {
-                mode: drift.mode,
-                ignore: &drift.ignore,
-            })
+    pub fn of(spec: &ClusterAddonSpec, fit: &'a Fit) -> Self {
+        Self {
+            mode: spec.drift.as_ref().map(|it| it.mode).unwrap_or_default(),
+            ignore: &fit.ignore,
+        }
     }
 
     pub fn on_drift(self) -> OnDrift {

@@ -55,7 +55,12 @@ pub async fn repair_held(
 
     // The Cluster already names the new class and version, which this chart must not act on yet.
     let outline = request.releases.load(&revision).await?.outline();
-    let mut inputs = Box::pin(Inputs::gather(request, &outline, &revision.addon_values)).await?;
+    let mut inputs = Box::pin(Inputs::gather(
+        request,
+        &outline,
+        request.fit(&revision, &outline),
+    ))
+    .await?;
     capi::set_topology(
         &mut inputs.cluster,
         &outline.name.class_name(),
@@ -77,7 +82,7 @@ pub async fn repair_held(
         .await?;
 
     // What else has changed in the Cluster since, such as its variables, is meant for the new class.
-    let overrides = renderer.inputs.overrides.digest(chart);
+    let overrides = renderer.inputs.settings_digest(chart);
     let awaits_class = outline.name != request.outline.name && overrides == installed.overrides;
     let state = &mut writer.store.state;
     let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());

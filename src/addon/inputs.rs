@@ -1,17 +1,17 @@
 //! Everything in the management cluster that a cluster's addons are rendered from.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use super::request::{Course, Request};
 use super::values::Overrides;
-use crate::api::Values;
 use crate::capi;
 use crate::digest::digest;
 use crate::limits::Limits;
 use crate::problem::Problem;
 use crate::release::{Outline, Stage};
+use crate::tailor::Fit;
 
 pub struct Inputs {
     pub cluster: Json,
@@ -19,6 +19,7 @@ pub struct Inputs {
     pub control_plane: Result<Option<Json>, Problem>,
     pub infra_cluster: Option<Json>,
     pub overrides: Overrides,
+    pub fit: Arc<Fit>,
     pub limits: Limits,
     /// The digest of what all charts share.
     shared: String,
@@ -29,7 +30,7 @@ impl Inputs {
     pub async fn gather(
         request: &Request<'_>,
         outline: &Outline,
-        stack_values: &BTreeMap<String, Values>,
+        fit: Arc<Fit>,
     ) -> Result<Self, Problem> {
         let (reader, mut cluster) = (request.reader, request.cluster.clone());
         let key = capi::key_of(&cluster);
@@ -65,7 +66,7 @@ impl Inputs {
                 "InfraCluster",
                 outline.reads_infra_cluster
             ),
-            Overrides::gather(reader, &key.namespace, request.spec, stack_values),
+            Overrides::gather(reader, &key.namespace, &request.spec.base, &fit.values),
         );
         let read_of = |name, object: &Json| {
             (reads.parts_of(name, object))
@@ -88,6 +89,7 @@ impl Inputs {
             control_plane,
             infra_cluster: infra_cluster.unwrap_or_default(),
             overrides,
+            fit,
             limits: request.settings.limits,
             shared,
         })
@@ -95,12 +97,18 @@ impl Inputs {
 
     /// Changes with anything that the chart's render could.
     pub fn digest(&self, chart: &str) -> String {
-        digest(&(&self.shared, self.overrides.digest(chart)))
+        digest(&(&self.shared, self.settings_digest(chart)))
+    }
+
+    /// Changes with the chart's values, patches and mirrors. It is stored.
+    pub fn settings_digest(&self, chart: &str) -> String {
+        let values = self.overrides.digest(chart);
+        (self.fit.digest(chart)).map_or(values.clone(), |rest| digest(&(values, rest)))
     }
 
     /// Changes when the release or the chart's values do.
     pub fn occasion(&self, chart: &str, release: &str) -> String {
-        digest(&(release, self.overrides.digest(chart)))
+        digest(&(release, self.settings_digest(chart)))
     }
 
     /// The Kubernetes version that the Cluster asks for.

@@ -13,15 +13,17 @@ use crate::api::DriftMode;
 use crate::cluster::{self, Coverage, Drift, Entry, Inventory, OnDrift};
 use crate::digest::digest;
 use crate::problem::Problem;
+use crate::tailor::Fit;
 
 /// The first look of a reconcile. Returns whether it is a drift check, which reads all that is not watched.
 pub async fn at_start(
     request: &Request<'_>,
+    fit: &Fit,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<bool, Problem> {
     let is_off = writer.observations.policy.mode == DriftMode::Off;
-    let occasion = digest(&(request.requested_at, &request.spec.drift));
+    let occasion = digest(&(request.requested_at, &request.spec.base.drift, &fit.ignore));
     let last = cache.checked.as_ref().filter(|(_, last)| *last == occasion);
     let is_asked_for = last.is_none();
     if is_asked_for {
@@ -33,7 +35,7 @@ pub async fn at_start(
     if !is_recent {
         cache.checked = Some((Instant::now(), occasion));
     }
-    if cache.settled_on.take() != Some(request.intent()) || is_due {
+    if cache.settled_on.take() != Some(request.intent(fit)) || is_due {
         writer.workload.refresh().await?;
     }
     match &mut writer.workload.watches {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::drift_policy::DriftPolicy;
 use super::inputs::Inputs;
 use super::plan::Plan;
 use super::preview::changes;
@@ -25,12 +26,13 @@ pub async fn preflight(
     workload: &Workload,
     state: &State,
 ) -> Result<(), Problem> {
-    let (mut state, spec) = (state.clone(), request.spec);
+    let (mut state, spec) = (state.clone(), &request.spec.base);
     state.set_out(request.target, request.course, Timestamp::now());
-    let inputs = Inputs::gather(request, request.outline, &request.target.addon_values);
+    let fit = request.fit(request.target, request.outline);
+    let inputs = Inputs::gather(request, request.outline, fit.clone());
     let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
     let found = spec.cluster_stack.as_deref();
-    let plan = Plan::new(request.outline, &spec.disabled_charts, &state, found);
+    let plan = Plan::fitted(request.outline, &fit, &state, found);
     state.progress = Some(plan.progress().clone());
 
     let mut doubts = Doubts {
@@ -57,7 +59,9 @@ pub async fn preflight(
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         objects.retain(|object| !state.inventory.is_current(object));
         (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
-        for (target, change) in changes(workload, spec, &state, objects).await? {
+        for (target, change) in
+            changes(workload, DriftPolicy::of(spec, &fit), &state, objects).await?
+        {
             if change.is_write()
                 && let Some(why) = doubts.refusal(workload, &target).await?
             {

@@ -1,6 +1,6 @@
 //! What moving a cluster to a release would do. Nothing is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::drift_policy::DriftPolicy;
+use super::extra::fetch_extra;
 use super::inputs::Inputs;
 use super::name::key_for;
 use super::plan::Plan;
@@ -19,7 +20,10 @@ use super::state::{HookPhase, State};
 use super::store::read_state;
 use super::values::Secrets;
 use super::workload::{Kubeconfig, Workload, unreachable};
-use crate::api::{ClusterAddon, ClusterAddonSpec, ClusterStackRelease, ClusterStackReleaseSpec};
+use crate::api::{
+    ClusterAddonSpec, ClusterStackSpec, ExtraChart, FullClusterAddon, FullClusterAddonSpec,
+    FullClusterStackRelease, Values, WithOverrides,
+};
 use crate::capi::{self, ClusterView};
 use crate::class;
 use crate::cluster::{
@@ -30,9 +34,10 @@ use crate::key::Key;
 use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::Release;
+use crate::release::{LoadedChart, Release};
 use crate::render_pool::RenderRoom;
-use crate::source::Pins;
+use crate::source::{Pins, Sources};
+use crate::tailor::{Fit, StackSettings};
 
 /// One object, before and after. It may hold Secret values.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +59,8 @@ pub struct Preview {
     pub notes: Vec<String>,
     /// What the server would refuse.
     pub refusals: Vec<String>,
+    /// What looks wrong in the settings.
+    pub warnings: Vec<String>,
     secrets: Vec<Secrets>,
 }
 
@@ -64,12 +71,40 @@ impl Preview {
     }
 }
 
-/// A release that is loaded already, whatever the revision.
-struct Loaded(Arc<Release>);
+/// What is tried: a release, and perhaps other settings than the cluster has.
+pub struct Proposal<'a> {
+    /// The release.
+    pub release: Arc<Release>,
+    /// In place of the settings of the cluster's stack.
+    pub stack: Option<&'a WithOverrides<ClusterStackSpec>>,
+    /// In place of its ClusterAddon's spec.
+    pub addon: Option<&'a FullClusterAddonSpec>,
+    /// Where extra charts come from.
+    pub sources: &'a Sources,
+}
 
-impl Releases for Loaded {
+/// A release that is loaded already, whatever the revision.
+struct Loaded<'a>(&'a Proposal<'a>, Reader<'a>);
+
+impl Releases for Loaded<'_> {
     fn load<'a>(&'a self, _: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>> {
-        std::future::ready(Ok(self.0.clone())).boxed()
+        std::future::ready(Ok(self.0.release.clone())).boxed()
+    }
+
+    fn load_extra<'a>(
+        &'a self,
+        revision: &'a Revision,
+        chart: &'a ExtraChart,
+    ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>> {
+        let pinned = revision.settings.chart_pins.get(&chart.label());
+        let fetch = fetch_extra(
+            self.0.sources,
+            self.1,
+            &revision.origin.namespace,
+            chart,
+            pinned.map(String::as_str),
+        );
+        fetch.map(|it| Ok(it?.0)).boxed()
     }
 }
 
@@ -78,8 +113,9 @@ pub async fn preview(
     management: &Management,
     settings: &Settings,
     key: &Key,
-    release: Arc<Release>,
+    proposal: &Proposal<'_>,
 ) -> Result<Preview, Problem> {
+    let release = &proposal.release;
     let cluster = management.read_cluster(key, None).await?;
     let missing = || {
         Problem::stall(
@@ -89,23 +125,37 @@ pub async fn preview(
     };
     let cluster = cluster.ok_or_else(missing)?;
     let addon = key_for(key);
-    let path = Path::of::<ClusterAddon>(&addon.namespace, &addon.name);
+    let path = Path::of::<FullClusterAddon>(&addon.namespace, &addon.name);
     let found =
-        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
-    let stack = stack_settings(management, &cluster, &release).await?;
+        (management.get::<FullClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+    let (mut class_values, mut stack) = stack_settings(management, &cluster, release).await?;
+    if let Some(given) = proposal.stack {
+        class_values.clone_from(&given.class_values);
+        stack.addon_values.clone_from(&given.addon_values);
+        stack.addon_overrides.clone_from(&given.addon_overrides);
+    }
+    let own = found.map(|it| it.spec).unwrap_or_default();
+    let mut spec = proposal.addon.unwrap_or(&own).clone();
+    spec.base.cluster_stack = own.base.cluster_stack;
+    let reader = Reader {
+        management,
+        tracker: None,
+    };
     let target = Revision {
         origin: Origin {
             release: release.name().object_name(),
-            namespace: key.namespace.clone(),
+            namespace: capi::class_of(&cluster)
+                .unwrap_or_else(|| key.clone())
+                .namespace,
             source: None,
             verify: None,
         },
         pins: Pins::default(),
-        addon_values: stack.addon_values,
+        settings: stack,
     };
     let request = Request {
         cluster: &cluster,
-        spec: &found.map(|it| it.spec).unwrap_or_default(),
+        spec: &spec,
         requested_at: None,
         had_predecessor: false,
         was_in_sync: false,
@@ -113,11 +163,8 @@ pub async fn preview(
         outline: &release.outline(),
         course: Course::Whole,
         checks: &[],
-        releases: &Loaded(release.clone()),
-        reader: Reader {
-            management,
-            tracker: None,
-        },
+        releases: &Loaded(proposal, reader),
+        reader,
         room: &RenderRoom::default(),
         settings,
     };
@@ -129,14 +176,14 @@ pub async fn preview(
     let mut inputs = Box::pin(Inputs::gather(
         &request,
         request.outline,
-        &target.addon_values,
+        request.fit(&target, request.outline),
     ))
     .await?;
-    capi::move_to(&mut inputs.cluster, &release);
+    capi::move_to(&mut inputs.cluster, release);
     let mut preview = try_move(&request, inputs, state, &workload).await?;
     let class = class::Chart {
-        release: &release,
-        values: &stack.class_values,
+        release,
+        values: &class_values,
         limits: &settings.limits,
     };
     let change = class::try_change(management, &cluster, class).await?;
@@ -151,17 +198,15 @@ async fn try_move(
     mut state: State,
     workload: &Workload,
 ) -> Result<Preview, Problem> {
-    let (spec, renderer) = (request.spec, Renderer::new(request, Arc::new(inputs)));
-    let plan = Plan::new(
-        request.outline,
-        &spec.disabled_charts,
-        &state,
-        spec.cluster_stack.as_deref(),
-    );
+    let (spec, fit) = (&request.spec.base, inputs.fit.clone());
+    let renderer = Renderer::new(request, Arc::new(inputs));
+    let plan = Plan::fitted(request.outline, &fit, &state, spec.cluster_stack.as_deref());
     let before = state.progress.replace(plan.progress().clone());
     let is_move = before.is_none_or(|stored| stored.run != plan.progress().run);
 
     let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
+    let mut matched = BTreeSet::new();
+    preview.warnings.clone_from(&fit.warnings);
     for &chart in plan.wanted() {
         let rendered = renderer.render(chart, &state, workload).await;
         let mut rendered =
@@ -174,6 +219,8 @@ async fn try_move(
         let hooks = hooks.into_iter().flatten().filter(|_| is_move);
         (preview.notes).extend(hooks.map(|hook| format!("the hook {} would run", hook.id)));
         (preview.refusals).extend(rendered.resolved.unresolved.iter().map(ToString::to_string));
+        preview.warnings.append(&mut rendered.warnings);
+        matched.append(&mut rendered.matched_patches);
         preview.secrets.push(rendered.secrets);
         objects.extend(
             rendered
@@ -183,9 +230,10 @@ async fn try_move(
                 .map(|it| (it.id.clone(), it)),
         );
     }
+    (preview.warnings).extend(fit.changes.unmatched(|it| matched.contains(it)));
     try_objects(
         workload,
-        spec,
+        (spec, &fit),
         &state,
         objects.into_values().collect(),
         &mut preview,
@@ -212,12 +260,12 @@ async fn try_move(
 
 async fn try_objects(
     workload: &Workload,
-    spec: &ClusterAddonSpec,
+    (spec, fit): (&ClusterAddonSpec, &Fit),
     state: &State,
     objects: Vec<Desired>,
     preview: &mut Preview,
 ) -> Result<(), Problem> {
-    for (target, change) in changes(workload, spec, state, objects).await? {
+    for (target, change) in changes(workload, DriftPolicy::of(spec, fit), state, objects).await? {
         match change {
             Change::Keep(KeepReason::Unreadable(why)) => {
                 (preview.refusals).push(format!("{}: {why}", target.object.id))
@@ -232,13 +280,13 @@ async fn try_objects(
 /// Reads the objects, and says what a reconcile would do with each.
 pub(super) async fn changes(
     workload: &Workload,
-    spec: &ClusterAddonSpec,
+    policy: DriftPolicy<'_>,
     state: &State,
     objects: Vec<Desired>,
 ) -> Result<Vec<(Target, Change)>, Problem> {
     let (connection, mut live) = (&workload.connection, LiveObjects::default());
     live.read(connection, &objects).await.map_err(unreachable)?;
-    let target = |object| DriftPolicy::of(spec).target(object, &state.inventory);
+    let target = |object| policy.target(object, &state.inventory);
     let mut targets: Vec<_> = objects.into_iter().map(target).collect();
     let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
     let rendered = targets.iter().map(|target| &target.object);
@@ -288,21 +336,21 @@ async fn try_object(
     Ok(())
 }
 
-/// The spec of the release if a stack has asked for it, and else that of the Cluster's own.
+/// The `classValues` and the other settings of the release if a stack has asked for it, and else those of the Cluster's own.
 async fn stack_settings(
     management: &Management,
     cluster: &Json,
     release: &Release,
-) -> Result<ClusterStackReleaseSpec, Problem> {
+) -> Result<(Values, StackSettings), Problem> {
     let Some(own) = ClusterView::of(cluster).release else {
-        return Ok(ClusterStackReleaseSpec::default());
+        return Ok(Default::default());
     };
     for name in [release.name().object_name(), own.name] {
-        let path = Path::of::<ClusterStackRelease>(&own.namespace, &name);
-        let found = management.get::<ClusterStackRelease>(&path).await;
+        let path = Path::of::<FullClusterStackRelease>(&own.namespace, &name);
+        let found = management.get::<FullClusterStackRelease>(&path).await;
         if let Some(found) = found.context(format!("reading ClusterStackRelease {name}"))? {
-            return Ok(found.spec);
+            return Ok((found.spec.class_values.clone(), StackSettings::of(&found)));
         }
     }
-    Ok(ClusterStackReleaseSpec::default())
+    Ok(Default::default())
 }

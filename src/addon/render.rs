@@ -1,5 +1,6 @@
 //! Rendering an addon chart for one cluster.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -13,14 +14,15 @@ use super::request::{Releases, Request};
 use super::revision::Revision;
 use super::state::State;
 use super::values::Secrets;
-use super::workload::{NAMESPACE, Workload};
+use super::workload::Workload;
 use crate::cluster::{Answered, Desired, Discovery, LiveLookup, LiveObjects, ObjectId, Resolved};
-use crate::engine::{Capabilities, SpareKeys};
+use crate::engine::{Capabilities, Host, SpareKeys};
 use crate::limits::Limits;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{AddonInput, Outline, Release, RenderError};
+use crate::release::{AddonInput, Outline, RenderError};
 use crate::render_pool::RenderRoom;
+use crate::tailor::{Origin, Outcome};
 
 /// Often enough to warn of an authority that nears its end.
 const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);
@@ -30,6 +32,7 @@ pub struct Rendered {
     pub resolved: Resolved,
     pub hooks: Hooks,
     pub warnings: Vec<String>,
+    pub matched_patches: BTreeSet<String>,
     /// Must be stored before the objects are applied.
     pub generated: Generated,
     /// The objects in which a generated value has landed. A checksum does not count.
@@ -76,6 +79,7 @@ impl Rendered {
             until: self.until,
             warnings: self.warnings,
             ignored_paths,
+            matched_patches: self.matched_patches,
         }
     }
 
@@ -166,7 +170,8 @@ impl<'a> Renderer<'a> {
     }
 
     fn starting_point(&self, chart: &str, state: &State) -> (Generated, Occasion) {
-        state.starting_point(chart, &self.revision.name(), &self.outline.charts)
+        let shipped = (self.outline.charts.iter()).chain(&self.inputs.fit.added);
+        state.starting_point(chart, &self.revision.name(), &shipped.cloned().collect())
     }
 
     async fn job(
@@ -176,14 +181,17 @@ impl<'a> Renderer<'a> {
         workload: &Workload,
     ) -> Result<Job, Problem> {
         let (connection, discovery) = (workload.connection.clone(), workload.discovery.clone());
-        let release = self.releases.load(self.revision).await?;
+        let origin = match self.inputs.fit.extra(chart) {
+            Some(extra) => Origin::Extra(self.releases.load_extra(self.revision, extra).await?),
+            None => Origin::Release(self.releases.load(self.revision).await?),
+        };
         let patience = self.inputs.limits.render_time;
         let mut lookup = LiveLookup::new(connection, discovery.clone(), patience);
         if self.assumes_absent {
             lookup = lookup.assuming_absent();
         }
         Ok(Job {
-            release,
+            origin,
             chart: chart.into(),
             occasion,
             inputs: self.inputs.clone(),
@@ -195,7 +203,7 @@ impl<'a> Renderer<'a> {
 
 /// What a render takes with it off the async threads.
 struct Job {
-    release: Arc<Release>,
+    origin: Origin,
     chart: String,
     occasion: Occasion,
     inputs: Arc<Inputs>,
@@ -227,16 +235,20 @@ impl Job {
             capabilities: &capabilities,
         };
         let now = Timestamp::now();
+        let (settings, outcome) = (inputs.fit.settings(chart), RefCell::new(Outcome::default()));
         let request = generated::Request {
-            render: &|host, upgrades| {
-                (self.release).render_upgraded_addon(chart, upgrades, &input, host, limits)
+            render: &|host: &mut Host, upgrades| {
+                let (rendered, found) =
+                    (inputs.fit).render(&self.origin, chart, upgrades, &input, host, limits)?;
+                outcome.replace(found);
+                Ok(rendered)
             },
             occasion: self.occasion,
-            values_are_upgrades: self.release.follows_helm(),
-            release: self.release.content(),
+            values_are_upgrades: self.origin.follows_helm(),
+            release: self.origin.content(),
             cluster: &self.lookup,
             discovery,
-            namespace: NAMESPACE,
+            namespace: settings.namespace(),
             now,
             probe_time: inputs.limits.render_time,
             purpose,
@@ -247,18 +259,25 @@ impl Job {
         let mut warnings: Vec<_> = (settled.addon.warnings.iter())
             .map(ToString::to_string)
             .collect();
+        let outcome = outcome.take();
+        warnings.extend(outcome.warnings.into_iter().map(|mut it| {
+            secrets.hide(&mut it);
+            it
+        }));
         warnings.extend(settled.expiring_authorities.iter().map(|authority| {
             format!(
                 "chart {chart}: the certificate authority {:?} expires at {}; others trust it, so it is not renewed",
                 authority.common_name, authority.not_after
             )
         }));
-        let (resolved, hooks) = hooks::split(settled.addon.objects, discovery, NAMESPACE);
+        let (resolved, hooks) =
+            hooks::split(settled.addon.objects, discovery, settings.namespace());
         let rest = now + LONGEST_REST;
         let mut rendered = Rendered {
             resolved,
             hooks,
             warnings,
+            matched_patches: outcome.matched,
             until: (settled.next_renewal).map_or(rest, |renewal| renewal.min(rest)),
             generated: settled.generated,
             holders: BTreeSet::new(),

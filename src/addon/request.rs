@@ -7,14 +7,16 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::revision::Revision;
-use crate::api::ClusterAddonSpec;
+use crate::api::{ExtraChart, FullClusterAddonSpec};
+use crate::capi;
 use crate::digest::digest;
 use crate::engine::SpareKeys;
 use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
-use crate::release::{Outline, Release, Wait};
+use crate::release::{LoadedChart, Outline, Release, Wait};
 use crate::render_pool::RenderRoom;
+use crate::tailor::Fit;
 
 /// What is the same for every cluster.
 #[derive(Clone)]
@@ -45,6 +47,13 @@ impl Settings {
 pub trait Releases: Sync {
     /// The release with just the revision's content.
     fn load<'a>(&'a self, revision: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>>;
+
+    /// One of the revision's extra charts.
+    fn load_extra<'a>(
+        &'a self,
+        revision: &'a Revision,
+        chart: &'a ExtraChart,
+    ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>>;
 }
 
 /// How far a reconcile goes towards the target.
@@ -67,7 +76,7 @@ pub struct Request<'a> {
     /// The Cluster.
     pub cluster: &'a Json,
     /// Its own settings.
-    pub spec: &'a ClusterAddonSpec,
+    pub spec: &'a FullClusterAddonSpec,
     /// Changes when a person asks for a check, or for another try of a hook.
     pub requested_at: Option<&'a String>,
     /// Whether the Go operator has looked after the cluster.
@@ -93,8 +102,14 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// What the revision's settings and the cluster's own come to.
+    pub(super) fn fit(&self, revision: &Revision, outline: &Outline) -> Arc<Fit> {
+        let labels = capi::labels_of(self.cluster);
+        Arc::new(Fit::new(outline, &revision.settings, &labels, self.spec))
+    }
+
     /// Changes when there may be something to remove, which no render would show.
-    pub(super) fn intent(&self) -> String {
-        digest(&(self.target.name(), &self.spec.disabled_charts))
+    pub(super) fn intent(&self, fit: &Fit) -> String {
+        digest(&(self.target.name(), &fit.disabled, &fit.added))
     }
 }

@@ -7,16 +7,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{
-    ClusterStackRelease, RevisionOutcome, RevisionRecord, SourceSpec, Values, Verify,
-};
+use crate::api::{FullClusterStackRelease, RevisionOutcome, RevisionRecord, SourceSpec, Verify};
 use crate::digest::digest;
 use crate::source::Pins;
+use crate::tailor::StackSettings;
 
 /// How many attempts the history has.
 const HISTORY: usize = 5;
 
-/// A release's content with the stack's settings for a cluster.
+/// A release's content with the stack's settings.
 ///
 /// It has all that a render needs, so it outlasts its ClusterStackRelease.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,9 +25,9 @@ pub struct Revision {
     pub origin: Origin,
     /// The digests of the content.
     pub pins: Pins,
-    /// The stack's `addonValues`.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub addon_values: BTreeMap<String, Values>,
+    /// The stack's `addonValues` and `addonOverrides`.
+    #[serde(flatten)]
+    pub settings: StackSettings,
 }
 
 /// Where a release is fetched from.
@@ -48,7 +47,7 @@ pub struct Origin {
 
 impl Origin {
     /// Where the release is fetched from.
-    pub fn of(release: &ClusterStackRelease) -> Self {
+    pub fn of(release: &FullClusterStackRelease) -> Self {
         Self {
             release: release.name_any(),
             namespace: release.namespace().unwrap_or_default(),
@@ -60,17 +59,22 @@ impl Origin {
 
 impl Revision {
     /// The release with this content, and with the settings that it has now.
-    pub fn of(release: &ClusterStackRelease, pins: Pins) -> Self {
+    pub fn of(release: &FullClusterStackRelease, pins: Pins) -> Self {
         Self {
             origin: Origin::of(release),
             pins,
-            addon_values: release.spec.addon_values.clone(),
+            settings: StackSettings::of(release),
         }
     }
 
     /// Its digest. Fetching the same content from elsewhere makes no other revision.
     pub fn name(&self) -> String {
-        digest(&(&self.origin.release, &self.pins, &self.addon_values))
+        let (release, settings) = (&self.origin.release, &self.settings);
+        if settings.addon_overrides.is_empty() {
+            digest(&(release, &self.pins, &settings.addon_values))
+        } else {
+            digest(&(release, &self.pins, settings))
+        }
     }
 }
 

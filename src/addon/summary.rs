@@ -28,6 +28,8 @@ pub struct Summary {
     pub coverage: Option<Coverage>,
     /// Where each step stands.
     pub stages: Vec<StageStatus>,
+    /// The stack's overrides that apply.
+    pub overrides: Vec<String>,
     /// The cluster's revisions.
     pub history: History,
     /// An error is one that ended the reconcile early.

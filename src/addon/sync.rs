@@ -33,6 +33,7 @@ use crate::cluster::{Coverage, ObjectId, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
+use crate::tailor::Fit;
 
 /// Brings the cluster as close to the target as it can come now.
 pub async fn sync<'a>(
@@ -46,8 +47,11 @@ pub async fn sync<'a>(
     if (store.state).set_out(request.target, request.course, Timestamp::now()) {
         cache.retain_charts(|_| false);
     }
-    let disabled = &request.spec.disabled_charts;
-    let mut plan = Plan::new(request.outline, disabled, &store.state, store.found);
+    let (spec, fit) = (
+        &request.spec.base,
+        request.fit(request.target, request.outline),
+    );
+    let mut plan = Plan::fitted(request.outline, &fit, &store.state, store.found);
     if request.course != Course::Whole {
         plan.gate_prune();
     }
@@ -63,11 +67,11 @@ pub async fn sync<'a>(
         },
         store,
         observations: Observations {
-            policy: DriftPolicy::of(request.spec),
+            policy: DriftPolicy::of(spec, &fit),
             compared: std::mem::take(&mut cache.compared),
             ..Observations::default()
         },
-        on_immutable: if request.spec.recreate_on_immutable_change {
+        on_immutable: if spec.recreate_on_immutable_change {
             OnImmutable::Recreate
         } else {
             OnImmutable::Refuse
@@ -75,7 +79,7 @@ pub async fn sync<'a>(
         fight_memory: SignedDuration::from_hours(1)
             .max(checks.try_into().unwrap_or(SignedDuration::MAX)),
     };
-    let walked = Box::pin(run(request, &mut plan, &mut writer, cache)).await;
+    let walked = Box::pin(run(request, &fit, &mut plan, &mut writer, cache)).await;
     if walked
         .as_ref()
         .is_err_and(|it| it.reason == Reason::ClusterUnreachable)
@@ -84,7 +88,8 @@ pub async fn sync<'a>(
     }
     let coverage = observe::at_end(&mut writer);
     let is_watched = coverage == Some(Coverage::Whole);
-    let assessment = walked.map(|it| assessment(request, &plan, &it, &writer, is_watched, cache));
+    let assessment =
+        walked.map(|it| assessment(request, &fit, &plan, &it, &writer, is_watched, cache));
     cache.compared = writer.observations.compared;
     Summary {
         link: Link::keep(writer.workload).filter(|_| coverage != Some(Coverage::OutOfSockets)),
@@ -93,6 +98,7 @@ pub async fn sync<'a>(
         events: writer.log.events,
         repaired: writer.log.repaired,
         stages: plan.status(),
+        overrides: fit.overrides.clone(),
         history: writer.store.state.history,
         assessment,
     }
@@ -107,13 +113,14 @@ struct Walked {
 
 async fn run(
     request: &Request<'_>,
+    fit: &Arc<Fit>,
     plan: &mut Plan<'_>,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<Walked, Problem> {
     let (inputs, checks_drift) = tokio::join!(
-        Inputs::gather(request, request.outline, &request.target.addon_values),
-        observe::at_start(request, writer, cache),
+        Inputs::gather(request, request.outline, fit.clone()),
+        observe::at_start(request, fit, writer, cache),
     );
     // A look that is cut short would leave lists under way, whose results ask for another reconcile.
     let (checks_drift, inputs) = (checks_drift?, inputs?);
@@ -328,6 +335,7 @@ fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
 
 fn assessment(
     request: &Request,
+    fit: &Fit,
     plan: &Plan,
     Walked {
         problems,
@@ -360,7 +368,7 @@ fn assessment(
         observations.sync_state(state),
     );
     let is_done = is_settled && !timing.is_awaiting && problems.all().is_empty();
-    cache.settled_on = is_done.then(|| request.intent());
+    cache.settled_on = is_done.then(|| request.intent(fit));
     let may_rest = is_done
         && is_watched
         && !has_new_apis
@@ -397,7 +405,7 @@ fn assessment(
         unhealthy: summary::health(observations, state),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
-        warnings: warnings(request, plan.wanted(), state, cache),
+        warnings: warnings(request, fit, plan.wanted(), state, cache),
         result: Problem::combine(
             problems
                 .all()

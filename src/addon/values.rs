@@ -39,7 +39,7 @@ impl Overrides {
         reader: Reader<'_>,
         namespace: &str,
         spec: &ClusterAddonSpec,
-        stack_values: &BTreeMap<String, Values>,
+        stack_values: &[(String, Values)],
     ) -> Self {
         let mut layers = BTreeMap::<_, Vec<_>>::new();
         let mut add = |chart: &String, layer| layers.entry(chart.clone()).or_default().push(layer);

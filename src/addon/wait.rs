@@ -5,11 +5,11 @@ use std::fmt::Display;
 
 use serde_json::Value as Json;
 
-use super::workload::{NAMESPACE, Workload, unreachable};
+use super::workload::{Workload, unreachable};
 use crate::cluster::ObjectId;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{Verdict, Wait, WaitObject};
+use crate::release::{DEFAULT_NAMESPACE, Verdict, Wait, WaitObject};
 use crate::render_pool::off_thread;
 use crate::text::enumerate;
 
@@ -98,7 +98,7 @@ async fn read_awaited(
         kind: kind.name.clone(),
         namespace: kind
             .namespaced
-            .then(|| namespace.unwrap_or(NAMESPACE).to_owned()),
+            .then(|| namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned()),
         name: wanted.name.clone(),
     };
     match workload.connection.get(&id.path(kind)).await {

@@ -12,9 +12,6 @@ use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Where an addon's objects go unless they name a namespace.
-pub const NAMESPACE: &str = "kube-system";
-
 /// The kubeconfig that Cluster API keeps for a Cluster.
 pub struct Kubeconfig {
     secret: String,
@@ -83,7 +80,7 @@ pub struct Workload {
 impl Workload {
     /// Asks the cluster which one it is, and which APIs it has.
     pub async fn open(connection: Connection) -> Result<Self, Problem> {
-        let system = Path::all::<Namespace>(None).join(NAMESPACE);
+        let system = Path::all::<Namespace>(None).join("kube-system");
         let (system, discovery) =
             tokio::try_join!(connection.metadata(&system), Discovery::fetch(&connection))
                 .map_err(unreachable)?;

@@ -1,6 +1,8 @@
 //! Reading and writing a workload cluster's objects, with the state and the observations kept in step.
 
 use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::Namespace;
+use serde_json::json;
 
 use super::consent::Consent;
 use super::observations::Observations;
@@ -9,7 +11,7 @@ use super::values::Secrets;
 use super::workload::{Workload, unreachable};
 use crate::cluster::{
     self, Change, ChangeSet, Comparison, Desired, Drift, Effect, Entry, KeepReason, LiveObjects,
-    ObjectId, Observation, OnImmutable, Outcome, Target, Unresolved,
+    ObjectId, Observation, OnImmutable, Outcome, Path, Target, Unresolved,
 };
 use crate::event::Event;
 use crate::problem::Problem;
@@ -166,6 +168,32 @@ impl Writer<'_> {
         self.record(&outcomes);
         self.log.events.extend(cluster::losses(&outcomes));
         cluster::check(&outcomes, &[])
+    }
+
+    /// Makes a Namespace unless it exists. It is in no inventory.
+    pub async fn create_namespace(&mut self, name: &str) -> Result<(), Problem> {
+        let (connection, all) = (
+            self.workload.connection.clone(),
+            Path::all::<Namespace>(None),
+        );
+        let written = match connection.metadata(&all.clone().join(name)).await {
+            Ok(None) => {
+                self.consent.ask().await?;
+                (connection
+                    .create(&all, &json!({"metadata": {"name": name}}))
+                    .await)
+                    .map(drop)
+            }
+            read => read.map(drop),
+        };
+        match written {
+            Err(error) if error.affects_every_request() => Err(unreachable(error)),
+            Err(error) if !error.is_conflict() => Err(Problem::retry(
+                Reason::ObjectRejected,
+                format!("Namespace {name}: {error}"),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Deletes the objects. It fails if another process has changed the state that lists them.

@@ -7,39 +7,63 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
 use super::{
-    ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackRollout, FullClusterAddonSpec,
-    FullClusterAddonStatus,
+    ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackRollout,
+    ClusterStackSpec, FullClusterAddonSpec, FullClusterAddonStatus, WithOverrides,
 };
 
 /// The CRDs as YAML documents.
 pub fn crds_yaml() -> String {
-    let mut addon = json!(ClusterAddon::crd());
-    let parts = &mut addon["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
-    parts["spec"] = schema_of::<FullClusterAddonSpec>();
-    parts["status"] = schema_of::<FullClusterAddonStatus>();
-    let crds = [
-        (json!(ClusterStack::crd()), Spec::Required),
-        (json!(ClusterStackRelease::crd()), Spec::Optional),
-        (addon, Spec::Required),
-        (json!(ClusterStackRollout::crd()), Spec::Required),
-    ];
-    let mut text = String::new();
-    for (mut crd, spec) in crds {
+    let documents = crds().map(|crd| format!("---\n{}", crate::engine::yaml::to_string(&crd)));
+    documents.concat()
+}
+
+/// What the API server holds an object of one of our kinds to, but for the rules in CEL.
+pub(crate) fn schema_of_kind(kind: &str) -> Json {
+    let mut crds = crds().into_iter();
+    let mut crd = crds
+        .find(|it| it["spec"]["names"]["kind"] == kind)
+        .unwrap_or_default();
+    schema(&mut crd).take()
+}
+
+fn schema(crd: &mut Json) -> &mut Json {
+    &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+}
+
+fn crds() -> [Json; 4] {
+    let with = |crd, parts: Vec<(&str, Json)>| {
+        let mut crd = json!(crd);
+        let schema_of_all = schema(&mut crd);
+        for (name, mut part) in parts {
+            // The types that embed the first ones describe themselves, not the resource.
+            part["description"] = schema_of_all["properties"][name]["description"].take();
+            schema_of_all["properties"][name] = part;
+        }
+        remove_nullable(schema_of_all);
         // `clusterctl move` looks at kinds with the first label. With the second it takes each
         // object of them, and all that those own.
         crd["metadata"]["labels"] = json!({
             "clusterctl.cluster.x-k8s.io": "",
             "clusterctl.cluster.x-k8s.io/move-hierarchy": "",
         });
-        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-        if let (Spec::Optional, Some(schema)) = (spec, schema.as_object_mut()) {
-            schema.remove("required");
-        }
-        remove_nullable(schema);
-        text.push_str("---\n");
-        text.push_str(&crate::engine::yaml::to_string(&crd));
+        crd
+    };
+    let release = schema_of::<WithOverrides<ClusterStackReleaseSpec>>();
+    let mut release = with(ClusterStackRelease::crd(), vec![("spec", release)]);
+    if let Some(fields) = schema(&mut release).as_object_mut() {
+        fields.remove("required");
     }
-    text
+    let stack = schema_of::<WithOverrides<ClusterStackSpec>>();
+    let addon = vec![
+        ("spec", schema_of::<FullClusterAddonSpec>()),
+        ("status", schema_of::<FullClusterAddonStatus>()),
+    ];
+    [
+        with(ClusterStack::crd(), vec![("spec", stack)]),
+        release,
+        with(ClusterAddon::crd(), addon),
+        with(ClusterStackRollout::crd(), Vec::new()),
+    ]
 }
 
 /// A type's schema in the structural form that a CRD needs.
@@ -53,11 +77,6 @@ fn schema_of<T: JsonSchema>() -> Json {
     let mut schema = generator.into_root_schema_for::<T>();
     schema.remove("title");
     schema.into()
-}
-
-enum Spec {
-    Required,
-    Optional,
 }
 
 /// Without `nullable` the API server drops a `null`, so that rules need not expect one.

@@ -11,6 +11,7 @@ mod addon;
 mod condition;
 mod crds;
 mod drift;
+mod full;
 mod interval;
 mod release;
 mod revision;
@@ -19,13 +20,16 @@ mod rollout_status;
 mod selector;
 mod shared;
 mod stack;
+mod tailoring;
 mod values;
 mod window;
 
 pub use addon::{ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, StagePhase, StageStatus};
 pub use condition::{Condition, ConditionType};
 pub use crds::crds_yaml;
+pub(crate) use crds::schema_of_kind;
 pub use drift::{Drift, DriftIgnore, DriftMode};
+pub use full::{FullClusterStack, FullClusterStackRelease, WithOverrides};
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
 pub use revision::{
@@ -42,6 +46,9 @@ pub use shared::{
     GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
 };
 pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary};
+pub use tailoring::{
+    AddonOverride, DriftRules, ExtraChart, ImageMirror, Patch, PatchTarget, Tailoring,
+};
 pub use values::{Values, ValuesFrom, ValuesKind};
 pub use window::{Day, Window};
 
@@ -54,6 +61,8 @@ pub mod annotation {
     pub const ACCEPT_CONTENT: &str = "clusterstack.x-k8s.io/accept-content";
     /// On a ClusterStackRelease, written by the operator: the digests of its content.
     pub const PINS: &str = "clusterstack.x-k8s.io/pins";
+    /// On a ClusterStackRelease, written by the operator: the digests of its stack's extra charts.
+    pub const CHART_PINS: &str = "clusterstack.x-k8s.io/chart-pins";
     /// On a ClusterStackRelease, written by the operator: the objects of its class chart.
     pub const INVENTORY: &str = "clusterstack.x-k8s.io/inventory";
     /// On a ClusterAddon, written by the operator: the UID of its cluster's `kube-system` Namespace.

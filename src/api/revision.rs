@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::addon::{ClusterAddon, ClusterAddonSpec, ClusterAddonStatus};
+use super::tailoring::Tailoring;
 use super::window::Window;
 
 /// A [`ClusterAddon`] with every field that the API has.
@@ -33,6 +34,9 @@ pub struct FullClusterAddonSpec {
     /// The fields that every version has.
     #[serde(flatten)]
     pub base: ClusterAddonSpec,
+    /// It comes after that of the stack's overrides.
+    #[serde(flatten)]
+    pub tailoring: Tailoring,
     /// When a rollout may start this cluster. It replaces the wave's window.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,
@@ -49,12 +53,15 @@ pub struct FullClusterAddonStatus {
     /// The fields that every version has.
     #[serde(flatten)]
     pub base: ClusterAddonStatus,
-    /// The revision that was last applied whole: the digest of a release's content and the stack's `addonValues`.
+    /// The revision that was last applied whole: the digest of a release's content and the stack's `addonValues` and `addonOverrides`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// The revision that is wanted. `Ready` and `Healthy` speak of this one only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_revision: Option<String>,
+    /// The stack's `addonOverrides` that apply, each as its place and its selector.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<String>,
     /// The last five revisions that were wanted, the latest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<RevisionRecord>,

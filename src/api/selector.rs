@@ -1,6 +1,7 @@
 //! Choosing Clusters by their labels.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use kube::KubeSchema;
 use schemars::JsonSchema;
@@ -91,6 +92,29 @@ impl ClusterSelector {
             Some(value) => Err(format!("{value:?} cannot be the value of a label")),
             None => Ok(()),
         }
+    }
+}
+
+/// As `kubectl -l` takes it.
+impl fmt::Display for ClusterSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let labels = self
+            .match_labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"));
+        let expressions = self.match_expressions.iter().map(
+            |LabelRequirement {
+                 key,
+                 operator,
+                 values,
+             }| match operator {
+                LabelOperator::In => format!("{key} in ({})", values.join(",")),
+                LabelOperator::NotIn => format!("{key} notin ({})", values.join(",")),
+                LabelOperator::Exists => key.clone(),
+                LabelOperator::DoesNotExist => format!("!{key}"),
+            },
+        );
+        f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -5,6 +5,7 @@
 //! they print (`manifest`).
 
 mod assign;
+mod audit;
 mod capabilities;
 mod error;
 mod fields;

@@ -1,7 +1,9 @@
 //! One render, from values to manifests.
 
 use foldhash::HashMap;
+use serde_json::Value as Json;
 
+use super::audit::Audit;
 use super::manifest::Sorter;
 use super::metadata::is_in_range;
 use super::scope::Shared;
@@ -15,16 +17,17 @@ const MAX_RELEASE_NAME: usize = 53;
 impl Chart {
     /// Renders the chart as `helm template` does.
     pub fn render(&self, options: &RenderOptions, host: &mut Host) -> Result<Rendered, Error> {
-        self.render_revision(1, options, host)
+        Ok(self.render_revision(1, options, &Json::Null, host)?.0)
     }
 
-    /// The same, with this `.Release.Revision`.
+    /// The same, with this `.Release.Revision`. It also gives the paths in `audited` that no template has read.
     pub fn render_revision(
         &self,
         revision: i64,
         options: &RenderOptions,
+        audited: &Json,
         host: &mut Host,
-    ) -> Result<Rendered, Error> {
+    ) -> Result<(Rendered, Vec<String>), Error> {
         self.check_renderable(options)?;
         let budget = Budget::new(options.limits);
         let values = values::from_json(options.values);
@@ -40,9 +43,10 @@ impl Chart {
             sorter: Sorter::new(options.limits),
         };
         check_schemas(&root, &values, &budget)?;
+        let audit = Audit::begin(self, &values, audited);
         plan.add(&root, values)?;
         drop(root);
-        plan.run(host)
+        Ok((plan.run(host)?, audit.finish()))
     }
 
     fn check_renderable(&self, options: &RenderOptions) -> Result<(), Error> {

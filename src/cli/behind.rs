@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::management::{list, list_clusters};
 use super::output::Format;
 use super::{Failure, output};
-use crate::api::ClusterStackRelease;
+use crate::api::FullClusterStackRelease;
 use crate::cluster::Connection;
 use crate::key::Key;
 use crate::release::ReleaseName;
@@ -39,7 +39,7 @@ pub async fn print(
     for home in homes {
         releases.insert(
             home,
-            list::<ClusterStackRelease>(management, Some(home)).await?,
+            list::<FullClusterStackRelease>(management, Some(home)).await?,
         );
     }
     let behind = clusters.iter().filter_map(|(key, cluster)| {
@@ -73,9 +73,9 @@ pub async fn print(
     Ok(ExitCode::SUCCESS)
 }
 
-fn compare(cluster: &Key, release: &str, releases: &[ClusterStackRelease]) -> Option<Behind> {
+fn compare(cluster: &Key, release: &str, releases: &[FullClusterStackRelease]) -> Option<Behind> {
     let own = ReleaseName::parse(release).ok()?.series;
-    let series = |it: &ClusterStackRelease| {
+    let series = |it: &FullClusterStackRelease| {
         let counts = it.name_any() == release || it.status.as_ref()?.ready;
         let series = ReleaseName::parse(&it.name_any()).ok()?.series;
         (counts && series.is_same_stack(&own) && series >= own).then_some(series)

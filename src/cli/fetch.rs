@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use tokio::runtime::Runtime;
@@ -11,10 +12,12 @@ use super::limits::LimitArgs;
 use super::{Failure, environment, output};
 use crate::limits::{Exceeded, Limits};
 use crate::release::{
-    self, Assets, ChartDownloader, ChartRef, Downloads, Faults, Release, ReleaseName, Unbundled,
-    disk,
+    self, Assets, ChartDownloader, ChartRef, Downloads, Faults, LoadedChart, Release, ReleaseName,
+    Unbundled, disk,
 };
-use crate::source::{self, Credentials, Mirror, Settings, Source, Sources};
+use crate::source::{
+    self, ChartRequest, Copier, Credentials, Mirror, PublicKeys, Settings, Source, Sources,
+};
 
 const CACHE_BYTES: u64 = 1 << 30;
 
@@ -72,16 +75,30 @@ impl FetchArgs {
     }
 }
 
+enum Origin {
+    Folder(PathBuf),
+    Source(Box<Source>, ReleaseName),
+}
+
 /// Gets the parts of releases. A self-contained folder needs neither runtime nor HTTP client.
 pub struct Fetcher<'a> {
     args: &'a FetchArgs,
     network: Option<(Runtime, Sources)>,
+    /// The release that was read last, which may have its dependencies beside it.
+    origin: Option<Origin>,
+    /// The one registry that the login of the variables goes to.
+    login_host: Option<String>,
 }
 
 impl<'a> Fetcher<'a> {
     pub fn new(args: &'a FetchArgs) -> Self {
-        let network = None;
-        Self { args, network }
+        let (network, origin, login_host) = (None, None, None);
+        Self {
+            args,
+            network,
+            origin,
+            login_host,
+        }
     }
 
     pub fn limits(&self) -> Limits {
@@ -94,11 +111,26 @@ impl<'a> Fetcher<'a> {
         address: &Address,
         tag: Option<&ReleaseName>,
     ) -> Result<Release, Failure> {
-        let (limits, (name, assets)) = (self.limits(), self.assets(address, tag)?);
+        let (name, assets) = self.assets(address, tag)?;
+        Ok(self.complete(&name, &assets)?.0)
+    }
+
+    /// The same from assets that were read, with the archives of the dependencies.
+    pub fn complete(
+        &mut self,
+        name: &ReleaseName,
+        assets: &Assets,
+    ) -> Result<(Release, BTreeMap<ChartRef, Bytes>), Failure> {
+        let limits = self.limits();
         let invalid = |Faults(faults)| output::failure(&faults);
-        let unbundled = Unbundled::load(&name, &assets, &limits).map_err(invalid)?;
+        let unbundled = Unbundled::load(name, assets, &limits).map_err(invalid)?;
         let dependencies = self.dependencies(&unbundled.dependencies())?;
-        unbundled.complete(&dependencies, &limits).map_err(invalid)
+        Ok((
+            unbundled
+                .complete(&dependencies, &limits)
+                .map_err(invalid)?,
+            dependencies,
+        ))
     }
 
     /// The release's name, and every asset that is or resembles one of ours.
@@ -124,6 +156,7 @@ impl<'a> Fetcher<'a> {
                 Err("--tag is for folders; an address holds its own tag".into())
             }
             (SourceAddress::Folder(path), None, _) => {
+                self.origin = Some(Origin::Folder(path.clone()));
                 let assets = disk::read_assets(path, wanted, &self.limits())?;
                 let name = tag
                     .cloned()
@@ -138,56 +171,84 @@ impl<'a> Fetcher<'a> {
         }
     }
 
+    /// Every asset that a folder can hold, if one of the keys has signed the release.
+    pub fn read_whole(
+        &mut self,
+        address: &Address,
+        keys: Option<PublicKeys>,
+    ) -> Result<(ReleaseName, Assets), Failure> {
+        let (source, name) = match (&address.source, &address.name) {
+            (SourceAddress::Folder(path), _) => {
+                let path = (path.canonicalize())
+                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+                (
+                    SourceAddress::Folder(path.join("..")),
+                    disk::release_name(&path, &[].into())?,
+                )
+            }
+            (source, name) => (
+                source.clone(),
+                name.clone().ok_or("the address names no release")?,
+            ),
+        };
+        let source = self.source(&source)?.verified_by(keys);
+        // A source chooses the names, and none may lead out of a folder.
+        let assets = self.download(&source, &name, disk::is_plain_name)?;
+        Ok((name, assets))
+    }
+
     pub fn download(
         &mut self,
         source: &Source,
         name: &ReleaseName,
         wanted: fn(&str) -> bool,
     ) -> Result<Assets, Failure> {
+        self.origin = Some(Origin::Source(Box::new(source.clone()), name.clone()));
         let (runtime, sources) = self.network()?;
         Ok(runtime.block_on(sources.read_assets(source, name, wanted))?)
     }
 
     /// The source at an address, with the user's credentials for it.
     pub fn source(&mut self, source: &SourceAddress) -> Result<Source, Failure> {
-        let (args, limits) = (self.args, self.limits());
-        let authorities = args
-            .ca_file
-            .as_deref()
-            .map(|path| disk::read_file(path, &limits))
-            .transpose()?;
-        let trusting = |credentials: Credentials| credentials.trusting(authorities.as_deref());
+        let insecure = self.args.insecure;
+        let credentials = match source {
+            SourceAddress::Folder(_) => Credentials::default(),
+            SourceAddress::GitHub { .. } => self.trusting(environment::github_credentials()?)?,
+            SourceAddress::Oci(repository) => self.registry_login(repository)?,
+        };
         let (_, sources) = self.network()?;
         Ok(match source {
             SourceAddress::Folder(path) if path.join("cluster-stacks").is_dir() => {
                 sources.folder(path)
             }
             SourceAddress::Folder(path) => sources.folder_of_releases(path.clone()),
-            SourceAddress::GitHub { owner, repository } => sources.github(
-                owner,
-                repository,
-                None,
-                trusting(environment::github_credentials()?)?,
-            )?,
-            SourceAddress::Oci(repository) => {
-                // The variables are for the registry that they name, if they name one.
-                let own = environment::variable("OCI_REGISTRY")
-                    .or_else(|| environment::variable("OCI_REPOSITORY"));
-                let host = |name: &str| {
-                    name.rsplit("://")
-                        .next()
-                        .and_then(|name| name.split('/').next())
-                        .map(str::to_owned)
-                };
-                let applies = own.is_none_or(|own| host(&own) == host(repository));
-                let credentials = environment::oci_credentials()?.filter(|_| applies);
-                sources.oci(
-                    repository,
-                    args.insecure,
-                    trusting(credentials.map_or_else(environment::docker_credentials, Ok)?)?,
-                )?
+            SourceAddress::GitHub { owner, repository } => {
+                sources.github(owner, repository, None, credentials)?
             }
+            SourceAddress::Oci(repository) => sources.oci(repository, insecure, credentials)?,
         })
+    }
+
+    /// Gives the login of the `OCI_*` variables to this registry alone, unless they name one themselves.
+    pub fn reserve_login(&mut self, repository: &str) {
+        self.login_host.get_or_insert_with(|| {
+            let named = environment::variable("OCI_REGISTRY")
+                .or_else(|| environment::variable("OCI_REPOSITORY"));
+            host_of(named.as_deref().unwrap_or(repository))
+        });
+    }
+
+    fn registry_login(&mut self, repository: &str) -> Result<Credentials, Failure> {
+        self.reserve_login(repository);
+        let applies = self.login_host == Some(host_of(repository));
+        let credentials = environment::oci_credentials()?.filter(|_| applies);
+        self.trusting(credentials.map_or_else(environment::docker_credentials, Ok)?)
+    }
+
+    fn trusting(&self, credentials: Credentials) -> Result<Credentials, Failure> {
+        let authorities =
+            (self.args.ca_file.as_deref()).map(|path| disk::read_file(path, &self.limits()));
+        Ok(credentials.trusting(authorities.transpose()?.as_deref())?)
     }
 
     /// Runs something that a [`source`](Self::source) does.
@@ -203,11 +264,46 @@ impl<'a> Fetcher<'a> {
         &mut self,
         wanted: &[ChartRef],
     ) -> Result<BTreeMap<ChartRef, Bytes>, Failure> {
-        if wanted.is_empty() {
-            return Ok(BTreeMap::new());
+        let (mut copies, mut wanted) = (BTreeMap::new(), wanted.to_vec());
+        let release = match &self.origin {
+            Some(Origin::Source(source, name)) => Some((source.clone(), name.clone())),
+            Some(Origin::Folder(folder)) => {
+                let path = |chart: &ChartRef| folder.join(chart.asset_name());
+                for chart in wanted.extract_if(.., |it| path(it).is_file()) {
+                    let content = disk::read_file(&path(&chart), &self.limits())?;
+                    copies.insert(chart, content.into());
+                }
+                None
+            }
+            None => None,
+        };
+        if !wanted.is_empty() {
+            let (runtime, sources) = self.network()?;
+            let release = release.as_ref().map(|(source, name)| (&**source, name));
+            copies.extend(runtime.block_on(sources.dependencies(&wanted, release))?);
         }
+        Ok(copies)
+    }
+
+    /// An extra chart. There is no Secret to read, so its login is that of the Docker config.
+    pub fn chart(&mut self, chart: &ChartRef) -> Result<Arc<LoadedChart>, Failure> {
+        let request = ChartRequest {
+            chart,
+            tenant: "",
+            login: Credentials::default(),
+            pinned: None,
+        };
         let (runtime, sources) = self.network()?;
-        Ok(runtime.block_on(sources.dependencies(wanted))?)
+        Ok(runtime.block_on(sources.chart(request))?.0)
+    }
+
+    /// A repository of a registry to copy from or to, as `host/path`.
+    pub fn copier(&mut self, repository: &str) -> Result<Copier, Failure> {
+        let (credentials, insecure) = (self.registry_login(repository)?, self.args.insecure);
+        Ok(self
+            .network()?
+            .1
+            .copier(repository, insecure, credentials)?)
     }
 
     fn network(&mut self) -> Result<&(Runtime, Sources), Failure> {
@@ -224,6 +320,14 @@ impl<'a> Fetcher<'a> {
             .build()?;
         Ok((runtime, Sources::new(self.args.settings()?)?))
     }
+}
+
+fn host_of(repository: &str) -> String {
+    let name = repository.rsplit("://").next().unwrap_or_default();
+    name.split('/')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
 }
 
 impl ChartDownloader for Fetcher<'_> {

@@ -8,10 +8,14 @@ mod diff;
 mod environment;
 mod failure;
 mod fetch;
+mod images;
 mod init;
+mod keys;
 mod limits;
 mod list;
 mod management;
+mod mirror;
+mod object_file;
 mod output;
 mod package;
 mod publish;
@@ -21,6 +25,7 @@ mod report;
 mod rollout;
 mod run;
 mod status;
+mod tailoring;
 mod template;
 mod validate;
 mod values;
@@ -67,6 +72,10 @@ enum Command {
     List(list::Args),
     /// Download a release
     Pull(pull::Args),
+    /// List the images that a release's addons name
+    Images(images::Args),
+    /// Copy a release with its dependencies, and perhaps its images
+    Mirror(mirror::Args),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -87,6 +96,8 @@ impl Command {
             Self::Publish(args) => publish::run(&args),
             Self::List(args) => list::run(&args),
             Self::Pull(args) => pull::run(&args),
+            Self::Images(args) => images::run(&args),
+            Self::Mirror(args) => mirror::run(&args),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "clusterstack", &mut script);

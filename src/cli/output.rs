@@ -2,11 +2,14 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::sync::Arc;
 
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Failure;
 use crate::release::Fault;
+use crate::source::Progress;
 
 /// The value of `--output`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -36,6 +39,24 @@ pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
 pub fn report(text: impl Display) {
     // If this fails there is nowhere left to say so.
     let _ = write!(io::stderr().lock(), "{text}");
+}
+
+/// A bar of bytes, and what advances it. It draws nothing unless standard error is a terminal.
+pub fn progress(
+    subject: impl Display,
+    total: Option<u64>,
+) -> Result<(ProgressBar, Progress), Failure> {
+    let (bar, template) = match total {
+        Some(total) => (
+            ProgressBar::new(total),
+            "{msg} {wide_bar} {bytes}/{total_bytes}",
+        ),
+        None => (ProgressBar::no_length(), "{msg} {bytes} at {bytes_per_sec}"),
+    };
+    let bar =
+        (bar.with_style(ProgressStyle::with_template(template)?)).with_message(subject.to_string());
+    let advancing = bar.clone();
+    Ok((bar, Arc::new(move |bytes| advancing.inc(bytes))))
 }
 
 /// Text from elsewhere, which must not steer the terminal.

@@ -2,17 +2,13 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::address::{Address, SourceAddress};
 use super::check::CheckArgs;
 use super::fetch::{FetchArgs, Fetcher};
-use super::{Failure, environment, output, report};
-use crate::limits::Limits;
-use crate::release::{self, METADATA, ReleaseName, StackFolder, disk, publishing};
-use crate::source::{Published, SigningKey, Upload};
+use super::{Failure, keys, output, report};
+use crate::release::{self, Assets, METADATA, ReleaseName, StackFolder, publishing};
+use crate::source::{Published, Upload};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +19,7 @@ pub struct Args {
     #[arg(
         long,
         value_name = "KEY",
-        help = "Sign with this cosign key: a file, or env://NAME. Its password is COSIGN_PASSWORD"
+        help = keys::SIGN_HELP
     )]
     sign: Option<String>,
     /// The release's tag [default: from the folder's name or its class asset]
@@ -60,25 +56,23 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let key = args
         .sign
         .as_deref()
-        .map(|key| read_key(key, &limits))
+        .map(|key| keys::signing(key, &limits))
         .transpose()?;
     let metadata = release::read_metadata(&name, assets.get(METADATA).map(AsRef::as_ref), &limits)?;
     if key.is_some() {
         publishing::check_signable(&name, &assets)?;
     }
 
-    // It draws nothing unless standard error is a terminal.
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")?;
-    let bar = ProgressBar::new(assets.values().map(|content| content.len() as u64).sum());
-    let bar = bar.with_style(style).with_message(name.to_string());
-    let advancing = bar.clone();
+    let total = assets.values().map(|content| content.len() as u64).sum();
+    let (bar, progress) = output::progress(&name, Some(total))?;
     let upload = Upload {
         name,
         kubernetes: metadata.versions.kubernetes,
         assets,
         key,
         commit: args.commit.clone(),
-        progress: Arc::new(move |bytes| advancing.inc(bytes)),
+        dependencies: Assets::new(),
+        progress,
     };
     let source = fetcher.source(&args.source)?;
     let published = fetcher.run(source.publish(&upload));
@@ -89,22 +83,4 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         Published::Already => format!("{name} is at {source} already, with the same content\n"),
     })?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn read_key(reference: &str, limits: &Limits) -> Result<SigningKey, Failure> {
-    // Whoever passes the key itself must not find it in a log.
-    if reference.contains("-----BEGIN") {
-        return Err("--sign takes a file or env://NAME, not the key itself".into());
-    }
-    let pem = match reference.strip_prefix("env://") {
-        Some(name) => environment::variable(name)
-            .ok_or_else(|| format!("the variable {name} of --sign is not set"))?
-            .into_bytes(),
-        None => disk::read_file(reference.as_ref(), limits)?,
-    };
-    Ok(SigningKey::read(
-        reference,
-        &pem,
-        &std::env::var("COSIGN_PASSWORD").unwrap_or_default(),
-    )?)
 }

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::address::{Address, SourceAddress};
+use super::address::Address;
 use super::fetch::{FetchArgs, Fetcher};
-use super::{Failure, output};
+use super::{Failure, keys, output};
 use crate::release::disk;
-use crate::source::PublicKeys;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,40 +27,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let mut fetcher = Fetcher::new(&args.fetch);
-    let limits = fetcher.limits();
-    let keys: Result<Vec<_>, _> = args
-        .verify
-        .iter()
-        .map(|path| disk::read_file(path.as_ref(), &limits))
-        .collect();
-    let keys = keys?;
-    let keys = args
-        .verify
-        .iter()
-        .zip(&keys)
-        .map(|(path, content)| (path.as_str(), content.as_slice()));
-    let keys = (!args.verify.is_empty())
-        .then(|| PublicKeys::read(keys))
-        .transpose()?;
-
-    let (source, name) = match (&args.release.source, &args.release.name) {
-        (SourceAddress::Folder(path), _) => {
-            let path = path
-                .canonicalize()
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-            (
-                SourceAddress::Folder(path.join("..")),
-                disk::release_name(&path, &[].into())?,
-            )
-        }
-        (source, name) => (
-            source.clone(),
-            name.clone().ok_or("the address names no release")?,
-        ),
-    };
-    let source = fetcher.source(&source)?.verified_by(keys);
-    // A source chooses the names, and none may lead out of the folder.
-    let assets = fetcher.download(&source, &name, disk::is_plain_name)?;
+    let keys = keys::public(&args.verify, &fetcher.limits())?;
+    let (name, assets) = fetcher.read_whole(&args.release, keys)?;
     let path = args.output.join(name.object_name());
     disk::write_folder(&path, &assets, args.force)?;
     output::print(format_args!("{}\n", path.display())).map(|()| ExitCode::SUCCESS)

@@ -3,16 +3,18 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
 use super::fetch::{Fetcher, ReleaseArgs};
+use super::tailoring::TailoringArgs;
 use super::{Failure, output};
 use crate::engine::yaml;
 use crate::engine::{Ledger, Manifest};
-use crate::release::offline::{self, Keys};
-use crate::release::{ClusterFile, Stage};
+use crate::release::offline::Keys;
+use crate::release::{ClusterFile, DEFAULT_NAMESPACE, Stage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +27,8 @@ pub struct Args {
     /// The namespace of the ClusterStack, and of a Cluster that names none
     #[arg(long, short, default_value = "default")]
     namespace: String,
+    #[command(flatten)]
+    tailoring: TailoringArgs,
     #[command(flatten)]
     release: ReleaseArgs,
 }
@@ -39,10 +43,12 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let limits = fetcher.limits();
     let read = |path| ClusterFile::read(path, &args.namespace, &limits);
     let cluster = args.cluster.as_deref().map(read).transpose()?;
-    let release = fetcher.load(&args.release.release, args.release.tag.as_ref())?;
+    let specs = args.tailoring.read(&limits)?;
+    let release = Arc::new(fetcher.load(&args.release.release, args.release.tag.as_ref())?);
 
     let objects = if let Some(file) = cluster {
-        let charts = release.charts_of(args.stage);
+        let tailored = specs.tailor(&release, &file);
+        let charts = tailored.charts_of(args.stage);
         if charts.is_empty() {
             output::report(output::warnings(&[format!(
                 "{} applies no chart in {}",
@@ -50,35 +56,31 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 args.stage
             )]));
         }
-        let (objects, findings) = offline::addons(
-            &release,
-            &charts,
-            &file,
-            &mut Ledger::default(),
-            Keys::Real,
-            &limits,
-        );
-        output::report(output::warnings(&findings.warnings));
-        if !findings.faults.is_empty() {
-            return Err(output::failure(&findings.faults));
-        }
-        objects
+        let addons = tailored.render(&charts, &mut Ledger::default(), Keys::Real, &mut fetcher)?;
+        output::report(output::warnings(&addons.warnings));
+        let noted =
+            |(namespace, object)| (Some(namespace).filter(|it| it != DEFAULT_NAMESPACE), object);
+        addons.objects.into_iter().map(noted).collect()
     } else {
-        offline::class(&release, &args.namespace, &limits)
-            .map_err(|fault| output::failure(&[fault]))?
+        let class = specs.class(&release, &args.namespace, &limits)?;
+        class.into_iter().map(|object| (None, object)).collect()
     };
-    output::print(Documents(&objects)).map(|()| ExitCode::SUCCESS)
+    output::print(Documents(objects)).map(|()| ExitCode::SUCCESS)
 }
 
-/// Objects as a YAML stream, each under the name of its template.
-struct Documents<'a>(&'a [Manifest]);
+/// Objects as a YAML stream, each under the name of its template, and the namespace of a chart that has its own.
+struct Documents(Vec<(Option<String>, Manifest)>);
 
-impl fmt::Display for Documents<'_> {
+impl fmt::Display for Documents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|Manifest { source, object }| {
-            // A line break in a file's name would end the comment.
-            let source = source.escape_debug();
-            write!(f, "---\n# Source: {source}\n{}", yaml::to_string(object))
-        })
+        self.0
+            .iter()
+            .try_for_each(|(namespace, Manifest { source, object })| {
+                // A line break in a file's name would end the comment.
+                let source = source.escape_debug();
+                writeln!(f, "---\n# Source: {source}")?;
+                (namespace.iter()).try_for_each(|it| writeln!(f, "# Default namespace: {it}"))?;
+                f.write_str(&yaml::to_string(object))
+            })
     }
 }

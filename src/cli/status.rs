@@ -11,7 +11,7 @@ use super::management::{ManagementArgs, block_on, list, list_clusters};
 use super::output::Format;
 use super::{Failure, behind, output};
 use crate::addon::key_for as addon_key;
-use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, Condition, ConditionType};
+use crate::api::{ClusterStack, ClusterStackRelease, Condition, ConditionType, FullClusterAddon};
 use crate::cluster::Connection;
 use crate::key::Key;
 
@@ -43,6 +43,9 @@ struct Node {
     #[serde(skip_serializing_if = "Option::is_none")]
     healthy: Option<bool>,
     suspended: bool,
+    /// The stack's `addonOverrides` that apply to a cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    overrides: Vec<String>,
     /// `Paused` and the false conditions, each cause once.
     problems: Vec<ReportedProblem>,
     children: Vec<Node>,
@@ -99,6 +102,7 @@ impl Node {
                 .find(conditions)
                 .map(Condition::is_true),
             suspended,
+            overrides: Vec::new(),
             problems,
             children: Vec::new(),
         }
@@ -126,6 +130,9 @@ impl Node {
         } else {
             "│ "
         };
+        for it in &self.overrides {
+            writeln!(f, "{indent}{rail}  override {}", output::one_line(it))?;
+        }
         for ReportedProblem {
             reason, message, ..
         } in &self.problems
@@ -227,7 +234,7 @@ async fn read_clusters(
     namespace: Option<&str>,
 ) -> Result<BTreeMap<Key, Vec<Node>>, Failure> {
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
-    let addons: Vec<ClusterAddon> = list(management, namespace).await?;
+    let addons: Vec<FullClusterAddon> = list(management, namespace).await?;
     let addons: BTreeMap<_, _> = addons
         .iter()
         .map(|addon| (Key::of(&addon.metadata), addon))
@@ -243,8 +250,10 @@ async fn read_clusters(
             "Cluster",
             key,
             generation,
-            status.map_or(&[], |status| &status.conditions),
+            status.map_or(&[], |status| &status.base.conditions),
         );
+        node.overrides
+            .extend(status.into_iter().flat_map(|it| it.overrides.clone()));
         node.suspended |= view.paused;
         clusters.entry(release).or_default().push(node);
     }

@@ -5,7 +5,7 @@
 use serde_json::Value as Json;
 
 use super::scope::Scope;
-use crate::api::ClusterStackRelease;
+use crate::api::FullClusterStackRelease;
 use crate::capi::annotation::{DELETE_FOR_MOVE, NO_VERSION_CHECK};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
@@ -40,7 +40,7 @@ pub async fn validate(
                 let names: Vec<_> = stacks.map(|owner| &owner["name"]).collect();
                 (names == [key.name.as_str()]).then(|| capi::key_of(&release))
             };
-            let path = Path::all::<ClusterStackRelease>(Some(&key.namespace));
+            let path = Path::all::<FullClusterStackRelease>(Some(&key.namespace));
             let releases = management.list(&path, if_its_own).await;
             validate_deletion(
                 management,
@@ -86,8 +86,8 @@ async fn validate_cluster(
     let Some((key, version)) = key.zip(capi::version_of(new)) else {
         return Ok(None);
     };
-    let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
-    let release: Option<ClusterStackRelease> =
+    let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
+    let release: Option<FullClusterStackRelease> =
         (management.get(&path).await).context("reading the ClusterStackRelease")?;
     let (Some(release), Ok(name)) = (release, ReleaseName::parse(&key.name)) else {
         return Ok(None);

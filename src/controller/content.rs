@@ -2,13 +2,15 @@
 
 use kube::ResourceExt;
 
-use crate::addon::Origin;
-use crate::api::{ClusterStackRelease, SourceSpec, annotation};
+use crate::addon::{self, Origin};
+use crate::api::{ExtraChart, FullClusterStackRelease, SourceSpec, annotation};
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::ReleaseName;
-use crate::source::{Credentials, Fetched, Pins, PublicKeys, Source, Sources};
+use crate::source::{
+    Credentials, Fetched, FetchedChart, Helpers, Pins, PublicKeys, Source, Sources,
+};
 use crate::text::enumerate;
 
 /// Opens sources and fetches releases, with the Secrets that a reconcile may read.
@@ -37,9 +39,16 @@ impl Downloader<'_> {
         let message = format!("Secret {name} does not exist in namespace {namespace}; create it, or remove spec.source.secretRef");
         Problem::stall(Reason::SecretNotFound, message)
     })?;
-        let credentials = Credentials::from_secret(&secret.data)
-            .map_err(|error| Problem::stall(error.reason(), format!("Secret {name}: {error}")))?;
-        Ok((self.with_credentials(spec, credentials)?, secret.version))
+        let unusable = |error| Problem::from(error).within(format_args!("Secret {name}"));
+        let credentials = Credentials::from_secret(&secret.data).map_err(unusable)?;
+        let mut source = self.with_credentials(spec, credentials)?;
+        if let Some(config) = secret.data.get(".dockerconfigjson") {
+            let logins = Credentials::from_docker_config(config, Helpers::Ignore);
+            let logins =
+                logins.and_then(|it| it.trusting(secret.data.get("ca.crt").map(Vec::as_slice)));
+            source = source.with_dependency_login(logins.map_err(unusable)?);
+        }
+        Ok((source, secret.version))
     }
 
     fn with_credentials(
@@ -66,7 +75,11 @@ impl Downloader<'_> {
                 ));
             }
         };
-        let (allowed, address) = (self.allowed_sources, source.address());
+        self.check_allowed(&source.address()).map(|()| source)
+    }
+
+    fn check_allowed(self, address: &str) -> Result<(), Problem> {
+        let allowed = self.allowed_sources;
         let is_within = |prefix: &String| {
             let prefix = format!("{}/", prefix.trim_end_matches('/').to_ascii_lowercase());
             format!("{}/", address.to_ascii_lowercase()).starts_with(&prefix)
@@ -78,7 +91,26 @@ impl Downloader<'_> {
             );
             return Err(Problem::stall(Reason::SourceNotAllowed, message));
         }
-        Ok(source)
+        Ok(())
+    }
+
+    /// An extra chart of a stack in `namespace`. It is held to the allowed sources, or it would be a way around them.
+    pub async fn fetch_extra(
+        self,
+        namespace: &str,
+        chart: &ExtraChart,
+        pinned: Option<&String>,
+    ) -> Result<FetchedChart, Problem> {
+        let reference = chart.reference()?;
+        self.check_allowed(&format!("{}/{}", reference.repository, reference.name))?;
+        addon::fetch_extra(
+            self.sources,
+            self.reader,
+            namespace,
+            chart,
+            pinned.map(String::as_str),
+        )
+        .await
     }
 
     /// The keys of which one must have signed the release, if it asks for that.
@@ -142,7 +174,7 @@ impl Downloader<'_> {
     }
 
     /// Whether the release is held to digests. One from a local folder follows that folder.
-    pub fn is_pinned(self, release: &ClusterStackRelease) -> bool {
+    pub fn is_pinned(self, release: &FullClusterStackRelease) -> bool {
         release.spec.source.is_some()
             || self
                 .sources
@@ -155,12 +187,12 @@ fn parse_name(name: &str) -> Result<ReleaseName, Problem> {
     ReleaseName::parse(name).map_err(|error| Problem::stall(Reason::InvalidName, error))
 }
 
-pub fn name_of(release: &ClusterStackRelease) -> Result<ReleaseName, Problem> {
+pub fn name_of(release: &FullClusterStackRelease) -> Result<ReleaseName, Problem> {
     parse_name(&release.name_any())
 }
 
 /// The digests that the release is held to, once it has been downloaded.
-pub fn pins_of(release: &ClusterStackRelease) -> Result<Option<Pins>, Problem> {
+pub fn pins_of(release: &FullClusterStackRelease) -> Result<Option<Pins>, Problem> {
     let pins = release
         .annotations()
         .get(annotation::PINS)

@@ -2,12 +2,11 @@
 
 use super::runtime::Reported;
 use crate::api::{
-    ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus, ClusterStackRollout,
-    ClusterStackRolloutStatus, ClusterStackStatus, Condition, FullClusterAddon,
-    FullClusterAddonStatus,
+    ClusterStackReleaseStatus, ClusterStackRollout, ClusterStackRolloutStatus, ClusterStackStatus,
+    Condition, FullClusterAddon, FullClusterAddonStatus, FullClusterStack, FullClusterStackRelease,
 };
 
-impl Reported for ClusterStack {
+impl Reported for FullClusterStack {
     type Status = ClusterStackStatus;
     const READY: &str = "every wanted release is ready";
 
@@ -20,7 +19,7 @@ impl Reported for ClusterStack {
     }
 }
 
-impl Reported for ClusterStackRelease {
+impl Reported for FullClusterStackRelease {
     type Status = ClusterStackReleaseStatus;
     const READY: &str = "the ClusterClass is applied";
 

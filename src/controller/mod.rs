@@ -32,4 +32,4 @@ pub use metrics::scrape;
 pub use operator::{Operator, Settings};
 pub use run::run;
 pub use runtime::Election;
-pub use scope::{LabelSelector, Scope};
+pub use scope::Scope;

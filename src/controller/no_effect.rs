@@ -2,18 +2,23 @@
 
 use kube::ResourceExt;
 
-use crate::api::{ClusterStack, ClusterStackRelease, annotation};
+use crate::api::{FullClusterStack, FullClusterStackRelease, annotation};
 use crate::release::Release;
 use crate::text::enumerate;
 
-pub fn in_stack(stack: &ClusterStack) -> Vec<String> {
+pub fn in_stack(stack: &FullClusterStack) -> Vec<String> {
     misplaced_acceptance(stack).into_iter().collect()
 }
 
 /// With the warnings of its content.
-pub fn in_release(object: &ClusterStackRelease, release: &Release) -> Vec<String> {
+pub fn in_release(object: &FullClusterStackRelease, release: &Release) -> Vec<String> {
     let charts = object.spec.addon_values.keys();
-    let unknown = charts
+    let overrides = object.spec.addon_overrides.iter();
+    let extras: Vec<_> = overrides
+        .flat_map(|it| &it.extra_charts)
+        .map(|it| &it.name)
+        .collect();
+    let unknown = (charts.filter(|chart| !extras.contains(chart)))
         .filter(|chart| release.chart_names().all(|name| name != *chart))
         .map(|chart| {
             let shipped = enumerate(release.chart_names(), ", ");

@@ -13,7 +13,7 @@ use super::runtime::{DependencyIndex, Observe, Queue, Recorder, Requeue, StatusW
 use super::scope::Scope;
 use super::views::{AddonView, CrdView};
 use crate::addon;
-use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout};
+use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease};
 use crate::capi::ClusterView;
 use crate::cluster::{Connection, WatchBudget};
 use crate::key::Key;
@@ -52,8 +52,8 @@ pub struct Operator {
     pub(super) metrics: Metrics,
     pub(super) recorder: Recorder,
     pub(super) watch_budget: Arc<WatchBudget>,
-    pub(super) stacks: Store<ClusterStack>,
-    pub(super) releases: Store<ClusterStackRelease>,
+    pub(super) stacks: Store<FullClusterStack>,
+    pub(super) releases: Store<FullClusterStackRelease>,
     pub(super) rollouts: Store<ClusterStackRollout>,
     pub(super) addons: Store<AddonView>,
     pub(super) clusters: Store<ClusterView>,

@@ -17,8 +17,8 @@ use super::runtime::{Cause, Controller, Dependent, api, typed};
 use super::views::{AddonView, CrdView};
 use crate::addon;
 use crate::api::{
-    ClusterStack, ClusterStackRelease, ClusterStackRollout, ConditionType, FullClusterAddon,
-    annotation,
+    ClusterStackRollout, ConditionType, FullClusterAddon, FullClusterStack,
+    FullClusterStackRelease, annotation,
 };
 use crate::capi::{self, ClusterView};
 use crate::cluster::Kind;
@@ -68,10 +68,11 @@ async fn dependencies(operator: &Operator) {
 }
 
 async fn stacks(operator: &Operator) {
-    let api = api(&operator.management, &Kind::of::<ClusterStack>());
-    let changed = |key: &Key, old: Option<&ClusterStack>, new: Option<&ClusterStack>| {
+    let api = api(&operator.management, &Kind::of::<FullClusterStack>());
+    let changed = |key: &Key, old: Option<&FullClusterStack>, new: Option<&FullClusterStack>| {
         // Provider objects get the stack's labels and annotations.
-        let view = |stack: &ClusterStack| digest(&(intent(&stack.metadata), stack.annotations()));
+        let view =
+            |stack: &FullClusterStack| digest(&(intent(&stack.metadata), stack.annotations()));
         if old.map(view) != new.map(view) {
             operator.stack_queue.trigger(key.clone());
         }
@@ -88,8 +89,8 @@ async fn stacks(operator: &Operator) {
 }
 
 async fn releases(operator: &Operator) {
-    let api = api(&operator.management, &Kind::of::<ClusterStackRelease>());
-    let content = |release: &ClusterStackRelease| {
+    let api = api(&operator.management, &Kind::of::<FullClusterStackRelease>());
+    let content = |release: &FullClusterStackRelease| {
         let conditions = release
             .status
             .as_ref()
@@ -98,35 +99,36 @@ async fn releases(operator: &Operator) {
         let downloaded = downloaded.map(|condition| (&condition.status, &condition.message));
         digest(&(
             intent(&release.metadata),
-            release.annotations().get(annotation::PINS),
+            [annotation::PINS, annotation::CHART_PINS].map(|it| release.annotations().get(it)),
             downloaded,
         ))
     };
-    let changed =
-        |key: &Key, old: Option<&ClusterStackRelease>, new: Option<&ClusterStackRelease>| {
-            if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
-                operator.release_queue.trigger(key.clone());
+    let changed = |key: &Key,
+                   old: Option<&FullClusterStackRelease>,
+                   new: Option<&FullClusterStackRelease>| {
+        if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
+            operator.release_queue.trigger(key.clone());
+        }
+        if old.map(content) != new.map(content) {
+            for cluster in operator
+                .clusters
+                .keys(|_, cluster| cluster.release.as_ref() == Some(key))
+            {
+                operator.addon_queue.trigger(addon::key_for(&cluster));
             }
-            if old.map(content) != new.map(content) {
-                for cluster in operator
-                    .clusters
-                    .keys(|_, cluster| cluster.release.as_ref() == Some(key))
-                {
-                    operator.addon_queue.trigger(addon::key_for(&cluster));
-                }
+        }
+        if new.is_none() {
+            // It may have taken along an object that another release was just applying.
+            for sibling in operator
+                .releases
+                .keys(|other, _| other.namespace == key.namespace)
+            {
+                operator.release_queue.trigger(sibling);
             }
-            if new.is_none() {
-                // It may have taken along an object that another release was just applying.
-                for sibling in operator
-                    .releases
-                    .keys(|other, _| other.namespace == key.namespace)
-                {
-                    operator.release_queue.trigger(sibling);
-                }
-            }
-            stacks_in(operator, &key.namespace);
-            rollouts_in(operator, &key.namespace);
-        };
+        }
+        stacks_in(operator, &key.namespace);
+        rollouts_in(operator, &key.namespace);
+    };
     operator
         .releases
         .follow(api, Config::default(), typed, changed)
@@ -224,7 +226,7 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         }
         if let Some(left) = before.filter(|_| before != after) {
             stacks_in(operator, &left.namespace);
-            let awaits_disuse = |release: &ClusterStackRelease| {
+            let awaits_disuse = |release: &FullClusterStackRelease| {
                 let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
                 let values = ConditionType::ClassValuesApplied.find(conditions);
                 release.metadata.deletion_timestamp.is_some()
@@ -298,7 +300,7 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         if key.name == ClusterStackRollout::crd_name() {
             operator.rollout_crd_changed.notify_one();
         }
-        let lacks_an_api = |_: &Key, release: &ClusterStackRelease| {
+        let lacks_an_api = |_: &Key, release: &FullClusterStackRelease| {
             let applied = release
                 .status
                 .as_ref()

@@ -6,7 +6,15 @@ use std::fmt;
 use bytes::Bytes;
 use url::Url;
 
+use super::checksums;
 use crate::engine::{Constraint, Dependency, Version};
+
+const ASSET_PREFIX: &str = "dependency-";
+
+/// Whether the asset is the copy of a dependency.
+pub fn is_dependency_asset(name: &str) -> bool {
+    name.starts_with(ASSET_PREFIX)
+}
 
 /// The tarball of each dependency, or why it could not be had.
 pub type Downloads = BTreeMap<ChartRef, Result<Bytes, String>>;
@@ -80,6 +88,26 @@ impl ChartRef {
             name: name.to_owned(),
             version: version.to_owned(),
         })
+    }
+
+    /// An extra chart of a stack. The error completes "the chart …".
+    pub fn parse(repository: &str, name: &str, version: &str) -> Result<Self, String> {
+        Self::new(repository, name, version).map_err(|why| why.to_string())
+    }
+
+    /// What a copy of it is called beside a mirrored release. Mirrors hold these names, so they never change.
+    pub fn asset_name(&self) -> String {
+        let identity = checksums::of(
+            format!("{}\n{}\n{}", self.repository, self.name, self.version).as_bytes(),
+        );
+        // Without dashes, no name can be taken for the class or the addon asset.
+        let name: String = self
+            .name
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(64)
+            .collect();
+        format!("{ASSET_PREFIX}{name}-{}.tgz", &identity[..16])
     }
 
     /// The chart that a dependency names, if it is in a repository.

@@ -11,8 +11,8 @@ use super::packaged::Packaged;
 use super::stages::{self, Stages};
 use super::values::ValuesTemplate;
 use super::{
-    Addon, ChartRef, Downloads, Fault, Faults, Findings, METADATA, Metadata, Release, ReleaseName,
-    Version, checksums, render,
+    Addon, ChartRef, ChartSettings, Downloads, Fault, Faults, Findings, METADATA, Metadata,
+    Release, ReleaseName, Version, checksums, render,
 };
 use crate::engine::{Allowance, Digest, Files, unpack};
 use crate::limits::Limits;
@@ -77,6 +77,7 @@ pub struct Inspection {
     class_is_sound: bool,
     addons: BTreeMap<String, Addon>,
     stages: Stages,
+    settings: BTreeMap<String, ChartSettings>,
     class_allowance: Allowance,
     addon_allowance: Allowance,
     findings: Findings,
@@ -101,6 +102,7 @@ pub fn inspect(
         class_is_sound: false,
         addons: BTreeMap::new(),
         stages: Stages::new(),
+        settings: BTreeMap::new(),
         class_allowance: Allowance::new(limits),
         addon_allowance: Allowance::new(limits),
         findings,
@@ -166,6 +168,7 @@ impl Inspection {
             class,
             addons: self.addons,
             stages: self.stages,
+            settings: self.settings,
             cluster_api_version,
             reads: std::sync::OnceLock::new(),
             warnings: self.findings.warnings.clone(),
@@ -236,7 +239,8 @@ impl Inspection {
             Some((tarball.0, self.findings.keep(folders)?))
         });
         let names = (folders.as_ref()).map(|(_, folders)| folders.keys().cloned().collect());
-        self.stages = stages::read(stages, names.as_ref(), limits, &mut self.findings);
+        (self.stages, self.settings) =
+            stages::read(stages, names.as_ref(), limits, &mut self.findings);
         let Some((asset, folders)) = folders else {
             return;
         };
@@ -247,7 +251,11 @@ impl Inspection {
             .iter()
             .all(|fault| fault.file != STAGES);
         for (name, folder) in folders {
-            if is_understood && self.stages.values().flatten().all(|step| step.name != name) {
+            let is_optional = self.settings.get(&name).is_some_and(|it| it.optional);
+            if is_understood
+                && !is_optional
+                && self.stages.values().flatten().all(|step| step.name != name)
+            {
                 let message = format!(
                     "no stage of {STAGES} names the chart {name}, so no new cluster gets it"
                 );

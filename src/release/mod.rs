@@ -9,6 +9,7 @@
 
 mod asset_names;
 mod assets;
+mod chart_settings;
 mod check;
 pub mod checksums;
 mod cluster_file;
@@ -16,6 +17,7 @@ mod dependency;
 pub mod disk;
 mod document;
 pub mod draft;
+mod extra;
 mod fault;
 mod fields;
 #[cfg(test)]
@@ -52,10 +54,13 @@ pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
 pub use assets::{
     Assets, form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets,
 };
+pub use chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule};
 pub use check::{Checker, Validation};
 pub use cluster_file::{ClusterFile, ClusterFileError};
-pub use dependency::{ChartDownloader, ChartRef, Downloads};
+pub use dependency::{ChartDownloader, ChartRef, Downloads, is_dependency_asset};
+pub use extra::LoadedChart;
 pub use fault::{Fault, Faults, Findings};
+pub use fields::BUILTIN;
 pub use load::{FOLDER_VALUES, Inspection, Unbundled, inspect};
 pub use metadata::{Components, Metadata, Versions};
 pub use name::{KubernetesMinor, ReleaseName, Series};
@@ -80,6 +85,7 @@ pub struct Release {
     class: Packaged,
     addons: BTreeMap<String, Addon>,
     stages: stages::Stages,
+    settings: BTreeMap<String, ChartSettings>,
     cluster_api_version: Option<String>,
     reads: OnceLock<Reads>,
     warnings: Vec<Fault>,
@@ -151,6 +157,7 @@ impl Release {
             addon_version: self.metadata.versions.components.cluster_addon.clone(),
             charts: self.addons.keys().cloned().collect(),
             stages: self.stages.clone(),
+            settings: self.settings.clone(),
             cluster_api_version: self.cluster_api_version.clone(),
             reads_control_plane: self.values_template_reads("ControlPlane"),
             reads_infra_cluster: self.values_template_reads("InfraCluster"),

@@ -1,9 +1,11 @@
 //! Rendering a release without any cluster.
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
-use super::{AddonInput, ClusterFile, Fault, Findings, METADATA, Release};
+use super::{
+    AddonInput, ClusterFile, Fault, Findings, METADATA, Release, RenderError, RenderedAddon,
+};
 use crate::engine::{Capabilities, Generator, Host, Ledger, Manifest};
 use crate::limits::Limits;
 
@@ -18,11 +20,21 @@ pub enum Keys {
 
 /// The objects of the class chart, with its own values.
 pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<Manifest>, Fault> {
+    class_with(release, namespace, &json!({}), limits)
+}
+
+/// The same with a stack's `classValues`.
+pub fn class_with(
+    release: &Release,
+    namespace: &str,
+    values: &Json,
+    limits: &Limits,
+) -> Result<Vec<Manifest>, Fault> {
     let capabilities = Capabilities::default()
         .with_kube_version(&release.metadata().versions.kubernetes)
         .map_err(|error| Fault::new(METADATA, error))?;
     let mut generator = Generator::fresh(Timestamp::now());
-    Ok(release.render_class(namespace, &json!({}), &capabilities, &mut generator, limits)?)
+    Ok(release.render_class(namespace, values, &capabilities, &mut generator, limits)?)
 }
 
 /// The objects of the charts, in their order. Every chart is tried.
@@ -35,6 +47,21 @@ pub fn addons(
     generated: &mut Ledger,
     keys: Keys,
     limits: &Limits,
+) -> (Vec<Manifest>, Findings) {
+    let render = |chart: &str, input: &AddonInput, host: &mut Host| {
+        release.render_addon(chart, input, host, limits)
+    };
+    addons_by(render, release, charts, file, generated, keys)
+}
+
+/// The same, with each chart rendered by the caller.
+pub fn addons_by(
+    mut render: impl FnMut(&str, &AddonInput, &mut Host) -> Result<RenderedAddon, RenderError>,
+    release: &Release,
+    charts: &[&str],
+    file: &ClusterFile,
+    generated: &mut Ledger,
+    keys: Keys,
 ) -> (Vec<Manifest>, Findings) {
     let (mut objects, mut findings) = (Vec::new(), Findings::default());
     if let Some((written, read)) = file.api_version().zip(release.cluster_api_version())
@@ -73,7 +100,7 @@ pub fn addons(
             generator: &mut generator,
             lookup: None,
         };
-        match release.render_addon(chart, &input, &mut host, limits) {
+        match render(chart, &input, &mut host) {
             Ok(rendered) => {
                 findings.warnings.extend(rendered.warnings);
                 objects.extend(rendered.objects);

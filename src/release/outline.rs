@@ -1,10 +1,10 @@
 //! What a release asks of a cluster, without its charts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Reads;
 use super::stages::Stages;
-use super::{ReleaseName, Stage, Step};
+use super::{ChartSettings, ReleaseName, Stage, Step};
 
 /// Small enough to keep for each cluster, so that a pass that renders nothing loads no release.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Outline {
     pub charts: BTreeSet<String>,
     /// The steps of each stage that has any.
     pub stages: Stages,
+    /// The author's settings, for the charts that have any.
+    pub settings: BTreeMap<String, ChartSettings>,
     /// The Cluster API version of its ClusterClass, if the class chart renders with its own values.
     pub cluster_api_version: Option<String>,
     /// Whether a values template mentions `.ControlPlane`.

@@ -12,7 +12,7 @@ use crate::limits::Limits;
 pub(super) struct Packaged {
     pub chart: Chart,
     /// The asset and the folder in it, with a final slash.
-    origin: String,
+    pub origin: String,
     /// Its `Chart.yaml`, for the lines of faults.
     manifest: Document,
     /// The dependencies that are yet to be added.
@@ -138,7 +138,7 @@ impl Packaged {
     }
 }
 
-fn load_dependency(
+pub(super) fn load_dependency(
     reference: &ChartRef,
     packed: &[u8],
     allowance: &mut Allowance,
@@ -157,7 +157,7 @@ fn load_dependency(
     Ok(chart)
 }
 
-fn fault_in(origin: &str, error: &ChartError) -> Fault {
+pub(super) fn fault_in(origin: &str, error: &ChartError) -> Fault {
     match error.place() {
         Some((file, position)) => Fault::new(format!("{origin}{file}"), error.cause())
             .at(position)

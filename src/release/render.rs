@@ -5,17 +5,14 @@ use std::fmt;
 use serde_json::{Map, Value as Json};
 
 use super::fault::enumerate;
-use super::packaged::Packaged;
+use super::packaged::{Packaged, fault_in};
 use super::values::with_floats;
-use super::{Fault, METADATA, Release, ReleaseName};
+use super::{ChartSettings, Fault, METADATA, Release, ReleaseName};
 use crate::engine::{
-    Capabilities, ChartError, Generator, Host, Manifest, RenderOptions, merge_values,
+    Capabilities, Chart, ChartError, Generator, Host, Manifest, RenderOptions, merge_values,
 };
 use crate::limits::Limits;
 use crate::reason::Reason;
-
-const ADDON_RELEASE_NAME: &str = "cluster-addon";
-const ADDON_NAMESPACE: &str = "kube-system";
 
 /// Why a chart of a release did not render. No message quotes a value or the output.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +29,9 @@ pub enum RenderError {
     /// The class chart printed no ClusterClass with the release's name.
     #[error(transparent)]
     ClassMissing(Fault),
+    /// A patch of the stack or the ClusterAddon cannot be read or applied.
+    #[error(transparent)]
+    Patch(Fault),
 }
 
 impl RenderError {
@@ -42,6 +42,7 @@ impl RenderError {
             Self::KubeVersion(_) => Reason::KubeVersionUnsupported,
             Self::Chart(_) => Reason::RenderFailed,
             Self::ClassMissing(_) => Reason::ClusterClassMissing,
+            Self::Patch(_) => Reason::PatchFailed,
         }
     }
 }
@@ -51,6 +52,7 @@ impl From<RenderError> for Fault {
         let (RenderError::ValuesTemplate(fault)
         | RenderError::KubeVersion(fault)
         | RenderError::Chart(fault)
+        | RenderError::Patch(fault)
         | RenderError::ClassMissing(fault)) = error;
         fault
     }
@@ -90,6 +92,8 @@ pub struct RenderedAddon {
     pub objects: Vec<Manifest>,
     /// What its values template did not find.
     pub warnings: Vec<Fault>,
+    /// The paths in the overrides that no template has read.
+    pub unread: Vec<String>,
     /// What the values template and the overrides gave the chart. They may be secret.
     pub values: Json,
 }
@@ -144,7 +148,7 @@ impl Release {
             let message = format!("has no addon chart {chart:?}; its charts: {shipped}");
             RenderError::Chart(Fault::new(self.name.to_string(), message))
         })?;
-        let (mut values, warnings) = match &addon.values {
+        let (values, warnings) = match &addon.values {
             Some(template) => {
                 let rendered = template.render(&input.template_data(), host, limits);
                 let rendered = rendered.map_err(RenderError::ValuesTemplate)?;
@@ -152,25 +156,51 @@ impl Release {
             }
             None => (Json::Object(Map::new()), Vec::new()),
         };
-        for stronger in input.overrides {
-            merge_values(&mut values, &with_floats(stronger));
-        }
         let upgrades = if self.follows_helm() { upgrades } else { 0 };
-        let options = RenderOptions {
-            release_name: ADDON_RELEASE_NAME,
-            namespace: ADDON_NAMESPACE,
-            values: &values,
-            capabilities: input.capabilities,
-            include_crds: true,
-            is_upgrade: upgrades > 0,
-            limits,
-        };
+        let settings = self.settings.get(chart).cloned().unwrap_or_default();
+        let chart = (&addon.chart.chart, &*addon.chart.origin);
+        let rendered =
+            render_with_overrides(chart, &settings, values, upgrades, input, host, limits)?;
         Ok(RenderedAddon {
-            objects: render(&addon.chart, upgrades, &options, host)?,
             warnings,
-            values,
+            ..rendered
         })
     }
+}
+
+/// A chart, and its place for faults.
+type Placed<'a> = (&'a Chart, &'a str);
+
+pub(super) fn render_with_overrides(
+    chart: Placed,
+    settings: &ChartSettings,
+    mut values: Json,
+    upgrades: u64,
+    input: &AddonInput,
+    host: &mut Host,
+    limits: &Limits,
+) -> Result<RenderedAddon, RenderError> {
+    let mut given = Json::Null;
+    for stronger in input.overrides {
+        merge_values(&mut values, &with_floats(stronger));
+        merge_values(&mut given, stronger);
+    }
+    let options = RenderOptions {
+        release_name: settings.release_name(),
+        namespace: settings.namespace(),
+        values: &values,
+        capabilities: input.capabilities,
+        include_crds: true,
+        is_upgrade: upgrades > 0,
+        limits,
+    };
+    let (objects, unread) = render(chart, upgrades, &options, &given, host)?;
+    Ok(RenderedAddon {
+        objects,
+        warnings: Vec::new(),
+        unread,
+        values,
+    })
 }
 
 struct ClassInput<'a> {
@@ -216,7 +246,14 @@ fn render_class(
         limits,
     };
     let lookup = None;
-    let objects = render(class, 0, &options, &mut Host { generator, lookup })?;
+    let host = &mut Host { generator, lookup };
+    let (objects, _) = render(
+        (&class.chart, &class.origin),
+        0,
+        &options,
+        &Json::Null,
+        host,
+    )?;
 
     let expected = name.class_name();
     let classes: Vec<_> = objects.iter().filter_map(as_cluster_class).collect();
@@ -243,17 +280,19 @@ fn as_cluster_class(manifest: &Manifest) -> Option<(&str, &str)> {
 }
 
 fn render(
-    packaged: &Packaged,
+    (chart, origin): Placed,
     upgrades: u64,
     options: &RenderOptions,
+    audited: &Json,
     host: &mut Host,
-) -> Result<Vec<Manifest>, RenderError> {
+) -> Result<(Vec<Manifest>, Vec<String>), RenderError> {
     let revision = upgrades.cast_signed().saturating_add(1);
-    let rendered = packaged.chart.render_revision(revision, options, host);
-    let objects = rendered.and_then(|rendered| rendered.objects(options.limits));
+    let rendered = chart.render_revision(revision, options, audited, host);
+    let objects =
+        rendered.and_then(|(rendered, unread)| Ok((rendered.objects(options.limits)?, unread)));
     objects.map_err(|error| match error {
-        ChartError::KubeVersion { .. } => RenderError::KubeVersion(packaged.fault(&error)),
-        _ => RenderError::Chart(packaged.fault(&error)),
+        ChartError::KubeVersion { .. } => RenderError::KubeVersion(fault_in(origin, &error)),
+        _ => RenderError::Chart(fault_in(origin, &error)),
     })
 }
 

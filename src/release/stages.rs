@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
 use super::asset_names::STAGES;
+use super::chart_settings::{self, ChartSettings};
 use super::document::Document;
 use super::fault::enumerate;
 use super::unknown_keys::{self, KnownKeys, UnknownKey, resembles};
@@ -16,7 +17,12 @@ use super::{Fault, Findings};
 use crate::limits::Limits;
 
 const KEY: &str = "addonStages";
-const TOP_KEYS: KnownKeys = &["apiVersion", "clusterAddonVersion", KEY];
+const TOP_KEYS: KnownKeys = &[
+    "apiVersion",
+    "clusterAddonVersion",
+    KEY,
+    chart_settings::KEY,
+];
 /// What belongs further down, and stands at the top only if it has lost its indentation.
 const INNER_KEYS: [(&str, &str); 7] = [
     (
@@ -51,6 +57,9 @@ pub(super) struct StagesFile {
     /// The steps of each stage, in the order in which they run.
     #[schemars(schema_with = "stages_schema")]
     addon_stages: BTreeMap<String, Value>,
+    /// How each chart is installed, by its folder.
+    #[schemars(with = "Option<BTreeMap<String, Option<ChartSettings>>>")]
+    charts: Option<BTreeMap<String, Value>>,
 }
 
 /// The stages are kept as raw YAML and read one step at a time, so that each step's fault is found.
@@ -169,17 +178,23 @@ pub(super) fn read(
     folders: Option<&BTreeSet<String>>,
     limits: &Limits,
     findings: &mut Findings,
-) -> Stages {
+) -> (Stages, BTreeMap<String, ChartSettings>) {
     let listed = list_stages(bytes, limits, findings);
-    let Some((document, listed)) = findings.keep(listed) else {
-        return Stages::new();
+    let Some((document, file)) = findings.keep(listed) else {
+        return Default::default();
     };
+    let charts = chart_settings::read(
+        &document,
+        file.charts.unwrap_or_default(),
+        folders,
+        findings,
+    );
     let mut reader = Reader {
         document: &document,
         folders,
         findings,
     };
-    let stages: Stages = listed
+    let stages: Stages = (file.addon_stages)
         .into_iter()
         .filter_map(|(key, steps)| reader.stage(&key, steps))
         .collect();
@@ -188,24 +203,24 @@ pub(super) fn read(
         let message = format!("no step is listed under {first}, so a new cluster gets no addons");
         findings.warnings.push(document.fault(&[KEY], message));
     }
-    stages
+    (stages, charts)
 }
 
 fn list_stages(
     bytes: &[u8],
     limits: &Limits,
     findings: &mut Findings,
-) -> Result<(Document, BTreeMap<String, Value>), Fault> {
+) -> Result<(Document, StagesFile), Fault> {
     let document = Document::read(STAGES, bytes, limits)?;
     let mut root: Value = document.parse()?;
     root.apply_merge()
         .map_err(|error| document.fault(&[], error))?;
     check_top_keys(&document, &root, findings);
     let file: StagesFile = document.parse_part(&[], root)?;
-    Ok((document, file.addon_stages))
+    Ok((document, file))
 }
 
-/// An unknown key is a fault if steps or waits would be lost with it.
+/// An unknown key is a fault if steps, waits or the charts' settings would be lost with it.
 fn check_top_keys(document: &Document, root: &Value, findings: &mut Findings) {
     let mut unknown = unknown_keys::find(root, TOP_KEYS);
     let inner = |key: &UnknownKey| {
@@ -219,8 +234,10 @@ fn check_top_keys(document: &Document, root: &Value, findings: &mut Findings) {
         let steps = (!has_aliases && holds_step(key.value)).then_some(KEY);
         key.meant = inner(key).map(|(_, place)| *place).or(steps).or(key.meant);
     }
-    let loses =
-        |key: &UnknownKey| (inner(key).is_some() || key.meant == Some(KEY)) && !key.value.is_null();
+    let loses = |key: &UnknownKey| {
+        (inner(key).is_some() || matches!(key.meant, Some(KEY | chart_settings::KEY)))
+            && !key.value.is_null()
+    };
     unknown_keys::report(document, &unknown, loses, findings);
 }
 

@@ -9,17 +9,18 @@ use super::policy::Policy;
 use super::progress::Progress;
 use super::route::{Position, Route, newest};
 use super::selection::{Selections, series_of};
-use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout, annotation};
+use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease, annotation};
 use crate::capi::ClusterView;
 use crate::key::Key;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Version;
+use crate::tailor::StackSettings;
 
 /// Our objects in a rollout's namespace.
 pub struct Namespace<'a> {
-    pub stacks: Vec<&'a ClusterStack>,
-    pub releases: Vec<&'a ClusterStackRelease>,
+    pub stacks: Vec<&'a FullClusterStack>,
+    pub releases: Vec<&'a FullClusterStackRelease>,
     pub rollouts: Vec<&'a ClusterStackRollout>,
 }
 
@@ -113,7 +114,7 @@ impl Namespace<'_> {
             Problem::stall(Reason::StackNotFound, message)
         })?;
         // A target that is not ready for a moment must not give way to an older one.
-        let is_candidate = |release: &&ClusterStackRelease| {
+        let is_candidate = |release: &&FullClusterStackRelease| {
             let version = series.version_of(&release.name_any());
             let is_target = release.name_any() == progress.release
                 && release.metadata.deletion_timestamp.is_none();
@@ -141,11 +142,18 @@ impl Namespace<'_> {
     }
 }
 
-fn why_not(release: &ClusterStackRelease) -> Problem {
+fn why_not(release: &FullClusterStackRelease) -> Problem {
     let (name, is_ready) = (
         release.name_any(),
         release.status.as_ref().is_some_and(|it| it.ready),
     );
+    if let Some(chart) = StackSettings::of(release).unpinned().filter(|_| is_ready) {
+        let message = format!(
+            "the extra chart {} has not been fetched; ClusterStackRelease {name} says why in WarningFree",
+            chart.name
+        );
+        return Problem::wait(Reason::ReleaseNotReady, message);
+    }
     if is_ready && !release.annotations().contains_key(annotation::PINS) {
         let message = format!(
             "{name} comes from a local folder, which may change at any time; publish it to roll it out"

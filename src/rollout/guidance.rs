@@ -1,6 +1,5 @@
 //! What the rollouts of a namespace say to one cluster.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,17 +11,18 @@ use super::progress::Progress;
 use super::route::{Position, Route};
 use super::selection::Selections;
 use super::turn::{Gate, Rules, Turn};
-use crate::api::{ClusterStackRollout, ConditionType, Values};
+use crate::api::{ClusterStackRollout, ConditionType};
 use crate::capi::ClusterView;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Wait};
+use crate::tailor::StackSettings;
 
 #[derive(Default)]
 pub struct Guidance {
     /// Whether a wave selects it, so that it keeps its revision until its turn.
     pub is_selected: bool,
-    /// The `addonValues` that it starts with if it has no revision of its class yet.
-    pub settings: Option<BTreeMap<String, Values>>,
+    /// The stack's settings that it starts with if it has no revision of its class yet.
+    pub settings: Option<StackSettings>,
     /// For its turn. None if that turn's rollout is gone.
     pub rules: Option<Rules>,
     /// False until the rollout's own controller has accepted the spec as it is.

@@ -9,19 +9,18 @@ use serde::{Deserialize, Serialize};
 use super::policy::Policy;
 use super::route::Offer;
 use super::stored;
-use crate::api::{ClusterStackRollout, Values, annotation};
+use crate::api::{ClusterStackRollout, annotation};
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Series};
+use crate::tailor::StackSettings;
 use crate::text::shorten;
 
 /// How many failed targets are not tried again unasked.
 const MAX_FAILED: usize = 10;
 /// The API server allows 256 KiB for all annotations of an object.
 const MAX_BYTES: usize = 200 << 10;
-
-type Settings = BTreeMap<String, Values>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,7 +40,7 @@ pub struct Progress {
     failed: Vec<(String, String)>,
     /// What a new cluster of each wave starts with: the release that the wave last had, and a key of `settings`.
     waves: BTreeMap<String, (String, String)>,
-    settings: BTreeMap<String, Settings>,
+    settings: BTreeMap<String, StackSettings>,
 }
 
 impl Progress {
@@ -63,8 +62,7 @@ impl Progress {
 
     /// The annotation's text.
     pub fn encode(&self) -> Result<String, Problem> {
-        let message =
-            "the stack's addonValues are too large to keep for each wave; move them to valuesFrom";
+        let message = "the stack's addonValues and addonOverrides are too large to keep for each wave; move values to valuesFrom";
         Some(stored::encode(self))
             .filter(|text| text.len() <= MAX_BYTES)
             .ok_or_else(|| Problem::stall(Reason::TooLarge, message))
@@ -114,8 +112,8 @@ impl Progress {
         self.drop_unused_settings();
     }
 
-    /// The `addonValues` for a new cluster of the wave. Those of another minor version do not fit it.
-    pub fn settings_for(&self, wave: &str, series: &Series) -> Option<&Settings> {
+    /// The settings for a new cluster of the wave. Those of another minor version do not fit it.
+    pub fn settings_for(&self, wave: &str, series: &Series) -> Option<&StackSettings> {
         let (release, key) = self.waves.get(wave)?;
         series.version_of(release).and(self.settings.get(key))
     }

@@ -6,9 +6,10 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use crate::addon::Revision;
-use crate::api::{ClusterStackRelease, Values, annotation};
+use crate::api::{FullClusterStackRelease, annotation};
 use crate::capi::ClusterView;
 use crate::release::{KubernetesMinor, ReleaseName};
+use crate::tailor::StackSettings;
 
 /// What a Cluster asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,19 +48,20 @@ pub struct Offer {
     pub name: ReleaseName,
     pub kubernetes: String,
     pub revision: String,
-    pub settings: BTreeMap<String, Values>,
+    pub settings: StackSettings,
 }
 
 impl Offer {
-    /// None unless it is ready, and held to its content.
-    pub fn of(release: &ClusterStackRelease) -> Option<Self> {
+    /// None unless it is ready, and it and its extra charts are held to their content.
+    pub fn of(release: &FullClusterStackRelease) -> Option<Self> {
         let is_staying = release.metadata.deletion_timestamp.is_none();
         let status = release
             .status
             .as_ref()
             .filter(|it| it.ready && is_staying)?;
         let pins = serde_json::from_str(release.annotations().get(annotation::PINS)?).ok()?;
-        let revision = Revision::of(release, pins);
+        let revision =
+            Some(Revision::of(release, pins)).filter(|it| it.settings.unpinned().is_none())?;
         Some(Self {
             name: ReleaseName::parse(&release.name_any()).ok()?,
             kubernetes: format!(
@@ -67,19 +69,19 @@ impl Offer {
                 status.kubernetes_version.as_ref()?.trim_start_matches('v')
             ),
             revision: revision.name(),
-            settings: revision.addon_values,
+            settings: revision.settings,
         })
     }
 }
 
 /// The newest of one minor version's releases. Hashes have no order, so with one among them it is the last made.
 pub fn newest<'a>(
-    releases: impl Iterator<Item = &'a ClusterStackRelease>,
-) -> Option<&'a ClusterStackRelease> {
+    releases: impl Iterator<Item = &'a FullClusterStackRelease>,
+) -> Option<&'a FullClusterStackRelease> {
     let named = releases.filter_map(|it| Some((ReleaseName::parse(&it.name_any()).ok()?, it)));
     let named: Vec<_> = named.collect();
     let is_ordered = named.iter().all(|(name, _)| name.version.is_ordered());
-    let rank = |(name, release): &(ReleaseName, &ClusterStackRelease)| {
+    let rank = |(name, release): &(ReleaseName, &FullClusterStackRelease)| {
         (
             release.creation_timestamp().filter(|_| !is_ordered),
             name.clone(),
@@ -107,7 +109,10 @@ impl Route {
     }
 
     /// None unless the target is ready. `releases` are those of its namespace.
-    pub fn to(target: &ClusterStackRelease, releases: &[&ClusterStackRelease]) -> Option<Self> {
+    pub fn to(
+        target: &FullClusterStackRelease,
+        releases: &[&FullClusterStackRelease],
+    ) -> Option<Self> {
         let target = Offer::of(target)?;
         let mut by_minor = BTreeMap::<_, Vec<_>>::new();
         for release in releases {
@@ -205,7 +210,7 @@ mod tests {
             name: ReleaseName::parse(&format!("a-b-{release}")).unwrap(),
             kubernetes: kubernetes.into(),
             revision: String::new(),
-            settings: BTreeMap::new(),
+            settings: StackSettings::default(),
         }
     }
 

@@ -18,6 +18,7 @@ use crate::key::Key;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::ReleaseName;
+use crate::tailor::StackSettings;
 
 const HISTORIES: u64 = 10_000;
 const HOUR: i64 = 3600;
@@ -72,7 +73,7 @@ fn offer(minor: u32, (version, settings): (u32, u32)) -> Offer {
         name: ReleaseName::parse(&format!("p-s-1-{minor}-v{version}")).unwrap(),
         kubernetes: format!("v1.{minor}.{version}"),
         revision: format!("{minor}.{version}.{settings}"),
-        settings: BTreeMap::new(),
+        settings: StackSettings::default(),
     }
 }
 

@@ -12,7 +12,7 @@ use super::remote::{Asset, RemoteRelease};
 use super::signed::{self, Signed};
 use super::{Error, Pins, Source};
 use crate::limits::{Exceeded, Limits};
-use crate::release::{self, METADATA, ReleaseName};
+use crate::release::{self, ChartRef, METADATA, ReleaseName};
 
 /// How a release's assets differ from its pins.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +37,7 @@ pub(super) struct Assets<'a> {
     name: &'a ReleaseName,
     cache: &'a Cache,
     remote: OnceCell<Box<dyn RemoteRelease>>,
+    companion: OnceCell<Option<Box<dyn RemoteRelease>>>,
 }
 
 impl<'a> Assets<'a> {
@@ -51,6 +52,7 @@ impl<'a> Assets<'a> {
                 &Cache::NONE
             },
             remote: OnceCell::new(),
+            companion: OnceCell::new(),
         }
     }
 
@@ -96,6 +98,31 @@ impl<'a> Assets<'a> {
             }
         }
         Ok(blobs)
+    }
+
+    /// The copy of a dependency that a mirror has put beside the release.
+    ///
+    /// None too if the source does not answer, since the chart's own repository may.
+    pub async fn copy_of(&self, chart: &ChartRef) -> Result<Option<Blob>, Error> {
+        let (name, limit) = (chart.asset_name(), self.limits().asset_bytes);
+        let Ok(mut holder) = self.remote().await else {
+            return Ok(None);
+        };
+        if !holder.assets().contains_key(&name) {
+            let look_up = async || holder.companion().await.unwrap_or_default();
+            holder = self
+                .companion
+                .get_or_init(look_up)
+                .await
+                .as_deref()
+                .unwrap_or(holder);
+        }
+        match holder.assets().get(&name) {
+            None => Ok(None),
+            Some(asset) if asset.uploading => Err(Error::Uploading),
+            Some(asset) if asset.size > limit => Err(Exceeded::AssetBytes(limit).into()),
+            Some(_) => holder.download(&name).await.map(Some),
+        }
     }
 
     /// What the source's keys have signed. None without keys, or if the pinned content was verified before.

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use super::digest::Digest;
 use super::publish::{Published, Upload};
 use super::remote::{RemoteRelease, RemoteReleases};
-use super::{Error, PublicKeys};
+use super::{Credentials, Error, PublicKeys};
 use crate::limits::Limits;
 use crate::release::ReleaseName;
 
@@ -33,6 +33,8 @@ pub struct Source {
     pub(super) backend: Arc<dyn Backend>,
     pub(super) limits: Limits,
     pub(super) keys: Option<PublicKeys>,
+    /// For the registries of its releases' dependencies.
+    pub(super) dependency_login: Credentials,
 }
 
 impl Source {
@@ -42,6 +44,7 @@ impl Source {
             backend,
             limits,
             keys: None,
+            dependency_login: Credentials::default(),
         }
     }
 
@@ -49,6 +52,15 @@ impl Source {
     #[must_use]
     pub fn verified_by(self, keys: Option<PublicKeys>) -> Self {
         Self { keys, ..self }
+    }
+
+    /// The same source, whose releases' `oci://` dependencies are fetched with these logins.
+    #[must_use]
+    pub fn with_dependency_login(self, dependency_login: Credentials) -> Self {
+        Self {
+            dependency_login,
+            ..self
+        }
     }
 
     /// Its one spelling, for comparing with what an administrator allows.

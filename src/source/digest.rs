@@ -85,6 +85,14 @@ impl Blob {
     }
 }
 
+/// The same map with the digests.
+pub(super) fn blobs(contents: &BTreeMap<String, Bytes>) -> BTreeMap<String, Blob> {
+    let pairs = contents.iter();
+    pairs
+        .map(|(name, content)| (name.clone(), Blob::new(content.clone())))
+        .collect()
+}
+
 /// The same map without the digests.
 pub(super) fn contents<K: Clone + Ord>(blobs: &BTreeMap<K, Blob>) -> BTreeMap<K, Bytes> {
     let pairs = blobs.iter();

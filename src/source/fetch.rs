@@ -11,13 +11,13 @@ use tokio::sync::Semaphore;
 use super::assets::Assets;
 use super::blocking::blocking;
 use super::cache::Cache;
-use super::charts::Charts;
+use super::charts::{Access, Charts, Collection};
 use super::digest::{self, Blob, Digest};
 use super::idle_cache::IdleCache;
 use super::single_flight::SingleFlight;
 use super::{Error, Pins, PublicKeys, Source};
 use crate::limits::Limits;
-use crate::release::{Release, ReleaseName, Unbundled};
+use crate::release::{ChartRef, Release, ReleaseName, Unbundled};
 
 /// How long a release stays loaded after its last use.
 const IDLE: Duration = Duration::from_secs(20);
@@ -37,6 +37,26 @@ pub struct Fetched {
     pub release: Arc<Release>,
     /// What to pass to later fetches, to get this content again.
     pub pins: Pins,
+    /// Whether a dependency came with a login or from beside the release. Each tenant must then fetch it.
+    is_private: bool,
+}
+
+/// A release that someone may still hold.
+struct Loaded {
+    release: Weak<Release>,
+    /// Those of its assets.
+    bytes: usize,
+    is_private: bool,
+}
+
+/// Who asks for a release.
+#[derive(Clone, Copy)]
+struct Requester<'a> {
+    tenant: &'a str,
+    source: &'a Source,
+    assets: &'a Assets<'a>,
+    /// Equal for those who get the same answers.
+    key: Digest,
 }
 
 pub(super) struct Fetcher {
@@ -45,12 +65,13 @@ pub(super) struct Fetcher {
     limits: Limits,
     /// By tenant, source, name and content: what needs no second check.
     verified: IdleCache<Pins>,
-    /// By name and content: whatever anyone still holds, with the bytes of its assets.
-    loaded: Mutex<HashMap<Digest, (Weak<Release>, usize)>>,
+    /// By name and content: whatever anyone still holds.
+    loaded: Mutex<HashMap<Digest, Loaded>>,
     recent: IdleCache<Arc<Release>>,
     in_use: IdleCache<Arc<Release>>,
     fetching: SingleFlight<Result<Fetched, Error>>,
-    loading: SingleFlight<Result<Fetched, Error>>,
+    /// With the key of the requester who has done the work.
+    loading: SingleFlight<(Digest, Result<Fetched, Error>)>,
     /// By tenant and source, so that a source that hangs holds up no other.
     downloads: IdleCache<Arc<Semaphore>>,
     unpacking: Semaphore,
@@ -104,7 +125,13 @@ impl Fetcher {
             if let Some(signed) = signed {
                 assets.check_signed(&signed, &blobs).await?;
             }
-            let fetched = self.share(name, &blobs, pins).await?;
+            let requester = Requester {
+                tenant,
+                source,
+                assets: &assets,
+                key: Digest::key(&[&requester, &keys, &source.dependency_login.key()]),
+            };
+            let fetched = self.share(requester, name, &blobs, pins).await?;
             let key = known.unwrap_or_else(|| key_for(fetched.pins.key()));
             self.verified.insert(key, fetched.pins.clone(), 1);
             self.keep_in(&self.recent, RECENT_BYTES, &fetched);
@@ -126,11 +153,7 @@ impl Fetcher {
     /// One that is larger than the whole cache is kept alone.
     fn keep_in(&self, cache: &IdleCache<Arc<Release>>, capacity: usize, fetched: &Fetched) {
         let key = content_key(fetched.release.name(), &fetched.pins);
-        let bytes = self
-            .loaded
-            .lock()
-            .get(&key)
-            .map_or(capacity, |(_, bytes)| *bytes);
+        let bytes = self.loaded.lock().get(&key).map_or(capacity, |it| it.bytes);
         cache.insert(
             key,
             fetched.release.clone(),
@@ -141,6 +164,7 @@ impl Fetcher {
     /// The release that `assets` make, loaded once for all who bring the same ones.
     async fn share(
         &self,
+        requester: Requester<'_>,
         name: &ReleaseName,
         assets: &BTreeMap<String, Blob>,
         pins: Option<&Pins>,
@@ -150,15 +174,54 @@ impl Fetcher {
             return Err(surplus());
         }
         let expected = pins.unwrap_or(&bundled);
-        if let Some(fetched) = self.already_loaded(name, expected) {
+        if let Some(fetched) = self
+            .already_loaded(name, expected)
+            .filter(|it| !it.is_private)
+        {
             return Ok(fetched);
         }
         let key = Digest::key(&[&content_key(name, expected), &[pins.is_some().into()]]);
-        (self.loading.run(key, self.load(name, assets, pins))).await
+        let load = async || {
+            (
+                requester.key,
+                Box::pin(self.load(requester, name, assets, pins)).await,
+            )
+        };
+        match self.loading.run(key, load()).await {
+            (_, Ok(fetched)) if !fetched.is_private => Ok(fetched),
+            (worker, outcome) if worker == requester.key => outcome,
+            _ => load().await.1,
+        }
+    }
+
+    async fn dependencies(
+        &self,
+        requester: Requester<'_>,
+        charts: &[ChartRef],
+        pinned: Option<&Pins>,
+    ) -> Result<Collection, Error> {
+        let upstream = Access {
+            tenant: requester.tenant,
+            login: Some(&requester.source.dependency_login),
+            ..Access::default()
+        };
+        let with_copies = Access {
+            release: Some(requester.assets),
+            ..upstream
+        };
+        // No signature covers a copy, so it must not displace a repository that answers.
+        if requester.source.keys.is_some()
+            && pinned.is_none()
+            && let Ok(fetched) = self.charts.fetch(charts, None, upstream).await
+        {
+            return Ok(fetched);
+        }
+        self.charts.fetch(charts, pinned, with_copies).await
     }
 
     async fn load(
         &self,
+        requester: Requester<'_>,
         name: &ReleaseName,
         assets: &BTreeMap<String, Blob>,
         pinned: Option<&Pins>,
@@ -171,13 +234,19 @@ impl Fetcher {
             .await;
         let unbundled = unbundled.map_err(invalid)?;
 
-        let charts = self.charts.fetch(&unbundled.dependencies(), pinned).await?;
+        let wanted = unbundled.dependencies();
+        let Collection {
+            charts, is_private, ..
+        } = self.dependencies(requester, &wanted, pinned).await?;
         let pins = Pins::new(assets, &charts);
         if pinned.is_some_and(|pinned| *pinned != pins) {
             return Err(surplus());
         }
         if let Some(fetched) = self.already_loaded(name, &pins) {
-            return Ok(fetched);
+            return Ok(Fetched {
+                is_private,
+                ..fetched
+            });
         }
         let charts = digest::contents(&charts);
         let bytes = bundled_bytes + charts.values().map(Bytes::len).sum::<usize>();
@@ -187,9 +256,20 @@ impl Fetcher {
         let release = Arc::new(release.map_err(invalid)?);
 
         let mut loaded = self.loaded.lock();
-        loaded.retain(|_, (release, _)| release.strong_count() > 0);
-        loaded.insert(content_key(name, &pins), (Arc::downgrade(&release), bytes));
-        Ok(Fetched { release, pins })
+        loaded.retain(|_, it| it.release.strong_count() > 0);
+        loaded.insert(
+            content_key(name, &pins),
+            Loaded {
+                release: Arc::downgrade(&release),
+                bytes,
+                is_private,
+            },
+        );
+        Ok(Fetched {
+            release,
+            pins,
+            is_private,
+        })
     }
 
     async fn unpack<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -198,14 +278,13 @@ impl Fetcher {
     }
 
     fn already_loaded(&self, name: &ReleaseName, pins: &Pins) -> Option<Fetched> {
-        let release = self
-            .loaded
-            .lock()
-            .get(&content_key(name, pins))?
-            .0
-            .upgrade()?;
-        let pins = pins.clone();
-        Some(Fetched { release, pins })
+        let all = self.loaded.lock();
+        let loaded = all.get(&content_key(name, pins))?;
+        Some(Fetched {
+            release: loaded.release.upgrade()?,
+            pins: pins.clone(),
+            is_private: loaded.is_private,
+        })
     }
 }
 

@@ -14,6 +14,7 @@ mod cosign;
 mod credentials;
 mod digest;
 mod error;
+mod extra;
 mod fetch;
 mod folder;
 mod forbidden;
@@ -43,9 +44,11 @@ pub use self::charts::Mirror;
 pub use self::cosign::{PublicKeys, SigningKey};
 pub use self::credentials::{Credentials, Helpers};
 pub use self::error::{Auth, Damage, Error, Nearest};
+pub use self::extra::{ChartRequest, FetchedChart};
 pub use self::fetch::Fetched;
 pub use self::forbidden::Forbidden;
 pub use self::http::{Progress, Traffic};
+pub use self::oci::{Copier, Reference};
 pub use self::pins::Pins;
 pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
@@ -53,7 +56,8 @@ pub use crate::problem::Next;
 
 use self::assets::Assets;
 use self::cache::Cache;
-use self::charts::Charts;
+use self::charts::{Access, Charts};
+use self::extra::Extras;
 use self::fetch::Fetcher;
 use self::folder::Folder;
 use self::http::Http;
@@ -70,6 +74,7 @@ struct Shared {
     github: Arc<github::Client>,
     oci: Arc<oci::Client>,
     fetcher: Fetcher,
+    extras: Extras,
     limits: Limits,
 }
 
@@ -98,9 +103,13 @@ impl Sources {
                 credentials,
             }) => {
                 let plain = repository.strip_prefix("http://");
-                let backend =
-                    oci.repository(plain.unwrap_or(&repository), plain.is_some(), credentials)?;
-                Some(Source::new(backend, limits))
+                Some(oci_source(
+                    &oci,
+                    plain.unwrap_or(&repository),
+                    plain.is_some(),
+                    credentials,
+                    limits,
+                )?)
             }
             Some(DefaultSource::GitHub {
                 owner,
@@ -115,6 +124,7 @@ impl Sources {
         };
         Ok(Self(Arc::new(Shared {
             fetcher: Fetcher::new(cache, charts, limits),
+            extras: Extras::new(limits),
             default,
             http,
             github,
@@ -152,8 +162,27 @@ impl Sources {
         insecure: bool,
         credentials: Credentials,
     ) -> Result<Source, Error> {
-        let backend = self.0.oci.repository(repository, insecure, credentials)?;
-        Ok(Source::new(backend, self.0.limits))
+        oci_source(
+            &self.0.oci,
+            repository,
+            insecure,
+            credentials,
+            self.0.limits,
+        )
+    }
+
+    /// The same, to copy images and releases from or to.
+    pub fn copier(
+        &self,
+        repository: &str,
+        insecure: bool,
+        credentials: Credentials,
+    ) -> Result<Copier, Error> {
+        Ok(Copier(self.0.oci.repository(
+            repository,
+            insecure,
+            credentials,
+        )?))
     }
 
     /// The releases whose folders lie in `path`.
@@ -211,13 +240,31 @@ impl Sources {
         Ok(digest::contents(&blobs))
     }
 
-    /// Downloads charts from their repositories or the mirrors of those.
+    /// Downloads charts from beside the `release`, or else from their repositories or the mirrors of those.
     pub async fn dependencies(
         &self,
         charts: &[ChartRef],
+        release: Option<(&Source, &ReleaseName)>,
     ) -> Result<BTreeMap<ChartRef, Bytes>, Error> {
-        let fetched = self.0.fetcher.charts.fetch(charts, None).await?;
-        Ok(digest::contents(&fetched))
+        let assets = release.map(|(source, name)| Assets::new(source, name, &self.0.fetcher.cache));
+        let access = Access {
+            login: release.map(|(source, _)| &source.dependency_login),
+            release: assets.as_ref(),
+            ..Access::default()
+        };
+        let fetched = self.0.fetcher.charts.fetch(charts, None, access).await?;
+        Ok(digest::contents(&fetched.charts))
+    }
+
+    /// Downloads, verifies and loads an extra chart.
+    pub async fn chart(&self, request: ChartRequest<'_>) -> Result<FetchedChart, Error> {
+        self.0.extras.fetch(&self.0.fetcher.charts, request).await
+    }
+
+    /// Keeps extra charts in the cache, by their digests, in place of what `owner` kept before.
+    pub fn protect_charts<'a>(&self, owner: &str, digests: impl Iterator<Item = &'a String>) {
+        let digests = digests.filter_map(|it| digest::Digest::parse(it));
+        self.0.fetcher.cache.protect(owner, digests.collect());
     }
 
     /// Keeps the pinned content in the cache, in place of what `owner` kept before.
@@ -232,4 +279,17 @@ impl Sources {
     pub fn unprotect(&self, owner: &str) {
         self.0.fetcher.cache.unprotect(owner);
     }
+}
+
+/// Dependencies in the same registry get the source's login.
+fn oci_source(
+    client: &Arc<oci::Client>,
+    repository: &str,
+    insecure: bool,
+    credentials: Credentials,
+    limits: Limits,
+) -> Result<Source, Error> {
+    let backend = client.repository(repository, insecure, credentials.clone())?;
+    let login = credentials.only_at(backend.host());
+    Ok(Source::new(backend, limits).with_dependency_login(login))
 }

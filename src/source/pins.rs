@@ -35,6 +35,13 @@ impl Pins {
         }
     }
 
+    pub(super) fn of_chart(chart: &ChartRef, digest: Digest) -> Self {
+        Self {
+            dependencies: [(label(chart), digest)].into(),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn dependency(&self, chart: &ChartRef) -> Option<Digest> {
         self.dependencies.get(&label(chart)).copied()
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::digest::{Blob, Digest};
+use super::digest::{self, Blob, Digest};
 use super::{Error, Progress, SigningKey};
 use crate::release::{CHECKSUMS, ReleaseName, SIGNATURE, checksums};
 
@@ -16,6 +16,8 @@ pub struct Upload {
     pub kubernetes: String,
     /// Every file, by name.
     pub assets: BTreeMap<String, Bytes>,
+    /// Copies of its dependencies, under their [names](crate::release::ChartRef::asset_name).
+    pub dependencies: BTreeMap<String, Bytes>,
     /// Signs it.
     pub key: Option<SigningKey>,
     /// The commit that a new Git tag points to, if not the head of the default branch.
@@ -34,16 +36,15 @@ pub enum Published {
 }
 
 impl Upload {
-    pub(super) fn blobs(&self) -> BTreeMap<String, Blob> {
-        let assets = self.assets.iter();
-        assets
-            .map(|(name, content)| (name.clone(), Blob::new(content.clone())))
-            .collect()
+    /// What a folder holds of it: the same as a GitHub release.
+    pub fn files(&self) -> Result<BTreeMap<String, Bytes>, Error> {
+        Ok(digest::contents(&self.blobs_with_signature()?))
     }
 
-    /// The assets, with the checksums and their signature if there is a key.
+    /// The assets and the dependencies, with the checksums and their signature if there is a key.
     pub(super) fn blobs_with_signature(&self) -> Result<BTreeMap<String, Blob>, Error> {
-        let mut blobs = self.blobs();
+        let mut blobs = digest::blobs(&self.assets);
+        blobs.append(&mut digest::blobs(&self.dependencies));
         if let Some(key) = &self.key {
             let sums = blobs
                 .entry(CHECKSUMS.into())

@@ -21,6 +21,11 @@ pub(super) trait RemoteRelease: Send + Sync {
     /// Downloads one of the [`assets`](Self::assets), and verifies it.
     fn download<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Blob, Error>>;
 
+    /// The copies of its dependencies, if the source keeps those apart from its assets.
+    fn companion(&self) -> BoxFuture<'_, Result<Option<Box<dyn RemoteRelease>>, Error>> {
+        Box::pin(async { Ok(None) })
+    }
+
     /// What one of the keys has signed of it.
     fn signed<'a>(&'a self, keys: &'a PublicKeys) -> BoxFuture<'a, Result<Signed, Error>> {
         Box::pin(by_checksums(self, keys))

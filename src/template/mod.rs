@@ -37,4 +37,6 @@ pub use host::{Host, Lookup};
 pub use reads::DataPath;
 pub use set::{Template, TemplateParser, Templates};
 pub use standalone::{Missing, Printed, Standalone};
-pub use value::{List, ListType, Map, MapType, Marshalled, Object, Runes, Str, Value, runes};
+pub use value::{
+    List, ListType, Map, MapType, Marshalled, Object, Runes, Str, Unread, Value, runes,
+};

@@ -41,6 +41,7 @@ pub fn demonstrate(fleet: &mut Fleet, on_management: &Path) {
 
     step("Publishing a bad release, v3: it adds a Deployment that never becomes available");
     fleet.offer(with_agent(release("v3")));
+    fleet.await_step(&clusters[0], "Addons");
     assert_eq!(run(fleet, "status", " --watch"), 1);
 
     step("The canary has v2 again, and no Cluster was written");

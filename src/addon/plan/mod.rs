@@ -12,6 +12,7 @@ use super::state::{Operation, Phase, Progress, State};
 use crate::api::{StagePhase, StageStatus};
 use crate::digest::digest;
 use crate::release::{Action, Outline, Stage, Step, Wait};
+use crate::tailor::Fit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Task<'a> {
@@ -94,6 +95,22 @@ impl<'a> Plan<'a> {
             failed: Vec::new(),
             is_postponed: false,
         }
+    }
+
+    /// The plan for a cluster's own choice of charts.
+    pub fn fitted(outline: &'a Outline, fit: &'a Fit, state: &State, found: Option<&str>) -> Self {
+        let mut plan = Self::new(outline, &fit.disabled, state, found);
+        for chart in fit.added.iter().filter(|it| !fit.disabled.contains(it)) {
+            // A step that deletes the chart has the last word.
+            let is_named =
+                |(task, _): &(Task, _)| [Task::Apply(chart), Task::Delete(chart)].contains(task);
+            if !plan.tasks.iter().any(is_named) {
+                plan.tasks
+                    .insert(plan.tasks.len() - 1, (Task::Apply(chart), None));
+                plan.wanted.push(chart);
+            }
+        }
+        plan
     }
 
     /// Makes the prune wait for the machines, whether or not a stage does.

@@ -3,19 +3,21 @@
 mod offline;
 mod text;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use super::address::Address;
 use super::fetch::{FetchArgs, Fetcher};
 use super::management::{ManagementArgs, block_on};
+use super::tailoring::Specs;
 use super::{Failure, output};
-use crate::addon::{self, Preview};
+use crate::addon::{self, Preview, Proposal};
 use crate::key::Key;
 use crate::limits::Limits;
 use crate::management::Management;
 use crate::release::Release;
+use crate::source::Sources;
 
 const USAGE: &str = "\
 clusterstack diff RELEASE --cluster NAME [OPTIONS]
@@ -34,6 +36,12 @@ pub struct Args {
     /// The Cluster's namespace [default: that of the kubeconfig's context]
     #[arg(long, short)]
     namespace: Option<String>,
+    /// Take the values and the overrides of the ClusterStack in this file; with two releases, give it twice for an old and a new one
+    #[arg(long, value_name = "FILE")]
+    stack: Vec<PathBuf>,
+    /// Take the settings of the ClusterAddon in this file; with two releases, it too may be given twice
+    #[arg(long, value_name = "FILE")]
+    addon: Vec<PathBuf>,
     #[command(flatten)]
     fetch: FetchArgs,
     #[command(flatten)]
@@ -43,20 +51,30 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let mut fetcher = Fetcher::new(&args.fetch);
     let limits = fetcher.limits();
-    let release = fetcher.load(&args.release, None)?;
+    let sides = 1 + usize::from(args.other.is_some());
+    if args.stack.len().max(args.addon.len()) > sides {
+        return Err("--stack and --addon may each be given once for every release".into());
+    }
+    let specs = |side: fn(&[PathBuf]) -> Option<&PathBuf>| {
+        let [stack, addon] = [&args.stack, &args.addon].map(|it| side(it).map(PathBuf::as_path));
+        Specs::read(stack, addon, &limits)
+    };
+    let first = (
+        Arc::new(fetcher.load(&args.release, None)?),
+        specs(<[_]>::first)?,
+    );
     let preview = match &args.other {
         Some(other) => {
-            let releases = [&release, &fetcher.load(other, None)?];
+            let second = (Arc::new(fetcher.load(other, None)?), specs(<[_]>::last)?);
             let namespace = args.namespace.as_deref().unwrap_or("default");
-            offline::compare(
-                releases,
-                args.cluster.as_deref().map(Path::new),
-                namespace,
-                &limits,
-            )?
+            let cluster = args.cluster.as_deref().map(Path::new);
+            offline::compare([first, second], cluster, namespace, &mut fetcher)?
         }
-        None => block_on(against_cluster(args, release, limits))?,
+        None => block_on(against_cluster(args, first, limits))?,
     };
+    let mut warnings = output::warnings(&preview.warnings).to_string();
+    preview.hide(&mut warnings);
+    output::report(warnings);
     let mut text = text::describe(&preview);
     preview.hide(&mut text);
     output::print(text)?;
@@ -65,7 +83,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
 
 async fn against_cluster(
     args: &Args,
-    release: Release,
+    (release, specs): (Arc<Release>, Specs),
     limits: Limits,
 ) -> Result<Preview, Failure> {
     let (management, namespace) = args.management.connect().await?;
@@ -75,11 +93,11 @@ async fn against_cluster(
         Management::new(management, None),
         addon::Settings::new(limits),
     );
-    Ok(Box::pin(addon::preview(
-        &management,
-        &settings,
-        &cluster,
-        Arc::new(release),
-    ))
-    .await?)
+    let proposal = Proposal {
+        release,
+        stack: specs.stack.as_ref(),
+        addon: specs.addon.as_ref(),
+        sources: &Sources::new(args.fetch.settings()?)?,
+    };
+    Ok(Box::pin(addon::preview(&management, &settings, &cluster, &proposal)).await?)
 }

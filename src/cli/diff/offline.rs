@@ -2,50 +2,48 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use crate::addon::{Difference, Preview};
-use crate::cli::{Failure, output};
+use crate::cli::Failure;
+use crate::cli::fetch::Fetcher;
+use crate::cli::tailoring::Specs;
 use crate::cluster::ObjectId;
 use crate::engine::{Ledger, Manifest};
-use crate::limits::Limits;
-use crate::release::offline::{self, Keys};
-use crate::release::{ClusterFile, Release, Stage};
+use crate::release::offline::Keys;
+use crate::release::{ClusterFile, DEFAULT_NAMESPACE, Release, Stage};
 
+/// The old side comes first.
 pub fn compare(
-    releases: [&Release; 2],
+    sides: [(Arc<Release>, Specs); 2],
     cluster: Option<&Path>,
     namespace: &str,
-    limits: &Limits,
+    fetcher: &mut Fetcher,
 ) -> Result<Preview, Failure> {
     // The second release replays what the first has generated, as it would in an upgrade.
-    let mut generated = Ledger::default();
+    let (mut generated, limits) = (Ledger::default(), fetcher.limits());
     let mut objects = BTreeMap::<(bool, ObjectId), Difference>::new();
-    for (is_new, release) in [false, true].into_iter().zip(releases) {
-        let class = offline::class(release, namespace, limits)
-            .map_err(|fault| output::failure(&[fault]))?;
+    let mut preview = Preview::default();
+    for (is_new, (release, specs)) in [false, true].into_iter().zip(sides) {
+        let class = specs.class(&release, namespace, &limits)?;
         let file = match cluster {
-            Some(path) => ClusterFile::read(path, namespace, limits)?,
-            None => ClusterFile::sample(release, &class, namespace),
+            Some(path) => ClusterFile::read(path, namespace, &limits)?,
+            None => ClusterFile::sample(&release, &class, namespace),
         };
-        let charts = release.charts_of(Stage::AfterControlPlaneInitialized);
-        let (addons, findings) = offline::addons(
-            release,
-            &charts,
-            &file,
-            &mut generated,
-            Keys::Throwaway,
-            limits,
-        );
-        if !findings.faults.is_empty() {
-            return Err(output::failure(&findings.faults));
-        }
-        let class = class.into_iter().map(|object| (false, object));
-        for (is_addon, Manifest { object, .. }) in
-            class.chain(addons.into_iter().map(|object| (true, object)))
+        let tailored = specs.tailor(&release, &file);
+        let charts = tailored.charts_of(Stage::AfterControlPlaneInitialized);
+        let addons = tailored.render(&charts, &mut generated, Keys::Throwaway, fetcher)?;
+        preview.warnings = addons.warnings;
+        let addons = addons
+            .objects
+            .into_iter()
+            .map(|(namespace, it)| (Some(namespace), it));
+        for (implied, Manifest { object, .. }) in
+            class.into_iter().map(|it| (None, it)).chain(addons)
         {
-            let id = identify(&object, is_addon.then_some("kube-system"));
+            let (is_addon, id) = (implied.is_some(), identify(&object, implied.as_deref()));
             // A class's objects are named for their release.
             let name = id.name.replace(&release.name().class_name(), "");
             let pair = objects.entry((is_addon, ObjectId { name, ..id.clone() }));
@@ -62,7 +60,6 @@ pub fn compare(
             }) = Some(object);
         }
     }
-    let mut preview = Preview::default();
     preview.differences.extend(
         objects
             .into_values()
@@ -71,10 +68,10 @@ pub fn compare(
     Ok(preview)
 }
 
-/// Without a server a kind's scope is not known, so the `implied` namespace is left out instead.
+/// Without a server a kind's scope is not known, so the usual namespace of addons is left out instead.
 fn identify(object: &Json, implied: Option<&str>) -> ObjectId {
     let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
-    let namespace = object["metadata"]["namespace"].as_str();
+    let namespace = object["metadata"]["namespace"].as_str().or(implied);
     ObjectId {
         group: text(&object["apiVersion"])
             .split_once('/')
@@ -82,7 +79,9 @@ fn identify(object: &Json, implied: Option<&str>) -> ObjectId {
             .0
             .into(),
         kind: text(&object["kind"]),
-        namespace: namespace.filter(|_| namespace != implied).map(Into::into),
+        namespace: namespace
+            .filter(|it| implied.is_none() || *it != DEFAULT_NAMESPACE)
+            .map(Into::into),
         name: text(&object["metadata"]["name"]),
     }
 }

@@ -1,6 +1,5 @@
 //! `clusterstack rollout`: following and steering a ClusterStackRollout.
 
-mod file;
 mod plan;
 mod status;
 mod steer;

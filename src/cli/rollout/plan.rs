@@ -8,12 +8,12 @@ use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
-use super::{file, subject};
+use super::subject;
 use crate::addon;
-use crate::api::{ClusterStackRelease, ClusterStackRollout, FullClusterAddon, WavePhase};
+use crate::api::{ClusterStackRollout, FullClusterAddon, FullClusterStackRelease, WavePhase};
 use crate::cli::fetch::FetchArgs;
 use crate::cli::management::{ManagementArgs, list, list_clusters};
-use crate::cli::{Failure, environment, output};
+use crate::cli::{Failure, environment, object_file, output};
 use crate::controller::rehearse_hop;
 use crate::key::Key;
 use crate::management::Management;
@@ -50,7 +50,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let from_file = (args
         .file
         .as_ref()
-        .map(|it| file::read(it, &args.fetch.limits())))
+        .map(|it| object_file::read(it, &args.fetch.limits())))
     .transpose()?;
     let (connection, usual) = args.management.connect().await?;
     let management = Management::new(connection, None);
@@ -154,7 +154,7 @@ async fn preflights(
     management: &Management,
     fleet: &Fleet<'_>,
     plan: &Plan,
-    releases: &[ClusterStackRelease],
+    releases: &[FullClusterStackRelease],
 ) -> Result<BTreeMap<usize, String>, Failure> {
     if args.skip_preflight {
         return Ok(BTreeMap::new());

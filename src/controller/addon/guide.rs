@@ -163,11 +163,7 @@ impl<'a> Guide<'a> {
                 ..kept.clone()
             },
             None => Revision {
-                addon_values: self
-                    .guidance
-                    .settings
-                    .take()
-                    .unwrap_or(of_class.addon_values),
+                settings: (self.guidance.settings.take()).unwrap_or(of_class.settings),
                 ..of_class
             },
         }

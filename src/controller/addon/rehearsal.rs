@@ -2,7 +2,7 @@
 
 use super::revisions::{Loader, pinned};
 use crate::addon::{self, Course, Kubeconfig, Releases, Request, State, Workload};
-use crate::api::{ClusterAddon, ClusterStackRelease};
+use crate::api::{FullClusterAddon, FullClusterStackRelease};
 use crate::class::Switch;
 use crate::cluster::Path;
 use crate::controller::content::Downloader;
@@ -19,12 +19,12 @@ pub async fn rehearse_hop(
     sources: &Sources,
     settings: &addon::Settings,
     key: &Key,
-    (release, kubernetes): (&ClusterStackRelease, &str),
+    (release, kubernetes): (&FullClusterStackRelease, &str),
 ) -> Result<(), Problem> {
     let addon_key = addon::key_for(key);
-    let path = Path::of::<ClusterAddon>(&addon_key.namespace, &addon_key.name);
+    let path = Path::of::<FullClusterAddon>(&addon_key.namespace, &addon_key.name);
     let addon =
-        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+        (management.get::<FullClusterAddon>(&path).await).context("reading the ClusterAddon")?;
     let gone = || Problem::wait(Reason::ClusterNotFound, "it is gone");
     let (cluster, addon) =
         (management.read_cluster(key, None).await?.zip(addon)).ok_or_else(gone)?;

@@ -8,14 +8,14 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use crate::addon::{Cache, Origin, Releases, Revision};
-use crate::api::{ClusterStackRelease, ConditionType};
+use crate::api::{ConditionType, ExtraChart, FullClusterStackRelease};
 use crate::capi::ClusterView;
 use crate::controller::content::{Downloader, pins_of};
 use crate::controller::runtime::Store;
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{Outline, Release};
+use crate::release::{LoadedChart, Outline, Release};
 use crate::source::Pins;
 
 /// Loads each release at most once in a reconcile, and only if a chart must be rendered.
@@ -37,7 +37,7 @@ impl<'a> Loader<'a> {
     pub async fn of_class(
         &self,
         cluster: &ClusterView,
-        releases: &Store<ClusterStackRelease>,
+        releases: &Store<FullClusterStackRelease>,
     ) -> Result<(Revision, bool), Problem> {
         let not_found = |message| Problem::wait(Reason::ReleaseNotFound, message);
         let key = (cluster.release.as_ref()).ok_or_else(|| {
@@ -104,10 +104,33 @@ impl Releases for Loader<'_> {
         };
         load.boxed()
     }
+
+    fn load_extra<'a>(
+        &'a self,
+        revision: &'a Revision,
+        chart: &'a ExtraChart,
+    ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>> {
+        let load = async move {
+            let pinned = revision.settings.chart_pins.get(&chart.label());
+            // Without a pin it is fetched only to learn why there is none.
+            let fetch = self
+                .downloader
+                .fetch_extra(&revision.origin.namespace, chart, pinned);
+            let (loaded, _) = fetch.await?;
+            let unpinned = || {
+                about(&revision.origin)(Problem::wait(
+                    Reason::ReleaseNotReady,
+                    "it has not pinned the chart yet",
+                ))
+            };
+            pinned.map(|_| loaded).ok_or_else(unpinned)
+        };
+        load.boxed()
+    }
 }
 
 /// The revision of a release that is held to its content.
-pub fn pinned(release: &ClusterStackRelease) -> Result<Revision, Problem> {
+pub fn pinned(release: &FullClusterStackRelease) -> Result<Revision, Problem> {
     let pins = pins_of(release).and_then(|pins| {
         pins.ok_or_else(|| {
             let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);

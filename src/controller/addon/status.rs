@@ -14,6 +14,7 @@ pub fn describe(report: &mut Report<FullClusterAddon>, summary: &Summary) {
     let (status, conditions) = (&mut report.status, &mut report.conditions);
     report.events.extend_from_slice(&summary.events);
     status.base.stages.clone_from(&summary.stages);
+    status.overrides.clone_from(&summary.overrides);
     status.revision.clone_from(&summary.history.applied);
     status.history.clone_from(&summary.history.attempts);
     let assessment = match &summary.assessment {

@@ -5,7 +5,7 @@
 use serde_json::Value as Json;
 
 use crate::addon::{Phase, key_for, read_state};
-use crate::api::{ClusterAddon, ClusterStackRelease, ConditionType};
+use crate::api::{ClusterAddon, ConditionType, FullClusterStackRelease};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
 use crate::controller::pause;
@@ -38,7 +38,7 @@ pub async fn upgrade_blocker(
     if !management.watches(&cluster_key.namespace) || !management.watches(&release.namespace) {
         return Ok(None);
     }
-    let path = Path::of::<ClusterStackRelease>(&release.namespace, &release.name);
+    let path = Path::of::<FullClusterStackRelease>(&release.namespace, &release.name);
     if management
         .metadata(&path)
         .await

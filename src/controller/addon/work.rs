@@ -213,7 +213,7 @@ fn request<'a>(
 ) -> Request<'a> {
     Request {
         cluster,
-        spec: &addon.spec.base,
+        spec: &addon.spec,
         requested_at: addon.annotations().get(annotation::REQUESTED_AT),
         had_predecessor: addon.finalizers().iter().any(|it| it == finalizer::ADDON),
         was_in_sync: false,

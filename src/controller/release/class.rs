@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::inventory::ClassInventory;
 use super::sync::Class;
-use crate::api::{ClusterStackRelease, ConditionType};
+use crate::api::{ConditionType, FullClusterStackRelease};
 use crate::cluster::{self, Entry, Observation, sorted_lines, status_line};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Report, Reported};
@@ -30,9 +30,9 @@ impl Applier<'_> {
     /// Applies all of the class chart's objects, or none if the server would refuse one.
     pub async fn apply(
         self,
-        release: &mut ClusterStackRelease,
+        release: &mut FullClusterStackRelease,
         fetched: &Fetched,
-        report: &mut Report<ClusterStackRelease>,
+        report: &mut Report<FullClusterStackRelease>,
     ) -> Result<(), Problem> {
         let management = self.management;
         let discovery = management.discovery(Duration::ZERO).await?;

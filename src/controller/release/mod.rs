@@ -2,6 +2,7 @@
 
 mod acceptance;
 mod class;
+mod extras;
 mod inventory;
 mod provider;
 mod reconcile;

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use crate::api::{ClusterStackRelease, ObjectReference};
+use crate::api::{FullClusterStackRelease, ObjectReference};
 use crate::controller::provider;
 use crate::controller::runtime::Reported;
 use crate::management::{Context, Management, Reader};
@@ -13,7 +13,7 @@ use crate::reason::Reason;
 /// Fails unless the object's `status.ready` is true, and then with the object's own reason.
 pub async fn check(
     reader: Reader<'_>,
-    release: &ClusterStackRelease,
+    release: &FullClusterStackRelease,
     reference: &ObjectReference,
 ) -> Result<(), Problem> {
     let [kind, name] =
@@ -57,7 +57,10 @@ pub async fn check(
 }
 
 /// Deletes the object, if the release controls it.
-pub async fn remove(management: &Management, release: &ClusterStackRelease) -> Result<(), Problem> {
+pub async fn remove(
+    management: &Management,
+    release: &FullClusterStackRelease,
+) -> Result<(), Problem> {
     let Some(reference) = &release.spec.provider_ref else {
         return Ok(());
     };

@@ -9,9 +9,9 @@ use super::class::Applier;
 use super::inventory::{applied_values, was_applied};
 use super::removal::{finalize, let_go};
 use super::upstream::SourceCheck;
-use super::{acceptance, provider};
+use super::{acceptance, extras, provider};
 use crate::addon::Origin;
-use crate::api::{ClusterStackRelease, ConditionType, annotation, finalizer};
+use crate::api::{ConditionType, FullClusterStackRelease, annotation, finalizer};
 use crate::capi::annotation::DELETE_FOR_MOVE;
 use crate::cluster::Path;
 use crate::controller::content::{self, Downloader};
@@ -31,12 +31,15 @@ const RESYNC: Duration = Duration::from_mins(10);
 #[derive(Default)]
 pub struct Releases {
     source_check: SourceCheck,
+    /// When to try again for an extra chart that could not be fetched.
+    chart_retry: Option<Duration>,
     futile_status: Option<String>,
 }
 
 /// Shields every pinned release from eviction, before the first download can cause one.
-pub fn protect_pinned(releases: &Store<ClusterStackRelease>, sources: &Sources) {
+pub fn protect_pinned(releases: &Store<FullClusterStackRelease>, sources: &Sources) {
     for (key, release) in releases.filter(|_, _| true) {
+        extras::protect(sources, &release);
         if let Ok(Some(pins)) = content::pins_of(&release) {
             sources.protect(&key.to_string(), &pins);
         }
@@ -54,14 +57,15 @@ impl Controller for Releases {
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
         let tracker = operator.dependencies.track(Self::KIND, key);
-        let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
+        let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
         let found = operator
             .management
             .get(&path)
             .await
             .context("reading the ClusterStackRelease")?;
-        let Some(mut release): Option<ClusterStackRelease> = found else {
+        let Some(mut release): Option<FullClusterStackRelease> = found else {
             operator.sources.unprotect(&key.to_string());
+            extras::unprotect(&operator.sources, key);
             return Ok(Requeue::Never);
         };
         if !operator.settings.scope.covers(release.labels()) {
@@ -69,6 +73,7 @@ impl Controller for Releases {
             if let Ok(Some(pins)) = content::pins_of(&release) {
                 operator.sources.protect(&key.to_string(), &pins);
             }
+            extras::protect(&operator.sources, &release);
             return Ok(Requeue::After(RESYNC));
         }
         let period = SourceCheck::interval(&release).min(RESYNC);
@@ -113,6 +118,7 @@ impl Controller for Releases {
                 .conditions
                 .refute(ConditionType::ClassValuesApplied, problem);
         }
+        let period = self.chart_retry.map_or(period, |it| it.min(period));
         report
             .finish(
                 operator.status_writer(&mut self.futile_status),
@@ -126,7 +132,7 @@ impl Controller for Releases {
 
 async fn pause_of(
     reader: Reader<'_>,
-    release: &ClusterStackRelease,
+    release: &FullClusterStackRelease,
 ) -> Result<Option<Problem>, Problem> {
     let annotated = pause::by_annotation(release);
     let (None, Ok(name)) = (&annotated, content::name_of(release)) else {
@@ -145,8 +151,8 @@ impl Releases {
         &mut self,
         downloader: Downloader<'_>,
         applier: Applier<'_>,
-        release: &mut ClusterStackRelease,
-        report: &mut Report<ClusterStackRelease>,
+        release: &mut FullClusterStackRelease,
+        report: &mut Report<FullClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<(), Problem> {
         let class = Key::new(
@@ -154,6 +160,9 @@ impl Releases {
             content::name_of(release)?.class_name(),
         );
         report.status.cluster_class = Some(class.name.clone());
+        let is_accepting = release
+            .annotations()
+            .contains_key(annotation::ACCEPT_CONTENT);
         let fetched = self.download(downloader, release, report, permit).await;
         let fetched = report
             .conditions
@@ -162,8 +171,13 @@ impl Releases {
         report.status.kubernetes_version =
             Some(fetched.release.metadata().versions.kubernetes.clone());
 
+        let unfetched = extras::pin(downloader, release, is_accepting, permit).await?;
+        let longer = |last: Duration| (last * 2).min(RESYNC);
+        self.chart_retry = (!unfetched.is_empty())
+            .then(|| self.chart_retry.map_or(Duration::from_secs(1), longer));
         let warnings = no_effect::in_release(release, &fetched.release);
-        report.conditions.set_warnings(warnings);
+        (report.conditions)
+            .set_warnings(unfetched.into_iter().map(|it| it.message).chain(warnings));
 
         let provided = if let Some(reference) = &release.spec.provider_ref {
             let checked = provider::check(downloader.reader, release, reference).await;
@@ -201,8 +215,8 @@ impl Releases {
     async fn download(
         &mut self,
         downloader: Downloader<'_>,
-        release: &mut ClusterStackRelease,
-        report: &mut Report<ClusterStackRelease>,
+        release: &mut FullClusterStackRelease,
+        report: &mut Report<FullClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<Fetched, Problem> {
         let accepting = release

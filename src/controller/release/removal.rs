@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::inventory::ClassInventory;
 use super::provider;
-use crate::api::{ClusterStackRelease, finalizer};
+use crate::api::{FullClusterStackRelease, finalizer};
 use crate::cluster::{self, Entry, Path};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Reported, edit};
@@ -21,7 +21,7 @@ use crate::text::enumerate;
 pub async fn finalize(
     management: &Management,
     policy: &ClassPolicy,
-    release: &mut ClusterStackRelease,
+    release: &mut FullClusterStackRelease,
 ) -> Result<(), Problem> {
     if !release
         .finalizers()
@@ -49,7 +49,7 @@ pub async fn finalize(
 /// Removes our finalizer.
 pub async fn let_go(
     management: &Management,
-    release: &mut ClusterStackRelease,
+    release: &mut FullClusterStackRelease,
 ) -> Result<(), Problem> {
     edit(management, release, |release| {
         release
@@ -72,7 +72,7 @@ fn name_for(cluster: &Key, release: &Key) -> String {
 pub async fn remove(
     management: &Management,
     policy: &ClassPolicy,
-    release: &ClusterStackRelease,
+    release: &FullClusterStackRelease,
     record: &mut ClassInventory,
     entries: Vec<Entry>,
 ) -> Result<(), Problem> {
@@ -106,10 +106,10 @@ pub async fn remove(
 pub async fn other_records(
     management: &Management,
     policy: &ClassPolicy,
-    release: &ClusterStackRelease,
+    release: &FullClusterStackRelease,
 ) -> Result<Vec<ClassInventory>, Problem> {
     let if_other = |other: Json| {
-        let other: ClusterStackRelease = serde_json::from_value(other).ok()?;
+        let other: FullClusterStackRelease = serde_json::from_value(other).ok()?;
         let mut record = ClassInventory::of(&other)
             .ok()
             .filter(|_| other.uid() != release.uid())?;
@@ -122,7 +122,7 @@ pub async fn other_records(
         let is_deleted = other.metadata.deletion_timestamp.is_some();
         Some((Key::of(&other.metadata), is_deleted, record))
     };
-    let path = Path::all::<ClusterStackRelease>(management.namespace());
+    let path = Path::all::<FullClusterStackRelease>(management.namespace());
     let others = management.list(&path, if_other).await;
     let (own, mut staying) = (ClassInventory::of(release)?.objects, Vec::new());
     for (key, is_deleted, record) in others.context("listing ClusterStackReleases")? {

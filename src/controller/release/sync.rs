@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::inventory::ClassInventory;
 use super::removal::{other_records, remove};
-use crate::api::{ClusterStackRelease, Values};
+use crate::api::{FullClusterStackRelease, Values};
 use crate::class::Chart;
 use crate::cluster::{
     self, Change, ChangeSet, Comparison, Desired, Discovery, Drift, Entry, FieldPath, LiveObjects,
@@ -68,9 +68,9 @@ impl Class<'_> {
     /// provider serves a new API. Writing those would replace the machines of running Clusters.
     pub async fn sync(
         &self,
-        release: &mut ClusterStackRelease,
+        release: &mut FullClusterStackRelease,
         record: &mut ClassInventory,
-        report: &mut Report<ClusterStackRelease>,
+        report: &mut Report<FullClusterStackRelease>,
     ) -> Result<Vec<ObjectId>, Problem> {
         let mut check = |outcomes: &[Outcome], unresolved: &[Unresolved]| {
             cluster::check(outcomes, unresolved).inspect_err(|_| {
@@ -138,7 +138,7 @@ impl Class<'_> {
 
     async fn select_due(
         &self,
-        release: &ClusterStackRelease,
+        release: &FullClusterStackRelease,
         objects: Vec<Desired>,
         has_generated: bool,
         record: &mut ClassInventory,
@@ -213,7 +213,7 @@ impl Class<'_> {
     /// would take turns for ever, so the one that wrote last keeps it.
     async fn is_another_releases(
         &self,
-        release: &ClusterStackRelease,
+        release: &FullClusterStackRelease,
         target: &Target,
         fields: &[FieldPath],
     ) -> Result<bool, Problem> {
@@ -228,7 +228,7 @@ impl Class<'_> {
     /// If the chart has generated a value, a second render shows where that lands.
     async fn targets(
         &self,
-        release: &ClusterStackRelease,
+        release: &FullClusterStackRelease,
         objects: Vec<Desired>,
         has_generated: bool,
         record: &ClassInventory,

@@ -11,7 +11,7 @@ use super::rights::Rights;
 use super::status;
 use crate::addon::key_for;
 use crate::api::{
-    ClusterStack, ClusterStackRollout, ClusterStackRolloutStatus, ConditionType, annotation,
+    ClusterStackRollout, ClusterStackRolloutStatus, ConditionType, FullClusterStack, annotation,
 };
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
@@ -160,7 +160,7 @@ impl Rollouts {
 }
 
 /// A stack is paused during `clusterctl move`, when only some of the Clusters may be there.
-fn pause_of(stack: &ClusterStack) -> Option<Problem> {
+fn pause_of(stack: &FullClusterStack) -> Option<Problem> {
     let paused = ConditionType::Paused.find(&stack.status.as_ref()?.conditions)?;
     let problem = Problem::wait(
         Reason::parse(paused.reason.as_ref()?),

@@ -14,7 +14,8 @@ use serde_json::json;
 use super::plan::Owned;
 use super::provider::Template;
 use crate::api::{
-    ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, SourceSpec, finalizer,
+    ClusterStackRelease, ClusterStackReleaseSpec, FullClusterStack, FullClusterStackRelease,
+    SourceSpec, WithOverrides, finalizer,
 };
 use crate::capi::ClusterView;
 use crate::cluster::Path;
@@ -30,28 +31,28 @@ use crate::release::{Series, Version};
 /// A stack, as the owner of its releases.
 pub struct Owner<'a> {
     pub management: &'a Management,
-    pub releases: &'a Store<ClusterStackRelease>,
+    pub releases: &'a Store<FullClusterStackRelease>,
     pub clusters: &'a Store<ClusterView>,
     pub scope: &'a Scope,
-    pub stack: &'a ClusterStack,
+    pub stack: &'a FullClusterStack,
     pub template: Option<&'a Template<'a>>,
     pub series: &'a Series,
 }
 
 impl Owner<'_> {
     /// The stack's releases by version, as the watch has last seen them.
-    pub fn owned(&self) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
+    pub fn owned(&self) -> Vec<(Owned, Arc<FullClusterStackRelease>)> {
         let releases = self.releases;
         self.with_facts(releases.filter(|_, release| owns(self.stack, release)))
     }
 
     /// The same from a fresh read, as a delete needs it.
-    pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<ClusterStackRelease>)>, Problem> {
+    pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<FullClusterStackRelease>)>, Problem> {
         let if_owned = |release| {
-            let release: ClusterStackRelease = serde_json::from_value(release).ok()?;
+            let release: FullClusterStackRelease = serde_json::from_value(release).ok()?;
             owns(self.stack, &release).then(|| (Key::of(&release.metadata), Arc::new(release)))
         };
-        let path = Path::all::<ClusterStackRelease>(Some(self.stack.namespace_name()));
+        let path = Path::all::<FullClusterStackRelease>(Some(self.stack.namespace_name()));
         let listed = self.management.list(&path, if_owned).await;
         Ok(self.with_facts(listed.context("listing ClusterStackReleases")?))
     }
@@ -72,9 +73,9 @@ impl Owner<'_> {
 
     fn with_facts(
         &self,
-        releases: Vec<(Key, Arc<ClusterStackRelease>)>,
-    ) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
-        let facts = |(key, release): (Key, Arc<ClusterStackRelease>)| {
+        releases: Vec<(Key, Arc<FullClusterStackRelease>)>,
+    ) -> Vec<(Owned, Arc<FullClusterStackRelease>)> {
+        let facts = |(key, release): (Key, Arc<FullClusterStackRelease>)| {
             let owned = Owned {
                 version: self.series.version_of(&key.name)?,
                 created: release.creation_timestamp()?.0,
@@ -93,7 +94,7 @@ impl Owner<'_> {
     }
 
     /// Whether the release takes its spec from this stack, and is to stay.
-    pub fn controls(&self, release: &ClusterStackRelease) -> bool {
+    pub fn controls(&self, release: &FullClusterStackRelease) -> bool {
         let mut owners = release.owner_references().iter();
         release.metadata.deletion_timestamp.is_none()
             && owners.any(|owner| self.is_me(owner) && owner.controller == Some(true))
@@ -116,7 +117,7 @@ impl Owner<'_> {
     }
 
     /// Brings a release's owners and spec up to date. The write fails if it has changed since it was read.
-    pub async fn keep(&self, release: &ClusterStackRelease) -> Result<(), Problem> {
+    pub async fn keep(&self, release: &FullClusterStackRelease) -> Result<(), Problem> {
         let key = &Key::of(&release.metadata);
         let mut owners = release.owner_references().to_vec();
         let mut spec = self.release_spec(key);
@@ -163,7 +164,7 @@ impl Owner<'_> {
     }
 
     /// Deletes the release, or leaves it to its other owners.
-    pub async fn give_up(&self, release: &ClusterStackRelease) -> Result<(), Problem> {
+    pub async fn give_up(&self, release: &FullClusterStackRelease) -> Result<(), Problem> {
         let key = Key::of(&release.metadata);
         let mut owners = release.owner_references().to_vec();
         owners.retain(|owner| !self.is_me(owner));
@@ -198,13 +199,16 @@ impl Owner<'_> {
     }
 
     async fn create(&self, key: &Key) -> Result<(), Problem> {
-        let mut release = ClusterStackRelease::new(&key.name, self.release_spec(key));
+        let spec = self.release_spec(key);
+        let mut release = ClusterStackRelease::new(&key.name, spec.base.clone());
         release.owner_references_mut().push(self.reference(true));
         release.finalizers_mut().push(finalizer::RELEASE.into());
         let scope = self.scope;
         scope.hand_down(self.stack.labels(), &mut release.metadata.labels);
-        let collection = Path::all::<ClusterStackRelease>(Some(&key.namespace));
-        match self.management.create(&collection, &json!(release)).await {
+        let collection = Path::all::<FullClusterStackRelease>(Some(&key.namespace));
+        let mut release = json!(release);
+        release["spec"] = json!(spec);
+        match self.management.create(&collection, &release).await {
             // The store lags. When it catches up, there is another reconcile.
             Err(error) if error.is_conflict() => Ok(()),
             created => created
@@ -215,9 +219,9 @@ impl Owner<'_> {
 
     async fn update(
         &self,
-        release: &ClusterStackRelease,
+        release: &FullClusterStackRelease,
         owners: &[OwnerReference],
-        spec: &ClusterStackReleaseSpec,
+        spec: &WithOverrides<ClusterStackReleaseSpec>,
     ) -> Result<(), Problem> {
         edit(self.management, &mut release.clone(), |release| {
             *release.owner_references_mut() = owners.to_vec();
@@ -233,7 +237,7 @@ impl Owner<'_> {
     /// The name of the stack that controls the release, if that is another one and it exists.
     async fn other_controller(
         &self,
-        release: &ClusterStackRelease,
+        release: &FullClusterStackRelease,
     ) -> Result<Option<String>, Problem> {
         let mut owners = release.owner_references().iter();
         let other = owners
@@ -241,7 +245,7 @@ impl Owner<'_> {
         let Some(other) = other else { return Ok(None) };
         let found = self
             .management
-            .metadata(&Path::of::<ClusterStack>(
+            .metadata(&Path::of::<FullClusterStack>(
                 self.stack.namespace_name(),
                 &other.name,
             ))
@@ -251,9 +255,9 @@ impl Owner<'_> {
             .and_then(|found| found.name))
     }
 
-    fn release_spec(&self, release: &Key) -> ClusterStackReleaseSpec {
+    fn release_spec(&self, release: &Key) -> WithOverrides<ClusterStackReleaseSpec> {
         let spec = &self.stack.spec;
-        ClusterStackReleaseSpec {
+        let base = ClusterStackReleaseSpec {
             provider_ref: self
                 .template
                 .map(|template| template.reference_for(release)),
@@ -262,6 +266,10 @@ impl Owner<'_> {
             interval: spec.interval.clone(),
             class_values: spec.class_values.clone(),
             addon_values: spec.addon_values.clone(),
+        };
+        WithOverrides {
+            base,
+            addon_overrides: spec.addon_overrides.clone(),
         }
     }
 
@@ -282,17 +290,17 @@ impl Owner<'_> {
     }
 }
 
-pub fn owns(stack: &ClusterStack, release: &ClusterStackRelease) -> bool {
+pub fn owns(stack: &FullClusterStack, release: &FullClusterStackRelease) -> bool {
     let mut owners = release.owner_references().iter();
     release.namespace_name() == stack.namespace_name() && owners.any(|it| refers_to(it, stack))
 }
 
-fn refers_to(owner: &OwnerReference, stack: &ClusterStack) -> bool {
+fn refers_to(owner: &OwnerReference, stack: &FullClusterStack) -> bool {
     is_stack(owner) && Some(&owner.name) == stack.metadata.name.as_ref()
 }
 
 fn is_stack(owner: &OwnerReference) -> bool {
-    owner.kind == ClusterStack::kind(&())
+    owner.kind == FullClusterStack::kind(&())
 }
 
 /// A source without its credentials.

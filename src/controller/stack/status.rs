@@ -6,7 +6,9 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::plan::{Owned, Wanted, newest};
-use crate::api::{ClusterStack, ClusterStackRelease, Condition, ConditionType, ReleaseSummary};
+use crate::api::{
+    Condition, ConditionType, FullClusterStack, FullClusterStackRelease, ReleaseSummary,
+};
 use crate::controller::release;
 use crate::controller::runtime::Report;
 use crate::problem::{Next, Problem};
@@ -15,12 +17,12 @@ use crate::release::{Series, Version};
 
 const MAX_AVAILABLE_VERSIONS: usize = 100;
 
-type Releases = [(Owned, Arc<ClusterStackRelease>)];
+type Releases = [(Owned, Arc<FullClusterStackRelease>)];
 
 /// Fills in the fields. The available versions stay as they were while the source cannot be listed.
 pub fn describe(
-    report: &mut Report<ClusterStack>,
-    stack: &ClusterStack,
+    report: &mut Report<FullClusterStack>,
+    stack: &FullClusterStack,
     series: &Series,
     owned: &Releases,
     offered: Option<&BTreeSet<Version>>,
@@ -55,7 +57,7 @@ pub fn describe(
             .skip(offered.len().saturating_sub(MAX_AVAILABLE_VERSIONS));
         status.available_versions = recent.map(Version::to_string).collect();
     }
-    let summary = |(facts, release): &(Owned, Arc<ClusterStackRelease>)| ReleaseSummary {
+    let summary = |(facts, release): &(Owned, Arc<FullClusterStackRelease>)| ReleaseSummary {
         name: facts.version.to_string(),
         cluster_class: Some(class_name(&facts.version)),
         phase: phase(facts, release).into(),
@@ -90,7 +92,7 @@ pub fn describe(
 }
 
 /// Why a release's class does not have the stack's `classValues`, if it does not.
-fn lagging_values(stack: &ClusterStack, release: &ClusterStackRelease) -> Option<Problem> {
+fn lagging_values(stack: &FullClusterStack, release: &FullClusterStackRelease) -> Option<Problem> {
     let mut owners = release.owner_references().iter();
     let is_controlled = owners.any(|it| it.controller == Some(true) && it.name == stack.name_any());
     let wanted = if is_controlled {
@@ -144,7 +146,7 @@ pub fn readiness(
 /// Repeats why a release is not ready. The release does the retrying, so the stack only waits.
 fn unready(
     version: &Version,
-    release: Option<&(Owned, Arc<ClusterStackRelease>)>,
+    release: Option<&(Owned, Arc<FullClusterStackRelease>)>,
 ) -> Option<Problem> {
     if release.is_some_and(|(facts, _)| facts.ready) {
         return None;
@@ -163,7 +165,7 @@ fn unready(
 }
 
 /// The Go operator's names for how far a release has come.
-fn phase(facts: &Owned, release: &ClusterStackRelease) -> &'static str {
+fn phase(facts: &Owned, release: &FullClusterStackRelease) -> &'static str {
     if facts.ready {
         "done"
     } else if condition(release, ConditionType::ProviderClusterStackReleaseReady)
@@ -179,6 +181,6 @@ fn phase(facts: &Owned, release: &ClusterStackRelease) -> &'static str {
     }
 }
 
-fn condition(release: &ClusterStackRelease, type_: ConditionType) -> Option<&Condition> {
+fn condition(release: &FullClusterStackRelease, type_: ConditionType) -> Option<&Condition> {
     type_.find(&release.status.as_ref()?.conditions)
 }

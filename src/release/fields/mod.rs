@@ -5,7 +5,8 @@ mod walk;
 
 use serde_json::Value as Json;
 
-use self::schemas::{BUILTIN, Crds};
+pub use self::schemas::BUILTIN;
+use self::schemas::Crds;
 use self::walk::FieldProblem;
 use super::packaged::Packaged;
 use super::{Fault, KubernetesMinor, Release};

@@ -13,7 +13,7 @@ use crate::engine::Manifest;
 pub static BUILTIN: LazyLock<Builtin> =
     LazyLock::new(|| serde_json::from_str(include_str!("builtin.json")).unwrap_or_default());
 
-/// Schemas as in a CRD, with nothing but field names and list keys.
+/// Schemas as in a CRD, with nothing but field names, list keys and how patches merge lists.
 #[derive(Default, Deserialize)]
 pub struct Builtin {
     /// The minor version that they are of.
@@ -23,10 +23,12 @@ pub struct Builtin {
 }
 
 impl Builtin {
+    /// None for a kind that Kubernetes does not have.
     pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&Json> {
         self.types.get(&format!("{api_version} {kind}"))
     }
 
+    /// That of every kind's `metadata`.
     pub fn metadata(&self) -> &Json {
         self.types.get("meta.v1.ObjectMeta").unwrap_or(&Json::Null)
     }

@@ -216,7 +216,7 @@ proptest! {
         let text = format!("{}{noise}{}", &FULL[..at], &FULL[at + 1..]);
         let folders = BTreeSet::from(["cni".to_owned(), "csi".to_owned()]);
         let mut findings = Findings::default();
-        let stages = read(text.as_bytes(), Some(&folders), &Limits::default(), &mut findings);
+        let (stages, _) = read(text.as_bytes(), Some(&folders), &Limits::default(), &mut findings);
         let mut applied = stages.values().flatten().filter(|step| step.action == Action::Apply);
         prop_assert!(!findings.faults.is_empty() || applied.all(|step| folders.contains(&step.name)));
     }

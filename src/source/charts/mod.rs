@@ -1,9 +1,10 @@
 //! Charts from Helm's HTTP repositories and from registries, for releases that do not bundle theirs.
 //!
-//! These requests carry nothing of a tenant's, so all tenants share what they bring.
+//! All tenants share what a request without a login has brought.
 
 mod index;
 mod mirror;
+mod wanted;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -16,8 +17,10 @@ use url::Url;
 
 use self::index::{Entry, Search};
 pub use self::mirror::Mirror;
+use self::wanted::Wanted;
+use super::assets::Assets;
 use super::blocking::blocking;
-use super::cache::{Cache, Grant};
+use super::cache::Cache;
 use super::digest::{Blob, Digest};
 use super::http::{self, Call, Http};
 use super::pins::label;
@@ -37,24 +40,15 @@ pub(super) struct Charts {
     limits: Limits,
 }
 
-/// A chart, and the digest that it must have.
-struct Wanted {
-    chart: ChartRef,
-    pinned: Option<Digest>,
-}
-
-impl Wanted {
-    /// Says that the chart's repository has served content as this chart.
-    fn grant(&self) -> Grant {
-        let chart = &self.chart;
-        let parts: [&dyn AsRef<[u8]>; 4] =
-            [&"chart", &chart.repository, &chart.name, &chart.version];
-        Grant(Digest::key(&parts))
-    }
-
-    fn blame(&self, error: Error) -> Error {
-        error.within(format!("dependency {}", label(&self.chart)))
-    }
+/// Who asks for charts, and with what.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Access<'a> {
+    pub tenant: &'a str,
+    pub login: Option<&'a Credentials>,
+    /// Whether repositories on HTTP get the login too, and not only registries.
+    pub is_for_http: bool,
+    /// The release that may have copies of them beside it.
+    pub release: Option<&'a Assets<'a>>,
 }
 
 /// Where a chart is to come from.
@@ -86,19 +80,23 @@ impl Charts {
         &self,
         charts: &[ChartRef],
         pins: Option<&Pins>,
-    ) -> Result<BTreeMap<ChartRef, Blob>, Error> {
+        access: Access<'_>,
+    ) -> Result<Collection, Error> {
         let mut fetched = Collection::new(self.limits.unpacked_bytes);
         let mut by_repository: BTreeMap<Url, Vec<Wanted>> = BTreeMap::new();
         for chart in charts.iter().cloned() {
-            let pinned = pins.and_then(|pins| pins.dependency(&chart));
-            let wanted = Wanted { chart, pinned };
-            if pins.is_some() && pinned.is_none() {
+            let mut wanted = Wanted {
+                pinned: pins.and_then(|pins| pins.dependency(&chart)),
+                tenant: access.tenant.into(),
+                login: None,
+                chart,
+            };
+            if pins.is_some() && wanted.pinned.is_none() {
                 let cause = "the pins do not name it".to_owned();
                 return Err(wanted.blame(Error::NotAsPinned(cause)));
             }
-            if let Some(pinned) = pinned
-                && let Some(blob) = self.cache.read(pinned, wanted.grant()).await
-            {
+            if let Some((blob, is_own)) = self.at_hand(&wanted, access.release).await? {
+                fetched.is_private |= is_own;
                 fetched.add(wanted, blob)?;
                 continue;
             }
@@ -107,6 +105,13 @@ impl Charts {
             })?;
             let repository = mirror::for_repository(&self.mirrors, repository);
             let repository = http::below(&repository, &[""]);
+            let login = access
+                .login
+                .filter(|_| access.is_for_http || repository.scheme() == "oci");
+            wanted.login = login
+                .filter(|it| it.apply_to(&http::below(&repository, &[&wanted.chart.name])))
+                .cloned();
+            fetched.is_private |= wanted.login.is_some();
             by_repository.entry(repository).or_default().push(wanted);
         }
         let located: Vec<_> = stream::iter(by_repository)
@@ -120,7 +125,31 @@ impl Charts {
         while let Some((wanted, blob)) = downloads.try_next().await? {
             fetched.add(wanted, blob)?;
         }
-        Ok(fetched.charts)
+        Ok(fetched)
+    }
+
+    /// The chart from the cache or from beside the release, and whether only this tenant has it.
+    async fn at_hand(
+        &self,
+        wanted: &Wanted,
+        release: Option<&Assets<'_>>,
+    ) -> Result<Option<(Blob, bool)>, Error> {
+        for (grant, is_own) in [(wanted.public_grant(), false), (wanted.own_grant(), true)] {
+            if let Some(pinned) = wanted.pinned
+                && let Some(blob) = self.cache.read(pinned, grant).await
+            {
+                return Ok(Some((blob, is_own)));
+            }
+        }
+        let Some(release) = release else {
+            return Ok(None);
+        };
+        let copy = (release.copy_of(&wanted.chart).await).map_err(|it| wanted.blame(it))?;
+        let Some(blob) = copy.filter(|it| it.digest.check_pin(wanted.pinned).is_ok()) else {
+            return Ok(None);
+        };
+        self.cache.write(&blob, &[wanted.own_grant()]).await;
+        Ok(Some((blob, true)))
     }
 
     /// Finds all charts of one repository in one reading of its index.
@@ -139,7 +168,10 @@ impl Charts {
         let searches = (wanted.iter())
             .map(|wanted| Search::new(&wanted.chart.name, &wanted.chart.version, wanted.pinned))
             .collect();
-        let searches = match self.search(&index, searches).await {
+        let Some(first) = wanted.first() else {
+            return Ok(Vec::new());
+        };
+        let searches = match self.search(first.call(index.clone())?, searches).await {
             Ok(searches) => searches,
             Err(error) => {
                 let fallbacks = wanted.into_iter();
@@ -167,7 +199,11 @@ impl Charts {
     async fn pull(&self, repository: &Url, wanted: &Wanted) -> Result<Blob, Error> {
         let (client, credentials) = &self.registries;
         let repository = format!("{repository}{}", wanted.chart.name);
-        let repository = client.repository(&repository, false, credentials.clone())?;
+        let repository = client.repository(
+            &repository,
+            false,
+            wanted.login.as_ref().unwrap_or(credentials).clone(),
+        )?;
         let blob = repository
             .chart(
                 &wanted.chart.version,
@@ -191,9 +227,13 @@ impl Charts {
     }
 
     /// Streams an index to the parser, which runs off the async threads.
-    async fn search(&self, index: &Url, mut searches: Vec<Search>) -> Result<Vec<Search>, Error> {
-        let limits = self.limits;
-        let mut response = self.http.send(Call::anonymous(index.clone())).await?.ok()?;
+    async fn search(
+        &self,
+        call: Call<'_>,
+        mut searches: Vec<Search>,
+    ) -> Result<Vec<Search>, Error> {
+        let (limits, index) = (self.limits, &call.url.clone());
+        let mut response = self.http.send(call).await?.ok()?;
         let (sender, chunks) = mpsc::channel(2);
         let feed = async move {
             let excess = Exceeded::IndexBytes(limits.index_bytes).into();
@@ -252,10 +292,10 @@ impl Charts {
             .map_err(|_| http::bad_answer(repository, "lists no valid URL for it"))?;
         let is_absolute = Url::parse(&entry.url).is_ok();
         let request = match mirror::rewrite(&self.mirrors, &url) {
-            Some(mirrored) if is_absolute => Call::anonymous(mirrored),
+            Some(mirrored) if is_absolute => wanted.call(mirrored)?,
             _ => Call {
                 referrer: Some(repository),
-                ..Call::anonymous(url)
+                ..wanted.call(url)?
             },
         };
         let limit = self.limits.asset_bytes;
@@ -269,8 +309,10 @@ impl Charts {
 }
 
 /// The dependencies of one release, which together are bounded like one unpacked asset.
-struct Collection {
-    charts: BTreeMap<ChartRef, Blob>,
+pub(super) struct Collection {
+    pub charts: BTreeMap<ChartRef, Blob>,
+    /// Whether another tenant may be unable to get one of them.
+    pub is_private: bool,
     bytes: u64,
     limit: u64,
 }
@@ -279,6 +321,7 @@ impl Collection {
     fn new(limit: u64) -> Self {
         Self {
             charts: BTreeMap::new(),
+            is_private: false,
             bytes: 0,
             limit,
         }

@@ -9,8 +9,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use reqwest::Certificate;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
+use url::{Position, Url};
 
 pub(super) use self::app::App;
 use self::docker::DockerConfig;
@@ -31,6 +34,8 @@ pub struct Credentials {
     /// With the digest of what it was read from.
     method: Option<(Method, Digest)>,
     authorities: Option<Authorities>,
+    /// The one host that gets a login which names none itself.
+    only_at: Option<String>,
 }
 
 #[derive(Clone)]
@@ -141,7 +146,44 @@ impl Credentials {
     fn with_method(method: Method, identity: Digest) -> Self {
         Self {
             method: Some((method, identity)),
-            authorities: None,
+            ..Self::default()
+        }
+    }
+
+    /// The same for one `host[:port]` alone. A Docker config names its hosts itself.
+    #[must_use]
+    pub fn only_at(self, host: &str) -> Self {
+        let only_at = Some(host.to_ascii_lowercase());
+        Self { only_at, ..self }
+    }
+
+    fn is_for(&self, host: &str) -> bool {
+        self.only_at.as_ref().is_none_or(|own| own == host)
+    }
+
+    /// Whether they change what a chart repository at this URL answers.
+    pub(super) fn apply_to(&self, url: &Url) -> bool {
+        let host = host_of(url);
+        match self.method.as_ref().map(|(method, _)| method) {
+            Some(Method::Docker(..)) if url.scheme() == "oci" => {
+                (self.login(host, url.path().trim_start_matches('/'))).is_ok_and(|it| it.is_some())
+            }
+            Some(Method::Login(_)) => self.is_for(host),
+            _ => self.authorities.is_some() && self.is_for(host),
+        }
+    }
+
+    /// The `Authorization` for a chart repository on HTTP.
+    pub(super) fn header_for(&self, url: &Url) -> Option<(&'static str, String)> {
+        match self.method.as_ref().filter(|_| self.is_for(host_of(url)))? {
+            (Method::Login(Login::Bearer(token)), _) => {
+                Some(("Bearer", token.expose_secret().into()))
+            }
+            (Method::Login(Login::Password(user, password)), _) => Some((
+                "Basic",
+                BASE64.encode(format!("{user}:{}", password.expose_secret())),
+            )),
+            _ => None,
         }
     }
 
@@ -165,7 +207,7 @@ impl Credentials {
     /// For one repository of a registry. It fails only if a credential helper does.
     pub(super) fn login(&self, host: &str, path: &str) -> Result<Option<Login>, Error> {
         match self.method.as_ref().map(|(method, _)| method) {
-            Some(Method::Login(login)) => Ok(Some(login.clone())),
+            Some(Method::Login(login)) => Ok(self.is_for(host).then(|| login.clone())),
             Some(Method::Docker(config, helpers)) => config.login(host, path, *helpers),
             Some(Method::App(_)) | None => Ok(None),
         }
@@ -192,11 +234,21 @@ impl Credentials {
 
     /// Equal for credentials that get the same answers, and so may share them.
     pub(super) fn key(&self) -> Digest {
-        match &self.authorities {
-            Some(authorities) => Digest::key(&[&self.identity(), &authorities.key]),
-            None => self.identity(),
-        }
+        let authorities = self
+            .authorities
+            .as_ref()
+            .map_or(&[][..], |it| it.key.as_ref());
+        Digest::key(&[
+            &self.identity(),
+            &authorities,
+            &self.only_at.as_deref().unwrap_or_default(),
+        ])
     }
+}
+
+/// With its port.
+pub(super) fn host_of(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
 }
 
 impl fmt::Debug for Credentials {
@@ -208,8 +260,6 @@ impl fmt::Debug for Credentials {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
-
     use super::*;
 
     fn read(key: &str, value: &str) -> Result<Credentials, Error> {

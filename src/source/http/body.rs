@@ -1,31 +1,45 @@
 //! What a request sends.
 
-use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::stream;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 
 const PIECE: usize = 64 << 10;
+const OCTETS: &str = "application/octet-stream";
 
 /// Is told how many more bytes are dealt with.
 pub type Progress = Arc<dyn Fn(u64) + Send + Sync>;
 
+type Pieces = BoxStream<'static, io::Result<Bytes>>;
+
 #[derive(Clone)]
 pub(in crate::source) struct Body {
     content_type: &'static str,
-    content: Bytes,
-    progress: Option<Progress>,
+    length: u64,
+    content: Content,
+}
+
+#[derive(Clone)]
+enum Content {
+    Small(Bytes),
+    File(Bytes, Progress),
+    /// It can be sent only once.
+    Passing(Arc<Mutex<Option<Pieces>>>, Progress),
 }
 
 impl Body {
     pub fn new(content_type: &'static str, content: impl Into<Bytes>) -> Self {
+        let content = content.into();
         Self {
             content_type,
-            content: content.into(),
-            progress: None,
+            length: content.len() as u64,
+            content: Content::Small(content),
         }
     }
 
@@ -36,32 +50,46 @@ impl Body {
     /// A file, which may take long to send.
     pub fn upload(content: Bytes, progress: &Progress) -> Self {
         Self {
-            progress: Some(progress.clone()),
-            ..Self::new("application/octet-stream", content)
+            content_type: OCTETS,
+            length: content.len() as u64,
+            content: Content::File(content, progress.clone()),
+        }
+    }
+
+    /// A file that is sent on as it arrives, and is never held whole.
+    pub fn passing(length: u64, pieces: Pieces, progress: &Progress) -> Self {
+        Self {
+            content_type: OCTETS,
+            length,
+            content: Content::Passing(Arc::new(Mutex::new(Some(pieces))), progress.clone()),
         }
     }
 
     pub(super) fn is_upload(&self) -> bool {
-        self.progress.is_some()
+        !matches!(self.content, Content::Small(_))
     }
 
     pub(super) fn attach(&self, request: RequestBuilder) -> RequestBuilder {
-        let Self {
-            content_type,
-            content,
-            progress,
-        } = self.clone();
-        let request = request
-            .header(CONTENT_TYPE, content_type)
-            .header(CONTENT_LENGTH, content.len());
-        let Some(progress) = progress else {
-            return request.body(content);
+        let request =
+            (request.header(CONTENT_TYPE, self.content_type)).header(CONTENT_LENGTH, self.length);
+        let (pieces, progress) = match self.content.clone() {
+            Content::Small(content) => return request.body(content),
+            Content::File(content, progress) => {
+                let starts = (0..content.len()).step_by(PIECE);
+                let piece = move |start| Ok(content.slice(start..content.len().min(start + PIECE)));
+                (stream::iter(starts.map(piece)).boxed(), progress)
+            }
+            Content::Passing(pieces, progress) => {
+                let spent = || {
+                    stream::iter([Err(io::Error::other(
+                        "the server asked for the layer a second time",
+                    ))])
+                    .boxed()
+                };
+                (pieces.lock().take().unwrap_or_else(spent), progress)
+            }
         };
-        let pieces = (0..content.len()).step_by(PIECE).map(move |start| {
-            let piece = content.slice(start..content.len().min(start + PIECE));
-            progress(piece.len() as u64);
-            Ok::<_, Infallible>(piece)
-        });
-        request.body(reqwest::Body::wrap_stream(stream::iter(pieces)))
+        let pieces = pieces.inspect_ok(move |piece| progress(piece.len() as u64));
+        request.body(reqwest::Body::wrap_stream(pieces))
     }
 }

@@ -42,6 +42,8 @@ const SILENCE: Duration = Duration::from_secs(30);
 /// The longest that one answer may take, its body included.
 const TRANSFER_TIME: Duration = Duration::from_mins(5);
 const UPLOAD_TIME: Duration = Duration::from_mins(30);
+/// Bytes a second.
+const SLOWEST_RATE: u64 = 100 << 10;
 /// A client holds the system's certificates, which an idle operator can do without.
 const CLIENT_IDLE: Duration = Duration::from_mins(2);
 const CLIENTS: usize = 32;
@@ -68,6 +70,8 @@ pub(super) struct Call<'a> {
     pub authorities: Option<&'a Authorities>,
     /// Whether the user has asked for plain HTTP.
     pub insecure: bool,
+    /// The size of a file that is too large for the usual time limits.
+    pub bulk: Option<u64>,
 }
 
 impl Call<'_> {
@@ -81,6 +85,7 @@ impl Call<'_> {
             body: None,
             authorities: None,
             insecure: false,
+            bulk: None,
         }
     }
 }
@@ -132,6 +137,10 @@ impl Http {
                 .headers(headers.clone());
             if let Some(body) = &request.body {
                 builder = body.attach(builder);
+            }
+            if let Some(bytes) = request.bulk {
+                builder = builder
+                    .timeout(UPLOAD_TIME + Duration::from_secs((bytes / SLOWEST_RATE).min(86_400)));
             }
             let answer = builder.send().await;
             self.0.traffic.lock().count(&url, answer.as_ref().ok());
@@ -201,7 +210,10 @@ impl Http {
 }
 
 /// The value of `Authorization`, which no log will print.
-pub(super) fn authorization(scheme: &str, credential: &str) -> Result<HeaderValue, Error> {
+pub(in crate::source) fn authorization(
+    scheme: &str,
+    credential: &str,
+) -> Result<HeaderValue, Error> {
     let value = HeaderValue::try_from(format!("{scheme} {credential}"));
     let mut value =
         value.map_err(|_| Error::Credentials("a token holds characters that no header may"))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::manifest::{Descriptor, TITLE, tag_for};
+use super::manifest::{Descriptor, TITLE, companion_tag, tag_for};
 use super::registry::Registry;
 use crate::source::cosign::{BUNDLE_TYPE, LEGACY_ANNOTATION, LEGACY_TYPE};
 use crate::source::digest::{Blob, Digest};
@@ -15,7 +15,7 @@ use crate::source::signed::{self, Signed};
 use crate::source::{Error, PublicKeys};
 
 /// Of each format, the newest are tried.
-const MAX_SIGNATURES: usize = 32;
+pub(super) const MAX_SIGNATURES: usize = 32;
 
 /// Where cosign puts signatures.
 #[derive(Clone, Copy)]
@@ -163,6 +163,17 @@ impl RemoteRelease for Artifact {
 
     fn download<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Blob, Error>> {
         self.registry.blob(&self.layers[name]).boxed()
+    }
+
+    fn companion(&self) -> BoxFuture<'_, Result<Option<Box<dyn RemoteRelease>>, Error>> {
+        Box::pin(async {
+            let found = Self::read(
+                self.registry.clone(),
+                &companion_tag(self.descriptor.digest),
+            )
+            .await?;
+            Ok(found.map(|it| Box::new(it) as _))
+        })
     }
 
     fn signed<'a>(&'a self, keys: &'a PublicKeys) -> BoxFuture<'a, Result<Signed, Error>> {

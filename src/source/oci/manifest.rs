@@ -55,6 +55,9 @@ impl Descriptor {
 pub(super) struct Manifest {
     /// Of itself, as computed from its bytes.
     pub descriptor: Descriptor,
+    /// Its bytes, which a copy must keep.
+    pub blob: Blob,
+    pub config: Option<Descriptor>,
     pub layers: Vec<Descriptor>,
     pub manifests: Vec<Descriptor>,
 }
@@ -63,6 +66,7 @@ pub(super) struct Manifest {
 #[serde(rename_all = "camelCase")]
 struct Wire {
     media_type: Option<String>,
+    config: Option<Json>,
     layers: Option<Vec<Descriptor>>,
     manifests: Option<Vec<Descriptor>>,
 }
@@ -122,8 +126,15 @@ impl Registry {
         .await?;
         let wire: Wire = serde_json::from_slice(&blob.content)
             .map_err(|_| bad_answer(&url, "is no OCI manifest with SHA-256 digests"))?;
+        let implied = if wire.manifests.is_some() {
+            INDEX_TYPE
+        } else {
+            MANIFEST_TYPE
+        };
         Ok(Some(Manifest {
-            descriptor: Descriptor::of(wire.media_type.as_deref().unwrap_or(MANIFEST_TYPE), &blob),
+            descriptor: Descriptor::of(wire.media_type.as_deref().unwrap_or(implied), &blob),
+            blob,
+            config: wire.config.and_then(|it| serde_json::from_value(it).ok()),
             layers: wire.layers.unwrap_or_default(),
             manifests: wire.manifests.unwrap_or_default(),
         }))
@@ -148,4 +159,14 @@ impl Registry {
 /// The tag of the index that stands in for the referrers of `subject`. With `.sig`, that of its older signatures.
 pub(super) fn tag_for(subject: Digest) -> String {
     format!("sha256-{}", subject.hex())
+}
+
+/// The tag of the artifact that holds the dependencies of the release `subject`.
+pub(super) fn companion_tag(subject: Digest) -> String {
+    format!("{}.dependencies", tag_for(subject))
+}
+
+/// The media type among those that we read.
+pub(super) fn known_type(media_type: &str) -> Option<&'static str> {
+    ACCEPTED.split(", ").find(|known| *known == media_type)
 }

@@ -7,6 +7,7 @@ mod artifact;
 mod challenge;
 mod chart;
 mod client;
+mod copy;
 mod manifest;
 mod name;
 mod push;
@@ -20,6 +21,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 pub(super) use self::client::Client;
+pub use self::copy::{Copier, Reference};
 use self::repository::Repository;
 use super::Error;
 use super::backend::Backend;

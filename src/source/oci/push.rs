@@ -1,49 +1,46 @@
 //! Publishing to a registry. The tag comes last, so an operator finds the whole release or none.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use http::Method;
 use http::header::LOCATION;
 use serde_json::{Value as Json, json};
+use url::Url;
 
-use super::manifest::{Descriptor, INDEX_TYPE, MANIFEST_TYPE, TITLE, tag_for};
+use super::manifest::{Descriptor, INDEX_TYPE, MANIFEST_TYPE, TITLE, companion_tag, tag_for};
 use super::repository::Repository;
 use crate::release::METADATA;
 use crate::source::cosign::{BUNDLE_TYPE, LEGACY_ANNOTATION, LEGACY_TYPE, PREDICATE_TYPE};
-use crate::source::digest::Blob;
+use crate::source::digest::{self, Blob, Digest};
 use crate::source::http::{Body, bad_answer};
 use crate::source::publish::{Published, Upload};
 use crate::source::{Error, Progress, SigningKey};
 
 const EMPTY_TYPE: &str = "application/vnd.oci.empty.v1+json";
+const DEPENDENCIES_TYPE: &str = "application/vnd.clusterstack.dependencies.v1";
 const IMAGE_CONFIG_TYPE: &str = "application/vnd.oci.image.config.v1+json";
 
 impl Repository {
     /// Blobs that an interrupted upload has left are not sent again.
     pub(super) async fn push(&self, upload: &Upload) -> Result<Published, Error> {
         self.0.intend_push();
-        let blobs = upload.blobs();
+        let blobs = digest::blobs(&upload.assets);
         if let Some(existing) = self.artifact(&upload.name).await? {
             upload.check_same(&blobs, &existing.digests())?;
+            self.put_dependencies(existing.descriptor.digest, upload)
+                .await?;
             if let Some(key) = &upload.key {
                 self.sign(&existing.descriptor, key).await?;
             }
             return Ok(Published::Already);
         }
-        let mut layers = Vec::new();
-        for (name, blob) in &blobs {
-            let sent = self
-                .put_blob(layer_type(name), blob, &upload.progress)
-                .await;
-            layers.push(
-                sent.map_err(|error| error.within(format!("asset {name}")))?
-                    .annotated(TITLE, name),
-            );
-        }
-        let mut manifest = self.manifest_of(&layers, EMPTY_TYPE, &json!({})).await?;
+        let mut manifest = self.put_files(&blobs, &upload.progress).await?;
         // As csctl has it, but without the time, so that one release is always one manifest.
         manifest["artifactType"] = "application/vnd.scs.cluster-stacks.v1".into();
         manifest["annotations"] = json!({"kubernetesVersion": upload.kubernetes});
+        let digest = Digest::of(manifest.to_string().as_bytes());
+        self.put_dependencies(digest, upload).await?;
         if let Some(key) = &upload.key {
             self.sign(
                 &self.put_manifest(None, MANIFEST_TYPE, &manifest).await?,
@@ -62,8 +59,63 @@ impl Repository {
         Ok(Published::Now)
     }
 
+    /// Uploads each as a layer, and gives a manifest that has them.
+    async fn put_files(
+        &self,
+        blobs: &BTreeMap<String, Blob>,
+        progress: &Progress,
+    ) -> Result<Json, Error> {
+        let mut layers = Vec::new();
+        for (name, blob) in blobs {
+            let sent = self.put_blob(layer_type(name), blob, progress).await;
+            let layer = sent.map_err(|error| error.within(format!("asset {name}")))?;
+            layers.push(layer.annotated(TITLE, name));
+        }
+        self.manifest_of(&layers, EMPTY_TYPE, &json!({})).await
+    }
+
+    /// They are an artifact of their own, since the release's manifest is what is signed. Those that are there stay.
+    pub(super) async fn put_dependencies(
+        &self,
+        release: Digest,
+        upload: &Upload,
+    ) -> Result<(), Error> {
+        let tag = companion_tag(release);
+        if upload.dependencies.is_empty() || self.0.tagged(&tag).await?.is_some() {
+            return Ok(());
+        }
+        let mut manifest = self
+            .put_files(&digest::blobs(&upload.dependencies), &upload.progress)
+            .await?;
+        manifest["artifactType"] = DEPENDENCIES_TYPE.into();
+        (self
+            .put_manifest(Some(&tag), MANIFEST_TYPE, &manifest)
+            .await)
+            .map(drop)
+    }
+
+    /// Lists a manifest among the referrers of `subject`, unless the registry does that itself.
+    pub(super) async fn list_referrer(
+        &self,
+        subject: Digest,
+        referrer: Descriptor,
+    ) -> Result<(), Error> {
+        // Some registries refuse the question where others say that they keep no referrers.
+        if matches!(self.0.referrers(subject).await, Ok(Some(_))) {
+            return Ok(());
+        }
+        let index = self.0.tagged(&tag_for(subject)).await?;
+        let mut listed = index.map(|it| it.manifests).unwrap_or_default();
+        if listed.iter().all(|it| it.digest != referrer.digest) {
+            listed.push(referrer);
+            let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": listed});
+            (self.put_manifest(Some(&tag_for(subject)), INDEX_TYPE, &index)).await?;
+        }
+        Ok(())
+    }
+
     /// Attaches a signature in each of cosign's formats, beside those that are there.
-    async fn sign(&self, subject: &Descriptor, key: &SigningKey) -> Result<(), Error> {
+    pub(super) async fn sign(&self, subject: &Descriptor, key: &SigningKey) -> Result<(), Error> {
         let (registry, digest) = (&self.0, subject.digest);
         let bundle = self
             .put_text(BUNDLE_TYPE, key.sign_manifest(digest)?)
@@ -76,21 +128,8 @@ impl Repository {
             "dev.sigstore.bundle.predicateType": PREDICATE_TYPE,
         });
         let mut referrer = self.put_manifest(None, MANIFEST_TYPE, &manifest).await?;
-        // Some registries refuse the question where others say that they keep no referrers.
-        if !matches!(registry.referrers(digest).await, Ok(Some(_))) {
-            let mut listed = registry
-                .tagged(&tag_for(digest))
-                .await?
-                .map(|index| index.manifests)
-                .unwrap_or_default();
-            referrer
-                .rest
-                .insert("artifactType".into(), BUNDLE_TYPE.into());
-            listed.push(referrer);
-            let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": listed});
-            self.put_manifest(Some(&tag_for(digest)), INDEX_TYPE, &index)
-                .await?;
-        }
+        (referrer.rest).insert("artifactType".into(), BUNDLE_TYPE.into());
+        self.list_referrer(digest, referrer).await?;
 
         let tag = format!("{}.sig", tag_for(digest));
         let (payload, signature) = key.sign_legacy(&registry.name.to_string(), digest)?;
@@ -140,7 +179,17 @@ impl Repository {
         media_type: &'static str,
         manifest: &Json,
     ) -> Result<Descriptor, Error> {
-        let blob = Blob::new(manifest.to_string());
+        self.put_verbatim(tag, media_type, &Blob::new(manifest.to_string()))
+            .await
+    }
+
+    /// The same for a manifest whose digest must stay.
+    pub(super) async fn put_verbatim(
+        &self,
+        tag: Option<&str>,
+        media_type: &'static str,
+        blob: &Blob,
+    ) -> Result<Descriptor, Error> {
         let url = self
             .0
             .url(&["manifests", tag.unwrap_or(&blob.digest.to_string())])
@@ -151,7 +200,7 @@ impl Repository {
             .await?
             .accepted()
             .await?;
-        Ok(Descriptor::of(media_type, &blob))
+        Ok(Descriptor::of(media_type, blob))
     }
 
     async fn put_text(&self, media_type: &str, text: String) -> Result<Descriptor, Error> {
@@ -166,42 +215,44 @@ impl Repository {
         blob: &Blob,
         progress: &Progress,
     ) -> Result<Descriptor, Error> {
-        let (registry, digest) = (&self.0, blob.digest.to_string());
-        let there = registry
-            .send(
-                Method::HEAD,
-                registry.url(&["blobs", &digest]).await?,
-                "*/*",
-                None,
-            )
-            .await?;
-        if there.status().is_success() {
-            progress(blob.content.len() as u64);
-            return Ok(Descriptor::of(media_type, blob));
+        match self.begin_upload(blob.digest).await? {
+            Some(location) => {
+                let body = Body::upload(blob.content.clone(), progress);
+                (self
+                    .0
+                    .send(Method::PUT, location, "*/*", Some(body))
+                    .await?)
+                    .accepted()
+                    .await?;
+            }
+            None => progress(blob.content.len() as u64),
         }
-        let (url, nothing) = (
-            registry.url(&["blobs", "uploads", ""]).await?,
-            Body::new("application/octet-stream", ""),
-        );
-        let begun = registry
+        Ok(Descriptor::of(media_type, blob))
+    }
+
+    /// Where to put a blob. None if the registry has it.
+    pub(super) async fn begin_upload(&self, digest: Digest) -> Result<Option<Url>, Error> {
+        let (registry, digest) = (&self.0, digest.to_string());
+        let url = registry.url(&["blobs", &digest]).await?;
+        if (registry.send(Method::HEAD, url, "*/*", None).await?)
+            .status()
+            .is_success()
+        {
+            return Ok(None);
+        }
+        let url = registry.url(&["blobs", "uploads", ""]).await?;
+        let nothing = Body::new("application/octet-stream", "");
+        let begun = (registry
             .send(Method::POST, url, "*/*", Some(nothing))
-            .await?
+            .await?)
             .accepted()
             .await?;
-        let location = begun
-            .headers()
-            .get(LOCATION)
+        let location = (begun.headers().get(LOCATION))
             .and_then(|location| begun.url.join(location.to_str().ok()?).ok());
         let mut location =
             location.ok_or_else(|| bad_answer(&begun.url, "names no place to upload to"))?;
         location.query_pairs_mut().append_pair("digest", &digest);
-        let body = Body::upload(blob.content.clone(), progress);
-        registry
-            .send(Method::PUT, location, "*/*", Some(body))
-            .await?
-            .accepted()
-            .await?;
-        Ok(Descriptor::of(media_type, blob))
+        Ok(Some(location))
     }
 }
 

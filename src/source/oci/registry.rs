@@ -154,6 +154,18 @@ impl Registry {
         accept: &'static str,
         body: Option<Body>,
     ) -> Result<Response, Error> {
+        self.send_bulk(method, url, accept, body, None).await
+    }
+
+    /// The same, with time for a layer of so many bytes.
+    pub async fn send_bulk(
+        &self,
+        method: Method,
+        url: Url,
+        accept: &'static str,
+        body: Option<Body>,
+        bulk: Option<u64>,
+    ) -> Result<Response, Error> {
         let root = self.root().await?;
         let attempt = |proof: Option<HeaderValue>| {
             let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accept))]);
@@ -163,6 +175,7 @@ impl Registry {
                 referrer: Some(root),
                 headers,
                 body: body.clone(),
+                bulk,
                 ..self.call(url.clone())
             })
         };

@@ -30,6 +30,10 @@ impl Client {
 pub(in crate::source) struct Repository(pub(super) Arc<Registry>);
 
 impl Repository {
+    pub fn host(&self) -> &str {
+        &self.0.name.host
+    }
+
     pub(super) async fn release_list(&self, max_age: Duration) -> Result<ReleaseList, Error> {
         let read = async {
             let tags = self.0.tags().await?.into_iter();

@@ -1,7 +1,7 @@
 //! Go's slices and maps.
 
 use std::cell::{OnceCell, Ref, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::{fmt, mem};
@@ -176,7 +176,10 @@ pub struct Map {
     is_nil: bool,
 }
 
-struct Entries(RefCell<BTreeMap<Str, Value>>);
+struct Entries(RefCell<BTreeMap<Str, Value>>, OnceCell<Unread>);
+
+/// The keys of a map that nothing has asked for since it has been [audited](Map::audit).
+pub type Unread = Rc<RefCell<BTreeSet<Str>>>;
 
 impl Map {
     /// An empty `map[string]interface {}`.
@@ -218,22 +221,38 @@ impl Map {
 
     /// The entries. Drop the guard before anything may change the map.
     pub fn entries(&self) -> Ref<'_, BTreeMap<Str, Value>> {
+        if let Some(unread) = self.entries.1.get() {
+            unread.borrow_mut().clear();
+        }
         self.entries.0.borrow()
+    }
+
+    /// Begins to note which of its present keys are read.
+    pub fn audit(&self) -> Unread {
+        let keys = || {
+            Rc::new(RefCell::new(
+                self.entries.0.borrow().keys().cloned().collect(),
+            ))
+        };
+        self.entries.1.get_or_init(keys).clone()
     }
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.entries().len()
+        self.entries.0.borrow().len()
     }
 
     /// Whether there are no entries.
     pub fn is_empty(&self) -> bool {
-        self.entries().is_empty()
+        self.len() == 0
     }
 
     /// The value under a key.
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value> {
-        self.entries().get(key.as_ref()).cloned()
+        if let Some(unread) = self.entries.1.get() {
+            unread.borrow_mut().remove(key.as_ref());
+        }
+        self.entries.0.borrow().get(key.as_ref()).cloned()
     }
 
     /// Sets a key.
@@ -290,7 +309,7 @@ impl From<BTreeMap<Str, Value>> for Map {
     fn from(entries: BTreeMap<Str, Value>) -> Self {
         meter::acquire(MAP_COST + entries.len() * ENTRY_COST);
         Self {
-            entries: Rc::new(Entries(entries.into())),
+            entries: Rc::new(Entries(entries.into(), OnceCell::new())),
             flavour: MapType::Any,
             is_nil: false,
         }

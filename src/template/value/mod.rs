@@ -11,7 +11,7 @@ mod string;
 use std::rc::Rc;
 
 pub(super) use collections::WeakMap;
-pub use collections::{List, ListType, Map, MapType};
+pub use collections::{List, ListType, Map, MapType, Unread};
 pub use object::{Marshalled, Object};
 pub use string::{Runes, Str, runes};
 

@@ -134,6 +134,14 @@ impl Types<'_> {
         if let Some(keys) = schema.get("x-kubernetes-list-map-keys") {
             reduced["x-kubernetes-list-map-keys"] = keys.clone();
         }
+        let strategy = schema["x-kubernetes-patch-strategy"].as_str();
+        if strategy.is_some_and(|it| it.contains("merge")) {
+            // A list of scalars has no key.
+            reduced["mergeKey"] = schema["x-kubernetes-patch-merge-key"]
+                .as_str()
+                .unwrap_or_default()
+                .into();
+        }
         // Go's zero values show as defaults too.
         if schema["default"]
             .as_str()

@@ -5,6 +5,7 @@ mod fields;
 mod github;
 mod guide;
 mod hosted;
+mod mirroring;
 mod package;
 mod registries;
 mod signatures;

@@ -3,6 +3,7 @@
 mod corpus;
 mod generated;
 mod model;
+mod patches;
 mod probe;
 mod replay;
 mod shape;

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod docs;
+mod previews;
 mod render;
 mod template;
 mod validate;

@@ -22,6 +22,7 @@ mod released;
 mod rollouts;
 mod running;
 mod sources;
+mod tailoring;
 mod topology;
 mod trust;
 mod versions;

@@ -66,7 +66,7 @@ fn dns(repository: &str, version: &str) -> ChartRef {
 }
 
 async fn get(fixture: &Fixture, chart: ChartRef) -> Result<Vec<u8>, Error> {
-    let fetched = fixture.sources.dependencies(&[chart]).await?;
+    let fetched = fixture.sources.dependencies(&[chart], None).await?;
     Ok(fetched.into_values().flatten().collect())
 }
 
@@ -90,7 +90,7 @@ async fn one_reading_of_an_index_finds_exact_versions_ranges_and_absolute_urls()
     charts.add("2.0.0", &format!("{}/", elsewhere.server.url()));
     let wanted = ["1.2.0", "^1.0", ">1"].map(|version| dns(charts.server.url(), version));
 
-    let fetched = fixture.sources.dependencies(&wanted).await.unwrap();
+    let fetched = fixture.sources.dependencies(&wanted, None).await.unwrap();
 
     for (wanted, version) in wanted.iter().zip(["1.2.0", "1.10.0", "2.0.0"]) {
         assert_eq!(fetched[wanted], chart(version));

@@ -211,7 +211,7 @@ async fn every_call_can_be_made_from_a_spawned_task() {
     let task = tokio::spawn(async move {
         source.list(Duration::ZERO).await?;
         sources.read_assets(&source, &name, |_| true).await?;
-        sources.dependencies(&[]).await?;
+        sources.dependencies(&[], None).await?;
         let fetched = sources.fetch(&source, &name, TENANT, None).await?;
         sources.compare(&source, &name, &fetched.pins).await
     });

@@ -98,6 +98,7 @@ impl Addon {
         };
         let objects = (chart.unwrap().render(&options, host)).and_then(|it| it.objects(&limits));
         Ok(RenderedAddon {
+            unread: Vec::new(),
             objects: objects.map_err(|error| RenderError::Chart(Fault::new("app", error)))?,
             warnings: Vec::new(),
             values: self.values.clone(),

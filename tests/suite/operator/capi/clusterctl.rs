@@ -90,5 +90,5 @@ fn clusterctl_generates_installs_and_deletes_the_provider() {
         "Deployment",
         "CustomResourceDefinition",
     ];
-    assert_eq!(kinds.map(ours), [0, 0, 0, 3]);
+    assert_eq!(kinds.map(ours), [0, 0, 0, 4]);
 }

@@ -81,7 +81,7 @@ fn plan_says_who_moves_when_and_what_preflight_says_and_changes_nothing() {
 
     let (status, printed) = plan(&yaml.replace("soak", "soke"));
     assert!(
-        status == 1 && printed.contains("has no field spec.waves.0.soke"),
+        status == 1 && printed.contains("has no field spec.waves[0].soke"),
         "{printed}"
     );
     let behind = fleet

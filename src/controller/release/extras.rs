@@ -1,0 +1,66 @@
+//! Pinning the extra charts of a release's stack.
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::api::{FullClusterStackRelease, annotation};
+use crate::controller::content::Downloader;
+use crate::controller::runtime::{Permit, Reported, edit};
+use crate::key::Key;
+use crate::problem::Problem;
+use crate::source::Sources;
+use crate::tailor::{ChartPins, StackSettings};
+
+/// Pins those that have no pin yet, or all if `is_accepting`. Returns why others could not be fetched.
+///
+/// That is for the clusters which are to have them to report: the release is ready without.
+pub async fn pin(
+    downloader: Downloader<'_>,
+    release: &mut FullClusterStackRelease,
+    is_accepting: bool,
+    permit: &mut Permit,
+) -> Result<Vec<Problem>, Problem> {
+    let (settings, mut pins) = (StackSettings::of(release), ChartPins::of(release)?);
+    pins.charts.clone_from(&settings.chart_pins);
+    let mut problems = Vec::new();
+    for chart in settings.extra_charts() {
+        if pins.charts.contains_key(&chart.label()) && !is_accepting {
+            continue;
+        }
+        let fetch = downloader.fetch_extra(release.namespace_name(), chart, None);
+        match permit.while_waiting(Box::pin(fetch)).await {
+            Ok((_, digest)) => drop(pins.charts.insert(chart.label(), digest)),
+            Err(problem) => {
+                problems.push(problem.within(format_args!("extra chart {}", chart.name)))
+            }
+        }
+    }
+    let store = |release: &mut FullClusterStackRelease| {
+        let annotations = release.annotations_mut();
+        annotations.remove(annotation::CHART_PINS);
+        annotations.extend(
+            (!pins.charts.is_empty())
+                .then(|| (annotation::CHART_PINS.into(), json!(pins).to_string())),
+        );
+    };
+    edit(downloader.reader.management, release, store).await?;
+    protect(downloader.sources, release);
+    Ok(problems)
+}
+
+/// Keeps them in the download cache.
+pub fn protect(sources: &Sources, release: &FullClusterStackRelease) {
+    let (key, pins) = (
+        Key::of(&release.metadata),
+        StackSettings::of(release).chart_pins,
+    );
+    if pins.is_empty() {
+        unprotect(sources, &key);
+    } else {
+        sources.protect_charts(&format!("{key}/charts"), pins.values());
+    }
+}
+
+pub fn unprotect(sources: &Sources, release: &Key) {
+    sources.unprotect(&format!("{release}/charts"));
+}

@@ -1,0 +1,81 @@
+//! Label selectors as text.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+use kube::core::{Expression, SelectorExt};
+
+use crate::digest::digest;
+
+/// A label selector, as `kubectl -l` takes it: its terms, each with its key.
+#[derive(Clone, Debug, Default)]
+pub struct LabelSelector(pub Vec<(String, Expression)>);
+
+/// The text is no label selector.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is none of key, !key, key=value, key!=value, key in (a,b) and key notin (a,b)")]
+pub struct InvalidSelector(String);
+
+impl FromStr for LabelSelector {
+    type Err = InvalidSelector;
+
+    fn from_str(text: &str) -> Result<Self, InvalidSelector> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut is_in_set = false;
+        let terms = text.split(|c| {
+            is_in_set = c == '(' || (is_in_set && c != ')');
+            c == ',' && !is_in_set
+        });
+        let terms = terms.map(|term| parse(term).ok_or_else(|| InvalidSelector(term.into())));
+        terms.collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// One term, with its key.
+fn parse(term: &str) -> Option<(String, Expression)> {
+    let word = |text: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+        text.trim()
+            .chars()
+            .all(is_plain)
+            .then(|| text.trim().to_owned())
+    };
+    let keyed = |key: &str, make: &dyn Fn(String) -> Expression| {
+        let key = word(key).filter(|key| !key.is_empty())?;
+        Some((key.clone(), make(key)))
+    };
+    if let Some((head, set)) = term.split_once('(') {
+        let set = set.trim_end().strip_suffix(')')?.split(',').map(word);
+        let set: BTreeSet<_> = set.collect::<Option<_>>()?;
+        return match head.split_whitespace().collect::<Vec<_>>()[..] {
+            [key, "in"] => keyed(key, &|key| Expression::In(key, set.clone())),
+            [key, "notin"] => keyed(key, &|key| Expression::NotIn(key, set.clone())),
+            _ => None,
+        };
+    }
+    if let Some((key, value)) = term.split_once("!=") {
+        let value = word(value)?;
+        keyed(key, &|key| Expression::NotEqual(key, value.clone()))
+    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+        let value = word(value)?;
+        keyed(key, &|key| Expression::Equal(key, value.clone()))
+    } else if let Some(key) = term.trim().strip_prefix('!') {
+        keyed(key, &Expression::DoesNotExist)
+    } else {
+        keyed(term, &Expression::Exists)
+    }
+}
+
+impl LabelSelector {
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.0.iter().all(|(_, term)| term.matches(labels))
+    }
+
+    /// A name that does not depend on spacing or order. The empty selector has none.
+    pub fn shard_name(&self) -> Option<String> {
+        let terms: BTreeSet<_> = self.0.iter().map(|(_, term)| term.to_string()).collect();
+        (!terms.is_empty()).then(|| digest(&terms)[..8].to_owned())
+    }
+}

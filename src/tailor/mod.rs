@@ -1,0 +1,17 @@
+//! Fitting a release's addons to one cluster: charts, values, patches and image mirrors. It does no I/O.
+
+mod changes;
+mod fit;
+mod image;
+mod merge;
+mod mirror;
+mod patch;
+mod render;
+mod settings;
+mod target;
+
+pub use changes::{Changes, Outcome};
+pub use fit::Fit;
+pub use image::{Image, images_of};
+pub use render::Origin;
+pub use settings::{ChartPins, StackSettings};

@@ -1,0 +1,239 @@
+//! One entry of `patches`. No message quotes a value of the objects, which may be Secrets.
+
+use json_patch::PatchOperation;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::merge::{Merged, merge_object};
+use super::target::Target;
+use crate::api::Patch;
+use crate::engine::{Manifest, yaml};
+use crate::limits::Limits;
+
+/// Each `copy` can double an object, so only a few are allowed for one.
+const MAX_OBJECT_BYTES: usize = 4 << 20;
+const MAX_DEPTH: usize = 100;
+
+/// The documents of a patch, each with its target. A fault counts only for the charts that the target matches.
+pub struct Parsed(Result<Vec<(Target, Result<Body, String>)>, String>);
+
+enum Body {
+    Merge(Json),
+    Operations(Vec<PatchOperation>),
+}
+
+impl Parsed {
+    pub fn new(spec: &Patch, limits: &Limits) -> Self {
+        let documents = yaml::parse_all(&spec.patch, limits)
+            .map_err(|why| format!("it is not valid YAML: {why}"));
+        let documents = documents.map(|all| {
+            all.into_iter()
+                .filter(|it| !it.is_null())
+                .collect::<Vec<_>>()
+        });
+        Self(match &spec.target {
+            Some(target) => {
+                let body = documents.and_then(|all| match <[Json; 1]>::try_from(all) {
+                    Ok([only]) => Body::read(only),
+                    Err(all) => Err(format!(
+                        "with a target it must be one document, and has {}",
+                        all.len()
+                    )),
+                });
+                Target::parse(target).map(|target| vec![(target, body)])
+            }
+            None => documents.and_then(|all| {
+                let named = |it: Json| match it {
+                    Json::Array(_) => Err("a JSON patch needs a target".into()),
+                    it => Ok((Target::named_by(&it)?, Body::read(it))),
+                };
+                all.into_iter().map(named).collect()
+            }),
+        })
+    }
+
+    /// Returns whether it has matched an object.
+    pub fn apply(&self, objects: &mut Vec<Manifest>, namespace: &str) -> Result<bool, String> {
+        let mut has_matched = false;
+        for (target, body) in self.0.as_ref()? {
+            for Manifest { object, .. } in objects
+                .iter_mut()
+                .filter(|it| target.matches(&it.object, namespace))
+            {
+                has_matched = true;
+                let [kind, name] = [&object["kind"], &object["metadata"]["name"]]
+                    .map(|it| it.as_str().unwrap_or_default());
+                let subject = format!("{kind} {name}");
+                (body.as_ref()?.apply(object)).map_err(|why| format!("{subject}: {why}"))?;
+            }
+            objects.retain(|it| !it.object.is_null());
+        }
+        Ok(has_matched)
+    }
+}
+
+impl Body {
+    fn read(document: Json) -> Result<Self, String> {
+        match &document {
+            Json::Object(_) => Ok(Self::Merge(document)),
+            Json::Array(operations) => {
+                let read = |(index, it)| {
+                    PatchOperation::deserialize(it)
+                        .map_err(|why| format!("operation {index}: {why}"))
+                };
+                (operations
+                    .iter()
+                    .enumerate()
+                    .map(read)
+                    .collect::<Result<_, _>>())
+                .map(Self::Operations)
+            }
+            _ => Err("it is neither a map, for a strategic merge, nor a list of operations".into()),
+        }
+    }
+
+    /// An object that it deletes becomes null.
+    fn apply(&self, object: &mut Json) -> Result<(), String> {
+        match self {
+            Self::Merge(patch) => {
+                if merge_object(object, patch)? == Merged::Deleted {
+                    *object = Json::Null;
+                }
+            }
+            Self::Operations(operations) => {
+                for (index, operation) in operations.iter().enumerate() {
+                    operate(object, operation).map_err(|why| {
+                        format!("operation {index} at {}: {why}", operation.path())
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn operate(object: &mut Json, operation: &PatchOperation) -> Result<(), String> {
+    let mut operation = operation.clone();
+    // kustomize lets `replace` set a key that a map lacks.
+    if let PatchOperation::Replace(json_patch::ReplaceOperation { path, value }) = &operation
+        && (path.parent().and_then(|it| object.pointer(it.as_str()))).is_some_and(Json::is_object)
+    {
+        let (path, value) = (path.clone(), value.clone());
+        operation = PatchOperation::Add(json_patch::AddOperation { path, value });
+    }
+    json_patch::patch_unsafe(object, std::slice::from_ref(&operation))
+        .map_err(|error| error.kind.to_string())?;
+    let may_grow =
+        matches!(operation, PatchOperation::Copy(_)) || operation.path().count() > MAX_DEPTH / 4;
+    if !object.is_object() {
+        Err("it leaves no object".into())
+    } else if (may_grow || matches!(operation, PatchOperation::Move(_))) && is_outgrown(object) {
+        Err("it makes the object larger or deeper than an API server takes".into())
+    } else {
+        Ok(())
+    }
+}
+
+fn is_outgrown(object: &Json) -> bool {
+    let (mut pending, mut bytes) = (vec![(object, 0)], 0);
+    while let Some((value, depth)) = pending.pop() {
+        bytes += 8 + value.as_str().map_or(0, str::len);
+        match value {
+            _ if bytes > MAX_OBJECT_BYTES || depth > MAX_DEPTH => return true,
+            Json::Array(items) => pending.extend(items.iter().map(|it| (it, depth + 1))),
+            Json::Object(fields) => {
+                bytes += fields.keys().map(String::len).sum::<usize>();
+                pending.extend(fields.values().map(|it| (it, depth + 1)));
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn patched(patch: &str, target: Option<Json>) -> Result<Vec<Json>, String> {
+        let spec = serde_json::from_value(json!({"patch": patch, "target": target})).unwrap();
+        let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"key": "hunter2"}});
+        let mut objects = vec![Manifest {
+            source: String::new(),
+            object,
+        }];
+        Parsed::new(&spec, &Limits::default()).apply(&mut objects, "home")?;
+        Ok(objects.into_iter().map(|it| it.object).collect())
+    }
+
+    #[test]
+    fn a_fault_names_its_place_and_no_value() {
+        let doubling = (0..40).map(
+            |it| json!({"op": "copy", "from": "/stringData", "path": format!("/stringData/{it}")}),
+        );
+        let doubling = Json::from_iter(doubling).to_string();
+        for (patch, has_target, expected) in [
+            (
+                "[{op: test, path: /stringData/key, value: x}]",
+                true,
+                "Secret a: operation 0 at /stringData/key",
+            ),
+            (
+                "[{op: add, path: /spec/a, value: x}]",
+                true,
+                "Secret a: operation 0 at /spec/a",
+            ),
+            ("[{op: ad, path: /a}]", true, "operation 0: unknown variant"),
+            (
+                "[{op: replace, path: '', value: 1}]",
+                true,
+                "it leaves no object",
+            ),
+            (&doubling, true, "larger or deeper"),
+            (
+                "stringData: [a]",
+                true,
+                "Secret a: stringData is a map, and the patch has a list",
+            ),
+            ("$patch: remove", true, "$patch must be"),
+            ("a: [", true, "not valid YAML"),
+            ("text", true, "neither a map"),
+            ("[]", false, "needs a target"),
+            ("kind: Secret", false, "needs apiVersion"),
+        ] {
+            let message = patched(patch, has_target.then(|| json!({"kind": "Sec.*"}))).unwrap_err();
+            assert!(
+                message.contains(expected) && !message.contains("hunter2"),
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_bad_patch_fails_only_the_charts_that_its_target_matches() {
+        assert!(patched("a: [", Some(json!({"kind": "Service"}))).is_ok());
+        assert_eq!(
+            patched("$patch: delete", Some(json!({"namespace": "home"}))),
+            Ok(Vec::new())
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::cases(256))]
+
+        #[test]
+        fn a_merge_keeps_the_objects_identity_and_changes_nothing_the_second_time(
+            patch in r"\{((metadata|stringData|kind): (null|1|\[1\]|\{(name|key|finalizers|\$patch): (null|b|replace|delete|\[x, x\])\}), ){0,1}\}",
+        ) {
+            for once in patched(&patch, Some(json!({}))).into_iter().flatten() {
+                prop_assert_eq!((&once["kind"], &once["metadata"]["name"]), (&json!("Secret"), &json!("a")));
+                let mut twice = once.clone();
+                merge_object(&mut twice, &yaml::parse(&patch, &Limits::default()).unwrap()).unwrap();
+                prop_assert_eq!(once, twice);
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Rendering one chart as a cluster is to have it.
+
+use std::sync::Arc;
+
+use super::changes::Outcome;
+use super::fit::Fit;
+use crate::engine::{Digest, Host};
+use crate::limits::Limits;
+use crate::release::{AddonInput, LoadedChart, Release, RenderError, RenderedAddon};
+use crate::text::enumerate;
+
+/// Where a chart is.
+pub enum Origin {
+    /// Among the release's own.
+    Release(Arc<Release>),
+    /// It is an extra chart.
+    Extra(Arc<LoadedChart>),
+}
+
+impl Origin {
+    /// Whether new values count as an upgrade. A chart from a repository was written for Helm.
+    pub fn follows_helm(&self) -> bool {
+        match self {
+            Self::Release(release) => release.follows_helm(),
+            Self::Extra(_) => true,
+        }
+    }
+
+    /// The digest of its content.
+    pub fn content(&self) -> Digest {
+        match self {
+            Self::Release(release) => release.content(),
+            Self::Extra(chart) => chart.content(),
+        }
+    }
+}
+
+impl Fit {
+    /// Renders the chart, and then patches its objects and mirrors their images. `input` has the values.
+    pub fn render(
+        &self,
+        origin: &Origin,
+        chart: &str,
+        upgrades: u64,
+        input: &AddonInput,
+        host: &mut Host,
+        limits: &Limits,
+    ) -> Result<(RenderedAddon, Outcome), RenderError> {
+        let settings = self.settings(chart);
+        let mut rendered = match origin {
+            Origin::Release(release) => {
+                release.render_upgraded_addon(chart, upgrades, input, host, limits)?
+            }
+            Origin::Extra(extra) => extra.render(&settings, upgrades, input, host, limits)?,
+        };
+        let mut outcome =
+            (self.changes).apply(&mut rendered.objects, settings.namespace(), limits)?;
+        if !rendered.unread.is_empty() {
+            let unread = enumerate(&rendered.unread, ", ");
+            (outcome.warnings).insert(0, format!("no template reads the value {unread}"));
+        }
+        for warning in &mut outcome.warnings {
+            *warning = format!("chart {chart}: {warning}");
+        }
+        Ok((rendered, outcome))
+    }
+}

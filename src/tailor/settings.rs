@@ -1,0 +1,119 @@
+//! A stack's settings for its addons, which are part of a revision.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{AddonOverride, ExtraChart, FullClusterStackRelease, Values, annotation};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::ChartRef;
+
+const FORMAT: u32 = 1;
+
+/// The same for every cluster. Its labels choose among the overrides.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StackSettings {
+    /// The stack's `addonValues`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub addon_values: BTreeMap<String, Values>,
+    /// Its `addonOverrides`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addon_overrides: Vec<AddonOverride>,
+    /// The digest of each of their extra charts that has been fetched, by its [label](ExtraChart::label).
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub chart_pins: BTreeMap<String, String>,
+}
+
+/// The annotation that holds extra charts to the content that they had at first.
+#[derive(Serialize, Deserialize)]
+pub struct ChartPins {
+    version: u32,
+    /// Digests, by label.
+    pub charts: BTreeMap<String, String>,
+}
+
+impl ChartPins {
+    /// Empty if the release has none.
+    pub fn of(release: &FullClusterStackRelease) -> Result<Self, Problem> {
+        let name = annotation::CHART_PINS;
+        match release
+            .annotations()
+            .get(name)
+            .map(|it| serde_json::from_str::<Self>(it))
+        {
+            None => Ok(Self::default()),
+            Some(Ok(pins)) if pins.version <= FORMAT => Ok(pins),
+            Some(Ok(Self { version, .. })) => {
+                let message = format!(
+                    "the annotation {name} has format {version}, from a newer operator; run that one"
+                );
+                Err(Problem::stall(Reason::NewerFormat, message))
+            }
+            Some(Err(error)) => {
+                let message = format!(
+                    "the annotation {name} cannot be read ({error}); restore it, or remove it to pin the charts anew"
+                );
+                Err(Problem::stall(Reason::InvalidPins, message))
+            }
+        }
+    }
+}
+
+impl Default for ChartPins {
+    fn default() -> Self {
+        Self {
+            version: FORMAT,
+            charts: BTreeMap::new(),
+        }
+    }
+}
+
+impl StackSettings {
+    /// As the release has them now.
+    pub fn of(release: &FullClusterStackRelease) -> Self {
+        let mut settings = Self {
+            addon_values: release.spec.addon_values.clone(),
+            addon_overrides: release.spec.addon_overrides.clone(),
+            chart_pins: BTreeMap::new(),
+        };
+        let mut pins = ChartPins::of(release).unwrap_or_default().charts;
+        let labels: Vec<_> = settings.extra_charts().map(ExtraChart::label).collect();
+        pins.retain(|label, _| labels.contains(label));
+        settings.chart_pins = pins;
+        settings
+    }
+
+    /// Those of all overrides.
+    pub fn extra_charts(&self) -> impl Iterator<Item = &ExtraChart> {
+        self.addon_overrides.iter().flat_map(|it| &it.extra_charts)
+    }
+
+    /// One that has not been fetched yet.
+    pub fn unpinned(&self) -> Option<&ExtraChart> {
+        (self.extra_charts()).find(|it| !self.chart_pins.contains_key(&it.label()))
+    }
+}
+
+impl ExtraChart {
+    fn chart_name(&self) -> &str {
+        self.chart.as_deref().unwrap_or(&self.name)
+    }
+
+    /// What its pin is stored under.
+    pub(crate) fn label(&self) -> String {
+        let repository = self.repository.trim_end_matches('/');
+        format!("{} {} from {repository}", self.chart_name(), self.version)
+    }
+
+    pub(crate) fn reference(&self) -> Result<ChartRef, Problem> {
+        ChartRef::parse(&self.repository, self.chart_name(), &self.version).map_err(|why| {
+            Problem::stall(
+                Reason::InvalidSpec,
+                format!("the extra chart {} {why}", self.name),
+            )
+        })
+    }
+}
