@@ -10,6 +10,7 @@ use crate::capi;
 use crate::digest::digest;
 use crate::limits::Limits;
 use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::{Outline, Stage};
 use crate::tailor::Fit;
 
@@ -32,6 +33,9 @@ impl Inputs {
         outline: &Outline,
         fit: Arc<Fit>,
     ) -> Result<Self, Problem> {
+        if let Some(why) = &fit.fault {
+            return Err(Problem::stall(Reason::InvalidSpec, why));
+        }
         let (reader, mut cluster) = (request.reader, request.cluster.clone());
         let key = capi::key_of(&cluster);
         // Templates are written for the API version of the release's own ClusterClass.

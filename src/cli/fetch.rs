@@ -306,6 +306,12 @@ impl<'a> Fetcher<'a> {
             .copier(repository, insecure, credentials)?)
     }
 
+    /// The same for one that a chart names. `--insecure` does not reach it.
+    pub fn image_source(&mut self, repository: &str) -> Result<Copier, Failure> {
+        let credentials = self.registry_login(repository)?;
+        Ok(self.network()?.1.copier(repository, false, credentials)?)
+    }
+
     fn network(&mut self) -> Result<&(Runtime, Sources), Failure> {
         let network = match self.network.take() {
             Some(network) => network,

@@ -26,6 +26,9 @@ pub struct Args {
     /// Copy the images too, each to REGISTRY/<its registry>/<its path>
     #[arg(long, value_name = "REGISTRY")]
     images: Option<String>,
+    /// Leave out the images whose full name starts so (repeatable)
+    #[arg(long, value_name = "PREFIX", requires = "images")]
+    skip_image: Vec<String>,
     #[arg(long, value_name = "KEY", help = keys::SIGN_HELP)]
     sign: Option<String>,
     /// Take it only if this cosign public key has signed it (repeatable, for any of several)
@@ -58,7 +61,13 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
 
     // The release comes last, so that it is not there without its images.
     if let Some(registry) = registry {
-        let images = (args.search).images(&Arc::new(release), Names::Original, &mut fetcher)?;
+        let mut images = (args.search).images(&Arc::new(release), Names::Original, &mut fetcher)?;
+        images.retain(|image| {
+            !args
+                .skip_image
+                .iter()
+                .any(|it| image.to_string().starts_with(it))
+        });
         copy_images(&images, registry, &mut fetcher)?;
     }
     let (bar, progress) = output::progress(&name, None)?;
@@ -178,7 +187,10 @@ fn copy_images(
         mirrors.insert(host, folder);
     }
     if !failures.is_empty() {
-        failures.push("the release is not copied while an image is missing".into());
+        failures.push(
+            "the release is not copied while an image is missing, unless --skip-image names it"
+                .into(),
+        );
         return Err(failures.join("\nerror: ").into());
     }
     let mirrors: Vec<_> = mirrors
@@ -201,7 +213,7 @@ fn copy_image(
 ) -> Result<(String, Published), Failure> {
     let (to, from) = (
         fetcher.copier(repository)?,
-        fetcher.copier(&image.repository)?,
+        fetcher.image_source(&image.repository)?,
     );
     let reference = Reference {
         tag: image.tag.as_deref(),

@@ -149,6 +149,7 @@ impl Tailored<'_> {
         fetcher: &mut Fetcher,
     ) -> Result<Addons, Failure> {
         let (fit, limits, mut extras) = (&self.fit, fetcher.limits(), BTreeMap::new());
+        fit.fault.clone().map_or(Ok(()), Err)?;
         for (&name, extra) in charts.iter().filter_map(|it| Some((it, fit.extra(it)?))) {
             let chart = fetcher.chart(&extra.reference()?);
             extras.insert(

@@ -252,6 +252,21 @@ impl Sources {
             release: assets.as_ref(),
             ..Access::default()
         };
+        // No signature covers a copy, so it must not displace a repository that answers.
+        if release.is_some_and(|(source, _)| source.keys.is_some())
+            && let Ok(fetched) = (self.0.fetcher.charts)
+                .fetch(
+                    charts,
+                    None,
+                    Access {
+                        release: None,
+                        ..access
+                    },
+                )
+                .await
+        {
+            return Ok(digest::contents(&fetched.charts));
+        }
         let fetched = self.0.fetcher.charts.fetch(charts, None, access).await?;
         Ok(digest::contents(&fetched.charts))
     }

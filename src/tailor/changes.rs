@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use super::mirror::Mirrors;
-use super::patch::Parsed;
+use super::patch::{Parsed, ROOM};
 use crate::api::{ImageMirror, Patch, Tailoring};
 use crate::digest::digest;
 use crate::engine::Manifest;
@@ -61,9 +61,9 @@ impl Changes {
                 .map(|(_, it)| Parsed::new(it, limits))
                 .collect()
         };
-        let mut outcome = Outcome::default();
+        let (mut outcome, mut room) = (Outcome::default(), ROOM);
         for ((field, _), patch) in self.patches.iter().zip(self.parsed.get_or_init(parse)) {
-            let applied = patch.apply(objects, namespace);
+            let applied = patch.apply(objects, namespace, &mut room);
             if applied.map_err(|why| RenderError::Patch(Fault::new(field, why)))? {
                 outcome.matched.insert(field.clone());
             }

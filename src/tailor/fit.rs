@@ -23,6 +23,8 @@ pub struct Fit {
     pub ignore: Vec<DriftIgnore>,
     /// The patches and the mirrors.
     pub changes: Changes,
+    /// Why it is not known which overrides apply. Nothing may be changed then.
+    pub fault: Option<String>,
     /// What has no effect.
     pub warnings: Vec<String>,
     extras: BTreeMap<String, ExtraChart>,
@@ -61,7 +63,8 @@ impl Fit {
                 it.cluster_selector.clone().unwrap_or_default(),
             );
             if let Err(why) = selector.check() {
-                fit.warnings.push(format!("{place}.clusterSelector: {why}"));
+                fit.fault
+                    .get_or_insert(format!("{place}.clusterSelector of the stack: {why}"));
             }
             if !selector.matches(labels) {
                 continue;

@@ -145,7 +145,8 @@ pub(super) fn mentioned(object: &Json) -> Vec<Image> {
         match value {
             Json::Array(items) => pending.extend(items.iter().map(|it| (key, it))),
             Json::Object(fields) => pending.extend(fields.iter().map(|(key, it)| (&**key, it))),
-            Json::String(text) if key == "image" => found.extend(Image::parse(text)),
+            Json::String(text) if key == "image" => found
+                .extend(Image::parse(text).filter(|it| it.tag.is_some() || it.digest.is_some())),
             Json::String(text) if text.contains('/') => {
                 let words = text.split(|c: char| c.is_whitespace() || "=,\"'".contains(c));
                 found.extend(words.filter_map(unmistakable));

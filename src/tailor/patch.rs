@@ -10,8 +10,9 @@ use crate::api::Patch;
 use crate::engine::{Manifest, yaml};
 use crate::limits::Limits;
 
-/// Each `copy` can double an object, so only a few are allowed for one.
-const MAX_OBJECT_BYTES: usize = 4 << 20;
+/// The memory that patches may add to one chart's objects. Each `copy` can double an object.
+pub const ROOM: usize = 32 << 20;
+const MAX_ALIASED_NODES: u64 = 2_000;
 const MAX_DEPTH: usize = 100;
 
 /// The documents of a patch, each with its target. A fault counts only for the charts that the target matches.
@@ -24,6 +25,10 @@ enum Body {
 
 impl Parsed {
     pub fn new(spec: &Patch, limits: &Limits) -> Self {
+        let limits = &Limits {
+            yaml_nodes: limits.yaml_nodes.min(MAX_ALIASED_NODES),
+            ..*limits
+        };
         let documents = yaml::parse_all(&spec.patch, limits)
             .map_err(|why| format!("it is not valid YAML: {why}"));
         let documents = documents.map(|all| {
@@ -53,7 +58,12 @@ impl Parsed {
     }
 
     /// Returns whether it has matched an object.
-    pub fn apply(&self, objects: &mut Vec<Manifest>, namespace: &str) -> Result<bool, String> {
+    pub fn apply(
+        &self,
+        objects: &mut Vec<Manifest>,
+        namespace: &str,
+        room: &mut usize,
+    ) -> Result<bool, String> {
         let mut has_matched = false;
         for (target, body) in self.0.as_ref()? {
             for Manifest { object, .. } in objects
@@ -64,7 +74,7 @@ impl Parsed {
                 let [kind, name] = [&object["kind"], &object["metadata"]["name"]]
                     .map(|it| it.as_str().unwrap_or_default());
                 let subject = format!("{kind} {name}");
-                (body.as_ref()?.apply(object)).map_err(|why| format!("{subject}: {why}"))?;
+                (body.as_ref()?.apply(object, room)).map_err(|why| format!("{subject}: {why}"))?;
             }
             objects.retain(|it| !it.object.is_null());
         }
@@ -93,16 +103,17 @@ impl Body {
     }
 
     /// An object that it deletes becomes null.
-    fn apply(&self, object: &mut Json) -> Result<(), String> {
+    fn apply(&self, object: &mut Json, room: &mut usize) -> Result<(), String> {
         match self {
             Self::Merge(patch) => {
+                charge(patch, 0, room)?;
                 if merge_object(object, patch)? == Merged::Deleted {
                     *object = Json::Null;
                 }
             }
             Self::Operations(operations) => {
                 for (index, operation) in operations.iter().enumerate() {
-                    operate(object, operation).map_err(|why| {
+                    operate(object, operation, room).map_err(|why| {
                         format!("operation {index} at {}: {why}", operation.path())
                     })?;
                 }
@@ -112,7 +123,15 @@ impl Body {
     }
 }
 
-fn operate(object: &mut Json, operation: &PatchOperation) -> Result<(), String> {
+fn operate(object: &mut Json, operation: &PatchOperation, room: &mut usize) -> Result<(), String> {
+    let placed = match operation {
+        PatchOperation::Add(it) => Some(&it.value),
+        PatchOperation::Replace(it) => Some(&it.value),
+        PatchOperation::Copy(it) => object.pointer(it.from.as_str()),
+        PatchOperation::Move(it) => object.pointer(it.from.as_str()),
+        PatchOperation::Remove(_) | PatchOperation::Test(_) => None,
+    };
+    placed.map_or(Ok(()), |it| charge(it, operation.path().count(), room))?;
     let mut operation = operation.clone();
     // kustomize lets `replace` set a key that a map lacks.
     if let PatchOperation::Replace(json_patch::ReplaceOperation { path, value }) = &operation
@@ -123,32 +142,33 @@ fn operate(object: &mut Json, operation: &PatchOperation) -> Result<(), String> 
     }
     json_patch::patch_unsafe(object, std::slice::from_ref(&operation))
         .map_err(|error| error.kind.to_string())?;
-    let may_grow =
-        matches!(operation, PatchOperation::Copy(_)) || operation.path().count() > MAX_DEPTH / 4;
-    if !object.is_object() {
-        Err("it leaves no object".into())
-    } else if (may_grow || matches!(operation, PatchOperation::Move(_))) && is_outgrown(object) {
-        Err("it makes the object larger or deeper than an API server takes".into())
-    } else {
-        Ok(())
-    }
+    (object.is_object().then_some(())).ok_or_else(|| "it leaves no object".into())
 }
 
-fn is_outgrown(object: &Json) -> bool {
-    let (mut pending, mut bytes) = (vec![(object, 0)], 0);
+/// Takes what the value costs from `room`. It is to stand `depth` levels inside an object.
+fn charge(value: &Json, depth: usize, room: &mut usize) -> Result<(), String> {
+    /// What the smallest map allocates.
+    const MAP_BYTES: usize = 640;
+    let mut pending = vec![(value, depth)];
     while let Some((value, depth)) = pending.pop() {
-        bytes += 8 + value.as_str().map_or(0, str::len);
+        let mut bytes = 2 * size_of::<Json>() + value.as_str().map_or(0, str::len);
         match value {
-            _ if bytes > MAX_OBJECT_BYTES || depth > MAX_DEPTH => return true,
             Json::Array(items) => pending.extend(items.iter().map(|it| (it, depth + 1))),
             Json::Object(fields) => {
-                bytes += fields.keys().map(String::len).sum::<usize>();
+                bytes += MAP_BYTES + fields.keys().map(String::len).sum::<usize>();
                 pending.extend(fields.values().map(|it| (it, depth + 1)));
             }
             _ => {}
         }
+        let Some(left) = room.checked_sub(bytes).filter(|_| depth <= MAX_DEPTH) else {
+            let size = ROOM >> 20;
+            return Err(format!(
+                "it makes the objects larger or deeper than patches may: by {size} MiB, and to {MAX_DEPTH} levels"
+            ));
+        };
+        *room = left;
     }
-    false
+    Ok(())
 }
 
 #[cfg(test)]
@@ -165,7 +185,7 @@ mod tests {
             source: String::new(),
             object,
         }];
-        Parsed::new(&spec, &Limits::default()).apply(&mut objects, "home")?;
+        Parsed::new(&spec, &Limits::default()).apply(&mut objects, "home", &mut { ROOM })?;
         Ok(objects.into_iter().map(|it| it.object).collect())
     }
 
@@ -218,6 +238,17 @@ mod tests {
         assert_eq!(
             patched("$patch: delete", Some(json!({"namespace": "home"}))),
             Ok(Vec::new())
+        );
+    }
+
+    #[test]
+    fn no_namespace_has_a_cluster_scoped_object() {
+        let target = serde_json::from_value(json!({"namespace": "home"})).unwrap();
+        let target = Target::parse(&target).unwrap();
+        let object = |kind| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind});
+        assert!(
+            target.matches(&object("Role"), "home")
+                && !target.matches(&object("ClusterRole"), "home")
         );
     }
 

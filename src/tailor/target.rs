@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use crate::api::PatchTarget;
 use crate::label_selector::LabelSelector;
+use crate::release::BUILTIN;
 
 const MAX_PATTERN_BYTES: usize = 256 << 10;
 
@@ -113,6 +114,19 @@ impl Target {
 
     /// `namespace` is that of the object's chart.
     pub fn matches(&self, object: &Json, namespace: &str) -> bool {
+        let [api_version, kind] =
+            ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap_or_default());
+        let has_none = || {
+            BUILTIN
+                .of_kind(api_version, kind)
+                .is_some_and(|it| it["clusterScoped"] == true)
+        };
+        let [.., wanted] = &self.patterns;
+        let namespace = if matches!(wanted, Pattern::Any) || has_none() {
+            ""
+        } else {
+            namespace
+        };
         let selects = |(part, selector): &(&str, LabelSelector)| {
             selector.matches(&BTreeMap::deserialize(&object["metadata"][part]).unwrap_or_default())
         };

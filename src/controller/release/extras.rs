@@ -11,6 +11,9 @@ use crate::problem::Problem;
 use crate::source::Sources;
 use crate::tailor::{ChartPins, StackSettings};
 
+/// How many pins are kept of charts that the stack no longer names.
+const EARLIER_PINS: usize = 32;
+
 /// Pins those that have no pin yet, or all if `is_accepting`. Returns why others could not be fetched.
 ///
 /// That is for the clusters which are to have them to report: the release is ready without.
@@ -21,7 +24,10 @@ pub async fn pin(
     permit: &mut Permit,
 ) -> Result<Vec<Problem>, Problem> {
     let (settings, mut pins) = (StackSettings::of(release), ChartPins::of(release)?);
-    pins.charts.clone_from(&settings.chart_pins);
+    // Clusters that wait for their turn still have the earlier charts, and an edit may be undone.
+    let mut room = if is_accepting { 0..0 } else { 0..EARLIER_PINS };
+    (pins.charts)
+        .retain(|label, _| settings.chart_pins.contains_key(label) || room.next().is_some());
     let mut problems = Vec::new();
     for chart in settings.extra_charts() {
         if pins.charts.contains_key(&chart.label()) && !is_accepting {
@@ -52,7 +58,7 @@ pub async fn pin(
 pub fn protect(sources: &Sources, release: &FullClusterStackRelease) {
     let (key, pins) = (
         Key::of(&release.metadata),
-        StackSettings::of(release).chart_pins,
+        ChartPins::of(release).unwrap_or_default().charts,
     );
     if pins.is_empty() {
         unprotect(sources, &key);

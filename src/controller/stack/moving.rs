@@ -87,7 +87,9 @@ pub async fn label_references(reader: Reader<'_>, stack: &FullClusterStack) -> V
     let (spec, namespace) = (&stack.spec, stack.namespace_name());
     let credentials = spec.source.as_ref().and_then(|it| it.secret_ref.as_ref());
     let keys = spec.verify.as_ref().map(|it| &it.secret_ref);
-    let secrets = credentials.into_iter().chain(keys);
+    let charts = spec.addon_overrides.iter().flat_map(|it| &it.extra_charts);
+    let secrets =
+        (credentials.into_iter().chain(keys)).chain(charts.filter_map(|it| it.secret_ref.as_ref()));
     let mut objects: Vec<_> = secrets
         .map(|it| (Kind::of::<Secret>(), &*it.name))
         .collect();

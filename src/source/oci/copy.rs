@@ -56,8 +56,14 @@ impl Copier {
             .await?;
         let digest = manifest.descriptor.digest;
         self.0.0.intend_push();
-        let there = match tag {
+        let tagged = match tag {
             Some(tag) => self.0.0.tagged(tag).await?,
+            None => None,
+        };
+        // Beside a digest, a tag is only a hint, and must not take the name from another image.
+        let tag = tag.filter(|_| reference.digest.is_none() || tagged.is_none());
+        let there = match tag {
+            Some(_) => tagged,
             None => self.0.0.manifest(digest).await?,
         };
         if there.is_some_and(|it| it.descriptor.digest == digest) {

@@ -17,7 +17,7 @@ fn generated_builtin_fields_are_current() {
     let server = ApiServer::start();
     let kube = server.kube("default");
     let get = |path: &str| serde_json::from_str::<Value>(&kube.get_path(path).unwrap()).unwrap();
-    let mut all = Map::new();
+    let (mut all, mut namespaced) = (Map::new(), Vec::new());
     let index = eventually("every group's document", || {
         let index = get("/openapi/v3")["paths"].take();
         let groups = get("/apis");
@@ -38,6 +38,10 @@ fn generated_builtin_fields_are_current() {
         .filter(|path| path.starts_with("api"))
     {
         let document = get(&format!("/openapi/v3/{path}"));
+        let paths = document["paths"].as_object().into_iter().flatten();
+        let within = paths.filter(|(path, _)| path.contains("/namespaces/{namespace}/"));
+        namespaced
+            .extend(within.map(|(_, it)| it["post"]["x-kubernetes-group-version-kind"].clone()));
         all.extend(
             document["components"]["schemas"]
                 .as_object()
@@ -54,6 +58,7 @@ fn generated_builtin_fields_are_current() {
         let is_object = reference(&schema["properties"]["metadata"])
             .is_some_and(|name| name.ends_with(".ObjectMeta"));
         if let ([kind], true) = (items(&schema["x-kubernetes-group-version-kind"]), is_object) {
+            let is_namespaced = namespaced.contains(kind);
             let [group, version, kind] = ["group", "version", "kind"].map(|key| text(&kind[key]));
             let name = format!("{group}/{version} {kind}");
             let mut schema = schema.clone();
@@ -61,7 +66,10 @@ fn generated_builtin_fields_are_current() {
             if let Some(status) = schema["properties"].get_mut("status") {
                 *status = json!({});
             }
-            let reduced = types.reduce(&schema);
+            let mut reduced = types.reduce(&schema);
+            if !is_namespaced {
+                reduced["clusterScoped"] = true.into();
+            }
             types
                 .kept
                 .insert(name.trim_start_matches('/').into(), reduced);

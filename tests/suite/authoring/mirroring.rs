@@ -132,6 +132,7 @@ fn a_missing_image_leaves_no_release_and_no_login_goes_to_its_registry() {
         &format!("clusterstack pull oci://{repository}:{V1} --ca-file ca.crt"),
         &["was not found"],
     );
+    studio.ok(&format!("{mirror} --skip-image {}", closed.host));
     studio.set("DOCKER_CONFIG", "theirs").ok(&mirror);
 }
 

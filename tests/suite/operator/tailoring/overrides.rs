@@ -67,6 +67,17 @@ fn overrides_follow_the_labels_and_a_later_one_wins() {
             .contains("override 1: env=prod")
     );
 
+    let all_but = json!({"matchExpressions": [{"key": "env", "operator": "NotIn", "values": ["prod,staging"]}]});
+    let before = life.site.kube.get(STACK, &v1.name)["spec"]["addonOverrides"].take();
+    set_overrides(
+        &life,
+        &v1,
+        &json!([{"clusterSelector": all_but, "disabledCharts": ["cni"]}]),
+    );
+    life.not_ready(&["addonOverrides[0].clusterSelector", "prod,staging"]);
+    life.kube.get("ConfigMap", "all");
+    set_overrides(&life, &v1, &before);
+
     label(&life, "dev");
     life.wait_value("all", "stack all own");
     life.kube.wait_for("ConfigMap", "csi");
