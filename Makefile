@@ -1,7 +1,10 @@
 # TOOLS_DIR         a folder that already holds the programs of .ci/tools.txt
 # CORPUS_DIR        real releases and charts; the tests that need them run when it is set
 # CAPI_DIR          Cluster API with its programs, for `make test-capi`; see docs/testing.md
-# CLUSTERSTACK_BIN  a binary to test, show or measure in place of the one built here
+# CLUSTERSTACK_BIN  a binary to test, show, measure or ship in place of the one built here
+
+include deploy/release.mk
+.DEFAULT_GOAL := test
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
@@ -9,7 +12,7 @@ TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
 # The ignored tests that stay out have targets of their own, or rewrite testdata/released.
 WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
-	--skip released::record_what_an_operator_writes
+	--skip prints_what_helm_4_does --skip released::record_what_an_operator_writes
 
 # Most tests wait for servers much of the time.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
@@ -24,7 +27,7 @@ test: tools
 test-capi: tools
 	cargo test --locked --test suite -- $(if $(CAPI_DIR),--include-ignored) operator::capi:: production::migration::
 
-# Renders the corpus beside real Helm, as `make test` does too, and then installs it beside Helm.
+# Renders the corpus beside real Helm 3 and 4, and then installs it beside each.
 # CHART=text picks the charts to install.
 parity: export CORPUS_DIR ?= ../shared/corpus
 parity: tools

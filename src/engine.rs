@@ -9,7 +9,7 @@ pub use crate::archive::{Allowance, Files, pack, unpack};
 // Loading and rendering a chart.
 pub use crate::chart::{
     Capabilities, Chart, Dependency, Error as ChartError, Manifest, Metadata as ChartMetadata,
-    Notation, RenderOptions, assign, merge_values, read_folder as read_chart_folder,
+    Notation, RenderOptions, assign, merge_values, read_folder as read_chart_folder, read_values,
 };
 
 // A template outside a chart, and what any template may ask of its caller.

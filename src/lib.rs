@@ -6,6 +6,8 @@
 // package's own tests and benchmarks, and may change in any release.
 
 mod digest;
+#[doc(hidden)]
+pub mod helm;
 mod key;
 mod label_selector;
 #[doc(hidden)]

@@ -4,49 +4,71 @@ on:
   push:
     tags: ["v[0-9]+.[0-9]+.[0-9]+"]
 
-permissions: {}
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
 
 jobs:
-  release:
+  check:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: |
+          grep -qx "appVersion: ${GITHUB_REF_NAME#v}" deploy/chart/Chart.yaml
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
+      # The image's test runs in a user namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run
+
+  build:
+    strategy:
+      matrix:
+        include:
+          # The CLI runs wherever the C library is as new as its builder's.
+          - {runner: ubuntu-22.04, targets: cli image}
+          - {runner: ubuntu-22.04-arm, targets: cli image}
+          - {runner: macos-15-intel, targets: cli}
+          - {runner: macos-15, targets: cli}
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: make ${{ matrix.targets }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: target/dist
+
+  publish:
+    needs: [check, build]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
       packages: write
     env:
-      # The repository variable IMAGE is the image's name with its registry, and no tag.
+      # Repository variables, which deploy/release.mk explains. Both name one registry.
       IMAGE: ${{ vars.IMAGE }}
+      CHARTS: ${{ vars.CHARTS }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-
-      - name: Check the tag and the code
-        run: |
-          grep -qx "appVersion: ${GITHUB_REF_NAME#v}" deploy/chart/Chart.yaml
-          rustup toolchain install 1.95 --profile default
-          rustup default 1.95
-          .ci/run
-
-      - name: Build and push the image
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+          path: target/dist
+      - run: make assets
+      - run: .tools/bin/crane auth login --username "$USERNAME" --password-stdin "${IMAGE%%/*}" <<<"$PASSWORD"
         env:
           PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
           USERNAME: ${{ vars.REGISTRY_USERNAME || github.actor }}
-        run: |
-          image="${IMAGE:?set the repository variable IMAGE}:${GITHUB_REF_NAME#v}"
-          docker build --file deploy/Dockerfile --tag "$image" .
-          docker login --username "$USERNAME" --password-stdin "${IMAGE%%/*}" <<<"$PASSWORD"
-          docker push "$image"
-          mkdir assets
-          docker cp "$(docker create "$image"):/usr/local/bin/clusterstack" assets/clusterstack-linux-amd64
-
-      - name: Publish the assets
+      - run: make push-image push-chart
+      - run: make publish
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          sed -i "s|^  repository: clusterstack$|  repository: $IMAGE|" deploy/chart/values.yaml
-          sed -i "s|localhost/clusterstack|$IMAGE|" deploy/clusterctl/values.yaml
-          make generate
-          .tools/bin/helm package deploy/chart --destination assets
-          cp deploy/install.yaml deploy/clusterctl/{metadata,addon-components}.yaml deploy/monitoring/dashboard.json assets
-          (cd assets && sha256sum -- * >../SHA256SUMS)
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes assets/* SHA256SUMS

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::api::{ClusterAddonSpec, DriftIgnore, DriftMode};
 use crate::cluster::{Desired, Inventory, ObjectId, OnDrift, Target};
+use crate::helm::Helm;
 use crate::tailor::Fit;
 
 #[derive(Clone, Copy, Default)]
 pub struct DriftPolicy<'a> {
     pub mode: DriftMode,
     pub ignore: &'a [DriftIgnore],
+    pub helm: Helm,
 }
 
 impl<'a> DriftPolicy<'a> {
@@ -17,6 +19,7 @@ impl<'a> DriftPolicy<'a> {
         Self {
             mode: spec.drift.as_ref().map(|it| it.mode).unwrap_or_default(),
             ignore: &fit.ignore,
+            helm: fit.helm,
         }
     }
 
@@ -36,7 +39,9 @@ impl<'a> DriftPolicy<'a> {
     pub fn target(self, object: Desired, inventory: &Inventory) -> Target {
         let paths = self.rules_for(&object.id).flat_map(|rule| &rule.paths);
         let paths: Vec<_> = paths.map(String::as_str).collect();
-        Target::new(object, inventory).ignoring(&paths)
+        let mut target = Target::new(object, inventory).ignoring(&paths);
+        target.helm = self.helm;
+        target
     }
 
     /// The ignored paths at which one of the objects has a field.

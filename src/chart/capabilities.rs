@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Error;
+use crate::helm::Helm;
 
-/// The APIs that `helm template` assumes, in its order.
+/// The APIs that `helm template` of Helm 3 assumes, in its order.
 const BUILT_IN_APIS: &[(&str, &[&str])] = &[
     ("", &["v1"]),
     (
@@ -45,39 +46,71 @@ const BUILT_IN_APIS: &[(&str, &[&str])] = &[
 pub struct Capabilities {
     /// `v`, at least two numbers, and perhaps a suffix.
     pub(super) kube_version: String,
+    /// The same as it was typed, where Helm shows that.
+    pub(super) typed_version: Option<String>,
     pub(super) api_versions: Arc<[String]>,
+    pub(super) helm: Helm,
 }
 
 impl Default for Capabilities {
     fn default() -> Self {
+        Self::assumed_by(Helm::default())
+    }
+}
+
+impl Capabilities {
+    /// What `helm template` of this Helm assumes.
+    pub fn assumed_by(helm: Helm) -> Self {
+        let traits = helm.traits();
         let api_versions = BUILT_IN_APIS.iter().flat_map(|&(group, versions)| {
             versions
                 .iter()
                 .map(move |version| [group, version].concat())
         });
+        let api_versions = api_versions.filter_map(|api| {
+            match traits.replaced_apis.iter().find(|(old, _)| *old == api) {
+                Some((_, new)) => new.map(Into::into),
+                None => Some(api),
+            }
+        });
         Self {
-            kube_version: "v1.34.0".to_owned(),
+            kube_version: traits.kube_version.into(),
+            typed_version: traits
+                .keeps_version_suffix
+                .then(|| traits.kube_version.into()),
             api_versions: api_versions.collect(),
+            helm,
         }
     }
-}
 
-impl Capabilities {
+    /// The same cluster, for a render as by this Helm.
+    #[must_use]
+    pub fn with_helm(self, helm: Helm) -> Self {
+        Self { helm, ..self }
+    }
+
     /// A real cluster with exactly these APIs, each as `apps/v1` or `apps/v1/Deployment`.
     /// Its version keeps a suffix such as `+rke2r1`, as in `helm install`.
     pub fn new(kube_version: &str, api_versions: Vec<String>) -> Result<Self, Error> {
         let (numbers, suffix) = split_version(kube_version)?;
         Ok(Self {
             kube_version: numbers + suffix,
+            typed_version: None,
             api_versions: api_versions.into(),
+            helm: Helm::default(),
         })
     }
 
-    /// As `helm template --kube-version`, which drops any suffix.
+    /// As `helm template --kube-version`, after which no suffix counts in a range of versions.
     pub fn with_kube_version(self, kube_version: &str) -> Result<Self, Error> {
+        let typed = format!(
+            "v{}",
+            kube_version.strip_prefix('v').unwrap_or(kube_version)
+        );
         let (kube_version, _) = split_version(kube_version)?;
         Ok(Self {
             kube_version,
+            typed_version: self.helm.traits().keeps_version_suffix.then_some(typed),
             ..self
         })
     }

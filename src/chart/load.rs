@@ -12,6 +12,7 @@ use super::folder::{self, OrderedFiles};
 use super::ignore::{HELMIGNORE, Ignore};
 use super::metadata::{Metadata, read_dependencies};
 use super::schema::Schema;
+use super::values_file::ValuesFile;
 use super::{Chart, Error, is_partial};
 use crate::archive::{self, Allowance, Files};
 use crate::limits::{Exceeded, Limits};
@@ -93,8 +94,8 @@ impl<'a> Loader<'a> {
         } = Sorted::new(ordered);
         let metadata = self.metadata(&mut files)?;
         let values = match files.remove(VALUES_FILE) {
-            Some(content) => self.values(&content)?,
-            None => Json::Null,
+            Some(content) => ValuesFile::read(&content, self.limits)?,
+            None => ValuesFile::default(),
         };
         let schema = files.remove(SCHEMA_FILE).map(Schema::new);
         let templates = templates
@@ -179,14 +180,6 @@ impl<'a> Loader<'a> {
                 cause: error.to_string(),
             }
         })
-    }
-
-    fn values(&self, content: &[u8]) -> Result<Json, Error> {
-        let values = yaml::decode(content).and_then(|text| yaml::parse_values(&text, self.limits));
-        match values.map_err(|error| Error::in_yaml(VALUES_FILE, &error))? {
-            values @ (Json::Object(_) | Json::Null) => Ok(values),
-            _ => Err(Error::in_file(VALUES_FILE, "the document must be a map")),
-        }
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use super::Error;
 use super::fields::{self, Read, field};
+use crate::helm::Helm;
 use crate::limits::{Exceeded, Limits};
 use crate::yaml;
 
@@ -92,6 +93,7 @@ impl Manifest {
 pub struct Rendered {
     /// CRDs first.
     resources: Vec<Document>,
+    crd_count: usize,
     hooks: Vec<Document>,
 }
 
@@ -106,9 +108,16 @@ impl Rendered {
     pub fn objects(&self, limits: &Limits) -> Result<Vec<Manifest>, Error> {
         let mut manifests = Vec::new();
         let mut reader = yaml::BatchParser::new(limits);
-        for Document { source, text } in self.resources.iter().chain(&self.hooks) {
-            // Helm trims each document and ends it with a newline again, which a block scalar keeps.
-            let ending = if text.ends_with('\n') { "" } else { "\n" };
+        for (index, Document { source, text }) in
+            self.resources.iter().chain(&self.hooks).enumerate()
+        {
+            // Helm adds a newline to each resource, and to another document that has none. A block scalar keeps it.
+            let is_resource = (self.crd_count..self.resources.len()).contains(&index);
+            let ending = if text.ends_with('\n') && !is_resource {
+                ""
+            } else {
+                "\n"
+            };
             let mut pending = reader
                 .parse_all(&[text, ending].concat())
                 .map_err(|error| invalid(source, error))?;
@@ -181,6 +190,7 @@ impl fmt::Display for Document {
 /// Collects the documents of a render.
 pub(super) struct Sorter<'a> {
     limits: &'a Limits,
+    helm: Helm,
     reader: yaml::BatchParser<'a>,
     crds: Vec<Document>,
     printed: Vec<(Head, Document)>,
@@ -196,10 +206,11 @@ struct Head {
 }
 
 impl<'a> Sorter<'a> {
-    pub fn new(limits: &'a Limits) -> Self {
+    pub fn new(limits: &'a Limits, helm: Helm) -> Self {
         let reader = yaml::BatchParser::new(limits);
         Self {
             limits,
+            helm,
             reader,
             crds: Vec::new(),
             printed: Vec::new(),
@@ -220,10 +231,10 @@ impl<'a> Sorter<'a> {
     pub fn add_output(&mut self, source: &str, output: &[u8]) -> Result<(), Error> {
         let output = str::from_utf8(output).map_err(|_| invalid(source, "it is not UTF-8"))?;
         let source = Arc::from(source);
-        for text in split(output) {
+        for text in split(output, self.helm) {
             let outline = self.reader.parse_outline(text, Head::reads);
             let outline = outline.map_err(|error| invalid(&source, error))?;
-            let head = Head::read(&outline).map_err(|error| invalid(&source, error))?;
+            let head = Head::read(&outline, self.helm).map_err(|error| invalid(&source, error))?;
             let document = self.document(&source, text)?;
             if head.hook_events.as_deref().is_none_or(are_known_events) {
                 self.printed.push((head, document));
@@ -252,6 +263,7 @@ impl<'a> Sorter<'a> {
         }
         self.printed.sort_by(|a, b| key(a).cmp(&key(b)));
         let mut rendered = Rendered {
+            crd_count: self.crds.len(),
             resources: self.crds,
             hooks: Vec::new(),
         };
@@ -273,14 +285,17 @@ impl Head {
     }
 
     /// Helm refuses a document in which any of these fields has a wrong type.
-    fn read(outline: &Json) -> Read<Self> {
+    fn read(outline: &Json, helm: Helm) -> Read<Self> {
         field(outline, "apiVersion", fields::string)?;
         let kind = field(outline, "kind", fields::string)?;
         let mut annotations = field(outline, "metadata", |metadata| {
             field(metadata, "name", fields::string)?;
             field(metadata, "annotations", fields::string_map)
         })?;
-        let rank = INSTALL_ORDER.iter().position(|known| *known == kind);
+        let rank = INSTALL_ORDER
+            .iter()
+            .chain(helm.traits().further_kinds)
+            .position(|known| *known == kind);
         Ok(Self {
             rank: rank.unwrap_or(usize::MAX),
             kind,
@@ -296,18 +311,28 @@ fn are_known_events(events: &str) -> bool {
 
 /// Helm splits at every line that starts with `---`, whatever YAML would say. The white space
 /// after a separator belongs to it, so a second separator right behind one is text.
-fn split(output: &str) -> impl Iterator<Item = &str> {
+fn split(output: &str, helm: Helm) -> impl Iterator<Item = &str> {
     fn skip_space(text: &str) -> &str {
         text.trim_ascii_start()
     }
-    let output = output.trim();
+    let keeps_space = helm.traits().keeps_trailing_space;
+    let output = if keeps_space {
+        output.trim_start()
+    } else {
+        output.trim()
+    };
     let mut rest = output.strip_prefix("---").map_or(output, skip_space);
     std::iter::from_fn(move || {
         let end = memchr::memmem::find(rest.as_bytes(), b"\n---").unwrap_or(rest.len());
         let (document, tail) = rest.split_at(end);
         rest = tail.strip_prefix("\n---").map_or(tail, skip_space);
-        (!document.is_empty()).then(|| document.trim())
+        (!document.is_empty()).then(|| match tail {
+            _ if !keeps_space => document.trim(),
+            "" => document.trim_start(),
+            _ => document.trim_ascii_end().trim_start(),
+        })
     })
+    .filter(move |document| !keeps_space || !document.is_empty())
 }
 
 fn invalid(source: &str, cause: impl fmt::Display) -> Error {

@@ -24,11 +24,10 @@ mod scope;
 mod tests;
 mod tree;
 mod values;
+mod values_file;
 
 use std::fmt;
 use std::sync::Arc;
-
-use serde_json::Value as Json;
 
 pub use assign::{AssignError, Notation, assign};
 pub use capabilities::Capabilities;
@@ -38,15 +37,17 @@ pub use manifest::{Manifest, Rendered};
 pub use metadata::{Dependency, Import, Maintainer, Metadata};
 pub use options::RenderOptions;
 pub use values::merge_values;
+pub use values_file::read_values;
 
+use self::values_file::ValuesFile;
 use crate::archive::Files;
+use crate::helm::Helm;
 use crate::template::{self, Template};
 
 /// A chart and its subcharts, with their templates parsed.
 pub struct Chart {
     metadata: Metadata,
-    /// A map, or null.
-    values: Json,
+    values: ValuesFile,
     schema: Option<schema::Schema>,
     /// By path. As in Helm, a syntax error counts only in a render that the chart takes part in.
     templates: Vec<(String, Result<Template, template::Error>)>,
@@ -96,17 +97,17 @@ impl Chart {
     }
 
     /// Every syntax error in the templates, those of subcharts included.
-    pub fn check_templates(&self) -> Vec<Error> {
+    pub fn check_templates(&self, helm: Helm) -> Vec<Error> {
         let mut errors = Vec::new();
-        self.collect_syntax_errors(&self.metadata.name, &mut errors);
+        self.collect_syntax_errors(&self.metadata.name, helm, &mut errors);
         errors
     }
 
-    fn collect_syntax_errors(&self, folder: &str, errors: &mut Vec<Error>) {
-        errors.extend(self.named_templates(folder).filter_map(Result::err));
+    fn collect_syntax_errors(&self, folder: &str, helm: Helm, errors: &mut Vec<Error>) {
+        errors.extend(self.named_templates(folder, helm).filter_map(Result::err));
         for chart in &self.subcharts {
             let folder = format!("{folder}/charts/{}", chart.metadata.name);
-            chart.collect_syntax_errors(&folder, errors);
+            chart.collect_syntax_errors(&folder, helm, errors);
         }
     }
 
@@ -114,11 +115,15 @@ impl Chart {
     fn named_templates(
         &self,
         folder: &str,
+        helm: Helm,
     ) -> impl Iterator<Item = Result<(String, &Template), Error>> {
         self.templates.iter().map(move |(path, parsed)| {
             let name = [folder, path].join("/");
             match parsed {
-                Ok(template) => Ok((name, template)),
+                Ok(template) => {
+                    template.check_functions(&name, helm)?;
+                    Ok((name, template))
+                }
                 Err(error) => {
                     let mut details = template::Details::clone(error);
                     details.place.file = name;

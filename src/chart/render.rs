@@ -1,5 +1,7 @@
 //! One render, from values to manifests.
 
+use std::time::Duration;
+
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
@@ -10,7 +12,10 @@ use super::scope::Shared;
 use super::tree::Node;
 use super::values::{self, Nulls};
 use super::{Chart, Error, RenderOptions, Rendered, is_partial};
-use crate::template::{Budget, Context, Host, Map, MapType, Template, Templates, Value};
+use crate::helm::{ADVICE, Helm};
+use crate::limits::Limits;
+use crate::template::generated::Generator;
+use crate::template::{Budget, Context, Host, Lookup, Map, MapType, Template, Templates, Value};
 
 const MAX_RELEASE_NAME: usize = 53;
 
@@ -31,7 +36,7 @@ impl Chart {
         self.check_renderable(options)?;
         let budget = Budget::new(options.limits);
         let values = values::from_json(options.values);
-        let root = Node::select(self, &values, &budget)?;
+        let root = Node::select(self, &values, options.capabilities.helm, &budget)?;
         root.complete(&values, Nulls::Delete, &budget)?;
 
         let mut plan = Plan {
@@ -40,13 +45,48 @@ impl Chart {
             shared: Shared::new(options, revision),
             templates: HashMap::default(),
             scopes: HashMap::default(),
-            sorter: Sorter::new(options.limits),
+            sorter: Sorter::new(options.limits, options.capabilities.helm),
         };
         check_schemas(&root, &values, &budget)?;
         let audit = Audit::begin(self, &values, audited);
         plan.add(&root, values)?;
         drop(root);
         Ok((plan.run(host)?, audit.finish()))
+    }
+
+    /// Whether a render that has failed with `error` passes under the newest Helm.
+    pub fn needs_newer_helm(
+        &self,
+        error: &Error,
+        options: &RenderOptions,
+        lookup: Option<&dyn Lookup>,
+    ) -> bool {
+        let is_open = matches!(
+            error,
+            Error::Template(_) | Error::Output { .. } | Error::Schema { .. }
+        ) && !error.cause().contains(ADVICE);
+        let capabilities = &options.capabilities.clone().with_helm(Helm::NEWEST);
+        // Advice is worth a moment, but not a second wait for the limit.
+        let limits = &Limits {
+            render_time: options.limits.render_time.min(Duration::from_secs(1)),
+            ..*options.limits
+        };
+        let generator = &mut Generator::fresh(jiff::Timestamp::now()).rehearsing();
+        let newer = RenderOptions {
+            capabilities,
+            limits,
+            ..*options
+        };
+        is_open
+            && options.capabilities.helm != Helm::NEWEST
+            && self.render(&newer, &mut Host { generator, lookup }).is_ok()
+    }
+
+    /// The values that a render has without any of the user's, those of subcharts included.
+    pub fn default_values(&self, helm: Helm, limits: &Limits) -> Result<Json, Error> {
+        let (budget, values) = (Budget::new(limits), Map::new());
+        Node::select(self, &values, helm, &budget)?.complete(&values, Nulls::Delete, &budget)?;
+        Ok(Value::Map(values).to_json(&budget)?)
     }
 
     fn check_renderable(&self, options: &RenderOptions) -> Result<(), Error> {
@@ -138,7 +178,7 @@ impl<'a> Plan<'a> {
             .shared
             .dot(node, !folder.contains('/'), values, subcharts);
         let base_path = Value::from(format!("{folder}/templates"));
-        for template in node.chart.named_templates(folder) {
+        for template in node.chart.named_templates(folder, node.helm) {
             let (name, template) = template?;
             if !is_partial(&name) {
                 self.scopes
@@ -152,14 +192,16 @@ impl<'a> Plan<'a> {
     fn run(mut self, host: &mut Host) -> Result<Rendered, Error> {
         let templates = Templates::new(self.templates);
         host.generator.locate_charts(templates.names());
-        let mut context = Context::within(&templates, host, self.budget.clone());
+        let helm = self.options.capabilities.helm;
+        let mut context = Context::within(&templates, host, self.budget.clone(), helm);
         for name in templates.names() {
             let Some((dot, base_path)) = self.scopes.get(name) else {
                 continue;
             };
             let about = Map::from_iter([("Name", name.into()), ("BasePath", base_path.clone())]);
-            dot.insert("Template", about.with_type(MapType::Values));
-            let output = context.render(name, &dot.clone().with_type(MapType::Values).into())?;
+            dot.insert("Template", about.with_type(MapType::Values(helm)));
+            let output =
+                context.render(name, &dot.clone().with_type(MapType::Values(helm)).into())?;
             // Notes are rendered for their errors alone.
             if !name.ends_with("NOTES.txt") {
                 self.sorter.add_output(name, &output)?;

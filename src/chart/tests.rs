@@ -1,7 +1,7 @@
 //! What Helm cannot be asked about: errors, limits and objects. The rules of the chart model are
 //! in `testdata/charts`, and run beside Helm in the integration tests.
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::archive::Allowance;
@@ -160,7 +160,7 @@ fn every_syntax_error_is_found() {
         ("templates/a", broken),
         ("charts/sub/templates/b", broken),
     ];
-    let errors = load(&files).unwrap().check_templates();
+    let errors = load(&files).unwrap().check_templates(crate::helm::Helm::V3);
     let places = errors.iter().filter_map(Error::place);
     let lines: Vec<_> = places
         .map(|(file, at)| (file, at.map(|at: Position| at.line)))

@@ -1,10 +1,12 @@
 //! The charts that take part in one render: aliases applied, conditions and tags decided.
 
 use foldhash::{HashMap, HashSet};
+use serde_json::Value as Json;
 
 use super::metadata::is_in_range;
 use super::values::{self, Nulls};
 use super::{Chart, Dependency, Import};
+use crate::helm::Helm;
 use crate::template::{Budget, Fault, Map, Str, Value};
 
 /// Helm 3.19 rewrites a chart's list of dependencies as it reads it, and all aliases of that chart
@@ -14,6 +16,9 @@ type Seen = HashSet<*const Chart>;
 /// One use of a chart. A chart with several aliases has several.
 pub(super) struct Node<'a> {
     pub chart: &'a Chart,
+    pub helm: Helm,
+    /// The chart's own values, as that Helm reads them.
+    own_values: &'a Json,
     /// The alias, or the chart's name.
     pub name: &'a str,
     /// Where Helm says that its files are, such as `top/charts/alias`.
@@ -32,8 +37,14 @@ pub(super) struct Node<'a> {
 
 impl<'a> Node<'a> {
     /// The tree that these values select.
-    pub fn select(chart: &'a Chart, given: &Map, budget: &Budget) -> Result<Self, Fault> {
+    pub fn select(
+        chart: &'a Chart,
+        given: &Map,
+        helm: Helm,
+        budget: &Budget,
+    ) -> Result<Self, Fault> {
         let mut builder = TreeBuilder {
+            helm,
             budget,
             bytes: 0,
             renamed: Seen::default(),
@@ -74,9 +85,12 @@ impl<'a> Node<'a> {
         };
         let defaults = match &self.defaults {
             Some(defaults) => values::copy(defaults, budget)?,
-            None => values::from_json(&self.chart.values),
+            None => values::from_json(self.own_values),
         };
         budget.step()?;
+        if nulls == Nulls::Delete && self.helm.traits().drops_null_defaults {
+            values::drop_null_defaults(values, &defaults, &nulls_under, budget)?;
+        }
         values::fill(values, &defaults, nulls, &nulls_under, budget)?;
         for child in &self.children {
             let Value::Map(own) = values.get(child.name).unwrap_or_else(|| Map::new().into())
@@ -90,6 +104,11 @@ impl<'a> Node<'a> {
         Ok(())
     }
 
+    /// Whether it shares nothing with other uses of its chart.
+    fn is_copy(&self) -> bool {
+        self.is_declared && self.helm.traits().copies_dependencies
+    }
+
     /// Applies aliases and drops what is disabled. `path` leads from the top of the values here.
     fn prune(&mut self, values: &Map, path: &str, builder: &mut TreeBuilder) -> Result<(), Fault> {
         let Some(declared) = &self.chart.metadata.dependencies else {
@@ -99,7 +118,7 @@ impl<'a> Node<'a> {
         self.apply_aliases(declared, builder)?;
         // Helm completes the top of the values here, whichever chart this is. So a subchart's
         // own `tags` count for its dependencies.
-        let own = self.chart.values.as_object().into_iter().flatten();
+        let own = self.own_values.as_object().into_iter().flatten();
         let completed = (own.map(|(key, _)| key.as_str()))
             .chain(self.children.iter().map(|child| child.name))
             .chain([values::GLOBAL]);
@@ -130,7 +149,7 @@ impl<'a> Node<'a> {
         declared: &'a [Dependency],
         builder: &mut TreeBuilder,
     ) -> Result<(), Fault> {
-        let is_first_use = builder.renamed.insert(self.chart);
+        let is_first_use = self.is_copy() || builder.renamed.insert(self.chart);
         let mut aliased = Vec::new();
         for entry in declared {
             builder.budget.step()?;
@@ -165,14 +184,15 @@ impl<'a> Node<'a> {
         shared: &mut dyn FnMut(*const Chart, String) -> String,
         builder: &mut TreeBuilder,
     ) -> Result<(), Fault> {
-        let parent = if self.is_pruned {
+        let is_copy = self.is_copy();
+        let parent = if self.is_pruned || is_copy {
             &self.folder
         } else {
             unaliased
         };
         for child in &mut self.children {
             child.folder = format!("{parent}/charts/{}", child.name);
-            let unaliased = if child.is_declared {
+            let unaliased = if child.is_declared || is_copy {
                 format!("{unaliased}/charts/{}", child.chart.metadata.name)
             } else {
                 child.folder = shared(child.chart, std::mem::take(&mut child.folder));
@@ -198,7 +218,7 @@ impl<'a> Node<'a> {
             .dependencies
             .iter()
             .any(|entry| !entry.imports.is_empty());
-        if has_imports && seen.insert(self.chart) {
+        if has_imports && (self.is_copy() || seen.insert(self.chart)) {
             let imported = self.imported(&defaults, budget)?;
             defaults = values::copy(&defaults, budget)?;
             values::adopt(&defaults, &imported, budget)?;
@@ -239,6 +259,7 @@ impl<'a> Node<'a> {
 
 /// Makes nodes and counts what they cost, because nested aliases multiply them.
 struct TreeBuilder<'b> {
+    helm: Helm,
     budget: &'b Budget,
     bytes: usize,
     /// The charts whose aliases have been applied.
@@ -261,12 +282,20 @@ impl TreeBuilder<'_> {
         const COST: usize = 2 << 10;
         self.charge(chart, COST + chart.metadata.name.len())?;
         let declared = chart.metadata.dependencies.as_deref().unwrap_or_default();
+        let (helm, own_values) = (
+            self.helm,
+            chart.values.values(self.helm, self.budget.limits()),
+        );
+        let own_values =
+            own_values.map_err(|why| format!("values.yaml of {}: {why}", chart.metadata.name))?;
         let children = chart
             .subcharts
             .iter()
             .map(|sub| self.plant(sub, &sub.metadata.name));
         Ok(Node {
             chart,
+            helm,
+            own_values,
             name,
             children: children.collect::<Result<_, _>>()?,
             dependencies: declared.iter().collect(),

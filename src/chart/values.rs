@@ -61,6 +61,26 @@ pub(super) fn fill(
     Ok(())
 }
 
+/// Removes the nulls from those `defaults` that [`fill`] will take, except where nulls are to last.
+pub(super) fn drop_null_defaults(
+    values: &Map,
+    defaults: &Map,
+    nulls_under: &dyn Fn(&Str) -> Nulls,
+    budget: &Budget,
+) -> Result<(), Fault> {
+    for (key, default) in snapshot(defaults) {
+        match (values.get(&key), default) {
+            (None, Value::Nil) => defaults.remove(key),
+            (Some(_), _) if nulls_under(&key) == Nulls::Keep => {}
+            (_, Value::Map(inner)) => {
+                budget.descend(|| drop_null_defaults(&Map::new(), &inner, nulls_under, budget))?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Gives `values` whatever it lacks of `weaker`, at any depth, without copying.
 pub(super) fn adopt(values: &Map, weaker: &Map, budget: &Budget) -> Result<(), Fault> {
     for (key, value) in snapshot(weaker) {

@@ -3,11 +3,14 @@
 mod address;
 mod behind;
 mod check;
+mod cluster_class;
 mod crds;
 mod diff;
 mod environment;
+mod explain;
 mod failure;
 mod fetch;
+mod generate;
 mod images;
 mod init;
 mod keys;
@@ -57,6 +60,11 @@ enum Command {
     Render(render::Args),
     /// Show what a release would change in a cluster, or how two releases differ
     Diff(diff::Args),
+    /// Show the variables and worker classes of a release's class, and the values of its charts
+    Explain(explain::Args),
+    /// Print a resource for a release
+    #[command(subcommand)]
+    Generate(generate::Command),
     /// Show stacks, releases and clusters as a tree
     Status(status::Args),
     /// Follow and steer a ClusterStackRollout
@@ -89,6 +97,8 @@ impl Command {
             Self::Validate(args) => validate::run(&args),
             Self::Render(args) => render::run(&args),
             Self::Diff(args) => diff::run(&args),
+            Self::Explain(args) => explain::run(&args),
+            Self::Generate(generate::Command::Cluster(args)) => generate::run(&args),
             Self::Status(args) => status::run(&args),
             Self::Rollout(command) => rollout::run(&command),
             Self::Init(args) => init::run(&args),

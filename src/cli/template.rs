@@ -8,6 +8,7 @@ use super::limits::LimitArgs;
 use super::values::ValueArgs;
 use super::{Failure, output};
 use crate::engine::{Capabilities, Chart, ChartError, Generator, Host, RenderOptions};
+use crate::helm::{ADVICE, Helm};
 use crate::limits::Limits;
 use crate::release::disk;
 
@@ -30,6 +31,9 @@ pub struct Args {
     /// Print the files in crds/ first
     #[arg(long)]
     include_crds: bool,
+    /// The major version of Helm to follow: 3 or 4
+    #[arg(long, value_name = "VERSION", default_value_t)]
+    helm: Helm,
     #[command(flatten)]
     values: ValueArgs,
     #[command(flatten)]
@@ -40,7 +44,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let limits = &args.limits.limits();
     let capabilities = &args.capabilities()?;
     // The process ends with this function, which frees everything at once.
-    let values = ManuallyDrop::new(args.values.merged(limits)?);
+    let values = ManuallyDrop::new(args.values.merged(args.helm, limits)?);
     let chart = ManuallyDrop::new(load(&args.chart, limits)?);
     let options = RenderOptions {
         release_name: &args.name,
@@ -57,17 +61,25 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     };
     match chart.render(&options, &mut host).map(ManuallyDrop::new) {
         Ok(rendered) => output::print(&*rendered).map(|()| ExitCode::SUCCESS),
-        Err(error) => match error.excerpt() {
-            Some(excerpt) => Err(format!("{error}\n{excerpt}").into()),
-            None => Err(error.into()),
-        },
+        Err(error) => {
+            let advice = chart
+                .needs_newer_helm(&error, &options, None)
+                .then(|| format!("; {ADVICE}"));
+            let excerpt = error.excerpt().map(|it| format!("\n{it}"));
+            Err(format!(
+                "{error}{}{}",
+                advice.unwrap_or_default(),
+                excerpt.unwrap_or_default()
+            )
+            .into())
+        }
     }
 }
 
 impl Args {
     fn capabilities(&self) -> Result<Capabilities, ChartError> {
         let apis = self.api_versions.iter().filter(|api| !api.is_empty());
-        let capabilities = Capabilities::default().with_api_versions(apis.cloned());
+        let capabilities = Capabilities::assumed_by(self.helm).with_api_versions(apis.cloned());
         match self.kube_version.as_deref().and_then(non_empty) {
             Some(version) => capabilities.with_kube_version(version),
             None => Ok(capabilities),

@@ -6,7 +6,8 @@ use serde_json::{Map, Value as Json};
 
 use super::Failure;
 use crate::engine::yaml;
-use crate::engine::{Notation, assign, merge_values};
+use crate::engine::{Notation, assign, merge_values, read_values};
+use crate::helm::Helm;
 use crate::limits::Limits;
 use crate::release::disk;
 
@@ -36,10 +37,10 @@ pub struct ValueArgs {
 
 impl ValueArgs {
     /// The map that overrides the chart's values.
-    pub fn merged(&self, limits: &Limits) -> Result<Json, Failure> {
+    pub fn merged(&self, helm: Helm, limits: &Limits) -> Result<Json, Failure> {
         let mut merged = Json::Null;
         for file in self.values.iter().filter(|file| !file.is_empty()) {
-            merge_values(&mut merged, &read_values(file, limits)?);
+            merge_values(&mut merged, &read_file(file, helm, limits)?);
         }
         let mut values = match merged {
             Json::Object(map) => map,
@@ -57,22 +58,38 @@ impl ValueArgs {
             ("--set-literal", &self.set_literal, Notation::Literal),
         ] {
             for (number, text) in (1..).zip(texts) {
-                assign(&mut values, text, notation, limits)
-                    .map_err(|error| format!("{flag} number {number}, {error}"))?;
+                let is_object =
+                    matches!(notation, Notation::Json) && text.trim_start().starts_with('{');
+                let assigned = if is_object && helm.traits().takes_json_objects {
+                    merge_object(&mut values, text, limits)
+                } else {
+                    assign(&mut values, text, notation, limits).map_err(Into::into)
+                };
+                assigned.map_err(|error| format!("{flag} number {number}, {error}"))?;
             }
         }
         Ok(values.into())
     }
 }
 
+fn merge_object(
+    values: &mut Map<String, Json>,
+    json: &str,
+    limits: &Limits,
+) -> Result<(), Failure> {
+    // As JSON's own reader would not, this one makes every number a float.
+    let over = yaml::parse_values(&serde_json::from_str::<Json>(json)?.to_string(), limits)?;
+    let mut merged = Json::Object(std::mem::take(values));
+    merge_values(&mut merged, &over);
+    *values = serde_json::from_value(merged)?;
+    Ok(())
+}
+
 /// A map, or null.
-fn read_values(file: &str, limits: &Limits) -> Result<Json, Failure> {
+fn read_file(file: &str, helm: Helm, limits: &Limits) -> Result<Json, Failure> {
     let content = read(file, limits)?;
-    match yaml::decode(&content).and_then(|text| yaml::parse_values(&text, limits)) {
-        Ok(values @ (Json::Object(_) | Json::Null)) => Ok(values),
-        Ok(_) => Err(format!("{file}: the document must be a map").into()),
-        Err(error) => Err(format!("{file}: {error}").into()),
-    }
+    let text = yaml::decode(&content).map_err(|error| format!("{file}: {error}"))?;
+    Ok(read_values(&text, helm, limits).map_err(|why| format!("{file}: {why}"))?)
 }
 
 fn read(file: &str, limits: &Limits) -> Result<Vec<u8>, disk::Error> {

@@ -10,6 +10,7 @@ use super::fields::{FieldPath, Merged, Ownership, content, merge};
 use super::inventory::{Entry, Inventory, Receipt};
 use super::object::Desired;
 use crate::digest::digest;
+use crate::helm::Helm;
 
 /// A rendered object, with all that decides what is sent for it.
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub struct Target {
     pub ignored: Vec<FieldPath>,
     /// Whether any change to it may replace machines, as one to a class's template does.
     pub is_template: bool,
+    /// The Helm whose way of writing it follows.
+    pub helm: Helm,
     /// Its contests once a repair is made.
     repaired: Option<Vec<Contest>>,
 }
@@ -65,6 +68,7 @@ impl Target {
             live: None,
             ignored: Vec::new(),
             is_template: false,
+            helm: Helm::default(),
             repaired: None,
         }
     }
@@ -142,7 +146,13 @@ impl Target {
             }
         }
         let last = self.entry.fields();
-        let mut merged = merge(&ownership, &request.body, last.as_ref(), &request.spared);
+        let mut merged = merge(
+            &ownership,
+            &request.body,
+            last.as_ref(),
+            &request.spared,
+            self.helm,
+        );
         for path in cleared {
             if !request.spared.iter().any(|spared| spared.overlaps(path)) {
                 path.set(&mut merged.object, None);

@@ -2,7 +2,7 @@
 //!
 //! Server-side apply is the usual way. It refuses some manifests that Helm installs, such as one
 //! with an unknown field or a list key given twice, and it cannot remove what others also own.
-//! Then the object is created, or patched with a three-way merge, as Helm does.
+//! Then the object is created, or patched with a three-way merge, as Helm 3 does.
 
 use std::borrow::Cow;
 
@@ -21,6 +21,9 @@ const ATTEMPTS: usize = 8;
 
 /// No stored object has this version, so an apply that names it creates the object or conflicts.
 const ONLY_IF_ABSENT: &str = "1";
+
+/// How server-side apply refuses a manifest that does not fit its kind's schema.
+const MALFORMED: &str = "failed to create typed patch object";
 
 /// The result of a write.
 pub struct Written {
@@ -67,6 +70,12 @@ async fn write_once(
             .submit(Verb::Apply, &object.path(), &body, mode)
             .await
         {
+            Err(error)
+                if target.helm.traits().applies_on_server
+                    && error.to_string().contains(MALFORMED) =>
+            {
+                return Err(error);
+            }
             Err(error) if is_about_content(&error) && !is_immutable(&error) => {}
             Err(error) => return Err(error),
             Ok(answer) => {

@@ -86,7 +86,8 @@ impl ChartSettings {
     }
 }
 
-fn is_label(name: &str, longest: usize) -> bool {
+/// Whether it is a DNS label of at most that length.
+pub fn is_label(name: &str, longest: usize) -> bool {
     (1..=longest).contains(&name.len())
         && name.trim_matches('-') == name
         && name

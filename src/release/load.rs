@@ -15,6 +15,7 @@ use super::{
     Release, ReleaseName, Version, checksums, render,
 };
 use crate::engine::{Allowance, Digest, Files, unpack};
+use crate::helm::Helm;
 use crate::limits::Limits;
 
 /// What the one chart of the single-chart form is called.
@@ -75,6 +76,7 @@ pub struct Inspection {
     class: Option<Packaged>,
     /// Whether the class chart has no fault of its own, so that rendering it can tell us more.
     class_is_sound: bool,
+    helm: Helm,
     addons: BTreeMap<String, Addon>,
     stages: Stages,
     settings: BTreeMap<String, ChartSettings>,
@@ -97,6 +99,8 @@ pub fn inspect(
     let mut parts = Inspection {
         name: name.clone(),
         content: Digest::of(assets.values().map(Bytes::as_ref)),
+        // While metadata.yaml has faults, no chart is blamed for its Helm.
+        helm: (selection.metadata.as_ref()).map_or(Helm::NEWEST, |it| it.helm.unwrap_or_default()),
         metadata: selection.metadata,
         class: None,
         class_is_sound: false,
@@ -181,7 +185,9 @@ impl Inspection {
         let faults_before = findings.faults.len();
         self.class = findings
             .keep(unpack_asset(tarball, allowance, layout::single_chart))
-            .and_then(|folder| Packaged::load(tarball.0, folder, allowance, limits, findings));
+            .and_then(|folder| {
+                Packaged::load(tarball.0, folder, self.helm, allowance, limits, findings)
+            });
         if let Some(class) = &self.class {
             let (found, expected) = (&class.chart.metadata().version, &self.name.version);
             if found.parse::<Version>().ok().as_ref() != Some(expected) {
@@ -280,7 +286,14 @@ impl Inspection {
         limits: &Limits,
     ) {
         let allowance = &mut self.addon_allowance;
-        if let Some(chart) = Packaged::load(asset, folder, allowance, limits, &mut self.findings) {
+        if let Some(chart) = Packaged::load(
+            asset,
+            folder,
+            self.helm,
+            allowance,
+            limits,
+            &mut self.findings,
+        ) {
             self.addons.insert(name, Addon { chart, values });
         }
     }

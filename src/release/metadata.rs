@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::Document;
-use super::helm::Helm;
 use super::unknown_keys::{self, KnownKeys};
 use super::{Fault, Findings, KubernetesMinor, METADATA, NameError, ReleaseName, Version};
+use crate::helm::Helm;
 use crate::limits::Limits;
 
 const VERSION_PATTERN: &str = "^v(0|[1-9][0-9]*)(-[a-z][a-z0-9]*[.-][a-z0-9]+)?$";
@@ -36,7 +36,7 @@ const KEYS: KnownKeys = &[
 pub struct Metadata {
     /// By convention `metadata.clusterstack.x-k8s.io/v1alpha1`.
     pub api_version: Option<String>,
-    /// The major version of Helm that the release was tested with. With it, charts see their upgrades as under that Helm.
+    /// The major version of Helm that the release was tested with. Its charts are rendered and upgraded as under that Helm.
     pub helm: Option<Helm>,
     /// The versions of the release, of Kubernetes and of the components.
     #[serde(default)]

@@ -22,7 +22,6 @@ mod fault;
 mod fields;
 #[cfg(test)]
 mod fixture;
-mod helm;
 mod layout;
 mod load;
 mod metadata;
@@ -43,6 +42,7 @@ mod stack_folder;
 mod stages;
 mod unknown_keys;
 mod values;
+mod variable;
 mod version;
 mod wait;
 
@@ -54,7 +54,7 @@ pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
 pub use assets::{
     Assets, form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets,
 };
-pub use chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule};
+pub use chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule, is_label};
 pub use check::{Checker, Validation};
 pub use cluster_file::{ClusterFile, ClusterFileError};
 pub use dependency::{ChartDownloader, ChartRef, Downloads, is_dependency_asset};
@@ -70,10 +70,13 @@ pub use reads::Reads;
 pub use render::{AddonInput, RenderError, RenderedAddon};
 pub use stack_folder::StackFolder;
 pub use stages::{Action, Stage, Step, Wait, WaitObject};
+pub use variable::{Variable, is_cidr};
 pub use version::Version;
 pub use wait::{Verdict, WaitError};
 
 use crate::engine::Digest;
+use crate::helm::Helm;
+use crate::limits::Limits;
 use packaged::Packaged;
 use values::ValuesTemplate;
 
@@ -122,6 +125,11 @@ impl Release {
         self.metadata.helm.is_some()
     }
 
+    /// The Helm that its charts are rendered and applied as.
+    pub fn helm(&self) -> Helm {
+        self.metadata.helm.unwrap_or_default()
+    }
+
     /// The steps of a stage, in order. A single-chart release has one, in the first stage.
     pub fn steps(&self, stage: Stage) -> &[Step] {
         self.stages.get(&stage).map_or(&[], Vec::as_slice)
@@ -143,6 +151,18 @@ impl Release {
         self.addons.keys().map(String::as_str)
     }
 
+    /// The values of an addon chart, or without a name of the class chart, before any template or user sets one.
+    pub fn default_values(
+        &self,
+        chart: Option<&str>,
+        limits: &Limits,
+    ) -> Result<serde_json::Value, Fault> {
+        let addon = chart.and_then(|it| self.addons.get(it));
+        let packaged = addon.map_or(&self.class, |it| &it.chart);
+        (packaged.chart.default_values(self.helm(), limits))
+            .map_err(|error| packaged::fault_in(&packaged.origin, &error))
+    }
+
     /// The Cluster API version of its ClusterClass, such as `v1beta1`.
     ///
     /// Unknown if the class chart does not render with its own values alone.
@@ -154,6 +174,7 @@ impl Release {
     pub fn outline(&self) -> Outline {
         Outline {
             name: self.name.clone(),
+            helm: self.helm(),
             addon_version: self.metadata.versions.components.cluster_addon.clone(),
             charts: self.addons.keys().cloned().collect(),
             stages: self.stages.clone(),

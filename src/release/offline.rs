@@ -30,7 +30,7 @@ pub fn class_with(
     values: &Json,
     limits: &Limits,
 ) -> Result<Vec<Manifest>, Fault> {
-    let capabilities = Capabilities::default()
+    let capabilities = Capabilities::assumed_by(release.helm())
         .with_kube_version(&release.metadata().versions.kubernetes)
         .map_err(|error| Fault::new(METADATA, error))?;
     let mut generator = Generator::fresh(Timestamp::now());
@@ -73,7 +73,7 @@ pub fn addons_by(
     let version = file
         .version()
         .unwrap_or(&release.metadata().versions.kubernetes);
-    let capabilities = match Capabilities::default().with_kube_version(version) {
+    let capabilities = match Capabilities::assumed_by(release.helm()).with_kube_version(version) {
         Ok(capabilities) => capabilities,
         Err(error) => {
             findings.faults.push(Fault::new(

@@ -11,6 +11,8 @@ use super::{ChartSettings, ReleaseName, Stage, Step};
 pub struct Outline {
     /// The release.
     pub name: ReleaseName,
+    /// The Helm that its charts are rendered and applied as.
+    pub helm: crate::helm::Helm,
     /// The version of its addons.
     pub addon_version: String,
     /// The addon charts that it ships, whether or not a stage lists them.

@@ -7,12 +7,15 @@ use super::document::Document;
 use super::layout::{self, CHART_FILE, Folder};
 use super::{ChartRef, Downloads, Fault, Findings};
 use crate::engine::{Allowance, Chart, ChartError, ChartMetadata, unpack};
+use crate::helm::Helm;
 use crate::limits::Limits;
 
 pub(super) struct Packaged {
     pub chart: Chart,
     /// The asset and the folder in it, with a final slash.
     pub origin: String,
+    /// The one that its release names.
+    pub helm: Helm,
     /// Its `Chart.yaml`, for the lines of faults.
     manifest: Document,
     /// The dependencies that are yet to be added.
@@ -24,6 +27,7 @@ impl Packaged {
     pub fn load(
         asset: &str,
         folder: Folder,
+        helm: Helm,
         allowance: &mut Allowance,
         limits: &Limits,
         findings: &mut Findings,
@@ -37,10 +41,11 @@ impl Packaged {
         let mut packaged = Self {
             chart,
             origin,
+            helm,
             manifest,
             unbundled: BTreeSet::new(),
         };
-        for error in packaged.chart.check_templates() {
+        for error in packaged.chart.check_templates(helm) {
             findings.faults.push(packaged.fault(&error));
         }
         for (dependency, bundled) in packaged.chart.stale_dependencies() {
@@ -90,7 +95,7 @@ impl Packaged {
             };
             if let Some(dependency) = findings.keep(loaded) {
                 let origin = format!("{}-{}.tgz/", reference.name, dependency.metadata().version);
-                for error in dependency.check_templates() {
+                for error in dependency.check_templates(self.helm) {
                     findings.faults.push(fault_in(&origin, &error));
                 }
                 self.chart.add_dependency(dependency);

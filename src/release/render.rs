@@ -11,6 +11,7 @@ use super::{ChartSettings, Fault, METADATA, Release, ReleaseName};
 use crate::engine::{
     Capabilities, Chart, ChartError, Generator, Host, Manifest, RenderOptions, merge_values,
 };
+use crate::helm::ADVICE;
 use crate::limits::Limits;
 use crate::reason::Reason;
 
@@ -158,6 +159,11 @@ impl Release {
         };
         let upgrades = if self.follows_helm() { upgrades } else { 0 };
         let settings = self.settings.get(chart).cloned().unwrap_or_default();
+        let capabilities = &input.capabilities.clone().with_helm(self.helm());
+        let input = &AddonInput {
+            capabilities,
+            ..*input
+        };
         let chart = (&addon.chart.chart, &*addon.chart.origin);
         let rendered =
             render_with_overrides(chart, &settings, values, upgrades, input, host, limits)?;
@@ -216,7 +222,7 @@ pub(super) fn try_class(
     kubernetes: &str,
     limits: &Limits,
 ) -> Result<String, Fault> {
-    let capabilities = Capabilities::default().with_kube_version(kubernetes);
+    let capabilities = Capabilities::assumed_by(class.helm).with_kube_version(kubernetes);
     let input = ClassInput {
         namespace: "default",
         values: &Json::Object(Map::new()),
@@ -240,7 +246,7 @@ fn render_class(
         release_name: &name.series.to_string(),
         namespace: input.namespace,
         values: &with_floats(input.values),
-        capabilities: input.capabilities,
+        capabilities: &input.capabilities.clone().with_helm(class.helm),
         include_crds: false,
         is_upgrade: false,
         limits,
@@ -290,9 +296,15 @@ fn render(
     let rendered = chart.render_revision(revision, options, audited, host);
     let objects =
         rendered.and_then(|(rendered, unread)| Ok((rendered.objects(options.limits)?, unread)));
-    objects.map_err(|error| match error {
-        ChartError::KubeVersion { .. } => RenderError::KubeVersion(fault_in(origin, &error)),
-        _ => RenderError::Chart(fault_in(origin, &error)),
+    objects.map_err(|error| {
+        let mut fault = fault_in(origin, &error);
+        if chart.needs_newer_helm(&error, options, host.lookup) {
+            fault.message = format!("{}; {ADVICE}", fault.message);
+        }
+        match error {
+            ChartError::KubeVersion { .. } => RenderError::KubeVersion(fault),
+            _ => RenderError::Chart(fault),
+        }
     })
 }
 

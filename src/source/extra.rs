@@ -78,6 +78,7 @@ impl Extras {
         }
         let work = async {
             let access = Access {
+                is_signed: false,
                 tenant,
                 login: Some(&login),
                 is_for_http: true,

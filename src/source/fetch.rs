@@ -200,23 +200,14 @@ impl Fetcher {
         charts: &[ChartRef],
         pinned: Option<&Pins>,
     ) -> Result<Collection, Error> {
-        let upstream = Access {
+        let access = Access {
             tenant: requester.tenant,
             login: Some(&requester.source.dependency_login),
+            release: Some(requester.assets),
+            is_signed: requester.source.keys.is_some(),
             ..Access::default()
         };
-        let with_copies = Access {
-            release: Some(requester.assets),
-            ..upstream
-        };
-        // No signature covers a copy, so it must not displace a repository that answers.
-        if requester.source.keys.is_some()
-            && pinned.is_none()
-            && let Ok(fetched) = self.charts.fetch(charts, None, upstream).await
-        {
-            return Ok(fetched);
-        }
-        self.charts.fetch(charts, pinned, with_copies).await
+        self.charts.fetch(charts, pinned, access).await
     }
 
     async fn load(

@@ -250,23 +250,9 @@ impl Sources {
         let access = Access {
             login: release.map(|(source, _)| &source.dependency_login),
             release: assets.as_ref(),
+            is_signed: release.is_some_and(|(source, _)| source.keys.is_some()),
             ..Access::default()
         };
-        // No signature covers a copy, so it must not displace a repository that answers.
-        if release.is_some_and(|(source, _)| source.keys.is_some())
-            && let Ok(fetched) = (self.0.fetcher.charts)
-                .fetch(
-                    charts,
-                    None,
-                    Access {
-                        release: None,
-                        ..access
-                    },
-                )
-                .await
-        {
-            return Ok(digest::contents(&fetched.charts));
-        }
         let fetched = self.0.fetcher.charts.fetch(charts, None, access).await?;
         Ok(digest::contents(&fetched.charts))
     }

@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::changes::Changes;
 use super::settings::StackSettings;
 use crate::api::{DriftIgnore, ExtraChart, FullClusterAddonSpec, Tailoring, Values};
+use crate::helm::Helm;
 use crate::release::{ChartSettings, IgnoreRule, Outline};
 use crate::text::enumerate;
 
 /// One cluster's charts, and how they differ from the release's.
 #[derive(Default)]
 pub struct Fit {
+    /// The release's, which its extra charts follow too.
+    pub helm: Helm,
     /// The overrides that apply, each as its place and its selector.
     pub overrides: Vec<String>,
     /// The stack's values, each for a chart, weakest first.
@@ -45,6 +48,7 @@ impl Fit {
             ..Choice::default()
         };
         let mut fit = Self {
+            helm: outline.helm,
             values: stack.addon_values.clone().into_iter().collect(),
             ignore: own
                 .base
@@ -154,7 +158,10 @@ impl Fit {
 
     /// Changes with what a render of the chart takes from here, besides its values. None if there is nothing.
     pub fn digest(&self, chart: &str) -> Option<String> {
-        let parts = (self.changes.digest(), self.extra(chart));
+        let parts = (
+            self.changes.digest(),
+            self.extra(chart).map(|it| (it, self.helm.to_string())),
+        );
         (parts != (None, None)).then(|| crate::digest::digest(&parts))
     }
 }

@@ -16,7 +16,9 @@ const MAX_ALIASED_NODES: u64 = 2_000;
 const MAX_DEPTH: usize = 100;
 
 /// The documents of a patch, each with its target. A fault counts only for the charts that the target matches.
-pub struct Parsed(Result<Vec<(Target, Result<Body, String>)>, String>);
+pub struct Parsed(Result<Vec<Document>, String>);
+
+type Document = (Target, Result<Body, String>);
 
 enum Body {
     Merge(Json),
@@ -178,7 +180,7 @@ mod tests {
 
     use super::*;
 
-    fn patched(patch: &str, target: Option<Json>) -> Result<Vec<Json>, String> {
+    fn patched(patch: &str, target: impl serde::Serialize) -> Result<Vec<Json>, String> {
         let spec = serde_json::from_value(json!({"patch": patch, "target": target})).unwrap();
         let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"key": "hunter2"}});
         let mut objects = vec![Manifest {
@@ -194,7 +196,7 @@ mod tests {
         let doubling = (0..40).map(
             |it| json!({"op": "copy", "from": "/stringData", "path": format!("/stringData/{it}")}),
         );
-        let doubling = Json::from_iter(doubling).to_string();
+        let doubling = doubling.collect::<Json>().to_string();
         for (patch, has_target, expected) in [
             (
                 "[{op: test, path: /stringData/key, value: x}]",

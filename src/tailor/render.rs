@@ -51,7 +51,19 @@ impl Fit {
             Origin::Release(release) => {
                 release.render_upgraded_addon(chart, upgrades, input, host, limits)?
             }
-            Origin::Extra(extra) => extra.render(&settings, upgrades, input, host, limits)?,
+            Origin::Extra(extra) => {
+                let capabilities = &input.capabilities.clone().with_helm(self.helm);
+                extra.render(
+                    &settings,
+                    upgrades,
+                    &AddonInput {
+                        capabilities,
+                        ..*input
+                    },
+                    host,
+                    limits,
+                )?
+            }
         };
         let mut outcome =
             (self.changes).apply(&mut rendered.objects, settings.namespace(), limits)?;

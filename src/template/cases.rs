@@ -23,9 +23,12 @@ pub(super) fn render(source: &str, values: &Json, limits: &Limits) -> Result<Vec
         generator: &mut generator,
         lookup: None,
     };
-    let dot = Map::new().with_type(MapType::Values);
+    let dot = Map::new().with_type(MapType::Values(crate::helm::Helm::V3));
     if let Value::Map(values) = values.into() {
-        dot.insert("Values", values.with_type(MapType::Values));
+        dot.insert(
+            "Values",
+            values.with_type(MapType::Values(crate::helm::Helm::V3)),
+        );
     }
     Context::new(&templates, &mut host, limits).render(FILE, &dot.into())
 }

@@ -15,6 +15,7 @@ use super::value::WeakMap;
 use super::{
     Budget, Error, Fault, Host, Lookup, Map, Str, Template, TemplateParser, Templates, Value,
 };
+use crate::helm::Helm;
 use crate::limits::{Exceeded, Limits};
 
 /// What Go prints for a missing value.
@@ -31,6 +32,7 @@ pub struct Context<'a> {
     generator: &'a mut Generator,
     pub(super) lookup: Option<&'a dyn Lookup>,
     pub(super) dialect: Dialect,
+    pub(super) helm: Helm,
     pub(super) budget: Budget,
     file: &'a str,
     /// The current file's text so far. `include` and `tpl` write here too, and take their part back.
@@ -50,16 +52,22 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// Starts a render. The limits hold for all its files together.
     pub fn new(templates: &'a Templates<'a>, host: &'a mut Host<'_>, limits: &Limits) -> Self {
-        Self::within(templates, host, Budget::new(limits))
+        Self::within(templates, host, Budget::new(limits), Helm::default())
     }
 
     /// Starts the templates of a render that has already spent some of its budget.
-    pub fn within(templates: &'a Templates<'a>, host: &'a mut Host<'_>, budget: Budget) -> Self {
+    pub fn within(
+        templates: &'a Templates<'a>,
+        host: &'a mut Host<'_>,
+        budget: Budget,
+        helm: Helm,
+    ) -> Self {
         Self {
             templates,
             generator: host.generator,
             lookup: host.lookup,
             dialect: Dialect::Helm,
+            helm,
             budget,
             file: "",
             output: Vec::new(),
@@ -176,6 +184,7 @@ impl<'a> Context<'a> {
         }
         let parsed = TemplateParser::within(&self.budget).parse_from(Origin::Value, text);
         let template = Rc::new(parsed.map_err(Fault::Nested)?);
+        (template.check_functions_from(Origin::Value, self.helm)).map_err(Fault::Nested)?;
         if self.tpl_cache_bytes + template.bytes() <= TPL_CACHE_BYTES {
             self.tpl_cache_bytes += template.bytes();
             self.tpl_cache.insert(text.clone(), Rc::clone(&template));

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::syntax::{self, Definition, Problem, Span, Tree};
 use super::{Budget, Details, Error, Fault, Place, Str, runes};
+use crate::helm::{ADVICE, Helm};
 use crate::limits::{Exceeded, Limits};
 
 /// One parsed file. It keeps no name, so it can serve a subchart under each of its aliases.
@@ -70,6 +71,24 @@ impl Template {
     /// Parses a single file, within the default limits. The name is for the error.
     pub fn parse(name: &str, source: &[u8]) -> Result<Self, Error> {
         TemplateParser::new(&Limits::default()).parse(name, source)
+    }
+
+    /// Fails if it names a function that this Helm lacks, even where that never runs. The name is for the error.
+    pub fn check_functions(&self, name: &str, helm: Helm) -> Result<(), Error> {
+        self.check_functions_from(Origin::File(name), helm)
+    }
+
+    pub(super) fn check_functions_from(&self, origin: Origin<'_>, helm: Helm) -> Result<(), Error> {
+        match self.tree.new_function {
+            Some((offset, name)) if !helm.traits().has_new_functions => {
+                let (text, cause) = (
+                    &self.source,
+                    format!("function {name:?} not defined; {ADVICE}"),
+                );
+                Err(Source { origin, text }.error(offset, String::new(), cause.into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// An estimate of the memory that it takes.

@@ -191,7 +191,7 @@ pub fn shortest(number: f64) -> String {
 }
 
 /// The shortest form of a finite float, with an exponent below 0.0001 and from a million on.
-pub(super) fn float_text(number: f64) -> String {
+pub fn float_text(number: f64) -> String {
     lay_out(&shortest(number), -4..6)
 }
 

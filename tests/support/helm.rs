@@ -1,8 +1,11 @@
 //! Real Helm, installing on a real API server.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
+
+pub use clusterstack::helm::Helm as Major;
 
 use super::api_server::{ApiServer, User};
 use super::jobs::end_hooks;
@@ -23,10 +26,21 @@ pub fn shared_helm_server() -> &'static ApiServer {
     &SERVER
 }
 
+pub const BOTH: [Major; 2] = [Major::V3, Major::V4];
+
+/// The real program of that version.
+pub fn helm_program(major: Major) -> PathBuf {
+    program(match major {
+        Major::V3 => "helm",
+        Major::V4 => "helm4",
+    })
+}
+
 /// One Helm release.
 pub struct Helm<'a> {
     server: &'a ApiServer,
     name: String,
+    pub major: Major,
     /// Works in the release's namespace.
     pub kube: Kube,
 }
@@ -36,6 +50,7 @@ impl<'a> Helm<'a> {
         Self {
             server,
             name: name.to_owned(),
+            major: Major::V3,
             kube: server.kube("default").create_namespace(namespace),
         }
     }
@@ -48,7 +63,7 @@ impl<'a> Helm<'a> {
         write_folder(home, &Files::from([("values.yaml".into(), values.into())]));
         let kubeconfig = (self.server).write_kubeconfig(User::Admin, home.join("kubeconfig"));
         let mut helm = Process::start(
-            Command::new(program("helm"))
+            Command::new(helm_program(self.major))
                 .args(["upgrade", "--install", &self.name, "./chart"])
                 .args(["--values=values.yaml", "--qps=1000", "--burst-limit=1000"])
                 .args(["--namespace", self.kube.namespace()])

@@ -140,6 +140,18 @@ impl RealRelease {
         documents(&String::from_utf8_lossy(&output.stdout))
     }
 
+    /// What `clusterstack generate cluster` prints for it.
+    pub fn generate_cluster(&self, site: &Site) -> Value {
+        let output = (site.operator).command(&[
+            "generate",
+            "cluster",
+            "first",
+            &self.folder.to_string_lossy(),
+        ]);
+        assert!(output.status.success(), "{}: {output:?}", self.tag);
+        documents(&String::from_utf8_lossy(&output.stdout)).remove(0)
+    }
+
     pub fn publish(&self, site: &Site) {
         site.repository.publish_folder(&self.folder);
     }

@@ -7,6 +7,7 @@ use crate::addon::workload::{Workload, unreachable};
 use crate::cluster::{
     self, Completion, Desired, Inventory, ObjectId, OnImmutable, Outcome, Refusal, Target,
 };
+use crate::helm::Helm;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -19,6 +20,7 @@ pub async fn start(
     workload: &mut Workload,
     hook: &Desired,
     attempt: &str,
+    helm: Helm,
 ) -> Result<Option<String>, Problem> {
     let failed = |error: cluster::Error| {
         if error.affects_every_request() {
@@ -33,6 +35,7 @@ pub async fn start(
         ..
     } = workload;
     let mut target = Target::new(hook.clone(), &Inventory::default());
+    target.helm = helm;
     target.object.body["metadata"]["annotations"][ATTEMPT] = attempt.into();
     match connection.get::<Json>(&hook.path()).await.map_err(failed)? {
         Some(live) if is_attempt(&live, attempt) => return Ok(cluster::resource_version(&live)),

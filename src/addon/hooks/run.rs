@@ -189,7 +189,8 @@ async fn begin(
         .announce([Entry::of_hook(hook)]);
     writer.store.state.abandoned_hooks.remove(&hook.id);
     writer.prepare_write().await?;
-    let resource_version = start(&mut writer.workload, hook, &attempt).await?;
+    let helm = writer.observations.policy.helm;
+    let resource_version = start(&mut writer.workload, hook, &attempt, helm).await?;
     writer.observations.seen.remove(&hook.id);
     writer.log.is_active = true;
     Ok(HookRecord {

@@ -47,6 +47,7 @@ fn release(version: usize, stages: &str, charts: &str) -> Release {
         .map(|(name, objects)| (name.into(), objects.chars().map(id).collect()))
         .collect();
     let outline = Outline {
+        helm: crate::helm::Helm::V3,
         settings: std::collections::BTreeMap::new(),
         name: ReleaseName::parse(&format!("a-b-1-32-v{version}")).unwrap(),
         addon_version: "v1".into(),

@@ -77,10 +77,31 @@ pub(super) fn object(node: &Node, is_root: bool) -> Value {
         .optional("KubeVersion", "kubeVersion", &*chart.kube_version)
         .optional("Dependencies", "dependencies", dependencies)
         .optional("Type", "type", &*chart.chart_type);
+    if node.helm.traits().has_chart_as_map {
+        let map = as_map(&metadata);
+        map.insert("IsRoot", is_root);
+        return map.into();
+    }
     Value::object(ChartObject {
         metadata: Rc::new(metadata),
         is_root,
     })
+}
+
+/// Every field under its own name. Structs in it become maps too, and lists lose their types.
+fn as_map(object: &dyn Object) -> Map {
+    let item = |item: &Value| match item {
+        Value::Object(inner) => as_map(&**inner).into(),
+        other => other.clone(),
+    };
+    let fields = object
+        .fields()
+        .into_iter()
+        .map(|(name, value)| match value {
+            Value::List(items) => (name, Value::List(items.iter().map(item).collect())),
+            other => (name, other),
+        });
+    fields.collect()
 }
 
 fn maintainer(maintainer: &Maintainer) -> Value {

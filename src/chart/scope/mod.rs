@@ -39,7 +39,10 @@ impl Shared {
             ("Files", files::object(&node.chart.files)),
             ("Release", self.release.clone()),
             ("Subcharts", subcharts.into()),
-            ("Values", values.with_type(MapType::Values).into()),
+            (
+                "Values",
+                values.with_type(MapType::Values(node.helm)).into(),
+            ),
         ])
     }
 }

@@ -48,6 +48,13 @@ impl Record {
         self
     }
 
+    /// Adds a field that JSON never shows.
+    pub fn private(mut self, name: &'static str, value: impl Into<Value>) -> Self {
+        let (key, value) = (None, value.into());
+        self.fields.push(Field { name, key, value });
+        self
+    }
+
     pub fn json_fields(&self) -> Vec<(&'static str, Value)> {
         let shown = |field: &Field| Some((field.key?, field.value.clone()));
         self.fields.iter().filter_map(shown).collect()

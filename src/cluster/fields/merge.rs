@@ -5,6 +5,7 @@ use serde_json::{Map, Value as Json};
 use super::ownership::Ownership;
 use super::path::{FieldPath, Step};
 use super::set::{FieldSet, ListKeys};
+use crate::helm::Helm;
 
 /// What an object is to become, before the server's defaults and admission.
 pub struct Merged {
@@ -23,6 +24,7 @@ pub fn merge(
     rendered: &Json,
     last: Option<&FieldSet>,
     spared: &[FieldPath],
+    helm: Helm,
 ) -> Merged {
     let mut ours = ownership.ours.clone();
     ours.extend(last.unwrap_or(&FieldSet::default()));
@@ -35,6 +37,7 @@ pub fn merge(
     };
     let mut merger = Merger {
         spared,
+        yields_to_others: helm.traits().applies_on_server,
         needs_patch: false,
     };
     let root = &mut FieldPath::default();
@@ -74,6 +77,8 @@ impl<'a> Owners<'a> {
 
 struct Merger<'a> {
     spared: &'a [FieldPath],
+    /// Whether a dropped field stays if another manager has set it.
+    yields_to_others: bool,
     needs_patch: bool,
 }
 
@@ -174,7 +179,10 @@ impl Merger<'_> {
     fn drops(&mut self, owners: Owners, path: &FieldPath) -> bool {
         // A chart leaves out `replicas` to hand it to an autoscaler, not to reset it.
         let is_spared = (self.spared.iter()).any(|spared| path.starts_with(spared));
-        let drops = owners.ours.is_some() && owners.scaled.is_none() && !is_spared;
+        let drops = owners.ours.is_some()
+            && owners.scaled.is_none()
+            && !is_spared
+            && !(self.yields_to_others && owners.theirs.is_some());
         let apply_drops = owners.applied.is_some() && owners.theirs.is_none();
         self.needs_patch |= drops != apply_drops;
         drops
@@ -202,7 +210,13 @@ mod tests {
         let live = json!({"metadata": {"managedFields": managers}, "spec": live});
         let ownership = Ownership::of(&live);
         let last = ownership.fields_set_by(&json!({"spec": last}));
-        let merged = merge(&ownership, &json!({"spec": rendered}), Some(&last), &[]);
+        let merged = merge(
+            &ownership,
+            &json!({"spec": rendered}),
+            Some(&last),
+            &[],
+            Helm::V3,
+        );
         (merged.object["spec"].clone(), merged.needs_patch)
     }
 
@@ -245,7 +259,13 @@ mod tests {
         let ours = json!({"manager": "clusterstack", "operation": "Apply", "fieldsV1": fields});
         let live = json!({"metadata": {"managedFields": [ours]}, "spec": {"replicas": 3}});
         let spared = [FieldPath::from_pointer("/spec/replicas", &live)];
-        let merged = merge(&Ownership::of(&live), &json!({"spec": {}}), None, &spared);
+        let merged = merge(
+            &Ownership::of(&live),
+            &json!({"spec": {}}),
+            None,
+            &spared,
+            Helm::V3,
+        );
         assert_eq!(merged.object["spec"], live["spec"]);
         assert!(merged.needs_patch);
     }

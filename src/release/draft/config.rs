@@ -5,9 +5,9 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::helm::Helm;
 use crate::limits::Limits;
 use crate::release::document::Document;
-use crate::release::helm::Helm;
 use crate::release::unknown_keys::{self, KnownKeys, UnknownKey};
 use crate::release::{Fault, Findings, KubernetesMinor, NameError, Series};
 

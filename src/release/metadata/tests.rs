@@ -39,10 +39,10 @@ fn any_way_of_saving_the_file_reads_the_same() {
 }
 
 #[test]
-fn only_helm_3_may_be_named_and_another_has_its_line() {
+fn only_helm_3_or_4_may_be_named_and_another_has_its_line() {
     let with = |helm: &str| read(CLEAN.replacen('\n', &format!("\nhelm: {helm}\n"), 1));
-    assert!(with("3").is_ok() && with("'3'").is_ok());
-    let faults = with("4").unwrap_err();
+    assert!(with("3").is_ok() && with("'4'").is_ok());
+    let faults = with("5").unwrap_err();
     assert!(faults[0].starts_with("metadata.yaml:2: "), "{faults:?}");
     assert!(faults[0].contains("major version of Helm"), "{faults:?}");
 }

@@ -49,6 +49,8 @@ pub(super) struct Access<'a> {
     pub is_for_http: bool,
     /// The release that may have copies of them beside it.
     pub release: Option<&'a Assets<'a>>,
+    /// No signature covers such a copy, so it must not displace a repository that answers.
+    pub is_signed: bool,
 }
 
 /// Where a chart is to come from.
@@ -96,6 +98,22 @@ impl Charts {
                 return Err(wanted.blame(Error::NotAsPinned(cause)));
             }
             if let Some((blob, is_own)) = self.at_hand(&wanted, access.release).await? {
+                let upstream = Access {
+                    release: None,
+                    is_signed: false,
+                    ..access
+                };
+                if access.is_signed
+                    && pins.is_none()
+                    && let Ok(mut original) =
+                        Box::pin(self.fetch(std::slice::from_ref(&wanted.chart), None, upstream))
+                            .await
+                    && let Some(blob) = original.charts.remove(&wanted.chart)
+                {
+                    fetched.is_private |= original.is_private;
+                    fetched.add(wanted, blob)?;
+                    continue;
+                }
                 fetched.is_private |= is_own;
                 fetched.add(wanted, blob)?;
                 continue;

@@ -44,7 +44,7 @@ pub(super) fn from_value(value: Held, param: Param) -> Result<Value, Fault> {
     match (param, value) {
         (Param::Any, value) => Ok(value.unwrap_or_default()),
         (Param::String, Some(text @ Value::String(_))) => Ok(text),
-        (Param::Map, Some(Value::Map(map))) if map.map_type() == MapType::Values => {
+        (Param::Map, Some(Value::Map(map))) if matches!(map.map_type(), MapType::Values(_)) => {
             Ok(map.with_type(MapType::Any).into())
         }
         (_, Some(value)) if value.type_name() == param.type_name() => Ok(value),

@@ -183,7 +183,9 @@ impl Context<'_> {
         };
         let methods = match &receiver {
             Value::Object(object) => object.methods(),
-            Value::Map(map) if map.map_type() == MapType::Values => functions::VALUES_METHODS,
+            Value::Map(map) if matches!(map.map_type(), MapType::Values(_)) => {
+                functions::VALUES_METHODS
+            }
             _ => &[],
         };
         if let Some(method) = methods

@@ -192,7 +192,8 @@ fn merge(
                 _ => overwrite,
             };
             if replaces {
-                if ![MapType::Any, MapType::Values, source.map_type()].contains(&target.map_type())
+                if !matches!(target.map_type(), MapType::Any | MapType::Values(_))
+                    && target.map_type() != source.map_type()
                 {
                     return Err(format!(
                         "cannot merge a {} into a {}",

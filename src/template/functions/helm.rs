@@ -70,7 +70,7 @@ fn receiver(args: Args<'_>) -> Map {
 
 fn table<'k>(root: Map, mut keys: impl Iterator<Item = &'k str>) -> Result<Map, Fault> {
     keys.try_fold(root, |map, key| match map.get(key) {
-        Some(Value::Map(inner)) => Ok(inner.with_type(MapType::Values)),
+        Some(Value::Map(inner)) => Ok(inner.with_type(map.map_type())),
         _ => Err(format!("{key:?} is not a table").into()),
     })
 }

@@ -11,6 +11,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("toYaml", &[Param::Any], |cx, args| {
         or_empty(write(args.value(0), yaml::to_template_string, cx.budget()))
     }),
+    Function::new("mustToYaml", &[Param::Any], |cx, args| {
+        write(args.value(0), yaml::to_template_string, cx.budget())
+    }),
     Function::new("toYamlPretty", &[Param::Any], |cx, args| {
         let value = without_json_forms(args.value(0), cx.budget())?;
         write(

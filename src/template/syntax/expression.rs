@@ -8,6 +8,7 @@ use super::{
     Command, Literal, Number, Operand, Parsed, Pipeline, Skippable, Span, Term, Variable, fail,
     literal,
 };
+use crate::helm::NEW_FUNCTIONS;
 use crate::template::{Str, functions};
 
 /// The variables before a pipeline's `:=` or `=`.
@@ -161,7 +162,7 @@ impl Parser<'_> {
         })
     }
 
-    fn term(&self, token: Token, context: &str) -> Parsed<Term> {
+    fn term(&mut self, token: Token, context: &str) -> Parsed<Term> {
         let text = self.text(token.span);
         let number = |number| Term::Literal(Literal::Number(number));
         let (term, what, problem) = match (token.kind, text) {
@@ -178,6 +179,10 @@ impl Parser<'_> {
             }
             (Kind::Word, _) if keyword(text).is_none() => {
                 let function = str::from_utf8(text).ok().and_then(functions::find);
+                if let Some(new) = function.filter(|it| NEW_FUNCTIONS.contains(&it.name)) {
+                    self.new_function
+                        .get_or_insert((token.span.start as usize, new.name));
+                }
                 (function.map(Term::Function), "function", "not defined")
             }
             (Kind::Variable, _) => (

@@ -75,6 +75,8 @@ pub(super) struct Tree {
     pub definitions: foldhash::HashMap<Str, Definition>,
     /// An estimate of the memory that it takes.
     pub bytes: usize,
+    /// Where it first names a function that not every Helm has, and that name.
+    pub new_function: Option<(usize, &'static str)>,
 }
 
 /// Something that can be executed with a dot.

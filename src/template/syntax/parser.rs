@@ -32,6 +32,7 @@ pub(in crate::template) fn parse(source: &[u8], room: usize) -> Parsed<Tree> {
         room,
         definitions: HashMap::default(),
         open: OpenLists::default(),
+        new_function: None,
     };
     let (body, stop) = parser.block()?;
     match stop {
@@ -39,6 +40,7 @@ pub(in crate::template) fn parse(source: &[u8], room: usize) -> Parsed<Tree> {
             main: parser.definition(body),
             definitions: parser.definitions,
             bytes: parser.bytes,
+            new_function: parser.new_function,
         }),
         Stop::End(offset) => fail(offset, "unexpected {{end}}"),
         Stop::Else(offset) => fail(offset, "unexpected {{else}}"),
@@ -55,6 +57,7 @@ pub(super) struct Parser<'s> {
     room: usize,
     definitions: HashMap<Str, Definition>,
     pub open: OpenLists,
+    pub new_function: Option<(usize, &'static str)>,
 }
 
 /// The items of the lists that are being parsed, innermost last. A finished list is split off,

@@ -7,6 +7,7 @@ use std::rc::{Rc, Weak};
 use std::{fmt, mem};
 
 use super::{Str, Value, meter};
+use crate::helm::Helm;
 
 /// Estimates for the meter. A map's first node has room for eleven entries, and later nodes are
 /// about half full.
@@ -141,7 +142,7 @@ pub enum MapType {
     /// `map[string]interface {}`
     Any,
     /// `chartutil.Values`: the same with a few methods. Helm's `.` and `.Values` have this type.
-    Values,
+    Values(Helm),
     /// `map[string]string`
     Strings,
     /// `map[string][]uint8`
@@ -152,7 +153,7 @@ impl MapType {
     pub(in crate::template) fn name(self) -> &'static str {
         match self {
             Self::Any => "map[string]interface {}",
-            Self::Values => "chartutil.Values",
+            Self::Values(helm) => helm.traits().type_names[0],
             Self::Strings => "map[string]string",
             Self::Bytes => "map[string][]uint8",
         }
@@ -161,7 +162,7 @@ impl MapType {
     /// What an absent key yields.
     pub fn zero(self) -> Value {
         match self {
-            Self::Any | Self::Values => Value::Nil,
+            Self::Any | Self::Values(_) => Value::Nil,
             Self::Strings => Value::String(Str::EMPTY),
             Self::Bytes => Value::Bytes(Str::EMPTY),
         }

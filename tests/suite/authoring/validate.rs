@@ -24,7 +24,7 @@ fn each_fault_of_a_source_names_its_file_and_line_and_nothing_is_written() {
             "clusteraddon.yaml",
             "priorities",
             "priority",
-            "stack/clusteraddon.yaml:7: the addon asset has no folder",
+            "stack/clusteraddon.yaml:14: the addon asset has no folder",
         ),
         (
             "cluster-class/values.yaml",

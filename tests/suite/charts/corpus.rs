@@ -13,7 +13,7 @@ use clusterstack::yaml::parse_values;
 use serde_json::{Value as Json, json};
 
 use super::shape::{self, Agreement};
-use super::{Request, on_all_cores};
+use super::{Major, Request, on_all_cores};
 use crate::support::required_corpus;
 
 struct Case {
@@ -24,7 +24,17 @@ struct Case {
 /// The first part of `make parity`.
 #[test]
 #[ignore = "needs CORPUS_DIR"]
-fn the_template_command_prints_what_helm_does() {
+fn the_template_command_prints_what_helm_3_does() {
+    compare_with(Major::V3);
+}
+
+#[test]
+#[ignore = "needs CORPUS_DIR; `make parity` runs it"]
+fn the_template_command_prints_what_helm_4_does() {
+    compare_with(Major::V4);
+}
+
+fn compare_with(major: Major) {
     let corpus = required_corpus();
     let scratch = tempfile::tempdir().unwrap();
     let mut differences = Vec::new();
@@ -33,10 +43,10 @@ fn the_template_command_prints_what_helm_does() {
         ("charts", public_charts(&corpus), true),
         ("releases", release_charts(&corpus, scratch.path()), false),
     ] {
-        let results = on_all_cores(&cases, |case| case.compare(may_be_refused));
+        let results = on_all_cores(&cases, |case| case.compare(major, may_be_refused));
         let count = |wanted| results.iter().filter(|&it| *it == Ok(wanted)).count();
         let counts = format!(
-            "parity of {title}: {} cases, {} equal byte for byte, {} equal by shape of generated \
+            "parity of {title} with Helm {major}: {} cases, {} equal byte for byte, {} equal by shape of generated \
              values, {} refused by both, {} different\n",
             results.len(),
             count(Agreement::Bytes),
@@ -62,8 +72,9 @@ impl Case {
         values.map(case).collect()
     }
 
-    fn compare(&self, may_be_refused: bool) -> Result<Agreement, String> {
+    fn compare(&self, major: Major, may_be_refused: bool) -> Result<Agreement, String> {
         let request = Request {
+            major,
             chart: &self.chart,
             values: self.values.as_deref(),
             kube_version: None,
@@ -71,7 +82,7 @@ impl Case {
         let title = self.values.as_ref().unwrap_or(&self.chart).display();
         match shape::compare(|| request.helm(), || request.binary()) {
             Ok(Agreement::Refusal) if !may_be_refused => Err(format!("{title}: both refuse it")),
-            other => other.map_err(|difference| format!("{title}: {difference}")),
+            other => other.map_err(|difference| format!("{title}, Helm {major}: {difference}")),
         }
     }
 }

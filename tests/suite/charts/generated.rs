@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{env, fs};
 
-use super::check_all;
 use super::probe::{Probe, show};
+use super::{Major, check_all};
 use crate::support::package_dir;
 
 /// The cases that share one values file, and two runs of Helm.
@@ -63,7 +63,16 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 #[test]
-fn generated_templates_render_as_in_helm() {
+fn generated_templates_render_as_in_helm_3() {
+    compare_with(Major::V3);
+}
+
+#[test]
+fn generated_templates_render_as_in_helm_4() {
+    compare_with(Major::V4);
+}
+
+fn compare_with(major: Major) {
     let path = package_dir().join("testdata/templates/grammar.txt");
     let text = fs::read_to_string(path).expect("the grammar");
     let grammar = Grammar::parse(&text);
@@ -75,7 +84,11 @@ fn generated_templates_render_as_in_helm() {
     check_all(&batches, |batch| {
         let dice = &mut Dice(seed << 32 | batch);
         let values = &grammar.expand("values", 0, dice);
-        let probe = Probe { values, dot: DOT };
+        let probe = Probe {
+            major,
+            values,
+            dot: DOT,
+        };
         let mut cases = Vec::new();
         for _ in 0..BATCH {
             let source = grammar.expand(&rule, 0, dice);

@@ -14,16 +14,15 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
-use clusterstack::chart::{Capabilities, Chart, Error, RenderOptions};
+use clusterstack::chart::{Capabilities, Chart, Error, RenderOptions, read_values};
 use clusterstack::limits::Limits;
 use clusterstack::template::Host;
 use clusterstack::template::generated::Generator;
-use clusterstack::yaml::parse_values;
 
 pub use self::corpus::{entries, has_extension, name};
 pub use self::shape::same_shape;
+use crate::support::helm::{BOTH, Major, helm_program};
 use crate::support::operator::binary;
-use crate::support::program;
 
 /// The output of a render, or why it was refused.
 type Outcome = Result<String, String>;
@@ -31,6 +30,7 @@ type Outcome = Result<String, String>;
 /// What both programs are asked for.
 #[derive(Clone, Copy)]
 struct Request<'a> {
+    major: Major,
     chart: &'a Path,
     values: Option<&'a Path>,
     kube_version: Option<&'a str>,
@@ -38,14 +38,14 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn helm(self) -> Outcome {
-        self.template_by(&program("helm"))
+        self.template_by(&helm_program(self.major), None)
     }
 
     fn binary(self) -> Outcome {
-        self.template_by(&binary())
+        self.template_by(&binary(), Some(format!("--helm={}", self.major)))
     }
 
-    fn template_by(self, program: &Path) -> Outcome {
+    fn template_by(self, program: &Path, flag: Option<String>) -> Outcome {
         let home = tempfile::tempdir().expect("a home folder");
         let values = self.values.map(|it| format!("--values={}", it.display()));
         let output = Command::new(program)
@@ -55,6 +55,7 @@ impl Request<'_> {
             .args(["template", "demo", "--namespace=space", "--include-crds"])
             .arg(self.chart)
             .args(values)
+            .args(flag)
             .args(self.kube_version.map(|it| format!("--kube-version={it}")))
             .output()
             .expect("the program runs");
@@ -81,12 +82,11 @@ impl Request<'_> {
         let values = self
             .values
             .map(|path| fs::read_to_string(path).expect("the values"));
-        let values = parse_values(&values.unwrap_or_default(), &limits);
-        let values = values.map_err(|error| error.to_string())?;
+        let values = read_values(&values.unwrap_or_default(), self.major, &limits)?;
         let rendered = chart.and_then(|chart| {
             let capabilities = match self.kube_version {
-                Some(version) => Capabilities::default().with_kube_version(version)?,
-                None => Capabilities::default(),
+                Some(version) => Capabilities::assumed_by(self.major).with_kube_version(version)?,
+                None => Capabilities::assumed_by(self.major),
             };
             let options = RenderOptions {
                 release_name: "demo",

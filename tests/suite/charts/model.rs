@@ -1,7 +1,8 @@
 //! Each rule of the chart model, on a small chart from `testdata/charts`.
 //!
 //! In those files, `=== TITLE` starts a chart, which Helm has to render, or to refuse if the
-//! title starts with `refused:`. `-- PATH` starts a file, and `-- PATH: TEXT` is a file of one
+//! title starts with `refused:`, or for one Helm with `refused by 3:`.
+//! `-- PATH` starts a file, and `-- PATH: TEXT` is a file of one
 //! line. `Chart.yaml` has a default. `@values` and `@kube-version` stand for those flags.
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use clusterstack::limits::Limits;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::{Outcome, Request, check_all};
+use super::{BOTH, Major, Outcome, Request, check_all};
 use crate::support::package_dir;
 
 const DEFAULT_CHART: &str = "{apiVersion: v2, name: top, version: 1.0.0}";
@@ -46,7 +47,7 @@ impl Case {
     }
 
     /// Renders the chart from a folder, from files in memory and from an archive.
-    fn check(&self) -> std::io::Result<Result<(), String>> {
+    fn check(&self, major: Major) -> std::io::Result<Result<(), String>> {
         let scratch = tempfile::tempdir()?;
         let [folder, packed, values] = ["top", "top.tgz", "values"].map(|n| scratch.path().join(n));
         let gzip = GzEncoder::new(fs::File::create(&packed)?, Compression::fast());
@@ -62,6 +63,7 @@ impl Case {
 
         let kube_version = self.kube_version.as_deref().map(str::trim);
         let unpacked = Request {
+            major,
             chart: &folder,
             values: Some(&values),
             kube_version,
@@ -79,18 +81,27 @@ impl Case {
         let in_memory = Chart::from_files(files.collect(), &mut Allowance::new(&limits), &limits);
         let expected = unpacked.helm();
         Ok(self
-            .compare("a folder", &unpacked.ours(), &expected)
-            .and_then(|()| self.compare("files", &unpacked.render(in_memory), &expected))
-            .and_then(|()| self.compare("an archive", &packed.ours(), &packed.helm())))
+            .compare(major, "a folder", &unpacked.ours(), &expected)
+            .and_then(|()| self.compare(major, "files", &unpacked.render(in_memory), &expected))
+            .and_then(|()| self.compare(major, "an archive", &packed.ours(), &packed.helm())))
     }
 
-    fn compare(&self, form: &str, ours: &Outcome, helm: &Outcome) -> Result<(), String> {
-        let as_titled = helm.is_err() == self.title.starts_with("refused:");
+    fn compare(
+        &self,
+        major: Major,
+        form: &str,
+        ours: &Outcome,
+        helm: &Outcome,
+    ) -> Result<(), String> {
+        let is_refused = ["refused:".into(), format!("refused by {major}:")]
+            .iter()
+            .any(|it| self.title.starts_with(it));
+        let as_titled = helm.is_err() == is_refused;
         if as_titled && ours.as_ref().ok() == helm.as_ref().ok() {
             return Ok(());
         }
         Err(format!(
-            "{}, as {form}:\nours: {ours:?}\nhelm: {helm:?}",
+            "{}, as {form}, Helm {major}:\nours: {ours:?}\nhelm: {helm:?}",
             self.title
         ))
     }
@@ -100,7 +111,10 @@ fn check_file(name: &str) {
     let path = package_dir().join("testdata/charts").join(name);
     let text = "\n".to_owned() + &fs::read_to_string(path).expect("the cases");
     let cases: Vec<_> = text.split("\n=== ").skip(1).map(Case::parse).collect();
-    check_all(&cases, |case| case.check().expect("the chart is written"));
+    check_all(&cases, |case| {
+        BOTH.into_iter()
+            .try_for_each(|it| case.check(it).expect("the chart is written"))
+    });
 }
 
 #[test]
@@ -121,4 +135,9 @@ fn values_merge_and_validate_as_in_helm() {
 #[test]
 fn manifests_split_and_sort_as_in_helm() {
     check_file("manifests.cases");
+}
+
+#[test]
+fn each_difference_between_the_helms_is_followed() {
+    check_file("versions.cases");
 }

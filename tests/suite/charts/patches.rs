@@ -27,6 +27,7 @@ fn patches_give_the_objects_that_kustomize_gives() {
     let compared = AtomicUsize::new(0);
     check_all(&charts, |(seed, folder)| {
         let request = Request {
+            major: super::Major::V3,
             chart: &folder.join("chart.tgz"),
             values: None,
             kube_version: None,

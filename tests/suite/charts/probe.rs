@@ -8,7 +8,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
 use super::Request;
-use crate::support::program;
+use crate::support::helm::{Major, helm_program};
 
 /// What a template prints, unless it is refused.
 pub type Answer = Option<Vec<u8>>;
@@ -19,6 +19,7 @@ const MARK: &str = "# case:";
 /// What the templates run with.
 #[derive(Clone, Copy)]
 pub struct Probe<'a> {
+    pub major: Major,
     /// The chart's values file.
     pub values: &'a str,
     /// The expression for each template's dot.
@@ -30,7 +31,7 @@ impl Probe<'_> {
     pub fn ours(self, source: &str) -> Result<Vec<u8>, String> {
         let chart = tempfile::tempdir().expect("a folder");
         self.write(chart.path(), &[source]);
-        Ok(printed(&request(chart.path()).ours()?).concat())
+        Ok(printed(&request(self.major, chart.path()).ours()?).concat())
     }
 
     /// Helm's answer for each template. What the caller expects only decides how Helm is asked:
@@ -66,7 +67,7 @@ impl Probe<'_> {
         }
         let chart = tempfile::tempdir().expect("a folder");
         self.write(chart.path(), sources);
-        let output = request(chart.path()).helm();
+        let output = request(self.major, chart.path()).helm();
         output.map(|text| printed(&text)).map_err(|error| {
             let line = error
                 .split_once(&format!("{FILE}:"))
@@ -82,7 +83,7 @@ impl Probe<'_> {
             return Vec::new();
         }
         let folder = tempfile::tempdir().expect("a folder");
-        let mut helm = Command::new(program("helm"));
+        let mut helm = Command::new(helm_program(self.major));
         helm.env_clear().env("HOME", folder.path()).env("TZ", "UTC");
         helm.current_dir(folder.path()).arg("lint");
         for (n, source) in sources.iter().enumerate() {
@@ -124,8 +125,9 @@ pub fn show(answer: Option<&[u8]>) -> String {
     })
 }
 
-fn request(chart: &Path) -> Request<'_> {
+fn request(major: Major, chart: &Path) -> Request<'_> {
     Request {
+        major,
         chart,
         values: None,
         kube_version: None,

@@ -103,6 +103,7 @@ last: line
     let compared = |old, new| {
         let changed = chart_of(&TEMPLATE.replace(old, new));
         let [helm, ours] = [&original, &changed].map(|folder| Request {
+            major: super::Major::V3,
             chart: folder.path(),
             values: None,
             kube_version: None,

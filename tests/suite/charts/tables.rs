@@ -38,7 +38,12 @@ fn the_recorded_results_are_those_of_helm() {
         .iter()
         .map(|(source, result)| (source.as_str(), result == "refused"))
         .unzip();
-    let answers = Probe { values, dot: "." }.helm(&sources, &expect_refusal);
+    let answers = Probe {
+        major: super::Major::V3,
+        values,
+        dot: ".",
+    }
+    .helm(&sources, &expect_refusal);
     let cases: Vec<_> = cases.iter().zip(answers).collect();
     check_all(&cases, |((source, result), helm)| {
         let recorded = serde_json::from_str(result).ok().map(String::into_bytes);
@@ -66,6 +71,7 @@ fn every_function_of_helm_exists_and_has_cases() {
     let sources: Vec<_> = mentions.iter().map(String::as_str).collect();
     let absent: Vec<_> = names.iter().map(|(group, _)| *group == "absent").collect();
     let probe = Probe {
+        major: super::Major::V3,
         values: "",
         dot: ".",
     };

@@ -31,6 +31,7 @@ fn ask_helm(inputs: &impl Strategy<Value = Json>, expression: &str) -> Vec<(Json
         fs::write(chart.path().join(path), content).expect("the file is written");
     }
     let request = Request {
+        major: super::Major::V3,
         chart: chart.path(),
         values: None,
         kube_version: None,

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod docs;
+mod first_cluster;
 mod previews;
 mod render;
 mod template;

@@ -217,3 +217,22 @@ fn validate_and_render_show_the_source_line_too() {
     assert_contains(&desk.run(&["validate", &release]).stdout, shown);
     assert_contains(&desk.run(&["render", &release]).failure(), shown);
 }
+
+#[test]
+fn helm_4_reads_whole_objects_and_every_document() {
+    let desk = desk_with_values();
+    let flags = [
+        "demo",
+        "web",
+        "-f",
+        "several.yaml",
+        "--set-json",
+        r#" {"deep": {"a": null}, "n": 1000000}"#,
+    ];
+    let helm = desk.template_by(program("helm4"), &flags);
+    assert_eq!(
+        desk.template(&[&flags[..], &["--helm=4"]].concat())
+            .success(),
+        helm.stdout
+    );
+}

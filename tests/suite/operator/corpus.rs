@@ -156,3 +156,15 @@ fn the_upgrade_from_an_earlier_operator_restarts_no_pod_and_replaces_no_key() {
         assert!(pods_and_keys() == before, "{}", release.tag);
     }
 }
+
+#[test]
+#[ignore = "needs CORPUS_DIR"]
+fn the_generated_cluster_of_every_release_is_stored_whole() {
+    for release in RealRelease::all(&required_corpus()) {
+        let site = release.site();
+        let cluster = release.generate_cluster(&site);
+        assert!(text(&cluster["apiVersion"]).ends_with(release.cluster_api().version()));
+        let stored = site.kube.apply(&cluster);
+        assert_eq!(stored["spec"], cluster["spec"], "{}", release.tag);
+    }
+}

@@ -10,10 +10,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("toToml", &[Param::Any], |cx, args| match args.value(0) {
         Value::Nil => Err("nil cannot be written as TOML".into()),
         // Helm prints the error in place of the document.
-        value => recover(write::write(value, cx.budget()), Value::from),
+        value => recover(write::write(value, cx.helm, cx.budget()), Value::from),
+    }),
+    Function::new("mustToToml", &[Param::Any], |cx, args| {
+        match args.value(0) {
+            Value::Nil => Err("nil cannot be written as TOML".into()),
+            value => write::write(value, cx.helm, cx.budget()),
+        }
     }),
     Function::new("fromToml", &[Param::String], |cx, args| {
-        or_error_map(read::read(args.str(0), cx.budget()))
+        or_error_map(read::read(args.str(0), cx.helm, cx.budget()))
     }),
 ];
 

@@ -7,13 +7,14 @@ use toml::de::{DeTable, DeValue};
 use toml_datetime::{Datetime, Offset};
 
 use super::{LOCAL_DATE, LOCAL_DATE_TIME, LOCAL_TIME};
+use crate::helm::Helm;
 use crate::template::functions::dates::{Civil, Time, Zone};
 use crate::template::{Budget, List, ListType, Map, Outcome, Value};
 
 /// What a byte of text may grow to in the parser's tokens, events and tree.
 const GROWTH: usize = 256;
 
-pub(super) fn read(text: &[u8], budget: &Budget) -> Outcome {
+pub(super) fn read(text: &[u8], helm: Helm, budget: &Budget) -> Outcome {
     budget.reserve(text.len().saturating_mul(GROWTH))?;
     let text = str::from_utf8(text).map_err(|_| "toml: the text is not UTF-8")?;
     let fault = |offset, message: &str| {
@@ -23,14 +24,20 @@ pub(super) fn read(text: &[u8], budget: &Budget) -> Outcome {
     };
     let document = DeTable::parse(text)
         .map_err(|error| fault(error.span().map_or(0, |span| span.start), error.message()))?;
-    if let Some(offset) = newer_syntax(text) {
+    let is_newer = helm.traits().has_newer_toml;
+    if !is_newer && let Some(offset) = newer_syntax(text) {
         return Err(fault(offset, "this is not TOML 1.0").into());
     }
-    Reader { text, budget }.table(document.get_ref())
+    Reader {
+        text,
+        is_newer,
+        budget,
+    }
+    .table(document.get_ref())
 }
 
 /// Where a valid text first uses the escapes or the looser inline tables of TOML 1.1, which the
-/// parser knows and Helm does not.
+/// parser knows and Helm 3 does not.
 fn newer_syntax(text: &str) -> Option<usize> {
     const STRING: &str = r#""""(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\]|\\.)*"|'[^']*'"#;
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -56,6 +63,8 @@ fn newer_syntax(text: &str) -> Option<usize> {
 }
 
 struct Reader<'a> {
+    /// Whether TOML 1.1 is allowed.
+    is_newer: bool,
     text: &'a str,
     budget: &'a Budget,
 }
@@ -87,7 +96,7 @@ impl Reader<'_> {
             }
             DeValue::Datetime(Datetime {
                 time: Some(time), ..
-            }) if time.second.is_none() => {
+            }) if time.second.is_none() && !self.is_newer => {
                 return Err("toml: a time needs its seconds".into());
             }
             DeValue::Datetime(datetime) => Value::object(time(datetime)),

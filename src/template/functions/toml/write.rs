@@ -1,12 +1,14 @@
 //! Writes values as TOML in Helm's layout: plain keys before tables, and nested tables indented.
 
 use super::{LOCAL_DATE, LOCAL_DATE_TIME, LOCAL_TIME};
+use crate::helm::Helm;
 use crate::template::functions::dates::{Duration, RFC_3339, Time};
 use crate::template::{Budget, Fault, List, Marshalled, Outcome, Str, Value};
-use crate::yaml::positional;
+use crate::yaml::{float_text, positional};
 
-pub(super) fn write(value: &Value, budget: &Budget) -> Outcome {
+pub(super) fn write(value: &Value, helm: Helm, budget: &Budget) -> Outcome {
     let mut writer = Writer {
+        helm,
         text: Vec::new(),
         path: Vec::new(),
         budget,
@@ -31,6 +33,8 @@ enum Item {
     Nil,
     /// A number, a date or a boolean, as it is written.
     Literal(String),
+    /// A finite one.
+    Float(f64),
     String(Str),
     Bytes(Str),
     Array(List),
@@ -59,10 +63,7 @@ impl Item {
             Value::Int(number) | Value::Int64(number) => Self::Literal(number.to_string()),
             Value::Uint64(number) => Self::Literal(number.to_string()),
             Value::Byte(number) => Self::Literal(number.to_string()),
-            Value::Float(number) if number.fract() == 0.0 => {
-                Self::Literal(positional(*number) + ".0")
-            }
-            Value::Float(number) if number.is_finite() => Self::Literal(positional(*number)),
+            Value::Float(number) if number.is_finite() => Self::Float(*number),
             Value::Float(number) => Self::Literal(number.to_string().to_lowercase()),
             Value::Complex(..) => Self::Unsupported,
             Value::String(text) => Self::String(text.clone()),
@@ -105,6 +106,7 @@ fn partition(entries: &[Entry]) -> (Vec<&Entry>, Vec<&Entry>) {
 }
 
 struct Writer<'a> {
+    helm: Helm,
     text: Vec<u8>,
     /// The keys of the table that is being written.
     path: Vec<Str>,
@@ -170,6 +172,18 @@ impl Writer<'_> {
         match item {
             Item::Nil => Err("toml: cannot encode array with nil element".into()),
             Item::Unsupported => Err("unsupported type: complex128".into()),
+            Item::Float(number) => {
+                let text = if self.helm.traits().has_newer_toml {
+                    float_text(*number)
+                } else {
+                    positional(*number)
+                };
+                self.put(if text.contains(['.', 'e']) {
+                    text
+                } else {
+                    text + ".0"
+                })
+            }
             Item::Literal(text) => self.put(text),
             Item::String(text) => self.string(text),
             Item::Bytes(bytes) => {

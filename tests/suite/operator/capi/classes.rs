@@ -5,9 +5,11 @@ use serde_json::json;
 use super::{Team, cluster, release, with_class_spec};
 use crate::operator::reason;
 use crate::support::api_server::User;
+use crate::support::kube::documents;
 use crate::support::process::scratch;
 use crate::support::site::{ADDON, RELEASE, STACK, cluster_stack};
 use crate::support::stack::Stack;
+use crate::support::stack::write_folder;
 use crate::support::status::{false_condition_message, is_true};
 
 /// Runs a command on the release as the administrator. Gives its exit status and all that it printed.
@@ -231,4 +233,28 @@ fn diff_tries_the_clusters_change_and_says_which_machines_go() {
         team.site.kube.get("Cluster", team.site.name())["spec"],
         before
     );
+}
+
+#[test]
+#[ignore = "needs CAPI_DIR"]
+fn a_generated_cluster_gets_its_machines_and_addons() {
+    let mut team = Team::new();
+    let variables =
+        "{variables: [{name: size, required: true, schema: {openAPIV3Schema: {type: integer}}}]}";
+    let stack = team.offer(with_class_spec(
+        release("v1.34.1", "v1", "first"),
+        variables,
+    ));
+    let folder = scratch("release");
+    write_folder(folder.path(), &stack.pack());
+    let arguments = [
+        "generate",
+        "cluster",
+        team.site.name(),
+        &folder.path().to_string_lossy(),
+        "--set=size=3",
+    ];
+    let printed = String::from_utf8(team.site.operator.command(&arguments).stdout).unwrap();
+    team.site.kube.apply(&documents(&printed)[0]);
+    team.await_end(&stack);
 }

@@ -5,6 +5,7 @@ mod advice;
 mod blocked_writes;
 mod contested;
 mod edits;
+mod helm_4;
 mod hooks;
 mod in_sync;
 mod large_class;

@@ -17,7 +17,7 @@ use super::{CHART, yaml};
 use crate::charts::{entries, has_extension, name, same_shape};
 use crate::operator::life::Life;
 use crate::support::api_server::ApiServer;
-use crate::support::helm::Helm;
+use crate::support::helm::{Helm, Major};
 use crate::support::jobs::end_hooks;
 use crate::support::kube::text;
 use crate::support::live::{Difference, Id, Live, describe_all, id};
@@ -38,12 +38,13 @@ enum Agreement {
 /// A server that is emptied after each install.
 struct Bench {
     server: ApiServer,
+    major: Major,
     /// What it has when it is empty.
     own: BTreeSet<Id>,
 }
 
 impl Bench {
-    fn new() -> Self {
+    fn new(major: Major) -> Self {
         let server = ApiServer::audited();
         // No Pod is admitted without it.
         let account =
@@ -56,7 +57,7 @@ impl Bench {
         );
         server.kube("default").wait_for("Service", "kubernetes");
         let own = server.kube("").everything().iter().map(id).collect();
-        Self { server, own }
+        Self { server, major, own }
     }
 
     /// Empties the server, and returns what was on it.
@@ -80,7 +81,9 @@ impl Bench {
     }
 
     fn install_with_helm(&self, chart: &Files, values: &str) -> Result<Live, String> {
-        let result = Helm::new(&self.server, "cluster-addon", "kube-system").deploy(chart, values);
+        let mut helm = Helm::new(&self.server, "cluster-addon", "kube-system");
+        helm.major = self.major;
+        let result = helm.deploy(chart, values);
         let live = self.sweep();
         result.map(|()| live)
     }
@@ -92,6 +95,11 @@ impl Bench {
         );
         let bare = Stack::multi_stage()
             .without("cluster-addon/")
+            .replace(
+                "metadata.yaml",
+                "versions:",
+                &format!("helm: {}\nversions:", self.major),
+            )
             .with("clusteraddon.yaml", stages);
         let stack = chart.iter().fold(bare, |stack, (path, content)| {
             stack.with(&format!("cluster-addon/{CHART}/{path}"), content.clone())
@@ -273,12 +281,22 @@ fn print(line: &str) {
 
 #[test]
 #[ignore = "it takes minutes; `make parity` runs it"]
-fn the_operator_installs_what_helm_does_and_then_leaves_it_alone() {
+fn the_operator_installs_what_helm_3_does_and_then_leaves_it_alone() {
+    compare_with(Major::V3);
+}
+
+#[test]
+#[ignore = "it takes minutes; `make parity` runs it"]
+fn the_operator_installs_what_helm_4_does_and_then_leaves_it_alone() {
+    compare_with(Major::V4);
+}
+
+fn compare_with(major: Major) {
     let corpus = required_corpus();
     let mut folders = entries(&corpus.join("charts"));
     folders.retain(|folder| name(folder).contains(&env::var("CHART").unwrap_or_default()));
     assert!(!folders.is_empty(), "no charts");
-    let (ours, helms) = (Bench::new(), Mutex::new(Bench::new()));
+    let (ours, helms) = (Bench::new(major), Mutex::new(Bench::new(major)));
     let (mut counts, mut different) = (BTreeMap::new(), Vec::new());
     thread::scope(|scope| {
         // Helm works one chart ahead.
@@ -302,7 +320,7 @@ fn the_operator_installs_what_helm_does_and_then_leaves_it_alone() {
     });
     let count = |agreement| counts.get(&agreement).unwrap_or(&0);
     print(&format!(
-        "parity of installs: {} charts, {} equal, {} equal by shape of generated values, {} refused \
+        "parity of installs with Helm {major}: {} charts, {} equal, {} equal by shape of generated values, {} refused \
          by both, {} refused only by Helm, {} different",
         folders.len(),
         count(Agreement::Equal),

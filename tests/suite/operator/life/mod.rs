@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
+use crate::support::helm::Major;
 pub use crate::support::jobs::end_job;
 use crate::support::kube::{Kube, items, text};
 use crate::support::management::shared_workload;
@@ -35,8 +36,8 @@ pub struct Life {
     pub cluster: Cluster,
     /// That namespace, in the workload cluster.
     pub kube: Kube,
-    /// Whether the releases from now on have `helm: 3`.
-    pub names_helm: bool,
+    /// The Helm that the releases from now on name.
+    pub helm: Option<Major>,
     versions: Vec<String>,
 }
 
@@ -54,7 +55,7 @@ impl Life {
             cluster: site.cluster(&Stack::multi_stage()),
             kube: workload.kube("default").create_namespace(site.name()),
             site,
-            names_helm: false,
+            helm: None,
             versions: Vec::new(),
         }
     }
@@ -73,8 +74,12 @@ impl Life {
             .version(version)
             .without("cluster-addon/")
             .without("clusteraddon.yaml");
-        if self.names_helm {
-            stack = stack.replace("metadata.yaml", "versions:", "helm: 3\nversions:");
+        if let Some(helm) = self.helm {
+            stack = stack.replace(
+                "metadata.yaml",
+                "versions:",
+                &format!("helm: {helm}\nversions:"),
+            );
         }
         if let Some(stages) = stages {
             stack = stack.with(

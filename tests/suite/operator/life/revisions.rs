@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Life, core, edit_state, end_job, job, map, workload};
 use crate::support::api_server::ApiServer;
-use crate::support::helm::{Helm, shared_helm_server};
+use crate::support::helm::{Helm, Major, shared_helm_server};
 use crate::support::kube::{Kube, items, text};
 use crate::support::management::{ClusterApi, Management, our_crds, shared_workload};
 use crate::support::site::{RELEASE, STACK, Site};
@@ -20,7 +20,7 @@ struct Beside {
 impl Beside {
     fn new(names_helm: bool) -> Self {
         let mut life = Life::new();
-        life.names_helm = names_helm;
+        life.helm = names_helm.then_some(Major::V3);
         let helm = Helm::new(shared_helm_server(), "cluster-addon", life.site.name());
         Self { life, helm }
     }
@@ -276,7 +276,7 @@ fn values_that_do_not_render_fail_their_revision_and_the_earlier_one_is_still_re
 #[test]
 fn a_failed_hook_is_forgotten_once_the_values_that_asked_for_it_are_taken_back() {
     let mut life = Life::new();
-    life.names_helm = true;
+    life.helm = Some(crate::support::helm::Major::V3);
     let hook = job("migrate", "a", "helm.sh/hook: pre-upgrade");
     let hook = format!("{{{{ if eq (.Values.size | toString) `2` }}}}\n{hook}\n{{{{ end }}}}");
     let v1 = life.plain("v1", &[("main", &[&hook, &map("plain", "1")])]);
@@ -293,7 +293,7 @@ fn a_failed_hook_is_forgotten_once_the_values_that_asked_for_it_are_taken_back()
 #[test]
 fn values_that_correct_a_refused_install_still_make_an_install() {
     let mut life = Life::new();
-    life.names_helm = true;
+    life.helm = Some(crate::support::helm::Major::V3);
     let [install, upgrade] =
         ["install", "upgrade"].map(|it| job(it, "a", &format!("helm.sh/hook: post-{it}")));
     let named = map("{{ .Values.name | default `Not_A_Name` }}", TOLD);
@@ -358,7 +358,10 @@ fn a_hundred_changes_of_values_leave_two_revisions_in_the_state() {
 fn under_crds_without_the_revision_fields_upgrades_work_and_nothing_is_written_at_rest() {
     let api = ClusterApi::V1beta2;
     let management = Management::on(ApiServer::audited(), api, api.stand_in_crds());
-    let mut crd = our_crds().pop().unwrap();
+    let mut crd = (our_crds()
+        .into_iter()
+        .find(|it| it["spec"]["names"]["kind"] == "ClusterAddon"))
+    .unwrap();
     let status =
         &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
     for field in ["revision", "targetRevision", "history"] {

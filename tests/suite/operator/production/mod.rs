@@ -3,6 +3,7 @@
 mod admission;
 mod crashes;
 pub mod files;
+mod image;
 mod limits;
 mod migration;
 mod outages;
