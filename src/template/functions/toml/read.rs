@@ -29,8 +29,8 @@ pub(super) fn read(text: &[u8], helm: Helm, budget: &Budget) -> Outcome {
         return Err(fault(offset, "this is not TOML 1.0").into());
     }
     Reader {
-        text,
         is_newer,
+        text,
         budget,
     }
     .table(document.get_ref())
