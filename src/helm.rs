@@ -3,9 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, de};
-
 /// What ends the message for a chart that only Helm 4 renders.
 pub const ADVICE: &str = "this needs Helm 4: say `helm: 4` in the release's metadata.yaml, or give `template` the flag `--helm 4`";
 
@@ -169,42 +166,5 @@ impl FromStr for Helm {
             "4" => Ok(Self::V4),
             _ => Err("expected 3 or 4"),
         }
-    }
-}
-
-impl<'de> Deserialize<'de> for Helm {
-    /// As text, so that the number may be quoted.
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_string(Major)
-    }
-}
-
-/// An error that a visitor raises gets the value's own line.
-struct Major;
-
-impl de::Visitor<'_> for Major {
-    type Value = Helm;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("3 or 4, a major version of Helm that this clusterstack follows")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Helm, E> {
-        text.parse()
-            .map_err(|_| E::invalid_value(de::Unexpected::Str(text), &self))
-    }
-}
-
-impl JsonSchema for Helm {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Helm".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"enum": [3, "3", 4, "4"]})
     }
 }

@@ -22,6 +22,7 @@ mod fault;
 mod fields;
 #[cfg(test)]
 mod fixture;
+mod helm_key;
 mod layout;
 mod load;
 mod metadata;

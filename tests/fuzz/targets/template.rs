@@ -2,6 +2,8 @@
 
 #![no_main]
 
+#[path = "../../../src/helm.rs"]
+mod helm;
 #[path = "../../../src/limits.rs"]
 mod limits;
 mod operands;
@@ -76,9 +78,9 @@ fn render(template: &Template, ledger: Ledger) -> Result<(Vec<u8>, Ledger), Erro
         include_depth: 20,
         ..Limits::default()
     };
-    let dot = Map::new().with_type(MapType::Values);
+    let dot = Map::new().with_type(MapType::Values(helm::Helm::V3));
     if let Value::Map(values) = Value::from(&*VALUES) {
-        dot.insert("Values", values.with_type(MapType::Values));
+        dot.insert("Values", values.with_type(MapType::Values(helm::Helm::V3)));
     }
     let templates = Templates::new([(FILE.to_owned(), template)]);
     let mut generator = Generator::replaying(ledger, Timestamp::constant(1_700_000_000, 0));
