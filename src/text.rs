@@ -64,6 +64,15 @@ pub fn literal_length(text: &str) -> Option<usize> {
     None
 }
 
+/// Whether it is a DNS label of at most that length.
+pub fn is_label(name: &str, longest: usize) -> bool {
+    (1..=longest).contains(&name.len())
+        && name.trim_matches('-') == name
+        && name
+            .bytes()
+            .all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

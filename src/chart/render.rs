@@ -16,6 +16,7 @@ use crate::helm::{ADVICE, Helm};
 use crate::limits::Limits;
 use crate::template::generated::Generator;
 use crate::template::{Budget, Context, Host, Lookup, Map, MapType, Template, Templates, Value};
+use crate::text::is_label;
 
 const MAX_RELEASE_NAME: usize = 53;
 
@@ -115,14 +116,7 @@ impl Chart {
 }
 
 fn is_release_name(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label.trim_matches('-') == label
-            && label
-                .bytes()
-                .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    name.len() <= MAX_RELEASE_NAME && name.split('.').all(is_label)
+    name.len() <= MAX_RELEASE_NAME && name.split('.').all(|it| is_label(it, MAX_RELEASE_NAME))
 }
 
 fn check_schemas(node: &Node, values: &Map, budget: &Budget) -> Result<(), Error> {

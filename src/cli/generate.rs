@@ -7,8 +7,8 @@ use serde_json::{Map, Value as Json, json};
 use super::cluster_class::{ClassArgs, WorkerClass, worker_classes};
 use super::{Failure, output};
 use crate::engine::{Notation, assign, yaml};
-use crate::release::{Variable, is_cidr, is_label};
-use crate::text::enumerate;
+use crate::release::{Variable, is_cidr};
+use crate::text::{enumerate, is_label};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

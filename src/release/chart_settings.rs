@@ -9,6 +9,7 @@ use serde_yaml::Value;
 use super::Findings;
 use super::document::Document;
 use super::fault::enumerate;
+use crate::text::is_label;
 
 pub(super) const KEY: &str = "charts";
 /// Where an addon's objects go unless they or their chart name a namespace.
@@ -84,15 +85,6 @@ impl ChartSettings {
             .chain(vague.chain(paths).map(|it| ("driftIgnore", it)))
             .collect()
     }
-}
-
-/// Whether it is a DNS label of at most that length.
-pub fn is_label(name: &str, longest: usize) -> bool {
-    (1..=longest).contains(&name.len())
-        && name.trim_matches('-') == name
-        && name
-            .bytes()
-            .all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 /// `folders` are the charts of the addon asset, if that could be unpacked.

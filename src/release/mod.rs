@@ -55,7 +55,7 @@ pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
 pub use assets::{
     Assets, form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets,
 };
-pub use chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule, is_label};
+pub use chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule};
 pub use check::{Checker, Validation};
 pub use cluster_file::{ClusterFile, ClusterFileError};
 pub use dependency::{ChartDownloader, ChartRef, Downloads, is_dependency_asset};
