@@ -112,6 +112,7 @@ reasons! {
         RolloutFailed,
         RolloutSuspended,
         SecretNotFound,
+        SharedObjectDiffers,
         SignatureInvalid,
         SignatureMissing,
         Soaking,

@@ -1,0 +1,1 @@
+//! Content and settings that are stored in the management cluster.

@@ -1,0 +1,1 @@
+//! A leader that wakes after its Lease has passed on.

@@ -1,0 +1,1 @@
+//! The operator and its addons as pods, on a real node.

@@ -1,0 +1,1 @@
+//! Objects that the classes of several releases render.
