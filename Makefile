@@ -8,11 +8,11 @@ include deploy/release.mk
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools
+.PHONY: test test-node test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools node-tools
 
 # The ignored tests that stay out have targets of their own, or rewrite testdata/released.
 WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
-	--skip prints_what_helm_4_does --skip released::record_what_an_operator_writes
+	--skip operator::node:: --skip prints_what_helm_4_does --skip released::record_what_an_operator_writes
 
 # Most tests wait for servers much of the time.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
@@ -20,8 +20,15 @@ export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN)))
 # Runs the tests, on real API servers.
 test: tools
 	cargo test --locked $(if $(CORPUS_DIR),-- $(WITH_CORPUS))
-# This lists the tests of `make test-capi` as ignored.
-	$(if $(CORPUS_DIR),cargo test --locked --test suite operator::capi::)
+# This lists the tests of `make test-capi` and `make test-node` as ignored.
+	$(if $(CORPUS_DIR),cargo test --locked --test suite -- operator::capi:: operator::node::)
+
+# Runs the operator and its addons as pods of a real node, one test at a time. It needs root.
+# TEST=text picks the tests whose path under operator::node starts so.
+test-node: node-tools
+	tests/node/test-contain
+	cargo test --locked --test suite --config 'target."cfg(unix)".runner = "tests/node/contain"' \
+		-- --ignored --test-threads=1 operator::node::$(TEST) $(TEST_FLAGS)
 
 # Runs the guides to upgrading, moving and migrating. The first two need real Cluster API, from CAPI_DIR.
 test-capi: tools
@@ -43,7 +50,8 @@ check: tools
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(TOOLS)/shellcheck .ci/run .ci/install-tools tests/fuzz/run tests/fuzz/instrument
+	$(TOOLS)/shellcheck .ci/run .ci/install-tools .ci/install-node-tools .ci/unpack-debian \
+		tests/node/init tests/node/test-contain tests/fuzz/run tests/fuzz/instrument
 
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
 generate: tools
@@ -81,4 +89,9 @@ bench-scale:
 tools:
 ifndef TOOLS_DIR
 	@.ci/install-tools
+endif
+
+node-tools: tools
+ifndef TOOLS_DIR
+	@.ci/install-node-tools
 endif

@@ -1,8 +1,8 @@
-//! Real Kubernetes API servers on loopback.
+//! Real Kubernetes API servers, on loopback or on the address of the tests' node.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
@@ -63,7 +63,7 @@ impl Request {
     }
 }
 
-/// A `kube-apiserver` with no nodes. Dropping it kills it.
+/// A `kube-apiserver`. Dropping it kills it.
 pub struct ApiServer {
     process: Mutex<Process>,
     arguments: Vec<String>,
@@ -105,18 +105,29 @@ impl ApiServer {
         Self::start_with(Arc::new(Etcd::start()), &[AUDIT, flags].concat())
     }
 
+    /// A server with RBAC that pods reach at `address`, and that reaches them through their Services.
+    pub fn for_node(address: Ipv4Addr) -> Self {
+        Self::start_at(address, Arc::new(Etcd::start()), &[AUDIT, NODE].concat())
+    }
+
     fn start_with(etcd: Arc<Etcd>, flags: &[&str]) -> Self {
+        Self::start_at(Ipv4Addr::LOCALHOST, etcd, flags)
+    }
+
+    fn start_at(address: Ipv4Addr, etcd: Arc<Etcd>, flags: &[&str]) -> Self {
         let folder = scratch("api-server");
-        let ca = write_settings(folder.path());
+        let ca = write_settings(folder.path(), address);
         let port = free_port();
         let prefix = folder.path().file_name().expect("a folder name");
         let mut arguments = vec![
             format!("--etcd-servers={}", etcd.url),
             format!("--etcd-prefix=/{}", prefix.display()),
+            format!("--bind-address={address}"),
+            format!("--advertise-address={address}"),
             format!("--secure-port={port}"),
         ];
         arguments.extend(FLAGS.iter().chain(flags).map(ToString::to_string));
-        let url = format!("https://127.0.0.1:{port}");
+        let url = format!("https://{address}:{port}");
         let kube = Kube::new(&url, &ca, &User::Admin.token());
         Self {
             process: Mutex::new(launch(folder.path(), &arguments, &kube)),
@@ -182,6 +193,11 @@ impl ApiServer {
 
     pub fn address(&self) -> SocketAddr {
         self.url["https://".len()..].parse().expect("an address")
+    }
+
+    /// The certificate of its authority, as PEM.
+    pub fn ca(&self) -> &str {
+        &self.ca
     }
 
     /// The processor time that it has used, and that its etcd has.
@@ -296,9 +312,17 @@ const AUDIT: &[&str] = &[
     "--audit-log-maxsize=10000",
 ];
 
+/// These replace their namesakes in [`FLAGS`].
+const NODE: &[&str] = &[
+    "--authorization-mode=RBAC",
+    "--endpoint-reconciler-type=lease",
+    "--enable-aggregator-routing=false",
+    "--kubelet-preferred-address-types=InternalIP",
+    // A privileged container could write to the machine's /proc/sys.
+    "--allow-privileged=false",
+];
+
 const FLAGS: &[&str] = &[
-    "--bind-address=127.0.0.1",
-    "--advertise-address=127.0.0.1",
     "--endpoint-reconciler-type=none",
     "--service-cluster-ip-range=10.96.0.0/16",
     // Reach APIServices and webhooks through their endpoints, of which there are none. Otherwise
@@ -316,14 +340,15 @@ const FLAGS: &[&str] = &[
 ];
 
 /// Writes the files that the flags name, and returns the CA's certificate.
-fn write_settings(folder: &Path) -> String {
+fn write_settings(folder: &Path, address: Ipv4Addr) -> String {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     (authority.distinguished_name).push(DnType::CommonName, "test CA");
     let authority =
         CertifiedIssuer::self_signed(authority, KeyPair::generate().expect("a key")).expect("a CA");
     let key = KeyPair::generate().expect("a key");
-    let certificate = CertificateParams::new(["127.0.0.1".to_owned()])
+    // Pods know the server by the first address of the Services' range.
+    let certificate = CertificateParams::new([address.to_string(), "10.96.0.1".to_owned()])
         .and_then(|server| server.signed_by(&key, &authority))
         .expect("a certificate");
 

@@ -22,7 +22,12 @@ pub struct Installation {
 impl Installation {
     /// With Cluster API's kinds and those of the provider `demo`, but nothing of ours.
     pub fn empty() -> Self {
-        let (server, cluster_api) = (ApiServer::with_rbac(), ClusterApi::V1beta2);
+        Self::on(ApiServer::with_rbac())
+    }
+
+    /// The same on a given server.
+    pub fn on(server: ApiServer) -> Self {
+        let cluster_api = ClusterApi::V1beta2;
         let kube = server.kube("default");
         kube.install(&cluster_api.stand_in_crds());
         kube.apply(&json!({
@@ -132,6 +137,7 @@ pub fn shell(server: &ApiServer, script: &str) -> String {
         .env_clear()
         .env("PATH", format!("{}:/usr/bin:/bin", tools.display()))
         .env("HOME", folder.path())
+        .env("TMPDIR", folder.path())
         .env(
             "KUBECONFIG",
             server.write_kubeconfig(User::Admin, folder.path().join("kubeconfig")),

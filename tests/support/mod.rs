@@ -16,6 +16,7 @@ pub mod jobs;
 pub mod kube;
 pub mod live;
 pub mod management;
+pub mod node;
 pub mod operator;
 pub mod process;
 pub mod providers;

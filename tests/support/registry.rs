@@ -35,7 +35,10 @@ pub struct Registry {
 impl Registry {
     /// `crane registry serve`: plain HTTP, open to all.
     pub fn open() -> Self {
-        let host = format!("127.0.0.1:{}", free_port());
+        Self::open_at(format!("127.0.0.1:{}", free_port()))
+    }
+
+    pub fn open_at(host: String) -> Self {
         let mut command = Command::new(program("crane"));
         command.args(["registry", "serve", "--address", &host]);
         Self::start(command, host, scratch("registry"), None)

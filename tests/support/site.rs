@@ -68,9 +68,11 @@ impl Site {
     }
 
     pub fn prepare_in(management: Arc<Management>, namespace: &str) -> Self {
-        let github = GitHub::start();
+        // Whoever reaches the API server must reach the sources too.
+        let address = management.server.address().ip();
+        let github = GitHub::start_at(address);
         let charts_dir = scratch("charts");
-        let charts = ChartRepository::serve(charts_dir.path());
+        let charts = ChartRepository::serve_at(address, charts_dir.path());
         let mut operator = Operator::new(&management.server, &github.api_url(), charts.url());
         operator.flag("--namespace", namespace);
         Self {
@@ -178,17 +180,23 @@ impl Drop for Site {
         if thread::panicking() {
             let lines: Vec<_> = log.lines().collect();
             let end = lines[lines.len().saturating_sub(60)..].join("\n");
-            eprintln!("---- the end of the operator's log ----\n{end}");
+            if !end.is_empty() {
+                eprintln!("---- the end of the operator's log ----\n{end}");
+            }
             return;
         }
         self.operator.assert_sound();
         let metrics = self.operator.scrape().unwrap_or_default();
         let objects = [STACK, RELEASE, ADDON, "Event"].map(|kind| self.kube.list(kind));
         for shown in objects.iter().flatten().map(describe).chain([log, metrics]) {
-            for secret in [SECRET, &User::Operator.token(), "PRIVATE KEY"] {
-                assert!(!shown.contains(secret), "{secret} shows in:\n{shown}");
-            }
+            assert_no_secret(&shown);
         }
+    }
+}
+
+pub(super) fn assert_no_secret(shown: &str) {
+    for secret in [SECRET, &User::Operator.token(), "PRIVATE KEY"] {
+        assert!(!shown.contains(secret), "{secret} shows in:\n{shown}");
     }
 }
 

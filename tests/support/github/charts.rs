@@ -1,5 +1,6 @@
 //! A folder served as a Helm chart repository.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,6 +19,10 @@ pub struct ChartRepository {
 impl ChartRepository {
     /// Serves `folder` until the handle is dropped.
     pub fn serve(folder: impl Into<PathBuf>) -> Self {
+        Self::serve_at(Ipv4Addr::LOCALHOST.into(), folder)
+    }
+
+    pub fn serve_at(address: IpAddr, folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
         let requests = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&requests);
@@ -30,7 +35,7 @@ impl ChartRepository {
                 .map_err(|_| StatusCode::NOT_FOUND)
         });
         Self {
-            server: Server::start(router),
+            server: Server::start_at(address, router),
             requests,
         }
     }

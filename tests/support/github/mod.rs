@@ -16,6 +16,7 @@ mod writes;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -40,7 +41,7 @@ type Shared = Arc<Mutex<State>>;
 /// The API, the site and the storage host. They stop when this is dropped.
 pub struct GitHub {
     state: Shared,
-    _servers: [Server; 3],
+    _servers: Vec<Server>,
 }
 
 impl GitHub {
@@ -54,7 +55,32 @@ impl GitHub {
         });
         Self {
             state,
-            _servers: servers,
+            _servers: servers.into(),
+        }
+    }
+
+    /// The same at an address that pods may reach.
+    ///
+    /// Beyond loopback the operator allows plain HTTP only to the origin of `GITHUB_API_URL`, so
+    /// there the site and the storage host are paths of that origin.
+    pub fn start_at(address: IpAddr) -> Self {
+        if address.is_loopback() {
+            return Self::start();
+        }
+        let state = Shared::default();
+        let router = |origin| routes::router(origin, Arc::clone(&state));
+        let paths = [(Origin::Web, "/web"), (Origin::Storage, "/storage")];
+        let all = (paths.iter()).fold(router(Origin::Api), |all, (origin, path)| {
+            all.nest_service(path, router(*origin))
+        });
+        let server = Server::start_at(address, all);
+        for (origin, path) in paths.into_iter().chain([(Origin::Api, "")]) {
+            let url = format!("{}{path}", server.url());
+            state.lock().origins.insert(origin, url);
+        }
+        Self {
+            state,
+            _servers: vec![server],
         }
     }
 

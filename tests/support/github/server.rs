@@ -1,6 +1,6 @@
-//! An HTTP server on loopback that lives as long as its handle.
+//! An HTTP server that lives as long as its handle.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::thread::{self, JoinHandle};
 
 use axum::Router;
@@ -14,9 +14,13 @@ pub struct Server {
 }
 
 impl Server {
-    /// Serves `router` on a free port.
+    /// Serves `router` on a free port of loopback.
     pub fn start(router: Router) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
+        Self::start_at(Ipv4Addr::LOCALHOST.into(), router)
+    }
+
+    pub fn start_at(address: IpAddr, router: Router) -> Self {
+        let listener = TcpListener::bind((address, 0)).expect("a free port");
         listener.set_nonblocking(true).expect("a socket option");
         let url = format!("http://{}", listener.local_addr().expect("an address"));
         let (stop, stopped) = oneshot::channel();
