@@ -181,3 +181,9 @@ fn times_in_stat(process: &str, skipped: usize) -> Duration {
         .sum();
     Duration::from_millis(ticks * 10)
 }
+
+/// The last lines of a log.
+pub fn tail(log: &str, count: usize) -> String {
+    let lines: Vec<_> = log.lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}

@@ -14,7 +14,7 @@ use super::github::{ChartRepository, GitHub, Release, Repository};
 use super::kube::{Kube, describe};
 use super::management::{ClusterApi, Management};
 use super::operator::Operator;
-use super::process::scratch;
+use super::process::{scratch, tail};
 use super::stack::Stack;
 use super::status::{false_condition_message, is_ready};
 
@@ -178,8 +178,7 @@ impl Drop for Site {
     fn drop(&mut self) {
         let log = self.operator.log();
         if thread::panicking() {
-            let lines: Vec<_> = log.lines().collect();
-            let end = lines[lines.len().saturating_sub(60)..].join("\n");
+            let end = tail(&log, 60);
             if !end.is_empty() {
                 eprintln!("---- the end of the operator's log ----\n{end}");
             }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{ADDRESS, BUSYBOX, pods};
 use crate::support::api_server::{ApiServer, User, go_program};
 use crate::support::kube::describe;
-use crate::support::process::Process;
+use crate::support::process::{Process, tail};
 use crate::support::wait::eventually;
 use crate::support::{package_dir, program};
 
@@ -88,12 +88,7 @@ impl Components {
     }
 
     fn log_tails(&self) -> String {
-        let tail = |process: &Process| {
-            let log = process.log();
-            let lines: Vec<_> = log.lines().collect();
-            lines[lines.len().saturating_sub(10)..].join("\n")
-        };
-        let tails: Vec<_> = self.0.iter().map(tail).collect();
+        let tails: Vec<_> = self.0.iter().map(|it| tail(&it.log(), 10)).collect();
         tails.join("\n----\n")
     }
 }

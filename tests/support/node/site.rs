@@ -6,6 +6,7 @@ use parking_lot::MutexGuard;
 
 use super::{Node, OperatorPods, pods};
 use crate::support::fleet::Fleet;
+use crate::support::process::tail;
 use crate::support::site::{Site, assert_no_secret};
 use crate::support::stack::Stack;
 use crate::support::wait::eventually;
@@ -64,11 +65,14 @@ impl NodeSite {
 
 impl Drop for NodeSite {
     fn drop(&mut self) {
+        let kube = self.node.server().kube("");
+        // A second panic would abort the process, and hide the first.
+        if thread::panicking() && kube.get_path("/version").is_err() {
+            return;
+        }
         let log = self.operator.log();
         if thread::panicking() {
-            let kube = self.node.server().kube("");
-            let lines: Vec<_> = log.lines().collect();
-            let end = lines[lines.len().saturating_sub(60)..].join("\n");
+            let end = tail(&log, 60);
             eprintln!("---- pods ----\n{}", pods::table(&kube.list("Pod")));
             eprintln!("---- warnings ----\n{}", pods::warnings(&kube));
             eprintln!("---- the end of the log of the operator's pods ----\n{end}");

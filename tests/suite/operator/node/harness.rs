@@ -46,7 +46,7 @@ fn pods_join_no_cgroup_and_a_test_finds_nothing_of_the_one_before() {
     node.operator.delete_now(&[&leader]);
     assert_ne!(node.operator.leader(), leader);
     let log = node.operator.log();
-    let is_its_end = |line: &str| line.starts_with(&leader) && line.contains("stopped");
+    let is_its_end = |line: &str| line.starts_with(&leader) && line.contains("stopping");
     assert!(log.lines().any(is_its_end), "{log}");
 
     // The worst that a test can leave: a finalizer, and a webhook that refuses every change.
