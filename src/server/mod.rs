@@ -10,7 +10,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::map_response;
+use axum::response::Response;
 use axum::routing::get;
 use tokio::net::TcpListener;
 
@@ -62,8 +64,19 @@ pub async fn serve_tls(
     let listener = TlsListener::new(bind(what, "", port).await?, certificates);
     let listener =
         listener.map_err(|error| io::Error::other(format!("cannot serve {what}: {error}")))?;
+    let routes = routes.layer(map_response(async |response| close_connection(response)));
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
+}
+
+/// Makes the caller connect anew for its next call.
+///
+/// An open connection stays with a pod that its Service has dropped. The call that is on it when the
+/// process exits would fail, since the API server does not send a POST twice.
+fn close_connection(mut response: Response) -> Response {
+    let close = HeaderValue::from_static("close");
+    response.headers_mut().insert(header::CONNECTION, close);
+    response
 }
 
 async fn bind(what: &str, host: &str, port: u16) -> io::Result<TcpListener> {

@@ -25,7 +25,7 @@ const HANDSHAKES_AT_ONCE: usize = 256;
 
 /// `tls.crt` and `tls.key` in a folder, as a mounted Secret has them.
 ///
-/// They are read for each handshake, which is rare, so that a renewal needs no watch.
+/// They are read for each handshake, so that a renewal needs no watch.
 #[derive(Debug)]
 struct Pair {
     folder: PathBuf,

@@ -20,3 +20,11 @@ subjects:
     name: {{ .Values.name }}
     namespace: {{ .Release.Namespace }}
 {{- end }}
+
+{{- /*
+Takes the data of the TLS Secret, and the caBundle that a new certificate replaces, if any. Pods serve
+the old certificate until their kubelet brings the new one, so both are trusted until the next upgrade.
+*/}}
+{{- define "clusterstack.caBundle" -}}
+{{ print (get (first .) "ca.crt" | b64dec) (last . | default "" | b64dec) | b64enc }}
+{{- end }}

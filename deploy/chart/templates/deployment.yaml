@@ -69,6 +69,16 @@ spec:
             httpGet: {path: /healthz, port: probes}
           readinessProbe:
             httpGet: {path: /readyz, port: probes}
+          {{- if $serves }}
+          {{- /*
+          A deleted pod gets calls until every node's proxy has dropped it. This allows 5 s for that, and
+          the 10 s that a call may take. The default grace period of 30 s leaves enough to stop in.
+          The kubelet does the sleeping, since Kubernetes 1.30, so the image needs no shell.
+          */}}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 15}
+          {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false

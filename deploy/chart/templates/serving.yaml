@@ -3,7 +3,8 @@
 {{- $labels := include "clusterstack.labels" . }}
 {{- /* The certificate is made once. Delete its Secret and upgrade to get a new one. */}}
 {{- $tls := (lookup "v1" "Secret" .Release.Namespace (print $name "-tls")).data }}
-{{- if not $tls }}
+{{- $isNew := not $tls }}
+{{- if $isNew }}
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
 {{- $ca := genCA (print $name "-ca") 3650 }}
 {{- $leaf := genSignedCert $name nil (list $host) 3650 $ca }}
@@ -30,6 +31,12 @@ spec:
     - {name: hooks, port: 9442}
     - {name: admission, port: 9443}
 {{- if .Values.admission.enabled }}
+{{- $previous := "" }}
+{{- if $isNew }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $name).webhooks }}
+{{- $previous = .clientConfig.caBundle }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -44,7 +51,7 @@ webhooks:
     timeoutSeconds: 10
     clientConfig:
       service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: 9443, path: /validate}
-      caBundle: {{ get $tls "ca.crt" }}
+      caBundle: {{ include "clusterstack.caBundle" (list $tls $previous) }}
     rules:
       - apiGroups: [clusterstack.x-k8s.io]
         apiVersions: ["*"]
@@ -72,6 +79,10 @@ webhooks:
 {{- if .Values.runtimeHooks.enabled }}
 ---
 {{- $version := ternary "v1beta2" "v1alpha1" (.Capabilities.APIVersions.Has "runtime.cluster.x-k8s.io/v1beta2") }}
+{{- $previous := "" }}
+{{- if $isNew }}
+{{- $previous = lookup (print "runtime.cluster.x-k8s.io/" $version) "ExtensionConfig" "" $name | dig "spec" "clientConfig" "caBundle" "" }}
+{{- end }}
 apiVersion: runtime.cluster.x-k8s.io/{{ $version }}
 kind: ExtensionConfig
 metadata:
@@ -80,7 +91,7 @@ metadata:
 spec:
   clientConfig:
     service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, port: 9442}
-    caBundle: {{ get $tls "ca.crt" }}
+    caBundle: {{ include "clusterstack.caBundle" (list $tls $previous) }}
   {{- with .Values.runtimeHooks.namespaceSelector }}
   namespaceSelector: {{ toJson . }}
   {{- end }}

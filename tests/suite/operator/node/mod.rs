@@ -1,5 +1,6 @@
 //! The operator and its addons as pods of a real node. `make test-node` runs these.
 
+mod admission;
 mod harness;
 mod revert;
 

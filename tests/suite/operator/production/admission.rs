@@ -1,12 +1,16 @@
 //! The chart's webhook, called by a real API server.
 
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::{Certificate, Client};
+use serde_json::{Value, json};
 
 use crate::support::https::TlsEndpoint;
-use crate::support::installation::Installation;
-use crate::support::site::{RELEASE, STACK};
+use crate::support::installation::{HOME, Installation};
+use crate::support::kube::text;
+use crate::support::management::any_fields_crd;
+use crate::support::site::{RELEASE, STACK, Site};
 use crate::support::stack::Stack;
-use crate::support::wait::eventually;
+use crate::support::wait::{block_on, eventually};
 
 #[test]
 fn admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone() {
@@ -82,4 +86,59 @@ fn admission_guards_versions_and_what_is_in_use_and_leaves_other_clusters_alone(
     kube.annotate("Cluster", "early", "even", "now");
     assert!(change("early", &later.class_name(), "v1.34.7").is_err());
     kube.apply(&json!({"apiVersion": template["apiVersion"], "kind": "Cluster", "metadata": {"name": "plain"}, "spec": {"paused": false}}));
+}
+
+#[test]
+fn no_connection_to_the_webhook_or_the_hooks_is_kept_open() {
+    let [webhook, hooks] = [TlsEndpoint::new(), TlsEndpoint::new()];
+    let _site = Site::start_with(|site| {
+        site.operator
+            .flag("--webhook-cert-dir", &webhook.folder())
+            .flag("--webhook-port", &webhook.port.to_string())
+            .flag("--hook-cert-dir", &hooks.folder())
+            .flag("--hook-port", &hooks.port.to_string());
+    });
+    let review = json!({"request": {"uid": "1", "kind": {"kind": "Cluster"}}});
+    for (endpoint, path) in [
+        (&webhook, "/validate"),
+        (&hooks, "/hooks.runtime.cluster.x-k8s.io/v1alpha1/discovery"),
+    ] {
+        let trusted = Certificate::from_pem(endpoint.certificate.as_bytes()).unwrap();
+        let client = Client::builder().no_proxy().tls_certs_only([trusted]);
+        let request = client.build().unwrap().post(endpoint.url(path));
+        let response = block_on(async { request.json(&review).send().await }).unwrap();
+        assert_eq!(response.status(), 200, "{path}");
+        assert_eq!(response.headers()["connection"], "close", "{path}");
+    }
+}
+
+#[test]
+fn a_replaced_certificate_is_trusted_until_the_next_upgrade() {
+    let installation = Installation::empty();
+    let kube = installation.management.server.kube(HOME);
+    let mut crd = any_fields_crd("runtime.cluster.x-k8s.io", "v1beta2", "ExtensionConfig");
+    crd["spec"]["scope"] = "Cluster".into();
+    kube.install(&[crd]);
+
+    let pem = |value: &Value| String::from_utf8(BASE64_STANDARD.decode(text(value)).unwrap());
+    // Gives the Secret's CA, and the bundle that both callers trust.
+    let upgrade = || {
+        installation.shell(&format!(
+            "helm upgrade --install clusterstack deploy/chart --namespace {HOME} --create-namespace \
+             --set admission.enabled=true,runtimeHooks.enabled=true"
+        ));
+        let webhook = kube.get("ValidatingWebhookConfiguration", "clusterstack");
+        let bundle = &webhook["webhooks"][0]["clientConfig"]["caBundle"];
+        let hooks = kube.get("ExtensionConfig", "clusterstack");
+        assert_eq!(hooks["spec"]["clientConfig"]["caBundle"], *bundle);
+        let secret = kube.get("Secret", "clusterstack-tls");
+        [&secret["data"]["ca.crt"], bundle].map(|it| pem(it).unwrap())
+    };
+    let [old, bundle] = upgrade();
+    assert_eq!(bundle, old);
+    kube.delete("Secret", "clusterstack-tls");
+    let [new, bundle] = upgrade();
+    assert_ne!(new, old);
+    assert_eq!(bundle, format!("{new}{old}"));
+    assert_eq!(upgrade(), [new.clone(), new]);
 }

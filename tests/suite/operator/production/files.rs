@@ -115,6 +115,19 @@ fn values_set_the_hooks_policy_and_leave_out_the_tenants_roles() {
 }
 
 #[test]
+fn only_a_pod_that_gets_calls_waits_before_it_stops() {
+    for (values, waits) in [
+        ("replicas=2", false),
+        ("admission.enabled=true", true),
+        ("runtimeHooks.enabled=true", true),
+    ] {
+        let arguments = format!("template x deploy/chart --kube-version 1.30.0 --set {values}");
+        let rendered = run(program("helm"), &arguments);
+        assert_eq!(rendered.contains("preStop"), waits, "{values}");
+    }
+}
+
+#[test]
 fn tenants_read_every_kind_and_write_all_but_releases_in_their_own_namespace() {
     let installation = Installation::shared();
     installation.shell("kubectl create namespace tenants");
