@@ -55,6 +55,10 @@ pub async fn await_condition(
         Ok(Verdict::False) => "it is false".to_owned(),
         Ok(Verdict::LacksObject(key)) => format!("{key} does not exist yet"),
         Ok(Verdict::LacksField(name)) => format!("the field {name} is not there yet"),
+        Ok(Verdict::LacksWithheldField) => {
+            "a field is not there yet, and its name is withheld since it may come from a Secret"
+                .to_owned()
+        }
         Ok(Verdict::Undecided) => "a value is not of the expected type or length yet".to_owned(),
     };
     let legend = enumerate(

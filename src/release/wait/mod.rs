@@ -2,6 +2,7 @@
 
 mod cost;
 mod error;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -13,13 +14,14 @@ use serde_json::Value as Json;
 
 pub use self::error::WaitError;
 use self::error::{MAX_BYTES, MAX_COST};
+use self::secrets::{is_secret, may_show};
 use super::Wait;
 
 const MAX_DEPTH: u16 = 32;
 /// The parser and the interpreter recurse, with large frames.
 const STACK_BYTES: usize = 32 << 20;
 
-/// What an expression says about the objects as they are now. No variant quotes a value.
+/// What an expression says about the objects as they are now. No variant quotes a Secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// It is true.
@@ -30,6 +32,8 @@ pub enum Verdict {
     LacksObject(String),
     /// It needs a field of this name, which is not there.
     LacksField(String),
+    /// It needs a field that is not there, and whose name may be made from a Secret.
+    LacksWithheldField,
     /// A value is not yet of a type or size that it can work with.
     Undecided,
 }
@@ -57,11 +61,19 @@ impl Wait {
                 Ok(Value::Bool(true)) => Ok(Verdict::Holds),
                 Ok(Value::Bool(false)) => Ok(Verdict::False),
                 Ok(_) => Err(WaitError::NotBoolean),
-                Err(ExecutionError::NoSuchKey(field)) => Ok(Verdict::LacksField(field.to_string())),
+                Err(ExecutionError::NoSuchKey(field)) => {
+                    let variables = objects.iter().map(|(key, it)| (&**key, is_secret(it)));
+                    Ok(if may_show(&field, &expression, variables) {
+                        Verdict::LacksField(field.to_string())
+                    } else {
+                        Verdict::LacksWithheldField
+                    })
+                }
                 Err(ExecutionError::UndeclaredReference(name)) => {
                     let key = name.split('.').next().unwrap_or_default();
                     Ok(Verdict::LacksObject(key.to_owned()))
                 }
+                // The interpreter's own messages quote their operands.
                 Err(_) => Ok(Verdict::Undecided),
             }
         })

@@ -1,10 +1,14 @@
 //! CEL waits, and health.
 
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
 
-use super::{Life, core, end_job, job, map, phases, workload};
+use super::{Life, core, end_job, job, map, phases, reconcile, workload};
 use crate::operator::reason;
-use crate::support::management::any_fields_crd;
+use crate::support::fleet::{Fleet, NAME, release, wave};
+use crate::support::kube::Kube;
+use crate::support::management::{any_fields_crd, shared_workload};
+use crate::support::site::{ADDON, ROLLOUT, SECRET, Site};
 use crate::support::status::{false_condition_message, is_ready, is_true};
 
 const AGENT: &str =
@@ -67,6 +71,64 @@ fn a_step_waits_for_its_own_condition_and_says_what_it_lacks() {
     let addon = life.settled();
     assert!(is_true(&addon, "EvaluatedCEL") && !is_true(&addon, "Healthy"));
     life.kube.get("ConfigMap", "disks");
+}
+
+/// Creates a Secret, and a ConfigMap that lacks the key which the Secret names. Returns a wait for that key.
+fn wait_for_secret_key(kube: &Kube) -> Value {
+    kube.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"token": SECRET}}));
+    kube.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m"}, "data": {"a": "b"}}));
+    let objects = [("s", "Secret"), ("m", "ConfigMap")].map(|(key, kind)| {
+        json!({"key": key, "apiVersion": "v1", "kind": kind, "name": key, "namespace": kube.namespace()})
+    });
+    json!({"objects": objects, "conditions": "m.data[s.data.token] == 'on'"})
+}
+
+/// An expression sees a Secret's data in base64, which the site does not look for by itself.
+#[track_caller]
+fn assert_withheld(site: &Site, printed: String) {
+    let objects = [ADDON, ROLLOUT, "Event"].map(|kind| json!(site.kube.list(kind)).to_string());
+    for shown in objects.into_iter().chain([site.operator.log(), printed]) {
+        assert!(!shown.contains(&BASE64_STANDARD.encode(SECRET)), "{shown}");
+    }
+}
+
+#[test]
+fn a_wait_does_not_show_a_key_that_it_takes_from_a_secret() {
+    let mut life = Life::new();
+    let wait = wait_for_secret_key(&life.kube);
+    let stages = format!(
+        "AfterControlPlaneInitialized: [{{name: cni, action: apply, waitForPreCondition: {wait}}}]"
+    );
+    let v1 = life.release("v1", Some(&stages), &[("cni", &[&map("one", "1")])]);
+    life.begin(&v1);
+    life.not_ready(&["m.data[s.data.token]", "is not there yet"]);
+    let status = (life.site.operator).command(&["status", "--namespace", life.site.name()]);
+    let printed = String::from_utf8(status.stdout).unwrap();
+    assert!(printed.contains("m.data[s.data.token]"), "{printed}");
+    assert_withheld(&life.site, printed);
+    life.not_ready(&["its name is withheld"]);
+
+    let key = BASE64_STANDARD.encode(SECRET);
+    (life.kube).patch("ConfigMap", "m", &json!({"data": {key: "on"}}));
+    life.settled();
+}
+
+#[test]
+fn a_rollouts_check_does_not_show_a_key_that_it_takes_from_a_secret() {
+    let mut fleet = Fleet::on(Site::start(), shared_workload());
+    let [first, second] = ["v1", "v2"].map(|version| fleet.offer(release(34, version)));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let check = wait_for_secret_key(&fleet.kube(&dev));
+    let waves = [wave("dev", json!({"checks": [check]}))];
+    fleet.roll_out(&second, json!({"waves": waves}));
+    fleet.await_step(&dev, "Finish");
+    reconcile(&fleet.site, &dev);
+    // A rollout tells of a check once it has failed.
+    fleet.roll_out(&second, json!({"waves": waves, "progressDeadline": "1s"}));
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["checks[0]", "is not there yet"]);
+    let (_, printed) = fleet.command(&format!("status {NAME}"));
+    assert!(printed.contains("m.data[s.data.token]"), "{printed}");
+    assert_withheld(&fleet.site, printed);
 }
 
 #[test]
