@@ -20,9 +20,10 @@ pub use crate::template::constraint::{Constraint, Version};
 
 // Passwords, keys and certificates that stay the same from one render to the next.
 pub use crate::template::functions::certificates::{
-    SpareKeys, is_due_for_renewal, is_leaf_expired,
+    ParsedCertificate, PrivateKeys, SpareKeys, is_due_for_renewal, is_leaf_expired,
+    replace_certificates,
 };
-pub use crate::template::generated::{Digest, Entry, Facts, Generator, Ledger, Made};
+pub use crate::template::generated::{Certificate, Digest, Entry, Facts, Generator, Ledger, Made};
 
 /// YAML as Helm reads and writes it.
 pub mod yaml {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::cache::CachedRender;
-use super::generated::{self, Generated, Occasion, Purpose};
+use super::generated::{self, AFTER_TAKEOVER, ExpiringAuthority, Generated, Occasion, Purpose};
 use super::hooks::{self, Hooks};
+use super::inherited::Inherited;
 use super::inputs::Inputs;
 use super::request::{Releases, Request};
 use super::revision::Revision;
@@ -32,6 +33,8 @@ pub struct Rendered {
     pub resolved: Resolved,
     pub hooks: Hooks,
     pub warnings: Vec<String>,
+    /// What to say of each certificate authority that has expired and cannot be renewed.
+    pub expired_authorities: Vec<String>,
     pub matched_patches: BTreeSet<String>,
     /// Must be stored before the objects are applied.
     pub generated: Generated,
@@ -68,6 +71,17 @@ impl Rendered {
         parts.flat_map(|part| &mut part.objects).collect()
     }
 
+    /// Asks for another render soon if an authority that was inherited just now is due already.
+    pub fn follow_up(&mut self, inherited: &Inherited) {
+        let now = Timestamp::now();
+        if !inherited
+            .authorities_to_keep(self.objects(), now)
+            .is_empty()
+        {
+            self.until = self.until.min(now + AFTER_TAKEOVER);
+        }
+    }
+
     pub(super) fn into_cached(
         self,
         inputs: String,
@@ -78,6 +92,7 @@ impl Rendered {
             lookups: self.lookups,
             until: self.until,
             warnings: self.warnings,
+            expired_authorities: self.expired_authorities,
             ignored_paths,
             matched_patches: self.matched_patches,
         }
@@ -132,7 +147,7 @@ impl<'a> Renderer<'a> {
     ) -> Result<Rendered, Problem> {
         let (generated, occasion) = self.starting_point(chart, state);
         let mut rendered = self
-            .render_from(chart, generated, occasion, workload)
+            .render_from(chart, generated, occasion, &state.inherited, workload)
             .await?;
         let run = state.progress.as_ref().map_or(0, |progress| progress.run);
         rendered
@@ -143,6 +158,27 @@ impl<'a> Renderer<'a> {
 
     /// The same, from these generated values.
     pub async fn render_from(
+        &self,
+        chart: &str,
+        mut previous: Generated,
+        occasion: Occasion,
+        inherited: &Inherited,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let rendered = (self.render_once(chart, previous.clone(), occasion, workload)).await?;
+        // Inherited certificates are about to give way to ours. Their authority is to sign those.
+        let kept = inherited.authorities_to_keep(rendered.objects(), Timestamp::now());
+        if kept.is_empty() {
+            return Ok(rendered);
+        }
+        drop(rendered);
+        for (ours, live) in &kept {
+            previous.replace_authority(*ours, live);
+        }
+        self.render_once(chart, previous, occasion, workload).await
+    }
+
+    async fn render_once(
         &self,
         chart: &str,
         previous: Generated,
@@ -264,12 +300,14 @@ impl Job {
             secrets.hide(&mut it);
             it
         }));
-        warnings.extend(settled.expiring_authorities.iter().map(|authority| {
-            format!(
-                "chart {chart}: the certificate authority {:?} expires at {}; others trust it, so it is not renewed",
-                authority.common_name, authority.not_after
-            )
-        }));
+        let describe = |authority: &ExpiringAuthority| {
+            let mut message = format!("chart {chart}: {authority}");
+            secrets.hide(&mut message);
+            message
+        };
+        let expiring = settled.expiring_authorities.iter();
+        warnings.extend(expiring.clone().map(describe));
+        let expired_authorities = expiring.filter(|it| it.has_expired).map(describe).collect();
         let (resolved, hooks) =
             hooks::split(settled.addon.objects, discovery, settings.namespace());
         let rest = now + LONGEST_REST;
@@ -277,6 +315,7 @@ impl Job {
             resolved,
             hooks,
             warnings,
+            expired_authorities,
             matched_patches: outcome.matched,
             until: (settled.next_renewal).map_or(rest, |renewal| renewal.min(rest)),
             generated: settled.generated,

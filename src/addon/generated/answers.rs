@@ -56,6 +56,15 @@ impl Frozen {
         Self(kept.map(|(id, it)| (id.clone(), it.clone())).collect())
     }
 
+    /// The objects that were found.
+    pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &Json)> {
+        (self.0.iter()).filter_map(|(id, answer)| Some((id, answer.as_ref()?)))
+    }
+
+    pub fn objects_mut(&mut self) -> impl Iterator<Item = &mut Json> {
+        self.0.values_mut().flatten()
+    }
+
     /// A chart that keeps the certificate that it finds would never renew a frozen one.
     pub fn without_old_certificates(&self, now: Timestamp) -> Self {
         let is_old = |value: &Json| {

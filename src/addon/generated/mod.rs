@@ -5,15 +5,22 @@
 //! And the ledger tells like calls apart by their order: so each value's `landing` is recorded, and
 //! when the output changes, `matching` gives each call the value that its field had.
 //!
+//! A certificate authority is in both the ledger and the answers, so `renewal` works on what a
+//! render has left, and the chart is then rendered again.
+//!
 //! While nothing changes, all of this takes one render.
 
 mod answers;
+mod expiry;
 mod landing;
 mod locate;
 mod matching;
 mod output;
+pub mod pem;
 mod placement;
 mod renderer;
+mod renewal;
+mod replaced;
 mod request;
 mod stored;
 #[cfg(test)]
@@ -21,16 +28,21 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::answers::{Frozen, Precedence};
+pub use self::expiry::ExpiringAuthority;
 use self::placement::{Placed, place};
-use self::renderer::Renderer;
+use self::renderer::{Renderer, Run};
+pub use self::replaced::ReplacedRoots;
 pub use self::request::{Occasion, Purpose, Request};
 pub use self::stored::Generated;
 use crate::cluster::Query;
-use crate::engine::{Entry, Facts, Made};
+use crate::engine::{Entry, Made};
 use crate::release::{RenderError, RenderedAddon};
+
+/// A takeover changes no value. What is due by then is renewed this much later.
+pub const AFTER_TAKEOVER: SignedDuration = SignedDuration::from_secs(5);
 
 /// The render to use.
 pub struct Settled {
@@ -40,12 +52,50 @@ pub struct Settled {
     pub has_new_values: bool,
     /// The lookups that the cluster answered. None if there were too many to remember.
     pub live_queries: Option<Vec<Query>>,
+    /// When a certificate next needs a render: to be renewed, to be reported or to be dropped.
     pub next_renewal: Option<Timestamp>,
-    pub expiring_authorities: Vec<Facts>,
+    /// The authorities that near their end and are not renewed.
+    pub expiring_authorities: Vec<ExpiringAuthority>,
 }
 
 pub fn settle(request: &Request, previous: &Generated) -> Result<Settled, RenderError> {
-    let Placed { run, generated } = place_for_occasion(request, previous)?;
+    let now = request.now;
+    let mut placed = place_for_occasion(request, previous)?;
+    let has_new_values = has_new_values(&placed.run, previous);
+    let is_first = previous.inputs.is_none();
+    if !is_first && matches!(request.purpose, Purpose::Apply(_)) {
+        placed = renew_authorities(request, previous, placed)?;
+    }
+
+    let Placed { run, mut generated } = placed;
+    generated.replaced = renewal::replaced_roots(previous, &generated, now);
+    let expiring_authorities = expiry::expiring(&run, &generated, now);
+    let is_put_off = is_first && renewal::renewed(&generated, run.output.values(), now).is_some();
+    let times = [
+        run.next_renewal,
+        renewal::next(&generated, now),
+        generated.replaced.next_expiry(),
+        is_put_off.then(|| now + AFTER_TAKEOVER),
+    ];
+    let ends = expiring_authorities.iter().map(|it| it.not_after);
+    let next_renewal = (times.into_iter().flatten())
+        .chain(ends.filter(|end| *end > now))
+        .min();
+    let mut addon = run.output.into_addon();
+    for manifest in &mut addon.objects {
+        generated.replaced.add_to_bundles(&mut manifest.object);
+    }
+    Ok(Settled {
+        addon,
+        generated,
+        has_new_values,
+        live_queries: run.lookups.live_queries,
+        next_renewal,
+        expiring_authorities,
+    })
+}
+
+fn has_new_values(run: &Run, previous: &Generated) -> bool {
     let old = previous.ledger.entries();
     let renewable: BTreeSet<_> = (old.values().filter(|entry| !entry.is_authority()))
         .filter_map(Entry::recipe)
@@ -56,14 +106,26 @@ pub fn settle(request: &Request, previous: &Generated) -> Result<Settled, Render
             && !renewable.contains(&call.recipe)
             && !old.values().any(|it| Some(it) == entry)
     };
-    Ok(Settled {
-        has_new_values: run.calls.iter().any(is_new),
-        addon: run.output.into_addon(),
-        generated,
-        live_queries: run.lookups.live_queries,
-        next_renewal: run.next_renewal,
-        expiring_authorities: run.expiring_authorities,
-    })
+    run.calls.iter().any(is_new)
+}
+
+/// Renders again if the chart has lost an authority that it had, and again if one is due.
+fn renew_authorities(
+    request: &Request,
+    previous: &Generated,
+    mut placed: Placed,
+) -> Result<Placed, RenderError> {
+    let (renderer, now) = (
+        Renderer::new(request, placed.generated.upgrades),
+        request.now,
+    );
+    if let Some(restored) = renewal::restored(previous, &placed.generated) {
+        placed = resume(&renderer, &restored)?;
+    }
+    if let Some(renewed) = renewal::renewed(&placed.generated, placed.run.output.values(), now) {
+        placed = resume(&renderer, &renewed)?;
+    }
+    Ok(placed)
 }
 
 /// Only a render shows whether the values are new. If they are, it is made again as an upgrade.

@@ -8,6 +8,7 @@ use super::landing::{self, Landing, Trace};
 use super::locate::{Locator, given_values};
 use super::matching::{Matching, Sources};
 use super::renderer::{Renderer, Run};
+use super::replaced::ReplacedRoots;
 use crate::cluster::ObjectId;
 use crate::engine::{Digest, Ledger};
 use crate::release::RenderError;
@@ -169,6 +170,7 @@ fn finish(
         output,
         traces,
         holders,
+        replaced: ReplacedRoots::default(),
     };
     Placed { run, generated }
 }

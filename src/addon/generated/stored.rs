@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::answers::Frozen;
 use super::landing::Trace;
+use super::pem;
+use super::replaced::ReplacedRoots;
 use crate::cluster::ObjectId;
-use crate::engine::{Digest, Ledger};
+use crate::engine::{Certificate, Digest, Entry, Ledger, ParsedCertificate};
 
 /// It holds keys and passwords, so it belongs in a Secret. A bare [`Ledger`] loads as one.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub struct Generated {
     /// The rendered objects in which a value has landed.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) holders: BTreeSet<ObjectId>,
+    #[serde(default, skip_serializing_if = "ReplacedRoots::is_empty")]
+    pub(super) replaced: ReplacedRoots,
 }
 
 #[expect(
@@ -91,6 +95,34 @@ impl Generated {
         let found = (self.holders.iter())
             .filter_map(|id| ids.get(id).or_else(|| ids.get(&id.cluster_scoped())));
         found.cloned().collect()
+    }
+
+    /// The certificates that the chart has generated.
+    pub(super) fn issued(&self) -> Vec<ParsedCertificate> {
+        let certificates = self
+            .ledger
+            .entries()
+            .values()
+            .filter_map(Entry::certificate);
+        (certificates.filter_map(|it| ParsedCertificate::first_in(&it.pem))).collect()
+    }
+
+    /// The certificates that it finds in its own objects.
+    pub(super) fn read_back(&self) -> Vec<ParsedCertificate> {
+        let objects = self.answers.objects();
+        (objects.flat_map(|(_, object)| pem::certificates(object))).collect()
+    }
+
+    /// Gives the calls that made the authority with this identity another one.
+    pub fn replace_authority(&mut self, identity: Digest, other: &Certificate) {
+        let mut entries = self.ledger.entries().clone();
+        for certificate in entries.values_mut().filter_map(Entry::certificate_mut) {
+            let parsed = ParsedCertificate::first_in(&certificate.pem);
+            if parsed.is_some_and(|it| it.facts.is_authority() && it.identity == identity) {
+                certificate.clone_from(other);
+            }
+        }
+        self.ledger = self.ledger.with_entries(entries);
     }
 
     /// Takes over the landings of values that this render did not ask for and the `other` did.

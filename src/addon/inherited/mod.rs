@@ -3,11 +3,16 @@
 //! A field is kept for as long as the chart renders the same for it. A generated text is also
 //! replaced wherever else it turns up, so that a password stays one password when a chart moves
 //! it or changes the file around it.
+//!
+//! Certificates cannot stay for ever. When one nears its end, its subchart gets ours instead. If
+//! the key of the live authority is known, the ledger takes that authority over first, so that
+//! ours are signed by it.
 
 #[cfg(test)]
 mod tests;
 mod text;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
@@ -15,9 +20,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use self::text::{cores, decoded, is_pem, pems, rewrite, visit_differences};
+use super::generated::{ReplacedRoots, pem};
 use crate::cluster::{Desired, FieldPath, FieldSet, ObjectId};
 use crate::digest::digest;
-use crate::engine::is_leaf_expired;
+use crate::engine::{Certificate, Digest, ParsedCertificate, PrivateKeys, is_leaf_expired};
 
 /// A shorter text could turn up by chance.
 const SHORTEST_TEXT: usize = 8;
@@ -32,6 +38,8 @@ pub struct Inherited {
     texts: BTreeMap<String, String>,
     /// The digests of the keys and certificates that were rendered at the takeover.
     pems: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "ReplacedRoots::is_empty")]
+    replaced: ReplacedRoots,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,7 +123,7 @@ impl Inherited {
         occasion: &str,
         now: Timestamp,
     ) -> Vec<ObjectId> {
-        if self.fields.is_empty() && self.texts.is_empty() {
+        if self.fields.is_empty() && self.texts.is_empty() && self.replaced.is_empty() {
             return Vec::new();
         }
         self.drop_lapsed(&objects, occasion, now);
@@ -142,38 +150,121 @@ impl Inherited {
                     held.extend(field.held_for.as_ref().map(|_| field.id.clone()));
                 }
             }
-            if is_changed {
+            if self.replaced.add_to_bundles(&mut object.body) || is_changed {
                 object.digest = digest(&object.body);
             }
         }
         held
     }
 
+    /// The live authorities, with their keys, that are to sign a render's new certificates. Each
+    /// comes with the identity of the generated one whose place it takes.
+    pub fn authorities_to_keep<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Desired>,
+        now: Timestamp,
+    ) -> Vec<(Digest, Certificate)> {
+        if self.texts.is_empty() {
+            return Vec::new();
+        }
+        let rotating = self.rotating(objects, now).into_values();
+        rotating
+            .flat_map(|pems| self.live_authorities(&pems))
+            .collect()
+    }
+
+    /// The subcharts that need our certificates now, each with its rendered keys and certificates.
+    fn rotating<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Desired>,
+        now: Timestamp,
+    ) -> BTreeMap<&'a str, Vec<String>> {
+        let deadline = now + RENEW_AHEAD;
+        let needs_ours = |ours: &String| match self.texts.get(ours) {
+            Some(live) if is_leaf_expired(live.as_bytes(), deadline) => true,
+            // An authority that the chart reads back is the same in both, and the render renews it.
+            Some(live) => {
+                live != ours
+                    && pem::last_authority(live).is_some_and(|it| it.facts.not_after <= deadline)
+            }
+            None => !self.pems.contains(&digest(ours)),
+        };
+        let mut subcharts = BTreeMap::<_, Vec<_>>::new();
+        for object in objects {
+            (subcharts.entry(subchart(object)).or_default()).extend(pems(&object.body));
+        }
+        subcharts.retain(|_, pems| pems.iter().any(needs_ours) || self.has_broken_chain(pems));
+        subcharts
+    }
+
+    /// Whether a certificate of ours would be applied beside a live authority that has not signed it.
+    fn has_broken_chain(&self, rendered: &[String]) -> bool {
+        let is_hidden = |ours: &&String| self.texts.get(*ours).is_some_and(|live| live != *ours);
+        let hidden = rendered.iter().filter(is_hidden);
+        let hidden = hidden.filter_map(|it| pem::last_authority(it));
+        let hidden: BTreeSet<_> = hidden.map(|it| it.subject).collect();
+        let applied = rendered.iter().filter(|it| !self.texts.contains_key(*it));
+        (applied.filter_map(|it| ParsedCertificate::first_in(it)))
+            .any(|it| !it.facts.is_authority() && hidden.contains(&it.issuer))
+    }
+
+    /// For each rendered authority that stands for a live one whose key is known: its identity, and that one.
+    fn live_authorities(&self, rendered: &[String]) -> Vec<(Digest, Certificate)> {
+        let rendered = rendered.iter().filter_map(|it| pem::last_authority(it));
+        let rendered: BTreeSet<_> = rendered.map(|it| it.identity).collect();
+        let keys = LazyCell::new(|| PrivateKeys::among(self.texts.values()));
+        let pairs = self.texts.iter().filter_map(|(ours, live)| {
+            let ours = pem::last_authority(ours).filter(|it| rendered.contains(&it.identity))?;
+            let live = pem::last_authority(live)
+                .filter(|it| it.is_like_generated && it.identity != ours.identity)?;
+            Some((ours.identity, live.with_key(&keys)?))
+        });
+        pairs.collect()
+    }
+
     /// A new certificate is signed by our authority, so its subchart's keys all go together.
     fn drop_lapsed(&mut self, objects: &[&mut Desired], occasion: &str, now: Timestamp) {
-        let needs_ours = |pem: &String| match self.texts.get(pem) {
-            Some(live) => is_leaf_expired(live.as_bytes(), now + RENEW_AHEAD),
-            None => !self.pems.contains(&digest(pem)),
-        };
-        let rotating = objects
-            .iter()
-            .filter(|object| pems(&object.body).iter().any(needs_ours));
-        let rotating: BTreeSet<_> = rotating.map(|object| subchart(object)).collect();
+        let mut rotating = self.rotating(objects.iter().map(|it| &**it), now);
+        // These wait for a render with the live authority.
+        rotating.retain(|_, pems| self.live_authorities(pems).is_empty());
+        for pems in rotating.values() {
+            self.drop_texts(pems);
+        }
         for object in objects {
-            let is_rotating = rotating.contains(subchart(object));
-            for pem in pems(&object.body).iter().filter(|_| is_rotating) {
-                self.texts.remove(pem);
-            }
-            self.fields.retain(|field| {
+            let is_rotating = rotating.contains_key(subchart(object));
+            let has_lapsed = |field: &mut Field| {
                 let follows_keys = || {
                     is_checksum(&field.pointer)
                         || (field.live.is_string() && !pems(&field.live).is_empty())
                 };
-                field.id != object.id
-                    || (field.rendered == digest(&object.body.pointer(&field.pointer))
-                        && field.held_for.as_ref().is_none_or(|held| held == occasion)
-                        && !(is_rotating && follows_keys()))
-            });
+                field.id == object.id
+                    && (field.rendered != digest(&object.body.pointer(&field.pointer))
+                        || field.held_for.as_ref().is_some_and(|held| held != occasion)
+                        || (is_rotating && follows_keys()))
+            };
+            for field in self.fields.extract_if(.., has_lapsed) {
+                let is_bundle = field.pointer.rsplit('/').next() == Some(ReplacedRoots::FIELD);
+                if let Some(ours) = object.body.pointer(&field.pointer).filter(|_| is_bundle) {
+                    let [old, new] = [&field.live, ours].map(pem::certificates);
+                    self.replaced.note(&old, &new);
+                }
+            }
+        }
+        self.replaced.drop_expired(now);
+    }
+
+    /// Forgets the live texts for these rendered ones, but for the key of an authority that stays.
+    fn drop_texts(&mut self, rendered: &[String]) {
+        let authorities: Vec<ParsedCertificate> =
+            (rendered.iter().filter_map(|it| pem::last_authority(it))).collect();
+        let is_key_in_use = |live: &String| {
+            let keys = PrivateKeys::among([live]);
+            authorities.iter().any(|it| it.with_key(&keys).is_some())
+        };
+        for ours in rendered {
+            if (self.texts.get(ours)).is_some_and(|live| live == ours || !is_key_in_use(live)) {
+                self.texts.remove(ours);
+            }
         }
     }
 }

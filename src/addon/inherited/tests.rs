@@ -99,6 +99,69 @@ fn a_live_certificate_stays_until_a_month_before_its_end() {
     }
 }
 
+/// An authority as `genCA` makes it, which ends with that year, and its key.
+fn authority(year: i32) -> [String; 2] {
+    let (mut request, key) = (
+        rcgen::CertificateParams::default(),
+        rcgen::KeyPair::generate().unwrap(),
+    );
+    request.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    request.extended_key_usages = vec![
+        rcgen::ExtendedKeyUsagePurpose::ServerAuth,
+        rcgen::ExtendedKeyUsagePurpose::ClientAuth,
+    ];
+    request.not_after = rcgen::date_time_ymd(year + 1, 1, 1);
+    [
+        request.self_signed(&key).unwrap().pem(),
+        key.serialize_pem(),
+    ]
+}
+
+fn on(day: &str) -> Timestamp {
+    format!("{day}T00:00:00Z").parse().unwrap()
+}
+
+#[test]
+fn a_live_authority_without_its_key_gives_way_and_stays_in_the_bundle_until_its_end() {
+    let [ours, other, live] = [2040, 2040, 2030].map(|year| authority(year)[0].clone());
+    let chart = |ca: &str, bundle: &str| json!({"ca": ca, "spec": {"caBundle": BASE64_STANDARD.encode(bundle)}});
+    let [ours_only, other, live_only] = [&ours, &other, &live].map(|ca| chart(ca, ca));
+    let mut inherited = Inherited::default();
+    inherited.keep_generated(&render(SOURCES[0], &ours_only), &other, &live_only, None);
+    let both = chart(&ours, &format!("{ours}{live}"));
+    for (day, expected) in [
+        ("2030-11-20", &live_only),
+        ("2030-12-10", &both),
+        ("2030-12-11", &both),
+        ("2031-01-02", &ours_only),
+    ] {
+        let found = lay_over(&mut inherited, SOURCES[0], &ours_only, on(day));
+        assert_eq!(found, *expected, "{day}");
+    }
+}
+
+#[test]
+fn a_live_authority_with_its_key_is_handed_to_the_render_and_keeps_that_key() {
+    let [ours, other, live] = [2040, 2040, 2030].map(authority);
+    let chart = |[ca, key]: &[String; 2]| json!({"ca": ca, "key": key});
+    let object = render(SOURCES[0], &chart(&ours));
+    let mut inherited = Inherited::default();
+    inherited.keep_generated(&object, &chart(&other), &chart(&live), None);
+    let to_keep = |day| inherited.authorities_to_keep([&object].into_iter(), on(day));
+    assert!(to_keep("2030-11-20").is_empty());
+    let [(_, kept)] = &to_keep("2030-12-10")[..] else {
+        panic!("one authority is to be kept");
+    };
+    assert_eq!([&kept.pem, &kept.key_pem], live.each_ref());
+
+    // A chart that uses `genCAWithKey` goes on printing the key that it has generated.
+    let with_live = chart(&[live[0].clone(), ours[1].clone()]);
+    for body in [&object.body, &with_live, &with_live] {
+        let found = lay_over(&mut inherited, SOURCES[0], body, on("2030-12-10"));
+        assert_eq!(found, chart(&live));
+    }
+}
+
 #[test]
 fn a_held_template_leaves_restarts_to_people_and_ends_with_its_occasion() {
     let mut object = render(SOURCES[0], &json!({"pods": {"image": "new"}}));

@@ -41,7 +41,7 @@ pub struct Facts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Role {
-    /// Others trust it, so it is reported and never replaced.
+    /// Others trust it, so it keeps its key and its subject when it is renewed.
     Authority,
     /// It is generated anew.
     Leaf,
@@ -52,17 +52,28 @@ impl Facts {
         self.not_after.duration_since(self.not_before)
     }
 
-    /// When the last third of a leaf's life begins.
+    /// When the last third of its life begins.
     ///
     /// A certificate that was born expired has no such time: its successor would be no better.
     pub fn renewal(&self) -> Option<Timestamp> {
-        if self.role == Role::Authority || !self.life().is_positive() {
+        if !self.life().is_positive() {
             return None;
         }
         self.not_after.checked_sub(self.life() / 3).ok()
     }
 
-    pub(super) fn is_about_to_expire(&self, now: Timestamp) -> bool {
+    /// Whether it is in the last third of its life, or past its end.
+    pub fn is_due(&self, now: Timestamp) -> bool {
+        self.renewal().is_some_and(|at| at <= now)
+    }
+
+    /// Whether it may sign others.
+    pub fn is_authority(&self) -> bool {
+        self.role == Role::Authority
+    }
+
+    /// Whether it ends within 90 days, or within a third of its life if that is shorter.
+    pub fn is_about_to_expire(&self, now: Timestamp) -> bool {
         self.not_after.duration_since(now) <= NOTICE.min(self.life() / 3)
     }
 }

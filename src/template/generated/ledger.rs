@@ -141,8 +141,17 @@ impl Entry {
         }
     }
 
-    pub(super) fn certificate(&self) -> Option<&Certificate> {
+    /// The certificate and its key, if it is one.
+    pub fn certificate(&self) -> Option<&Certificate> {
         match &self.content {
+            Content::Certificate { certificate, .. } => Some(certificate),
+            Content::Text(_) | Content::Clock {} => None,
+        }
+    }
+
+    /// The same, to give the call another certificate.
+    pub fn certificate_mut(&mut self) -> Option<&mut Certificate> {
+        match &mut self.content {
             Content::Certificate { certificate, .. } => Some(certificate),
             Content::Text(_) | Content::Clock {} => None,
         }

@@ -203,10 +203,11 @@ impl Generator {
         Ledger::new(self.instances, self.used, self.spare)
     }
 
-    /// When a render will next replace one of this render's certificates.
+    /// When a render will next replace one of this render's leaves.
     pub fn next_renewal(&self) -> Option<Timestamp> {
         let certificates = self.used.values().filter_map(Entry::certificate);
-        certificates.filter_map(|it| it.facts.renewal()).min()
+        let leaves = certificates.filter(|it| !it.facts.is_authority());
+        leaves.filter_map(|it| it.facts.renewal()).min()
     }
 
     /// This render's authorities that have expired, or will within 90 days (within a third of
@@ -255,7 +256,8 @@ impl Generator {
     }
 
     /// The certificate that this call gave before, or else the one that `issue` makes at the given
-    /// time. A leaf in the last third of its life is issued anew; an authority never is.
+    /// time. A leaf in the last third of its life is issued anew. An authority is replayed at
+    /// any age: a chart may also read it back, so the caller renews all its copies together.
     pub fn certificate<E: From<LedgerFull>>(
         &mut self,
         call: &Call<'_>,
@@ -270,7 +272,7 @@ impl Generator {
             .filter(|_| !self.perturbed.contains(&key));
         let replayed = earlier.and_then(|entry| {
             let certificate = entry.certificate()?;
-            let due = certificate.facts.renewal().is_some_and(|at| at <= self.now);
+            let due = !entry.is_authority() && certificate.facts.is_due(self.now);
             (!due).then(|| (entry.made, certificate.clone()))
         });
         let (made, certificate) = match replayed {

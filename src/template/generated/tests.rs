@@ -115,7 +115,7 @@ fn a_leaf_that_was_born_expired_is_not_renewed_for_ever() {
 }
 
 #[test]
-fn an_authority_is_reported_and_never_replaced() {
+fn an_authority_is_reported_and_replayed_at_any_age() {
     let mut generator = Generator::fresh(day(0));
     certificate(&mut generator, SECRET, Role::Authority, 1000, "first");
     for (today, expiring) in [(909, 0), (910, 1), (2000, 1)] {

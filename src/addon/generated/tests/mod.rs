@@ -3,6 +3,7 @@
 mod answers;
 mod fields;
 mod old_ledger;
+mod renewal;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

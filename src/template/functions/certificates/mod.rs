@@ -2,6 +2,7 @@
 
 mod dsa;
 mod key;
+mod parsed;
 mod spare;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod x509;
 use std::net::IpAddr;
 
 use self::key::Key;
+pub use self::parsed::{ParsedCertificate, PrivateKeys, replace_certificates};
 pub use self::spare::SpareKeys;
 use self::x509::{Request, Signer};
 use super::encodings::decode_base64;
@@ -74,7 +76,7 @@ impl Object for Pair {
 
 /// Whether the text is a certificate that signs no others and is in the last third of its life.
 pub fn is_due_for_renewal(pem: &[u8], now: jiff::Timestamp) -> bool {
-    x509::facts(pem).is_ok_and(|facts| facts.renewal().is_some_and(|at| at <= now))
+    x509::facts(pem).is_ok_and(|facts| !facts.is_authority() && facts.is_due(now))
 }
 
 /// Whether the text is a certificate that signs no others and has ended by that time.

@@ -112,10 +112,7 @@ impl Request<'_> {
                 fields
                     .next()
                     .write_der(signer.map_or(&subject, |signer| &signer.name));
-                fields.next().write_sequence(|validity| {
-                    write_time(validity.next(), now);
-                    write_time(validity.next(), end);
-                });
+                write_validity(fields.next(), now, end);
                 fields.next().write_der(&subject);
                 fields.next().write_der(&key.public_key_info());
                 fields.next().write_tagged(Tag::context(3), |extensions| {
@@ -124,17 +121,7 @@ impl Request<'_> {
                 });
             });
         });
-        let signature = signing_key.sign(&content)?;
-        let der = construct_der(|writer| {
-            writer.write_sequence(|fields| {
-                fields.next().write_der(&content);
-                signing_key.write_signature_algorithm(fields.next());
-                fields
-                    .next()
-                    .write_bitvec_bytes(&signature, signature.len() * 8);
-            });
-        });
-        Ok(encode_pem("CERTIFICATE", der))
+        sign(&content, signing_key)
     }
 
     /// The hosts and addresses as DER.
@@ -234,6 +221,65 @@ impl Request<'_> {
     }
 }
 
+/// A self-signed certificate again, for another time. All else but its serial number is copied,
+/// so whatever one copy has signed verifies against the other.
+#[expect(
+    clippy::redundant_closure_for_method_calls,
+    reason = "the method alone does not fit every lifetime"
+)]
+pub(super) fn reissue(
+    text: &[u8],
+    key: &Key,
+    start: Timestamp,
+    end: Timestamp,
+) -> Result<String, Fault> {
+    let fields = read(text, |certificate, _| {
+        let fields = yasna::parse_der(certificate.tbs_certificate.as_ref(), |reader| {
+            reader.collect_sequence_of(|field| field.read_der())
+        });
+        fields.map_err(|_| "error parsing certificate: it is not DER".into())
+    })?;
+    let [version, _serial, _algorithm, issuer, _validity, rest @ ..] = &fields[..] else {
+        return Err("error parsing certificate: it lacks fields".into());
+    };
+    let serial = random::bytes::<16>()?;
+    let content = construct_der(|writer| {
+        writer.write_sequence(|fields| {
+            fields.next().write_der(version);
+            fields.next().write_bigint_bytes(&serial, true);
+            key.write_signature_algorithm(fields.next());
+            fields.next().write_der(issuer);
+            write_validity(fields.next(), start, end);
+            for field in rest {
+                fields.next().write_der(field);
+            }
+        });
+    });
+    sign(&content, key)
+}
+
+/// The certificate with this content, as PEM.
+fn sign(content: &[u8], key: &Key) -> Result<String, Fault> {
+    let signature = key.sign(content)?;
+    let der = construct_der(|writer| {
+        writer.write_sequence(|fields| {
+            fields.next().write_der(content);
+            key.write_signature_algorithm(fields.next());
+            fields
+                .next()
+                .write_bitvec_bytes(&signature, signature.len() * 8);
+        });
+    });
+    Ok(encode_pem("CERTIFICATE", der))
+}
+
+fn write_validity(writer: DERWriter<'_>, start: Timestamp, end: Timestamp) {
+    writer.write_sequence(|validity| {
+        write_time(validity.next(), start);
+        write_time(validity.next(), end);
+    });
+}
+
 fn write_identifier(writer: DERWriter<'_>, numbers: &[u64]) {
     writer.write_oid(&ObjectIdentifier::from_slice(numbers));
 }
@@ -276,7 +322,7 @@ pub(super) fn facts(text: &[u8]) -> Result<Facts, Fault> {
 }
 
 /// Shows `inspect` the first certificate in `text`, parsed and as DER.
-fn read<T>(
+pub(super) fn read<T>(
     text: &[u8],
     inspect: impl FnOnce(&X509Certificate<'_>, &[u8]) -> Result<T, Fault>,
 ) -> Result<T, Fault> {

@@ -1,5 +1,7 @@
 //! The days after the install: part C of the field cases.
 
+mod authorities;
+mod certificates;
 mod commands;
 mod drift;
 mod faults;

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{edit_state, settled};
+use super::certificates::{age_stored_authority, trusts};
+use super::{edit_state, reconcile, settled};
 use crate::operator::decoded;
 use crate::support::api_server::ApiServer;
-use crate::support::kube::{items, text};
+use crate::support::cluster::Cluster;
+use crate::support::kube::{Kube, items, text};
 use crate::support::real::RealRelease;
 use crate::support::required_corpus;
-use crate::support::site::{ADDON, RELEASE};
+use crate::support::site::{ADDON, RELEASE, Site};
 
 const PATH: [&str; 4] = ["1-30-v1", "1-30-v3", "1-31-v2", "1-32-v2"];
 const PROTECTED: [&str; 3] = [
@@ -166,4 +169,33 @@ fn each_step_of_the_real_path_ends_as_a_fresh_install_does_and_certificates_last
         renewed["data"]["ca.crt"] == authority["ca.crt"] && certificates(&server)[0] == authority
     );
     site.wait_ready(ADDON, &cluster.addon());
+    assert_cilium_renews_its_authority(&mut site, &cluster, &server.kube("kube-system"));
+}
+
+/// Cilium reads its authority back, which lasts 1,095 days.
+fn assert_cilium_renews_its_authority(site: &mut Site, cluster: &Cluster, kube: &Kube) {
+    let data = |name| kube.get("Secret", name)["data"].take();
+    let (before, leaf) = (
+        data("cilium-ca"),
+        data("hubble-server-certs")["tls.crt"].take(),
+    );
+    site.operator.terminate();
+    let mut old = String::new();
+    edit_state(site, cluster, |state| {
+        old = age_stored_authority(state, "cni", 1000);
+        let aged = BASE64_STANDARD.encode(&old);
+        let text = state.to_string().replace(text(&before["ca.crt"]), &aged);
+        *state = serde_json::from_str(&text).unwrap();
+    });
+    site.operator.start();
+    reconcile(site, cluster);
+    let (after, hubble) = (data("cilium-ca"), data("hubble-server-certs"));
+    assert!(after["ca.key"] == before["ca.key"] && after["ca.crt"] == hubble["ca.crt"]);
+    let (new, leaves) = (
+        decoded(&after["ca.crt"]),
+        [&leaf, &hubble["tls.crt"]].map(decoded),
+    );
+    for leaf in leaves {
+        assert!(trusts(&new, &leaf, 200) && trusts(&old, &leaf, 0) && !trusts(&old, &leaf, 200));
+    }
 }
