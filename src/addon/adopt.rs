@@ -67,6 +67,7 @@ pub async fn inherit(
     };
     state.inventory.announce(found.iter().map(entry));
 
+    rendered.follow_up(&state.inherited);
     let held = (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
     rendered.warnings.extend(held.iter().map(|id| {
         format!("chart {chart}: the pod template of {id} differs from the release's; it is left until the release or the values change")

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::cluster::{Answered, ObjectId};
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::Outline;
 
 /// What one reconcile of a cluster leaves in memory for the next.
@@ -41,6 +43,8 @@ pub(super) struct CachedRender {
     /// When to render it again in any case, to renew its certificates.
     pub until: Timestamp,
     pub warnings: Vec<String>,
+    /// What to say of each certificate authority that has expired and cannot be renewed.
+    pub expired_authorities: Vec<String>,
     /// The paths of `spec.drift.ignore` that name one of its fields.
     pub ignored_paths: BTreeSet<String>,
     /// The patches that have matched one of its objects.
@@ -80,6 +84,13 @@ impl Cache {
     pub(super) fn retain_charts(&mut self, keep: impl Fn(&str) -> bool) {
         self.applied.retain(|chart, _| keep(chart));
         self.held.retain(|chart, _| keep(chart));
+    }
+
+    /// Pods stay ready when their certificate authority expires, so only the renders tell of it.
+    pub(super) fn expired_authorities(&self) -> Option<Problem> {
+        let renders = self.applied.values().chain(self.held.values());
+        let expired: Vec<_> = (renders.flat_map(|it| it.expired_authorities.clone())).collect();
+        (!expired.is_empty()).then(|| Problem::wait(Reason::Unhealthy, expired.join("; ")))
     }
 
     pub(super) fn mark_activity(&mut self) {

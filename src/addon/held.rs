@@ -11,6 +11,7 @@ use super::generated::Occasion;
 use super::inputs::Inputs;
 use super::plan::Plan;
 use super::render::Renderer;
+use super::renewed::applied_or_renewed;
 use super::writer::Writer;
 use crate::capi;
 use crate::cluster::{LiveObjects, ObjectId};
@@ -78,7 +79,7 @@ pub async fn repair_held(
         ..Occasion::default()
     };
     let mut rendered = renderer
-        .render_from(chart, generated, held, &writer.workload)
+        .render_from(chart, generated, held, &state.inherited, &writer.workload)
         .await?;
 
     // What else has changed in the Cluster since, such as its variables, is meant for the new class.
@@ -97,9 +98,12 @@ pub async fn repair_held(
         let mut later = (state.charts.iter()).filter(|(name, _)| rank(name) > rank(chart));
         !later.any(|(_, other)| other.installed_objects().contains(id))
     };
-    // In a chart that is about to move or go, only what was applied comes back.
+    // In a chart that is about to move or go, only what was applied comes back, and certificates are renewed.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
-    objects.retain(|it| is_own(&it.id) && (!is_moving || state.inventory.is_current(it)));
+    objects.retain(|it| is_own(&it.id));
+    if is_moving {
+        objects = applied_or_renewed(objects, &state.inventory, &writer.workload).await?;
+    }
     let generated = std::mem::take(&mut rendered.generated);
     (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
 

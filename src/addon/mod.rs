@@ -27,6 +27,7 @@ mod preflight;
 mod preview;
 mod remove;
 mod render;
+mod renewed;
 mod request;
 mod revision;
 mod state;

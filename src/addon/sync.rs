@@ -383,7 +383,7 @@ fn assessment(
     };
     let (unapplied, unhealthy) = (
         problems.shortfall(),
-        observations.unhealthy_among(state, counts),
+        (observations.unhealthy_among(state, counts)).or_else(|| cache.expired_authorities()),
     );
     // Where all was applied before, a problem of a later apply must not hide a failing workload.
     let shortfall = match request.course {
@@ -402,7 +402,7 @@ fn assessment(
         is_settled,
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
-        unhealthy: summary::health(observations, state),
+        unhealthy: summary::health(observations, state).or_else(|| cache.expired_authorities()),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
         warnings: warnings(request, fit, plan.wanted(), state, cache),
