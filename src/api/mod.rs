@@ -65,6 +65,10 @@ pub mod annotation {
     pub const CHART_PINS: &str = "clusterstack.x-k8s.io/chart-pins";
     /// On a ClusterStackRelease, written by the operator: the objects of its class chart.
     pub const INVENTORY: &str = "clusterstack.x-k8s.io/inventory";
+    /// On the short-lived copy of a ClusterStackRelease that the operator replaces: the release's name.
+    pub const HANDOVER_OF: &str = "clusterstack.x-k8s.io/handover-of";
+    /// On that copy: the release's owner references.
+    pub const HANDOVER_OWNERS: &str = "clusterstack.x-k8s.io/handover-owners";
     /// On a ClusterAddon, written by the operator: the UID of its cluster's `kube-system` Namespace.
     pub const WORKLOAD_UID: &str = "clusterstack.x-k8s.io/workload-uid";
     /// On a ClusterAddon, written by the operator: its cluster's last turn in a rollout.
