@@ -7,6 +7,7 @@ use super::sync::Class;
 use crate::api::{ConditionType, FullClusterStackRelease};
 use crate::cluster::{self, Entry, Observation, sorted_lines, status_line};
 use crate::controller::class_policy::ClassPolicy;
+use crate::controller::operator::Operator;
 use crate::controller::runtime::{Report, Reported};
 use crate::digest::digest;
 use crate::key::Key;
@@ -21,12 +22,20 @@ use crate::text::enumerate;
 /// Applies classes to the management cluster.
 #[derive(Clone, Copy)]
 pub struct Applier<'a> {
-    pub management: &'a Management,
-    pub policy: &'a ClassPolicy,
-    pub limits: Limits,
+    management: &'a Management,
+    policy: &'a ClassPolicy,
+    limits: Limits,
 }
 
-impl Applier<'_> {
+impl<'a> Applier<'a> {
+    pub fn new(operator: &'a Operator) -> Self {
+        Self {
+            management: &operator.management,
+            policy: &operator.settings.class_policy,
+            limits: operator.settings.addon.limits,
+        }
+    }
+
     /// Applies all of the class chart's objects, or none if the server would refuse one.
     pub async fn apply(
         self,

@@ -3,12 +3,16 @@
 mod acceptance;
 mod class;
 mod extras;
+mod handover;
+mod handover_copy;
 mod inventory;
 mod provider;
 mod reconcile;
 mod removal;
+mod sharing;
 mod sync;
 mod upstream;
 
+pub use handover_copy::read_copy;
 pub use inventory::{applied_values, was_applied};
 pub use reconcile::{Releases, protect_pinned};

@@ -1,7 +1,8 @@
 //! A release's provider object, which its stack makes.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::api::{FullClusterStackRelease, ObjectReference};
 use crate::controller::provider;
@@ -54,6 +55,43 @@ pub async fn check(
         message: words.join(": "),
         next: Next::Wait,
     })
+}
+
+/// Gives the object another owner in place of `release`, so that it does not go with that one.
+pub async fn change_owner(
+    management: &Management,
+    release: &FullClusterStackRelease,
+    new_owner: Option<OwnerReference>,
+) -> Result<(), Problem> {
+    let Some(reference) = &release.spec.provider_ref else {
+        return Ok(());
+    };
+    let (kind, path) = match provider::locate(management, release.namespace_name(), reference).await
+    {
+        Ok(found) => found,
+        Err(problem) if problem.reason == Reason::RequestFailed => return Err(problem),
+        // Without its kind there is no such object.
+        Err(_) => return Ok(()),
+    };
+    let what = format!("changing the owner of the release's {}", kind.name);
+    let Some(found) = management.metadata(&path).await.context(&what)? else {
+        return Ok(());
+    };
+    let mut owners = found.owner_references.unwrap_or_default();
+    let is_earlier = |owner: &OwnerReference| Some(&owner.uid) == release.metadata.uid.as_ref();
+    if !owners.iter().any(is_earlier) {
+        return Ok(());
+    }
+    owners.retain(|owner| !is_earlier(owner));
+    let new_owner = new_owner.filter(|new| owners.iter().all(|owner| owner.uid != new.uid));
+    owners.extend(new_owner);
+    let metadata = json!({"resourceVersion": found.resource_version, "ownerReferences": owners});
+    let patch = json!({"metadata": metadata});
+    management
+        .patch(&path, &patch)
+        .await
+        .map(drop)
+        .context(what)
 }
 
 /// Deletes the object, if the release controls it.

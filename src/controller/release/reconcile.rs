@@ -6,10 +6,11 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::class::Applier;
+use super::handover_copy::{copy_key, original_of, read_copy};
 use super::inventory::{applied_values, was_applied};
 use super::removal::{finalize, let_go};
 use super::upstream::SourceCheck;
-use super::{acceptance, extras, provider};
+use super::{acceptance, extras, handover, provider};
 use crate::addon::Origin;
 use crate::api::{ConditionType, FullClusterStackRelease, annotation, finalizer};
 use crate::capi::annotation::DELETE_FOR_MOVE;
@@ -64,10 +65,12 @@ impl Controller for Releases {
             .await
             .context("reading the ClusterStackRelease")?;
         let Some(mut release): Option<FullClusterStackRelease> = found else {
-            operator.sources.unprotect(&key.to_string());
-            extras::unprotect(&operator.sources, key);
-            return Ok(Requeue::Never);
+            return restore_or_forget(operator, key).await;
         };
+        if let Some(original) = original_of(&release) {
+            operator.release_queue.trigger(original);
+            return Ok(Requeue::Never);
+        }
         if !operator.settings.scope.covers(release.labels()) {
             // Another shard's, and Clusters of this one may use it.
             if let Ok(Some(pins)) = content::pins_of(&release) {
@@ -78,7 +81,7 @@ impl Controller for Releases {
         }
         let period = SourceCheck::interval(&release).min(RESYNC);
         let mut report = Report::begin(&release);
-        let (management, policy) = (&operator.management, &operator.settings.class_policy);
+        let management = &operator.management;
         let reader = tracker.reader(management);
         let is_deleted = release.metadata.deletion_timestamp.is_some();
         if is_deleted && release.annotations().contains_key(DELETE_FOR_MOVE) {
@@ -91,25 +94,17 @@ impl Controller for Releases {
             return report.halt(writer, &release, &Halt::Paused(why)).await;
         }
         let result = if is_deleted {
-            match finalize(management, policy, &mut release).await {
+            match replace_or_finalize(operator, &mut release).await {
                 Ok(()) => return Ok(Requeue::Never),
                 Err(problem) => Err(problem),
             }
         } else {
+            if operator.releases.get(&copy_key(key)).is_some() {
+                handover::clean_up(management, &release).await?;
+            }
             let downloader = operator.downloader(reader);
-            let limits = operator.settings.addon.limits;
-            self.install(
-                downloader,
-                Applier {
-                    management,
-                    policy,
-                    limits,
-                },
-                &mut release,
-                &mut report,
-                permit,
-            )
-            .await
+            let applier = Applier::new(operator);
+            (self.install(downloader, applier, &mut release, &mut report, permit)).await
         };
         if let Err(problem) = &result
             && applied_values(&release) != release.spec.class_values
@@ -128,6 +123,33 @@ impl Controller for Releases {
             )
             .await
     }
+}
+
+/// For a release that does not exist. It may be in the middle of being replaced.
+async fn restore_or_forget(operator: &Operator, key: &Key) -> Result<Requeue, Problem> {
+    match read_copy(&operator.management, key).await? {
+        Some(copy) if operator.settings.scope.covers(copy.labels()) => {
+            handover::restore(&operator.management, &copy).await?;
+        }
+        Some(_) => {}
+        None => {
+            operator.sources.unprotect(&key.to_string());
+            extras::unprotect(&operator.sources, key);
+        }
+    }
+    Ok(Requeue::Never)
+}
+
+/// For a release that is being deleted.
+async fn replace_or_finalize(
+    operator: &Operator,
+    release: &mut FullClusterStackRelease,
+) -> Result<(), Problem> {
+    let management = &operator.management;
+    if handover::replace_if_wanted(management, release).await? {
+        return Ok(());
+    }
+    finalize(management, &operator.settings.class_policy, release).await
 }
 
 async fn pause_of(

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use kube::ResourceExt;
-use serde_json::Value as Json;
 
 use super::inventory::ClassInventory;
 use super::provider;
+use super::sharing::other_releases;
 use crate::api::{FullClusterStackRelease, finalizer};
-use crate::cluster::{self, Entry, Path};
+use crate::cluster::{self, Entry};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Reported, edit};
 use crate::key::Key;
@@ -79,7 +79,7 @@ pub async fn remove(
     if entries.is_empty() {
         return Ok(());
     }
-    let others = other_records(management, policy, release).await?;
+    let others = other_releases(management, policy, release).await?;
     // Tenants can edit the record, so it may delete no more than a chart may create.
     let (doomed, spared): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
         policy.check(&entry.id, release.namespace_name()).is_ok()
@@ -100,43 +100,4 @@ pub async fn remove(
         next: Next::Retry,
         ..problem
     })
-}
-
-/// The records of the releases that stay, from a fresh read.
-pub async fn other_records(
-    management: &Management,
-    policy: &ClassPolicy,
-    release: &FullClusterStackRelease,
-) -> Result<Vec<ClassInventory>, Problem> {
-    let if_other = |other: Json| {
-        let other: FullClusterStackRelease = serde_json::from_value(other).ok()?;
-        let mut record = ClassInventory::of(&other)
-            .ok()
-            .filter(|_| other.uid() != release.uid())?;
-        // Another tenant's record holds on to nothing that its chart could not have created.
-        for entry in Vec::from(record.objects.clone()) {
-            if policy.check(&entry.id, other.namespace_name()).is_err() {
-                record.objects.forget(&entry.id);
-            }
-        }
-        let is_deleted = other.metadata.deletion_timestamp.is_some();
-        Some((Key::of(&other.metadata), is_deleted, record))
-    };
-    let path = Path::all::<FullClusterStackRelease>(management.namespace());
-    let others = management.list(&path, if_other).await;
-    let (own, mut staying) = (ClassInventory::of(release)?.objects, Vec::new());
-    for (key, is_deleted, record) in others.context("listing ClusterStackReleases")? {
-        // Two releases that go together must not each leave a shared object to the other.
-        // Only one that shares an object is worth a listing of the Clusters.
-        let is_going = is_deleted
-            && record
-                .objects
-                .entries()
-                .any(|entry| own.contains(&entry.id))
-            && !management.is_in_use(&key).await?;
-        if !is_going {
-            staying.push(record);
-        }
-    }
-    Ok(staying)
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::inventory::ClassInventory;
-use super::removal::{other_records, remove};
+use super::removal::remove;
+use super::sharing::other_releases;
 use crate::api::{FullClusterStackRelease, Values};
 use crate::class::Chart;
 use crate::cluster::{
@@ -220,7 +221,7 @@ impl Class<'_> {
         if target.has_other_manager(fields) {
             return Ok(false);
         }
-        let others = other_records(self.management, self.policy, release).await?;
+        let others = other_releases(self.management, self.policy, release).await?;
         let mut entries = (others.iter()).filter_map(|it| it.objects.get(&target.object.id));
         Ok(entries.any(|entry| !entry.is_current(&target.object)))
     }

@@ -19,7 +19,7 @@ use crate::api::{
 };
 use crate::capi::ClusterView;
 use crate::cluster::Path;
-use crate::controller::runtime::{Reported, Store, edit};
+use crate::controller::runtime::{Queue, Reported, Store, edit};
 use crate::controller::scope::Scope;
 use crate::controller::{pause, release};
 use crate::key::Key;
@@ -32,6 +32,7 @@ use crate::release::{Series, Version};
 pub struct Owner<'a> {
     pub management: &'a Management,
     pub releases: &'a Store<FullClusterStackRelease>,
+    pub release_queue: &'a Queue,
     pub clusters: &'a Store<ClusterView>,
     pub scope: &'a Scope,
     pub stack: &'a FullClusterStack,
@@ -81,16 +82,42 @@ impl Owner<'_> {
                 created: release.creation_timestamp()?.0,
                 ready: release.status.as_ref().is_some_and(|status| status.ready),
                 applied: release::was_applied(&release),
-                in_use: !self
-                    .clusters
-                    .keys(|_, cluster| cluster.release.as_ref() == Some(&key))
-                    .is_empty(),
+                in_use: self.is_in_use(&key),
             };
             Some((owned, release))
         };
         let mut owned: Vec<_> = releases.into_iter().filter_map(facts).collect();
         owned.sort_by(|a, b| a.0.version.cmp(&b.0.version));
         owned
+    }
+
+    fn is_in_use(&self, release: &Key) -> bool {
+        let uses = |_: &Key, cluster: &ClusterView| cluster.release.as_ref() == Some(release);
+        !self.clusters.keys(uses).is_empty()
+    }
+
+    /// Lets a new stack take over the releases that a deleted one has left to Clusters, whether or not it
+    /// names their versions. An older stack does not: its settings were never meant for those Clusters.
+    pub async fn adopt_orphans(&self, stacks: &Store<FullClusterStack>) -> Result<(), Problem> {
+        if (self.stack.status.as_ref()).is_some_and(|status| !status.summary.is_empty()) {
+            return Ok(());
+        }
+        let namespace = self.stack.namespace_name();
+        let source = repository(self.stack.spec.source.as_ref());
+        let candidates = self.releases.filter(|key, release| {
+            key.namespace == namespace
+                && self.series.version_of(&key.name).is_some()
+                && repository(release.spec.source.as_ref()) == source
+        });
+        let exists = |owner: &OwnerReference| {
+            is_stack(owner) && stacks.get(&Key::new(namespace, &owner.name)).is_some()
+        };
+        for (key, release) in candidates {
+            if !release.owner_references().iter().any(exists) && self.is_in_use(&key) {
+                self.keep(&release).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the release takes its spec from this stack, and is to stay.
@@ -160,7 +187,12 @@ impl Owner<'_> {
             Some(mine) => *mine = me,
             None => owners.push(me),
         }
-        self.update(release, &owners, &spec).await
+        self.update(release, &owners, &spec).await?;
+        if release.metadata.deletion_timestamp.is_some() {
+            // If Clusters use it, its controller now replaces it. A new owner alone brings no reconcile.
+            self.release_queue.trigger(key.clone());
+        }
+        Ok(())
     }
 
     /// Deletes the release, or leaves it to its other owners.
@@ -199,6 +231,10 @@ impl Owner<'_> {
     }
 
     async fn create(&self, key: &Key) -> Result<(), Problem> {
+        if release::read_copy(self.management, key).await?.is_some() {
+            // It is being replaced, and comes back with its pins.
+            return Ok(());
+        }
         let spec = self.release_spec(key);
         let mut release = ClusterStackRelease::new(&key.name, spec.base.clone());
         release.owner_references_mut().push(self.reference(true));

@@ -118,6 +118,7 @@ impl Stacks {
         let manager = owning::Owner {
             management: &operator.management,
             releases: &operator.releases,
+            release_queue: &operator.release_queue,
             clusters: &operator.clusters,
             scope: &operator.settings.scope,
             stack,
@@ -125,6 +126,7 @@ impl Stacks {
             series: &series,
         };
 
+        manager.adopt_orphans(&operator.stacks).await?;
         // Named versions come first, so that a slow or failed listing does not hold them up.
         let mut claims = manager.claim_all(&wanted_by_spec.versions).await;
         let offer = permit
