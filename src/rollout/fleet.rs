@@ -101,6 +101,11 @@ impl<'a> Fleet<'a> {
 }
 
 impl Namespace<'_> {
+    fn is_being_replaced(&self, release: &String) -> bool {
+        let mut all = self.releases.iter();
+        all.any(|it| it.annotations().get(annotation::HANDOVER_OF) == Some(release))
+    }
+
     fn route(
         &self,
         rollout: &ClusterStackRollout,
@@ -114,10 +119,13 @@ impl Namespace<'_> {
             Problem::stall(Reason::StackNotFound, message)
         })?;
         // A target that is not ready for a moment must not give way to an older one.
+        if policy.version.is_none() && self.is_being_replaced(&progress.release) {
+            let message = format!("ClusterStackRelease {} is being replaced", progress.release);
+            return Err(Problem::wait(Reason::ReleaseNotReady, message));
+        }
         let is_candidate = |release: &&FullClusterStackRelease| {
             let version = series.version_of(&release.name_any());
-            let is_target = release.name_any() == progress.release
-                && release.metadata.deletion_timestamp.is_none();
+            let is_target = release.name_any() == progress.release;
             let is_ready = release.status.as_ref().is_some_and(|it| it.ready);
             // Only their age orders hashes, and a move or a restore changes that.
             let is_ordered = version.as_ref().is_some_and(Version::is_ordered);

@@ -21,6 +21,7 @@ mod node;
 mod pausing;
 mod production;
 mod provider;
+mod reapplied;
 mod released;
 mod rollouts;
 mod running;
