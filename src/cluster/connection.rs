@@ -14,6 +14,7 @@ use serde_json::{Map, Value as Json, json};
 use tower::BoxError;
 
 use super::error::{Error, describe, refusal};
+use super::fence::WriteFence;
 use super::in_flight::InFlight;
 use super::marks::FIELD_MANAGER;
 use super::path::{Path, escape};
@@ -82,6 +83,7 @@ pub struct Connection {
     server: String,
     in_flight: InFlight,
     throttle: Option<Arc<Throttle>>,
+    fence: Option<WriteFence>,
 }
 
 impl Connection {
@@ -116,6 +118,7 @@ impl Connection {
             server,
             in_flight: InFlight::default(),
             throttle: None,
+            fence: None,
         })
     }
 
@@ -125,6 +128,28 @@ impl Connection {
         Self {
             throttle: Some(Arc::new(Throttle::new(gap, burst))),
             ..self.clone()
+        }
+    }
+
+    /// The same client, which writes only while the fence, if there is one, allows it.
+    #[must_use]
+    pub fn fenced(self, fence: Option<WriteFence>) -> Self {
+        Self { fence, ..self }
+    }
+
+    /// The fence that its writes are held to.
+    pub fn fence(&self) -> Option<WriteFence> {
+        self.fence.clone()
+    }
+
+    /// Holds a write to the fence. One that goes through [`client`](Self::client) needs this.
+    pub async fn guard_write<T>(
+        &self,
+        write: impl Future<Output = Result<T, BoxError>>,
+    ) -> Result<T, BoxError> {
+        match &self.fence {
+            Some(fence) => fence.guard(write).await,
+            None => write.await,
         }
     }
 
@@ -427,17 +452,18 @@ impl Connection {
     }
 
     async fn exchange_once(&self, request: Request) -> Result<Response, Error> {
-        let limit = if request.method().is_safe() {
-            READ_TIME_LIMIT
-        } else {
-            WRITE_TIME_LIMIT
-        };
-        self.within(limit, async {
+        let is_read = request.method().is_safe();
+        // Boxed, or each layer around it would hold its state once more.
+        let answer = Box::pin(async {
             let (head, body) = self.sender.send(request).await?.into_parts();
             let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await?;
             Ok(Response::from_parts(head, body.to_bytes()))
-        })
-        .await
+        });
+        if is_read {
+            self.within(READ_TIME_LIMIT, answer).await
+        } else {
+            (self.within(WRITE_TIME_LIMIT, self.guard_write(answer))).await
+        }
     }
 
     /// Awaits the network, whose failures all mean that the server cannot be reached.
@@ -472,4 +498,58 @@ fn if_found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
 
 pub(super) fn parse<T: DeserializeOwned>(path: &Path, answer: &Response) -> Result<T, Error> {
     serde_json::from_slice(answer.body()).map_err(|_| Error::Unreadable(path.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::cluster::fence::Moment;
+
+    /// A fenced client of a server that turns the first request away, and closes the fence as it does so.
+    /// The number counts the requests.
+    async fn client(protocol: Option<Protocol>) -> (Connection, Arc<AtomicUsize>) {
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let fence = WriteFence::new(Duration::from_hours(1));
+        fence.renew(Moment::now());
+        let count = Arc::new(AtomicUsize::new(0));
+        let (seen, closing) = (count.clone(), fence.clone());
+        let answer = async move || {
+            if seen.fetch_add(1, Ordering::SeqCst) > 0 {
+                return (StatusCode::OK, r#"{"metadata": {}}"#);
+            }
+            // The client then waits for 250 ms before its retry.
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                closing.close();
+            });
+            (StatusCode::TOO_MANY_REQUESTS, "")
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let routes = axum::Router::new().fallback(answer);
+        tokio::spawn(async { axum::serve(listener, routes).await });
+        let connection = Connection::on(protocol, kube::Config::new(url.parse().unwrap()));
+        (connection.unwrap().fenced(Some(fence)), count)
+    }
+
+    #[tokio::test]
+    async fn a_closed_fence_stops_retries_and_throttled_writes_but_no_reads() {
+        let path = Path::all::<k8s_openapi::api::core::v1::Secret>(Some("default")).join("a");
+        for protocol in [None, Some(Protocol::Http2)] {
+            let (connection, count) = client(protocol).await;
+            let connection = connection.throttled(Duration::from_secs(1), 1);
+            let (changes, seen) = (json!({}), ObjectMeta::default());
+            let (retried, throttled) = tokio::join!(
+                connection.patch(&path, &changes),
+                connection.delete(&path, &seen)
+            );
+            for error in [retried.unwrap_err(), throttled.unwrap_err()] {
+                assert!(error.to_string().contains("Lease"), "{error}");
+            }
+            assert_eq!(count.load(Ordering::SeqCst), 1);
+            assert!(connection.metadata(&path).await.unwrap().is_some());
+        }
+    }
 }

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 use super::environment::variable;
+use crate::cluster::Connection;
 use crate::controller::{self, Election, Operator};
 use crate::server;
 use crate::source::Sources;
@@ -39,14 +40,18 @@ async fn operate(args: &Args) -> Result<(), Failure> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
     let (management, own_namespace) = args.management.connect().await?;
 
+    let election = (args.leader_elect)
+        .then(|| election(args, management.clone(), own_namespace))
+        .transpose()?;
     // The Lease is renewed however many other requests wait.
     let throttled = if args.qps > 0.0 {
         let gap = Duration::from_secs_f32(1.0 / args.qps.max(0.01));
         management.throttled(gap, args.burst)
     } else {
-        management.clone()
+        management
     };
-    let operator = Operator::new(args.controller_settings(), throttled, sources);
+    let fenced = throttled.fenced(election.as_ref().map(Election::fence));
+    let operator = Operator::new(args.controller_settings(), fenced, sources);
 
     let metrics = server::metrics(operator.clone());
     server::serve("metrics", &args.metrics_bind_address, metrics).await?;
@@ -91,18 +96,7 @@ async fn operate(args: &Args) -> Result<(), Failure> {
         Box::pin(controller::run(operator, stop.clone())).await;
     };
 
-    if args.leader_elect {
-        let namespace = args
-            .leader_elect_namespace
-            .clone()
-            .filter(|namespace| !namespace.is_empty());
-        let shard = args.shard_selector.shard_name();
-        let mut election = Election::new(
-            management,
-            &namespace.unwrap_or(own_namespace),
-            &shard.map_or(LEASE.into(), |shard| format!("{shard}.{LEASE}")),
-            identity()?,
-        );
+    if let Some(mut election) = election {
         if stop.run_until_cancelled(election.win()).await.is_some() {
             tokio::select! {
                 () = controllers => {}
@@ -115,6 +109,21 @@ async fn operate(args: &Args) -> Result<(), Failure> {
     }
     tracing::info!("stopped");
     Ok(())
+}
+
+fn election(
+    args: &Args,
+    connection: Connection,
+    own_namespace: String,
+) -> Result<Election, Failure> {
+    let namespace = (args.leader_elect_namespace.clone()).filter(|it| !it.is_empty());
+    let shard = args.shard_selector.shard_name();
+    Ok(Election::new(
+        connection,
+        &namespace.unwrap_or(own_namespace),
+        &shard.map_or(LEASE.into(), |shard| format!("{shard}.{LEASE}")),
+        identity()?,
+    ))
 }
 
 fn stop_on_signal() -> Result<CancellationToken, Failure> {

@@ -56,6 +56,7 @@ impl Contact {
             permit.while_waiting(Box::pin(link.resume())).await?
         } else {
             let connection = kubeconfig.connect(&operator.settings.addon.limits).await?;
+            let connection = connection.fenced(operator.management.fence());
             permit
                 .while_waiting(Box::pin(Workload::open(connection)))
                 .await?

@@ -68,7 +68,8 @@ impl Recorder {
     async fn record(&self, about: &ObjectReference, event: KubeEvent) -> Result<(), String> {
         let name = about.name.as_deref().unwrap_or_default();
         if name.len() <= MAX_RECORDED_NAME {
-            let published = self.recorder.publish(&event, about).await;
+            let publish = async { Ok(self.recorder.publish(&event, about).await?) };
+            let published = self.connection.guard_write(publish).await;
             return published.map_err(|error| error.to_string());
         }
         let event = json!({

@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::cluster::{Connection, Error, Path};
+use crate::cluster::{Connection, Error, Moment, Path, WriteFence};
 use crate::key::Key;
 
 const LEASE_SECONDS: u32 = 15;
@@ -33,8 +33,7 @@ pub struct Election {
     identity: String,
     /// The version of the Lease as last read, and when that version was first seen.
     seen: Option<(Option<String>, Instant)>,
-    /// When the last successful claim was sent.
-    claimed: Instant,
+    fence: WriteFence,
 }
 
 impl Election {
@@ -45,8 +44,13 @@ impl Election {
             lease: Key::new(namespace, name),
             identity,
             seen: None,
-            claimed: Instant::now(),
+            fence: WriteFence::new(GIVE_UP_AFTER),
         }
+    }
+
+    /// The fence for all writes but those of the Lease. It is open while this process leads.
+    pub fn fence(&self) -> WriteFence {
+        self.fence.clone()
     }
 
     /// Returns once this process leads.
@@ -54,7 +58,8 @@ impl Election {
         tracing::info!(lease = %self.lease, identity = self.identity, "waiting for the Lease");
         loop {
             match self.claim().await {
-                Ok(true) if self.claimed.elapsed() < TRY_EVERY * 2 => {
+                Ok(Some(sent)) if sent.elapsed() < TRY_EVERY * 2 => {
+                    self.fence.renew(sent);
                     return tracing::info!("became the leader");
                 }
                 Ok(_) => {}
@@ -68,22 +73,25 @@ impl Election {
     /// Renews the Lease, and returns only when it is lost.
     pub async fn hold(&mut self) -> LostLease {
         loop {
-            let deadline = self.claimed + GIVE_UP_AFTER;
-            let renewal = async {
-                sleep(TRY_EVERY).await;
-                timeout(TRY_EVERY * 2, self.claim()).await
-            };
-            match timeout_at(deadline, renewal).await {
-                Err(_) | Ok(Ok(Ok(false))) => return LostLease(self.lease.to_string()),
-                Ok(Ok(Ok(true))) => {}
-                Ok(Ok(Err(error))) => tracing::warn!(%error, "cannot renew the Lease"),
-                Ok(Err(_)) => tracing::warn!("cannot renew the Lease: the API server is slow"),
+            sleep(TRY_EVERY.min(self.fence.time_left())).await;
+            let time_left = self.fence.time_left();
+            if time_left.is_zero() {
+                break;
+            }
+            match timeout(time_left.min(TRY_EVERY * 2), self.claim()).await {
+                Ok(Ok(Some(sent))) => self.fence.renew(sent),
+                Ok(Ok(None)) => break,
+                Ok(Err(error)) => tracing::warn!(%error, "cannot renew the Lease"),
+                Err(_) => tracing::warn!("cannot renew the Lease: the API server is slow"),
             }
         }
+        self.fence.close();
+        LostLease(self.lease.to_string())
     }
 
     /// Frees the Lease, so that a successor need not wait for it to run out.
     pub async fn resign(&self) {
+        self.fence.close();
         let resign = async {
             let lease: Option<Lease> = self.connection.get(&self.path()).await?;
             let Some(lease) = lease.filter(|lease| holder(lease) == self.identity) else {
@@ -100,15 +108,15 @@ impl Election {
         }
     }
 
-    /// Takes or renews the Lease, unless another process holds it.
-    async fn claim(&mut self) -> Result<bool, Error> {
+    /// Takes or renews the Lease, unless another process holds it. Returns when the claim was sent.
+    async fn claim(&mut self) -> Result<Option<Moment>, Error> {
         let found: Option<Lease> = self.connection.get(&self.path()).await?;
-        let (sent, now) = (Instant::now(), MicroTime(Timestamp::now()));
+        let (sent, now) = (Moment::now(), MicroTime(Timestamp::now()));
         let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now});
         if let Some(lease) = found {
             if holder(&lease) != self.identity {
                 if !self.is_free(&lease) {
-                    return Ok(false);
+                    return Ok(None);
                 }
                 let transitions = lease
                     .spec
@@ -126,8 +134,7 @@ impl Election {
                 .create(&Path::all::<Lease>(Some(&self.lease.namespace)), &lease)
                 .await?;
         }
-        self.claimed = sent;
-        Ok(true)
+        Ok(Some(sent))
     }
 
     fn is_free(&mut self, lease: &Lease) -> bool {
