@@ -9,13 +9,15 @@ use tokio::sync::Notify;
 use super::class_policy::ClassPolicy;
 use super::content::Downloader;
 use super::metrics::counters::Metrics;
-use super::runtime::{DependencyIndex, Observe, Queue, Recorder, Requeue, StatusWriter, Store};
+use super::runtime::{
+    DependencyIndex, Locks, Observe, Queue, Recorder, Requeue, StatusWriter, Store,
+};
 use super::scope::Scope;
 use super::views::{AddonView, CrdView};
 use crate::addon;
 use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease};
 use crate::capi::ClusterView;
-use crate::cluster::{Connection, WatchBudget};
+use crate::cluster::{Connection, ObjectId, WatchBudget};
 use crate::key::Key;
 use crate::management::{Management, Reader};
 use crate::source::Sources;
@@ -60,6 +62,7 @@ pub struct Operator {
     pub(super) crds: Store<CrdView>,
     pub(super) rollout_crd_changed: Notify,
     pub(super) dependencies: DependencyIndex,
+    pub(super) class_locks: Locks<ObjectId>,
     pub(super) stack_queue: Queue,
     pub(super) release_queue: Queue,
     pub(super) rollout_queue: Queue,
@@ -84,6 +87,7 @@ impl Operator {
             crds: Store::default(),
             rollout_crd_changed: Notify::new(),
             dependencies: DependencyIndex::default(),
+            class_locks: Locks::default(),
             stack_queue: Queue::default(),
             release_queue: Queue::default(),
             rollout_queue: Queue::default(),

@@ -25,6 +25,7 @@ use crate::cluster::Kind;
 use crate::digest::digest;
 use crate::key::Key;
 use crate::management::{Management, cluster_kind};
+use crate::reason::Reason;
 use crate::rollout;
 
 /// Runs every watch, for ever.
@@ -116,6 +117,11 @@ async fn releases(operator: &Operator) {
             {
                 operator.addon_queue.trigger(addon::key_for(&cluster));
             }
+        }
+        let [before, after] =
+            [old, new].map(|it| it.and_then(|it| it.annotations().get(annotation::INVENTORY)));
+        if before != after {
+            releases_in_conflict(operator);
         }
         if new.is_none() {
             // It may have taken along an object that another release was just applying.
@@ -226,6 +232,7 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         }
         if let Some(left) = before.filter(|_| before != after) {
             stacks_in(operator, &left.namespace);
+            releases_in_conflict(operator);
             let awaits_disuse = |release: &FullClusterStackRelease| {
                 let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
                 let values = ConditionType::ClassValuesApplied.find(conditions);
@@ -335,6 +342,19 @@ fn intent(metadata: &ObjectMeta) -> String {
         metadata.deletion_timestamp.is_some(),
         annotations,
     ))
+}
+
+/// The releases that wait for another one's class to change, or to be no longer used.
+fn releases_in_conflict(operator: &Operator) {
+    let is_in_conflict = |_: &Key, release: &FullClusterStackRelease| {
+        let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
+        let applied = ConditionType::HelmChartApplied.find(conditions);
+        let reason = applied.and_then(|it| it.reason.as_deref());
+        reason.map(Reason::parse) == Some(Reason::SharedObjectDiffers)
+    };
+    for key in operator.releases.keys(is_in_conflict) {
+        operator.release_queue.trigger(key);
+    }
 }
 
 fn stacks_in(operator: &Operator, namespace: &str) {
