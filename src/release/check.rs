@@ -95,6 +95,7 @@ fn check_renders(
 ) {
     findings.faults.extend(release.check_references(class));
     findings.warnings.extend(release.check_class_fields(class));
+    findings.warnings.extend(release.check_class_names(class));
     let advice = if cluster.is_some() {
         ""
     } else {

@@ -12,6 +12,7 @@ mod assets;
 mod chart_settings;
 mod check;
 pub mod checksums;
+mod class_names;
 mod cluster_file;
 mod dependency;
 pub mod disk;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::inventory::ClassInventory;
 use super::sync::Class;
 use crate::api::{ConditionType, FullClusterStackRelease};
-use crate::cluster::{self, Entry, Observation, sorted_lines, status_line};
+use crate::cluster::{self, Entry, ObjectId, Observation, sorted_lines, status_line};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::operator::Operator;
-use crate::controller::runtime::{Report, Reported};
+use crate::controller::runtime::{Locks, Queue, Report, Reported};
 use crate::digest::digest;
 use crate::key::Key;
 use crate::limits::Limits;
@@ -25,6 +25,8 @@ pub struct Applier<'a> {
     management: &'a Management,
     policy: &'a ClassPolicy,
     limits: Limits,
+    locks: &'a Locks<ObjectId>,
+    queue: &'a Queue,
 }
 
 impl<'a> Applier<'a> {
@@ -33,6 +35,8 @@ impl<'a> Applier<'a> {
             management: &operator.management,
             policy: &operator.settings.class_policy,
             limits: operator.settings.addon.limits,
+            locks: &operator.class_locks,
+            queue: &operator.release_queue,
         }
     }
 
@@ -78,6 +82,8 @@ impl<'a> Applier<'a> {
                 management,
                 policy: self.policy,
                 limits: self.limits,
+                locks: self.locks,
+                queue: self.queue,
                 room: RenderRoom::default(),
                 release: &fetched.release,
                 inputs,
