@@ -21,6 +21,7 @@ mod selector;
 mod shared;
 mod stack;
 mod tailoring;
+mod unknown_keys;
 mod values;
 mod window;
 
@@ -49,6 +50,7 @@ pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, Rel
 pub use tailoring::{
     AddonOverride, DriftRules, ExtraChart, ImageMirror, Patch, PatchTarget, Tailoring,
 };
+pub(crate) use unknown_keys::Form;
 pub use values::{Values, ValuesFrom, ValuesKind};
 pub use window::{Day, Window};
 
