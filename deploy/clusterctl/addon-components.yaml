@@ -117,11 +117,18 @@ spec:
                             - key
                             - operator
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - message: In and NotIn need values, and Exists and DoesNotExist
                                 take none
                               rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
                                 && size(self.values) > 0)
+                            - message: 'it has an unknown key; an expression takes
+                                only key, operator and values, as in {key: env, operator:
+                                In, values: [dev]}'
+                              rule: 'size(dyn(self)) == (has(self.key) ? 1 : 0) +
+                                (has(self.operator) ? 1 : 0) + (has(self.values) ?
+                                1 : 0)'
                           maxItems: 32
                           type: array
                         matchLabels:
@@ -130,6 +137,12 @@ spec:
                           description: Labels that must have these values.
                           type: object
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: 'it has an unknown key; a selector takes only matchLabels
+                          and matchExpressions, as in {matchLabels: {env: dev}}'
+                        rule: 'size(dyn(self)) == (has(self.matchExpressions) ? 1
+                          : 0) + (has(self.matchLabels) ? 1 : 0)'
                     disabledCharts:
                       description: Charts to leave out. What they have installed is
                         pruned.
@@ -168,6 +181,15 @@ spec:
                                 maxItems: 64
                                 type: array
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: 'it has an unknown key; a rule takes only group,
+                                kind, namespace, name and paths, as in {kind: Deployment,
+                                paths: [/spec/replicas]}'
+                              rule: 'size(dyn(self)) == (has(self.group) ? 1 : 0)
+                                + (has(self.kind) ? 1 : 0) + (has(self.name) ? 1 :
+                                0) + (has(self.__namespace__) ? 1 : 0) + (has(self.paths)
+                                ? 1 : 0)'
                           maxItems: 256
                           type: array
                       type: object
@@ -291,9 +313,26 @@ spec:
                                 description: The version of their API.
                                 type: string
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: 'it has an unknown key; a target takes only
+                                group, version, kind, name, namespace, labelSelector
+                                and annotationSelector, as in {kind: Deployment, labelSelector:
+                                app=dns}'
+                              rule: 'size(dyn(self)) == (has(self.annotationSelector)
+                                ? 1 : 0) + (has(self.group) ? 1 : 0) + (has(self.kind)
+                                ? 1 : 0) + (has(self.labelSelector) ? 1 : 0) + (has(self.name)
+                                ? 1 : 0) + (has(self.__namespace__) ? 1 : 0) + (has(self.version)
+                                ? 1 : 0)'
                         required:
                         - patch
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: it has an unknown key; a patch takes only target
+                            and patch
+                          rule: 'size(dyn(self)) == (has(self.patch) ? 1 : 0) + (has(self.target)
+                            ? 1 : 0)'
                       maxItems: 64
                       type: array
                     values:
@@ -303,6 +342,16 @@ spec:
                       description: Values by chart. They outrank `addonValues`.
                       type: object
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: 'it has an unknown key; an override chooses its Clusters
+                      with clusterSelector: {matchLabels: {env: dev}}, and `kubectl
+                      explain clusterstack.spec.addonOverrides` lists its other keys'
+                    rule: 'size(dyn(self)) == (has(self.clusterSelector) ? 1 : 0)
+                      + (has(self.disabledCharts) ? 1 : 0) + (has(self.drift) ? 1
+                      : 0) + (has(self.enabledCharts) ? 1 : 0) + (has(self.extraCharts)
+                      ? 1 : 0) + (has(self.imageMirrors) ? 1 : 0) + (has(self.patches)
+                      ? 1 : 0) + (has(self.values) ? 1 : 0)'
                 maxItems: 64
                 type: array
               addonValues:
@@ -671,11 +720,18 @@ spec:
                             - key
                             - operator
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - message: In and NotIn need values, and Exists and DoesNotExist
                                 take none
                               rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
                                 && size(self.values) > 0)
+                            - message: 'it has an unknown key; an expression takes
+                                only key, operator and values, as in {key: env, operator:
+                                In, values: [dev]}'
+                              rule: 'size(dyn(self)) == (has(self.key) ? 1 : 0) +
+                                (has(self.operator) ? 1 : 0) + (has(self.values) ?
+                                1 : 0)'
                           maxItems: 32
                           type: array
                         matchLabels:
@@ -684,6 +740,12 @@ spec:
                           description: Labels that must have these values.
                           type: object
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: 'it has an unknown key; a selector takes only matchLabels
+                          and matchExpressions, as in {matchLabels: {env: dev}}'
+                        rule: 'size(dyn(self)) == (has(self.matchExpressions) ? 1
+                          : 0) + (has(self.matchLabels) ? 1 : 0)'
                     disabledCharts:
                       description: Charts to leave out. What they have installed is
                         pruned.
@@ -722,6 +784,15 @@ spec:
                                 maxItems: 64
                                 type: array
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: 'it has an unknown key; a rule takes only group,
+                                kind, namespace, name and paths, as in {kind: Deployment,
+                                paths: [/spec/replicas]}'
+                              rule: 'size(dyn(self)) == (has(self.group) ? 1 : 0)
+                                + (has(self.kind) ? 1 : 0) + (has(self.name) ? 1 :
+                                0) + (has(self.__namespace__) ? 1 : 0) + (has(self.paths)
+                                ? 1 : 0)'
                           maxItems: 256
                           type: array
                       type: object
@@ -845,9 +916,26 @@ spec:
                                 description: The version of their API.
                                 type: string
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: 'it has an unknown key; a target takes only
+                                group, version, kind, name, namespace, labelSelector
+                                and annotationSelector, as in {kind: Deployment, labelSelector:
+                                app=dns}'
+                              rule: 'size(dyn(self)) == (has(self.annotationSelector)
+                                ? 1 : 0) + (has(self.group) ? 1 : 0) + (has(self.kind)
+                                ? 1 : 0) + (has(self.labelSelector) ? 1 : 0) + (has(self.name)
+                                ? 1 : 0) + (has(self.__namespace__) ? 1 : 0) + (has(self.version)
+                                ? 1 : 0)'
                         required:
                         - patch
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: it has an unknown key; a patch takes only target
+                            and patch
+                          rule: 'size(dyn(self)) == (has(self.patch) ? 1 : 0) + (has(self.target)
+                            ? 1 : 0)'
                       maxItems: 64
                       type: array
                     values:
@@ -857,6 +945,16 @@ spec:
                       description: Values by chart. They outrank `addonValues`.
                       type: object
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: 'it has an unknown key; an override chooses its Clusters
+                      with clusterSelector: {matchLabels: {env: dev}}, and `kubectl
+                      explain clusterstack.spec.addonOverrides` lists its other keys'
+                    rule: 'size(dyn(self)) == (has(self.clusterSelector) ? 1 : 0)
+                      + (has(self.disabledCharts) ? 1 : 0) + (has(self.drift) ? 1
+                      : 0) + (has(self.enabledCharts) ? 1 : 0) + (has(self.extraCharts)
+                      ? 1 : 0) + (has(self.imageMirrors) ? 1 : 0) + (has(self.patches)
+                      ? 1 : 0) + (has(self.values) ? 1 : 0)'
                 maxItems: 64
                 type: array
               addonValues:
@@ -1203,6 +1301,14 @@ spec:
                           maxItems: 64
                           type: array
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: 'it has an unknown key; a rule takes only group,
+                          kind, namespace, name and paths, as in {kind: Deployment,
+                          paths: [/spec/replicas]}'
+                        rule: 'size(dyn(self)) == (has(self.group) ? 1 : 0) + (has(self.kind)
+                          ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.__namespace__)
+                          ? 1 : 0) + (has(self.paths) ? 1 : 0)'
                     maxItems: 256
                     type: array
                   mode:
@@ -1288,9 +1394,25 @@ spec:
                           description: The version of their API.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: 'it has an unknown key; a target takes only group,
+                          version, kind, name, namespace, labelSelector and annotationSelector,
+                          as in {kind: Deployment, labelSelector: app=dns}'
+                        rule: 'size(dyn(self)) == (has(self.annotationSelector) ?
+                          1 : 0) + (has(self.group) ? 1 : 0) + (has(self.kind) ? 1
+                          : 0) + (has(self.labelSelector) ? 1 : 0) + (has(self.name)
+                          ? 1 : 0) + (has(self.__namespace__) ? 1 : 0) + (has(self.version)
+                          ? 1 : 0)'
                   required:
                   - patch
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: it has an unknown key; a patch takes only target and
+                      patch
+                    rule: 'size(dyn(self)) == (has(self.patch) ? 1 : 0) + (has(self.target)
+                      ? 1 : 0)'
                 maxItems: 64
                 type: array
               recreateOnImmutableChange:
@@ -1390,6 +1512,13 @@ spec:
                 - duration
                 - start
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: it has an unknown key; a window takes only days, start,
+                    duration and timeZone
+                  rule: 'size(dyn(self)) == (has(self.days) ? 1 : 0) + (has(self.duration)
+                    ? 1 : 0) + (has(self.start) ? 1 : 0) + (has(self.timeZone) ? 1
+                    : 0)'
             required:
             - clusterRef
             type: object
@@ -1747,11 +1876,18 @@ spec:
                             - key
                             - operator
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - message: In and NotIn need values, and Exists and DoesNotExist
                                 take none
                               rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
                                 && size(self.values) > 0)
+                            - message: 'it has an unknown key; an expression takes
+                                only key, operator and values, as in {key: env, operator:
+                                In, values: [dev]}'
+                              rule: 'size(dyn(self)) == (has(self.key) ? 1 : 0) +
+                                (has(self.operator) ? 1 : 0) + (has(self.values) ?
+                                1 : 0)'
                           maxItems: 32
                           type: array
                         matchLabels:
@@ -1760,6 +1896,12 @@ spec:
                           description: Labels that must have these values.
                           type: object
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: 'it has an unknown key; a selector takes only matchLabels
+                          and matchExpressions, as in {matchLabels: {env: dev}}'
+                        rule: 'size(dyn(self)) == (has(self.matchExpressions) ? 1
+                          : 0) + (has(self.matchLabels) ? 1 : 0)'
                     soak:
                       description: How long each cluster must stay healthy before
                         the next wave, such as `30m`.
@@ -1809,6 +1951,13 @@ spec:
                       - duration
                       - start
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: it has an unknown key; a window takes only days,
+                          start, duration and timeZone
+                        rule: 'size(dyn(self)) == (has(self.days) ? 1 : 0) + (has(self.duration)
+                          ? 1 : 0) + (has(self.start) ? 1 : 0) + (has(self.timeZone)
+                          ? 1 : 0)'
                   required:
                   - name
                   - selector

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::{
     ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackRollout,
-    ClusterStackSpec, FullClusterAddonSpec, FullClusterAddonStatus, WithOverrides,
+    ClusterStackSpec, FullClusterAddonSpec, FullClusterAddonStatus, WithOverrides, unknown_keys,
 };
 
 /// The CRDs as YAML documents.
@@ -40,6 +40,7 @@ fn crds() -> [Json; 4] {
             schema_of_all["properties"][name] = part;
         }
         remove_nullable(schema_of_all);
+        unknown_keys::refuse_in(&mut schema_of_all["properties"]["spec"]);
         // `clusterctl move` looks at kinds with the first label. With the second it takes each
         // object of them, and all that those own.
         crd["metadata"]["labels"] = json!({

@@ -7,6 +7,8 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::unknown_keys::{Form, UnknownKeys};
+
 /// Matches the Clusters whose labels meet all of it. An empty one matches every Cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +21,9 @@ pub struct ClusterSelector {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub match_expressions: Vec<LabelRequirement>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: UnknownKeys,
 }
 
 /// What one label must be.
@@ -34,6 +39,9 @@ pub struct LabelRequirement {
     /// For `In` and `NotIn`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<String>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: UnknownKeys,
 }
 
 /// How a label is tested.
@@ -55,25 +63,30 @@ impl ClusterSelector {
             let value = labels.get(&it.key);
             let is_listed = value.is_some_and(|value| it.values.contains(value));
             match it.operator {
+                _ if !it.unknown.is_empty() => false,
                 LabelOperator::In => is_listed,
                 LabelOperator::NotIn => !is_listed,
                 LabelOperator::Exists => value.is_some(),
                 LabelOperator::DoesNotExist => value.is_none(),
             }
         };
-        (self.match_labels.iter()).all(|(key, value)| labels.get(key) == Some(value))
+        self.unknown.is_empty()
+            && (self.match_labels.iter()).all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(meets)
     }
 
     /// Finds what no label could be. Such a selector would match no Cluster, or all, in silence.
     pub(crate) fn check(&self) -> Result<(), String> {
+        self.unknown.check(Form::SELECTOR)?;
         let expressions = self.match_expressions.iter();
         for LabelRequirement {
             key,
             operator,
             values,
+            unknown,
         } in expressions.clone()
         {
+            unknown.check(Form::REQUIREMENT)?;
             if matches!(operator, LabelOperator::In | LabelOperator::NotIn) == values.is_empty() {
                 let rule = if values.is_empty() {
                     "needs"
@@ -107,6 +120,7 @@ impl fmt::Display for ClusterSelector {
                  key,
                  operator,
                  values,
+                 ..
              }| match operator {
                 LabelOperator::In => format!("{key} in ({})", values.join(",")),
                 LabelOperator::NotIn => format!("{key} notin ({})", values.join(",")),
@@ -165,6 +179,21 @@ mod tests {
             let selector: ClusterSelector = serde_json::from_value(selector).unwrap();
             let found = selector.check().map(|()| selector.matches(&labels));
             assert_eq!(found, expected.map_err(String::from), "{selector:?}");
+        }
+    }
+
+    #[test]
+    fn with_an_unknown_key_it_matches_nothing_and_is_stored_whole() {
+        let labels = BTreeMap::from([("env".to_owned(), "dev".to_owned())]);
+        for written in [
+            json!({"env": "dev"}),
+            json!({"matchLabels": {"env": "dev"}, "matchExpression": []}),
+            json!({"matchExpressions": [{"key": "env", "operator": "Exists", "value": "dev"}]}),
+        ] {
+            let selector: ClusterSelector = serde_json::from_value(written.clone()).unwrap();
+            assert!(!selector.matches(&labels), "{written}");
+            assert!(selector.check().unwrap_err().starts_with("unknown key"));
+            assert_eq!(json!(selector), written);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::unknown_keys::{Form, UnknownKeys};
 use super::{ClusterSelector, DriftIgnore, SecretRef, Values};
 
 /// What differs for the Clusters with some labels.
@@ -31,6 +32,22 @@ pub struct AddonOverride {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub extra_charts: Vec<ExtraChart>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: UnknownKeys,
+}
+
+impl AddonOverride {
+    /// Fails unless it is clear which Clusters it is for. `place` is its field.
+    pub(crate) fn check(&self, place: &str) -> Result<(), String> {
+        (self.unknown.check(Form::OVERRIDE))
+            .map_err(|why| format!("{place} of the stack: {why}"))?;
+        let checked = self
+            .cluster_selector
+            .as_ref()
+            .map_or(Ok(()), ClusterSelector::check);
+        checked.map_err(|why| format!("{place}.clusterSelector of the stack: {why}"))
+    }
 }
 
 /// What both a stack's override and a ClusterAddon can set.
@@ -71,6 +88,19 @@ pub struct Patch {
     /// A strategic merge patch or a JSON patch, as YAML or JSON.
     #[schemars(length(min = 1, max = 65536))]
     pub patch: String,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: UnknownKeys,
+}
+
+impl Patch {
+    /// Fails unless it is clear which objects it is for. `place` is its field.
+    pub(crate) fn check(&self, place: &str) -> Result<(), String> {
+        (self.unknown.check(Form::PATCH)).map_err(|why| format!("{place}: {why}"))?;
+        let checked =
+            (self.target.as_ref()).map_or(Ok(()), |it| it.unknown.check(Form::PATCH_TARGET));
+        checked.map_err(|why| format!("{place}.target: {why}"))
+    }
 }
 
 /// Matches the objects that agree with every field that is set. All but the selectors are regular expressions.
@@ -99,6 +129,9 @@ pub struct PatchTarget {
     /// The same for their annotations.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub annotation_selector: Option<String>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: UnknownKeys,
 }
 
 /// A registry, or a path in one, that stands in for another.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::Failure;
-use crate::api::schema_of_kind;
+use crate::api::{Form, schema_of_kind};
 use crate::engine::yaml;
 use crate::limits::Limits;
 use crate::release::{Fault, disk};
@@ -48,11 +48,10 @@ pub fn read<K: Resource<DynamicType = ()> + DeserializeOwned>(
     tidy(&mut object, &schema, "", &mut unknown);
     // A misspelt field would be taken for its default.
     if !unknown.is_empty() {
-        return Err(fault(format!(
-            "a {kind} has no field {}",
-            enumerate(unknown, ", ")
-        ))
-        .into());
+        let advice = unknown.iter().find_map(|it| it.advice);
+        let advice = advice.map(|it| format!("; {it}")).unwrap_or_default();
+        let paths = enumerate(unknown.iter().map(|it| &it.path), ", ");
+        return Err(fault(format!("a {kind} has no field {paths}{advice}")).into());
     }
     let validator = jsonschema::validator_for(&schema).map_err(|error| error.to_string())?;
     if let Err(error) = validator.validate(&object) {
@@ -68,8 +67,14 @@ pub fn read<K: Resource<DynamicType = ()> + DeserializeOwned>(
     serde_path_to_error::deserialize(object).map_err(|error| fault(error.to_string()).into())
 }
 
+struct UnknownField {
+    path: String,
+    /// How the part that has it is written.
+    advice: Option<&'static str>,
+}
+
 /// Drops the nulls that the server would, and collects the fields that the schema lacks.
-fn tidy(value: &mut Json, schema: &Json, path: &str, unknown: &mut Vec<String>) {
+fn tidy(value: &mut Json, schema: &Json, path: &str, unknown: &mut Vec<UnknownField>) {
     match value {
         Json::Array(items) if schema["items"].is_object() => {
             for (index, item) in items.iter_mut().enumerate() {
@@ -79,6 +84,8 @@ fn tidy(value: &mut Json, schema: &Json, path: &str, unknown: &mut Vec<String>) 
         Json::Object(fields)
             if schema["properties"].is_object() || schema["additionalProperties"].is_object() =>
         {
+            let holder = path.rsplit('.').next().and_then(|it| it.split('[').next());
+            let advice = holder.and_then(Form::advice_for);
             for (name, field) in fields.iter_mut() {
                 let path = if path.is_empty() {
                     name.clone()
@@ -87,7 +94,7 @@ fn tidy(value: &mut Json, schema: &Json, path: &str, unknown: &mut Vec<String>) 
                 };
                 match (schema["properties"].get(name)).or(schema.get("additionalProperties")) {
                     Some(schema) => tidy(field, schema, &path, unknown),
-                    None => unknown.push(path),
+                    None => unknown.push(UnknownField { path, advice }),
                 }
             }
             fields.retain(|_, field| !field.is_null());

@@ -26,7 +26,7 @@ pub struct Fit {
     pub ignore: Vec<DriftIgnore>,
     /// The patches and the mirrors.
     pub changes: Changes,
-    /// Why it is not known which overrides apply. Nothing may be changed then.
+    /// Why it is not known which overrides apply, or to which objects. Nothing may be changed then.
     pub fault: Option<String>,
     /// What has no effect.
     pub warnings: Vec<String>,
@@ -66,9 +66,9 @@ impl Fit {
                 format!("addonOverrides[{index}]"),
                 it.cluster_selector.clone().unwrap_or_default(),
             );
-            if let Err(why) = selector.check() {
-                fit.fault
-                    .get_or_insert(format!("{place}.clusterSelector of the stack: {why}"));
+            if let Err(why) = it.check(&place) {
+                fit.fault.get_or_insert(why);
+                continue;
             }
             if !selector.matches(labels) {
                 continue;
@@ -77,7 +77,7 @@ impl Fit {
             (fit.overrides).push(format!("{index}: {}", selector.as_deref().unwrap_or("all")));
             fit.values.extend(it.values.clone());
             (fit.ignore).extend(it.drift.iter().flat_map(|it| &it.ignore).cloned());
-            fit.changes.add(&place, &it.tailoring);
+            fit.add_changes(&place, &it.tailoring);
             choice.take(&place, &it.tailoring, &it.disabled_charts);
             for extra in &it.extra_charts {
                 if outline.charts.contains(&extra.name) {
@@ -91,7 +91,7 @@ impl Fit {
                 }
             }
         }
-        fit.changes.add("spec", &own.tailoring);
+        fit.add_changes("spec", &own.tailoring);
         choice.take("spec", &own.tailoring, &own.base.disabled_charts);
 
         let is_set = |wanted| {
@@ -110,6 +110,15 @@ impl Fit {
         (fit.ignore).extend(enabled.flat_map(|(_, it)| &it.drift_ignore).map(as_rule));
         fit.warn_of_unknown_charts(outline, own, choice.named);
         fit
+    }
+
+    fn add_changes(&mut self, place: &str, tailoring: &Tailoring) {
+        for (index, patch) in tailoring.patches.iter().enumerate() {
+            if let Err(why) = patch.check(&format!("{place}.patches[{index}]")) {
+                self.fault.get_or_insert(why);
+            }
+        }
+        self.changes.add(place, tailoring);
     }
 
     /// Returns whether it is the first of its name.

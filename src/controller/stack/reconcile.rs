@@ -212,6 +212,7 @@ impl Stacks {
                 .map(|offer| offer.on(stack.spec.channel)),
         );
         Problem::combine(claims)?;
+        check_overrides(stack)?;
         status::readiness(&series, &wanted_by_spec, &plan.wanted, &owned, offer.err())?;
         Ok(Requeue::After(interval))
     }
@@ -223,6 +224,18 @@ fn rolled_out(operator: &Operator, stack: &FullClusterStack) -> impl Iterator<It
     let rollouts = (operator.rollouts)
         .filter(|key, it| key.namespace == stack.namespace && it.spec.stack == stack.name);
     (rollouts.into_iter()).filter_map(|(_, it)| it.spec.version.as_ref()?.parse().ok())
+}
+
+/// The releases get even a faulty override, which keeps their clusters as they are.
+fn check_overrides(stack: &FullClusterStack) -> Result<(), Problem> {
+    let overrides = stack.spec.addon_overrides.iter().enumerate();
+    let faults =
+        overrides.filter_map(|(index, it)| it.check(&format!("addonOverrides[{index}]")).err());
+    Problem::combine(
+        faults
+            .map(|why| Problem::stall(Reason::InvalidSpec, why))
+            .collect(),
+    )
 }
 
 fn read_spec(stack: &FullClusterStack) -> Result<(Series, Wanted, Option<Template<'_>>), Problem> {

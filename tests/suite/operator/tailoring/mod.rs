@@ -3,6 +3,7 @@
 mod charts;
 mod extra;
 mod overrides;
+mod unknown_keys;
 
 use serde_json::{Value, json};
 
