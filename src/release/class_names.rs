@@ -15,7 +15,11 @@ impl Release {
             let message = format!(
                 "the name of {kind} {name} lacks the version {version}, so a release that renders it differently is not ready while Clusters use this one; put the version into the name"
             );
-            (!has_version(name, &version)).then(|| self.class_fault(source, message))
+            // A node image is named after its Kubernetes version, and is meant to be shared.
+            let is_meant_to_be_shared = !kind.ends_with("Template")
+                && has_version(name, &self.metadata().versions.kubernetes);
+            (!has_version(name, &version) && !is_meant_to_be_shared)
+                .then(|| self.class_fault(source, message))
         };
         class.iter().filter_map(warning).collect()
     }

@@ -315,8 +315,9 @@ fn an_object_that_was_overwritten_earlier_is_reported_and_not_changed_again() {
 #[test]
 fn validate_warns_of_a_name_without_the_version() {
     let site = Site::start();
-    let (status, printed) =
-        (site.operator).command_on("validate", &release("v2", "region: a"), &[]);
+    let image = super::config_map("image-v1.34.1");
+    let stack = release("v2", "region: a").with("cluster-class/templates/image.yaml", image);
+    let (status, printed) = (site.operator).command_on("validate", &stack, &[]);
     assert_eq!(status, Some(0), "{printed}");
     assert_eq!(
         printed.matches("lacks the version v2").count(),
