@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::inventory::ClassInventory;
 use super::sync::Class;
 use crate::api::{ConditionType, FullClusterStackRelease};
-use crate::cluster::{self, Entry, Observation, sorted_lines, status_line};
+use crate::cluster::{self, Entry, ObjectId, Observation, sorted_lines, status_line};
 use crate::controller::class_policy::ClassPolicy;
-use crate::controller::runtime::{Report, Reported};
+use crate::controller::operator::Operator;
+use crate::controller::runtime::{Locks, Queue, Report, Reported};
 use crate::digest::digest;
 use crate::key::Key;
 use crate::limits::Limits;
@@ -21,12 +22,24 @@ use crate::text::enumerate;
 /// Applies classes to the management cluster.
 #[derive(Clone, Copy)]
 pub struct Applier<'a> {
-    pub management: &'a Management,
-    pub policy: &'a ClassPolicy,
-    pub limits: Limits,
+    management: &'a Management,
+    policy: &'a ClassPolicy,
+    limits: Limits,
+    locks: &'a Locks<ObjectId>,
+    queue: &'a Queue,
 }
 
-impl Applier<'_> {
+impl<'a> Applier<'a> {
+    pub fn new(operator: &'a Operator) -> Self {
+        Self {
+            management: &operator.management,
+            policy: &operator.settings.class_policy,
+            limits: operator.settings.addon.limits,
+            locks: &operator.class_locks,
+            queue: &operator.release_queue,
+        }
+    }
+
     /// Applies all of the class chart's objects, or none if the server would refuse one.
     pub async fn apply(
         self,
@@ -69,6 +82,8 @@ impl Applier<'_> {
                 management,
                 policy: self.policy,
                 limits: self.limits,
+                locks: self.locks,
+                queue: self.queue,
                 room: RenderRoom::default(),
                 release: &fetched.release,
                 inputs,
