@@ -1,9 +1,12 @@
 //! Fetching a stack's extra charts.
 
+use bytes::Bytes;
+
 use crate::api::ExtraChart;
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::release::ChartRef;
 use crate::source::{ChartRequest, Credentials, FetchedChart, Sources};
 
 /// For a stack of `namespace`, which has the chart's Secret.
@@ -14,18 +17,44 @@ pub async fn fetch_extra(
     extra: &ExtraChart,
     pinned: Option<&str>,
 ) -> Result<FetchedChart, Problem> {
-    let login = login(reader, namespace, extra).await;
+    let chart = extra.reference()?;
+    let (request, problem) = request(reader, namespace, extra, &chart, pinned).await?;
+    (sources.chart(request).await).map_err(|error| problem.unwrap_or_else(|| error.into()))
+}
+
+/// The archive of the pinned chart, to store it.
+pub async fn download_extra(
+    sources: &Sources,
+    reader: Reader<'_>,
+    namespace: &str,
+    extra: &ExtraChart,
+    pinned: &str,
+) -> Result<Bytes, Problem> {
+    let chart = extra.reference()?;
+    let (request, problem) = request(reader, namespace, extra, &chart, Some(pinned)).await?;
+    (sources.chart_archive(request).await).map_err(|error| problem.unwrap_or_else(|| error.into()))
+}
+
+/// Also gives what is wrong with the Secret: what this namespace has fetched before stays in service without it.
+async fn request<'a>(
+    reader: Reader<'_>,
+    namespace: &'a str,
+    extra: &ExtraChart,
+    chart: &'a ChartRef,
+    pinned: Option<&'a str>,
+) -> Result<(ChartRequest<'a>, Option<Problem>), Problem> {
+    let (login, problem) = match login(reader, namespace, extra).await {
+        Ok(login) => (login, None),
+        Err(problem) if pinned.is_none() => return Err(problem),
+        Err(problem) => (Credentials::default(), Some(problem)),
+    };
     let request = ChartRequest {
-        chart: &extra.reference()?,
+        chart,
         tenant: namespace,
-        // What this namespace has fetched before stays in service without the Secret.
-        login: match &login {
-            Err(problem) if pinned.is_none() => return Err(problem.clone()),
-            login => login.clone().unwrap_or_default(),
-        },
+        login,
         pinned,
     };
-    (sources.chart(request).await).map_err(|error| login.err().unwrap_or_else(|| error.into()))
+    Ok((request, problem))
 }
 
 async fn login(

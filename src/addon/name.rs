@@ -24,6 +24,14 @@ pub fn secret_name(addon: &str) -> String {
     shorten(addon, MAX_NAME_LENGTH - STATE_SUFFIX.len()) + STATE_SUFFIX
 }
 
+/// A ClusterAddon whose state Secret this is. Of a shortened name it gives the short form.
+pub fn addon_for(secret: &Key) -> Option<Key> {
+    Some(Key::new(
+        &secret.namespace,
+        secret.name.strip_suffix(STATE_SUFFIX)?,
+    ))
+}
+
 /// A name that is too long gets exactly `length` characters, and ends in a hash of all of it.
 fn shorten(name: &str, length: usize) -> String {
     if name.len() <= length {

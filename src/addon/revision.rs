@@ -5,15 +5,21 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::api::{FullClusterStackRelease, RevisionOutcome, RevisionRecord, SourceSpec, Verify};
 use crate::digest::digest;
+use crate::management::content::{Address, ContentId, ContentStore, Used};
+use crate::problem::Problem;
 use crate::source::Pins;
 use crate::tailor::StackSettings;
 
 /// How many attempts the history has.
 const HISTORY: usize = 5;
+/// The most settings that are loaded for one history. Tenants can write states.
+const MAX_SETTINGS_BYTES: u32 = 16 << 20;
+/// What smaller settings count as, which bounds the requests too.
+const MIN_SETTINGS_BYTES: u32 = 128 << 10;
 
 /// A release's content with the stack's settings.
 ///
@@ -55,6 +61,11 @@ impl Origin {
             verify: release.spec.verify.clone(),
         }
     }
+
+    /// The name under which its content with these pins is stored.
+    pub fn content_id(&self, pins: &Pins) -> ContentId {
+        ContentId::of_release(&self.release, self.source.as_ref(), pins)
+    }
 }
 
 impl Revision {
@@ -78,6 +89,76 @@ impl Revision {
     }
 }
 
+/// A revision as a state has it: with the address of its settings in place of those.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "AnyFormat")]
+struct KeptRevision {
+    revision: Revision,
+    /// None for empty settings.
+    address: Option<Address>,
+    /// False until the settings are read, and if they cannot be.
+    has_settings: bool,
+}
+
+/// States of the formats 1 and 2 have the settings themselves.
+#[derive(Deserialize)]
+struct AnyFormat {
+    #[serde(flatten)]
+    revision: Revision,
+    settings: Option<Address>,
+}
+
+impl From<AnyFormat> for KeptRevision {
+    fn from(AnyFormat { revision, settings }: AnyFormat) -> Self {
+        Self {
+            address: settings.or_else(|| Address::of_settings(&revision.settings)),
+            has_settings: settings.is_none(),
+            revision,
+        }
+    }
+}
+
+impl Serialize for KeptRevision {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            origin: &'a Origin,
+            pins: &'a Pins,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            settings: Option<Address>,
+        }
+        let fields = Fields {
+            origin: &self.revision.origin,
+            pins: &self.revision.pins,
+            settings: self.address,
+        };
+        fields.serialize(serializer)
+    }
+}
+
+impl KeptRevision {
+    fn whole(&self) -> Option<&Revision> {
+        self.has_settings.then_some(&self.revision)
+    }
+
+    fn uses(&self) -> impl Iterator<Item = Used> {
+        let Revision {
+            origin,
+            pins,
+            settings,
+        } = &self.revision;
+        let charts = settings.pinned_charts();
+        let charts = charts.map(|(chart, pin)| ContentId::of_chart(chart, pin));
+        let content = charts
+            .chain([origin.content_id(pins)])
+            .map(|id| Used::Content {
+                namespace: origin.namespace.clone(),
+                id,
+            });
+        content.chain(self.address.map(Used::Settings))
+    }
+}
+
 /// The revisions of one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
@@ -89,7 +170,7 @@ pub struct History {
     previous: Option<String>,
     /// The latest first. That one is for the target.
     pub attempts: Vec<RevisionRecord>,
-    revisions: BTreeMap<String, Revision>,
+    revisions: BTreeMap<String, KeptRevision>,
 }
 
 impl History {
@@ -97,9 +178,9 @@ impl History {
         self.attempts.is_empty()
     }
 
-    /// The revision of this name, if it is kept.
+    /// The revision of this name, if it is kept and its settings are not lost.
     pub fn get(&self, name: &str) -> Option<&Revision> {
-        self.revisions.get(name)
+        self.revisions.get(name)?.whole()
     }
 
     /// The name of the last target.
@@ -116,13 +197,67 @@ impl History {
 
     /// The revisions that the cluster has, is to have, or can go back to.
     pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
-        self.revisions.values()
+        self.revisions.values().filter_map(KeptRevision::whole)
+    }
+
+    /// The stored content and settings that those need.
+    pub(super) fn uses(&self) -> impl Iterator<Item = Used> {
+        self.revisions.values().flat_map(KeptRevision::uses)
+    }
+
+    /// The settings that are at hand, and where each is to be stored.
+    pub(super) fn settings(&self) -> impl Iterator<Item = (Address, &StackSettings)> {
+        (self.revisions.values()).filter_map(|it| Some((it.address?, &it.whole()?.settings)))
+    }
+
+    /// Reads the settings of each revision from the state's namespace.
+    pub(super) async fn load_settings(
+        &mut self,
+        store: &ContentStore,
+        namespace: &str,
+    ) -> Result<(), Problem> {
+        let mut room = MAX_SETTINGS_BYTES;
+        for kept in self.revisions.values_mut() {
+            let Some(address) = kept
+                .address
+                .filter(|it| !kept.has_settings && it.size < room)
+            else {
+                continue;
+            };
+            room = room.saturating_sub(address.size.max(MIN_SETTINGS_BYTES));
+            if let Some(settings) = store.read_settings(namespace, address).await? {
+                (kept.revision.settings, kept.has_settings) = (settings, true);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the settings should be that the cluster has with the release of `target`, if they
+    /// are lost and `target` would replace them.
+    pub fn lost_settings(&self, target: &Revision) -> Option<Address> {
+        let names = [self.applied.as_deref(), self.latest()]
+            .into_iter()
+            .flatten();
+        let mut kept = names.filter_map(|name| Some((name, self.revisions.get(name)?)));
+        let (_, lost) = kept.find(|(name, it)| {
+            !it.has_settings
+                && it.revision.origin.release == target.origin.release
+                && *name != target.name()
+        })?;
+        lost.address
     }
 
     /// Notes the target. An attempt at another revision ends here.
     pub(super) fn begin(&mut self, target: &Revision, now: Timestamp) {
         let name = target.name();
-        self.revisions.insert(name.clone(), target.clone());
+        if self.get(&name) != Some(target) {
+            let kept = KeptRevision {
+                revision: target.clone(),
+                address: Address::of_settings(&target.settings),
+                has_settings: true,
+            };
+            self.revisions.insert(name.clone(), kept);
+        }
         match self.attempts.first_mut() {
             Some(latest) if latest.revision == name => return,
             Some(latest) if latest.outcome == RevisionOutcome::Progressing => {
@@ -213,6 +348,28 @@ mod tests {
         let outcomes: Vec<_> = history.attempts.iter().map(|it| it.outcome).collect();
         assert_eq!(outcomes, [Progressing, Failed, Superseded, Succeeded]);
         assert_eq!(history.applied, Some(revision(1).name()));
+    }
+
+    #[test]
+    fn inline_settings_are_read_and_are_written_as_their_address() {
+        let (name, inline) = (revision(1).name(), json!(revision(1)));
+        let old = json!({"applied": name, "attempts": [], "revisions": {&name: inline}});
+        let history: History = serde_json::from_value(old).unwrap();
+        assert_eq!(history.get(&name), Some(&revision(1)));
+
+        let address = Address::of(br#"{"addonValues":{"cni":{"mtu":1}}}"#);
+        let new = json!(history);
+        let expected =
+            json!({"origin": inline["origin"], "pins": inline["pins"], "settings": address});
+        assert_eq!(new["revisions"][&name], expected);
+
+        // Until they are read, the revision is not taken for one without settings.
+        let mut history: History = serde_json::from_value(new.clone()).unwrap();
+        assert_eq!((history.get(&name), json!(history)), (None, new));
+        assert_eq!(history.lost_settings(&revision(2)), Some(address));
+        assert_eq!(history.lost_settings(&revision(1)), None);
+        history.begin(&revision(1), Timestamp::UNIX_EPOCH);
+        assert_eq!(history.get(&name), Some(&revision(1)));
     }
 
     #[test]

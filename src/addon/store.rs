@@ -11,12 +11,14 @@ use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::name::secret_name;
+use super::name::{addon_for, secret_name};
+use super::revision::History;
 use super::state::{FORMAT, State};
-use crate::cluster::{Connection, Path};
+use crate::cluster::Path;
 use crate::event::Event;
 use crate::key::Key;
-use crate::management::Context;
+use crate::management::content::{Used, Uses};
+use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -24,6 +26,8 @@ const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
 const SECRET_KEY: &str = "state.json.gz";
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 const MAX_SECRET_BYTES: usize = 1 << 20;
+/// No state that the operator writes has more earlier ones.
+const MAX_LOADED_EARLIER: usize = 2;
 
 /// None if it would not fit into a Secret, or could not be read back.
 fn encode(state: &State) -> Option<Vec<u8>> {
@@ -62,6 +66,15 @@ fn decode(packed: &[u8]) -> Result<State, Undecodable> {
     Ok(state)
 }
 
+fn histories(state: &State) -> impl Iterator<Item = &History> {
+    let states = [state].into_iter().chain(&state.earlier);
+    states.map(|it| &it.history)
+}
+
+fn uses(state: &State) -> Uses {
+    histories(state).flat_map(History::uses).collect()
+}
+
 #[derive(Deserialize)]
 struct Versioned {
     version: u32,
@@ -74,7 +87,7 @@ enum Undecodable {
 }
 
 /// Reads a ClusterAddon's state, unless it has none or a damaged one.
-pub async fn read_state(management: &Connection, addon: &Key) -> Result<Option<State>, Problem> {
+pub async fn read_state(management: &Management, addon: &Key) -> Result<Option<State>, Problem> {
     Ok(read(management, addon).await?.and_then(|(_, state)| state))
 }
 
@@ -82,8 +95,24 @@ pub async fn read_state(management: &Connection, addon: &Key) -> Result<Option<S
 pub struct Stored(Option<(Secret, Option<State>)>);
 
 impl Stored {
+    /// The type of the Secrets.
+    pub const SECRET_TYPE: &str = SECRET_TYPE;
+
+    /// The Secret of a ClusterAddon.
+    pub fn secret_of(addon: &Key) -> Key {
+        Key::new(&addon.namespace, secret_name(&addon.name))
+    }
+
+    /// The stored content that the state in this Secret needs, for one whose annotation does not say.
+    pub async fn read_uses(management: &Management, secret: &Key) -> Result<Option<Uses>, Problem> {
+        let Some(addon) = addon_for(secret) else {
+            return Ok(None);
+        };
+        Ok(read_state(management, &addon).await?.as_ref().map(uses))
+    }
+
     /// Reads it.
-    pub async fn read(management: &Connection, addon: &Key) -> Result<Self, Problem> {
+    pub async fn read(management: &Management, addon: &Key) -> Result<Self, Problem> {
         read(management, addon).await.map(Self)
     }
 
@@ -94,7 +123,7 @@ impl Stored {
 }
 
 async fn read(
-    management: &Connection,
+    management: &Management,
     addon: &Key,
 ) -> Result<Option<(Secret, Option<State>)>, Problem> {
     let name = secret_name(&addon.name);
@@ -118,7 +147,16 @@ async fn read(
             Reason::NewerFormat,
             format!("Secret {name} has format {version}, from a newer operator; run that one"),
         )),
-        decoded => Ok(Some((secret, decoded.ok()))),
+        Err(Undecodable::Damaged) => Ok(Some((secret, None))),
+        Ok(mut state) => {
+            let earlier = state.earlier.iter_mut().take(MAX_LOADED_EARLIER);
+            let mut histories = vec![&mut state.history];
+            histories.extend(earlier.map(|it| &mut it.history));
+            for history in histories {
+                (history.load_settings(&management.content, &addon.namespace)).await?;
+            }
+            Ok(Some((secret, Some(state))))
+        }
     }
 }
 
@@ -134,7 +172,9 @@ pub struct Store<'a> {
     /// Whether the kubeconfig led to another cluster before, and never to this one.
     pub has_new_cluster: bool,
     saved: Option<State>,
-    management: &'a Connection,
+    /// What the Secret says that it needs.
+    saved_uses: Option<Uses>,
+    management: &'a Management,
     secret: Key,
     owner: OwnerReference,
 }
@@ -145,7 +185,7 @@ impl<'a> Store<'a> {
     ///
     /// State that is lost or damaged gives an empty one, which removes nothing.
     pub fn open(
-        management: &'a Connection,
+        management: &'a Management,
         Stored(stored): Stored,
         namespace: &str,
         owner: OwnerReference,
@@ -159,6 +199,7 @@ impl<'a> Store<'a> {
             events: Vec::new(),
             has_new_cluster: false,
             saved: None,
+            saved_uses: None,
             management,
             secret: Key::new(namespace, secret_name(&owner.name)),
             owner,
@@ -166,11 +207,14 @@ impl<'a> Store<'a> {
         let Some((secret, state)) = stored else {
             return store;
         };
+        store.saved_uses = Uses::of(&secret.metadata);
         match state {
             Some(state) if state.cluster == cluster => {
                 let is_owned =
                     (secret.owner_references().iter()).any(|it| it.uid == store.owner.uid);
-                store.saved = is_owned.then(|| state.clone());
+                // One of an earlier format does not say what it needs, and is written anew.
+                let is_current = store.saved_uses == Some(uses(&state));
+                store.saved = (is_owned && is_current).then(|| state.clone());
                 store.state = state;
             }
             Some(state) => {
@@ -217,6 +261,7 @@ impl<'a> Store<'a> {
 
     /// Writes the state if it has changed, unless someone else has written the Secret since it was read.
     pub(super) async fn save(&mut self) -> Result<(), Problem> {
+        self.keep_settings().await?;
         if self.is_saved() {
             return Ok(());
         }
@@ -227,8 +272,14 @@ impl<'a> Store<'a> {
             );
             Problem::stall(Reason::TooLarge, message)
         })?;
+        let uses = uses(&self.state);
         let secret = json!({
-            "metadata": {"name": name, "resourceVersion": self.version, "ownerReferences": [self.owner]},
+            "metadata": {
+                "name": name,
+                "resourceVersion": self.version,
+                "ownerReferences": [self.owner],
+                "annotations": uses.annotations(),
+            },
             "type": SECRET_TYPE,
             "data": {SECRET_KEY: ByteString(packed)},
         });
@@ -248,7 +299,31 @@ impl<'a> Store<'a> {
         self.version = written
             .context(format!("writing Secret {name}"))?
             .resource_version;
-        self.saved = Some(self.state.clone());
+        (self.saved, self.saved_uses) = (Some(self.state.clone()), Some(uses));
+        Ok(())
+    }
+
+    /// Stores the settings before the state refers to them, and mends those that it refers to already.
+    async fn keep_settings(&self) -> Result<(), Problem> {
+        let (store, namespace) = (&self.management.content, &self.secret.namespace);
+        let all: Vec<_> = histories(&self.state).flat_map(History::settings).collect();
+        for (address, settings) in all {
+            let is_new = (self.saved_uses.as_ref())
+                .is_none_or(|it| !it.items.contains(&Used::Settings(address)));
+            match store
+                .keep_settings(namespace, address, Some(settings))
+                .await
+            {
+                Ok(()) => {}
+                Err(problem) if is_new => {
+                    return Err(problem.within("storing the stack's settings"));
+                }
+                // They are at hand, so the work goes on.
+                Err(problem) => {
+                    tracing::warn!(error = problem.message, "cannot mend stored settings")
+                }
+            }
+        }
         Ok(())
     }
 }
@@ -275,8 +350,8 @@ mod tests {
             Err(Undecodable::Damaged)
         );
         assert_eq!(
-            decode(&pack(r#"{"version": 3}"#)),
-            Err(Undecodable::Newer(3))
+            decode(&pack(&json!({"version": FORMAT + 1}).to_string())),
+            Err(Undecodable::Newer(FORMAT + 1))
         );
     }
 

@@ -7,9 +7,9 @@ use crate::api::{ExtraChart, FullClusterStackRelease, SourceSpec, annotation};
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::ReleaseName;
+use crate::release::{ChartRef, ReleaseName};
 use crate::source::{
-    Credentials, Fetched, FetchedChart, Helpers, Pins, PublicKeys, Source, Sources,
+    self, Credentials, Fetched, FetchedChart, Helpers, Packed, Pins, PublicKeys, Source, Sources,
 };
 use crate::text::enumerate;
 
@@ -22,7 +22,7 @@ pub struct Downloader<'a> {
     pub reader: Reader<'a>,
 }
 
-impl Downloader<'_> {
+impl<'a> Downloader<'a> {
     /// The source that an object in `namespace` names, and the version of its credentials.
     pub async fn open_source(
         self,
@@ -94,15 +94,21 @@ impl Downloader<'_> {
         Ok(())
     }
 
-    /// An extra chart of a stack in `namespace`. It is held to the allowed sources, or it would be a way around them.
+    /// An extra chart is held to the allowed sources, or it would be a way around them.
+    pub fn allowed_chart(self, chart: &ExtraChart) -> Result<ChartRef, Problem> {
+        let reference = chart.reference()?;
+        self.check_allowed(&format!("{}/{}", reference.repository, reference.name))?;
+        Ok(reference)
+    }
+
+    /// An extra chart of a stack in `namespace`.
     pub async fn fetch_extra(
         self,
         namespace: &str,
         chart: &ExtraChart,
         pinned: Option<&String>,
     ) -> Result<FetchedChart, Problem> {
-        let reference = chart.reference()?;
-        self.check_allowed(&format!("{}/{}", reference.repository, reference.name))?;
+        self.allowed_chart(chart)?;
         addon::fetch_extra(
             self.sources,
             self.reader,
@@ -146,31 +152,26 @@ impl Downloader<'_> {
         Ok(Some(keys))
     }
 
-    /// The content that `pins` names, or without them what the source has now.
-    pub async fn fetch(self, origin: &Origin, pins: Option<&Pins>) -> Result<Fetched, Problem> {
-        let (name, namespace, spec) = (
-            parse_name(&origin.release)?,
-            &origin.namespace,
-            origin.source.as_ref(),
-        );
+    /// Opens a release's source. If the release `is_pinned`, it does so even without the credentials.
+    pub async fn open(self, origin: &Origin, is_pinned: bool) -> Result<Opened<'a>, Problem> {
+        let (name, spec) = (parse_name(&origin.release)?, origin.source.as_ref());
         let keys = self.read_keys(origin).await?;
-        match self.open_source(namespace, spec).await {
-            Ok((source, _)) => Ok(self
-                .sources
-                .fetch(&source.verified_by(keys), &name, namespace, pins)
-                .await?),
+        let (source, no_credentials) = match self.open_source(&origin.namespace, spec).await {
+            Ok((source, _)) => (source, None),
             // What this namespace has fetched before stays in service without the credentials.
-            Err(problem) if pins.is_some() => {
-                let source = self
-                    .with_credentials(spec, Credentials::default())?
-                    .verified_by(keys);
-                self.sources
-                    .fetch(&source, &name, namespace, pins)
-                    .await
-                    .map_err(|_| problem)
-            }
-            Err(problem) => Err(problem),
-        }
+            Err(problem) if is_pinned => (
+                self.with_credentials(spec, Credentials::default())?,
+                Some(problem),
+            ),
+            Err(problem) => return Err(problem),
+        };
+        Ok(Opened {
+            source: source.verified_by(keys),
+            name,
+            namespace: origin.namespace.clone(),
+            sources: self.sources,
+            no_credentials,
+        })
     }
 
     /// Whether the release is held to digests. One from a local folder follows that folder.
@@ -180,6 +181,42 @@ impl Downloader<'_> {
                 .sources
                 .default_source()
                 .map_or(true, |source| source.is_pinned())
+    }
+}
+
+/// One release at its source, for one namespace.
+pub struct Opened<'a> {
+    pub source: Source,
+    pub name: ReleaseName,
+    pub namespace: String,
+    sources: &'a Sources,
+    /// Why the source is asked without its credentials. That is then the likely cause of a failure.
+    no_credentials: Option<Problem>,
+}
+
+impl Opened<'_> {
+    /// The same without a check of the signature, for pinned content that has passed it.
+    pub fn without_keys(self) -> Self {
+        Self {
+            source: self.source.verified_by(None),
+            ..self
+        }
+    }
+
+    /// The content that `pins` names, or without them what the source has now.
+    pub async fn fetch(&self, pins: Option<&Pins>) -> Result<Fetched, Problem> {
+        let fetch = (self.sources).fetch(&self.source, &self.name, &self.namespace, pins);
+        fetch.await.map_err(|error| self.explain(error))
+    }
+
+    /// The pinned content as one archive.
+    pub async fn pack(&self, pins: &Pins) -> Result<Packed, Problem> {
+        let pack = (self.sources).pack(&self.source, &self.name, &self.namespace, pins);
+        Box::pin(pack).await.map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: source::Error) -> Problem {
+        self.no_credentials.clone().unwrap_or_else(|| error.into())
     }
 }
 

@@ -22,6 +22,7 @@ mod scope;
 mod snapshot;
 mod spare_keys;
 mod stack;
+mod stored_content;
 mod triggers;
 mod views;
 

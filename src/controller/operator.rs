@@ -1,6 +1,7 @@
 //! The state that all reconciles share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use kube::ResourceExt;
@@ -11,6 +12,7 @@ use super::content::Downloader;
 use super::metrics::counters::Metrics;
 use super::runtime::{DependencyIndex, Observe, Queue, Recorder, Requeue, StatusWriter, Store};
 use super::scope::Scope;
+use super::stored_content::Library;
 use super::views::{AddonView, CrdView};
 use crate::addon;
 use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease};
@@ -30,6 +32,10 @@ pub struct Settings {
     pub shard: Option<String>,
     /// What the address of a `spec.source` must start with. If empty, any is allowed.
     pub allowed_sources: Vec<String>,
+    /// The most bytes that are stored for one release.
+    pub max_stored_content: u64,
+    /// How long stored content stays once nothing needs it.
+    pub stored_content_grace: Duration,
     /// What class charts may create.
     pub class_policy: ClassPolicy,
     /// What the addon engine works with. Its limits hold for classes too.
@@ -69,10 +75,13 @@ pub struct Operator {
 impl Operator {
     /// Prepares an operator. Nothing happens until it is run.
     pub fn new(settings: Settings, management: Connection, sources: Sources) -> Arc<Self> {
+        let recorder = Recorder::new(management.clone());
+        let mut management = Management::new(management, settings.namespace.clone());
+        management.content.grace = settings.stored_content_grace;
         Arc::new(Self {
-            recorder: Recorder::new(management.clone()),
+            recorder,
             metrics: Metrics::new(settings.shard.as_deref()),
-            management: Management::new(management, settings.namespace.clone()),
+            management,
             watch_budget: WatchBudget::of_this_process(),
             settings,
             sources,
@@ -135,6 +144,20 @@ impl Operator {
         }
     }
 
+    /// `tenant` is the namespace of the Cluster that asks, if one does.
+    pub(super) fn library<'a>(
+        &'a self,
+        reader: Reader<'a>,
+        tenant: Option<&'a str>,
+    ) -> Library<'a> {
+        Library {
+            downloader: self.downloader(reader),
+            releases: &self.releases,
+            limit: Some(self.settings.max_stored_content),
+            tenant,
+        }
+    }
+
     /// `futile` is kept from one reconcile of an object to the next.
     pub(super) fn status_writer<'a>(&'a self, futile: &'a mut Option<String>) -> StatusWriter<'a> {
         StatusWriter {
@@ -146,7 +169,7 @@ impl Operator {
 }
 
 impl Observe for Operator {
-    fn reconciled(&self, kind: &'static str, requeue: Requeue, took: std::time::Duration) {
+    fn reconciled(&self, kind: &'static str, requeue: Requeue, took: Duration) {
         self.metrics.reconciled(kind, requeue, took);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::operator::Operator;
-use super::{addon, release, rollout, spare_keys, stack, triggers};
+use super::{addon, release, rollout, spare_keys, stack, stored_content, triggers};
 
 /// How long reconciles that are under way may go on after a stop is asked for.
 const GRACE: Duration = Duration::from_secs(5);
@@ -50,6 +50,7 @@ pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
         () = overdue => tracing::warn!("stopping with reconciles under way; the next start finishes them"),
         () = triggers::watch(&operator) => {}
         () = rollout::watch(&operator) => {}
+        () = stored_content::collect(&operator) => {}
         () = spare_keys::make_spare_keys(&operator) => {}
     }
 }

@@ -1,7 +1,6 @@
 //! The connection to the management cluster, with what is cached of its APIs.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +10,12 @@ use parking_lot::RwLock;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::content::ContentStore;
+use super::context::Context;
 use crate::capi::{self, ClusterView};
-use crate::cluster::{self, Connection, Discovery, Kind, Path};
+use crate::cluster::{Connection, Discovery, Kind, Path};
 use crate::key::Key;
-use crate::problem::{Next, Problem};
+use crate::problem::Problem;
 use crate::reason::Reason;
 
 /// The CRD watch refreshes discovery when Cluster API changes, so a reconcile may use an old answer.
@@ -24,6 +25,8 @@ type Labels = BTreeMap<String, String>;
 
 /// The management cluster, or one namespace of it.
 pub struct Management {
+    /// The content and settings that it stores.
+    pub content: ContentStore,
     connection: Connection,
     namespace: Option<String>,
     discovery: tokio::sync::Mutex<Option<(Instant, Arc<Discovery>)>>,
@@ -43,6 +46,7 @@ impl Management {
     /// `namespace` is the one to work in, if not all.
     pub fn new(connection: Connection, namespace: Option<String>) -> Self {
         Self {
+            content: ContentStore::new(connection.clone()),
             connection,
             namespace,
             discovery: tokio::sync::Mutex::default(),
@@ -155,24 +159,4 @@ pub fn capi_kind<'a>(
         .into_iter()
         .chain(["v1beta2", "v1beta1"])
         .find_map(in_version)
-}
-
-/// Turns a failed request to the management cluster into a problem.
-pub trait Context<T> {
-    /// `what` completes "… failed", as in "reading Secret a".
-    fn context(self, what: impl Display) -> Result<T, Problem>;
-}
-
-impl<T> Context<T> for Result<T, cluster::Error> {
-    fn context(self, what: impl Display) -> Result<T, Problem> {
-        self.map_err(|error| Problem {
-            reason: Reason::RequestFailed,
-            message: format!("{what} failed: {error}"),
-            next: if error.is_conflict() {
-                Next::Reread
-            } else {
-                Next::Retry
-            },
-        })
-    }
 }

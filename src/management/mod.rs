@@ -1,7 +1,10 @@
-//! Reading the management cluster: Clusters, what they refer to, and Secrets.
+//! The management cluster: reading Clusters, what they refer to and Secrets, and storing content.
 
 mod client;
+pub mod content;
+mod context;
 mod reader;
 
-pub use client::{Context, DISCOVERY_MAX_AGE, Management, capi_kind, cluster_kind};
+pub use client::{DISCOVERY_MAX_AGE, Management, capi_kind, cluster_kind};
+pub use context::Context;
 pub use reader::{Reader, Track};

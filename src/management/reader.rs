@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::client::{Context, DISCOVERY_MAX_AGE, Management, capi_kind};
+use super::client::{DISCOVERY_MAX_AGE, Management, capi_kind};
+use super::context::Context;
 use crate::capi::{self, text};
 use crate::cluster::{self, Kind};
 use crate::key::Key;

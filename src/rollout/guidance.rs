@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::fleet::Namespace;
 use super::policy::Policy;
-use super::progress::Progress;
+use super::progress::{Progress, WaveSettings};
 use super::route::{Position, Route};
 use super::selection::Selections;
 use super::turn::{Gate, Rules, Turn};
@@ -15,14 +15,13 @@ use crate::api::{ClusterStackRollout, ConditionType};
 use crate::capi::ClusterView;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Wait};
-use crate::tailor::StackSettings;
 
 #[derive(Default)]
 pub struct Guidance {
     /// Whether a wave selects it, so that it keeps its revision until its turn.
     pub is_selected: bool,
     /// The stack's settings that it starts with if it has no revision of its class yet.
-    pub settings: Option<StackSettings>,
+    pub settings: Option<WaveSettings>,
     /// For its turn. None if that turn's rollout is gone.
     pub rules: Option<Rules>,
     /// False until the rollout's own controller has accepted the spec as it is.
@@ -48,7 +47,6 @@ impl Guidance {
                 .progress
                 .as_ref()?
                 .settings_for(&wave.name, &series)
-                .cloned()
         });
         let mut guidance = Self {
             is_selected: owner.is_some(),

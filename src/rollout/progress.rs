@@ -11,12 +11,15 @@ use super::route::Offer;
 use super::stored;
 use crate::api::{ClusterStackRollout, annotation};
 use crate::digest::digest;
+use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Series};
 use crate::tailor::StackSettings;
 use crate::text::shorten;
 
+/// Format 1 has no `storedSettings`.
+const FORMAT: u32 = 2;
 /// How many failed targets are not tried again unasked.
 const MAX_FAILED: usize = 10;
 /// The API server allows 256 KiB for all annotations of an object.
@@ -38,15 +41,26 @@ pub struct Progress {
     passed: BTreeSet<String>,
     /// The targets that have stalled, and why, the latest first.
     failed: Vec<(String, String)>,
-    /// What a new cluster of each wave starts with: the release that the wave last had, and a key of `settings`.
+    /// What a new cluster of each wave starts with: the release that the wave last had, and the key of its settings.
     waves: BTreeMap<String, (String, String)>,
+    /// Settings that are empty, or are not stored yet.
     settings: BTreeMap<String, StackSettings>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    stored_settings: BTreeMap<String, Address>,
+}
+
+/// The stack's settings that a new cluster of a wave starts with.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WaveSettings {
+    Inline(StackSettings),
+    /// In the rollout's namespace.
+    Stored(Address),
 }
 
 impl Progress {
     /// None until the rollout has had a target.
     pub fn of(rollout: &ClusterStackRollout) -> Result<Option<Self>, Problem> {
-        stored::read(rollout, annotation::PROGRESS)
+        stored::read_up_to(FORMAT, rollout, annotation::PROGRESS)
     }
 
     /// The same, or that of a rollout which begins now.
@@ -62,10 +76,34 @@ impl Progress {
 
     /// The annotation's text.
     pub fn encode(&self) -> Result<String, Problem> {
-        let message = "the stack's addonValues and addonOverrides are too large to keep for each wave; move values to valuesFrom";
-        Some(stored::encode(self))
+        let message = "the rollout's progress does not fit into an annotation; use fewer waves";
+        Some(stored::encode_as(FORMAT, self))
             .filter(|text| text.len() <= MAX_BYTES)
             .ok_or_else(|| Problem::stall(Reason::TooLarge, message))
+    }
+
+    /// Replaces settings by their addresses, and returns them. They must be stored before the progress is.
+    pub fn take_settings(&mut self) -> Vec<(Address, StackSettings)> {
+        let mut taken = Vec::new();
+        for (key, settings) in std::mem::take(&mut self.settings) {
+            if let Some(address) = Address::of_settings(&settings) {
+                self.stored_settings.insert(key, address);
+                taken.push((address, settings));
+            } else {
+                self.settings.insert(key, settings);
+            }
+        }
+        taken
+    }
+
+    /// The stored settings that it refers to.
+    pub fn stored_settings(&self) -> impl Iterator<Item = Address> {
+        self.stored_settings.values().copied()
+    }
+
+    /// The settings that it holds itself.
+    pub fn inline_settings(&self) -> impl Iterator<Item = &StackSettings> {
+        self.settings.values()
     }
 
     /// Takes in the target, the waves and a request to retry. A new target starts from the first wave.
@@ -97,12 +135,16 @@ impl Progress {
 
     fn keep(&mut self, target: &Offer) -> (String, String) {
         let key = digest(&target.settings);
-        (self.settings.entry(key.clone())).or_insert_with(|| target.settings.clone());
+        if !self.stored_settings.contains_key(&key) {
+            (self.settings.entry(key.clone())).or_insert_with(|| target.settings.clone());
+        }
         (self.release.clone(), key)
     }
 
     fn drop_unused_settings(&mut self) {
-        (self.settings).retain(|key, _| self.waves.values().any(|(_, used)| used == key));
+        let is_used = |key: &String| self.waves.values().any(|(_, used)| used == key);
+        self.settings.retain(|key, _| is_used(key));
+        self.stored_settings.retain(|key, _| is_used(key));
     }
 
     /// From now on, a new cluster of the wave gets the target's settings.
@@ -113,9 +155,15 @@ impl Progress {
     }
 
     /// The settings for a new cluster of the wave. Those of another minor version do not fit it.
-    pub fn settings_for(&self, wave: &str, series: &Series) -> Option<&StackSettings> {
+    pub fn settings_for(&self, wave: &str, series: &Series) -> Option<WaveSettings> {
         let (release, key) = self.waves.get(wave)?;
-        series.version_of(release).and(self.settings.get(key))
+        series.version_of(release)?;
+        let stored = self
+            .stored_settings
+            .get(key)
+            .copied()
+            .map(WaveSettings::Stored);
+        stored.or_else(|| self.settings.get(key).cloned().map(WaveSettings::Inline))
     }
 
     pub fn release_name(&self) -> Option<ReleaseName> {

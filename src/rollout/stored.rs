@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
+/// That of a turn.
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -20,12 +21,24 @@ struct Versioned<T> {
 struct Anything {}
 
 pub fn encode(content: &impl Serialize) -> String {
-    let version = FORMAT;
+    encode_as(FORMAT, content)
+}
+
+pub fn encode_as(version: u32, content: &impl Serialize) -> String {
     serde_json::to_string(&Versioned { version, content }).unwrap_or_default()
 }
 
 /// None if the object has no such annotation.
 pub fn read<T: DeserializeOwned>(
+    object: &impl ResourceExt,
+    name: &str,
+) -> Result<Option<T>, Problem> {
+    read_up_to(FORMAT, object, name)
+}
+
+/// The same for a type that reads every format up to `newest`.
+pub fn read_up_to<T: DeserializeOwned>(
+    newest: u32,
     object: &impl ResourceExt,
     name: &str,
 ) -> Result<Option<T>, Problem> {
@@ -38,7 +51,7 @@ pub fn read<T: DeserializeOwned>(
         Problem::stall(Reason::InvalidSpec, message)
     };
     let Versioned::<Anything> { version, .. } = serde_json::from_str(text).map_err(damaged)?;
-    if version > FORMAT {
+    if version > newest {
         let message = format!(
             "the annotation {name} has format {version}, from a newer operator; run that one"
         );

@@ -130,20 +130,26 @@ impl<'a> Assets<'a> {
         let Some(keys) = &self.source.keys else {
             return Ok(None);
         };
-        if let Some(pins) = pins {
-            let is_verified = |key| {
-                self.cache
-                    .find(None, self.signature_grant(key, pins))
-                    .is_some()
-            };
-            if keys.fingerprints().any(is_verified) {
-                return Ok(None);
-            }
+        if pins.and_then(|pins| self.known_signer(pins)).is_some() {
+            return Ok(None);
         }
         let signed = self.remote().await?.signed(keys).await;
         let signed = signed.map_err(|error| signed::about(self.name, error))?;
         signed.is_for(self.name)?;
         Ok(Some(signed))
+    }
+
+    /// The one of the source's keys that was found before to have signed the pinned assets.
+    pub fn known_signer(&self, pins: &Pins) -> Option<Digest> {
+        let is_verified =
+            |key: &Digest| (self.cache.find(None, self.signature_grant(*key, pins))).is_some();
+        self.source.keys.as_ref()?.fingerprints().find(is_verified)
+    }
+
+    /// Caches an asset for a tenant who has had it from this source before, and for no other.
+    pub async fn cache_for(&self, tenant: &str, blob: &Blob) {
+        let grant = self.grant("tenant", tenant, "");
+        self.cache.write(blob, &[grant]).await;
     }
 
     /// Fails unless these are the very assets that were signed, and otherwise remembers that they are.

@@ -63,6 +63,11 @@ impl Source {
         }
     }
 
+    /// Whether content that the key with this fingerprint has signed, or that nobody has, may be used.
+    pub(crate) fn accepts(&self, signer: Option<Digest>) -> bool {
+        (self.keys.as_ref()).is_none_or(|keys| keys.fingerprints().any(|it| Some(it) == signer))
+    }
+
     /// Its one spelling, for comparing with what an administrator allows.
     pub fn address(&self) -> String {
         self.backend.address()

@@ -9,7 +9,7 @@ use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 hash. It prints as `sha256:<hex>`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Digest([u8; 32]);
+pub(crate) struct Digest([u8; 32]);
 
 impl Digest {
     pub fn of(content: &[u8]) -> Self {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use url::Url;
 
 use super::blocking::blocking;
 use super::charts::{Access, Charts};
 use super::credentials::host_of;
-use super::digest::Digest;
+use super::digest::{Blob, Digest};
 use super::idle_cache::IdleCache;
 use super::single_flight::SingleFlight;
 use super::{Credentials, Error, Pins};
@@ -37,6 +38,7 @@ pub type FetchedChart = (Arc<LoadedChart>, String);
 pub(super) struct Extras {
     loaded: IdleCache<Arc<LoadedChart>>,
     fetching: SingleFlight<Result<FetchedChart, Error>>,
+    reading: SingleFlight<Option<FetchedChart>>,
     limits: Limits,
 }
 
@@ -45,6 +47,7 @@ impl Extras {
         Self {
             loaded: IdleCache::new(LOADED_BYTES, IDLE),
             fetching: SingleFlight::default(),
+            reading: SingleFlight::default(),
             limits,
         }
     }
@@ -54,51 +57,84 @@ impl Extras {
         charts: &Charts,
         request: ChartRequest<'_>,
     ) -> Result<FetchedChart, Error> {
-        let ChartRequest {
-            chart,
-            tenant,
-            login,
-            pinned,
-        } = request;
-        let url =
-            Url::parse(&chart.repository).map_err(|it| Error::InvalidSource(it.to_string()))?;
-        let login = login.only_at(host_of(&url));
-        let no_digest = || Error::NotAsPinned("its pin is no digest".into());
-        let digest = pinned
-            .map(|it| Digest::parse(it).ok_or_else(no_digest))
-            .transpose()?;
         let key = Digest::key(&[
-            &tenant,
-            &chart.to_string(),
-            &login.key(),
-            &pinned.unwrap_or_default(),
+            &request.tenant,
+            &request.chart.to_string(),
+            &request.login.key(),
+            &request.pinned.unwrap_or_default(),
         ]);
-        if let (Some(digest), Some(known)) = (digest, self.loaded.get(key)) {
+        if let (Some(digest), Some(known)) = (request.pin()?, self.loaded.get(key)) {
             return Ok((known, digest.to_string()));
         }
         let work = async {
-            let access = Access {
-                is_signed: false,
-                tenant,
-                login: Some(&login),
-                is_for_http: true,
-                release: None,
-            };
-            let pins = digest.map(|it| Pins::of_chart(chart, it));
-            let mut fetched = charts
-                .fetch(std::slice::from_ref(chart), pins.as_ref(), access)
-                .await?;
-            let (reference, blob) = fetched.charts.pop_first().ok_or_else(no_digest)?;
-            let (limits, bytes) = (self.limits, blob.content.len());
-            let loaded =
-                blocking(move || LoadedChart::load(&reference, &blob.content, &limits)).await;
-            let loaded = Arc::new(loaded.map_err(|fault| Error::Invalid {
-                release: chart.to_string(),
-                faults: Arc::new(Faults(vec![fault])),
-            })?);
-            (self.loaded).insert(key, loaded.clone(), bytes.min(LOADED_BYTES));
-            Ok((loaded, blob.digest.to_string()))
+            let blob = download(charts, &request).await?;
+            self.load(key, request.chart, blob).await
         };
         self.fetching.run(key, work).await
     }
+
+    pub async fn load_archive(
+        &self,
+        charts: &Charts,
+        chart: &ChartRef,
+        tenant: &str,
+        pinned: Digest,
+        read: impl Future<Output = Option<Bytes>> + Send,
+    ) -> Option<FetchedChart> {
+        let key = Digest::key(&[&tenant, &chart.to_string(), &pinned]);
+        if let Some(known) = self.loaded.get(key) {
+            return Some((known, pinned.to_string()));
+        }
+        let work = async {
+            let archive = read.await?;
+            let blob =
+                Some(blocking(|| Blob::new(archive)).await).filter(|it| it.digest == pinned)?;
+            charts.cache_for(tenant, chart, &blob).await;
+            self.load(key, chart, blob).await.ok()
+        };
+        self.reading.run(key, work).await
+    }
+
+    async fn load(&self, key: Digest, chart: &ChartRef, blob: Blob) -> Result<FetchedChart, Error> {
+        let (reference, limits, bytes) = (chart.clone(), self.limits, blob.content.len());
+        let loaded = blocking(move || LoadedChart::load(&reference, &blob.content, &limits)).await;
+        let loaded = Arc::new(loaded.map_err(|fault| Error::Invalid {
+            release: chart.to_string(),
+            faults: Arc::new(Faults(vec![fault])),
+        })?);
+        (self.loaded).insert(key, loaded.clone(), bytes.min(LOADED_BYTES));
+        Ok((loaded, blob.digest.to_string()))
+    }
+}
+
+impl ChartRequest<'_> {
+    fn pin(&self) -> Result<Option<Digest>, Error> {
+        let parsed = self
+            .pinned
+            .map(|it| Digest::parse(it).ok_or_else(no_digest));
+        parsed.transpose()
+    }
+}
+
+/// The chart's archive, from the cache or from its repository.
+pub(super) async fn download(charts: &Charts, request: &ChartRequest<'_>) -> Result<Blob, Error> {
+    let chart = request.chart;
+    let url = Url::parse(&chart.repository).map_err(|it| Error::InvalidSource(it.to_string()))?;
+    let login = request.login.clone().only_at(host_of(&url));
+    let access = Access {
+        is_signed: false,
+        tenant: request.tenant,
+        login: Some(&login),
+        is_for_http: true,
+        release: None,
+    };
+    let pins = request.pin()?.map(|it| Pins::of_chart(chart, it));
+    let mut fetched = charts
+        .fetch(std::slice::from_ref(chart), pins.as_ref(), access)
+        .await?;
+    Ok(fetched.charts.pop_first().ok_or_else(no_digest)?.1)
+}
+
+fn no_digest() -> Error {
+    Error::NotAsPinned("its pin is no digest".into())
 }

@@ -11,9 +11,10 @@ use tokio::sync::Semaphore;
 use super::assets::Assets;
 use super::blocking::blocking;
 use super::cache::Cache;
-use super::charts::{Access, Charts, Collection};
+use super::charts::{Access, Charts};
 use super::digest::{self, Blob, Digest};
 use super::idle_cache::IdleCache;
+use super::packed::{self, Packed};
 use super::single_flight::SingleFlight;
 use super::{Error, Pins, PublicKeys, Source};
 use crate::limits::Limits;
@@ -37,6 +38,8 @@ pub struct Fetched {
     pub release: Arc<Release>,
     /// What to pass to later fetches, to get this content again.
     pub pins: Pins,
+    /// The size of its assets and dependencies.
+    pub(crate) bytes: usize,
     /// Whether a dependency came with a login or from beside the release. Each tenant must then fetch it.
     is_private: bool,
 }
@@ -59,6 +62,52 @@ struct Requester<'a> {
     key: Digest,
 }
 
+impl<'a> Requester<'a> {
+    fn new(
+        source: &'a Source,
+        name: &ReleaseName,
+        tenant: &'a str,
+        assets: &'a Assets<'a>,
+    ) -> Self {
+        let requester = requester_key(source, name, tenant);
+        Self {
+            tenant,
+            source,
+            assets,
+            key: Digest::key(&[&requester, &source.dependency_login.key()]),
+        }
+    }
+
+    /// The release's assets, and the key that has signed them if the source asks for one.
+    async fn download(
+        self,
+        pins: Option<&Pins>,
+    ) -> Result<(BTreeMap<String, Blob>, Option<Digest>), Error> {
+        let signed = self.assets.signed(pins).await?;
+        let blobs = self.assets.select(self.tenant, pins).await?;
+        let signer = match signed {
+            Some(signed) => {
+                self.assets.check_signed(&signed, &blobs).await?;
+                Some(signed.key)
+            }
+            None => pins.and_then(|pins| self.assets.known_signer(pins)),
+        };
+        Ok((blobs, signer))
+    }
+}
+
+/// Where a release's dependencies come from.
+#[derive(Clone, Copy)]
+enum Dependencies<'a> {
+    Fetched(Requester<'a>),
+    /// The files of an archive.
+    Unpacked {
+        tenant: &'a str,
+        pins: &'a Pins,
+        files: &'a BTreeMap<Digest, Blob>,
+    },
+}
+
 pub(super) struct Fetcher {
     pub cache: Cache,
     pub charts: Charts,
@@ -70,6 +119,7 @@ pub(super) struct Fetcher {
     recent: IdleCache<Arc<Release>>,
     in_use: IdleCache<Arc<Release>>,
     fetching: SingleFlight<Result<Fetched, Error>>,
+    reading: SingleFlight<Option<Fetched>>,
     /// With the key of the requester who has done the work.
     loading: SingleFlight<(Digest, Result<Fetched, Error>)>,
     /// By tenant and source, so that a source that hangs holds up no other.
@@ -88,6 +138,7 @@ impl Fetcher {
             recent: IdleCache::new(RECENT_BYTES, IDLE),
             in_use: IdleCache::new(IN_USE_BYTES, IDLE),
             fetching: SingleFlight::default(),
+            reading: SingleFlight::default(),
             loading: SingleFlight::default(),
             downloads: IdleCache::new(VERIFIED, Duration::from_mins(10)),
             unpacking: Semaphore::new(UNPACKING_AT_ONCE),
@@ -103,46 +154,104 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let pins = pins.filter(|_| source.is_pinned());
         let assets = Assets::new(source, name, &self.cache);
-        let requester = Digest::key(&[&tenant, &source.backend.id(), &name.object_name()]);
-        let keys = source.keys.as_ref().map_or(requester, PublicKeys::key);
-        let key_for = |content: Digest| Digest::key(&[&requester, &keys, &content]);
+        let requester = requester_key(source, name, tenant);
+        let key_for = |content: Digest| Digest::key(&[&requester, &content]);
         let known = match pins {
             Some(pins) => Some(key_for(pins.key())),
             None if source.is_pinned() => None,
             None => Some(key_for(assets.revision().await?)),
         };
-        let verified = known.and_then(|key| self.verified.get(key));
-        if let Some(fetched) = verified.and_then(|pins| self.already_loaded(name, &pins)) {
+        if let Some(fetched) = known.and_then(|key| self.already_verified(name, key)) {
             return Ok(fetched);
         }
         let work = async {
-            let origin = Digest::key(&[&tenant, &source.backend.id()]);
-            let permits = (self.downloads)
-                .get_or_insert_with(origin, || Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)));
+            let permits = self.permits(Digest::key(&[&tenant, &source.backend.id()]));
             let _permit = permits.acquire().await;
-            let signed = assets.signed(pins).await?;
-            let blobs = assets.select(tenant, pins).await?;
-            if let Some(signed) = signed {
-                assets.check_signed(&signed, &blobs).await?;
-            }
-            let requester = Requester {
-                tenant,
-                source,
-                assets: &assets,
-                key: Digest::key(&[&requester, &keys, &source.dependency_login.key()]),
-            };
+            let requester = Requester::new(source, name, tenant, &assets);
+            let (blobs, _) = requester.download(pins).await?;
             let fetched = self.share(requester, name, &blobs, pins).await?;
             let key = known.unwrap_or_else(|| key_for(fetched.pins.key()));
-            self.verified.insert(key, fetched.pins.clone(), 1);
-            self.keep_in(&self.recent, RECENT_BYTES, &fetched);
+            self.note_verified(key, &fetched);
             Ok(fetched)
         };
         let key = Digest::key(&[
             &known.unwrap_or(requester),
-            &keys,
             &source.backend.id_with_credentials(),
         ]);
         self.fetching.run(key, work).await
+    }
+
+    pub async fn load_packed(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        tenant: &str,
+        pins: &Pins,
+        read: impl Future<Output = Option<Bytes>> + Send,
+    ) -> Option<Fetched> {
+        let key = Digest::key(&[&requester_key(source, name, tenant), &pins.key()]);
+        if let Some(fetched) = self.already_verified(name, key) {
+            return Some(fetched);
+        }
+        let work = async {
+            // Not those of its source, which may all be held by downloads that hang.
+            let permits = self.permits(Digest::key(&[&tenant]));
+            let _permit = permits.acquire().await;
+            let (archive, wanted) = (read.await?, pins.clone());
+            let files = &blocking(move || packed::unpack(&archive, &wanted)).await?;
+            let (assets, mut blobs) = (Assets::new(source, name, &self.cache), BTreeMap::new());
+            for (asset, digest) in &pins.assets {
+                let blob = files.get(digest)?;
+                // If the archive is damaged later, it is mended from there.
+                assets.cache_for(tenant, blob).await;
+                blobs.insert(asset.clone(), blob.clone());
+            }
+            let from = Dependencies::Unpacked {
+                tenant,
+                pins,
+                files,
+            };
+            let fetched = self.load(from, name, &blobs, Some(pins)).await.ok()?;
+            self.note_verified(key, &fetched);
+            Some(fetched)
+        };
+        self.reading.run(key, work).await
+    }
+
+    pub async fn pack(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        tenant: &str,
+        pins: &Pins,
+    ) -> Result<Packed, Error> {
+        let permits = self.permits(Digest::key(&[&tenant, &source.backend.id()]));
+        let _permit = permits.acquire().await;
+        let assets = Assets::new(source, name, &self.cache);
+        let requester = Requester::new(source, name, tenant, &assets);
+        let (blobs, signer) = requester.download(Some(pins)).await?;
+        let wanted = self.unbundled(name, &blobs).await?.dependencies();
+        let (charts, _) =
+            (self.dependencies(Dependencies::Fetched(requester), &wanted, Some(pins))).await?;
+        let archive = blocking(move || packed::pack(blobs.values().chain(charts.values()))).await;
+        let archive = archive.map_err(|error| Error::Unreadable {
+            path: name.to_string(),
+            cause: error.to_string(),
+        })?;
+        Ok(Packed { archive, signer })
+    }
+
+    fn permits(&self, holder: Digest) -> Arc<Semaphore> {
+        (self.downloads).get_or_insert_with(holder, || Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)))
+    }
+
+    fn already_verified(&self, name: &ReleaseName, key: Digest) -> Option<Fetched> {
+        self.already_loaded(name, &self.verified.get(key)?)
+    }
+
+    fn note_verified(&self, key: Digest, fetched: &Fetched) {
+        self.verified.insert(key, fetched.pins.clone(), 1);
+        self.keep_in(&self.recent, RECENT_BYTES, fetched);
     }
 
     /// Keeps the release loaded for a while, since other clusters may be about to render it.
@@ -153,11 +262,10 @@ impl Fetcher {
     /// One that is larger than the whole cache is kept alone.
     fn keep_in(&self, cache: &IdleCache<Arc<Release>>, capacity: usize, fetched: &Fetched) {
         let key = content_key(fetched.release.name(), &fetched.pins);
-        let bytes = self.loaded.lock().get(&key).map_or(capacity, |it| it.bytes);
         cache.insert(
             key,
             fetched.release.clone(),
-            bytes.clamp(capacity / 256, capacity),
+            fetched.bytes.clamp(capacity / 256, capacity),
         );
     }
 
@@ -184,7 +292,7 @@ impl Fetcher {
         let load = async || {
             (
                 requester.key,
-                Box::pin(self.load(requester, name, assets, pins)).await,
+                Box::pin(self.load(Dependencies::Fetched(requester), name, assets, pins)).await,
             )
         };
         match self.loading.run(key, load()).await {
@@ -194,41 +302,66 @@ impl Fetcher {
         }
     }
 
+    /// The charts, and whether another tenant may be unable to get one of them.
     async fn dependencies(
         &self,
-        requester: Requester<'_>,
+        from: Dependencies<'_>,
         charts: &[ChartRef],
         pinned: Option<&Pins>,
-    ) -> Result<Collection, Error> {
-        let access = Access {
-            tenant: requester.tenant,
-            login: Some(&requester.source.dependency_login),
-            release: Some(requester.assets),
-            is_signed: requester.source.keys.is_some(),
-            ..Access::default()
-        };
-        self.charts.fetch(charts, pinned, access).await
+    ) -> Result<(BTreeMap<ChartRef, Blob>, bool), Error> {
+        match from {
+            Dependencies::Fetched(requester) => {
+                let access = Access {
+                    tenant: requester.tenant,
+                    login: Some(&requester.source.dependency_login),
+                    release: Some(requester.assets),
+                    is_signed: requester.source.keys.is_some(),
+                    ..Access::default()
+                };
+                let fetched = self.charts.fetch(charts, pinned, access).await?;
+                Ok((fetched.charts, fetched.is_private))
+            }
+            Dependencies::Unpacked {
+                tenant,
+                pins,
+                files,
+            } => {
+                let mut found = BTreeMap::new();
+                for chart in charts {
+                    let blob = pins.dependency(chart).and_then(|it| files.get(&it));
+                    let unnamed = || Error::NotAsPinned(format!("the pins do not name {chart}"));
+                    let blob = blob.ok_or_else(unnamed)?;
+                    self.charts.cache_for(tenant, chart, blob).await;
+                    found.insert(chart.clone(), blob.clone());
+                }
+                Ok((found, !charts.is_empty()))
+            }
+        }
+    }
+
+    async fn unbundled(
+        &self,
+        name: &ReleaseName,
+        assets: &BTreeMap<String, Blob>,
+    ) -> Result<Unbundled, Error> {
+        let (owned, files, limits) = (name.clone(), digest::contents(assets), self.limits);
+        let load = move || Unbundled::load(&owned, &files, &limits);
+        (self.unpack(load).await).map_err(|faults| Error::invalid(name, faults))
     }
 
     async fn load(
         &self,
-        requester: Requester<'_>,
+        from: Dependencies<'_>,
         name: &ReleaseName,
         assets: &BTreeMap<String, Blob>,
         pinned: Option<&Pins>,
     ) -> Result<Fetched, Error> {
-        let invalid = |faults| Error::invalid(name, faults);
-        let (owned, files, limits) = (name.clone(), digest::contents(assets), self.limits);
-        let bundled_bytes: usize = files.values().map(Bytes::len).sum();
-        let unbundled = self
-            .unpack(move || Unbundled::load(&owned, &files, &limits))
-            .await;
-        let unbundled = unbundled.map_err(invalid)?;
+        let (invalid, limits) = (|faults| Error::invalid(name, faults), self.limits);
+        let bundled_bytes: usize = assets.values().map(|it| it.content.len()).sum();
+        let unbundled = self.unbundled(name, assets).await?;
 
         let wanted = unbundled.dependencies();
-        let Collection {
-            charts, is_private, ..
-        } = self.dependencies(requester, &wanted, pinned).await?;
+        let (charts, is_private) = self.dependencies(from, &wanted, pinned).await?;
         let pins = Pins::new(assets, &charts);
         if pinned.is_some_and(|pinned| *pinned != pins) {
             return Err(surplus());
@@ -259,6 +392,7 @@ impl Fetcher {
         Ok(Fetched {
             release,
             pins,
+            bytes,
             is_private,
         })
     }
@@ -274,9 +408,17 @@ impl Fetcher {
         Some(Fetched {
             release: loaded.release.upgrade()?,
             pins: pins.clone(),
+            bytes: loaded.bytes,
             is_private: loaded.is_private,
         })
     }
+}
+
+/// Equal for those who may have the same content without another check.
+fn requester_key(source: &Source, name: &ReleaseName, tenant: &str) -> Digest {
+    let asker = Digest::key(&[&tenant, &source.backend.id(), &name.object_name()]);
+    let keys = source.keys.as_ref().map_or(asker, PublicKeys::key);
+    Digest::key(&[&asker, &keys])
 }
 
 fn content_key(name: &ReleaseName, pins: &Pins) -> Digest {

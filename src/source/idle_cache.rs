@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use super::digest::Digest;
 
 /// Values by key, of a bounded total weight, each dropped after an idle time.
-pub(super) struct IdleCache<T> {
+pub(crate) struct IdleCache<T> {
     table: Arc<Mutex<Table<T>>>,
     capacity: usize,
     idle: Duration,

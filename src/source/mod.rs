@@ -22,6 +22,7 @@ mod github;
 mod http;
 mod idle_cache;
 mod oci;
+mod packed;
 mod pins;
 mod publish;
 mod release_lists;
@@ -53,6 +54,11 @@ pub use self::pins::Pins;
 pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
 pub use crate::problem::Next;
+
+pub(crate) use self::digest::Digest;
+pub(crate) use self::idle_cache::IdleCache;
+pub(crate) use self::packed::Packed;
+pub(crate) use self::single_flight::SingleFlight;
 
 use self::assets::Assets;
 use self::cache::Cache;
@@ -210,6 +216,33 @@ impl Sources {
         self.0.fetcher.fetch(source, name, tenant, pins).await
     }
 
+    /// Loads a release from the archive that [`pack`](Self::pack) made, without asking the source.
+    ///
+    /// The caller vouches that `tenant` has had this content from this source, and for its signature.
+    /// None if `read` finds no archive, or one that is not the pinned release.
+    pub(crate) async fn load_packed(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        tenant: &str,
+        pins: &Pins,
+        read: impl Future<Output = Option<Bytes>> + Send,
+    ) -> Option<Fetched> {
+        let fetcher = &self.0.fetcher;
+        fetcher.load_packed(source, name, tenant, pins, read).await
+    }
+
+    /// The pinned assets and dependencies as one archive, verified as [`fetch`](Self::fetch) does it.
+    pub(crate) async fn pack(
+        &self,
+        source: &Source,
+        name: &ReleaseName,
+        tenant: &str,
+        pins: &Pins,
+    ) -> Result<Packed, Error> {
+        self.0.fetcher.pack(source, name, tenant, pins).await
+    }
+
     /// Keeps a release loaded for a while, because clusters render it. Others are soon unloaded.
     pub fn keep_loaded(&self, fetched: &Fetched) {
         self.0.fetcher.keep_loaded(fetched);
@@ -262,9 +295,30 @@ impl Sources {
         self.0.extras.fetch(&self.0.fetcher.charts, request).await
     }
 
+    /// Downloads and verifies an extra chart, without loading it.
+    pub(crate) async fn chart_archive(&self, request: ChartRequest<'_>) -> Result<Bytes, Error> {
+        let blob = extra::download(&self.0.fetcher.charts, &request).await?;
+        Ok(blob.content)
+    }
+
+    /// Loads an extra chart from its archive. The caller vouches that `tenant` has had it from its repository.
+    ///
+    /// None if `read` finds no archive, or one that is not the `pinned` chart.
+    pub(crate) async fn load_chart_archive(
+        &self,
+        chart: &ChartRef,
+        tenant: &str,
+        pinned: &str,
+        read: impl Future<Output = Option<Bytes>> + Send,
+    ) -> Option<FetchedChart> {
+        let (extras, charts) = (&self.0.extras, &self.0.fetcher.charts);
+        let pinned = Digest::parse(pinned)?;
+        (extras.load_archive(charts, chart, tenant, pinned, read)).await
+    }
+
     /// Keeps extra charts in the cache, by their digests, in place of what `owner` kept before.
     pub fn protect_charts<'a>(&self, owner: &str, digests: impl Iterator<Item = &'a String>) {
-        let digests = digests.filter_map(|it| digest::Digest::parse(it));
+        let digests = digests.filter_map(|it| Digest::parse(it));
         self.0.fetcher.cache.protect(owner, digests.collect());
     }
 

@@ -7,7 +7,7 @@ use async_singleflight::UnaryGroup;
 use super::digest::Digest;
 
 /// The work that is under way, by key. A finished result is not kept.
-pub(super) struct SingleFlight<T>(UnaryGroup<Digest, T>);
+pub(crate) struct SingleFlight<T>(UnaryGroup<Digest, T>);
 
 impl<T> Default for SingleFlight<T> {
     fn default() -> Self {

@@ -91,6 +91,11 @@ impl StackSettings {
         self.addon_overrides.iter().flat_map(|it| &it.extra_charts)
     }
 
+    /// Those that have been fetched, each with its digest.
+    pub fn pinned_charts(&self) -> impl Iterator<Item = (&ExtraChart, &str)> {
+        (self.extra_charts()).filter_map(|it| Some((it, &**self.chart_pins.get(&it.label())?)))
+    }
+
     /// One that has not been fetched yet.
     pub fn unpinned(&self) -> Option<&ExtraChart> {
         (self.extra_charts()).find(|it| !self.chart_pins.contains_key(&it.label()))

@@ -58,10 +58,11 @@ rules:
   - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get, list, watch]
-  # It reads kubeconfigs, credentials and values, and writes the addons' state.
+  # It reads kubeconfigs, credentials and values, and writes the addons' state and stored content.
+  # It deletes only stored content that is damaged, or that nothing needs.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # It reads values, and labels them for clusterctl move.
   - apiGroups: [""]
     resources: [configmaps]

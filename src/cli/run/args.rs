@@ -14,6 +14,8 @@ use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
 use crate::cli::management::ManagementArgs;
 use crate::controller::{self, ClassPolicy, Scope};
 use crate::label_selector::LabelSelector;
+use crate::limits::Size;
+use crate::management::content::MAX_ENTRY_BYTES;
 use crate::server::BindAddress;
 use crate::server::FailurePolicy;
 use crate::source::{self, DefaultSource, Mirror};
@@ -153,6 +155,14 @@ pub struct Args {
     #[arg(long, default_value = "1GiB", value_parser = parse_size, value_name = "SIZE", help_heading = "Sources")]
     max_cache_size: u64,
 
+    /// The most that is stored of one release in the management cluster; a larger one depends on its source
+    #[arg(long, default_value = "16MiB", value_parser = parse_stored_size, value_name = "SIZE", help_heading = "Sources")]
+    max_stored_content: u64,
+
+    /// How long stored content stays once nothing needs it
+    #[arg(long, default_value = "10m", value_parser = parse_interval, value_name = "DURATION", help_heading = "Sources")]
+    stored_content_grace: Duration,
+
     /// Fetch charts of repositories that start with PREFIX, or of any for *, from URL (repeatable)
     #[arg(long, value_name = "PREFIX=URL", help_heading = "Sources")]
     chart_mirror: Vec<Mirror>,
@@ -251,6 +261,14 @@ fn parse_interval(text: &str) -> Result<Duration, Failure> {
         .ok_or_else(|| "it must be between 100ms and a year".into())
 }
 
+fn parse_stored_size(text: &str) -> Result<u64, Failure> {
+    // The rest is room for the archive's headers.
+    let (size, most) = (parse_size(text)?, u64::from(MAX_ENTRY_BYTES / 2));
+    (size <= most)
+        .then_some(size)
+        .ok_or_else(|| format!("it must be at most {}", Size(most)).into())
+}
+
 fn parse_prefix(text: &str) -> Result<String, Failure> {
     let schemes = ["github://", "oci://", "https://", "http://"];
     let is_known = schemes.iter().any(|scheme| text.starts_with(scheme));
@@ -268,6 +286,8 @@ impl Args {
             scope: Scope::new(&self.shard_selector, &self.watch_filter),
             shard: self.shard_selector.shard_name(),
             allowed_sources: self.allowed_source.clone(),
+            max_stored_content: self.max_stored_content,
+            stored_content_grace: self.stored_content_grace,
             class_policy: ClassPolicy {
                 kinds: self.allow_class_kind.clone(),
                 namespaces: self.allow_class_namespace.clone(),

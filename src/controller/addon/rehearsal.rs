@@ -1,11 +1,14 @@
 //! A turn's preflight, for someone who only asks what it would say.
 
+use std::sync::Arc;
+
 use super::revisions::{Loader, pinned};
 use crate::addon::{self, Course, Kubeconfig, Releases, Request, State, Workload};
 use crate::api::{FullClusterAddon, FullClusterStackRelease};
 use crate::class::Switch;
 use crate::cluster::Path;
 use crate::controller::content::Downloader;
+use crate::controller::stored_content::Library;
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
@@ -32,10 +35,16 @@ pub async fn rehearse_hop(
         management,
         tracker: None,
     };
-    let loader = Loader::new(Downloader {
-        sources,
-        allowed_sources: &[],
-        reader,
+    let known = Arc::new(release.clone());
+    let loader = Loader::new(Library {
+        downloader: Downloader {
+            sources,
+            allowed_sources: &[],
+            reader,
+        },
+        releases: &known,
+        limit: None,
+        tenant: Some(&key.namespace),
     });
     let target = pinned(release)?;
     let outline = loader.load(&target).await?.outline();

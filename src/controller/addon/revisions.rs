@@ -10,25 +10,30 @@ use parking_lot::Mutex;
 use crate::addon::{Cache, Origin, Releases, Revision};
 use crate::api::{ConditionType, ExtraChart, FullClusterStackRelease};
 use crate::capi::ClusterView;
-use crate::controller::content::{Downloader, pins_of};
+use crate::controller::content::pins_of;
 use crate::controller::runtime::Store;
+use crate::controller::stored_content::Library;
 use crate::digest::digest;
+use crate::management::Management;
+use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{LoadedChart, Outline, Release};
+use crate::rollout::WaveSettings;
 use crate::source::Pins;
+use crate::tailor::StackSettings;
 
 /// Loads each release at most once in a reconcile, and only if a chart must be rendered.
 pub struct Loader<'a> {
-    downloader: Downloader<'a>,
+    library: Library<'a>,
     /// By the digest of their content.
     loaded: Mutex<BTreeMap<String, Arc<Release>>>,
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(downloader: Downloader<'a>) -> Self {
+    pub fn new(library: Library<'a>) -> Self {
         Self {
-            downloader,
+            library,
             loaded: Mutex::default(),
         }
     }
@@ -48,7 +53,7 @@ impl<'a> Loader<'a> {
                 "ClusterStackRelease {key} does not exist; add its version to a ClusterStack in that namespace"
             ))
         })?;
-        if self.downloader.is_pinned(&object) {
+        if self.library.downloader.is_pinned(&object) {
             return Ok((pinned(&object)?, true));
         }
         // A release in a local folder may change at any time.
@@ -74,8 +79,8 @@ impl<'a> Loader<'a> {
         origin: &Origin,
         pins: Option<&Pins>,
     ) -> Result<(Pins, Arc<Release>), Problem> {
-        let fetched = (self.downloader.fetch(origin, pins).await).map_err(about(origin))?;
-        self.downloader.sources.keep_loaded(&fetched);
+        let fetched = (Box::pin(self.library.fetch(origin, pins)).await).map_err(about(origin))?;
+        self.library.downloader.sources.keep_loaded(&fetched);
         let content = digest(&(&origin.release, &fetched.pins));
         self.loaded.lock().insert(content, fetched.release.clone());
         Ok((fetched.pins, fetched.release))
@@ -114,7 +119,7 @@ impl Releases for Loader<'_> {
             let pinned = revision.settings.chart_pins.get(&chart.label());
             // Without a pin it is fetched only to learn why there is none.
             let fetch = self
-                .downloader
+                .library
                 .fetch_extra(&revision.origin.namespace, chart, pinned);
             let (loaded, _) = fetch.await?;
             let unpinned = || {
@@ -146,6 +151,30 @@ pub fn pinned(release: &FullClusterStackRelease) -> Result<Revision, Problem> {
         release,
         pins.map_err(about(&Origin::of(release)))?,
     ))
+}
+
+/// Reads the settings that a rollout in `namespace` keeps for a wave. `current` are the stack's.
+pub async fn wave_settings(
+    management: &Management,
+    namespace: &str,
+    of_wave: WaveSettings,
+    current: StackSettings,
+) -> Result<StackSettings, Problem> {
+    let address = match of_wave {
+        WaveSettings::Inline(settings) => return Ok(settings),
+        WaveSettings::Stored(address) if Address::of_settings(&current) == Some(address) => {
+            return Ok(current);
+        }
+        WaveSettings::Stored(address) => address,
+    };
+    let settings = management.content.read_settings(namespace, address).await?;
+    settings.ok_or_else(|| {
+        let message = format!(
+            "the stack's settings for the cluster's wave are missing or damaged in {address} of namespace {namespace}; \
+             restore that, or let the rollout bring its target to this wave"
+        );
+        Problem::retry(Reason::StateDamaged, message)
+    })
 }
 
 fn about(

@@ -62,16 +62,17 @@ pub struct Done {
 impl Work<'_, '_> {
     pub async fn run(mut self) -> Result<Done, Problem> {
         let (operator, management) = (self.operator, self.reader.management);
-        let (loader, key) = (
-            Loader::new(operator.downloader(self.reader)),
-            Key::of(&self.addon.metadata),
-        );
+        let key = Key::of(&self.addon.metadata);
+        let loader = Loader::new(operator.library(self.reader, Some(&key.namespace)));
         let of_class = loader.of_class(self.view, &operator.releases);
         let (mut target, is_pinned) = self.permit.while_waiting(of_class).await?;
         let mut stored = None;
         if let Some(guide) = self.guide.as_mut() {
             let state = stored.insert(Stored::read(management, &key).await?).state();
-            target = guide.revision(target, is_pinned, state);
+            target = guide.revision(target, is_pinned, state).await?;
+            if let Some(state) = state.filter(|_| is_pinned && guide.course() == Course::Whole) {
+                check_settings_kept(&state.history, &target)?;
+            }
         }
         let mut outline = self.aim(&loader, &target).await?;
         let workload =
@@ -263,6 +264,17 @@ impl Memory {
             sources.unprotect(&holder);
         }
     }
+}
+
+/// Fails if the cluster would get other settings outside its wave, only because its own are lost.
+fn check_settings_kept(history: &History, target: &Revision) -> Result<(), Problem> {
+    history.lost_settings(target).map_or(Ok(()), |address| {
+        let message = format!(
+            "the stack's settings that the cluster has are missing or damaged in {address}, so nothing is written; \
+             restore that, or take the cluster out of its rollout to give it the stack's current settings"
+        );
+        Err(Problem::retry(Reason::StateDamaged, message))
+    })
 }
 
 /// Fails if the cluster is another ClusterAddon's, whose addons an install would overwrite.

@@ -15,15 +15,16 @@ use crate::addon::Origin;
 use crate::api::{ConditionType, FullClusterStackRelease, annotation, finalizer};
 use crate::capi::annotation::DELETE_FOR_MOVE;
 use crate::cluster::Path;
-use crate::controller::content::{self, Downloader};
+use crate::controller::content;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{
     Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
 };
+use crate::controller::stored_content::Library;
 use crate::controller::{no_effect, pause};
 use crate::key::Key;
 use crate::management::{Context, Reader};
-use crate::problem::Problem;
+use crate::problem::{Next, Problem};
 use crate::source::{Fetched, Sources};
 
 /// How often a class is checked, and a stalled release tried again.
@@ -32,8 +33,8 @@ const RESYNC: Duration = Duration::from_mins(10);
 #[derive(Default)]
 pub struct Releases {
     source_check: SourceCheck,
-    /// When to try again for an extra chart that could not be fetched.
-    chart_retry: Option<Duration>,
+    /// When to try again for an extra chart that could not be fetched, or content that could not be stored.
+    content_retry: Option<Duration>,
     futile_status: Option<String>,
 }
 
@@ -102,9 +103,9 @@ impl Controller for Releases {
             if operator.releases.get(&copy_key(key)).is_some() {
                 handover::clean_up(management, &release).await?;
             }
-            let downloader = operator.downloader(reader);
+            let library = operator.library(reader, None);
             let applier = Applier::new(operator);
-            (self.install(downloader, applier, &mut release, &mut report, permit)).await
+            (self.install(library, applier, &mut release, &mut report, permit)).await
         };
         if let Err(problem) = &result
             && applied_values(&release) != release.spec.class_values
@@ -113,7 +114,7 @@ impl Controller for Releases {
                 .conditions
                 .refute(ConditionType::ClassValuesApplied, problem);
         }
-        let period = self.chart_retry.map_or(period, |it| it.min(period));
+        let period = self.content_retry.map_or(period, |it| it.min(period));
         report
             .finish(
                 operator.status_writer(&mut self.futile_status),
@@ -171,12 +172,13 @@ async fn pause_of(
 impl Releases {
     async fn install(
         &mut self,
-        downloader: Downloader<'_>,
+        library: Library<'_>,
         applier: Applier<'_>,
         release: &mut FullClusterStackRelease,
         report: &mut Report<FullClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<(), Problem> {
+        let downloader = library.downloader;
         let class = Key::new(
             release.namespace_name(),
             content::name_of(release)?.class_name(),
@@ -185,7 +187,7 @@ impl Releases {
         let is_accepting = release
             .annotations()
             .contains_key(annotation::ACCEPT_CONTENT);
-        let fetched = self.download(downloader, release, report, permit).await;
+        let fetched = self.download(library, release, report, permit).await;
         let fetched = report
             .conditions
             .track(ConditionType::ClusterStackReleaseDownloaded, fetched)?;
@@ -194,12 +196,15 @@ impl Releases {
             Some(fetched.release.metadata().versions.kubernetes.clone());
 
         let unfetched = extras::pin(downloader, release, is_accepting, permit).await?;
+        let keep = Box::pin(library.keep(release, &fetched));
+        let unstored = permit.while_waiting(keep).await?;
+        let is_retried = !unfetched.is_empty() || unstored.iter().any(|it| it.next != Next::Stall);
         let longer = |last: Duration| (last * 2).min(RESYNC);
-        self.chart_retry = (!unfetched.is_empty())
-            .then(|| self.chart_retry.map_or(Duration::from_secs(1), longer));
-        let warnings = no_effect::in_release(release, &fetched.release);
+        self.content_retry =
+            is_retried.then(|| self.content_retry.map_or(Duration::from_secs(1), longer));
+        let warnings = unfetched.into_iter().chain(unstored).map(|it| it.message);
         (report.conditions)
-            .set_warnings(unfetched.into_iter().map(|it| it.message).chain(warnings));
+            .set_warnings(warnings.chain(no_effect::in_release(release, &fetched.release)));
 
         let provided = if let Some(reference) = &release.spec.provider_ref {
             let checked = provider::check(downloader.reader, release, reference).await;
@@ -236,11 +241,12 @@ impl Releases {
     /// Gets the pinned content, or gets what the source has and pins that.
     async fn download(
         &mut self,
-        downloader: Downloader<'_>,
+        library: Library<'_>,
         release: &mut FullClusterStackRelease,
         report: &mut Report<FullClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<Fetched, Problem> {
+        let downloader = library.downloader;
         let accepting = release
             .annotations()
             .contains_key(annotation::ACCEPT_CONTENT);
@@ -250,7 +256,7 @@ impl Releases {
             content::pins_of(release)?
         };
         let fetched = permit
-            .while_waiting(downloader.fetch(&Origin::of(release), pins.as_ref()))
+            .while_waiting(Box::pin(library.fetch(&Origin::of(release), pins.as_ref())))
             .await?;
 
         let pinning = pins.is_none() && downloader.is_pinned(release);

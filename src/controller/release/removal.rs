@@ -11,6 +11,7 @@ use crate::api::{FullClusterStackRelease, finalizer};
 use crate::cluster::{self, Entry};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Reported, edit};
+use crate::controller::stored_content::pass_entries_on;
 use crate::key::Key;
 use crate::management::{Context, Management};
 use crate::problem::{Next, Problem};
@@ -43,6 +44,7 @@ pub async fn finalize(
     let entries = record.objects.clone().into();
     remove(management, policy, release, &mut record, entries).await?;
     provider::remove(management, release).await?;
+    pass_entries_on(management, release).await?;
     let_go(management, release).await
 }
 

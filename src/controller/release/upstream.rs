@@ -76,7 +76,7 @@ impl SourceCheck {
             )),
             Ok(Upstream::Withdrawn) => Some(Problem::retry(
                 Reason::ReleaseWithdrawn,
-                "the source no longer has this release; the pinned content stays in use for as long as the cache lasts",
+                "the source no longer has this release; the pinned content stays in use for as long as it is stored or cached",
             )),
             Err(problem) => {
                 return tracing::info!(

@@ -3,6 +3,7 @@
 mod orders;
 mod reconcile;
 mod rights;
+mod settings;
 mod status;
 mod triggers;
 

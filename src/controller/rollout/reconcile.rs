@@ -8,7 +8,7 @@ use kube::ResourceExt;
 
 use super::orders::Orders;
 use super::rights::Rights;
-use super::status;
+use super::{settings, status};
 use crate::addon::key_for;
 use crate::api::{
     ClusterStackRollout, ClusterStackRolloutStatus, ConditionType, FullClusterStack, annotation,
@@ -117,6 +117,8 @@ impl Rollouts {
         self.orders.mark(&mut fleet.members);
         let mut plan = rollout::plan(&fleet, before.clone(), Timestamp::now());
 
+        let target = &fleet.route.target.settings;
+        settings::store(&management.content, home, &mut plan.progress, target).await?;
         let text = plan.progress.encode()?;
         let store = |it: &mut ClusterStackRollout| {
             drop(

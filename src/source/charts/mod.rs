@@ -146,6 +146,17 @@ impl Charts {
         Ok(fetched)
     }
 
+    /// Caches a chart for a tenant who has had it before, and for no other.
+    pub async fn cache_for(&self, tenant: &str, chart: &ChartRef, blob: &Blob) {
+        let wanted = Wanted {
+            chart: chart.clone(),
+            pinned: None,
+            tenant: tenant.into(),
+            login: None,
+        };
+        self.cache.write(blob, &[wanted.own_grant()]).await;
+    }
+
     /// The chart from the cache or from beside the release, and whether only this tenant has it.
     async fn at_hand(
         &self,
