@@ -42,7 +42,7 @@ mod workload;
 mod writer;
 
 pub use cache::Cache;
-pub use extra::fetch_extra;
+pub use extra::{download_extra, fetch_extra};
 pub use link::Link;
 pub use name::{cluster_for, key_for};
 pub use observations::SyncState;

@@ -24,7 +24,7 @@ pub use guidance::Guidance;
 pub use member::{Addon, Member};
 pub use planner::{Plan, plan};
 pub use policy::Policy;
-pub use progress::Progress;
+pub use progress::{Progress, WaveSettings};
 pub use route::{Hop, Position, newest};
 pub use standing::Standing;
 pub use turn::{Gate, Step, Turn};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::revisions::pinned;
+use super::revisions::{pinned, wave_settings};
 use crate::addon::{Assessment, Course, Revision, State};
 use crate::api::{ClusterStackRollout, FullClusterAddon, annotation};
 use crate::capi::{self, ClusterView};
@@ -132,19 +132,19 @@ impl<'a> Guide<'a> {
     }
 
     /// The revision that the cluster is to have, in place of that which its class stands for.
-    pub fn revision(
+    pub async fn revision(
         &mut self,
         of_class: Revision,
         is_pinned: bool,
         state: Option<&State>,
-    ) -> Revision {
+    ) -> Result<Revision, Problem> {
         let on_course = self.turn.as_ref().and_then(|turn| {
             let has_arrived = matches!(turn.step, Step::Finish | Step::Soak);
             turn.trial().or(has_arrived.then_some(&turn.hop))
         });
         if let Some(found) = on_course.map(|hop| self.revision_of(hop, state)) {
             match (found, &mut self.turn) {
-                (Some(revision), _) => return revision,
+                (Some(revision), _) => return Ok(revision),
                 (None, Some(turn)) => {
                     turn.halted_in = None;
                     turn.call_off(Timestamp::now());
@@ -154,19 +154,28 @@ impl<'a> Guide<'a> {
         }
         // A local folder has only the content that it has now.
         if !self.guidance.is_selected || !is_pinned {
-            return of_class;
+            return Ok(of_class);
         }
-        match state.and_then(|it| it.kept(&of_class.origin.release)) {
-            // Other credentials make no other revision, and apply at once.
-            Some(kept) => Revision {
-                origin: of_class.origin,
-                ..kept.clone()
+        Ok(
+            match state.and_then(|it| it.kept(&of_class.origin.release)) {
+                // Other credentials make no other revision, and apply at once.
+                Some(kept) => Revision {
+                    origin: of_class.origin,
+                    ..kept.clone()
+                },
+                None => Revision {
+                    settings: match self.guidance.settings.take() {
+                        Some(of_wave) => {
+                            let management = &self.operator.management;
+                            wave_settings(management, &self.namespace, of_wave, of_class.settings)
+                                .await?
+                        }
+                        None => of_class.settings,
+                    },
+                    ..of_class
+                },
             },
-            None => Revision {
-                settings: (self.guidance.settings.take()).unwrap_or(of_class.settings),
-                ..of_class
-            },
-        }
+        )
     }
 
     /// None if the release has other content or settings by now, and the cluster has not begun with these.
