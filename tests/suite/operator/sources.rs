@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::content::delete_stored_content;
 use super::{
     CLASS, NONE, class_region, config_map, force_addon_reconcile, in_region, provision_ready,
     reason, workload,
@@ -208,7 +209,7 @@ fn a_tag_uploaded_again_keeps_its_pinned_content_until_the_annotation() {
 }
 
 #[test]
-fn a_withdrawn_tag_keeps_serving_and_stalls_only_when_the_cache_is_lost_too() {
+fn a_withdrawn_tag_keeps_serving_and_stalls_only_when_every_copy_is_lost_too() {
     let mut site = Site::start();
     let stack = Stack::multi_stage();
     site.install(&stack);
@@ -220,6 +221,7 @@ fn a_withdrawn_tag_keeps_serving_and_stalls_only_when_the_cache_is_lost_too() {
 
     site.operator.kill();
     std::fs::remove_dir_all(site.operator.cache_dir()).unwrap();
+    delete_stored_content(&site.kube);
     site.publish(&in_region(stack.clone(), "south"));
     site.operator.start();
     let release = site.wait_not_ready(RELEASE, &stack.tag(), &[&stack.class_asset(), "pinned"]);

@@ -12,12 +12,13 @@ use tempfile::TempDir;
 use super::{Team, await_worker, release};
 use crate::support::api_server::User;
 use crate::support::capi::{RealCapi, capi_dir, with_clusterctl};
+use crate::support::fleet::{NAME, rollout};
 use crate::support::installation::shell;
 use crate::support::kube::Kube;
 use crate::support::management::shared_workload;
 use crate::support::process::{Process, scratch};
 use crate::support::relay::Relay;
-use crate::support::site::{ADDON, RELEASE, SECRET, STACK, Site};
+use crate::support::site::{ADDON, RELEASE, ROLLOUT, SECRET, STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::status::is_true;
 use crate::support::steps_of;
@@ -236,6 +237,53 @@ fn a_cluster_is_created_upgraded_through_two_minors_moved_and_deleted() {
 
 #[test]
 #[ignore = "needs CAPI_DIR"]
+fn a_fleet_is_moved_while_its_source_is_down_and_the_target_repairs_drift() {
+    let (moving, stack) = Move::with_cluster();
+    let (source, site) = (&moving.source, &moving.source.site);
+    // A rollout holds the cluster at settings that the stack no longer has.
+    let set_name = |name: &str| {
+        let spec = json!({"addonValues": {"network": {"release": name}}});
+        site.kube
+            .patch(STACK, &stack.series(), &json!({"spec": spec}));
+    };
+    set_name("held");
+    (source.workload).wait_until("ConfigMap", "network", |it| {
+        it["data"]["value"] == "held v1.34.1"
+    });
+    site.wait_ready(ADDON, &source.addon());
+    let waves = json!([{"name": "all", "selector": {}, "requireApproval": true}]);
+    site.kube.apply(&rollout(
+        NAME,
+        &stack,
+        json!({"version": "v1", "waves": waves}),
+    ));
+    site.kube
+        .wait_until(ROLLOUT, NAME, |it| it["status"]["target"].is_object());
+    set_name("unapproved");
+    site.kube.wait_until(ROLLOUT, NAME, |it| {
+        it["status"].to_string().contains("AwaitingApproval")
+    });
+    site.wait_ready(STACK, &stack.series());
+    site.reconcile(ADDON, &source.addon());
+    let before = moving.facts(&site.kube);
+
+    site.github.go_down();
+    moving.run(&steps().transfer);
+    moving.assert_arrived(&stack, &before);
+    assert_eq!(site.kube.names("Secret"), [""; 0]);
+    for chart in ["network", "storage"] {
+        let had = source.workload.get("ConfigMap", chart);
+        source.workload.delete("ConfigMap", chart);
+        assert_eq!(
+            source.workload.wait_for("ConfigMap", chart)["data"],
+            had["data"]
+        );
+    }
+    assert_eq!(source.applied()[0], "held v1.34.1");
+}
+
+#[test]
+#[ignore = "needs CAPI_DIR"]
 fn a_move_that_is_killed_while_it_copies_is_run_again() {
     let (moving, stack) = Move::with_cluster();
     let before = moving.facts(&moving.source.site.kube);
@@ -274,7 +322,7 @@ fn a_move_that_is_killed_while_it_deletes_is_finished_in_the_target() {
 
 #[test]
 #[ignore = "needs CAPI_DIR"]
-fn a_backup_is_restored_into_another_management_cluster() {
+fn a_backup_is_restored_into_another_management_cluster_without_the_source() {
     let (mut moving, stack) = Move::with_cluster();
     let before = moving.facts(&moving.source.site.kube);
     moving.run(&steps().back_up);
@@ -285,6 +333,7 @@ fn a_backup_is_restored_into_another_management_cluster() {
     site.operator.kill();
     (site.kube).patch("Cluster", site.name(), &json!({"spec": {"paused": true}}));
 
+    site.github.go_down();
     moving.run(&steps().restore);
     moving.assert_arrived(&stack, &before);
 }

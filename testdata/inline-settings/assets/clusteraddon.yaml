@@ -1,0 +1,3 @@
+addonStages:
+  AfterControlPlaneInitialized: [{name: cni, action: apply}]
+  BeforeClusterUpgrade: [{name: cni, action: apply}]
