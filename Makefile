@@ -10,9 +10,9 @@ TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
 .PHONY: test test-node test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools node-tools
 
-# The ignored tests that stay out have targets of their own, or rewrite testdata/released.
+# The ignored tests that stay out have targets of their own, or rewrite testdata.
 WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
-	--skip operator::node:: --skip prints_what_helm_4_does --skip released::record_what_an_operator_writes
+	--skip operator::node:: --skip prints_what_helm_4_does --skip ::record_what_an_operator_writes
 
 # Most tests wait for servers much of the time.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))

@@ -2,6 +2,7 @@
 
 mod harness;
 mod revert;
+mod source_outage;
 
 use crate::support::fleet::{release, with_objects};
 use crate::support::stack::Stack;

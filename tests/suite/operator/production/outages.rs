@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{assert_second_release, relayed, started, two_releases};
+use crate::operator::content::delete_stored_content;
 use crate::operator::life::{Life, settled};
 use crate::operator::{CLASS, reason};
 use crate::support::api_server::User;
@@ -97,6 +98,7 @@ fn a_spoilt_cache_and_a_source_that_is_down_or_limited_remove_nothing() {
     for path in read_folder(&cache).keys() {
         fs::write(cache.join(path), "spoilt").unwrap();
     }
+    delete_stored_content(&life.site.kube);
     life.site.github.go_down();
     life.move_to(&second);
     // It is now full from the start.

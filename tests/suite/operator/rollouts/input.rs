@@ -82,7 +82,7 @@ fn a_bad_spec_is_refused_at_admission_or_stalls_with_its_field_and_no_cluster_mo
     fleet.set(&cluster, &json!({"window": null}));
     fleet.await_done(&second);
 
-    let newer = r#"{"version": 2}"#;
+    let newer = r#"{"version": 3}"#;
     fleet
         .site
         .kube

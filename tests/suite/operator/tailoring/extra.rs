@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{label, set_overrides};
+use crate::operator::content::delete_stored_content;
 use crate::operator::life::{Life, map};
 use crate::operator::reason;
 use crate::support::process::scratch;
@@ -73,6 +74,7 @@ fn an_extra_chart_is_pinned_repaired_and_pruned_and_keeps_its_key() {
 
     life.site.operator.terminate();
     fs::remove_dir_all(life.site.operator.cache_dir()).unwrap();
+    delete_stored_content(&life.site.kube);
     set_overrides(&life, &v1, &with_mode(&chart, "other"));
     life.site.operator.start();
     life.not_ready(&["falco", "sha256:"]);
