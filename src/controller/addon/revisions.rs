@@ -171,7 +171,7 @@ pub async fn wave_settings(
     settings.ok_or_else(|| {
         let message = format!(
             "the stack's settings for the cluster's wave are missing or damaged in {address} of namespace {namespace}; \
-             restore that, or let the rollout bring its target to this wave"
+             restore that, or take the cluster out of its rollout to give it the stack's current settings"
         );
         Problem::retry(Reason::StateDamaged, message)
     })

@@ -10,6 +10,8 @@ use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, NAME, release};
 use crate::support::site::{ADDON, ROLLOUT};
 
+const PROGRESS: &str = "clusterstack.x-k8s.io/progress";
+
 /// Values of 480 KB, which differ for each MTU.
 fn large_values(mtu: u64) -> Value {
     json!({"mtu": mtu, "bundle": noise(480_000, mtu)})
@@ -78,7 +80,7 @@ fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
     fleet.set_values(&stack, &json!({"mtu": 1400}));
     let [prod] = fleet.bring_up(["prod"], &stack);
     await_mtu(&fleet, &prod, 1400);
-    let mut secret = stored(&fleet.site.kube, SETTINGS).remove(0);
+    let secret = stored(&fleet.site.kube, SETTINGS).remove(0);
     let lose = |fleet: &mut Fleet, secret: &Value| {
         lose_pod(&mut fleet.site);
         fleet.site.kube.delete("Secret", name(secret));
@@ -106,10 +108,31 @@ fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
     }
     assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1400");
 
-    secret["metadata"] = json!({"name": name(&secret)});
-    fleet.site.kube.create(&secret);
+    fleet.site.kube.create(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name(&secret)},
+        "type": secret["type"],
+        "data": secret["data"],
+    }));
     for cluster in [&prod, &new] {
         fleet.site.request_reconcile(ADDON, &cluster.addon());
         await_mtu(&fleet, cluster, 1400);
     }
+
+    // A rollout that starts afresh has only the new settings for the wave.
+    let afresh = json!({"metadata": {"annotations": {PROGRESS: null}}});
+    fleet.site.kube.patch(ROLLOUT, NAME, &afresh);
+    (fleet.site.kube).wait_until(ROLLOUT, NAME, |it| {
+        it["metadata"]["annotations"][PROGRESS].is_string()
+    });
+    lose(&mut fleet, &secret);
+    (fleet.site).wait_not_ready(
+        ADDON,
+        &prod.addon(),
+        &["that the cluster has", name(&secret)],
+    );
+    assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1400");
+    fleet.label(&prod, "env", "none");
+    await_mtu(&fleet, &prod, 1300);
 }
