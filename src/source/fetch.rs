@@ -251,16 +251,16 @@ impl Fetcher {
 
     fn note_verified(&self, key: Digest, fetched: &Fetched) {
         self.verified.insert(key, fetched.pins.clone(), 1);
-        self.keep_in(&self.recent, RECENT_BYTES, fetched);
+        Self::keep_in(&self.recent, RECENT_BYTES, fetched);
     }
 
     /// Keeps the release loaded for a while, since other clusters may be about to render it.
     pub fn keep_loaded(&self, fetched: &Fetched) {
-        self.keep_in(&self.in_use, IN_USE_BYTES, fetched);
+        Self::keep_in(&self.in_use, IN_USE_BYTES, fetched);
     }
 
     /// One that is larger than the whole cache is kept alone.
-    fn keep_in(&self, cache: &IdleCache<Arc<Release>>, capacity: usize, fetched: &Fetched) {
+    fn keep_in(cache: &IdleCache<Arc<Release>>, capacity: usize, fetched: &Fetched) {
         let key = content_key(fetched.release.name(), &fetched.pins);
         cache.insert(
             key,
