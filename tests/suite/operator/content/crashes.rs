@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    INDEX, assert_repairs, content_of, lose_pod, name, noise, overwrite, read_state, stored,
-    stored_release,
+    INDEX, assert_repairs, content_of, lose_pod, name, noise, overwrite, read_state, settings_of,
+    stored, stored_release,
 };
 use crate::support::api_server::User;
 use crate::support::cluster::Cluster;
@@ -49,12 +49,8 @@ impl Killer {
 fn assert_settings_are_stored(site: &Site, cluster: &Cluster) {
     let state = read_state(&site.kube, cluster);
     for revision in state["history"]["revisions"].as_object().unwrap().values() {
-        if let Some(digest) = revision["settings"]["digest"].as_str() {
-            site.kube.get(
-                "Secret",
-                &format!("clusterstack-content-{}-0", &digest[7..39]),
-            );
-        }
+        let is_found = settings_of(&site.kube, revision).is_object();
+        assert_eq!(is_found, revision["settings"].is_object());
     }
 }
 

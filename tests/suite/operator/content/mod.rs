@@ -111,6 +111,19 @@ fn content_of(secret: &Value) -> Vec<u8> {
         .unwrap()
 }
 
+/// The stored settings that a revision of a state refers to. Their Secret must be there.
+#[track_caller]
+pub fn settings_of(kube: &Kube, revision: &Value) -> Value {
+    let Some(digest) = revision["settings"]["digest"].as_str() else {
+        return Value::Null;
+    };
+    let secret = format!(
+        "clusterstack-content-{}-0",
+        &digest["sha256:".len()..][..32]
+    );
+    serde_json::from_slice(&content_of(&kube.get("Secret", &secret))).unwrap()
+}
+
 fn overwrite(kube: &Kube, secret: &str, content: &[u8]) {
     let data = json!({"content": BASE64_STANDARD.encode(content)});
     kube.patch("Secret", secret, &json!({"data": data}));
