@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Life, core, edit_state, end_job, job, map, workload};
+use crate::operator::content::settings_of;
 use crate::support::api_server::ApiServer;
 use crate::support::helm::{Helm, Major, shared_helm_server};
 use crate::support::kube::{Kube, items, text};
@@ -347,7 +348,7 @@ fn a_hundred_changes_of_values_leave_two_revisions_in_the_state() {
     edit_state(&life.site, &life.cluster, |state| {
         let revisions = state["history"]["revisions"].as_object().unwrap().values();
         let mut sizes: Vec<_> = revisions
-            .map(|it| it["addonValues"]["main"]["size"].as_u64())
+            .map(|it| settings_of(&life.site.kube, it)["addonValues"]["main"]["size"].as_u64())
             .collect();
         sizes.sort_unstable();
         assert_eq!(sizes, [Some(99), Some(100)]);

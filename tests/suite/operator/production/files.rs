@@ -75,7 +75,7 @@ fn the_server_takes_the_chart_with_its_options_and_the_account_has_no_more_than_
     );
 
     for deed in [
-        "delete secrets",
+        "deletecollection secrets",
         "create pods",
         "delete clusters.cluster.x-k8s.io",
         "delete democlusters",
