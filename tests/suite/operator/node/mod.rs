@@ -3,6 +3,7 @@
 mod admission;
 mod harness;
 mod revert;
+mod source_outage;
 
 use crate::support::fleet::{release, with_objects};
 use crate::support::stack::Stack;
