@@ -1574,6 +1574,7 @@ spec:
                       - Failed
                       - Superseded
                       - Reverted
+                      - RevertFailed
                       type: string
                     release:
                       description: Its ClusterStackRelease.

@@ -1579,6 +1579,7 @@ spec:
                       - Failed
                       - Superseded
                       - Reverted
+                      - RevertFailed
                       type: string
                     release:
                       description: Its ClusterStackRelease.

@@ -7,11 +7,12 @@ use super::hooks::HookRun;
 use super::plan::Plan;
 use super::render::{Rendered, Renderer};
 use super::request::Request;
-use super::state::{ChartState, HookPhase, Installed};
+use super::revert::webhooks;
+use super::state::{ChartState, Installed};
 use super::values::Secrets;
 use super::workload::unreachable;
 use super::writer::{Due, Writer};
-use crate::cluster::{self, Entry, ObjectId, Target};
+use crate::cluster::{self, Entry, ObjectId, Target, Undo};
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -92,10 +93,13 @@ impl Charts<'_> {
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
-        let due = writer.select_due(objects, live, &rendered.secrets).await?;
+        let mut due = writer.select_due(objects, live, &rendered.secrets).await?;
+        rendered.lookups.append(&mut due.foreign);
+        rendered.warnings.append(&mut due.warnings);
         let written = self.write(chart, due, &rendered, writer, cache).await;
         written.map_err(|problem| rendered.secrets.hide_in(problem))?;
-        writer.store.state.chart_mut(chart).is_installing = false;
+        let known = writer.store.state.chart_mut(chart);
+        (known.is_installing, known.is_rolling_back) = (false, false);
         cache.held.remove(chart);
         cache
             .applied
@@ -157,9 +161,9 @@ impl Charts<'_> {
             return Ok(());
         };
         let is_it = |it: &mut Target| it.object.id.is("", "Namespace") && it.object.id.name == name;
-        let own: Vec<_> = due.targets.extract_if(.., is_it).collect();
+        let mut own: Vec<_> = due.targets.extract_if(.., is_it).collect();
         if !own.is_empty() {
-            return writer.apply(&own, secrets).await;
+            return writer.apply(&mut own, secrets).await;
         }
         writer.create_namespace(&name).await
     }
@@ -174,20 +178,39 @@ impl Charts<'_> {
     ) -> Result<(), Problem> {
         let secrets = &rendered.secrets;
         let run = HookRun::new(chart, &writer.store.state, self.request);
-        let [before, after] =
-            [HookPhase::Pre, HookPhase::Post].map(|it| rendered.hooks.of(run.is_new, it));
+        let [pre, post] = run.phases;
+        let [before, after] = run.phases.map(|it| rendered.hooks.of(run.is_new, it));
+        // A hook must not work on the data of the Helm release that has the chart's objects.
+        if due
+            .blocked
+            .iter()
+            .any(|it| it.reason == Reason::OwnedByOther)
+            && !run.has_run(pre, before, &writer.store.state)
+        {
+            return Problem::combine(due.blocked);
+        }
+        // A webhook or a policy that a trial has changed may refuse the way back, and the hooks too.
+        let is_changed_gate = |it: &mut Target| {
+            it.undo != Undo::Nothing && it.live.is_some() && it.object.id.can_refuse_writes()
+        };
+        let mut gates: Vec<_> = due.targets.extract_if(.., is_changed_gate).collect();
+        if !gates.is_empty() {
+            due.blocked
+                .extend(writer.apply(&mut gates, secrets).await.err());
+            tokio::time::sleep(webhooks::ADMISSION_LAG).await;
+        }
         if !due.targets.is_empty() || !before.objects.is_empty() {
             self.provide_namespace(chart, &mut due, secrets, writer)
                 .await?;
         }
         if !before.objects.is_empty() {
             // As in Helm, a hook may use what the chart's `crds/` folder declares.
-            let crds = due.targets.extract_if(.., |Target { object, .. }| {
-                object.source.contains("/crds/") && !object.source.contains("/templates/")
-            });
-            writer.apply(&crds.collect::<Vec<_>>(), secrets).await?;
+            let crds = due
+                .targets
+                .extract_if(.., |it| it.object.is_in_crds_folder());
+            writer.apply(&mut crds.collect::<Vec<_>>(), secrets).await?;
         }
-        run.run(HookPhase::Pre, before, writer, cache).await?;
+        run.run(pre, before, writer, cache).await?;
 
         writer.store.state.chart_mut(chart).installed = Some(Installed {
             revision: self.renderer.revision.name(),
@@ -195,14 +218,14 @@ impl Charts<'_> {
             overrides: self.renderer.inputs.settings_digest(chart),
             before_move: None,
         });
-        let applied = writer.apply(&due.targets, secrets).await;
+        let applied = webhooks::apply(due.targets, secrets, writer).await;
         let unresolved = &rendered.resolved.unresolved;
         writer.log.unresolved.extend_from_slice(unresolved);
         let problems = [applied, cluster::check(&[], unresolved)]
             .into_iter()
             .filter_map(Result::err);
         Problem::combine(problems.chain(due.blocked).collect())?;
-        run.run(HookPhase::Post, after, writer, cache).await
+        run.run(post, after, writer, cache).await
     }
 }
 

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
+use super::state::State;
 use crate::api::{ClusterAddonSpec, DriftIgnore, DriftMode};
-use crate::cluster::{Desired, Inventory, ObjectId, OnDrift, Target};
+use crate::cluster::{Desired, ObjectId, OnDrift, Target};
 use crate::helm::Helm;
 use crate::tailor::Fit;
 
@@ -36,11 +39,12 @@ impl<'a> DriftPolicy<'a> {
     }
 
     /// The object as a target whose ignored fields keep their live values.
-    pub fn target(self, object: Desired, inventory: &Inventory) -> Target {
+    pub fn target(self, object: Desired, state: &State) -> Target {
         let paths = self.rules_for(&object.id).flat_map(|rule| &rule.paths);
         let paths: Vec<_> = paths.map(String::as_str).collect();
-        let mut target = Target::new(object, inventory).ignoring(&paths);
-        target.helm = self.helm;
+        let mut target = Target::new(object, &state.inventory).ignoring(&paths);
+        (target.helm, target.respects_owners) = (self.helm, true);
+        target.undo = state.undo_of(&target.object.id, Timestamp::now());
         target
     }
 

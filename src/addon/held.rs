@@ -107,10 +107,10 @@ pub async fn repair_held(
     let generated = std::mem::take(&mut rendered.generated);
     (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
 
-    let due = writer
+    let mut due = writer
         .select_due(objects, LiveObjects::default(), &rendered.secrets)
         .await?;
-    let applied = writer.apply(&due.targets, &rendered.secrets).await;
+    let applied = writer.apply(&mut due.targets, &rendered.secrets).await;
     Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
     let installed = writer.store.state.chart_mut(chart).installed.as_mut();
     if let Some(installed) = installed.filter(|_| !is_moving) {

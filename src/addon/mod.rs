@@ -8,6 +8,7 @@
 
 mod adopt;
 mod ahead;
+mod blockers;
 mod cache;
 mod chart;
 mod consent;
@@ -18,7 +19,9 @@ mod held;
 mod hooks;
 mod inherited;
 mod inputs;
+mod irreversible;
 mod link;
+mod migrate;
 mod name;
 mod observations;
 mod observe;
@@ -29,7 +32,9 @@ mod remove;
 mod render;
 mod renewed;
 mod request;
+mod revert;
 mod revision;
+mod shared_text;
 mod state;
 mod store;
 mod summary;
@@ -38,7 +43,7 @@ mod upgrade;
 mod values;
 mod wait;
 mod warnings;
-mod way_back;
+
 mod workload;
 mod writer;
 

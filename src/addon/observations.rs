@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::drift_policy::DriftPolicy;
 use super::state::{HookOutcome, State};
 use crate::api::DriftMode;
-use crate::cluster::{Drift, Entry, Inventory, ObjectId, Observation};
+use crate::cluster::{Drift, Entry, Inventory, ObjectId, Observation, Tenure};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
@@ -72,7 +72,11 @@ impl Observations<'_> {
 
     /// Whether nothing that was installed is left, as after a restore to before the install.
     pub fn is_wiped(&self, inventory: &Inventory) -> bool {
-        let entries = || inventory.entries().filter(|it| !it.id.is("", "Namespace"));
+        let entries = || {
+            inventory
+                .entries()
+                .filter(|it| !it.id.is("", "Namespace") && it.provenance.tenure != Tenure::Borrowed)
+        };
         self.policy.mode == DriftMode::Repair
             && entries().all(|entry| self.seen.get(&entry.id) == Some(&Observation::Missing))
             && entries().filter(|entry| self.is_suspect(entry)).count() >= FEWEST_FOR_WIPE

@@ -7,40 +7,56 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::Value as Json;
 
+use super::blockers::refusals_caused_by;
 use super::drift_policy::DriftPolicy;
 use super::inputs::Inputs;
+use super::irreversible::{hooks_note, one_way_note, ownership_note};
 use super::plan::Plan;
 use super::preview::changes;
 use super::render::Renderer;
 use super::request::Request;
 use super::state::State;
 use super::workload::{Workload, unreachable};
-use crate::cluster::{self, Desired, Refusal, Target};
+use crate::cluster::{self, Change, Desired, Entry, Foreign, KeepReason, Refusal, Target, Undo};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
+/// Returns what a revert could not simply undo, and what is borrowed or left to others.
+///
 /// Stalls with what the workload cluster would refuse. Any other error says that there was no verdict.
 pub async fn preflight(
     request: &Request<'_>,
     workload: &Workload,
     state: &State,
-) -> Result<(), Problem> {
+) -> Result<Vec<String>, Problem> {
     let (mut state, spec) = (state.clone(), &request.spec.base);
     state.set_out(request.target, request.course, Timestamp::now());
     let fit = request.fit(request.target, request.outline);
     let inputs = Inputs::gather(request, request.outline, fit.clone());
     let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
     let found = spec.cluster_stack.as_deref();
-    let plan = Plan::fitted(request.outline, &fit, &state, found);
+    let mut plan = Plan::fitted(request.outline, &fit, &state, found);
+    (plan.refuse_to_empty(&state, &spec.disabled_charts))
+        .map_err(|it| Problem::stall(Reason::PreflightFailed, it))?;
     state.progress = Some(plan.progress().clone());
 
     let mut doubts = Doubts {
-        clears_the_way: plan.has_deletes(),
+        clears_the_way: plan.deleted_charts().next().is_some(),
         recreates: spec.recreate_on_immutable_change,
         changed_groups: BTreeSet::new(),
     };
-    let mut refusals = Vec::new();
+    let deleted = plan.deleted_charts().filter(|it| state.is_installed(it));
+    let mut notes: Vec<_> = deleted
+        .map(|it| {
+            format!(
+                "chart {it} is deleted, and a revert does not bring back the data of its objects"
+            )
+        })
+        .collect();
+    let (mut refusals, mut objections, mut staying) =
+        (Vec::new(), Objections::default(), BTreeSet::new());
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
@@ -56,20 +72,69 @@ pub async fn preflight(
         let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
         (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
         doubts.clears_the_way |= rendered.has_hooks();
+        let known = state.charts.get(chart);
+        if known.is_none_or(|it| it.generated.upgrades() != rendered.generated.upgrades()) {
+            notes.extend(hooks_note(chart, &rendered, !state.is_installed(chart)));
+        }
+        staying.append(&mut rendered.ids());
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         objects.retain(|object| !state.inventory.is_current(object));
         (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
         for (target, change) in
             changes(workload, DriftPolicy::of(spec, &fit), &state, objects).await?
         {
-            if change.is_write()
-                && let Some(why) = doubts.refusal(workload, &target).await?
-            {
-                refusals.push(rendered.secrets.hide_in(refused(why)));
+            let id = &target.object.id;
+            notes.extend(ownership_note(&target, &change));
+            if let Change::Keep(KeepReason::Foreign(owner @ Foreign::HelmRelease(_))) = &change {
+                refusals.push(refused(format!("{id} {owner}")));
+            } else if change.is_write() {
+                match doubts.try_out(workload, &target).await? {
+                    Ok(after) => notes.extend(one_way_note(&target, &after, workload).await?),
+                    Err(refusal) => {
+                        objections.told.push(
+                            rendered
+                                .secrets
+                                .hide_in(refused(format!("{id}: {refusal}"))),
+                        );
+                        objections.refused.push((target, refusal));
+                        continue;
+                    }
+                }
+                // It may give up a port that another one takes.
+                staying.retain(|it| it != id || !id.is("", "Service"));
             }
         }
     }
-    Problem::combine(refusals)
+    let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
+    refusals.extend(objections.lasting(outgoing.collect(), workload).await?);
+    Problem::combine(refusals).map(|()| notes)
+}
+
+/// The dry runs that were refused, each with its problem.
+#[derive(Default)]
+struct Objections {
+    refused: Vec<(Target, Refusal)>,
+    told: Vec<Problem>,
+}
+
+impl Objections {
+    /// Those that stand once the `outgoing` objects are out of the way.
+    async fn lasting(
+        self,
+        outgoing: Vec<&Entry>,
+        workload: &Workload,
+    ) -> Result<Vec<Problem>, Problem> {
+        let mut passing = BTreeSet::new();
+        for entry in outgoing {
+            passing.extend(refusals_caused_by(entry, true, &self.refused, workload).await?);
+        }
+        let lasting = self
+            .told
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| !passing.contains(index));
+        Ok(lasting.map(|(_, problem)| problem).collect())
+    }
 }
 
 /// What may let an object pass that a dry run refuses.
@@ -82,29 +147,41 @@ struct Doubts {
 }
 
 impl Doubts {
-    async fn refusal(
+    /// The object as the write would leave it, as far as that is known, or a refusal that is beyond doubt.
+    async fn try_out(
         &self,
         workload: &Workload,
         target: &Target,
-    ) -> Result<Option<String>, Problem> {
-        let id = &target.object.id;
+    ) -> Result<Result<Json, Refusal>, Problem> {
+        let (id, rendered) = (&target.object.id, || target.object.body.clone());
         if self.changed_groups.contains(&id.group) {
-            return Ok(None);
+            return Ok(Ok(rendered()));
         }
-        match cluster::try_write(&workload.connection, target).await {
-            Err(error) if error.affects_every_request() => Err(unreachable(error)),
-            Err(error) if cluster::is_about_content(&error) => {
-                let refusal = Refusal::new(id, &error);
-                let may_pass = refusal.is_immutable && (self.clears_the_way || self.recreates);
-                Ok((!may_pass).then(|| format!("{id}: {refusal}")))
-            }
-            _ => Ok(None),
-        }
+        Ok(
+            match cluster::try_write(&workload.connection, target).await {
+                Ok(written) => Ok(written.object),
+                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                Err(error) if cluster::is_about_content(&error) => {
+                    let refusal = Refusal::new(id, &error);
+                    let undoes_trial =
+                        target.undo != Undo::Nothing && cluster::holds_no_data(target);
+                    if refusal.is_immutable
+                        && (self.clears_the_way || self.recreates || undoes_trial)
+                    {
+                        Ok(rendered())
+                    } else {
+                        Err(refusal)
+                    }
+                }
+                Err(_) => Ok(rendered()),
+            },
+        )
     }
 }
 
 fn group_of_crd(object: &Desired) -> Option<String> {
-    let is_crd = (object.id).is("apiextensions.k8s.io", "CustomResourceDefinition");
-    let group = object.body["spec"]["group"].as_str().filter(|_| is_crd)?;
+    let group = object.body["spec"]["group"]
+        .as_str()
+        .filter(|_| object.id.is_crd())?;
     Some(group.into())
 }

@@ -8,9 +8,11 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
+use super::blockers::refusals_caused_by;
 use super::drift_policy::DriftPolicy;
 use super::extra::fetch_extra;
 use super::inputs::Inputs;
+use super::irreversible::ownership_note;
 use super::name::key_for;
 use super::plan::Plan;
 use super::render::Renderer;
@@ -27,8 +29,8 @@ use crate::api::{
 use crate::capi::{self, ClusterView};
 use crate::class;
 use crate::cluster::{
-    self, Change, ChangeSet, Desired, Entry, KeepReason, LiveObjects, ObjectId, OnDrift, Path,
-    Refusal, Target,
+    self, Change, ChangeSet, Desired, Entry, Foreign, KeepReason, LiveObjects, ObjectId, OnDrift,
+    Path, Refusal, Target,
 };
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
@@ -200,7 +202,13 @@ async fn try_move(
 ) -> Result<Preview, Problem> {
     let (spec, fit) = (&request.spec.base, inputs.fit.clone());
     let renderer = Renderer::new(request, Arc::new(inputs));
-    let plan = Plan::fitted(request.outline, &fit, &state, spec.cluster_stack.as_deref());
+    let mut plan = Plan::fitted(request.outline, &fit, &state, spec.cluster_stack.as_deref());
+    if let Err(problem) = plan.refuse_to_empty(&state, &spec.disabled_charts) {
+        return Ok(Preview {
+            refusals: vec![problem.message],
+            ..Preview::default()
+        });
+    }
     let before = state.progress.replace(plan.progress().clone());
     let is_move = before.is_none_or(|stored| stored.run != plan.progress().run);
 
@@ -231,21 +239,53 @@ async fn try_move(
         );
     }
     (preview.warnings).extend(fit.changes.unmatched(|it| matched.contains(it)));
-    try_objects(
-        workload,
-        (spec, &fit),
-        &state,
-        objects.into_values().collect(),
-        &mut preview,
-    )
-    .await?;
+    let objects = objects.into_values().collect();
+    let mut refused = try_objects(workload, (spec, &fit), &state, objects, &mut preview).await?;
     let (connection, stale) = (&workload.connection, state.stale(plan.wanted()));
+    for entry in &stale {
+        for index in refusals_caused_by(entry, false, &refused, workload)
+            .await?
+            .into_iter()
+            .rev()
+        {
+            let (Target { object, live, .. }, _) = refused.remove(index);
+            (preview.notes).push(format!(
+                "{} would go before {}, which it blocks",
+                entry.id, object.id
+            ));
+            preview.differences.push(Difference {
+                id: object.id,
+                before: live.map(cluster::content),
+                after: Some(object.body),
+            });
+        }
+    }
+    (preview.refusals).extend(
+        refused
+            .iter()
+            .map(|(target, why)| format!("{}: {why}", target.object.id)),
+    );
     let doomed = cluster::would_prune(connection, &workload.discovery, stale.iter()).await;
     let doomed = doomed.map_err(unreachable)?;
-    for Entry { id, .. } in &stale {
+    for entry @ Entry { id, .. } in &stale {
         let Some((_, path)) = doomed.iter().find(|(entry, _)| entry.id == *id) else {
-            let note = format!("{id} is no longer rendered, and is protected or gone");
-            preview.notes.push(note);
+            let what = match cluster::would_give_back(connection, &workload.discovery, entry).await
+            {
+                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                Ok(Some(sides)) => {
+                    let [before, after] = sides.map(|it| Some(cluster::content(it)));
+                    preview.differences.push(Difference {
+                        id: id.clone(),
+                        before,
+                        after,
+                    });
+                    "is borrowed, so it would get its earlier fields back"
+                }
+                _ => "is protected or gone",
+            };
+            preview
+                .notes
+                .push(format!("{id} is no longer rendered, and {what}"));
             continue;
         };
         let live = connection.get(path).await.map_err(unreachable)?;
@@ -258,23 +298,33 @@ async fn try_move(
     Ok(preview)
 }
 
+/// Returns the writes that the server would refuse.
 async fn try_objects(
     workload: &Workload,
     (spec, fit): (&ClusterAddonSpec, &Fit),
     state: &State,
     objects: Vec<Desired>,
     preview: &mut Preview,
-) -> Result<(), Problem> {
+) -> Result<Vec<(Target, Refusal)>, Problem> {
+    let mut refused = Vec::new();
     for (target, change) in changes(workload, DriftPolicy::of(spec, fit), state, objects).await? {
+        let id = &target.object.id;
+        preview.notes.extend(ownership_note(&target, &change));
         match change {
             Change::Keep(KeepReason::Unreadable(why)) => {
-                (preview.refusals).push(format!("{}: {why}", target.object.id))
+                preview.refusals.push(format!("{id}: {why}"))
             }
-            change if change.is_write() => try_object(workload, spec, target, preview).await?,
+            Change::Keep(KeepReason::Foreign(owner @ Foreign::HelmRelease(_))) => {
+                preview.refusals.push(format!("{id} {owner}"))
+            }
+            change if change.is_write() => {
+                let refusal = try_object(workload, spec, &target, preview).await?;
+                refused.extend(refusal.map(|it| (target, it)));
+            }
             _ => {}
         }
     }
-    Ok(())
+    Ok(refused)
 }
 
 /// Reads the objects, and says what a reconcile would do with each.
@@ -286,7 +336,7 @@ pub(super) async fn changes(
 ) -> Result<Vec<(Target, Change)>, Problem> {
     let (connection, mut live) = (&workload.connection, LiveObjects::default());
     live.read(connection, &objects).await.map_err(unreachable)?;
-    let target = |object| policy.target(object, &state.inventory);
+    let target = |object| policy.target(object, state);
     let mut targets: Vec<_> = objects.into_iter().map(target).collect();
     let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
     let rendered = targets.iter().map(|target| &target.object);
@@ -307,33 +357,35 @@ pub(super) async fn changes(
 async fn try_object(
     workload: &Workload,
     spec: &ClusterAddonSpec,
-    target: Target,
+    target: &Target,
     preview: &mut Preview,
-) -> Result<(), Problem> {
-    let tried = cluster::try_write(&workload.connection, &target).await;
-    let (id, before) = (target.object.id, target.live.map(cluster::content));
+) -> Result<Option<Refusal>, Problem> {
+    let tried = cluster::try_write(&workload.connection, target).await;
+    let (id, before) = (
+        target.object.id.clone(),
+        target.live.clone().map(cluster::content),
+    );
     let after = match tried {
         Ok(written) => cluster::content(written.object),
         Err(error) if error.affects_every_request() => return Err(unreachable(error)),
         // Its Namespace or its CRD would come first.
         Err(error) if before.is_none() && error.status() == Some(http::StatusCode::NOT_FOUND) => {
-            target.object.body
+            target.object.body.clone()
         }
         Err(error) => {
             let refusal = Refusal::new(&id, &error);
             if refusal.is_immutable && spec.recreate_on_immutable_change && !id.holds_other_data() {
                 (preview.notes).push(format!("{id} would be deleted and created: {refusal}"));
-            } else {
-                preview.refusals.push(format!("{id}: {refusal}"));
+                return Ok(None);
             }
-            return Ok(());
+            return Ok(Some(refusal));
         }
     };
     if before.as_ref() != Some(&after) {
         let after = Some(after);
         preview.differences.push(Difference { id, before, after });
     }
-    Ok(())
+    Ok(None)
 }
 
 /// The `classValues` and the other settings of the release if a stack has asked for it, and else those of the Cluster's own.

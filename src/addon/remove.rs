@@ -24,19 +24,32 @@ pub async fn delete_chart(
         let rendered = renderer.render(chart, state, workload).await?;
         doomed = rendered.resolved.objects.iter().map(Entry::of).collect();
     }
-    // An object that moves to another chart must not be gone in between.
-    for other in wanted.iter().filter(|other| **other != chart) {
+    let others: Vec<_> = wanted.iter().copied().filter(|it| *it != chart).collect();
+    let doomed = without_rendered(doomed, &others, renderer, writer).await?;
+    remove(&doomed, writer).await?;
+    writer.store.state.uninstall(|name| name == chart);
+    Ok(())
+}
+
+/// The entries that none of the charts renders: an object that moves to another chart must not be gone in between.
+pub async fn without_rendered(
+    mut doomed: Vec<Entry>,
+    charts: &[&str],
+    renderer: &Renderer<'_>,
+    writer: &Writer<'_>,
+) -> Result<Vec<Entry>, Problem> {
+    for other in charts {
         if doomed.is_empty() {
             break;
         }
-        let rendered = renderer.render(other, state, workload).await;
+        let rendered = renderer
+            .render(other, &writer.store.state, &writer.workload)
+            .await;
         let within = format!("it may share objects with chart {other}");
         let kept = rendered.map_err(|problem| problem.within(within))?.ids();
         doomed.retain(|entry| !kept.contains(&entry.id));
     }
-    remove(&doomed, writer).await?;
-    writer.store.state.uninstall(|name| name == chart);
-    Ok(())
+    Ok(doomed)
 }
 
 /// Removes the listed objects that none of the `wanted` charts renders.
@@ -49,7 +62,8 @@ pub async fn prune(wanted: &[&str], writer: &mut Writer<'_>) -> Result<(), Probl
     removed.map_err(|problem| problem.within("pruning"))
 }
 
-async fn remove(entries: &[Entry], writer: &mut Writer<'_>) -> Result<(), Problem> {
+/// Deletes the objects or gives them back, and tells of it.
+pub async fn remove(entries: &[Entry], writer: &mut Writer<'_>) -> Result<(), Problem> {
     if entries.is_empty() {
         return Ok(());
     }
@@ -76,6 +90,29 @@ async fn remove(entries: &[Entry], writer: &mut Writer<'_>) -> Result<(), Proble
         let event =
             (!objects.is_empty()).then(|| Event::normal(reason, format!("{verb} {objects}")));
         writer.log.events.extend(event);
+    }
+    let given_back = outcomes.iter().filter_map(|outcome| match &outcome.result {
+        Ok(Effect::GivenBack(refused)) if refused.is_empty() => Some(outcome.id.to_string()),
+        Ok(Effect::GivenBack(refused)) => Some(format!(
+            "{} (but for {}, which the API server refused)",
+            outcome.id,
+            enumerate(refused, ", ")
+        )),
+        _ => None,
+    });
+    let given_back = enumerate(given_back, ", ");
+    if !given_back.is_empty() {
+        let message = format!("put back the earlier fields of {given_back}");
+        writer
+            .log
+            .events
+            .push(Event::normal(Reason::GivenBack, message));
+    }
+    let state = &mut writer.store.state;
+    if state.revert.is_some() {
+        state
+            .left_behind
+            .extend(with(Effect::Spared).map(|it| it.id.clone()));
     }
     cluster::check(&outcomes, &[])
 }

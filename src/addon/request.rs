@@ -69,6 +69,11 @@ pub enum Course<'a> {
     },
     /// The rest, once the machines have arrived.
     Finish,
+    /// All the way, back from a trial.
+    Revert {
+        /// Its rollout has given up waiting for the cluster to be healthy.
+        has_failed: bool,
+    },
 }
 
 /// One cluster, and the revision that it is to have.

@@ -188,13 +188,6 @@ impl History {
         self.attempts.first().map(|latest| &*latest.revision)
     }
 
-    /// Notes that the last target is taken back.
-    pub(super) fn revert(&mut self, now: Timestamp) {
-        if let Some(latest) = self.attempts.first_mut() {
-            (latest.outcome, latest.finished_at) = (RevisionOutcome::Reverted, Some(Time(now)));
-        }
-    }
-
     /// The revisions that the cluster has, is to have, or can go back to.
     pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
         self.revisions.values().filter_map(KeptRevision::whole)

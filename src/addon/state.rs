@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::generated::{Generated, Occasion};
 use super::inherited::Inherited;
 use super::revision::History;
-use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift};
+use crate::api::RevisionOutcome;
+use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift, Tenure};
 
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// How many states of other workload clusters are kept.
 const MAX_EARLIER: usize = 2;
@@ -21,7 +22,7 @@ const PRUNED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
-    version: u32,
+    pub(super) version: u32,
     /// The UID of the workload cluster's `kube-system` Namespace.
     pub cluster: String,
     /// None until a release is begun.
@@ -51,6 +52,20 @@ pub struct State {
     /// The hooks of a reverted trial that had not succeeded. They are pruned, although a chart may render them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub abandoned_hooks: BTreeSet<ObjectId>,
+    /// Present from the start of a revert until the cluster is healthy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revert: Option<Revert>,
+    /// What a reverted trial has added, and is protected from deletion.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub left_behind: BTreeSet<ObjectId>,
+}
+
+/// A revert that has not restored the cluster yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revert {
+    /// The revision that was tried.
+    pub from: String,
+    pub since: Timestamp,
 }
 
 /// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.
@@ -110,6 +125,7 @@ pub enum Phase {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
 pub struct ChartState {
     /// The run that it was last rendered in, and whether it was new to the cluster then.
     pub run: u64,
@@ -120,6 +136,9 @@ pub struct ChartState {
     /// Whether this run installs it, and has not yet applied it whole.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_installing: bool,
+    /// Whether a revert has yet to apply it, between its rollback hooks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rolling_back: bool,
     /// What it rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
     pub generated: Generated,
@@ -205,6 +224,14 @@ pub struct HookRecord {
 pub enum HookPhase {
     Pre,
     Post,
+    PreRollback,
+    PostRollback,
+}
+
+impl HookPhase {
+    pub fn is_rollback(self) -> bool {
+        matches!(self, Self::PreRollback | Self::PostRollback)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -231,18 +258,9 @@ impl State {
             way_back: None,
             reverts: None,
             abandoned_hooks: BTreeSet::new(),
+            revert: None,
+            left_behind: BTreeSet::new(),
         }
-    }
-
-    /// Brings a state of an earlier format to the current one.
-    pub fn migrate(&mut self) {
-        // Format 1 noted an adoption for the whole run.
-        if let Some(progress) = self.progress.as_ref().filter(|_| self.version == 1) {
-            for chart in self.charts.values_mut() {
-                chart.is_adopted = progress.is_adopted && chart.run == progress.run;
-            }
-        }
-        self.version = FORMAT;
     }
 
     /// Whether it has the state of this cluster, now or from earlier.
@@ -264,8 +282,11 @@ impl State {
 
     /// Begins a first install again. What the charts have generated stays.
     pub fn start_over(&mut self) {
-        self.inventory = Inventory::default();
-        self.way_back = None;
+        // A borrowed object may have outlasted ours, and its owner's fields are stored nowhere else.
+        let borrowed =
+            (self.inventory.entries()).filter(|it| it.provenance.tenure == Tenure::Borrowed);
+        self.inventory = borrowed.cloned().collect::<Vec<_>>().into();
+        (self.way_back, self.revert) = (None, None);
         self.history.start_over();
         self.uninstall(|_| true);
         if let Some(progress) = &mut self.progress {
@@ -391,6 +412,14 @@ impl State {
             *name != chart && other.run == known.run && dropped.any(|id| other.objects.contains(id))
         });
         others.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Notes how far the target has come.
+    pub fn conclude(&mut self, outcome: RevisionOutcome, now: Timestamp) {
+        self.history.conclude(outcome, now);
+        if outcome == RevisionOutcome::Succeeded && self.way_back.is_none() {
+            (self.inventory.provenances_mut()).for_each(|(_, it)| it.end_trial());
+        }
     }
 
     /// Removes the revisions that no chart has, and that the cluster cannot go back to.

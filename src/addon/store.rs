@@ -9,10 +9,12 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::name::{addon_for, secret_name};
 use super::revision::History;
+use super::shared_text;
 use super::state::{FORMAT, State};
 use crate::cluster::Path;
 use crate::event::Event;
@@ -31,11 +33,19 @@ const MAX_LOADED_EARLIER: usize = 2;
 
 /// None if it would not fit into a Secret, or could not be read back.
 fn encode(state: &State) -> Option<Vec<u8>> {
-    let json = serde_json::to_vec(state).ok()?;
+    let mut json = serde_json::to_vec(state).ok()?;
+    let whole_bytes = json.len() as u64;
+    // Folding takes time, and only a state that is between two revisions has much to fold.
+    if !state.history.is_at_target() && state.history.applied.is_some() {
+        let mut folded = serde_json::to_value(state).ok()?;
+        shared_text::fold(&mut folded);
+        json = serde_json::to_vec(&folded).ok()?;
+    }
     let mut packed = Vec::new();
     let mut encoder = GzEncoder::new(&json[..], Compression::fast());
     encoder.read_to_end(&mut packed).ok()?;
-    (json.len() as u64 <= MAX_UNPACKED_BYTES && packed.len() <= MAX_SECRET_BYTES).then_some(packed)
+    (whole_bytes.max(json.len() as u64) <= MAX_UNPACKED_BYTES && packed.len() <= MAX_SECRET_BYTES)
+        .then_some(packed)
 }
 
 /// The same, without what the state can do without where that makes it fit.
@@ -57,11 +67,18 @@ fn decode(packed: &[u8]) -> Result<State, Undecodable> {
         .take(MAX_UNPACKED_BYTES)
         .read_to_end(&mut json)
         .map_err(|_| Undecodable::Damaged)?;
-    let Versioned { version } = serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
+    let Versioned { version, texts } =
+        serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
     if version > FORMAT {
         return Err(Undecodable::Newer(version));
     }
-    let mut state: State = serde_json::from_slice(&json).map_err(|_| Undecodable::Damaged)?;
+    let state: Option<State> = match texts {
+        None => serde_json::from_slice(&json).ok(),
+        Some(_) => (serde_json::from_slice(&json).ok())
+            .and_then(|folded| shared_text::unfold(folded, MAX_UNPACKED_BYTES))
+            .and_then(|whole| serde_json::from_value(whole).ok()),
+    };
+    let mut state = state.ok_or(Undecodable::Damaged)?;
     state.migrate();
     Ok(state)
 }
@@ -78,6 +95,8 @@ fn uses(state: &State) -> Uses {
 #[derive(Deserialize)]
 struct Versioned {
     version: u32,
+    /// Present if its repeated texts are folded.
+    texts: Option<IgnoredAny>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -74,6 +74,10 @@ pub(super) struct Problems {
     pub control_plane: Option<Problem>,
     /// A check that does not hold. It is a rollout's concern, and no condition's.
     pub check: Option<Problem>,
+    /// The pods of a failed trial that are not ready yet.
+    pub pods: Option<Problem>,
+    /// Why a revert has failed.
+    pub revert: Option<Problem>,
 }
 
 impl Problems {
@@ -100,15 +104,22 @@ impl Problems {
 }
 
 /// `Healthy` speaks of the target only, so what still runs of an earlier revision does not make it true.
-pub(super) fn health(observations: &Observations, state: &State) -> Option<Problem> {
-    observations.unhealthy(state).or_else(|| {
-        let message = if state.inventory.entries().any(Entry::is_applied) {
-            "the target revision is not applied whole yet"
-        } else {
-            "no addon is applied yet"
-        };
-        (!state.history.is_at_target()).then(|| Problem::wait(Reason::NotInstalled, message))
-    })
+pub(super) fn health(
+    observations: &Observations,
+    problems: &Problems,
+    state: &State,
+) -> Option<Problem> {
+    observations
+        .unhealthy(state)
+        .or_else(|| problems.pods.clone())
+        .or_else(|| {
+            let message = if state.inventory.entries().any(Entry::is_applied) {
+                "the target revision is not applied whole yet"
+            } else {
+                "no addon is applied yet"
+            };
+            (!state.history.is_at_target()).then(|| Problem::wait(Reason::NotInstalled, message))
+        })
 }
 
 /// `status.resources`.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::ahead::Ahead;
+use super::blockers::{remove_blockers, remove_failed_admission};
 use super::cache::Cache;
 use super::chart::{Charts, Discoveries};
 use super::consent::Consent;
@@ -21,7 +22,8 @@ use super::plan::{Plan, Task};
 use super::remove::{delete_chart, prune};
 use super::render::Renderer;
 use super::request::{Course, Request};
-use super::state::{HookOutcome, Phase};
+use super::revert::pods::replace_stuck;
+use super::state::{HookOutcome, Phase, State};
 use super::store::Store;
 use super::summary::{self, Assessment, Problems, Summary, Timing};
 use super::upgrade;
@@ -29,6 +31,7 @@ use super::wait::{await_condition, check_all};
 use super::warnings::warnings;
 use super::workload::Workload;
 use super::writer::{Log, Writer};
+use crate::api::RevisionOutcome;
 use crate::cluster::{Coverage, ObjectId, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
@@ -52,10 +55,10 @@ pub async fn sync<'a>(
         request.fit(request.target, request.outline),
     );
     let mut plan = Plan::fitted(request.outline, &fit, &store.state, store.found);
-    if request.course != Course::Whole {
+    if matches!(request.course, Course::Trial { .. } | Course::Finish) {
         plan.gate_prune();
     }
-    store.state.history.begin(request.target, Timestamp::now());
+
     let checks = request.settings.drift_interval.saturating_mul(3);
     let noticed = workload.watches.as_ref().and_then(Watches::begin);
     let mut writer = Writer {
@@ -149,13 +152,13 @@ async fn run(
         handled: BTreeMap::new(),
         successors: BTreeSet::new(),
     };
-    let problems = walk.all(plan).await;
+    let mut problems = walk.all(plan).await;
     let (successors, state) = (walk.successors, &mut writer.store.state);
     if writer.consent.is_refused() {
         return Err(Problem::reread());
     }
-    if let (Ok(problems), true) = (&problems, successors.is_empty()) {
-        state.history.conclude(problems.outcome(), Timestamp::now());
+    if let (Ok(problems), true) = (&mut problems, successors.is_empty()) {
+        conclude(problems, request.course, &writer.observations, state);
     }
     state.drop_unused_revisions();
     // What was applied is worth storing even if the cluster has gone away.
@@ -179,6 +182,28 @@ async fn run(
         .ok_or_else(Problem::reread)
 }
 
+/// Notes how far the target has come. A revert has arrived only once the cluster is healthy.
+fn conclude(
+    problems: &mut Problems,
+    course: Course,
+    observations: &Observations,
+    state: &mut State,
+) {
+    let now = Timestamp::now();
+    if state.revert.is_some() {
+        let lack = (problems.shortfall())
+            .or_else(|| observations.unhealthy(state))
+            .or_else(|| problems.pods.clone());
+        problems.revert = state.judge_revert(lack.as_ref(), course, now).err();
+    }
+    let outcome = match problems.outcome() {
+        _ if problems.revert.is_some() => RevisionOutcome::Failed,
+        RevisionOutcome::Succeeded if state.revert.is_some() => RevisionOutcome::Progressing,
+        outcome => outcome,
+    };
+    state.conclude(outcome, now);
+}
+
 /// A walk through the plan's tasks.
 struct Walk<'a, 'w> {
     charts: Charts<'a>,
@@ -200,6 +225,15 @@ impl Walk<'_, '_> {
             problems.control_plane = Some(problem);
             plan.postpone();
         }
+        let (request, renderer) = (self.charts.request, self.charts.renderer);
+        (problems.applying).extend(
+            plan.refuse_to_empty(state, &request.spec.base.disabled_charts)
+                .err(),
+        );
+        if !plan.is_postponed() {
+            let removed = remove_failed_admission(plan.wanted(), renderer, self.writer).await;
+            unless_fatal(removed)?;
+        }
         while let Some(task) = plan.next() {
             note_progress(plan, self.writer);
             let done = self.task(task, plan).await;
@@ -218,6 +252,15 @@ impl Walk<'_, '_> {
         self.repair_held_charts(plan).await?;
         hooks::follow(self.writer, self.cache).await?;
         observe::health(self.writer).await?;
+        if !problems.all().is_empty() && !plan.is_postponed() {
+            let removed = remove_failed_admission(plan.wanted(), renderer, self.writer).await;
+            if unless_fatal(removed)?
+                || unless_fatal(remove_blockers(plan.wanted(), renderer, self.writer).await)?
+            {
+                return Err(Problem::reread());
+            }
+        }
+        problems.pods = replace_stuck(request.course, self.writer).await?;
         if problems.all().is_empty() {
             match check_all(&self.writer.workload, self.charts.request.checks).await {
                 Err(problem) if ends_reconcile(&problem) => return Err(problem),
@@ -324,6 +367,17 @@ fn ends_reconcile(problem: &Problem) -> bool {
     problem.reason == Reason::ClusterUnreachable || problem.next == Next::Reread
 }
 
+/// What cannot be removed early is left to the prune, which reports why.
+fn unless_fatal(removed: Result<bool, Problem>) -> Result<bool, Problem> {
+    removed.or_else(|problem| {
+        if ends_reconcile(&problem) {
+            Err(problem)
+        } else {
+            Ok(false)
+        }
+    })
+}
+
 fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
     // A Cluster that is set back before its upgrade has begun has then never left its release.
     if plan.is_postponed() {
@@ -354,6 +408,8 @@ fn assessment(
     let timing = Timing {
         is_awaiting: problems.waiting.is_some()
             || problems.check.is_some()
+            || problems.pods.is_some()
+            || state.revert.is_some()
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
             || hooks.any(|record| record.outcome == HookOutcome::Running),
         is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
@@ -376,10 +432,11 @@ fn assessment(
         && state.lately_pruned(now).next().is_none();
     // What a trial has yet to prune says nothing of the target.
     let counts = |id: &ObjectId| match request.course {
+        Course::Trial { .. } if state.abandoned_hooks.contains(id) => false,
         Course::Trial { is_mending, .. } => (plan.wanted().iter())
             .filter(|chart| !is_mending || cache.applied.contains_key(**chart))
             .any(|chart| state.is_rendered_by(&[chart], id)),
-        Course::Whole | Course::Finish => true,
+        Course::Whole | Course::Finish | Course::Revert { .. } => true,
     };
     let (unapplied, unhealthy) = (
         problems.shortfall(),
@@ -388,9 +445,17 @@ fn assessment(
     // Where all was applied before, a problem of a later apply must not hide a failing workload.
     let shortfall = match request.course {
         Course::Whole => unhealthy.or(unapplied),
-        Course::Trial { .. } | Course::Finish => unapplied.or(unhealthy),
+        Course::Trial { .. } | Course::Finish | Course::Revert { .. } => unapplied.or(unhealthy),
     };
-    let shortfall = shortfall.or_else(|| problems.check.clone());
+    let pods = problems.pods.as_ref().filter(|_| state.revert.is_some());
+    let shortfall = shortfall.or_else(|| pods.or(problems.check.as_ref()).cloned());
+    let unready = || {
+        problems
+            .all()
+            .into_iter()
+            .chain(observations.missing())
+            .collect()
+    };
     Assessment {
         rest: may_rest.then(|| timing.rest()),
         heeds_status: !is_settled
@@ -402,17 +467,12 @@ fn assessment(
         is_settled,
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
-        unhealthy: summary::health(observations, state).or_else(|| cache.expired_authorities()),
+        unhealthy: summary::health(observations, problems, state)
+            .or_else(|| cache.expired_authorities()),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
         warnings: warnings(request, fit, plan.wanted(), state, cache),
-        result: Problem::combine(
-            problems
-                .all()
-                .into_iter()
-                .chain(observations.missing())
-                .collect(),
-        ),
+        result: (problems.revert.clone()).map_or_else(|| Problem::combine(unready()), Err),
         shortfall,
         requeue_after: timing.requeue_after(),
     }

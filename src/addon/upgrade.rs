@@ -50,7 +50,7 @@ pub async fn await_end(
 ) -> Result<(), Problem> {
     let (management, target) = (request.reader.management, inputs.version());
     let (is_rollout, subject) = match request.course {
-        Course::Whole => (false, "AfterClusterUpgrade"),
+        Course::Whole | Course::Revert { .. } => (false, "AfterClusterUpgrade"),
         Course::Finish => (true, "the rollout"),
         Course::Trial { .. } => {
             let message = "a rollout is trying this revision; the rest follows once it has written the Cluster";

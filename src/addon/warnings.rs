@@ -37,11 +37,31 @@ pub fn warnings(
         (fit.changes.unmatched(has_matched)).chain(idle_rules(own_rules, state, cache))
     });
     let settings = (fit.warnings.iter().cloned()).chain(idle.into_iter().flatten());
-    settings
+    not_reverted(state)
+        .chain(settings)
         .chain(rendered)
         .chain(dropped)
         .take(MAX_WARNINGS)
         .collect()
+}
+
+/// What has stayed as a reverted trial left it.
+fn not_reverted(state: &State) -> impl Iterator<Item = String> {
+    let changed = state.inventory.entries().filter_map(|entry| {
+        let kept = enumerate(entry.provenance.not_reverted(), ", ");
+        (!kept.is_empty()).then(|| {
+            format!(
+                "{} keeps {kept} from a reverted trial, since that cannot go back without loss",
+                entry.id
+            )
+        })
+    });
+    let added = state.left_behind.iter();
+    changed.chain(added.map(|id| {
+        format!(
+            "{id} is left as a reverted trial wrote it, since it may hold data or be someone else's"
+        )
+    }))
 }
 
 /// The rules that match no object, and the paths that name no field that a chart sets.

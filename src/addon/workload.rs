@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use crate::capi::{self, ClusterView};
-use crate::cluster::{self, Connection, Discovery, Path, Watches};
+use crate::cluster::{self, Connection, Discovery, Entry, Path, Watches};
 use crate::key::MAX_NAME_LENGTH;
 use crate::limits::Limits;
 use crate::management::Reader;
@@ -97,6 +97,22 @@ impl Workload {
             watches: None,
             is_fresh: true,
         })
+    }
+
+    /// Where a listed object is, if its kind is served.
+    pub(super) fn path_of(&self, Entry { id, version, .. }: &Entry) -> Option<Path> {
+        Some(id.path(self.discovery.locate(&id.group, &id.kind, version).ok()??))
+    }
+
+    /// A listed object, unless it is gone or cannot be read.
+    pub(super) async fn read(&self, entry: &Entry) -> Result<Option<Json>, Problem> {
+        let Some(path) = self.path_of(entry) else {
+            return Ok(None);
+        };
+        match self.connection.get(&path).await {
+            Err(error) if error.affects_every_request() => Err(unreachable(error)),
+            read => Ok(read.unwrap_or_default()),
+        }
     }
 
     /// Asks that again, unless this reconcile has. It fails if the cluster is another one now.

@@ -10,8 +10,9 @@ use super::store::Store;
 use super::values::Secrets;
 use super::workload::{Workload, unreachable};
 use crate::cluster::{
-    self, Change, ChangeSet, Comparison, Desired, Drift, Effect, Entry, KeepReason, LiveObjects,
-    ObjectId, Observation, OnImmutable, Outcome, Path, Target, Unresolved,
+    self, Answered, Change, ChangeSet, Comparison, Desired, Drift, Effect, Entry, Foreign,
+    KeepReason, LiveObjects, ObjectId, Observation, OnImmutable, Outcome, Path, Refusal, Target,
+    Unresolved,
 };
 use crate::event::Event;
 use crate::problem::Problem;
@@ -33,6 +34,8 @@ pub struct Writer<'a> {
 #[derive(Default)]
 pub struct Log {
     pub outcomes: Vec<Outcome>,
+    /// The writes that the server has refused.
+    pub refused: Vec<(Target, Refusal)>,
     pub unresolved: Vec<Unresolved>,
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
@@ -48,6 +51,9 @@ pub struct Due {
     pub targets: Vec<Target>,
     /// Why others cannot be written.
     pub blocked: Vec<Problem>,
+    /// The CRDs of others, which are left as they are. A drift check asks whether they have changed or gone.
+    pub foreign: Vec<Answered>,
+    pub warnings: Vec<String>,
 }
 
 impl Writer<'_> {
@@ -64,18 +70,19 @@ impl Writer<'_> {
         mut live: LiveObjects,
         secrets: &Secrets,
     ) -> Result<Due, Problem> {
-        let (inventory, connection) = (&mut self.store.state.inventory, &self.workload.connection);
+        let (state, connection) = (&mut self.store.state, &self.workload.connection);
         let (observations, policy) = (&self.observations, self.observations.policy);
         let in_doubt = objects.iter().filter(|object| {
-            (inventory.get(&object.id))
+            (state.inventory.get(&object.id))
                 .is_some_and(|it| !it.is_current(object) || observations.is_suspect(it))
         });
         let in_doubt: Vec<_> = in_doubt.collect();
         live.read(connection, in_doubt).await.map_err(unreachable)?;
         let mut targets: Vec<_> = objects
             .into_iter()
-            .map(|it| policy.target(it, inventory))
+            .map(|it| policy.target(it, state))
             .collect();
+        let inventory = &mut state.inventory;
         let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
         let rendered = targets.iter().map(|target| &target.object);
         let changes = ChangeSet::new(rendered, inventory, &observed, policy.on_drift(), |_| true);
@@ -117,14 +124,35 @@ impl Writer<'_> {
                     .insert(id, Observation::Unreadable(why.message.clone()));
             }
             Change::Keep(KeepReason::Unreadable(why)) => {
-                let version = target.object.kind.version.clone();
-                let refused = [Outcome {
-                    id,
-                    version,
-                    result: Err(why.clone()),
-                }];
-                due.blocked.extend(cluster::check(&refused, &[]).err());
-                self.log.outcomes.extend(refused);
+                let refused = self.note_unsent(&target, why.clone());
+                due.blocked.extend(cluster::check(&[refused], &[]).err());
+            }
+            Change::Keep(KeepReason::Foreign(owner @ Foreign::HelmRelease(_))) => {
+                // Listed without a receipt, it keeps `InSync` false.
+                self.store
+                    .state
+                    .inventory
+                    .announce([Entry::of(&target.object)]);
+                self.note_unsent(
+                    &target,
+                    Refusal {
+                        message: format!("it {owner}"),
+                        ..Refusal::default()
+                    },
+                );
+                due.blocked.push(Problem::stall(
+                    Reason::OwnedByOther,
+                    format!("{id} {owner}"),
+                ));
+            }
+            Change::Keep(KeepReason::Foreign(owner @ Foreign::Crd { differs })) => {
+                self.store.state.inventory.forget(&id);
+                observations.seen.remove(&id);
+                let version = target.live.as_ref().and_then(cluster::resource_version);
+                due.foreign
+                    .push(Answered::Object(target.object.path(), version));
+                due.warnings
+                    .extend(differs.then(|| format!("{id} {owner}")));
             }
             Change::Keep(KeepReason::Finished) => {
                 drop(observations.seen.insert(id, Observation::Missing))
@@ -134,16 +162,45 @@ impl Writer<'_> {
         due.targets.extend(change.is_write().then_some(target));
     }
 
-    /// Stores the state first: after a crash, no object is unlisted and no key is generated again.
-    pub async fn apply(&mut self, targets: &[Target], secrets: &Secrets) -> Result<(), Problem> {
+    fn note_unsent(&mut self, Target { object, .. }: &Target, why: Refusal) -> Outcome {
+        let outcome = Outcome {
+            id: object.id.clone(),
+            version: object.kind.version.clone(),
+            result: Err(why),
+        };
+        self.log.outcomes.push(outcome.clone());
+        outcome
+    }
+
+    /// Stores what the targets are about to replace, once the inventory lists them.
+    pub async fn record_provenance(&mut self, targets: &mut [Target]) -> Result<(), Problem> {
+        let state = &mut self.store.state;
+        for target in targets
+            .iter_mut()
+            .filter(|it| !it.entry.is_current(&it.object))
+        {
+            let trial = &mut target.entry.provenance.trial;
+            *trial = trial.take().or_else(|| state.trial().map(Into::into));
+        }
+        (cluster::note_displaced(&self.workload.connection, targets).await).map_err(unreachable)?;
+        for target in targets {
+            state.inventory.note_provenance(&target.entry);
+        }
+        self.prepare_write().await
+    }
+
+    /// Stores the state first: after a crash, no object is unlisted, no key is generated again, and
+    /// no field of others is lost.
+    pub async fn apply(
+        &mut self,
+        targets: &mut [Target],
+        secrets: &Secrets,
+    ) -> Result<(), Problem> {
         if targets.is_empty() {
             return Ok(());
         }
-        self.store
-            .state
-            .inventory
-            .announce_changed(targets.iter().map(|it| &it.object));
-        self.prepare_write().await?;
+        (self.store.state.inventory).announce_changed(targets.iter().map(|it| &it.object));
+        self.record_provenance(targets).await?;
         let Workload {
             connection,
             discovery,
@@ -167,6 +224,33 @@ impl Writer<'_> {
         }
         self.record(&outcomes);
         self.log.events.extend(cluster::losses(&outcomes));
+        if outcomes.iter().any(Outcome::is_outdated) {
+            return Err(Problem::reread());
+        }
+        for Outcome { id, result, .. } in &outcomes {
+            if let Err(refusal) = result {
+                let target = targets.iter().find(|it| it.object.id == *id);
+                (self.log.refused).extend(target.map(|it| (it.clone(), refusal.clone())));
+            }
+        }
+        let is_new_loan = |it: &&Target| {
+            it.is_borrowed()
+                && !it.entry.is_applied()
+                && outcomes
+                    .iter()
+                    .any(|outcome| outcome.id == it.object.id && outcome.result.is_ok())
+        };
+        // Charts render `kube-system` as a matter of course.
+        let borrowed = targets.iter().filter(is_new_loan).map(|it| &it.object.id);
+        let borrowed = enumerate(borrowed.filter(|id| !id.is("", "Namespace")), ", ");
+        if !borrowed.is_empty() {
+            let message = format!(
+                "wrote {borrowed}, which someone else has created; the earlier fields come back once no chart renders it"
+            );
+            self.log
+                .events
+                .push(Event::normal(Reason::Borrowed, message));
+        }
         cluster::check(&outcomes, &[])
     }
 

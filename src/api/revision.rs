@@ -97,6 +97,8 @@ pub enum RevisionOutcome {
     Failed,
     /// Another revision was wanted before it ended.
     Superseded,
-    /// A rollout took it back.
+    /// A rollout took it back, and the cluster is healthy again.
     Reverted,
+    /// A rollout took it back, and the cluster did not become healthy.
+    RevertFailed,
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::Value as Json;
 use tokio::time::{Instant, sleep};
 
 use super::connection::{Connection, Mode, Verb};
@@ -10,9 +11,10 @@ use super::error::Error;
 use super::observe::{Observation, resource_version};
 use super::order::apply_tiers;
 use super::outcome::{Applied, Effect, Outcome};
-use super::prune::{is_protected, remove_now};
-use super::refusal::is_immutable;
-use super::target::Target;
+use super::prune::remove_now;
+use super::refusal::{is_denied_by_webhook, is_immutable, is_invalid, is_taken};
+use super::retained::{Retained, refused_fields};
+use super::target::{Target, Undo};
 use super::write::{Written, write};
 
 /// How long a new CRD may take to be served before its objects are tried anyway.
@@ -27,7 +29,8 @@ pub enum OnImmutable {
     Recreate,
 }
 
-/// Writes the objects. One that is refused stops no other.
+/// Writes the objects. One that is refused stops no other. One that turns out to be someone
+/// else's stops the later tiers, which then have no outcome.
 ///
 /// `discovery` is brought up to date with the CRDs among the objects.
 pub async fn apply(
@@ -45,6 +48,9 @@ pub async fn apply(
             .collect();
         await_served(connection, discovery, &declared).await?;
         outcomes.extend(done);
+        if outcomes.iter().any(Outcome::is_outdated) {
+            break;
+        }
     }
     Ok(outcomes)
 }
@@ -90,28 +96,65 @@ async fn apply_one(
     target: &Target,
     on_immutable: OnImmutable,
 ) -> Result<Outcome, Error> {
-    match write(connection, target, Mode::Store).await {
-        Err(error) if on_immutable == OnImmutable::Recreate && is_immutable(&error) => {
-            outcome(target, recreate(connection, target, error).await, true)
+    let error = match write(connection, target, Mode::Store).await {
+        Err(error) => error,
+        written => return outcome(target, written, false),
+    };
+    let recreates = on_immutable == OnImmutable::Recreate
+        || (target.undo != Undo::Nothing && holds_no_data(target));
+    let is_one_way = is_invalid(&error)
+        || (target.object.id.is_for_a_controller() && is_denied_by_webhook(&error));
+    match &target.live {
+        Some(live)
+            if recreates
+                && is_immutable(&error)
+                && target.is_replaceable()
+                && !deletes_claims(live) =>
+        {
+            outcome(target, recreate(connection, target, live).await, true)
         }
-        result => outcome(target, result, false),
+        Some(live) if target.undo == Undo::WhatIsAccepted && is_one_way => outcome(
+            target,
+            write_the_rest(connection, target, live).await,
+            false,
+        ),
+        _ => outcome(target, Err(error), false),
     }
 }
 
-async fn recreate(
+/// Whether the object can be made again from its render and the fields that others have added.
+pub fn holds_no_data(Target { object, live, .. }: &Target) -> bool {
+    let id = &object.id;
+    let has_address = live
+        .as_ref()
+        .is_some_and(|it| it["spec"]["type"] == "LoadBalancer");
+    (id.is_stateless() || id.is("", "Secret") || id.is("", "Pod") || id.is("apps", "StatefulSet"))
+        && !has_address
+}
+
+/// Writes the target without the changes that the server refuses.
+async fn write_the_rest(
     connection: &Connection,
     target: &Target,
-    refusal: Error,
+    live: &Json,
 ) -> Result<Written, Error> {
-    let object = &target.object;
-    let live = target.live.as_ref();
-    let Some(live) = live.filter(|live| !is_protected(&object.id, live) && !deletes_claims(live))
-    else {
-        return Err(refusal);
-    };
+    let (object, request) = (&target.object, target.request(Some(live)));
+    let wanted = request.merged.as_ref().map_or(live, |it| &it.object);
+    let refused = refused_fields(connection, &object.path(), live, wanted).await?;
+    let mut rest = target.clone();
+    (rest.entry.provenance.retained).extend(
+        refused
+            .into_iter()
+            .map(|path| Retained::new(path, &object.body)),
+    );
+    write(connection, &rest, Mode::Store).await
+}
+
+async fn recreate(connection: &Connection, target: &Target, live: &Json) -> Result<Written, Error> {
+    let (object, body) = (&target.object, target.request(None).body);
     // The server reports that the name is taken only after validation and admission have passed.
     let collection = object.collection();
-    let tried = connection.submit(Verb::Create, &collection, &object.body, Mode::DryRun);
+    let tried = connection.submit(Verb::Create, &collection, &body, Mode::DryRun);
     match tried.await {
         Err(error) if !error.is_conflict() && !is_taken(&error) => return Err(error),
         _ => remove_now(connection, &object.path(), live).await?,
@@ -121,13 +164,8 @@ async fn recreate(
     write(connection, &successor, Mode::Store).await
 }
 
-/// Whether a creation is refused for an address or port, which the predecessor still has.
-fn is_taken(error: &Error) -> bool {
-    error.to_string().contains("already allocated")
-}
-
 /// Whether deleting a `StatefulSet` takes its volume claims along.
-fn deletes_claims(live: &serde_json::Value) -> bool {
+fn deletes_claims(live: &Json) -> bool {
     live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }
 

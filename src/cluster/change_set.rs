@@ -7,6 +7,7 @@ use super::compare::Comparison;
 use super::fields::FieldPath;
 use super::inventory::Inventory;
 use super::object::{Desired, ObjectId};
+use super::owner::Foreign;
 use super::refusal::Refusal;
 use crate::text::enumerate;
 
@@ -51,6 +52,8 @@ pub enum KeepReason {
     Terminating(Vec<String>),
     /// Nobody knows what a write would overwrite.
     Unreadable(Refusal),
+    /// It is someone else's.
+    Foreign(Foreign),
 }
 
 /// Whether drift is repaired.
@@ -114,6 +117,7 @@ fn decide(
     };
     match (observed, inventory.is_current(object)) {
         (Some(Comparison::Equal { .. }), _) => Change::Keep(KeepReason::Equal),
+        (Some(Comparison::Foreign(owner)), _) => Change::Keep(KeepReason::Foreign(owner.clone())),
         (Some(Comparison::Unreadable(why)), _) => Change::Keep(KeepReason::Unreadable(why.clone())),
         (Some(Comparison::Missing | Comparison::Terminating(_)), _) if has_run() => {
             Change::Keep(KeepReason::Finished)
@@ -198,10 +202,7 @@ mod tests {
                 content: String::new(),
             })
         };
-        let refusal = Refusal {
-            message: "no".into(),
-            is_immutable: false,
-        };
+        let refusal = Refusal::default();
         #[rustfmt::skip]
         let table = [
             ("ConfigMap", None, None, repair, Create),

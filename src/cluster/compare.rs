@@ -11,6 +11,7 @@ use super::error::Error;
 use super::fields::{FieldPath, Ownership, content, differences};
 use super::inventory::Entry;
 use super::object::{Desired, ObjectId};
+use super::owner::Foreign;
 use super::refusal::{Refusal, is_about_content};
 use super::target::Target;
 use super::write::{Written, write};
@@ -37,6 +38,8 @@ pub enum Comparison {
     Differs(Vec<FieldPath>),
     /// The server did not say, for this reason.
     Unreadable(Refusal),
+    /// It is not ours to write.
+    Foreign(Foreign),
 }
 
 /// Live objects, whole. One that is not among them has not been read.
@@ -95,7 +98,7 @@ impl LiveObjects {
                 Err(refusal) => Comparison::Unreadable(refusal),
                 Ok(live) => {
                     target.live = live;
-                    compare(connection, target).await?
+                    judge(connection, target).await?
                 }
             };
             Ok((target.object.id.clone(), comparison))
@@ -103,6 +106,29 @@ impl LiveObjects {
         let requests: Vec<_> = requests.collect();
         Ok(connection.together(requests).await?.into_iter().collect())
     }
+}
+
+/// Compares the target, and finds out whose it is.
+async fn judge(connection: &Connection, target: &mut Target) -> Result<Comparison, Error> {
+    let owner = match target.claim() {
+        Ok(()) => return compare(connection, target).await,
+        Err(owner @ Foreign::HelmRelease(_)) if !target.entry.is_applied() => {
+            return Ok(Comparison::Foreign(owner));
+        }
+        Err(owner) => owner,
+    };
+    Ok(match (compare(connection, target).await?, owner) {
+        // One that Helm has taken from us is no fault until it would have to be written.
+        (
+            same @ (Comparison::Equal { .. } | Comparison::Terminating(_)),
+            Foreign::HelmRelease(_),
+        )
+        | (same @ Comparison::Terminating(_), _) => same,
+        (Comparison::Differs(fields), Foreign::Crd { .. }) => Comparison::Foreign(Foreign::Crd {
+            differs: fields.iter().any(|it| it.is_under(&["spec"])),
+        }),
+        (_, owner) => Comparison::Foreign(owner),
+    })
 }
 
 async fn compare(connection: &Connection, target: &Target) -> Result<Comparison, Error> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::contest::Contest;
 use super::fields::{FieldPath, FieldSet};
 use super::object::{Desired, ObjectId};
+use super::provenance::{Provenance, is_default};
 use crate::digest::digest;
 
 /// The objects that may have been put into one cluster.
@@ -43,6 +44,9 @@ pub struct Entry {
     /// What the server said of the last write, such as that it dropped a field.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Whose it is, and what a prune or a revert has to put back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provenance: Provenance,
 }
 
 /// What a successful write sent, and what came of it.
@@ -97,6 +101,11 @@ impl Entry {
     /// Whether an apply is known to have succeeded.
     pub fn is_applied(&self) -> bool {
         self.receipt.is_some()
+    }
+
+    /// Whether one has, if not the last.
+    pub(super) fn was_written(&self) -> bool {
+        self.is_applied() || self.fields.is_some()
     }
 
     /// Whether the object was last applied just as it is now wanted.
@@ -169,8 +178,23 @@ impl Inventory {
                 fields: known.fields,
                 filled: known.filled,
                 contests: known.contests,
+                provenance: known.provenance,
                 ..entry
             });
+        }
+    }
+
+    /// The provenance of each object, to change it.
+    pub fn provenances_mut(&mut self) -> impl Iterator<Item = (&ObjectId, &mut Provenance)> {
+        self.0
+            .iter_mut()
+            .map(|(id, entry)| (id, &mut entry.provenance))
+    }
+
+    /// Takes the provenance of an entry whose object is listed.
+    pub fn note_provenance(&mut self, entry: &Entry) {
+        if let Some(known) = self.0.get_mut(&entry.id) {
+            known.provenance.clone_from(&entry.provenance);
         }
     }
 
@@ -196,6 +220,7 @@ impl Inventory {
             sent(known) == sent(entry)
                 && !known.is_format_1()
                 && known.conceded().eq(entry.conceded())
+                && known.provenance == entry.provenance
         });
         if !is_known {
             self.insert(entry.clone());

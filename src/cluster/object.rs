@@ -40,8 +40,16 @@ impl ObjectId {
         self.is("batch", "Job") || self.is("", "Pod")
     }
 
-    pub(super) fn is_crd(&self) -> bool {
+    /// Whether it is a `CustomResourceDefinition`.
+    pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    /// Whether it can make the API server refuse other objects or their pods.
+    pub fn can_refuse_writes(&self) -> bool {
+        ["admissionregistration.k8s.io", "apiregistration.k8s.io"].contains(&&*self.group)
+            || self.is("", "ResourceQuota")
+            || self.is("", "LimitRange")
     }
 
     /// What it would be if its kind had no namespaces.
@@ -132,6 +140,11 @@ impl Desired {
             self.body["metadata"]["name"] = self.id.name.as_str().into();
             self.digest = digest(&self.body);
         }
+    }
+
+    /// Whether it comes from its chart's `crds/` folder, and not from a template.
+    pub fn is_in_crds_folder(&self) -> bool {
+        self.source.contains("/crds/") && !self.source.contains("/templates/")
     }
 
     /// Where it is created.
@@ -380,7 +393,7 @@ fn fold_string_data(secret: &mut Json) {
 }
 
 /// The map at `path`, made where it is absent or null. None if something else is in the way.
-fn map_at<'a>(root: &'a mut Json, path: &[&str]) -> Option<&'a mut Map<String, Json>> {
+pub(super) fn map_at<'a>(root: &'a mut Json, path: &[&str]) -> Option<&'a mut Map<String, Json>> {
     path.iter().try_fold(root.as_object_mut()?, |map, key| {
         let child = map.entry(*key).or_insert(Json::Null);
         if child.is_null() {

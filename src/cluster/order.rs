@@ -51,6 +51,13 @@ impl Tier {
     }
 }
 
+impl ObjectId {
+    /// Whether it is a custom resource, or of another kind that a workload acts on, such as an Ingress.
+    pub fn is_for_a_controller(&self) -> bool {
+        Tier::of(self) == Tier::Resources
+    }
+}
+
 /// Groups items into the tiers in which they are applied. Each costs a round trip, so they are few.
 ///
 /// A binding goes with its role: only a user who may not bind any role needs that first.

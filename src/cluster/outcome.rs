@@ -18,6 +18,8 @@ pub enum Effect {
     Terminating(Vec<String>),
     /// It was to be deleted, but is protected or no longer ours.
     Spared,
+    /// It was borrowed, and has its earlier fields again but for these, which the server refused.
+    GivenBack(Vec<FieldPath>),
 }
 
 /// A write that succeeded.
@@ -73,7 +75,17 @@ impl Outcome {
 
     /// Whether the object is gone or is no longer ours, so that nothing is left to do for it.
     pub fn is_removed(&self) -> bool {
-        matches!(self.result, Ok(Effect::Deleted | Effect::Spared))
+        matches!(
+            self.result,
+            Ok(Effect::Deleted | Effect::Spared | Effect::GivenBack(_))
+        )
+    }
+
+    /// Whether it must be read and judged again before it is written.
+    pub fn is_outdated(&self) -> bool {
+        self.result
+            .as_ref()
+            .is_err_and(|refusal| refusal.is_outdated)
     }
 
     /// Brings the object's entry up to date.

@@ -10,12 +10,13 @@ use tokio::time::sleep;
 use super::connection::Connection;
 use super::discovery::Discovery;
 use super::error::Error;
+use super::give_back::{give_back, restored};
 use super::inventory::Entry;
-use super::marks::{FIELD_MANAGER, has_our_label};
-use super::object::ObjectId;
 use super::order::delete_tiers;
 use super::outcome::{Effect, Outcome};
+use super::owner::{helm_release, is_own, is_protected};
 use super::path::Path;
+use super::provenance::Tenure;
 
 /// How often a delete is tried on an object that others keep changing.
 const ATTEMPTS: usize = 5;
@@ -24,10 +25,11 @@ const ATTEMPTS: usize = 5;
 enum Fate {
     Gone,
     Spared,
+    Borrowed(Path),
     Doomed(Path, Box<ObjectMeta>),
 }
 
-/// Deletes the objects tier by tier, and spares the protected ones.
+/// Deletes the objects tier by tier. It spares the protected ones, and gives back the borrowed ones.
 ///
 /// A tier that has not gone holds up the later ones, which then have no outcome: the controller
 /// that is to remove a finalizer may be among them.
@@ -59,6 +61,10 @@ async fn prune_one(
         match fate(connection, discovery, entry).await? {
             Fate::Gone => return Ok(Effect::Deleted),
             Fate::Spared => return Ok(Effect::Spared),
+            Fate::Borrowed(path) => match give_back(connection, &path, entry).await {
+                Err(error) if error.is_conflict() => {}
+                result => return result,
+            },
             Fate::Doomed(_, live) if live.deletion_timestamp.is_some() => {
                 return Ok(Effect::Terminating(live.finalizers.unwrap_or_default()));
             }
@@ -90,6 +96,19 @@ pub async fn would_prune<'a>(
     Ok(doomed.into_iter().flatten().collect())
 }
 
+/// The live object and what [`prune`] would leave of it, if it is borrowed.
+pub async fn would_give_back(
+    connection: &Connection,
+    discovery: &Discovery,
+    entry: &Entry,
+) -> Result<Option<[Json; 2]>, Error> {
+    let Fate::Borrowed(path) = fate(connection, discovery, entry).await? else {
+        return Ok(None);
+    };
+    let live = connection.get::<Json>(&path).await?;
+    Ok(live.map(|live| [live.clone(), restored(entry, &live)]))
+}
+
 /// Deletes the object that was read as `live`, to make room for its successor, and waits briefly
 /// until it has gone.
 pub async fn remove_now(connection: &Connection, path: &Path, live: &Json) -> Result<(), Error> {
@@ -109,35 +128,32 @@ pub async fn remove_now(connection: &Connection, path: &Path, live: &Json) -> Re
 async fn fate(
     connection: &Connection,
     discovery: &Discovery,
-    Entry { id, version, .. }: &Entry,
+    entry @ Entry {
+        id,
+        version,
+        provenance,
+        ..
+    }: &Entry,
 ) -> Result<Fate, Error> {
     let Some(kind) = discovery.locate(&id.group, &id.kind, version)? else {
         return Ok(Fate::Gone);
     };
-    if id.holds_other_data() || kind.namespaced != id.namespace.is_some() {
+    let is_borrowed = provenance.tenure == Tenure::Borrowed;
+    if (id.holds_other_data() && !is_borrowed) || kind.namespaced != id.namespace.is_some() {
         return Ok(Fate::Spared);
     }
     let path = id.path(kind);
-    Ok(match connection.metadata(&path).await? {
-        None => Fate::Gone,
-        Some(live) if is_protected(id, &json!({"metadata": live})) => Fate::Spared,
-        Some(live) => Fate::Doomed(path, Box::new(live)),
+    let Some(metadata) = connection.metadata(&path).await? else {
+        return Ok(Fate::Gone);
+    };
+    let live = json!({"metadata": metadata});
+    // What a trial has added must not keep refusing writes, whatever its resource policy says.
+    let is_in_the_way = provenance.trial.is_some() && id.can_refuse_writes();
+    Ok(if is_borrowed && helm_release(&live).is_none() {
+        Fate::Borrowed(path)
+    } else if is_own(entry, &live) && (is_in_the_way || !is_protected(id, &live)) {
+        Fate::Doomed(path, Box::new(metadata))
+    } else {
+        Fate::Spared
     })
-}
-
-/// Whether the object is never deleted.
-pub fn is_protected(id: &ObjectId, live: &Json) -> bool {
-    let policy = live["metadata"]["annotations"]["helm.sh/resource-policy"].as_str();
-    let is_kept = policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"));
-    id.holds_other_data() || is_kept || !is_ours(live)
-}
-
-/// Whether it has our label. A Helm release that adopts an object leaves that on it.
-pub fn is_ours(live: &Json) -> bool {
-    let managers = live["metadata"]["managedFields"].as_array();
-    let is_helms = managers.into_iter().flatten().any(|entry| {
-        let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
-        entry["manager"] != FIELD_MANAGER && annotations["f:meta.helm.sh/release-name"].is_object()
-    });
-    has_our_label(live) && !is_helms
 }

@@ -23,14 +23,53 @@ const IMMUTABLE: [&str; 8] = [
 
 /// A longer value says less than its field's name does.
 const LONGEST_VALUE: usize = 100;
+const DOWN: &str = "failed calling webhook \"";
+const OUTDATED: &str = "someone has written it since it was read";
 
 /// A refusal in words that are safe to show.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Refusal {
     /// The cause.
     pub message: String,
     /// Whether its only fault is that it changes fields that cannot change.
     pub is_immutable: bool,
+    /// Whether the object was not sent, because someone has created or changed it since it was judged.
+    pub is_outdated: bool,
+    /// The webhook, policy or quota that has refused it.
+    pub admitter: Option<Admitter>,
+}
+
+/// What admission has asked about a request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Admitter {
+    /// The name of the webhook, the policy or the quota.
+    pub name: String,
+    /// Whether it is a webhook that did not answer.
+    pub is_down: bool,
+}
+
+impl Admitter {
+    fn of(error: &Error) -> Option<Self> {
+        let message = error.to_string();
+        let leads = [
+            DOWN,
+            "admission webhook \"",
+            "AdmissionPolicy '",
+            "exceeded quota: ",
+            "failed quota: ",
+        ];
+        let (lead, (_, rest)) =
+            (leads.iter()).find_map(|lead| Some((lead, message.split_once(lead)?)))?;
+        Some(Self {
+            name: rest.split(['"', '\'', ',', ':']).next()?.into(),
+            is_down: *lead == DOWN,
+        })
+    }
+}
+
+/// The error for a write that rests on an outdated read.
+pub(super) fn outdated() -> Error {
+    Error::local(OUTDATED)
 }
 
 impl Refusal {
@@ -41,7 +80,7 @@ impl Refusal {
             let message = error.to_string();
             return Self {
                 message,
-                is_immutable,
+                ..Self::default()
             };
         };
         let causes = || causes(error);
@@ -69,6 +108,8 @@ impl Refusal {
             )
         };
         Self {
+            is_outdated: message == OUTDATED,
+            admitter: Admitter::of(error),
             message,
             is_immutable,
         }
@@ -101,6 +142,23 @@ pub fn is_about_content(error: &Error) -> bool {
         Some(StatusCode::FORBIDDEN) => error.to_string().contains(" denied "),
         _ => false,
     }
+}
+
+/// Whether the server's own validation refuses the object, whatever else the cluster has.
+pub(super) fn is_invalid(error: &Error) -> bool {
+    error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
+        && Admitter::of(error).is_none()
+        && !is_taken(error)
+}
+
+/// Whether a webhook has answered, and said no.
+pub(super) fn is_denied_by_webhook(error: &Error) -> bool {
+    error.to_string().contains(" denied the request")
+}
+
+/// Whether it is refused for an address or a port that another object has.
+pub(super) fn is_taken(error: &Error) -> bool {
+    error.to_string().contains("already allocated")
 }
 
 /// An update is validated as a creation too, so with no other cause a new object would be taken.

@@ -7,10 +7,8 @@ use serde_json::{Value as Json, json};
 use super::compare::LiveObjects;
 use super::connection::Connection;
 use super::error::Error;
-use super::marks::{FIELD_MANAGER, has_our_label};
+use super::marks::{FIELD_MANAGER, PREDECESSOR, has_our_label};
 use super::object::Desired;
-
-const PREDECESSOR: &str = "kubectl";
 
 /// Makes the Go operator's fields ours, so that leaving one out of a later apply removes it.
 /// Nothing else changes.
@@ -61,7 +59,8 @@ fn renamed(entries: &Json) -> Option<Vec<Json>> {
     Some(entries)
 }
 
-fn unite(fields: &mut Json, more: &Json) {
+/// Adds to the `fieldsV1` of an entry.
+pub(super) fn unite(fields: &mut Json, more: &Json) {
     if let (Json::Object(fields), Json::Object(more)) = (fields, more) {
         for (name, inner) in more {
             unite(fields.entry(name).or_insert_with(|| json!({})), inner);

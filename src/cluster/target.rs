@@ -6,11 +6,19 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value as Json, json};
 
 use super::contest::{self, Contest, Sides};
-use super::fields::{FieldPath, Merged, Ownership, content, merge};
+use super::crd_schema::widen;
+use super::displaced;
+use super::fields::{Dropping, FieldPath, Merged, Ownership, content, merge};
 use super::inventory::{Entry, Inventory, Receipt};
-use super::object::Desired;
+use super::marks::BORROWED;
+use super::object::{Desired, map_at};
+use super::owner::{self, Foreign};
+use super::provenance::{Provenance, Tenure};
 use crate::digest::digest;
 use crate::helm::Helm;
+
+/// How many of the versions and fields that a CRD keeps are named in status.
+const MAX_NAMED: usize = 6;
 
 /// A rendered object, with all that decides what is sent for it.
 #[derive(Clone)]
@@ -27,8 +35,24 @@ pub struct Target {
     pub is_template: bool,
     /// The Helm whose way of writing it follows.
     pub helm: Helm,
+    /// Whether to ask whose it is. An addon's objects are in a cluster that others use too.
+    pub respects_owners: bool,
+    /// What the write takes back.
+    pub undo: Undo,
     /// Its contests once a repair is made.
     repaired: Option<Vec<Contest>>,
+}
+
+/// Whether a write takes back what the trial of another revision has done to the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undo {
+    /// No trial has changed it.
+    Nothing,
+    /// Others get their fields back, a CRD keeps its versions and fields, and an object without
+    /// data is made again if it cannot be changed.
+    Trial,
+    /// The same, and a field that the server still refuses keeps the trial's value.
+    WhatIsAccepted,
 }
 
 /// What to send for a [`Target`], given one version of its live object.
@@ -45,6 +69,7 @@ pub(super) struct Request {
     pub defaulted: Vec<FieldPath>,
     contests: Vec<Contest>,
     unterminated: Option<FieldPath>,
+    provenance: Provenance,
 }
 
 /// Charts write these where a controller is to fill in a value. `Cg==` is a newline in base64.
@@ -69,6 +94,8 @@ impl Target {
             ignored: Vec::new(),
             is_template: false,
             helm: Helm::default(),
+            respects_owners: false,
+            undo: Undo::Nothing,
             repaired: None,
         }
     }
@@ -79,6 +106,37 @@ impl Target {
         let path = |pointer: &&str| FieldPath::from_pointer(pointer, &self.object.body);
         self.ignored.extend(pointers.iter().map(path));
         self
+    }
+
+    /// Notes on what terms the live object may be written. It fails if it may not be.
+    pub fn claim(&mut self) -> Result<(), Foreign> {
+        if let Some(live) = self.live.as_ref().filter(|_| self.respects_owners) {
+            self.entry.provenance.tenure = owner::claim(&self.object, &self.entry, live)?;
+        }
+        Ok(())
+    }
+
+    /// Whether it is someone else's, who gets it back.
+    pub fn is_borrowed(&self) -> bool {
+        self.entry.provenance.tenure == Tenure::Borrowed
+    }
+
+    /// Whether the live object may be deleted to make room for this one.
+    pub fn is_replaceable(&self) -> bool {
+        let is_own = self.entry.provenance.tenure == Tenure::Own;
+        (self.live.as_ref())
+            .is_some_and(|live| is_own && !owner::is_protected(&self.object.id, live))
+    }
+
+    /// Whether what was decided for the object that was read also holds for the one that exists `now`.
+    pub(super) fn holds_for(&self, now: &Json) -> bool {
+        let tenure = owner::claim(&self.object, &self.entry, now);
+        match &self.live {
+            _ if !self.respects_owners => true,
+            // The fields that are stored for its owner must be the very ones that we replace.
+            live if self.is_borrowed() => live.clone().map(content) == Some(content(now.clone())),
+            _ => tenure == Ok(self.entry.provenance.tenure),
+        }
     }
 
     /// Counts the repair of these fields. Another change within `memory` is the next round of a fight.
@@ -116,8 +174,19 @@ impl Target {
             defaulted: Vec::new(),
             contests: Vec::new(),
             unterminated: None,
+            provenance: self.entry.provenance.clone(),
         };
-        let Some(live) = live else { return request };
+        if self.is_borrowed()
+            && !self.object.id.holds_other_data()
+            && let Some(annotations) = map_at(&mut request.body, &["metadata", "annotations"])
+        {
+            annotations.insert(BORROWED.into(), "true".into());
+        }
+        let Some(live) = live else {
+            self.put_back(&mut request.body, None);
+            return request;
+        };
+        self.keep_one_way_changes(&mut request, live);
         let ownership = Ownership::of(live);
 
         request.contests = contest::settle(&self.entry.contests, self.sides(live, &ownership));
@@ -129,7 +198,10 @@ impl Target {
 
         let placeholders = self.placeholders();
         let is_open = |path: &FieldPath| !path.get(&self.object.body).is_some_and(Json::is_object);
-        request.depends_on_live = !request.spared.is_empty() || placeholders.iter().any(is_open);
+        request.depends_on_live = !request.spared.is_empty()
+            || placeholders.iter().any(is_open)
+            || self.gives_back()
+            || !request.provenance.retained_schema.is_empty();
         let filled = (placeholders.iter()).filter(|path| self.is_filled(path, live, &ownership));
         let is_default = |path: &&FieldPath| ownership.manager_of(path).is_none();
         let (cleared, filled): (Vec<_>, Vec<_>) =
@@ -146,12 +218,14 @@ impl Target {
             }
         }
         let last = self.entry.fields();
+        let mut spared = displaced::spared(&self.entry.provenance.displaced, &request.body, live);
+        spared.extend_from_slice(&request.spared);
         let mut merged = merge(
             &ownership,
             &request.body,
             last.as_ref(),
-            &request.spared,
-            self.helm,
+            &spared,
+            self.dropping(),
         );
         for path in cleared {
             if !request.spared.iter().any(|spared| spared.overlaps(path)) {
@@ -159,8 +233,61 @@ impl Target {
                 merged.needs_patch = true;
             }
         }
+        merged.needs_patch |= self.put_back(&mut merged.object, Some(&ownership));
         request.merged = Some(merged);
         request
+    }
+
+    /// Whether the write returns to others the fields that the chart does not set.
+    fn gives_back(&self) -> bool {
+        self.is_borrowed() || self.undo != Undo::Nothing
+    }
+
+    fn dropping(&self) -> Dropping {
+        if self.gives_back() {
+            Dropping::OnlyOurs
+        } else if self.helm.traits().applies_on_server {
+            Dropping::UnlessShared
+        } else {
+            Dropping::Always
+        }
+    }
+
+    fn is_left_open(&self, path: &FieldPath) -> bool {
+        path.get(&self.object.body).is_none_or(is_placeholder)
+    }
+
+    /// Puts back the displaced values, except where someone has set another since. Returns whether there were any.
+    fn put_back(&self, object: &mut Json, ownership: Option<&Ownership>) -> bool {
+        let is_free = |path: &FieldPath| {
+            self.is_left_open(path) && ownership.is_none_or(|it| it.manager_of(path).is_none())
+        };
+        self.gives_back() && displaced::put_back(&self.entry.provenance.displaced, object, is_free)
+    }
+
+    /// Leaves what cannot go back as it is, and makes no change to a borrowed object that could not.
+    fn keep_one_way_changes(&self, request: &mut Request, live: &Json) {
+        let provenance = &mut request.provenance;
+        provenance
+            .retained
+            .retain(|it| it.applies(&self.object.body, live));
+        request
+            .spared
+            .extend(provenance.retained.iter().map(|it| it.path.clone()));
+        if self.object.id.is_crd()
+            && (self.undo != Undo::Nothing || !provenance.retained_schema.is_empty())
+        {
+            provenance.retained_schema = widen(&mut request.body, live);
+            provenance.retained_schema.truncate(MAX_NAMED);
+        }
+        if self.is_borrowed()
+            && self.object.id.group.is_empty()
+            && self.object.body["immutable"] == true
+        {
+            request
+                .spared
+                .push(FieldPath::from_pointer("/immutable", live));
+        }
     }
 
     /// Whether this render is the first with a null here, which is how a chart removes a default.
@@ -233,6 +360,11 @@ impl Target {
         let fields = Ownership::of(result).fields_set_by(&identity_removed(ours));
         // Once a rule no longer spares a field, the same content is drift.
         let is_as_rendered = request.spared.is_empty();
+        let mut provenance = request.provenance;
+        provenance.displaced =
+            displaced::after_write(&provenance.displaced, result, |path, is_owed| {
+                self.is_left_open(path) && (self.gives_back() || !is_owed)
+            });
         Entry {
             receipt: Some(Receipt {
                 sent: self.object.digest.clone(),
@@ -243,6 +375,7 @@ impl Target {
             filled,
             unterminated: request.unterminated,
             contests: self.repaired.clone().unwrap_or(request.contests),
+            provenance,
             ..Entry::of(&self.object)
         }
     }

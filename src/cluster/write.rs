@@ -13,7 +13,7 @@ use super::error::Error;
 use super::fields::FieldPath;
 use super::inventory::Entry;
 use super::patch::patch;
-use super::refusal::{is_about_content, is_immutable};
+use super::refusal::{is_about_content, is_immutable, outdated};
 use super::target::Target;
 
 /// How often a write is tried on an object that others keep changing.
@@ -45,7 +45,11 @@ pub(super) async fn write(
     for _ in 1..ATTEMPTS {
         match write_once(connection, target, live.as_ref().as_ref(), mode).await {
             Err(error) if error.is_conflict() => {
-                live = Cow::Owned(connection.get(&target.object.path()).await?);
+                let now = connection.get(&target.object.path()).await?;
+                if now.as_ref().is_some_and(|now| !target.holds_for(now)) {
+                    return Err(outdated());
+                }
+                live = Cow::Owned(now);
             }
             result => return result,
         }

@@ -66,6 +66,7 @@ impl Guidance {
         let mut rules = Rules {
             gate: Gate::Closed,
             attempt: progress.map_or(0, |it| it.attempt),
+            has_later_target: progress.is_some_and(|it| it.target != turn.target),
             deadline: Duration::MAX,
             soak: Duration::MAX,
             on_failure: rollout.spec.on_failure,

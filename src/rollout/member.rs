@@ -7,6 +7,8 @@ use super::turn::Turn;
 use crate::api::{self, ConditionType, FullClusterAddon};
 use crate::capi::annotation::{DELETE_FOR_MOVE, PAUSED};
 use crate::key::Key;
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::text::shorten;
 
 /// A Cluster of a rollout.
@@ -99,6 +101,12 @@ impl Report {
 }
 
 impl Member<'_> {
+    /// Why its last revert has not restored it, if it has not.
+    pub fn revert_failure(&self) -> Option<Problem> {
+        let lack = self.turn()?.revert_failure.as_ref()?;
+        Some(Problem::stall(Reason::RevertFailed, lack))
+    }
+
     pub fn turn(&self) -> Option<&Turn> {
         self.addon?.turn.as_deref()
     }

@@ -244,6 +244,7 @@ impl Planner<'_> {
             step: Step::Preflight,
             since: self.now,
             failure: None,
+            revert_failure: None,
             halted_in: member.turn().and_then(|it| it.halted_in.clone()),
             is_damaged: member.turn().is_some_and(|it| it.is_damaged),
             is_unfinished: member.turn().is_some_and(|it| it.is_unfinished),

@@ -308,6 +308,7 @@ impl World {
                 _ => Gate::Closed,
             },
             attempt: self.progress.attempt,
+            has_later_target: turn.target != self.progress.target,
             deadline: self.policy.deadline,
             soak: Duration::from_hours(rule.soak_hours.unsigned_abs()),
             on_failure: self.on_failure,

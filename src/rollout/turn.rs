@@ -16,6 +16,8 @@ use crate::text::{shorten, without_objects};
 
 /// Cluster API's webhook reads a cache, so it may refuse a change for a moment after an upgrade.
 const WEBHOOK_LAG: Duration = Duration::from_secs(10);
+/// How long a later target waits for a revert.
+const QUICK_REVERT: Duration = Duration::from_secs(10);
 /// Of a soak that a pause or a restart has broken, so much must follow the break.
 const SHORTEST_WATCH: Duration = Duration::from_mins(15);
 
@@ -39,6 +41,9 @@ pub struct Turn {
     pub since: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// What the cluster has lacked since its revert failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revert_failure: Option<String>,
     /// The trial that the cluster was left in. It is repaired from that, and goes no further.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halted_in: Option<Hop>,
@@ -117,6 +122,8 @@ pub enum Gate {
 pub struct Rules {
     pub gate: Gate,
     pub attempt: u32,
+    /// Whether the rollout has gone on to another target than the turn's.
+    pub has_later_target: bool,
     pub deadline: Duration,
     pub soak: Duration,
     pub on_failure: OnFailure,
@@ -193,6 +200,10 @@ impl Turn {
             (Step::Finish, Ok(())) => return self.arrive(Step::Done, now),
             (Step::Soak, Ok(())) if is_overdue => return self.arrive(Step::Done, now),
             (Step::Revert, Ok(())) => return self.arrive(Step::Ended, now),
+            (Step::Ended, Ok(())) if self.revert_failure.is_some() => {
+                (self.revert_failure, self.is_damaged) = (None, self.is_unfinished);
+                return;
+            }
             (_, Ok(())) => return,
         };
         let is_final = is_overdue || problem.next == Next::Stall;
@@ -218,7 +229,18 @@ impl Turn {
                 (self.is_damaged, self.is_unfinished) = (true, self.step == Step::Finish);
                 self.enter(Step::Ended, now);
             }
-            Step::Revert if is_overdue => self.enter(Step::Ended, now),
+            Step::Revert if is_final => {
+                self.revert_failure = Some(brief(problem));
+                self.enter(Step::Ended, now);
+            }
+            // The later target may be the cure. Only a rollback hook is worth waiting for.
+            Step::Revert
+                if rules.has_later_target
+                    && problem.reason != Reason::WaitingForHook
+                    && now >= later(self.since, QUICK_REVERT) =>
+            {
+                self.enter(Step::Ended, now)
+            }
             _ => {}
         }
     }
@@ -276,7 +298,7 @@ impl Turn {
     }
 
     fn fail(&mut self, problem: &Problem, rules: &Rules) {
-        let mut message = shorten(&without_objects(&problem.message), 500);
+        let mut message = brief(problem);
         if problem.next != Next::Stall && self.step != Step::Soak {
             message = format!("not done within {:?}: {message}", rules.deadline);
         }
@@ -306,6 +328,10 @@ fn is_ailment(problem: &Problem) -> bool {
         problem.reason,
         Reason::Unhealthy | Reason::CheckFailed | Reason::InvalidWait
     )
+}
+
+fn brief(problem: &Problem) -> String {
+    shorten(&without_objects(&problem.message), 500)
 }
 
 fn later(time: Timestamp, by: Duration) -> Timestamp {

@@ -1,6 +1,6 @@
 //! Real Helm, installing on a real API server.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -61,11 +61,29 @@ impl<'a> Helm<'a> {
         let home = folder.path();
         write_folder(&home.join("chart"), chart);
         write_folder(home, &Files::from([("values.yaml".into(), values.into())]));
+        self.run(
+            home,
+            &[
+                "upgrade",
+                "--install",
+                &self.name,
+                "./chart",
+                "--values=values.yaml",
+            ],
+        )
+    }
+
+    /// `helm rollback` to the revision before the last, in the same way.
+    pub fn roll_back(&self) -> Result<(), String> {
+        self.run(scratch("helm").path(), &["rollback", &self.name])
+    }
+
+    fn run(&self, home: &Path, arguments: &[&str]) -> Result<(), String> {
         let kubeconfig = (self.server).write_kubeconfig(User::Admin, home.join("kubeconfig"));
         let mut helm = Process::start(
             Command::new(helm_program(self.major))
-                .args(["upgrade", "--install", &self.name, "./chart"])
-                .args(["--values=values.yaml", "--qps=1000", "--burst-limit=1000"])
+                .args(arguments)
+                .args(["--qps=1000", "--burst-limit=1000"])
                 .args(["--namespace", self.kube.namespace()])
                 .env_clear()
                 .env("HOME", home)

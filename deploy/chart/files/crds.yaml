@@ -1546,6 +1546,7 @@ spec:
                       - Failed
                       - Superseded
                       - Reverted
+                      - RevertFailed
                       type: string
                     release:
                       description: Its ClusterStackRelease.

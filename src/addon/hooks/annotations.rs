@@ -4,15 +4,29 @@ use crate::addon::state::HookPhase;
 use crate::cluster::{self, Desired, Discovery, Resolved};
 use crate::engine::Manifest;
 
-const EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
+const EVENTS: [&str; 6] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+];
 
 /// The hooks of each of the [`EVENTS`], in the order in which they run.
-/// Those for tests, deletion and rollback alone are in none.
-pub struct Hooks([Resolved; 4]);
+/// Those for tests and deletion alone are in none.
+pub struct Hooks([Resolved; 6]);
 
 impl Hooks {
     pub fn of(&self, is_new: bool, phase: HookPhase) -> &Resolved {
-        &self.0[usize::from(!is_new) * 2 + usize::from(phase == HookPhase::Post)]
+        &self.0[match (phase, is_new) {
+            (HookPhase::Pre, true) => 0,
+            (HookPhase::Post, true) => 1,
+            (HookPhase::Pre, false) => 2,
+            (HookPhase::Post, false) => 3,
+            (HookPhase::PreRollback, _) => 4,
+            (HookPhase::PostRollback, _) => 5,
+        }]
     }
 
     /// Gives the hooks that have only a `generateName` their names for one run and upgrade.
@@ -37,7 +51,7 @@ pub fn split(
     discovery: &Discovery,
     namespace: &str,
 ) -> (Resolved, Hooks) {
-    let mut parts: [Vec<Manifest>; 5] = Default::default();
+    let mut parts: [Vec<Manifest>; 7] = Default::default();
     for manifest in manifests {
         let Some(events) = manifest.object["metadata"]["annotations"]["helm.sh/hook"].as_str()
         else {

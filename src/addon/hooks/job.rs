@@ -4,10 +4,12 @@ use serde_json::Value as Json;
 
 use super::annotations::has_policy;
 use crate::addon::workload::{Workload, unreachable};
+use crate::addon::writer::Writer;
 use crate::cluster::{
-    self, Completion, Desired, Inventory, ObjectId, OnImmutable, Outcome, Refusal, Target,
+    self, Completion, Desired, Entry, Foreign, Inventory, ObjectId, OnImmutable, Outcome, Refusal,
+    Target,
 };
-use crate::helm::Helm;
+
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -17,10 +19,9 @@ const ATTEMPT: &str = "clusterstack.x-k8s.io/hook-attempt";
 
 /// Creates the hook's object unless this attempt already has. Returns its resource version.
 pub async fn start(
-    workload: &mut Workload,
     hook: &Desired,
     attempt: &str,
-    helm: Helm,
+    writer: &mut Writer<'_>,
 ) -> Result<Option<String>, Problem> {
     let failed = |error: cluster::Error| {
         if error.affects_every_request() {
@@ -29,22 +30,48 @@ pub async fn start(
         let message = format!("the hook {}: {}", hook.id, Refusal::new(&hook.id, &error));
         Problem::retry(Reason::ObjectRejected, message)
     };
-    let Workload {
-        connection,
-        discovery,
-        ..
-    } = workload;
+    let (connection, state) = (writer.workload.connection.clone(), &mut writer.store.state);
     let mut target = Target::new(hook.clone(), &Inventory::default());
-    target.helm = helm;
-    target.object.body["metadata"]["annotations"][ATTEMPT] = attempt.into();
-    match connection.get::<Json>(&hook.path()).await.map_err(failed)? {
-        Some(live) if is_attempt(&live, attempt) => return Ok(cluster::resource_version(&live)),
-        Some(live) if must_make_room(hook, &live)? => {
-            (cluster::remove_now(connection, &hook.path(), &live).await).map_err(failed)?;
-        }
-        live => target.live = live,
+    (target.helm, target.respects_owners) = (writer.observations.policy.helm, true);
+    if let Some(known) = state.inventory.get(&hook.id) {
+        target.entry.provenance.clone_from(&known.provenance);
     }
-    let outcomes = cluster::apply(connection, discovery, &[target], OnImmutable::Refuse).await;
+    target.object.body["metadata"]["annotations"][ATTEMPT] = attempt.into();
+    target.live = connection.get(&hook.path()).await.map_err(failed)?;
+    match target.claim() {
+        Err(Foreign::Crd { .. }) => return Ok(None),
+        Err(owner) => {
+            return Err(Problem::stall(
+                Reason::OwnedByOther,
+                format!("the hook {} {owner}", hook.id),
+            ));
+        }
+        Ok(()) => {}
+    }
+    let is_started = target
+        .live
+        .as_ref()
+        .is_some_and(|live| is_attempt(live, attempt));
+    let makes_room = !is_started && must_make_room(&target)?;
+    state.inventory.announce([Entry::of_hook(hook)]);
+    state.abandoned_hooks.remove(&hook.id);
+    let predecessor = target.live.take_if(|_| is_started || makes_room);
+    let mut targets = [target];
+    writer.record_provenance(&mut targets).await?;
+    match predecessor {
+        Some(live) if is_started => return Ok(cluster::resource_version(&live)),
+        Some(live) => {
+            (cluster::remove_now(&connection, &hook.path(), &live).await).map_err(failed)?
+        }
+        None => {}
+    }
+    let outcomes = cluster::apply(
+        &connection,
+        &mut writer.workload.discovery,
+        &targets,
+        OnImmutable::Refuse,
+    )
+    .await;
     let outcomes = outcomes.map_err(unreachable)?;
     cluster::check(&outcomes, &[])?;
     let applied = outcomes.iter().find_map(Outcome::applied);
@@ -57,10 +84,12 @@ fn is_attempt(live: &Json, attempt: &str) -> bool {
 
 /// Whether the object that has the hook's name is deleted first. A Job that is left over has run,
 /// and would not run again.
-fn must_make_room(hook: &Desired, live: &Json) -> Result<bool, Problem> {
+fn must_make_room(target: &Target) -> Result<bool, Problem> {
+    let (hook, Some(live)) = (&target.object, &target.live) else {
+        return Ok(false);
+    };
     if !hook.id.can_finish() {
-        let is_replaced = has_policy(hook, "before-hook-creation");
-        return Ok(is_replaced && !cluster::is_protected(&hook.id, live));
+        return Ok(has_policy(hook, "before-hook-creation") && target.is_replaceable());
     }
     cluster::is_ours(live).then_some(true).ok_or_else(|| {
         let message = format!(

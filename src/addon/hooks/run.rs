@@ -1,4 +1,4 @@
-//! Running a chart's hooks in order, each once for an install or an upgrade.
+//! Running a chart's hooks in order, each once for an install, an upgrade or a revert.
 
 use std::time::Duration;
 
@@ -12,16 +12,18 @@ use crate::addon::state::{HookOutcome, HookPhase, HookRecord, Operation, State};
 use crate::addon::workload::unreachable;
 use crate::addon::writer::Writer;
 use crate::api::annotation::REQUESTED_AT;
-use crate::cluster::{self, Completion, Desired, Entry, ObjectId, Resolved};
+use crate::cluster::{self, Completion, Desired, ObjectId, Resolved};
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// One install or upgrade of a chart.
+/// One install, upgrade or revert of a chart.
 pub struct HookRun<'a> {
     chart: &'a str,
     /// Whether it is an install.
     pub is_new: bool,
+    /// Those before the objects are written, and those after.
+    pub phases: [HookPhase; 2],
     /// A first install awaits no hook, since no pod runs yet.
     is_awaited: bool,
     /// The chart was there before this state was, and its install hooks have run.
@@ -39,11 +41,17 @@ impl<'a> HookRun<'a> {
     /// The run for the chart's last render.
     pub fn new(chart: &'a str, state: &State, request: &Request<'a>) -> Self {
         let (known, progress) = (&state.charts[chart], state.progress.as_ref());
-        let is_awaited =
-            !known.is_new || progress.is_some_and(|it| it.operation == Operation::Upgrade);
+        let is_awaited = !known.is_new
+            || known.is_rolling_back
+            || progress.is_some_and(|it| it.operation == Operation::Upgrade);
         Self {
             chart,
             is_new: known.is_new,
+            phases: if known.is_rolling_back {
+                [HookPhase::PreRollback, HookPhase::PostRollback]
+            } else {
+                [HookPhase::Pre, HookPhase::Post]
+            },
             is_awaited,
             is_done: known.is_adopted && !is_awaited,
             run: (request.outline.name.class_name(), known.run),
@@ -52,6 +60,17 @@ impl<'a> HookRun<'a> {
             requested_at: request.requested_at,
             timeout: request.settings.hook_timeout,
         }
+    }
+
+    /// Whether each of the hooks has been started.
+    pub fn has_run(&self, phase: HookPhase, hooks: &Resolved, state: &State) -> bool {
+        let records = &state.charts[self.chart].hooks;
+        let is_started = |hook: &Desired| {
+            records
+                .iter()
+                .any(|it| it.id == hook.id && it.phase == phase)
+        };
+        self.is_done || hooks.objects.iter().all(is_started)
     }
 
     /// Starts the hooks in order. It fails for as long as one that is awaited has not succeeded.
@@ -182,15 +201,7 @@ async fn begin(
     attempt: String,
     writer: &mut Writer<'_>,
 ) -> Result<HookRecord, Problem> {
-    writer
-        .store
-        .state
-        .inventory
-        .announce([Entry::of_hook(hook)]);
-    writer.store.state.abandoned_hooks.remove(&hook.id);
-    writer.prepare_write().await?;
-    let helm = writer.observations.policy.helm;
-    let resource_version = start(&mut writer.workload, hook, &attempt, helm).await?;
+    let resource_version = start(hook, &attempt, writer).await?;
     writer.observations.seen.remove(&hook.id);
     writer.log.is_active = true;
     Ok(HookRecord {
@@ -300,6 +311,7 @@ mod tests {
     #[test]
     fn a_hook_runs_again_only_if_it_is_lost_and_something_has_changed() {
         let run = HookRun {
+            phases: [HookPhase::Pre, HookPhase::Post],
             chart: "cni",
             is_new: false,
             is_awaited: true,

@@ -11,8 +11,11 @@ mod tests;
 use super::state::{Operation, Phase, Progress, State};
 use crate::api::{StagePhase, StageStatus};
 use crate::digest::digest;
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::{Action, Outline, Stage, Step, Wait};
 use crate::tailor::Fit;
+use crate::text::enumerate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Task<'a> {
@@ -40,6 +43,8 @@ pub struct Plan<'a> {
     cursor: usize,
     failed: Vec<usize>,
     is_postponed: bool,
+    /// Whether the charts that are not wanted stay all the same.
+    keeps_all: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -94,6 +99,7 @@ impl<'a> Plan<'a> {
             cursor: 0,
             failed: Vec::new(),
             is_postponed: false,
+            keeps_all: false,
         }
     }
 
@@ -119,9 +125,12 @@ impl<'a> Plan<'a> {
         self.tasks.insert(prune, (Task::AwaitControlPlane, None));
     }
 
-    /// Whether a step deletes a chart.
-    pub fn has_deletes(&self) -> bool {
-        (self.tasks.iter()).any(|(task, _)| matches!(task, Task::Delete(_)))
+    /// The charts that a step deletes.
+    pub fn deleted_charts(&self) -> impl Iterator<Item = &'a str> {
+        self.tasks.iter().filter_map(|(task, _)| match task {
+            Task::Delete(chart) => Some(*chart),
+            _ => None,
+        })
     }
 
     /// The charts that are installed in the end, in the order of their last apply.
@@ -164,6 +173,29 @@ impl<'a> Plan<'a> {
     /// Holds back every task of this reconcile.
     pub fn postpone(&mut self) {
         self.is_postponed = true;
+    }
+
+    /// Fails, and holds back every task, if the plan leaves a running cluster without any chart.
+    /// Only a `delete` step and the ClusterAddon's own `disabledCharts` may do that.
+    pub fn refuse_to_empty(
+        &mut self,
+        state: &State,
+        own_disabled: &[String],
+    ) -> Result<(), Problem> {
+        let is_unasked = |chart: &&String| {
+            state.is_installed(chart)
+                && !own_disabled.contains(chart)
+                && self.deleted_charts().all(|it| it != *chart)
+        };
+        let charts = enumerate(state.charts.keys().filter(is_unasked), ", ");
+        if charts.is_empty() || !self.wanted.is_empty() {
+            return Ok(());
+        }
+        (self.is_postponed, self.keeps_all) = (true, true);
+        let message = format!(
+            "the settings leave this cluster without any chart, so nothing is removed; correct the stack's addonOverrides, or add {charts} to spec.disabledCharts of this ClusterAddon"
+        );
+        Err(Problem::stall(Reason::EmptyRender, message))
     }
 
     pub fn is_postponed(&self) -> bool {
@@ -252,6 +284,9 @@ impl<'a> Plan<'a> {
 
     /// Whether the chart is disabled, or the walk has come to a task that removes it.
     pub fn is_removing(&self, chart: &str) -> bool {
+        if self.keeps_all {
+            return false;
+        }
         let mut reached = self.tasks.iter().take(self.cursor.max(self.progress.done));
         self.disabled.iter().any(|name| name == chart)
             || reached.any(|(task, _)| match task {

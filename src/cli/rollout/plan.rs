@@ -1,6 +1,6 @@
 //! `rollout plan`: which cluster would move when, and what preflight says of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -22,6 +22,7 @@ use crate::rollout::{
     self, Fleet, Hop, Member, Namespace, Plan, Policy, Position, Progress, Standing,
 };
 use crate::source::{Settings, Sources};
+use crate::text::enumerate;
 
 /// How many clusters are tried at once.
 const IN_FLIGHT: usize = 8;
@@ -98,7 +99,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let now = Timestamp::now();
     let plan = rollout::plan(&fleet, progress, now);
 
-    let verdicts = preflights(args, &management, &fleet, &plan, &releases).await?;
+    let (verdicts, notes) = preflights(args, &management, &fleet, &plan, &releases).await?;
     let is_refused = verdicts.values().any(|it| it.starts_with("REFUSED"));
     output::print(format_args!(
         "target: {} at revision {}\n",
@@ -109,6 +110,13 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
         head,
         rows(&fleet, &plan, verdicts, now).into_iter(),
     ))?;
+    for (note, clusters) in notes {
+        output::print(format_args!(
+            "note for {}: {}\n",
+            enumerate(clusters, ", "),
+            output::one_line(&note)
+        ))?;
+    }
     if let Some(why) = plan.progress.failure() {
         output::print(format_args!(
             "it is stalled, so none moves before a retry: {}\n",
@@ -148,6 +156,9 @@ async fn as_applied(
     Ok(wanted)
 }
 
+/// The clusters of which preflight has the same to say.
+type Notes = BTreeMap<String, BTreeSet<Key>>;
+
 /// What the dry runs say of each member that is due, by its place.
 async fn preflights(
     args: &Args,
@@ -155,9 +166,10 @@ async fn preflights(
     fleet: &Fleet<'_>,
     plan: &Plan,
     releases: &[FullClusterStackRelease],
-) -> Result<BTreeMap<usize, String>, Failure> {
+) -> Result<(BTreeMap<usize, String>, Notes), Failure> {
+    let (mut verdicts, mut notes) = (BTreeMap::new(), Notes::new());
     if args.skip_preflight {
-        return Ok(BTreeMap::new());
+        return Ok((verdicts, notes));
     }
     let sources = Sources::new(Settings {
         default: environment::default_source()?,
@@ -180,21 +192,28 @@ async fn preflights(
                 fleet.members[place].key,
                 (release, &to.kubernetes),
             );
-            Some(async move {
-                let verdict = match Box::pin(tried).await {
-                    Ok(()) => "passes".into(),
-                    Err(problem) if problem.reason == Reason::PreflightFailed => {
-                        format!("REFUSED: {problem}")
-                    }
-                    Err(problem) => format!("not tried: {problem}"),
-                };
-                (place, verdict)
-            })
+            Some(async move { (place, Box::pin(tried).await) })
         });
-    Ok(futures::stream::iter(tries)
-        .buffer_unordered(IN_FLIGHT)
-        .collect()
-        .await)
+    let mut tries = futures::stream::iter(tries).buffer_unordered(IN_FLIGHT);
+    while let Some((place, tried)) = tries.next().await {
+        let verdict = match tried {
+            Ok(told) => {
+                for note in told {
+                    notes
+                        .entry(note)
+                        .or_default()
+                        .insert(fleet.members[place].key.clone());
+                }
+                "passes".into()
+            }
+            Err(problem) if problem.reason == Reason::PreflightFailed => {
+                format!("REFUSED: {problem}")
+            }
+            Err(problem) => format!("not tried: {problem}"),
+        };
+        verdicts.insert(place, verdict);
+    }
+    Ok((verdicts, notes))
 }
 
 fn rows(

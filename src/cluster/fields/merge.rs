@@ -5,7 +5,17 @@ use serde_json::{Map, Value as Json};
 use super::ownership::Ownership;
 use super::path::{FieldPath, Step};
 use super::set::{FieldSet, ListKeys};
-use crate::helm::Helm;
+
+/// What becomes of a field that we have set and no longer render.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dropping {
+    /// It goes, as in Helm 3.
+    Always,
+    /// It stays if another manager has set it too, as in server-side apply.
+    UnlessShared,
+    /// The same, and a map or list item that stays loses the parts that are ours alone.
+    OnlyOurs,
+}
 
 /// What an object is to become, before the server's defaults and admission.
 pub struct Merged {
@@ -24,7 +34,7 @@ pub fn merge(
     rendered: &Json,
     last: Option<&FieldSet>,
     spared: &[FieldPath],
-    helm: Helm,
+    dropping: Dropping,
 ) -> Merged {
     let mut ours = ownership.ours.clone();
     ours.extend(last.unwrap_or(&FieldSet::default()));
@@ -37,7 +47,7 @@ pub fn merge(
     };
     let mut merger = Merger {
         spared,
-        yields_to_others: helm.traits().applies_on_server,
+        dropping,
         needs_patch: false,
     };
     let root = &mut FieldPath::default();
@@ -77,8 +87,7 @@ impl<'a> Owners<'a> {
 
 struct Merger<'a> {
     spared: &'a [FieldPath],
-    /// Whether a dropped field stays if another manager has set it.
-    yields_to_others: bool,
+    dropping: Dropping,
     needs_patch: bool,
 }
 
@@ -148,19 +157,48 @@ impl Merger<'_> {
         }
         for (index, step) in steps.into_iter().enumerate() {
             let owners = owners_of(index);
-            if let Some(step) = step
-                && !path.within(step, |path| self.drops(owners, path))
-            {
-                merged.insert(index.min(merged.len()), live[index].clone());
+            let rest = |path: &mut FieldPath| self.leave_out_item(&live[index], keys, owners, path);
+            if let Some(item) = step.and_then(|step| path.within(step, rest)) {
+                merged.insert(index.min(merged.len()), item);
             }
         }
         merged
     }
 
+    /// What stays of a list item that is not rendered.
+    fn leave_out_item(
+        &mut self,
+        live: &Json,
+        keys: &ListKeys,
+        owners: Owners,
+        path: &mut FieldPath,
+    ) -> Option<Json> {
+        if let (Dropping::OnlyOurs, Json::Object(fields), ListKeys::Fields(names)) =
+            (self.dropping, live, keys)
+        {
+            // Whoever has only added to our item does not keep it alive.
+            let is_theirs = names.iter().any(|name| {
+                owners.of(&format!("f:{name}")).theirs.is_some()
+                    || path.within(Step::Key(name.clone()), |key| self.spared.contains(key))
+            });
+            if is_theirs {
+                return Some(self.merge_maps(fields, &Map::new(), owners, path).into());
+            }
+            self.needs_patch |= owners.ours.is_some();
+            return owners.ours.is_none().then(|| live.clone());
+        }
+        (!self.drops(owners, path)).then(|| live.clone())
+    }
+
     /// What stays of a field that is not rendered: the parts that others have added.
     fn leave_out(&mut self, live: &Json, owners: Owners, path: &mut FieldPath) -> Option<Json> {
         let has_spared_part = self.spared.iter().any(|spared| spared.starts_with(path));
-        let is_shared = owners.theirs.is_some_and(|theirs| !theirs.is_leaf()) || has_spared_part;
+        let has_our_parts =
+            self.dropping == Dropping::OnlyOurs && owners.ours.is_some_and(|it| !it.is_leaf());
+        let is_shared = owners
+            .theirs
+            .is_some_and(|theirs| !theirs.is_leaf() || has_our_parts)
+            || has_spared_part;
         match (live, owners.list_keys()) {
             _ if owners.ours.is_none() => Some(live.clone()),
             (Json::Object(live), _) if is_shared => {
@@ -182,7 +220,7 @@ impl Merger<'_> {
         let drops = owners.ours.is_some()
             && owners.scaled.is_none()
             && !is_spared
-            && !(self.yields_to_others && owners.theirs.is_some());
+            && !(self.dropping != Dropping::Always && owners.theirs.is_some());
         let apply_drops = owners.applied.is_some() && owners.theirs.is_none();
         self.needs_patch |= drops != apply_drops;
         drops
@@ -215,7 +253,7 @@ mod tests {
             &json!({"spec": rendered}),
             Some(&last),
             &[],
-            Helm::V3,
+            Dropping::Always,
         );
         (merged.object["spec"].clone(), merged.needs_patch)
     }
@@ -264,7 +302,7 @@ mod tests {
             &json!({"spec": {}}),
             None,
             &spared,
-            Helm::V3,
+            Dropping::Always,
         );
         assert_eq!(merged.object["spec"], live["spec"]);
         assert!(merged.needs_patch);

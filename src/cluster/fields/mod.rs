@@ -9,7 +9,7 @@ mod path;
 mod set;
 
 pub use diff::{content, differences, merge_patch};
-pub use merge::{Merged, merge};
+pub use merge::{Dropping, Merged, merge};
 pub use ownership::Ownership;
 pub use path::FieldPath;
 pub use set::FieldSet;

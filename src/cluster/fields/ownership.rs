@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::diff::content;
 use super::path::FieldPath;
 use super::set::FieldSet;
 use crate::cluster::marks::FIELD_MANAGER;
@@ -55,6 +56,33 @@ impl<'a> Ownership<'a> {
     /// Whether the server lists any field as ours. A restore may have dropped the list.
     pub fn is_tracked(&self) -> bool {
         !self.ours.is_leaf()
+    }
+
+    /// Whether another manager has set anything but the status.
+    pub fn is_shared(&self) -> bool {
+        let entries = self.live["metadata"]["managedFields"].as_array();
+        (entries.into_iter().flatten())
+            .any(|entry| entry["manager"] != FIELD_MANAGER && entry["subresource"] != "status")
+    }
+
+    /// The path to each value that a write could replace.
+    pub fn values(&self) -> Vec<FieldPath> {
+        let (object, mut found) = (content(self.live.clone()), Vec::new());
+        (self.fields_set_by(&object)).collect_values(
+            &object,
+            &mut FieldPath::default(),
+            &mut found,
+        );
+        found.retain(|path| {
+            let is_free = ["labels", "annotations", "ownerReferences"]
+                .iter()
+                .any(|key| path.is_under(&["metadata", key]));
+            is_free
+                || !["apiVersion", "kind", "metadata"]
+                    .iter()
+                    .any(|key| path.is_under(&[key]))
+        });
+        found
     }
 
     /// Whether we have set the field's value, or a part of it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 /// A path that finds the same field in each version of an object. It prints as the API server
 /// prints one, such as `spec.containers[0].image`.
@@ -18,6 +18,8 @@ pub(super) enum Step {
     Index(usize),
     /// An item that is found by its `name`, since others may add to the list. The index is for printing.
     Named(usize, String),
+    /// The same for an item with other keys, such as a port's number and protocol.
+    Keyed(usize, Map<String, Json>),
 }
 
 impl PartialEq for Step {
@@ -25,6 +27,7 @@ impl PartialEq for Step {
         match (self, other) {
             (Self::Key(a), Self::Key(b)) | (Self::Named(_, a), Self::Named(_, b)) => a == b,
             (Self::Index(a), Self::Index(b)) => a == b,
+            (Self::Keyed(_, a), Self::Keyed(_, b)) => a == b,
             _ => false,
         }
     }
@@ -46,6 +49,21 @@ impl Step {
             Self::Key(_) => None,
             Self::Index(index) => (*index < items.len()).then_some(*index),
             Self::Named(_, name) => items.iter().position(|item| item["name"] == **name),
+            Self::Keyed(_, keys) => {
+                // A chart may leave out a key that has a default. The item that gives most of them counts.
+                let given = |item: &Json| {
+                    let mut given = keys.iter().filter(|(key, _)| !item[key].is_null());
+                    given.try_fold(0, |count, (key, value)| {
+                        (item[key] == *value).then_some(count + 1)
+                    })
+                };
+                let fitting = (items.iter().enumerate())
+                    .filter_map(|(index, item)| Some((given(item)?, index)));
+                fitting
+                    .filter(|(given, _)| *given > 0)
+                    .max()
+                    .map(|(_, index)| index)
+            }
         }
     }
 
@@ -144,6 +162,74 @@ impl FieldPath {
         }
     }
 
+    /// Gives the field this value, and makes the maps and lists on the way. A list item is made
+    /// only for one of its keys. Returns whether the field is there now.
+    pub fn put(&self, object: &mut Json, value: &Json) -> bool {
+        let Some(missing) =
+            (1..=self.0.len()).find(|end| Self(self.0[..*end].into()).get(object).is_none())
+        else {
+            self.set(object, Some(value));
+            return true;
+        };
+        let mut made = value.clone();
+        for (depth, step) in self.0.iter().enumerate().skip(missing - 1).rev() {
+            if let Step::Keyed(_, keys) = step
+                && depth + 1 < self.0.len()
+            {
+                if depth + 2 != self.0.len() || !self.is_item_key() {
+                    return false;
+                }
+                made = keys.clone().into();
+            }
+            made = match step {
+                _ if depth < missing => break,
+                Step::Key(key) => Map::from_iter([(key.clone(), made)]).into(),
+                _ => vec![made].into(),
+            };
+        }
+        Self(self.0[..missing].into()).set(object, Some(&made));
+        self.get(object).is_some()
+    }
+
+    /// The same field with the steps that a comparison of `object` takes, if it is there.
+    pub fn within_object(&self, object: &Json) -> Option<Self> {
+        let (mut path, mut value) = (Self::default(), object);
+        for step in &self.0 {
+            path.0.push(match value {
+                Json::Array(items) => Step::to_items(items).swap_remove(step.position(items)?),
+                _ => step.clone(),
+            });
+            value = step.get(value)?;
+        }
+        Some(path)
+    }
+
+    /// Moves the list item whose key this is to the index that it had when the path was made.
+    pub fn restore_item_position(&self, object: &mut Json) {
+        let [parents @ .., item @ Step::Keyed(index, _), _] = &self.0[..] else {
+            return;
+        };
+        let list = parents
+            .iter()
+            .try_fold(object, |value, step| step.get_mut(value));
+        if let Some(Json::Array(items)) = list
+            && let Some(now) = item.position(items)
+        {
+            let moved = items.remove(now);
+            items.insert((*index).min(items.len()), moved);
+        }
+    }
+
+    /// How many steps it has.
+    pub fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether it is one of the fields by which a list item is found.
+    pub fn is_item_key(&self) -> bool {
+        matches!(&self.0[..], [.., Step::Keyed(_, keys), Step::Key(key)] if keys.contains_key(key))
+    }
+
     /// Whether this is the field at `other`, or a part of it.
     pub fn starts_with(&self, other: &Self) -> bool {
         self.0.starts_with(&other.0)
@@ -156,7 +242,10 @@ impl FieldPath {
 
     /// Whether it ends at an item of a list.
     pub fn is_item(&self) -> bool {
-        matches!(self.0.last(), Some(Step::Index(_) | Step::Named(..)))
+        matches!(
+            self.0.last(),
+            Some(Step::Index(_) | Step::Named(..) | Step::Keyed(..))
+        )
     }
 
     /// Whether it is below these keys.
@@ -179,7 +268,9 @@ impl fmt::Display for FieldPath {
             match step {
                 Step::Key(key) if depth == 0 => f.write_str(key)?,
                 Step::Key(key) => write!(f, ".{key}")?,
-                Step::Index(index) | Step::Named(index, _) => write!(f, "[{index}]")?,
+                Step::Index(index) | Step::Named(index, _) | Step::Keyed(index, _) => {
+                    write!(f, "[{index}]")?
+                }
             }
         }
         Ok(())

@@ -20,15 +20,17 @@ pub(super) enum ListKeys {
     Values,
 }
 
+fn key_of(item: &Json, names: &BTreeSet<String>) -> Map<String, Json> {
+    let field = |name: &String| Some((name.clone(), item.get(name)?.clone()));
+    names.iter().filter_map(field).collect()
+}
+
 impl ListKeys {
     /// The item's member in a set.
     pub fn member(&self, item: &Json) -> String {
         match self {
             Self::Values => format!("v:{item}"),
-            Self::Fields(names) => {
-                let key = |name: &String| Some((name.clone(), item.get(name)?.clone()));
-                format!("k:{}", Json::Object(names.iter().filter_map(key).collect()))
-            }
+            Self::Fields(names) => format!("k:{}", Json::Object(key_of(item, names))),
         }
     }
 
@@ -140,7 +142,9 @@ impl FieldSet {
             value = step.get(value).unwrap_or(&Json::Null);
             let member = match step {
                 Step::Key(key) => format!("f:{key}"),
-                Step::Index(_) | Step::Named(..) => set.list_keys()?.member(value),
+                Step::Index(_) | Step::Named(..) | Step::Keyed(..) => {
+                    set.list_keys()?.member(value)
+                }
             };
             (set, all) = (
                 set.member(&member)?,
@@ -148,6 +152,35 @@ impl FieldSet {
             );
         }
         Some(set)
+    }
+
+    /// Adds the path to each value of the set in `value`. Items are found by their keys, and lists
+    /// without keys that merge, such as finalizers, are left out.
+    pub(super) fn collect_values(
+        &self,
+        value: &Json,
+        path: &mut FieldPath,
+        found: &mut Vec<FieldPath>,
+    ) {
+        let parts: Vec<_> = match (value, self.list_keys()) {
+            _ if self.is_leaf() => return found.push(path.clone()),
+            (Json::Object(fields), _) => (fields.iter())
+                .map(|(key, field)| (Step::Key(key.clone()), self.field(key), field))
+                .collect(),
+            (Json::Array(items), Some(ref keys @ ListKeys::Fields(ref names))) => {
+                let part = |(index, item)| {
+                    let step = Step::Keyed(index, key_of(item, names));
+                    (step, self.member(&keys.member(item)), item)
+                };
+                items.iter().enumerate().map(part).collect()
+            }
+            _ => return,
+        };
+        for (step, inner, part) in parts {
+            if let Some(inner) = inner {
+                path.within(step, |path| inner.collect_values(part, path, found));
+            }
+        }
     }
 
     /// Whether the field at `path` in `object` is in the set.

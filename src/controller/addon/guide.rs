@@ -22,6 +22,7 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Wait};
 use crate::rollout::{Gate, Guidance, Hop, Position, Step, Turn};
+use crate::text::enumerate;
 
 /// How often a turn looks at what no watch shows: machines, checks and a refusal.
 const POLL: Duration = Duration::from_secs(10);
@@ -37,6 +38,8 @@ pub struct Guide<'a> {
     turn: Option<Turn>,
     /// As the reconcile has found it.
     found: Option<Turn>,
+    /// What preflight has to say of the way back.
+    notes: Vec<String>,
 }
 
 impl<'a> Guide<'a> {
@@ -71,6 +74,7 @@ impl<'a> Guide<'a> {
             attended_since,
             guidance: Guidance::default(),
             found: turn.clone(),
+            notes: Vec::new(),
             turn,
             namespace,
         };
@@ -196,8 +200,16 @@ impl<'a> Guide<'a> {
             (None, Some(Step::Finish)) => Course::Finish,
             // A failure does not bring the prune forward.
             _ if self.turn.as_ref().is_some_and(|it| it.is_unfinished) => Course::Finish,
+            (None, Some(Step::Revert)) => Course::Revert { has_failed: false },
+            _ if self.has_revert_failed() => Course::Revert { has_failed: true },
             _ => Course::Whole,
         }
+    }
+
+    fn has_revert_failed(&self) -> bool {
+        self.turn
+            .as_ref()
+            .is_some_and(|it| it.revert_failure.is_some())
     }
 
     pub fn checks(&self) -> &[Wait] {
@@ -223,14 +235,21 @@ impl<'a> Guide<'a> {
     }
 
     /// Tries the change of the Cluster, and takes in that and what the addons' dry runs have shown.
-    pub async fn conclude_preflight(&mut self, cluster: &Json, addons: Result<(), Problem>) {
+    pub async fn conclude_preflight(
+        &mut self,
+        cluster: &Json,
+        addons: Result<Vec<String>, Problem>,
+    ) {
         let tried = match addons {
-            Ok(()) => self.switch(cluster, false).await,
+            Ok(notes) => {
+                self.notes = notes;
+                self.switch(cluster, false).await
+            }
             // It may be a webhook that hangs, in a cluster that would get the next turn too.
             Err(problem) if problem.reason == Reason::ClusterUnreachable => {
                 Err(Problem::retry(Reason::PreflightFailed, problem))
             }
-            refused => refused,
+            Err(refusal) => Err(refusal),
         };
         self.conclude_step(tried.as_ref().map(drop));
     }
@@ -335,14 +354,24 @@ impl<'a> Guide<'a> {
         let failure = turn.failure.as_ref().filter(|_| before.failure.is_none());
         let failed =
             failure.map(|it| Event::warning(Reason::ClusterFailed, format!("{subject}: {it}")));
-        let is_back = before.step == Step::Revert && turn.step == Step::Ended && !turn.is_damaged;
+        let was_reverting = before.step == Step::Revert || before.revert_failure.is_some();
+        let is_back = was_reverting && turn.step == Step::Ended && !turn.is_damaged;
+        let has_passed = before.step == Step::Preflight
+            && turn.step != Step::Preflight
+            && turn.failure.is_none();
+        let notes = (has_passed && !self.notes.is_empty()).then(|| {
+            Event::normal(
+                Reason::PreflightPassed,
+                format!("{subject}: {}", enumerate(&self.notes, "; ")),
+            )
+        });
         let reverted = is_back.then(|| {
             Event::normal(
                 Reason::Reverted,
                 format!("{subject}: the earlier revision is back"),
             )
         });
-        failed.into_iter().chain(reverted).collect()
+        [notes, failed, reverted].into_iter().flatten().collect()
     }
 
     /// Whether this reconcile has given the Cluster another class, so that its findings are out of date.
@@ -359,6 +388,15 @@ impl<'a> Guide<'a> {
     /// How soon the turn needs another reconcile.
     pub fn patience(&self) -> Option<Duration> {
         let (turn, rules) = (self.turn.as_ref()?, self.guidance.rules.as_ref()?);
+        // The next reconcile says in the status that the revert has failed.
+        if self.has_revert_failed()
+            && self
+                .found
+                .as_ref()
+                .is_some_and(|it| it.revert_failure.is_none())
+        {
+            return Some(Duration::ZERO);
+        }
         let left = Duration::try_from(Timestamp::now().duration_until(turn.due(rules)?));
         let is_fresh = self.found.as_ref().is_some_and(|it| it.step != turn.step);
         Some(match turn.step {

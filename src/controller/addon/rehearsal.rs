@@ -17,13 +17,14 @@ use crate::render_pool::RenderRoom;
 use crate::source::Sources;
 
 /// Stalls with what would refuse the Cluster's move to the release and the Kubernetes version. Nothing is stored.
+/// Otherwise it returns what preflight has to say of the way back.
 pub async fn rehearse_hop(
     management: &Management,
     sources: &Sources,
     settings: &addon::Settings,
     key: &Key,
     (release, kubernetes): (&FullClusterStackRelease, &str),
-) -> Result<(), Problem> {
+) -> Result<Vec<String>, Problem> {
     let addon_key = addon::key_for(key);
     let path = Path::of::<FullClusterAddon>(&addon_key.namespace, &addon_key.name);
     let addon =
@@ -70,14 +71,14 @@ pub async fn rehearse_hop(
         settings,
     };
     let state = state.unwrap_or_else(|| State::new(&workload.identity));
-    Box::pin(addon::preflight(&request, &workload, &state)).await?;
+    let notes = Box::pin(addon::preflight(&request, &workload, &state)).await?;
     let switch = Switch {
         cluster: &cluster,
         class: &outline.name.class_name(),
         version: kubernetes,
     };
     let refusal = switch.try_out(management).await?;
-    refusal.map_or(Ok(()), |why| {
+    refusal.map_or(Ok(notes), |why| {
         Err(Problem::stall(Reason::PreflightFailed, why))
     })
 }

@@ -58,7 +58,18 @@ pub fn describe(
     });
     conditions.set_warnings(empty.chain(ahead));
     let is_under_way = (status.waves.iter()).any(|it| it.moving + it.soaking > 0);
+    let unrestored = fleet
+        .members
+        .iter()
+        .filter_map(|it| Some(format!("Cluster {}: {}", it.key, it.revert_failure()?)));
+    let unrestored = enumerate(unrestored, "; ");
     let result = match (plan.progress.failure(), current) {
+        (Some(why), _) if !unrestored.is_empty() => {
+            let message = format!(
+                "{why}; and the revert has failed for {unrestored}; mend that by hand, or change the target"
+            );
+            Err(Problem::stall(Reason::RevertFailed, message))
+        }
         (Some(why), _) => {
             let message = format!(
                 "{why}; change the target, or run `clusterstack rollout retry {}`",
@@ -172,7 +183,7 @@ fn blockers(fleet: &Fleet, plan: &Plan) -> Vec<Blocker> {
                 .obstacle()
                 .filter(|it| standing.is_outstanding() && it.reason == Reason::ClusterPaused)
         };
-        let problem = standing.problem().or_else(paused)?;
+        let problem = (member.revert_failure().or_else(|| standing.problem())).or_else(paused)?;
         Some(Blocker {
             cluster: member.key.to_string(),
             wave: fleet.policy.waves[member.wave].name.clone(),

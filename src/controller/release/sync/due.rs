@@ -108,7 +108,8 @@ impl Planner<'_> {
                     let message = format!("the API server refused {id}: {why}");
                     return Err(Problem::retry(Reason::ObjectRejected, message));
                 }
-                Comparison::Missing => &[][..],
+                // Only an addon asks whose an object is.
+                Comparison::Missing | Comparison::Foreign(_) => &[][..],
                 Comparison::Differs(fields) => fields,
             };
             let change = changes.get(&id).filter(|it| it.is_write());

@@ -108,7 +108,7 @@ fn a_bad_release_is_reverted_at_the_canary_with_its_objects_and_keys() {
 }
 
 #[test]
-fn a_failed_hook_reverts_without_running_hooks_and_a_retry_runs_it_again() {
+fn a_failed_hook_reverts_without_running_upgrade_hooks_and_a_retry_runs_it_again() {
     let (mut fleet, _) = fleet();
     let hook = job("migrate", "m:1", "helm.sh/hook: pre-upgrade");
     let first = fleet.offer(with_objects(release(34, "v2"), &hook));

@@ -1,10 +1,12 @@
 //! Staged rollouts, with part G of the field cases.
 
 mod commands;
+mod failed_reverts;
 mod failures;
 mod input;
 mod membership;
 mod restarts;
+pub mod reverts;
 mod steps;
 
 use jiff::Timestamp;
