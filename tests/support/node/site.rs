@@ -5,6 +5,7 @@ use std::thread;
 use parking_lot::MutexGuard;
 
 use super::{Node, OperatorPods, pods};
+use crate::support::api_server::ApiServer;
 use crate::support::fleet::Fleet;
 use crate::support::process::tail;
 use crate::support::site::{Site, assert_no_secret};
@@ -43,6 +44,10 @@ impl NodeSite {
         site.operator.leader();
         site.wait_for_admission();
         site
+    }
+
+    pub fn server(&self) -> &ApiServer {
+        self.node.server()
     }
 
     /// Runs `kubectl`, `helm` and the like as the administrator, and returns what they print.

@@ -1,5 +1,7 @@
 //! The operator takes over what the released version wrote, which `testdata/released` keeps.
 
+mod mid_rollout;
+
 use std::fs;
 use std::path::PathBuf;
 
