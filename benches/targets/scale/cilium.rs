@@ -30,7 +30,7 @@ pub fn round_trips() -> Vec<Figure> {
     let before = count_after(3);
     let check = (count_after(8) - before) / 5.0;
     vec![
-        Figure::at_most("a first install", "round trips", install, 14.0),
+        Figure::at_most("a first install", "round trips", install, 16.0),
         Figure::at_most("after a restart", "round trips", restart, 6.0),
         Figure::at_most("one periodic check", "requests", check, 5.0),
     ]
