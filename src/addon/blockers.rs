@@ -2,26 +2,25 @@
 //!
 //! All else is pruned only once every chart is applied.
 
-use jiff::Timestamp;
-
 use super::remove::{remove, without_rendered};
 use super::render::Renderer;
 use super::revert::webhooks::ADMISSION_LAG;
 use super::workload::{Workload, unreachable};
 use super::writer::Writer;
-use crate::cluster::{self, Entry, Refusal, Target, Undo};
+use crate::cluster::{self, Entry, Refusal, Target, Tenure, Undo};
 use crate::problem::Problem;
 
-/// Deletes the webhooks, policies, quotas and APIServices that a failed trial has added.
-/// Returns whether any has gone.
-pub async fn remove_failed_admission(
+/// Deletes the webhooks, policies, quotas and APIServices that a failed trial has added, and gives
+/// back what it has borrowed, such as the settings of DNS. Returns whether any has gone.
+pub async fn remove_failed_additions(
     wanted: &[&str],
     renderer: &Renderer<'_>,
     writer: &mut Writer<'_>,
 ) -> Result<bool, Problem> {
     let state = &writer.store.state;
     let is_added = |entry: &Entry| {
-        entry.id.can_refuse_writes() && state.undo_of(&entry.id, Timestamp::now()) != Undo::Nothing
+        let is_borrowed = entry.provenance.tenure == Tenure::Borrowed;
+        (entry.id.can_refuse_writes() || is_borrowed) && state.is_failed_addition(entry)
     };
     if !state.inventory.entries().any(is_added) {
         return Ok(false);
@@ -44,9 +43,8 @@ pub async fn remove_blockers(
     for entry in state.stale(wanted) {
         let id = &entry.id;
         // A policy engine takes its rules from custom resources.
-        let is_failed_rule = is_denied
-            && id.is_for_a_controller()
-            && state.undo_of(id, Timestamp::now()) != Undo::Nothing;
+        let is_failed_rule =
+            is_denied && id.is_for_a_controller() && state.is_failed_addition(&entry);
         if is_failed_rule
             || !refusals_caused_by(&entry, state.trial().is_some(), refused, &writer.workload)
                 .await?

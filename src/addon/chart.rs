@@ -218,6 +218,7 @@ impl Charts<'_> {
             overrides: self.renderer.inputs.settings_digest(chart),
             before_move: None,
         });
+        writer.log.reached.insert(chart.into());
         let applied = webhooks::apply(due.targets, secrets, writer).await;
         let unresolved = &rendered.resolved.unresolved;
         writer.log.unresolved.extend_from_slice(unresolved);

@@ -18,6 +18,18 @@ impl State {
         self.earlier.iter_mut().for_each(Self::migrate);
     }
 
+    /// What the Go operator has installed is older than the state, so age says nothing of its owner.
+    pub(super) fn note_predecessor(&mut self) {
+        let older_than_state = Tenure::Unknown {
+            since: self.created,
+        };
+        for (_, provenance) in self.inventory.provenances_mut() {
+            if provenance.tenure == older_than_state {
+                provenance.tenure = Tenure::Unknown { since: None };
+            }
+        }
+    }
+
     /// Format 1 noted an adoption for the whole run.
     fn note_adopted_charts(&mut self) {
         let Some(progress) = &self.progress else {
@@ -39,6 +51,7 @@ impl State {
             self.revert = Some(Revert {
                 from: tried.revision.clone(),
                 since: back.started_at.0,
+                calm_since: None,
             });
         }
     }
@@ -57,6 +70,7 @@ impl State {
                 since: added_at.or(self.created),
             };
             provenance.trial.clone_from(&trial);
+            provenance.is_added = is_added && trial.is_some();
         }
     }
 }

@@ -66,6 +66,9 @@ pub struct Revert {
     /// The revision that was tried.
     pub from: String,
     pub since: Timestamp,
+    /// Since when the earlier workloads have run, with no hook under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calm_since: Option<Timestamp>,
 }
 
 /// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::ahead::Ahead;
-use super::blockers::{remove_blockers, remove_failed_admission};
+use super::blockers::{remove_blockers, remove_failed_additions};
 use super::cache::Cache;
 use super::chart::{Charts, Discoveries};
 use super::consent::Consent;
@@ -47,6 +47,9 @@ pub async fn sync<'a>(
 ) -> Summary {
     // A state that differs from the stored one is another cluster's.
     cache.begin(store.version.as_ref().filter(|_| store.is_saved()));
+    if request.had_predecessor {
+        store.state.note_predecessor();
+    }
     if (store.state).set_out(request.target, request.course, Timestamp::now()) {
         cache.retain_charts(|_| false);
     }
@@ -191,6 +194,16 @@ fn conclude(
 ) {
     let now = Timestamp::now();
     if state.revert.is_some() {
+        let is_workload = |id: &ObjectId| {
+            id.group == "apps" && state.charts.values().any(|it| it.objects.contains(id))
+        };
+        let is_calm = observations.unhealthy_among(state, is_workload).is_none()
+            && problems.applying.iter().all(|it| {
+                it.reason == Reason::ObjectRejected || it.reason == Reason::ImmutableField
+            });
+        if let Some(revert) = &mut state.revert {
+            revert.calm_since = is_calm.then(|| revert.calm_since.unwrap_or(now));
+        }
         let lack = (problems.shortfall())
             .or_else(|| observations.unhealthy(state))
             .or_else(|| problems.pods.clone());
@@ -231,7 +244,7 @@ impl Walk<'_, '_> {
                 .err(),
         );
         if !plan.is_postponed() {
-            let removed = remove_failed_admission(plan.wanted(), renderer, self.writer).await;
+            let removed = remove_failed_additions(plan.wanted(), renderer, self.writer).await;
             unless_fatal(removed)?;
         }
         while let Some(task) = plan.next() {
@@ -253,14 +266,14 @@ impl Walk<'_, '_> {
         hooks::follow(self.writer, self.cache).await?;
         observe::health(self.writer).await?;
         if !problems.all().is_empty() && !plan.is_postponed() {
-            let removed = remove_failed_admission(plan.wanted(), renderer, self.writer).await;
+            let removed = remove_failed_additions(plan.wanted(), renderer, self.writer).await;
             if unless_fatal(removed)?
                 || unless_fatal(remove_blockers(plan.wanted(), renderer, self.writer).await)?
             {
                 return Err(Problem::reread());
             }
         }
-        problems.pods = replace_stuck(request.course, self.writer).await?;
+        problems.pods = replace_stuck(request.course, self.cache, self.writer).await?;
         if problems.all().is_empty() {
             match check_all(&self.writer.workload, self.charts.request.checks).await {
                 Err(problem) if ends_reconcile(&problem) => return Err(problem),

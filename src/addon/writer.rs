@@ -1,5 +1,7 @@
 //! Reading and writing a workload cluster's objects, with the state and the observations kept in step.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
@@ -12,8 +14,9 @@ use super::workload::{Workload, unreachable};
 use crate::cluster::{
     self, Answered, Change, ChangeSet, Comparison, Desired, Drift, Effect, Entry, Foreign,
     KeepReason, LiveObjects, ObjectId, Observation, OnImmutable, Outcome, Path, Refusal, Target,
-    Unresolved,
+    Tenure, Unresolved,
 };
+use crate::digest::digest;
 use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -37,6 +40,8 @@ pub struct Log {
     /// The writes that the server has refused.
     pub refused: Vec<(Target, Refusal)>,
     pub unresolved: Vec<Unresolved>,
+    /// The charts whose objects were sent, or needed not be.
+    pub reached: BTreeSet<String>,
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
     pub repaired: usize,
@@ -146,8 +151,16 @@ impl Writer<'_> {
                 ));
             }
             Change::Keep(KeepReason::Foreign(owner @ Foreign::Crd { differs })) => {
-                self.store.state.inventory.forget(&id);
-                observations.seen.remove(&id);
+                let inventory = &mut self.store.state.inventory;
+                if let Some(live) = target.live.clone().filter(|_| target.entry.is_applied()) {
+                    // An earlier version has written it. Unlisted, it would be adopted for its label.
+                    target.entry.provenance.tenure = Tenure::Overwritten;
+                    inventory.note_provenance(&target.entry);
+                    observations.note_equal(&target.entry, &digest(&cluster::content(live)));
+                } else {
+                    inventory.forget(&id);
+                    observations.seen.remove(&id);
+                }
                 let version = target.live.as_ref().and_then(cluster::resource_version);
                 due.foreign
                     .push(Answered::Object(target.object.path(), version));
@@ -179,8 +192,11 @@ impl Writer<'_> {
             .iter_mut()
             .filter(|it| !it.entry.is_current(&it.object))
         {
-            let trial = &mut target.entry.provenance.trial;
-            *trial = trial.take().or_else(|| state.trial().map(Into::into));
+            let is_added = !target.entry.was_written();
+            let provenance = &mut target.entry.provenance;
+            if let Some(trial) = state.trial().filter(|_| provenance.trial.is_none()) {
+                (provenance.trial, provenance.is_added) = (Some(trial.into()), is_added);
+            }
         }
         (cluster::note_displaced(&self.workload.connection, targets).await).map_err(unreachable)?;
         for target in targets {
@@ -213,7 +229,13 @@ impl Writer<'_> {
                 Err(refusal) => {
                     secrets.hide(&mut refusal.message);
                     if refusal.is_immutable {
-                        refusal.message += advice_on_immutable(id, self.on_immutable);
+                        let entry = self.store.state.inventory.get(id);
+                        let is_own = entry.is_none_or(|it| it.provenance.tenure == Tenure::Own);
+                        refusal.message += if is_own {
+                            advice_on_immutable(id, self.on_immutable)
+                        } else {
+                            "; someone else has created the object, so keep its value, or list the field in spec.drift.ignore"
+                        };
                     }
                 }
                 Ok(Effect::Applied(applied)) => {

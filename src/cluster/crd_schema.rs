@@ -6,8 +6,11 @@ use serde_json::Value as Json;
 
 const SCHEMA: &str = "/schema/openAPIV3Schema";
 
-/// Adds to the `earlier` CRD the versions and fields that only the `later` one has, and names them.
-pub(super) fn widen(earlier: &mut Json, later: &Json) -> Vec<String> {
+/// Says, by its name, whether a version or a field is to be added.
+type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+
+/// Adds to the `earlier` CRD the wanted versions and fields that only the `later` one has, and names them.
+pub(super) fn widen(earlier: &mut Json, later: &Json, is_wanted: Wanted) -> Vec<String> {
     let converts = earlier["spec"]["conversion"]["strategy"] == "Webhook";
     let Some(Json::Array(versions)) = earlier.pointer_mut("/spec/versions") else {
         return Vec::new();
@@ -16,10 +19,14 @@ pub(super) fn widen(earlier: &mut Json, later: &Json) -> Vec<String> {
     for version in later["spec"]["versions"].as_array().into_iter().flatten() {
         let name = version["name"].as_str().unwrap_or_default();
         if let Some(own) = versions.iter_mut().find(|it| it["name"] == name) {
-            widen_version(own, version, &mut added);
+            added.extend(widen_version(own, version, is_wanted));
             continue;
         }
-        added.push(format!("version {name}"));
+        let name = format!("version {name}");
+        if !is_wanted(&name) {
+            continue;
+        }
+        added.push(name);
         let mut version = version.clone();
         version["storage"] = false.into();
         // Without a webhook, a resource is pruned both by the schema that it is read in and by the stored one.
@@ -27,36 +34,38 @@ pub(super) fn widen(earlier: &mut Json, later: &Json) -> Vec<String> {
             .iter_mut()
             .find(|it| it["storage"] == true && !converts)
         {
-            widen_version(stored, &version, &mut Vec::new());
-            widen_version(&mut version, stored, &mut Vec::new());
+            widen_version(stored, &version, &|_| true);
+            widen_version(&mut version, stored, &|_| true);
         }
         versions.push(version);
     }
     added
 }
 
-fn widen_version(own: &mut Json, other: &Json, added: &mut Vec<String>) {
+fn widen_version(own: &mut Json, other: &Json, is_wanted: Wanted) -> Vec<String> {
+    let (version, mut added) = (other["name"].as_str().unwrap_or_default(), Vec::new());
+    let mut add = |path: &str| {
+        let name = format!("field {} of {version}", path.trim_start_matches('.'));
+        is_wanted(&name).then(|| added.push(name)).is_some()
+    };
     if let (Some(own), Some(schema)) = (own.pointer_mut(SCHEMA), other.pointer(SCHEMA)) {
-        let mut fields = Vec::new();
-        widen_schema(own, schema, "", &mut fields);
-        let version = other["name"].as_str().unwrap_or_default();
-        let name = |it: &String| format!("field {} of {version}", it.trim_start_matches('.'));
-        added.extend(fields.iter().map(name));
+        widen_schema(own, schema, "", &mut add);
     }
+    added
 }
 
-fn widen_schema(own: &mut Json, other: &Json, path: &str, added: &mut Vec<String>) {
+/// `add` is asked about each field that `own` lacks.
+fn widen_schema(own: &mut Json, other: &Json, path: &str, add: &mut impl FnMut(&str) -> bool) {
     const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
     if !own.is_object() || own["type"] != other["type"] {
         return;
     }
-    if other[PRESERVE] == true && own[PRESERVE] != true {
+    if other[PRESERVE] == true && own[PRESERVE] != true && add(&format!("{path}.*")) {
         own[PRESERVE] = true.into();
-        added.push(format!("{path}.*"));
     }
     for (key, step) in [("items", "[]"), ("additionalProperties", ".*")] {
         if let Some(inner) = own.get_mut(key) {
-            widen_schema(inner, &other[key], &format!("{path}{step}"), added);
+            widen_schema(inner, &other[key], &format!("{path}{step}"), add);
         }
     }
     // A schema cannot have both, and with this one it keeps every key anyway.
@@ -66,12 +75,12 @@ fn widen_schema(own: &mut Json, other: &Json, path: &str, added: &mut Vec<String
     for (name, schema) in other["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}.{name}");
         if let Some(inner) = own.get_mut("properties").and_then(|it| it.get_mut(name)) {
-            widen_schema(inner, schema, &path, added);
+            widen_schema(inner, schema, &path, add);
         } else if own[PRESERVE] != true
             && (own["properties"].is_object() || own["properties"].is_null())
+            && add(&path)
         {
             own["properties"][name] = schema.clone();
-            added.push(path);
         }
     }
 }
@@ -80,7 +89,11 @@ fn widen_schema(own: &mut Json, other: &Json, path: &str, added: &mut Vec<String
 mod tests {
     use serde_json::json;
 
-    use super::*;
+    use serde_json::Value as Json;
+
+    fn widen(earlier: &mut Json, later: &Json) -> Vec<String> {
+        super::widen(earlier, later, &|_| true)
+    }
 
     /// Each version has these properties in `spec`, and the last is stored.
     fn crd(versions: &[(&str, Json)]) -> Json {

@@ -104,7 +104,7 @@ impl Entry {
     }
 
     /// Whether one has, if not the last.
-    pub(super) fn was_written(&self) -> bool {
+    pub fn was_written(&self) -> bool {
         self.is_applied() || self.fields.is_some()
     }
 

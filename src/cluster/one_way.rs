@@ -17,7 +17,7 @@ pub fn one_way_change(id: &ObjectId, before: Option<&Json>, after: &Json) -> Opt
     let is_dropped = |type_: &str| before["spec"]["type"] == type_ && changes("/spec/type");
     match (id.group.as_str(), id.kind.as_str()) {
         _ if id.is_crd() => {
-            let added = enumerate(widen(&mut before.clone(), after), ", ");
+            let added = enumerate(widen(&mut before.clone(), after, &|_| true), ", ");
             (!added.is_empty()).then(|| format!("gets the {added}, which a revert keeps"))
         }
         ("", "PersistentVolumeClaim" | "PersistentVolume") if changes("/spec") => {

@@ -122,15 +122,18 @@ fn is_us(entry: &Json) -> bool {
 
 /// Whether an object with our label shows signs of having been there before our first write.
 fn was_created_by_other(live: &Json, since: Option<Timestamp>) -> bool {
-    let (ours, theirs): (Vec<_>, Vec<_>) = managers(live).partition(|entry| is_us(entry));
+    let (ours, mut theirs): (Vec<_>, Vec<_>) = managers(live).partition(|entry| is_us(entry));
     // Then a restore has made it, from what was ours.
     if ours.is_empty() {
         return false;
     }
-    let mut pairs = (theirs.iter()).flat_map(|theirs| ours.iter().map(move |ours| (theirs, ours)));
-    if pairs.any(|(theirs, ours)| made_a_map_of_ours(&theirs["fieldsV1"], &ours["fieldsV1"])) {
+    let beside_ours = |test: fn(&Json, &Json) -> bool, theirs: &Json| {
+        (ours.iter()).any(|ours| test(&theirs["fieldsV1"], &ours["fieldsV1"]))
+    };
+    if theirs.iter().any(|it| beside_ours(made_a_map_of_ours, it)) {
         return true;
     }
+    theirs.retain(|it| beside_ours(sets_our_content, it));
     let time = |value: &Json| value.as_str()?.parse::<Timestamp>().ok();
     let Some(created) = time(&live["metadata"]["creationTimestamp"]) else {
         return false;
@@ -144,6 +147,14 @@ fn was_created_by_other(live: &Json, since: Option<Timestamp>) -> bool {
     !wrote_by(&ours, created)
         && (wrote_by(&theirs, created)
             || earlier.is_some_and(|earlier| created <= earlier && !wrote_by(&ours, earlier)))
+}
+
+/// A controller may add a finalizer or inject a CA within a second, and that makes it no author.
+fn sets_our_content(theirs: &Json, ours: &Json) -> bool {
+    let mut fields = theirs.as_object().into_iter().flatten();
+    fields.any(|(name, inner)| {
+        name != "f:metadata" && ours[name].is_object() && !inner.to_string().contains("f:caBundle")
+    })
 }
 
 /// Whoever creates a map owns its `.` for good. Had we created the object, that would be us
@@ -201,6 +212,24 @@ mod tests {
             (
                 "a controller has filled it",
                 vec![us(40), filler],
+                None,
+                Own,
+            ),
+            (
+                "a CA was injected at once",
+                vec![
+                    us(40),
+                    ("injector", 10, json!({"f:data": {"f:caBundle": {}}})),
+                ],
+                None,
+                Own,
+            ),
+            (
+                "a finalizer came at once",
+                vec![
+                    us(40),
+                    ("operator", 10, json!({"f:metadata": {"f:finalizers": {}}})),
+                ],
                 None,
                 Own,
             ),

@@ -162,7 +162,7 @@ impl Patcher<'_> {
 }
 
 /// Whether a merged value has all that was rendered for it.
-fn has(merged: &Json, rendered: &Json) -> bool {
+pub(super) fn has(merged: &Json, rendered: &Json) -> bool {
     match (merged, rendered) {
         (_, Json::Null) => true,
         (_, Json::Object(fields)) => fields.iter().all(|(key, field)| has(&merged[key], field)),

@@ -16,6 +16,9 @@ pub struct Provenance {
     /// The revision whose trial first changed it since the cluster was last at its target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<String>,
+    /// Whether that trial was the first to write it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_added: bool,
     /// The values of others that our writes have replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) displaced: Vec<Displaced>,
@@ -52,7 +55,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Provenance {
     /// Notes that the cluster is at its target, so that no trial is left to undo.
     pub fn end_trial(&mut self) {
-        self.trial = None;
+        (self.trial, self.is_added) = (None, false);
         if self.tenure != Tenure::Borrowed {
             self.displaced.retain(|field| !field.is_owed());
         }

@@ -148,7 +148,7 @@ async fn fate(
     };
     let live = json!({"metadata": metadata});
     // What a trial has added must not keep refusing writes, whatever its resource policy says.
-    let is_in_the_way = provenance.trial.is_some() && id.can_refuse_writes();
+    let is_in_the_way = provenance.is_added && id.can_refuse_writes();
     Ok(if is_borrowed && helm_release(&live).is_none() {
         Fate::Borrowed(path)
     } else if is_own(entry, &live) && (is_in_the_way || !is_protected(id, &live)) {

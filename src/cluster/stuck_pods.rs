@@ -2,6 +2,7 @@
 //!
 //! A Deployment and a rolling DaemonSet replace such pods by themselves.
 
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
@@ -13,7 +14,9 @@ use super::connection::Connection;
 use super::discovery::Kind;
 use super::error::Error;
 use super::health::{Completion, completion, unhealthy_reason};
+use super::marks::FIELD_MANAGER;
 use super::object::ObjectId;
+use super::patch::has;
 use super::path::Path;
 
 const REVISION_LABEL: &str = "controller-revision-hash";
@@ -74,7 +77,8 @@ pub async fn unready_pods(
                 } else {
                     child
                 };
-                template.is_some_and(|template| !runs_the_programs_of(made, template))
+                template.is_some_and(|it| !has(&made["spec"], &it["spec"]))
+                    && predates_our_write(child, workload)
             }
         }
     };
@@ -181,23 +185,15 @@ fn is_below_partition(workload: &Json, pod: &Json) -> bool {
         .is_some_and(|(ordinal, partition)| ordinal.saturating_sub(first) < partition)
 }
 
-/// For the kinds whose pods carry no hash of their template. Admission may add containers and
-/// move images to a mirror, and such a pod is not outdated.
-fn runs_the_programs_of(made: &Json, template: &Json) -> bool {
-    let image = |container: &Json| {
-        let image = container["image"].as_str()?;
-        image.rsplit('/').next().map(str::to_owned)
-    };
-    ["initContainers", "containers"].into_iter().all(|list| {
-        let containers = |pod: &Json| pod["spec"][list].as_array().cloned().unwrap_or_default();
-        let running = containers(made);
-        containers(template).iter().all(|wanted| {
-            running.iter().any(|it| {
-                image(it) == image(wanted)
-                    && ["name", "command", "args"]
-                        .iter()
-                        .all(|key| it[key] == wanted[key])
-            })
-        })
-    })
+/// For the kinds whose pods carry no hash of their template. Admission may change any pod, so
+/// that alone would have each new one deleted too.
+fn predates_our_write(child: &Json, workload: &Json) -> bool {
+    let time = |value: &Json| value.as_str()?.parse::<Timestamp>().ok();
+    let entries = workload["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let ours = entries.filter(|it| it["manager"] == FIELD_MANAGER);
+    let written = ours.filter_map(|it| time(&it["time"])).max();
+    time(&child["metadata"]["creationTimestamp"]).is_some_and(|created| Some(created) < written)
 }

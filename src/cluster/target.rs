@@ -17,9 +17,6 @@ use super::provenance::{Provenance, Tenure};
 use crate::digest::digest;
 use crate::helm::Helm;
 
-/// How many of the versions and fields that a CRD keeps are named in status.
-const MAX_NAMED: usize = 6;
-
 /// A rendered object, with all that decides what is sent for it.
 #[derive(Clone)]
 pub struct Target {
@@ -110,8 +107,18 @@ impl Target {
 
     /// Notes on what terms the live object may be written. It fails if it may not be.
     pub fn claim(&mut self) -> Result<(), Foreign> {
-        if let Some(live) = self.live.as_ref().filter(|_| self.respects_owners) {
-            self.entry.provenance.tenure = owner::claim(&self.object, &self.entry, live)?;
+        let is_loan = self.is_borrowed() && self.entry.was_written();
+        match &self.live {
+            _ if !self.respects_owners => {}
+            Some(live) => {
+                self.entry.provenance.tenure = owner::claim(&self.object, &self.entry, live)?
+            }
+            // Its owner has deleted it, and nothing is owed.
+            None if !is_loan && self.entry.provenance.tenure != Tenure::Own => {
+                self.entry.provenance.tenure = Tenure::Own;
+                self.entry.provenance.displaced.clear();
+            }
+            None => {}
         }
         Ok(())
     }
@@ -277,8 +284,11 @@ impl Target {
         if self.object.id.is_crd()
             && (self.undo != Undo::Nothing || !provenance.retained_schema.is_empty())
         {
-            provenance.retained_schema = widen(&mut request.body, live);
-            provenance.retained_schema.truncate(MAX_NAMED);
+            // A later release may drop whatever else it wants to.
+            let kept = std::mem::take(&mut provenance.retained_schema);
+            let is_wanted =
+                |name: &str| self.undo != Undo::Nothing || kept.iter().any(|it| it == name);
+            provenance.retained_schema = widen(&mut request.body, live, &is_wanted);
         }
         if self.is_borrowed()
             && self.object.id.group.is_empty()

@@ -28,6 +28,7 @@ pub mod socks;
 pub mod stack;
 pub mod status;
 pub mod wait;
+pub mod webhook;
 pub mod wire;
 
 use std::env;

@@ -175,7 +175,7 @@ impl<'a> Plan<'a> {
         self.is_postponed = true;
     }
 
-    /// Fails, and holds back every task, if the plan leaves a running cluster without any chart.
+    /// Fails, and holds back every task, if disabled charts leave a running cluster without any.
     /// Only a `delete` step and the ClusterAddon's own `disabledCharts` may do that.
     pub fn refuse_to_empty(
         &mut self,
@@ -188,7 +188,7 @@ impl<'a> Plan<'a> {
                 && self.deleted_charts().all(|it| it != *chart)
         };
         let charts = enumerate(state.charts.keys().filter(is_unasked), ", ");
-        if charts.is_empty() || !self.wanted.is_empty() {
+        if charts.is_empty() || !self.wanted.is_empty() || self.disabled.is_empty() {
             return Ok(());
         }
         (self.is_postponed, self.keeps_all) = (true, true);

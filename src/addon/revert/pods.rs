@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
+use crate::addon::cache::Cache;
 use crate::addon::request::Course;
 use crate::addon::workload::unreachable;
 use crate::addon::writer::Writer;
-use crate::cluster::{self, Entry, Undo};
+use crate::cluster::{self, Entry, ObjectId, Undo};
 use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -14,6 +15,7 @@ use crate::text::enumerate;
 /// Returns the pods that are not ready. The status of an `OnDelete` workload does not count them.
 pub async fn replace_stuck(
     course: Course<'_>,
+    cache: &Cache,
     writer: &mut Writer<'_>,
 ) -> Result<Option<Problem>, Problem> {
     let (state, policy) = (&writer.store.state, writer.observations.policy);
@@ -24,10 +26,16 @@ pub async fn replace_stuck(
             ..
         }
     );
+    // Until then a workload has the failed template, and a good pod would count as outdated.
+    let is_rendered = |id: &ObjectId| {
+        let mut charts = cache.applied.keys().chain(&writer.log.reached);
+        charts.any(|chart| state.is_rendered_by(&[chart], id))
+    };
     let is_suspect = |entry: &&Entry| {
         let id = &entry.id;
         id.may_keep_old_pods()
             && entry.is_applied()
+            && is_rendered(id)
             && !policy.ignores(id)
             && (is_mending || state.undo_of(id, Timestamp::now()) != Undo::Nothing)
     };

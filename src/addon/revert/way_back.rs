@@ -7,13 +7,13 @@ use crate::addon::request::Course;
 use crate::addon::revision::Revision;
 use crate::addon::state::{HookOutcome, HookRecord, Revert, State, WayBack};
 use crate::api::RevisionOutcome;
-use crate::cluster::{ObjectId, Undo};
+use crate::cluster::{Entry, ObjectId, Undo};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
 /// How long a revert may take that no rollout watches, as after that was deleted.
 const DEADLINE: SignedDuration = SignedDuration::from_hours(1);
-/// By then the earlier CRDs and webhooks are in force, so a refusal of a custom resource is final.
+/// Once the earlier CRDs and webhooks have run for so long, their refusal of a custom resource is final.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
 impl State {
@@ -51,7 +51,11 @@ impl State {
         }
         if let Some(back) = back.as_deref().filter(|_| goes_back) {
             let tried = latest.filter(|it| *it != back.revision && !is_trial);
-            self.revert = tried.map(|from| Revert { from, since: now });
+            self.revert = tried.map(|from| Revert {
+                from,
+                since: now,
+                calm_since: None,
+            });
             self.restore(back.clone());
         }
         if is_trial {
@@ -105,13 +109,20 @@ impl State {
             _ if trial.is_none() || trial == self.history.latest() => Undo::Nothing,
             Some(revert)
                 if !id.is_for_a_controller()
-                    || now.duration_since(revert.since) >= SETTLED_AFTER =>
+                    || revert
+                        .calm_since
+                        .is_some_and(|it| now.duration_since(it) >= SETTLED_AFTER) =>
             {
                 Undo::WhatIsAccepted
             }
             // A later target may be refused for a fault of its own, which must not pass.
             _ => Undo::Trial,
         }
+    }
+
+    /// Whether the trial of another revision than the target has brought the object.
+    pub(in crate::addon) fn is_failed_addition(&self, entry: &Entry) -> bool {
+        entry.provenance.is_added && self.undo_of(&entry.id, Timestamp::now()) != Undo::Nothing
     }
 
     /// The revision that is on trial, if one is.

@@ -78,6 +78,11 @@ pub fn describe(
             Err(Problem::stall(Reason::RolloutFailed, message))
         }
         _ if is_done => Ok(()),
+        // Its turn was called off, so no target has failed and other clusters go on.
+        _ if !unrestored.is_empty() => Err(Problem::wait(
+            Reason::RevertFailed,
+            format!("the revert has failed for {unrestored}"),
+        )),
         _ if fleet.is_suspended => Err(Problem::wait(
             Reason::RolloutSuspended,
             "spec.suspend is set",

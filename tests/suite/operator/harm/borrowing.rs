@@ -241,3 +241,24 @@ fn an_object_that_appears_between_the_read_and_the_write_is_borrowed() {
         "theirs"
     );
 }
+
+#[test]
+fn an_object_that_its_owner_deletes_before_it_could_be_borrowed_is_ours() {
+    let mut life = Life::new();
+    let theirs = deployment("dns", "", "hostname: theirs", "args: [theirs]");
+    create(&life.kube, &theirs.replace("app: dns", "app: theirs"));
+    let v1 = release(
+        &mut life,
+        "v1",
+        &[map("a", "1"), deployment("dns", "", "", "")],
+    );
+    life.begin(&v1);
+    life.not_ready(&["spec.selector is immutable; someone else has created the object"]);
+    life.kube.delete("Deployment", "dns");
+    life.reconcile();
+    life.settled();
+    let ours = life.kube.get("Deployment", "dns");
+    assert!(!ours.to_string().contains("theirs"), "{ours}");
+    upgrade_to(&mut life, "v2", &[map("a", "1")]);
+    assert_eq!(life.kube.find("Deployment", "dns"), None);
+}

@@ -1,16 +1,22 @@
 //! Objects that are not ours to write: those of a Helm release, and the CRDs of others.
 
+use std::thread::sleep;
+use std::time::Duration;
+
+use clusterstack::api::finalizer;
 use serde_json::json;
 
 use super::{
-    CHART, assert_in_sync, assert_left_alone, crd, install_crd, installed, release, workload_writes,
+    CHART, assert_in_sync, assert_left_alone, crd, install_crd, installed, release, upgrade_to,
+    workload_writes,
 };
-use crate::operator::life::{Life, core, job, map};
+use crate::operator::life::{Life, core, edit_state, job, map};
 use crate::operator::{NONE, reason};
 use crate::support::api_server::ApiServer;
 use crate::support::helm::{Helm, shared_helm_server};
 use crate::support::kube::items;
 use crate::support::management::shared_workload;
+use crate::support::site::ADDON;
 use crate::support::stack::{Files, Stack};
 use crate::support::status::is_true;
 
@@ -199,4 +205,48 @@ fn diff_says_what_is_borrowed_and_what_is_given_back() {
             && text.contains("0 to prune"),
         "{text}"
     );
+}
+
+/// Installs and upgrades a ConfigMap and a CRD, and then passes the state off as one of format 2
+/// that is younger than both, as after an adoption. Then it drops the one and changes the other.
+fn upgrade_after_an_old_adoption(kind: &str, finalizers: &[&str]) -> (Life, bool) {
+    let crd =
+        |fields: &str| crd(kind, &[("v1", &format!("{fields}: {{type: string}}"))]).to_string();
+    let mut life = installed(&[map("goes", "1"), crd("first")]);
+    // The server tells its times in seconds.
+    sleep(Duration::from_secs(2));
+    let adopted = jiff::Timestamp::now();
+    sleep(Duration::from_secs(1));
+    upgrade_to(&mut life, "v2", &[map("goes", "2"), crd("second")]);
+    life.site.operator.kill();
+    edit_state(&life.site, &life.cluster, |state| {
+        (state["version"], state["created"]) = (2.into(), json!(adopted));
+    });
+    (life.site.kube).patch(
+        ADDON,
+        &life.cluster.addon(),
+        &json!({"metadata": {"finalizers": finalizers}}),
+    );
+    life.site.operator.start();
+    upgrade_to(&mut life, "v3", &[map("stays", "1"), crd("third")]);
+    assert_in_sync(&assert_left_alone(&mut life));
+    let name = format!("{}s.{}.example.org", kind.to_lowercase(), life.site.name());
+    let is_upgraded = life.kube.get("CustomResourceDefinition", &name)["spec"]
+        .to_string()
+        .contains("third");
+    (life, is_upgraded)
+}
+
+#[test]
+fn what_the_go_operator_installed_is_ours_although_it_is_older_than_the_state() {
+    let (life, is_upgraded) = upgrade_after_an_old_adoption("Heirloom", &[finalizer::ADDON]);
+    assert!(is_upgraded);
+    assert_eq!(life.kube.names("ConfigMap"), ["stays"]);
+}
+
+#[test]
+fn anything_else_that_is_older_than_a_state_of_format_2_stays_someone_elses() {
+    let (life, is_upgraded) = upgrade_after_an_old_adoption("Relic", &[]);
+    assert!(!is_upgraded);
+    assert_eq!(life.kube.names("ConfigMap"), ["goes", "stays"]);
 }

@@ -86,3 +86,19 @@ fn a_rollback_hook_that_fails_fails_the_revert_and_a_later_target_goes_on() {
     trial.fleet.await_done(&fixed);
     assert_eq!(trial.kube.names("Job"), [""; 0]);
 }
+
+#[test]
+fn the_rollout_names_a_failed_revert_of_a_turn_that_was_only_called_off() {
+    let mut trial = Trial::after(&[&app("app:1")]);
+    run_pods(&trial.kube, "app", 2);
+    let second = trial.begin(&[&app("app:2")]);
+    trial.fleet.set(&trial.dev, &json!({"holdRollouts": true}));
+    trial.fleet.await_step(&trial.dev, "Revert");
+    trial
+        .fleet
+        .roll_out(&second, with(plain(), "progressDeadline", "3s"));
+    assert!(!is_true(
+        &trial.fleet.await_reason("RevertFailed"),
+        "Stalled"
+    ));
+}

@@ -1,5 +1,8 @@
 //! What a revert does about the objects of others, and about changes that go one way only.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
@@ -19,6 +22,7 @@ use crate::support::site::{ADDON, ROLLOUT, Site};
 use crate::support::stack::Stack;
 use crate::support::status::{false_condition_message, is_ready};
 use crate::support::wait::eventually;
+use crate::support::webhook;
 
 /// The cluster's namespace, where `HOME` would be quoted.
 pub const NAMESPACE: &str = "{{ .Values.home }}";
@@ -371,6 +375,16 @@ fn a_crd_keeps_its_versions_and_fields_and_a_later_release_gets_through() {
     );
     assert!(live["spec"].to_string().contains("zone"));
 
+    // A release that has what was kept may drop what it likes.
+    let last = trial.offer("v4", &[&later]);
+    trial.fleet.await_done(&last);
+    let home = &trial.dev.name;
+    let live = trial.kube.get(
+        "CustomResourceDefinition",
+        &format!("cisterns.{home}.example.org"),
+    );
+    assert!(!live["spec"].to_string().contains("zone"));
+
     // Helm cannot go back from there.
     let helm = Helm::new(shared_helm_server(), "addon", home);
     for stack in [&trial.first, &with_objects(release(34, "v2"), &later)] {
@@ -677,4 +691,116 @@ fn a_trial_takes_no_second_room_for_the_keys() {
     trial.fail();
     trial.await_reverted();
     assert!(trial.kube.list("Secret") == before, "a key has changed");
+}
+
+impl Trial {
+    /// Has a webhook of someone else judge the updates of a custom kind.
+    fn guard(&self, plural: &str, allows: impl Fn(&Value) -> bool + Send + 'static) {
+        let home = &self.dev.name;
+        self.kube.apply(&json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": format!("{home}-theirs")},
+            "webhooks": [{
+                "name": "engine.example.org",
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "clientConfig": webhook::serve(allows),
+                "rules": [{"apiGroups": [format!("{home}.example.org")], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": [plural]}],
+            }],
+        }));
+    }
+}
+
+#[test]
+fn a_denial_keeps_a_field_only_if_it_outlasts_the_rules_of_the_trial() {
+    let crd = crd(
+        "Turbine",
+        "",
+        &[("v1", "major: {type: integer}, image: {type: string}")],
+    );
+    let hook = job("undo", "undo:1", "helm.sh/hook: pre-rollback");
+    let mut trial = Trial::after(&[
+        &crd,
+        &hook,
+        &resource("Turbine", "main", "major: 1, image: good"),
+    ]);
+    let kube = trial.kube.clone();
+    trial.guard("turbines", move |request| {
+        let [old, new] = ["oldObject", "object"].map(|it| &request[it]["spec"]);
+        let is_banned = new["image"] == "good" && kube.find("Turbine", "rule").is_some();
+        !is_banned && new["major"].as_i64() >= old["major"].as_i64()
+    });
+    trial.begin(&[
+        &crd,
+        &resource("Turbine", "main", "major: 2, image: bad"),
+        &resource("Turbine", "rule", ""),
+    ]);
+    trial.fail();
+    trial.kube.wait_for("Job", "undo");
+    // Longer than a refusal has to last.
+    sleep(Duration::from_secs(11));
+    end_job(&trial.kube, "undo", true);
+    trial.await_reverted();
+    assert_eq!(
+        trial.kube.get("Turbine", "main")["spec"],
+        json!({"major": 2, "image": "good"})
+    );
+}
+
+#[test]
+fn a_later_trial_that_is_denied_deletes_no_resource_of_the_good_release() {
+    let crd = crd("Ledger", "", &[("v1", "size: {type: integer}")]);
+    let ledger = |name, size: u32| resource("Ledger", name, &format!("size: {size}"));
+    let mut trial = Trial::after(&[&crd, &ledger("data", 1), &ledger("other", 1)]);
+    let before = trial.kube.get("Ledger", "data");
+    let bad = trial.offer_bad(&[&crd, &ledger("data", 2), &ledger("other", 2)]);
+    trial
+        .fleet
+        .roll_out(&bad, super::with(plain(), "onFailure", "Halt"));
+    trial.fail();
+    trial.fleet.await_reason("RolloutFailed");
+    // Preflight passes, and the write itself is denied.
+    trial.guard("ledgers", |request| request["dryRun"] == true);
+    trial.offer("v3", &[&crd, &ledger("other", 3)]);
+    trial
+        .fleet
+        .site
+        .wait_not_ready(ADDON, &trial.dev.addon(), &["not now"]);
+    trial.fleet.site.reconcile(ADDON, &trial.dev.addon());
+    assert_eq!(
+        trial.kube.get("Ledger", "data")["metadata"]["uid"],
+        before["metadata"]["uid"]
+    );
+}
+
+#[test]
+fn while_a_rollback_hook_runs_what_was_borrowed_is_back_and_no_pod_is_deleted() {
+    let hook = job("undo", "undo:1", "helm.sh/hook: pre-rollback");
+    let bare = |image| workload("ReplicaSet", "bare", "bare", image);
+    let mut trial = Trial::after(&[&hook, &bare("app:1")]);
+    let status = json!({"replicas": 1, "readyReplicas": 1, "availableReplicas": 1});
+    trial.kube.patch_status("ReplicaSet", "bare", &status);
+    trial.create("kubeadm", &map("coredns", "theirs"));
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "bare", "uid": trial.kube.get("ReplicaSet", "bare")["metadata"]["uid"]});
+    trial.create("test", &core("ServiceAccount", "default", ""));
+    trial.kube.create(&json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "good", "labels": {"app": "bare"}, "ownerReferences": [owner]},
+        "spec": {"containers": [{"name": "main", "image": "app:1"}]},
+    }));
+    sleep(Duration::from_secs(1));
+    trial.begin(&[&bare("app:2"), &map("coredns", "ours")]);
+    trial
+        .kube
+        .patch_status("ReplicaSet", "bare", &json!({"observedGeneration": 2}));
+    trial.fail();
+    trial.kube.wait_for("Job", "undo");
+    assert_eq!(
+        trial.kube.get("ConfigMap", "coredns")["data"]["value"],
+        "theirs"
+    );
+    trial.fleet.site.reconcile(ADDON, &trial.dev.addon());
+    assert_eq!(trial.kube.names("Pod"), ["good"]);
 }
