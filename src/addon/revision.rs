@@ -1,6 +1,6 @@
 //! Revisions, and which of them a cluster has had.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -16,10 +16,6 @@ use crate::tailor::StackSettings;
 
 /// How many attempts the history has.
 const HISTORY: usize = 5;
-/// The most settings that are loaded for one history. Tenants can write states.
-const MAX_SETTINGS_BYTES: u32 = 16 << 20;
-/// What smaller settings count as, which bounds the requests too.
-const MIN_SETTINGS_BYTES: u32 = 128 << 10;
 
 /// A release's content with the stack's settings.
 ///
@@ -98,9 +94,11 @@ struct KeptRevision {
     address: Option<Address>,
     /// False until the settings are read, and if they cannot be.
     has_settings: bool,
+    /// Whether the state has the settings themselves, because they are not stored yet.
+    is_inline: bool,
 }
 
-/// States of the formats 1 and 2 have the settings themselves.
+/// States of the formats 1 and 2 have the settings themselves, as does one that could not store them.
 #[derive(Deserialize)]
 struct AnyFormat {
     #[serde(flatten)]
@@ -110,8 +108,10 @@ struct AnyFormat {
 
 impl From<AnyFormat> for KeptRevision {
     fn from(AnyFormat { revision, settings }: AnyFormat) -> Self {
+        let address = settings.or_else(|| Address::of_settings(&revision.settings));
         Self {
-            address: settings.or_else(|| Address::of_settings(&revision.settings)),
+            address,
+            is_inline: address != settings,
             has_settings: settings.is_none(),
             revision,
         }
@@ -126,6 +126,9 @@ impl Serialize for KeptRevision {
             pins: &'a Pins,
             #[serde(skip_serializing_if = "Option::is_none")]
             settings: Option<Address>,
+        }
+        if self.is_inline {
+            return self.revision.serialize(serializer);
         }
         let fields = Fields {
             origin: &self.revision.origin,
@@ -155,7 +158,7 @@ impl KeptRevision {
                 namespace: origin.namespace.clone(),
                 id,
             });
-        content.chain(self.address.map(Used::Settings))
+        content.chain(self.address.filter(|_| !self.is_inline).map(Used::Settings))
     }
 }
 
@@ -198,26 +201,46 @@ impl History {
         self.revisions.values().flat_map(KeptRevision::uses)
     }
 
-    /// The settings that are at hand, and where each is to be stored.
-    pub(super) fn settings(&self) -> impl Iterator<Item = (Address, &StackSettings)> {
-        (self.revisions.values()).filter_map(|it| Some((it.address?, &it.whole()?.settings)))
+    /// The settings that are at hand, where each is to be stored, and whether it is written inline.
+    pub(super) fn settings_mut(
+        &mut self,
+    ) -> impl Iterator<Item = (Address, &StackSettings, &mut bool)> {
+        let whole = self.revisions.values_mut().filter(|it| it.has_settings);
+        whole.filter_map(|it| Some((it.address?, &it.revision.settings, &mut it.is_inline)))
     }
 
-    /// Reads the settings of each revision from the state's namespace.
+    /// Keeps as many revisions as there is `room` for, those that are needed first, and takes them from it.
+    pub(super) fn truncate(&mut self, room: &mut usize, installed: &BTreeSet<&str>) {
+        if self.revisions.len() > *room {
+            let own = [
+                self.latest(),
+                self.applied.as_deref(),
+                self.previous.as_deref(),
+            ];
+            let mut names: Vec<_> = self.revisions.keys().cloned().collect();
+            names.sort_by_key(|it| (!own.contains(&Some(it)), !installed.contains(&**it)));
+            for name in &names[*room..] {
+                self.revisions.remove(name);
+            }
+        }
+        *room -= self.revisions.len();
+    }
+
+    /// Reads the settings of each revision from the state's namespace, and takes their bytes from `room`.
     pub(super) async fn load_settings(
         &mut self,
         store: &ContentStore,
         namespace: &str,
+        room: &mut u32,
     ) -> Result<(), Problem> {
-        let mut room = MAX_SETTINGS_BYTES;
         for kept in self.revisions.values_mut() {
             let Some(address) = kept
                 .address
-                .filter(|it| !kept.has_settings && it.size < room)
+                .filter(|it| !kept.has_settings && it.size < *room)
             else {
                 continue;
             };
-            room = room.saturating_sub(address.size.max(MIN_SETTINGS_BYTES));
+            *room -= address.size;
             if let Some(settings) = store.read_settings(namespace, address).await? {
                 (kept.revision.settings, kept.has_settings) = (settings, true);
             }
@@ -226,9 +249,9 @@ impl History {
     }
 
     /// Where the settings should be that the cluster has with the release of `target`, if they
-    /// are lost and `target` would replace them.
-    pub fn lost_settings(&self, target: &Revision) -> Option<Address> {
-        let names = [self.applied.as_deref(), self.latest()]
+    /// are lost and `target` would replace them. Those from `before_trial` count too.
+    pub fn lost_settings(&self, target: &Revision, before_trial: Option<&str>) -> Option<Address> {
+        let names = [before_trial, self.applied.as_deref(), self.latest()]
             .into_iter()
             .flatten();
         let mut kept = names.filter_map(|name| Some((name, self.revisions.get(name)?)));
@@ -248,6 +271,7 @@ impl History {
                 revision: target.clone(),
                 address: Address::of_settings(&target.settings),
                 has_settings: true,
+                is_inline: false,
             };
             self.revisions.insert(name.clone(), kept);
         }
@@ -344,11 +368,15 @@ mod tests {
     }
 
     #[test]
-    fn inline_settings_are_read_and_are_written_as_their_address() {
+    fn inline_settings_are_read_and_are_written_as_their_address_once_stored() {
         let (name, inline) = (revision(1).name(), json!(revision(1)));
         let old = json!({"applied": name, "attempts": [], "revisions": {&name: inline}});
-        let history: History = serde_json::from_value(old).unwrap();
+        let mut history: History = serde_json::from_value(old.clone()).unwrap();
         assert_eq!(history.get(&name), Some(&revision(1)));
+        assert_eq!(json!(history), old);
+        for (.., is_inline) in history.settings_mut() {
+            *is_inline = false;
+        }
 
         let address = Address::of(br#"{"addonValues":{"cni":{"mtu":1}}}"#);
         let new = json!(history);
@@ -359,8 +387,8 @@ mod tests {
         // Until they are read, the revision is not taken for one without settings.
         let mut history: History = serde_json::from_value(new.clone()).unwrap();
         assert_eq!((history.get(&name), json!(history)), (None, new));
-        assert_eq!(history.lost_settings(&revision(2)), Some(address));
-        assert_eq!(history.lost_settings(&revision(1)), None);
+        assert_eq!(history.lost_settings(&revision(2), None), Some(address));
+        assert_eq!(history.lost_settings(&revision(1), None), None);
         history.begin(&revision(1), Timestamp::UNIX_EPOCH);
         assert_eq!(history.get(&name), Some(&revision(1)));
     }

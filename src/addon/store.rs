@@ -21,7 +21,7 @@ use crate::event::Event;
 use crate::key::Key;
 use crate::management::content::{Used, Uses};
 use crate::management::{Context, Management};
-use crate::problem::Problem;
+use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
 const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
@@ -29,7 +29,11 @@ const SECRET_KEY: &str = "state.json.gz";
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 const MAX_SECRET_BYTES: usize = 1 << 20;
 /// No state that the operator writes has more earlier ones.
-const MAX_LOADED_EARLIER: usize = 2;
+const MAX_EARLIER: usize = 2;
+/// The most revisions of all of a state's histories together. Each may take a Secret.
+const MAX_REVISIONS: usize = 32;
+/// The most settings that are loaded for those.
+const MAX_SETTINGS_BYTES: u32 = 16 << 20;
 
 /// None if it would not fit into a Secret, or could not be read back.
 fn encode(state: &State) -> Option<Vec<u8>> {
@@ -79,8 +83,32 @@ fn decode(packed: &[u8]) -> Result<State, Undecodable> {
             .and_then(|whole| serde_json::from_value(whole).ok()),
     };
     let mut state = state.ok_or(Undecodable::Damaged)?;
+    truncate(&mut state);
     state.migrate();
     Ok(state)
+}
+
+/// Drops what goes beyond any state of the operator's. Tenants can write states.
+fn truncate(state: &mut State) {
+    let mut room = MAX_REVISIONS;
+    let mut truncate_history = |state: &mut State| {
+        let installed = state.charts.values().filter_map(|it| it.installed.as_ref());
+        let way_back = state.way_back.as_ref().map(|it| &*it.revision);
+        let needed = installed.map(|it| &*it.revision).chain(way_back).collect();
+        state.history.truncate(&mut room, &needed);
+    };
+    truncate_history(state);
+    state.earlier.truncate(MAX_EARLIER);
+    for earlier in &mut state.earlier {
+        earlier.earlier.clear();
+        truncate_history(earlier);
+    }
+}
+
+fn histories_mut(state: &mut State) -> Vec<&mut History> {
+    let mut all = vec![&mut state.history];
+    all.extend(state.earlier.iter_mut().map(|it| &mut it.history));
+    all
 }
 
 fn histories(state: &State) -> impl Iterator<Item = &History> {
@@ -168,11 +196,9 @@ async fn read(
         )),
         Err(Undecodable::Damaged) => Ok(Some((secret, None))),
         Ok(mut state) => {
-            let earlier = state.earlier.iter_mut().take(MAX_LOADED_EARLIER);
-            let mut histories = vec![&mut state.history];
-            histories.extend(earlier.map(|it| &mut it.history));
-            for history in histories {
-                (history.load_settings(&management.content, &addon.namespace)).await?;
+            let mut room = MAX_SETTINGS_BYTES;
+            for history in histories_mut(&mut state) {
+                (history.load_settings(&management.content, &addon.namespace, &mut room)).await?;
             }
             Ok(Some((secret, Some(state))))
         }
@@ -193,6 +219,8 @@ pub struct Store<'a> {
     saved: Option<State>,
     /// What the Secret says that it needs.
     saved_uses: Option<Uses>,
+    /// Why settings could not be stored. One reconcile tries that only once.
+    unstored: Option<Problem>,
     management: &'a Management,
     secret: Key,
     owner: OwnerReference,
@@ -219,6 +247,7 @@ impl<'a> Store<'a> {
             has_new_cluster: false,
             saved: None,
             saved_uses: None,
+            unstored: None,
             management,
             secret: Key::new(namespace, secret_name(&owner.name)),
             owner,
@@ -289,7 +318,8 @@ impl<'a> Store<'a> {
             let message = format!(
                 "the list of objects and the generated values do not fit into Secret {name}, so nothing more is applied; disable a chart"
             );
-            Problem::stall(Reason::TooLarge, message)
+            // Without the settings in it, it may fit.
+            (self.unstored.clone()).unwrap_or_else(|| Problem::stall(Reason::TooLarge, message))
         })?;
         let uses = uses(&self.state);
         let secret = json!({
@@ -323,19 +353,33 @@ impl<'a> Store<'a> {
     }
 
     /// Stores the settings before the state refers to them, and mends those that it refers to already.
-    async fn keep_settings(&self) -> Result<(), Problem> {
+    /// Those that cannot be stored, as under a full quota, stay in the state until they can.
+    async fn keep_settings(&mut self) -> Result<(), Problem> {
         let (store, namespace) = (&self.management.content, &self.secret.namespace);
-        let all: Vec<_> = histories(&self.state).flat_map(History::settings).collect();
-        for (address, settings) in all {
+        let mut all = Vec::new();
+        for history in histories_mut(&mut self.state) {
+            all.extend(history.settings_mut());
+        }
+        for (address, settings, is_inline) in all {
             let is_new = (self.saved_uses.as_ref())
                 .is_none_or(|it| !it.items.contains(&Used::Settings(address)));
+            if is_new && self.unstored.is_some() {
+                *is_inline = true;
+                continue;
+            }
             match store
                 .keep_settings(namespace, address, Some(settings))
                 .await
             {
-                Ok(()) => {}
+                Ok(()) => *is_inline = false,
+                Err(problem) if is_new && problem.next == Next::Reread => return Err(problem),
                 Err(problem) if is_new => {
-                    return Err(problem.within("storing the stack's settings"));
+                    tracing::warn!(
+                        error = problem.message,
+                        "cannot store the stack's settings, so the state holds them"
+                    );
+                    *is_inline = true;
+                    self.unstored = Some(problem.within("storing the stack's settings"));
                 }
                 // They are at hand, so the work goes on.
                 Err(problem) => {

@@ -4,6 +4,7 @@
 
 use serde_json::Value as Json;
 
+use super::release::{original_of, owners_of_original, read_release_or_copy};
 use super::scope::Scope;
 use crate::api::FullClusterStackRelease;
 use crate::capi::annotation::{DELETE_FOR_MOVE, NO_VERSION_CHECK};
@@ -33,12 +34,17 @@ pub async fn validate(
         "ClusterStackRelease" if is_deletion => validate_deletion(management, &[key]).await,
         "ClusterStack" if is_deletion => {
             let if_its_own = |release: Json| {
-                let owners = release["metadata"]["ownerReferences"].as_array()?;
-                let stacks = owners
-                    .iter()
-                    .filter(|owner| owner["kind"] == "ClusterStack");
-                let names: Vec<_> = stacks.map(|owner| &owner["name"]).collect();
-                (names == [key.name.as_str()]).then(|| capi::key_of(&release))
+                let release: FullClusterStackRelease = serde_json::from_value(release).ok()?;
+                // While a release is being replaced, only its copy is listed.
+                let (release, owners) = match original_of(&release) {
+                    Some(original) => (original, owners_of_original(&release)?),
+                    None => (
+                        Key::of(&release.metadata),
+                        release.metadata.owner_references?,
+                    ),
+                };
+                let stacks = owners.iter().filter(|owner| owner.kind == "ClusterStack");
+                (stacks.map(|owner| &owner.name).eq([&key.name])).then_some(release)
             };
             let path = Path::all::<FullClusterStackRelease>(Some(&key.namespace));
             let releases = management.list(&path, if_its_own).await;
@@ -86,9 +92,7 @@ async fn validate_cluster(
     let Some((key, version)) = key.zip(capi::version_of(new)) else {
         return Ok(None);
     };
-    let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
-    let release: Option<FullClusterStackRelease> =
-        (management.get(&path).await).context("reading the ClusterStackRelease")?;
+    let release = read_release_or_copy(management, &key).await?;
     let (Some(release), Ok(name)) = (release, ReleaseName::parse(&key.name)) else {
         return Ok(None);
     };

@@ -6,16 +6,21 @@ use crate::cluster::ObjectId;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// What class charts may create beyond namespaced objects, other than Secrets and RBAC, in their own namespace.
+/// What class charts may create beyond namespaced objects, other than Secrets, RBAC and our kinds, in their own namespace.
 #[derive(Clone, Debug, Default)]
 pub struct ClassPolicy {
-    /// Secrets, RBAC or cluster-scoped kinds, each as `Kind` or `Kind.group`.
+    /// Secrets, RBAC, our kinds or cluster-scoped ones, each as `Kind` or `Kind.group`.
     pub kinds: Vec<String>,
     /// Other namespaces.
     pub namespaces: Vec<String>,
 }
 
 impl ClassPolicy {
+    /// Whether releases of several namespaces could have the object.
+    pub fn spans_namespaces(&self, id: &ObjectId) -> bool {
+        (id.namespace.as_ref()).is_none_or(|it| self.namespaces.contains(it))
+    }
+
     /// Fails if a release in `own_namespace` may not touch the object.
     pub fn check(&self, id: &ObjectId, own_namespace: &str) -> Result<(), Problem> {
         let refuse = |why: &str, flag: String| {
@@ -28,6 +33,9 @@ impl ClassPolicy {
             Some("cluster-scoped")
         } else if id.is("", "Secret") {
             Some("a Secret")
+        } else if id.group == "clusterstack.x-k8s.io" {
+            // A release vouches for pins and stored content, past signatures and allowed sources.
+            Some("one of the operator's own kinds")
         } else {
             (id.group == "rbac.authorization.k8s.io").then_some("RBAC")
         };

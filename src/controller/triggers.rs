@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use super::addon::Addons;
 use super::operator::Operator;
+use super::release::may_share_across_namespaces;
 use super::rollout::{rollouts_in, rollouts_of};
 use super::runtime::{Cause, Controller, Dependent, api, typed};
 use super::views::{AddonView, CrdView};
@@ -121,7 +122,7 @@ async fn releases(operator: &Operator) {
         let [before, after] =
             [old, new].map(|it| it.and_then(|it| it.annotations().get(annotation::INVENTORY)));
         if before != after {
-            releases_in_conflict(operator);
+            releases_in_conflict(operator, &key.namespace, &[old, new]);
         }
         if new.is_none() {
             // It may have taken along an object that another release was just applying.
@@ -232,14 +233,17 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         }
         if let Some(left) = before.filter(|_| before != after) {
             stacks_in(operator, &left.namespace);
-            releases_in_conflict(operator);
+            let release = operator.releases.get(left);
+            if !(operator.clusters).any(|it| it.release.as_ref() == Some(left)) {
+                releases_in_conflict(operator, &left.namespace, &[release.as_deref()]);
+            }
             let awaits_disuse = |release: &FullClusterStackRelease| {
                 let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
                 let values = ConditionType::ClassValuesApplied.find(conditions);
                 release.metadata.deletion_timestamp.is_some()
                     || values.is_some_and(|it| !it.is_true())
             };
-            if (operator.releases.get(left)).is_some_and(|release| awaits_disuse(&release)) {
+            if release.is_some_and(|release| awaits_disuse(&release)) {
                 operator.release_queue.trigger(left.clone());
             }
         }
@@ -345,14 +349,27 @@ fn intent(metadata: &ObjectMeta) -> String {
 }
 
 /// The releases that wait for another one's class to change, or to be no longer used.
-fn releases_in_conflict(operator: &Operator) {
+/// That one is in `namespace`, and `versions` are what it was and is.
+fn releases_in_conflict(
+    operator: &Operator,
+    namespace: &str,
+    versions: &[Option<&FullClusterStackRelease>],
+) {
     let is_in_conflict = |_: &Key, release: &FullClusterStackRelease| {
         let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
         let applied = ConditionType::HelmChartApplied.find(conditions);
         let reason = applied.and_then(|it| it.reason.as_deref());
         reason.map(Reason::parse) == Some(Reason::SharedObjectDiffers)
     };
-    for key in operator.releases.keys(is_in_conflict) {
+    let mut waiting = operator.releases.keys(is_in_conflict);
+    let policy = &operator.settings.class_policy;
+    let mut versions = versions.iter().flatten();
+    if waiting.iter().any(|it| it.namespace != namespace)
+        && !versions.any(|it| may_share_across_namespaces(policy, it))
+    {
+        waiting.retain(|it| it.namespace == namespace);
+    }
+    for key in waiting {
         operator.release_queue.trigger(key);
     }
 }

@@ -189,6 +189,7 @@ async fn preflights(
                 management,
                 sources,
                 settings,
+                releases,
                 fleet.members[place].key,
                 (release, &to.kubernetes),
             );

@@ -127,6 +127,11 @@ impl<'a> Guide<'a> {
         }
     }
 
+    /// Whether a wave selects the cluster, so that it keeps its revision until its turn.
+    pub fn is_selected(&self) -> bool {
+        self.guidance.is_selected
+    }
+
     fn step(&self) -> Option<Step> {
         self.turn.as_ref().map(|it| it.step)
     }

@@ -1,7 +1,5 @@
 //! A turn's preflight, for someone who only asks what it would say.
 
-use std::sync::Arc;
-
 use super::revisions::{Loader, pinned};
 use crate::addon::{self, Course, Kubeconfig, Releases, Request, State, Workload};
 use crate::api::{FullClusterAddon, FullClusterStackRelease};
@@ -18,10 +16,13 @@ use crate::source::Sources;
 
 /// Stalls with what would refuse the Cluster's move to the release and the Kubernetes version. Nothing is stored.
 /// Otherwise it returns what preflight has to say of the way back.
+///
+/// `releases` are all of the namespace, since any of them may list the stored content.
 pub async fn rehearse_hop(
     management: &Management,
     sources: &Sources,
     settings: &addon::Settings,
+    releases: &[FullClusterStackRelease],
     key: &Key,
     (release, kubernetes): (&FullClusterStackRelease, &str),
 ) -> Result<Vec<String>, Problem> {
@@ -36,7 +37,9 @@ pub async fn rehearse_hop(
         management,
         tracker: None,
     };
-    let known = Arc::new(release.clone());
+    let known = (releases.iter())
+        .map(|it| (Key::of(&it.metadata), it.clone()))
+        .collect();
     let loader = Loader::new(Library {
         downloader: Downloader {
             sources,

@@ -5,10 +5,11 @@
 use serde_json::Value as Json;
 
 use crate::addon::{Phase, key_for, read_state};
-use crate::api::{ClusterAddon, ConditionType, FullClusterStackRelease};
+use crate::api::{ClusterAddon, ConditionType};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
 use crate::controller::pause;
+use crate::controller::release::read_release_or_copy;
 use crate::controller::scope::Scope;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
@@ -38,13 +39,7 @@ pub async fn upgrade_blocker(
     if !management.watches(&cluster_key.namespace) || !management.watches(&release.namespace) {
         return Ok(None);
     }
-    let path = Path::of::<FullClusterStackRelease>(&release.namespace, &release.name);
-    if management
-        .metadata(&path)
-        .await
-        .context("reading the ClusterStackRelease")?
-        .is_none()
-    {
+    if read_release_or_copy(management, &release).await?.is_none() {
         return Ok(None);
     }
 

@@ -11,7 +11,7 @@ use super::guide::Guide;
 use super::revisions::Loader;
 use super::status;
 use crate::addon::{
-    self, Assessment, Cache, Course, History, Releases, Request, Revision, Stored, Workload,
+    self, Assessment, Cache, Course, History, Releases, Request, Revision, State, Stored, Workload,
 };
 use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
 use crate::capi::ClusterView;
@@ -70,8 +70,10 @@ impl Work<'_, '_> {
         if let Some(guide) = self.guide.as_mut() {
             let state = stored.insert(Stored::read(management, &key).await?).state();
             target = guide.revision(target, is_pinned, state).await?;
-            if let Some(state) = state.filter(|_| is_pinned && guide.course() == Course::Whole) {
-                check_settings_kept(&state.history, &target)?;
+            let is_held_back = guide.is_selected()
+                && matches!(guide.course(), Course::Whole | Course::Revert { .. });
+            if let Some(state) = state.filter(|_| is_pinned && is_held_back) {
+                check_settings_kept(state, &target)?;
             }
         }
         let mut outline = self.aim(&loader, &target).await?;
@@ -266,11 +268,14 @@ impl Memory {
     }
 }
 
-/// Fails if the cluster would get other settings outside its wave, only because its own are lost.
-fn check_settings_kept(history: &History, target: &Revision) -> Result<(), Problem> {
-    history.lost_settings(target).map_or(Ok(()), |address| {
+/// Fails if the cluster would get other settings outside its wave, or keep those of a failed
+/// trial, only because its own are lost.
+fn check_settings_kept(state: &State, target: &Revision) -> Result<(), Problem> {
+    let before_trial = state.way_back.as_ref().map(|it| &*it.revision);
+    let lost = state.history.lost_settings(target, before_trial);
+    lost.map_or(Ok(()), |address| {
         let message = format!(
-            "the stack's settings that the cluster has are missing or damaged in {address}, so nothing is written; \
+            "the stack's settings that the cluster has or goes back to are missing or damaged in {address}, so nothing is written; \
              restore that, or take the cluster out of its rollout to give it the stack's current settings"
         );
         Err(Problem::retry(Reason::StateDamaged, message))

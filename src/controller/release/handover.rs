@@ -8,7 +8,7 @@ use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::handover_copy::{copy_key, original_of, read_copy};
+use super::handover_copy::{copy_key, original_of, owners_of_original, read_copy};
 use super::inventory::ClassInventory;
 use super::provider;
 use super::removal::let_go;
@@ -107,11 +107,11 @@ pub async fn restore(
     };
     let mut release = duplicate(copy, &key.name);
     release.annotations_mut().remove(annotation::HANDOVER_OF);
-    let owners = release
+    release
         .annotations_mut()
         .remove(annotation::HANDOVER_OWNERS);
     // Without them, the stack that wants the release still claims it.
-    release.metadata.owner_references = owners.and_then(|it| serde_json::from_str(&it).ok());
+    release.metadata.owner_references = owners_of_original(copy);
     release.finalizers_mut().push(finalizer::RELEASE.into());
     let release = create(management, release).await?;
     tracing::info!("created the release again: it was deleted while Clusters use it");

@@ -1,5 +1,6 @@
 //! Finding the copy that stands in for a ClusterStackRelease while that is being replaced.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 
 use crate::api::{FullClusterStackRelease, annotation};
@@ -23,14 +24,39 @@ pub fn original_of(copy: &FullClusterStackRelease) -> Option<Key> {
     (copy_key(&original).name == copy.name_any()).then_some(original)
 }
 
+/// The owners of the release that the object is a copy of.
+pub fn owners_of_original(copy: &FullClusterStackRelease) -> Option<Vec<OwnerReference>> {
+    serde_json::from_str(copy.annotations().get(annotation::HANDOVER_OWNERS)?).ok()
+}
+
+/// A release from fresh reads, or its copy while it is being replaced. A copy has no status.
+pub async fn read_release_or_copy(
+    management: &Management,
+    release: &Key,
+) -> Result<Option<FullClusterStackRelease>, Problem> {
+    if let Some(found) = read(management, release).await? {
+        return Ok(Some(found));
+    }
+    match read_copy(management, release).await? {
+        // The handover may have ended between the two reads.
+        None => read(management, release).await,
+        copy => Ok(copy),
+    }
+}
+
 /// The copy of a release, from a fresh read.
 pub async fn read_copy(
     management: &Management,
     release: &Key,
 ) -> Result<Option<FullClusterStackRelease>, Problem> {
-    let key = copy_key(release);
-    let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
-    let copy = management.get(&path).await;
-    let copy = copy.context(format!("reading ClusterStackRelease {}", key.name))?;
+    let copy = read(management, &copy_key(release)).await?;
     Ok(copy.filter(|it| original_of(it).is_some()))
+}
+
+async fn read(
+    management: &Management,
+    key: &Key,
+) -> Result<Option<FullClusterStackRelease>, Problem> {
+    let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
+    (management.get(&path).await).context(format!("reading ClusterStackRelease {}", key.name))
 }

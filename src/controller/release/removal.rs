@@ -81,7 +81,8 @@ pub async fn remove(
     if entries.is_empty() {
         return Ok(());
     }
-    let others = other_releases(management, policy, release).await?;
+    let ids = entries.iter().map(|it| it.id.clone()).collect();
+    let others = other_releases(management, policy, release, &ids).await?;
     // Tenants can edit the record, so it may delete no more than a chart may create.
     let (doomed, spared): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
         policy.check(&entry.id, release.namespace_name()).is_ok()

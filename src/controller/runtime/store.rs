@@ -28,6 +28,17 @@ impl<T> Default for Store<T> {
     }
 }
 
+/// A store of one listing, which no watch keeps current.
+impl<T> FromIterator<(Key, T)> for Store<T> {
+    fn from_iter<I: IntoIterator<Item = (Key, T)>>(objects: I) -> Self {
+        let objects = objects.into_iter().map(|(key, it)| (key, Arc::new(it)));
+        Self {
+            objects: RwLock::new(objects.collect()),
+            synced: watch::Sender::new(true),
+        }
+    }
+}
+
 impl<T> Store<T> {
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
         self.objects.read().get(key).cloned()
@@ -39,6 +50,10 @@ impl<T> Store<T> {
         found
             .map(|(key, object)| (key.clone(), object.clone()))
             .collect()
+    }
+
+    pub fn any(&self, wanted: impl Fn(&T) -> bool) -> bool {
+        self.objects.read().values().any(|it| wanted(it))
     }
 
     pub fn keys(&self, wanted: impl Fn(&Key, &T) -> bool) -> Vec<Key> {

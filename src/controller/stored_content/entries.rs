@@ -1,7 +1,6 @@
 //! Which ClusterStackRelease vouches for which stored content.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use kube::ResourceExt;
 
@@ -9,29 +8,14 @@ use crate::addon::Origin;
 use crate::api::{FullClusterStackRelease, finalizer};
 use crate::cluster::Path;
 use crate::controller::content::pins_of;
-use crate::controller::runtime::{Reported, Store, edit};
+use crate::controller::release::original_of;
+use crate::controller::runtime::{Reported, edit};
+use crate::key::Key;
 use crate::management::content::{ContentId, Index};
 use crate::management::{Context, Management};
 use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::tailor::{ChartPins, StackSettings};
-
-/// The ClusterStackReleases that are known.
-pub trait ReleaseLookup: Sync {
-    fn in_namespace(&self, namespace: &str) -> Vec<Arc<FullClusterStackRelease>>;
-}
-
-impl ReleaseLookup for Store<FullClusterStackRelease> {
-    fn in_namespace(&self, namespace: &str) -> Vec<Arc<FullClusterStackRelease>> {
-        let found = self.filter(|key, _| key.namespace == namespace);
-        found.into_iter().map(|(_, release)| release).collect()
-    }
-}
-
-impl ReleaseLookup for Arc<FullClusterStackRelease> {
-    fn in_namespace(&self, namespace: &str) -> Vec<Arc<FullClusterStackRelease>> {
-        Vec::from_iter((self.namespace_name() == namespace).then(|| self.clone()))
-    }
-}
 
 /// The content that a release is pinned to now, with its extra charts.
 pub fn own_content(release: &FullClusterStackRelease) -> Result<BTreeSet<ContentId>, Problem> {
@@ -63,19 +47,28 @@ pub async fn pass_entries_on(
     if entries.is_empty() {
         return Ok(());
     }
-    let if_heir = |other| {
-        let other: FullClusterStackRelease = serde_json::from_value(other).ok()?;
+    let path = Path::all::<FullClusterStackRelease>(Some(release.namespace_name()));
+    let listed = management.list(&path, |it| serde_json::from_value(it).ok());
+    let listed: Vec<FullClusterStackRelease> =
+        listed.await.context("listing ClusterStackReleases")?;
+    let is_absent = |key: &Key| listed.iter().all(|it| it.name_any() != key.name);
+    let awaited = listed.iter().filter_map(original_of).find(is_absent);
+    let if_heir = |other: FullClusterStackRelease| {
         let index = Index::of(&other).ok()?;
         (other.uid() != release.uid() && can_hold_entries(&other)).then_some((other, index))
     };
-    let path = Path::all::<FullClusterStackRelease>(Some(release.namespace_name()));
-    let mut heirs =
-        (management.list(&path, if_heir).await).context("listing ClusterStackReleases")?;
+    let mut heirs: Vec<_> = listed.into_iter().filter_map(if_heir).collect();
     // If all are being deleted, there is no telling which stays longest.
     if let Some(staying) =
         (heirs.iter()).position(|(it, _)| it.metadata.deletion_timestamp.is_none())
     {
         heirs = vec![heirs.swap_remove(staying)];
+    } else if let Some(Key { name, .. }) = awaited {
+        // Its copy is no heir: the release may be created from an earlier read of that.
+        let message = format!(
+            "the release is being deleted, and leaves its stored content to {name} once that is created again"
+        );
+        return Err(Problem::retry(Reason::WaitingForDeletion, message));
     }
     for (mut heir, mut index) in heirs {
         for (id, entry) in &entries {

@@ -1,16 +1,17 @@
 //! Releases and extra charts from the store where it has them, and else from their sources.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use k8s_openapi::api::core::v1::Secret;
 
-use super::entries::{ReleaseLookup, can_hold_entries, own_content};
+use super::entries::{can_hold_entries, own_content};
 use crate::addon::{self, Origin};
 use crate::api::{ExtraChart, FullClusterStackRelease};
 use crate::cluster::Kind;
 use crate::controller::content::Downloader;
-use crate::controller::runtime::edit;
+use crate::controller::runtime::{Store, edit};
 use crate::key::Key;
 use crate::limits::Size;
 use crate::management::content::{ContentId, ContentStore, Entry, Index};
@@ -23,7 +24,7 @@ use crate::tailor::StackSettings;
 #[derive(Clone, Copy)]
 pub struct Library<'a> {
     pub downloader: Downloader<'a>,
-    pub releases: &'a dyn ReleaseLookup,
+    pub releases: &'a Store<FullClusterStackRelease>,
     /// The most that is stored for one release. None if nothing may be written.
     pub limit: Option<u64>,
     /// The namespace of the Cluster that asks, if one does. Its revisions come from a Secret there.
@@ -177,10 +178,13 @@ impl<'a> Library<'a> {
         if !may_write || self.limit.is_none() {
             return;
         }
-        let mut releases = self.releases.in_namespace(namespace);
-        let has_it =
-            |it: &FullClusterStackRelease| own_content(it).is_ok_and(|own| own.contains(&id));
-        if listed.is_none() && releases.iter().any(|it| has_it(it)) {
+        let mut releases = self.releases_in(namespace);
+        // One that is being deleted stores nothing, however long its Clusters keep it.
+        let will_store_it = |it: &FullClusterStackRelease| {
+            it.metadata.deletion_timestamp.is_none()
+                && own_content(it).is_ok_and(|own| own.contains(&id))
+        };
+        if listed.is_none() && releases.iter().any(|it| will_store_it(it)) {
             return;
         }
         releases.retain(|it| can_hold_entries(it) && Index::of(it).is_ok());
@@ -278,7 +282,7 @@ impl<'a> Library<'a> {
 
     /// The entry of any release in the namespace.
     fn find(self, namespace: &str, id: &ContentId, fits: impl Fn(&Entry) -> bool) -> Option<Entry> {
-        let releases = self.releases.in_namespace(namespace);
+        let releases = self.releases_in(namespace);
         let mut entries = (releases.iter()).filter_map(|it| Index::of(it).ok()?.entries.remove(id));
         entries.find(fits)
     }
@@ -304,6 +308,11 @@ impl<'a> Library<'a> {
         };
         tracing::warn!(error, "stored content cannot be used, and is fetched again");
         None
+    }
+
+    fn releases_in(self, namespace: &str) -> Vec<Arc<FullClusterStackRelease>> {
+        let found = self.releases.filter(|key, _| key.namespace == namespace);
+        found.into_iter().map(|(_, release)| release).collect()
     }
 
     fn secrets(self) -> &'a ContentStore {
@@ -349,7 +358,7 @@ impl<'a> Library<'a> {
 
     fn may_use(self, namespace: &str, names_it: impl Fn(&FullClusterStackRelease) -> bool) -> bool {
         self.tenant.is_none_or(|own| own == namespace)
-            || (self.releases.in_namespace(namespace).iter()).any(|it| names_it(it))
+            || (self.releases_in(namespace).iter()).any(|it| names_it(it))
     }
 }
 

@@ -45,9 +45,12 @@ impl Holdings {
         self.needed_stems.contains(part.stem())
     }
 
-    /// Whether an entry of an index is of no use any more: nothing needs it, and its Secrets have gone.
+    /// Whether an entry of an index is of no use any more: nothing needs it, and its Secrets
+    /// have gone or stay for another entry with the same bytes.
     pub fn is_spent(&self, id: &ContentId, address: Address) -> bool {
-        !self.needed_ids.contains(id) && !self.stored.contains(&address.stem())
+        let stem = address.stem();
+        !self.needed_ids.contains(id)
+            && (!self.stored.contains(&stem) || self.needed_stems.contains(&stem))
     }
 
     /// Only what is stored is noted, so no state can make these sets grow.

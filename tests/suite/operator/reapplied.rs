@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use super::content::{assert_repairs, entries_of, halt_in_handover, replace_pod};
 use super::{CLASS, class_region, in_region, reason};
 use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, NAME, release, wave};
@@ -111,6 +112,8 @@ impl InUse {
         site.wait_ready(ADDON, &self.cluster.addon());
         let pins = |release: &Value| release["metadata"]["annotations"][PINS].clone();
         assert_eq!(pins(&release), pins(&self.release));
+        let entries = entries_of(&release);
+        assert!(entries.contains(&entries_of(&self.release)[0]));
         assert_eq!(class_objects(&self.fleet, &self.stack), self.class);
         assert_eq!(class_region(site, &self.stack), "north");
         site.kube.get(RELEASE, &tag)
@@ -325,4 +328,43 @@ fn a_rollout_keeps_its_target_and_its_passed_waves_and_goes_on() {
     it.fleet.steer("approve");
     it.fleet.await_done(&v2);
     assert_eq!(it.fleet.class_of(&prod), v2.class_name());
+}
+
+#[test]
+fn a_release_comes_back_with_its_stored_content_while_the_source_is_down() {
+    let mut it = InUse::new();
+    it.fleet.site.github.go_down();
+    it.delete_stack("background");
+    replace_pod(&mut it.fleet.site);
+    it.apply_stack(1401);
+    it.await_as_before(1401);
+    replace_pod(&mut it.fleet.site);
+    assert_repairs(&it.fleet.kube(&it.cluster), "cni");
+}
+
+#[test]
+fn a_release_that_goes_waits_to_leave_its_stored_content_to_one_that_is_being_replaced() {
+    let mut it = InUse::new();
+    let v2 = it.fleet.offer(release(34, "v2"));
+    let (site, kube) = (&it.fleet.site, it.fleet.site.kube.clone());
+    let topology = json!({"classRef": {"name": v2.class_name()}});
+    kube.patch(
+        "Cluster",
+        &it.cluster.name,
+        &json!({"spec": {"topology": topology}}),
+    );
+    it.fleet.await_applied(&it.cluster, "34-v2 v1.34.1 1500");
+    site.wait_ready(ADDON, &it.cluster.addon());
+    site.github.go_down();
+
+    let site = &mut it.fleet.site;
+    halt_in_handover(site, &v2.tag());
+    kube.patch(STACK, &v2.series(), &json!({"spec": {"versions": ["v2"]}}));
+    kube.delete(RELEASE, &it.stack.tag());
+    site.wait_not_ready(RELEASE, &it.stack.tag(), &["stored content", &v2.tag()]);
+
+    kube.delete("ResourceQuota", "quota");
+    kube.wait_gone(RELEASE, &it.stack.tag());
+    let entries = entries_of(&site.wait_ready(RELEASE, &v2.tag()));
+    assert!(entries.len() == 2 && entries.contains(&entries_of(&it.release)[0]));
 }

@@ -3,9 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{CLASS, assert_no_class, reason};
+use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
+use crate::support::management::{ClusterApi, Management};
 use crate::support::site::{RELEASE, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
+use crate::support::status::is_ready;
 
 const KIND: &str = "DemoClusterTemplate";
 const NAME: &str = "workers";
@@ -45,6 +48,18 @@ fn use_class(site: &Site, stack: &Stack) -> Cluster {
     cluster.name = format!("{}-{}", site.name(), stack.version);
     cluster.create();
     cluster
+}
+
+/// A site whose operator works in all namespaces of an audited management cluster of its own.
+fn unconfined_site() -> Site {
+    let api = ClusterApi::V1beta2;
+    let mut site = Site::prepare(Management::on(
+        ApiServer::audited(),
+        api,
+        api.stand_in_crds(),
+    ));
+    site.operator.remove_flag("--namespace");
+    site
 }
 
 fn region(template: &Value) -> &Value {
@@ -331,4 +346,63 @@ fn validate_warns_of_a_name_without_the_version() {
     ] {
         assert!(printed.contains(word), "{printed}");
     }
+}
+
+#[test]
+fn other_namespaces_and_clusters_that_are_not_the_last_cause_no_listings() {
+    let (mut site, [v1, v2]) = (unconfined_site(), rivals());
+    site.operator.start();
+    site.install(&v1);
+    use_class(&site, &v1);
+    offer(&site, &[&v1, &v2]);
+    wait_conflict(&site, &v2, &v1);
+    site.reconcile(RELEASE, &v2.tag());
+    let lists = |scope: &str| {
+        let path = format!("{scope}/clusterstackreleases?");
+        let requests = site.management.server.requests().into_iter();
+        (requests.filter(|it| it.verb == "list" && it.uri.contains(&path))).count()
+    };
+    let (of_all, of_own) = (lists("v1alpha1"), lists(site.name()));
+
+    for name in ["a", "b", "c", "d"] {
+        let other = site.kube.create_namespace(name);
+        other.apply(&cluster_stack(&v1));
+        other.wait_until(RELEASE, &v1.tag(), is_ready);
+    }
+    assert_eq!(lists("v1alpha1"), of_all);
+    // One reconcile may have been under way.
+    assert!(lists(site.name()) <= of_own + 1);
+
+    let reconciles = site.operator.reconciles(RELEASE);
+    for number in 0..8 {
+        let mut cluster = site.cluster(&v1);
+        cluster.name = format!("passing-{number}");
+        cluster.create();
+        site.kube.delete("Cluster", &cluster.name);
+        site.reconcile(STACK, &v1.name);
+    }
+    assert!(site.operator.reconciles(RELEASE) <= reconciles + 2);
+}
+
+#[test]
+fn a_namespace_that_all_classes_may_write_is_shared_across_namespaces() {
+    let mut site = unconfined_site();
+    site.operator
+        .flag("--allow-class-namespace", "common")
+        .start();
+    let [common, other] = ["common", "other"].map(|it| site.kube.create_namespace(it));
+    let [v1, v2] = ["v1", "v2"].map(|it| {
+        let stack = Stack::multi_stage().version(it);
+        with_template(stack, "namespace: common", &format!("region: {it}"))
+    });
+    site.install(&v1);
+    let cluster = use_class(&site, &v1);
+    site.publish(&v2);
+    other.apply(&cluster_stack(&v2));
+    other.wait_until(RELEASE, &v2.tag(), |it| {
+        it["status"].to_string().contains("SharedObjectDiffers")
+    });
+    assert_eq!(region(&common.get(KIND, NAME)), "v1");
+    site.kube.delete("Cluster", &cluster.name);
+    common.wait_until(KIND, NAME, |it| region(it) == "v2");
 }

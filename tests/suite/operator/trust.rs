@@ -22,7 +22,7 @@ fn class_with(name: &str, object: &Value) -> Stack {
 }
 
 #[test]
-fn a_class_stays_in_its_namespace_and_makes_no_secrets_or_rbac_unless_a_flag_allows_it() {
+fn a_class_stays_in_its_namespace_and_makes_no_secrets_rbac_or_releases_unless_a_flag_allows_it() {
     let mut site = Site::start();
     let other = site
         .kube
@@ -37,6 +37,7 @@ fn a_class_stays_in_its_namespace_and_makes_no_secrets_or_rbac_unless_a_flag_all
     let mut disguised = object("v1", "Namespace");
     disguised["metadata"]["namespace"] = json!(site.name());
     let listed = json!({"apiVersion": "v1", "kind": "List", "items": [object("v1", "Secret")]});
+    let ours = "clusterstack.x-k8s.io/v1alpha1";
     let cases = [
         ("elsewhere", elsewhere, "ConfigMap"),
         ("scoped", disguised, "Namespace"),
@@ -45,6 +46,8 @@ fn a_class_stays_in_its_namespace_and_makes_no_secrets_or_rbac_unless_a_flag_all
         ("role", object(rbac, "Role"), "Role"),
         ("binding", binding, "RoleBinding"),
         ("wide", object(rbac, "ClusterRole"), "ClusterRole"),
+        ("release", object(ours, RELEASE), RELEASE),
+        ("addon", object(ours, ADDON), ADDON),
     ];
 
     for (case, object, kind) in &cases {

@@ -5,4 +5,4 @@ mod others;
 mod rule;
 
 pub use objects::{SharedObjects, Verdict};
-pub use others::other_releases;
+pub use others::{may_share_across_namespaces, other_releases};

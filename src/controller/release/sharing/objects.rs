@@ -1,6 +1,6 @@
 //! What one release's sync needs to know of the others that have its objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::others::{OtherRelease, other_releases};
 use super::rule::{Claim, LiveState, may_write};
@@ -34,15 +34,17 @@ pub struct SharedObjects<'a> {
 }
 
 impl<'a> SharedObjects<'a> {
+    /// `ids` are the objects that the release renders.
     pub async fn read(
         management: &'a Management,
         policy: &ClassPolicy,
         release: &FullClusterStackRelease,
+        ids: &BTreeSet<ObjectId>,
     ) -> Result<Self, Problem> {
         Ok(Self {
             management,
             release: Key::of(&release.metadata),
-            others: other_releases(management, policy, release).await?,
+            others: other_releases(management, policy, release, ids).await?,
             in_use: BTreeMap::new(),
         })
     }

@@ -1,9 +1,11 @@
 //! What the other releases have applied.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use crate::api::FullClusterStackRelease;
-use crate::cluster::{Entry, Inventory, Path};
+use crate::cluster::{Entry, Inventory, ObjectId, Path};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::release::handover_copy::original_of;
 use crate::controller::release::inventory::ClassInventory;
@@ -12,18 +14,29 @@ use crate::key::Key;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
 
-/// Another release, with the objects of its class.
+/// Another release, with the objects that it shares.
 pub struct OtherRelease {
     pub key: Key,
     pub objects: Inventory,
 }
 
-/// The releases that stay, from a fresh read.
+/// Whether a release of another namespace could have an object of this one's class.
+pub fn may_share_across_namespaces(
+    policy: &ClassPolicy,
+    release: &FullClusterStackRelease,
+) -> bool {
+    ClassInventory::of(release)
+        .is_ok_and(|record| (record.objects.entries()).any(|it| policy.spans_namespaces(&it.id)))
+}
+
+/// The releases that stay and have one of these objects, from a fresh read.
 pub async fn other_releases(
     management: &Management,
     policy: &ClassPolicy,
     release: &FullClusterStackRelease,
+    ids: &BTreeSet<ObjectId>,
 ) -> Result<Vec<OtherRelease>, Problem> {
+    let own = ClassInventory::of(release)?.objects;
     let own_key = Key::of(&release.metadata);
     let if_other = |other: Json| {
         let other: FullClusterStackRelease = serde_json::from_value(other).ok()?;
@@ -32,20 +45,23 @@ pub async fn other_releases(
         // Another tenant's record holds on to nothing that its chart could not have created.
         let mut entries: Vec<Entry> = record.objects.into();
         entries.retain(|entry| policy.check(&entry.id, other.namespace_name()).is_ok());
-        let objects = entries.into();
-        let is_deleted = other.metadata.deletion_timestamp.is_some();
-        Some((OtherRelease { key, objects }, is_deleted))
-    };
-    let path = Path::all::<FullClusterStackRelease>(management.namespace());
-    let others = management.list(&path, if_other).await;
-    let (own, mut staying) = (ClassInventory::of(release)?.objects, Vec::new());
-    for (other, is_deleted) in others.context("listing ClusterStackReleases")? {
         // Two releases that go together must not each leave a shared object to the other.
-        // Only one that shares an object is worth a listing of the Clusters.
-        let is_going = is_deleted
-            && other.objects.entries().any(|it| own.contains(&it.id))
-            && !management.is_in_use(&other.key).await?;
-        if !is_going {
+        let may_go = other.metadata.deletion_timestamp.is_some()
+            && entries.iter().any(|it| own.contains(&it.id));
+        entries.retain(|entry| ids.contains(&entry.id));
+        let objects = (!entries.is_empty()).then(|| entries.into())?;
+        Some((OtherRelease { key, objects }, may_go))
+    };
+    let namespace = if ids.iter().any(|id| policy.spans_namespaces(id)) {
+        management.namespace()
+    } else {
+        Some(release.namespace_name())
+    };
+    let path = Path::all::<FullClusterStackRelease>(namespace);
+    let others = management.list(&path, if_other).await;
+    let mut staying = Vec::new();
+    for (other, may_go) in others.context("listing ClusterStackReleases")? {
+        if !may_go || management.is_in_use(&other.key).await? {
             staying.push(other);
         }
     }

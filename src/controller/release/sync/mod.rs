@@ -79,8 +79,8 @@ impl Class<'_> {
         };
         // Two releases that start together must not both take an object for their own.
         let ids = resolved.objects.iter().map(|it| it.id.clone());
-        let _locked = self.locks.lock(ids.collect()).await;
-        let mut shared = SharedObjects::read(management, policy, release).await?;
+        let _locked = self.locks.lock(ids.clone().collect()).await;
+        let mut shared = SharedObjects::read(management, policy, release, &ids.collect()).await?;
         let mut compared = record.clone();
         let planner = Planner {
             management,

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{
     SETTINGS, UNUSED_SINCE, await_collection, await_stored, collect_quickly, content_of,
-    create_stray, fleet_with, name, pack_state, publish_charts, replace_pod, set_extra_chart,
-    stop_sources, stored, two_waves,
+    create_stray, entries_of, fleet_with, name, pack_state, publish_charts, replace_pod,
+    set_extra_chart, stop_sources, stored, two_waves,
 };
 use crate::support::api_server::User;
 use crate::support::fleet::{Fleet, release};
@@ -215,4 +215,22 @@ fn watching_and_collecting_load_no_content() {
         peak < usual + 20.0,
         "{usual} MiB, and {peak} MiB beside 37 MiB of content"
     );
+}
+
+#[test]
+fn the_entry_for_an_earlier_source_goes_although_its_bytes_stay() {
+    let mut fleet = fleet_with(collect_quickly);
+    let stack = fleet.offer(release(34, "v1"));
+    let (site, kube) = (&fleet.site, &fleet.site.kube);
+    let earlier = entries_of(&kube.get(RELEASE, &stack.tag()));
+    let secret = stored(kube, "release").remove(0);
+    (site.github.public("other/stacks")).publish(&stack.tag(), stack.pack());
+    let github = json!({"owner": "other", "repository": "stacks"});
+    let source = json!({"spec": {"source": {"github": github}}});
+    kube.patch(STACK, &stack.series(), &source);
+    kube.wait_until(RELEASE, &stack.tag(), |it| {
+        entries_of(it).len() == 1 && entries_of(it) != earlier
+    });
+    await_collection(kube);
+    assert_eq!(name(&await_stored(kube, "release", 1)[0]), name(&secret));
 }

@@ -59,9 +59,44 @@ fn lose_pod(site: &mut Site) {
     fs::remove_dir_all(site.operator.cache_dir()).unwrap();
 }
 
-fn replace_pod(site: &mut Site) {
+pub fn replace_pod(site: &mut Site) {
     lose_pod(site);
     site.operator.start();
+}
+
+/// Lets so many more objects of a resource be created, until the ResourceQuota `quota` is deleted.
+/// No controller counts, so a deletion makes no room.
+fn set_quota(kube: &Kube, resource: &str, room: u32) {
+    let (hard, used) = (json!({resource: room.to_string()}), json!({resource: "0"}));
+    kube.create(&json!({
+        "apiVersion": "v1",
+        "kind": "ResourceQuota",
+        "metadata": {"name": "quota"},
+        "spec": {"hard": hard},
+    }));
+    kube.patch_status(
+        "ResourceQuota",
+        "quota",
+        &json!({"hard": hard, "used": used}),
+    );
+}
+
+/// Deletes a release in use, and leaves only its copy until the ResourceQuota `quota` is deleted.
+pub fn halt_in_handover(site: &mut Site, release: &str) {
+    site.operator.kill();
+    let resource = "count/clusterstackreleases.clusterstack.x-k8s.io";
+    set_quota(&site.kube, resource, 1);
+    site.kube.delete(RELEASE, release);
+    site.operator.start();
+    site.kube.wait_gone(RELEASE, release);
+}
+
+/// The stored content that a release lists.
+pub fn entries_of(release: &Value) -> Vec<String> {
+    let index = release["metadata"]["annotations"][INDEX].as_str();
+    let index: Value = index.map_or(Value::Null, |it| it.parse().unwrap());
+    let entries = index["entries"].as_object().into_iter().flatten();
+    entries.map(|(id, _)| id.clone()).collect()
 }
 
 /// Takes GitHub down, and leaves the chart repository without any file.
@@ -194,7 +229,7 @@ fn set_extra_chart(site: &Site, stack: &Stack, env_and_namespace: Option<(&str, 
 
 /// Deletes a ConfigMap of the addons, and waits until it is back as it was.
 #[track_caller]
-fn assert_repairs(workload: &Kube, config_map: &str) {
+pub fn assert_repairs(workload: &Kube, config_map: &str) {
     let before = workload.get("ConfigMap", config_map);
     workload.delete("ConfigMap", config_map);
     assert_eq!(

@@ -7,7 +7,7 @@ use super::{
     publish_charts, replace_pod, set_extra_chart, stop_sources, stored, stored_release, two_waves,
     unconfined_fleet,
 };
-use crate::support::fleet::{Fleet, release, with_agent};
+use crate::support::fleet::{Fleet, NAME, release, with_agent};
 use crate::support::kube::text;
 use crate::support::site::{ADDON, RELEASE, STACK};
 use crate::support::stack::Stack;
@@ -140,4 +140,43 @@ fn a_release_that_has_gone_is_kept_for_a_cluster_of_another_namespace_until_that
         let index = text(&it["metadata"]["annotations"][INDEX]);
         index.matches("sha256:").count() == 2
     });
+}
+
+#[test]
+fn a_release_in_deletion_without_a_stack_is_stored_for_the_cluster_that_keeps_it() {
+    let mut fleet = fleet_with(|site| _ = site.operator.flag("--max-stored-content", "1KiB"));
+    let stack = fleet.offer(release(34, "v1"));
+    let [dev] = fleet.bring_up(["dev"], &stack);
+    let site = &mut fleet.site;
+    site.kube.delete(STACK, &stack.series());
+    site.kube.delete(RELEASE, &stack.tag());
+    site.wait_not_ready(RELEASE, &stack.tag(), &[&dev.name]);
+    assert_eq!(stored_release(&site.kube, &stack).len(), 0);
+
+    site.operator.remove_flag("--max-stored-content").restart();
+    (site.kube).wait_until(RELEASE, &stack.tag(), |it| {
+        it["metadata"]["annotations"][INDEX].is_string()
+    });
+    site.github.go_down();
+    replace_pod(site);
+    assert_repairs(&fleet.kube(&dev), "cni");
+}
+
+#[test]
+fn a_plan_uses_stored_content_that_any_release_of_the_namespace_lists() {
+    let mut fleet = fleet_with(|_| {});
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    fleet.bring_up(["prod"], &first);
+    fleet.roll_out(&second, two_waves(json!({"requireApproval": true})));
+    fleet.await_reason("AwaitingApproval");
+    fleet.site.operator.kill();
+    fleet.site.github.go_down();
+
+    let kube = &fleet.site.kube;
+    let target = kube.get(RELEASE, &second.tag());
+    let index = text(&target["metadata"]["annotations"][INDEX]);
+    kube.annotate(RELEASE, &first.tag(), INDEX, index);
+    kube.annotate(RELEASE, &second.tag(), INDEX, "");
+    let (status, printed) = fleet.command(&format!("plan {NAME}"));
+    assert!(status == 0 && printed.contains("passes"), "{printed}");
 }

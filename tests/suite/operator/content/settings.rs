@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 
 use super::{
     SETTINGS, assert_repairs, await_stored, collect_quickly, fleet_with, lose_pod, name, noise,
-    read_state, replace_pod, stored, two_waves,
+    pack_state, read_state, replace_pod, set_quota, stored, two_waves,
 };
+use crate::operator::reason;
 use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, NAME, release};
 use crate::support::site::{ADDON, ROLLOUT};
+use crate::support::stack::Stack;
 
 const PROGRESS: &str = "clusterstack.x-k8s.io/progress";
 
@@ -21,6 +23,63 @@ fn large_values(mtu: u64) -> Value {
 fn await_mtu(fleet: &Fleet, cluster: &Cluster, mtu: u64) {
     fleet.await_applied(cluster, &format!("34-v1 v1.34.1 {mtu}"));
     fleet.site.wait_ready(ADDON, &cluster.addon());
+}
+
+/// Deletes a Secret while no process has its content in memory.
+fn lose(fleet: &mut Fleet, secret: &Value) {
+    lose_pod(&mut fleet.site);
+    fleet.site.kube.delete("Secret", name(secret));
+    fleet.site.operator.start();
+}
+
+fn restore(fleet: &Fleet, secret: &Value) {
+    fleet.site.kube.create(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name(secret)},
+        "type": secret["type"],
+        "data": secret["data"],
+    }));
+}
+
+/// A cluster that has the MTU 1400, and the Secret of those settings.
+fn cluster_with_settings() -> (Fleet<'static>, Stack, Cluster, Value) {
+    let mut fleet = fleet_with(|_| {});
+    let stack = fleet.offer(release(34, "v1"));
+    fleet.set_values(&stack, &json!({"mtu": 1400}));
+    let [dev] = fleet.bring_up(["dev"], &stack);
+    await_mtu(&fleet, &dev, 1400);
+    let secret = stored(&fleet.site.kube, SETTINGS).remove(0);
+    (fleet, stack, dev, secret)
+}
+
+/// Fails a trial of other settings, with those to go back to lost.
+fn fail_without_way_back() -> (Fleet<'static>, Cluster, Value) {
+    let (mut fleet, stack, dev, secret) = cluster_with_settings();
+    let mut spec = two_waves(json!({}));
+    fleet.roll_out(&stack, spec.clone());
+    fleet.await_done(&stack);
+    fleet.set_values(&stack, &json!({"mtu": 1300, "agent": true}));
+    fleet.kube(&dev).wait_for("Deployment", "agent");
+    fleet.site.reconcile(ADDON, &dev.addon());
+    lose(&mut fleet, &secret);
+    spec["progressDeadline"] = "3s".into();
+    fleet.roll_out(&stack, spec);
+    let addon = (fleet.site).wait_not_ready(ADDON, &dev.addon(), &[name(&secret), "restore"]);
+    assert_eq!(reason(&addon, "Ready"), "StateDamaged");
+    (fleet, dev, secret)
+}
+
+/// Edits a cluster's state while the operator is down.
+fn edit_state(fleet: &mut Fleet, cluster: &Cluster, change: impl FnOnce(&mut Value)) {
+    lose_pod(&mut fleet.site);
+    let mut state = read_state(&fleet.site.kube, cluster);
+    change(&mut state);
+    let patch = json!({
+        "metadata": {"annotations": null},
+        "data": {"state.json.gz": pack_state(&state)},
+    });
+    (fleet.site.kube).patch("Secret", &format!("{}-state", cluster.addon()), &patch);
 }
 
 #[test]
@@ -81,11 +140,6 @@ fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
     let [prod] = fleet.bring_up(["prod"], &stack);
     await_mtu(&fleet, &prod, 1400);
     let secret = stored(&fleet.site.kube, SETTINGS).remove(0);
-    let lose = |fleet: &mut Fleet, secret: &Value| {
-        lose_pod(&mut fleet.site);
-        fleet.site.kube.delete("Secret", name(secret));
-        fleet.site.operator.start();
-    };
 
     // The stack still has them.
     lose(&mut fleet, &secret);
@@ -108,13 +162,7 @@ fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
     }
     assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1400");
 
-    fleet.site.kube.create(&json!({
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": {"name": name(&secret)},
-        "type": secret["type"],
-        "data": secret["data"],
-    }));
+    restore(&fleet, &secret);
     for cluster in [&prod, &new] {
         fleet.site.request_reconcile(ADDON, &cluster.addon());
         await_mtu(&fleet, cluster, 1400);
@@ -135,4 +183,84 @@ fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
     assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1400");
     fleet.label(&prod, "env", "none");
     await_mtu(&fleet, &prod, 1300);
+}
+
+#[test]
+fn a_revert_waits_for_lost_settings_and_goes_back_once_they_are_restored() {
+    let (fleet, dev, secret) = fail_without_way_back();
+    assert!(read_state(&fleet.site.kube, &dev)["wayBack"].is_object());
+    restore(&fleet, &secret);
+    fleet.site.request_reconcile(ADDON, &dev.addon());
+    fleet.await_applied(&dev, "34-v1 v1.34.1 1400");
+    fleet.kube(&dev).wait_gone("Deployment", "agent");
+}
+
+#[test]
+fn a_cluster_that_has_had_a_turn_gets_past_lost_settings_by_leaving_its_rollout() {
+    let (fleet, dev, _) = fail_without_way_back();
+    fleet.await_step(&dev, "Ended");
+    fleet.label(&dev, "env", "none");
+    fleet.set_values(&release(34, "v1"), &json!({"mtu": 1200, "agent": false}));
+    await_mtu(&fleet, &dev, 1200);
+}
+
+#[test]
+fn under_a_full_quota_the_state_holds_the_settings_until_they_can_be_stored() {
+    let (mut fleet, stack, dev, secret) = cluster_with_settings();
+    let kube = fleet.site.kube.clone();
+    let is_inline = || read_state(&kube, &dev).to_string().contains("addonValues");
+    set_quota(&kube, "secrets", 0);
+    // As the released version wrote it.
+    edit_state(&mut fleet, &dev, |state| {
+        let revisions = state["history"]["revisions"].as_object_mut().unwrap();
+        for revision in revisions.values_mut() {
+            if revision["settings"].take().is_object() {
+                revision["addonValues"] = json!({"cni": {"mtu": 1400}});
+            }
+        }
+    });
+    kube.delete("Secret", name(&secret));
+    fleet.site.operator.start();
+    assert_repairs(&fleet.kube(&dev), "cni");
+    fleet.set_values(&stack, &json!({"mtu": 1300}));
+    await_mtu(&fleet, &dev, 1300);
+    assert!(is_inline() && stored(&kube, SETTINGS).is_empty());
+
+    kube.delete("ResourceQuota", "quota");
+    replace_pod(&mut fleet.site);
+    await_stored(&kube, SETTINGS, 2);
+    fleet.site.reconcile(ADDON, &dev.addon());
+    assert!(!is_inline());
+}
+
+#[test]
+fn a_state_with_thousands_of_revisions_keeps_its_own_and_takes_few_secrets() {
+    let (mut fleet, _, dev, _) = cluster_with_settings();
+    edit_state(&mut fleet, &dev, |state| {
+        let plain = state.clone();
+        let fill = |state: &mut Value, numbers: std::ops::Range<u32>| {
+            let revisions = state["history"]["revisions"].as_object_mut().unwrap();
+            let own = revisions.values().next().unwrap().clone();
+            for number in numbers {
+                let values = json!({"cni": {"number": number}});
+                let other =
+                    json!({"origin": own["origin"], "pins": own["pins"], "addonValues": values});
+                revisions.insert(format!("{number:08}"), other);
+            }
+        };
+        fill(state, 0..2000);
+        let earlier = (2000..2200).map(|number| {
+            let mut earlier = plain.clone();
+            fill(&mut earlier, number..number + 1);
+            earlier
+        });
+        state["earlier"] = earlier.collect();
+    });
+    fleet.site.operator.start();
+    fleet.site.reconcile(ADDON, &dev.addon());
+    assert_repairs(&fleet.kube(&dev), "cni");
+    assert!(stored(&fleet.site.kube, SETTINGS).len() <= 32);
+    let state = read_state(&fleet.site.kube, &dev);
+    assert_eq!(state["earlier"].as_array().unwrap().len(), 2);
+    assert_eq!(fleet.applied(&dev), "34-v1 v1.34.1 1400");
 }

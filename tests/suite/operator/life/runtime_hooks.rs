@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Life, map};
+use crate::operator::content::halt_in_handover;
 use crate::support::https::TlsEndpoint;
 use crate::support::kube::{items, text};
+use crate::support::site::STACK;
 
 const API: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 
@@ -133,4 +135,31 @@ fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate
     discover(&endpoint).unwrap();
     std::fs::write(format!("{}/tls.key", endpoint.folder()), "half written").unwrap();
     discover(&endpoint).unwrap();
+}
+
+#[test]
+fn hooks_and_admission_hold_while_a_release_is_being_replaced() {
+    let ((mut life, hooks), webhook) = (start(), TlsEndpoint::new());
+    let [v1, v2] = ["v1", "v2"].map(|it| life.plain(it, &[("cni", &[&map("agent", it)])]));
+    life.install(&v1);
+    life.set(&json!({"suspend": true}));
+    life.move_to(&v2);
+    (life.site.operator)
+        .flag("--webhook-port", &webhook.port.to_string())
+        .flag("--webhook-cert-dir", &webhook.folder());
+    halt_in_handover(&mut life.site, &v2.tag());
+
+    let mut cluster = life.cluster.object();
+    let held = blocks(&hooks, "before-cluster-upgrade", &cluster);
+    assert!(held.unwrap().contains("suspended"));
+
+    let refusal = |kind: &str, old: &Value, new: &Value| {
+        let request = json!({"uid": "1", "kind": {"kind": kind}, "oldObject": old, "object": new});
+        let answer = webhook.post("/validate", &json!({"request": request}));
+        answer.unwrap()["response"]["status"]["message"].to_string()
+    };
+    cluster["spec"]["topology"]["version"] = "v1.20.0".into();
+    assert!(refusal("Cluster", &Value::Null, &cluster).contains("is for"));
+    let stack = life.site.kube.list(STACK).remove(0);
+    assert!(refusal(STACK, &stack, &Value::Null).contains("is used by Clusters"));
 }
