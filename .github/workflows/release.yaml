@@ -22,7 +22,13 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       # The image's test runs in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      # The tests' node loads no kernel module by itself.
+      - run: tests/node/contain --missing-modules | xargs --no-run-if-empty sudo modprobe -a
+        shell: bash
+      # The node needs root, and root needs this user's Rust.
+      - run: >-
+          sudo env "PATH=$PATH" "CARGO_HOME=${CARGO_HOME:-$HOME/.cargo}" "RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup}"
+          "RUSTUP_TOOLCHAIN=$RUSTUP_TOOLCHAIN" .ci/run
 
   build:
     strategy:

@@ -26,3 +26,4 @@ authorization: {mode: AlwaysAllow}
 # No name server listens there, so a look-up fails at once.
 clusterDNS: [10.244.0.1]
 clusterDomain: cluster.local
+resolvConf: /run/resolv.conf

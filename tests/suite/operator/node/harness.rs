@@ -64,7 +64,7 @@ fn pods_join_no_cgroup_and_a_test_finds_nothing_of_the_one_before() {
             "rules": [{"apiGroups": ["", "apps"], "apiVersions": ["*"], "resources": ["*"], "operations": ["*"]}],
         }],
     }));
-    assert_eq!(web_servers(), 2);
+    assert!(web_servers() >= 2);
     drop(node);
 
     let node = NodeSite::start();
@@ -76,7 +76,7 @@ fn pods_join_no_cgroup_and_a_test_finds_nothing_of_the_one_before() {
     assert_eq!(web_servers(), 0);
 }
 
-/// How many containers run busybox's web server.
+/// How many processes of busybox's web server there are. It forks one for each request.
 fn web_servers() -> usize {
     let processes = fs::read_dir("/proc").unwrap().flatten();
     let commands = processes.filter_map(|it| fs::read(it.path().join("cmdline")).ok());
