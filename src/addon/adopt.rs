@@ -69,6 +69,7 @@ pub async fn inherit(
 
     rendered.follow_up(&state.inherited);
     let held = (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    rendered.note_authorities(&state.inherited, &state.inventory);
     rendered.warnings.extend(held.iter().map(|id| {
         format!("chart {chart}: the pod template of {id} differs from the release's; it is left until the release or the values change")
     }));

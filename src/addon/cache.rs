@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::generated::AuthorityEnd;
+use super::state::State;
 use crate::cluster::{Answered, ObjectId};
-use crate::problem::Problem;
-use crate::reason::Reason;
 use crate::release::Outline;
 
 /// What one reconcile of a cluster leaves in memory for the next.
@@ -43,8 +43,8 @@ pub(super) struct CachedRender {
     /// When to render it again in any case, to renew its certificates.
     pub until: Timestamp,
     pub warnings: Vec<String>,
-    /// What to say of each certificate authority that has expired and cannot be renewed.
-    pub expired_authorities: Vec<String>,
+    /// Of the certificate authorities that it needs, the one that ends first.
+    pub first_to_end: Option<AuthorityEnd>,
     /// The paths of `spec.drift.ignore` that name one of its fields.
     pub ignored_paths: BTreeSet<String>,
     /// The patches that have matched one of its objects.
@@ -86,11 +86,13 @@ impl Cache {
         self.held.retain(|chart, _| keep(chart));
     }
 
-    /// Pods stay ready when their certificate authority expires, so only the renders tell of it.
-    pub(super) fn expired_authorities(&self) -> Option<Problem> {
-        let renders = self.applied.values().chain(self.held.values());
-        let expired: Vec<_> = (renders.flat_map(|it| it.expired_authorities.clone())).collect();
-        (!expired.is_empty()).then(|| Problem::wait(Reason::Unhealthy, expired.join("; ")))
+    /// Notes in the state that the authorities of each chart that is applied whole are in the cluster.
+    pub(super) fn note_authorities(&self, state: &mut State) {
+        for (chart, render) in &self.applied {
+            if let Some(known) = state.charts.get_mut(chart) {
+                (known.generated.first_to_end).clone_from(&render.first_to_end);
+            }
+        }
     }
 
     pub(super) fn mark_activity(&mut self) {

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 
 use super::cache::Cache;
 use super::chart::{Charts, has_suspects};
-use super::generated::Occasion;
+use super::generated::{Occasion, pem};
 use super::inputs::Inputs;
 use super::plan::Plan;
 use super::render::Renderer;
 use super::renewed::applied_or_renewed;
 use super::writer::Writer;
 use crate::capi;
-use crate::cluster::{LiveObjects, ObjectId};
+use crate::cluster::{Desired, LiveObjects, ObjectId};
 use crate::digest::digest;
 use crate::problem::Problem;
 
@@ -88,7 +88,9 @@ pub async fn repair_held(
     let state = &mut writer.store.state;
     let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
     // A copy, since only a render of the target may end what was inherited.
-    (state.inherited.clone()).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    let mut inherited = state.inherited.clone();
+    inherited.lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    rendered.note_authorities(&inherited, &state.inventory);
     let mut objects = std::mem::take(&mut rendered.resolved.objects);
     let rank = |name: &str| {
         let position = plan.wanted().iter().position(|it| *it == name);
@@ -101,10 +103,21 @@ pub async fn repair_held(
     // In a chart that is about to move or go, only what was applied comes back, and certificates are renewed.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
     objects.retain(|it| is_own(&it.id));
+    let mut generated = std::mem::take(&mut rendered.generated);
+    let with_pem = |objects: &[Desired]| {
+        (objects.iter().filter(|it| !pem::texts(&it.body).is_empty())).count()
+    };
+    let to_renew = with_pem(&objects);
     if is_moving {
-        objects = applied_or_renewed(objects, &state.inventory, &writer.workload).await?;
+        objects =
+            applied_or_renewed(objects, &generated, &state.inventory, &writer.workload).await?;
     }
-    let generated = std::mem::take(&mut rendered.generated);
+    let is_renewed = with_pem(&objects) == to_renew;
+    if !is_renewed {
+        // The render's authorities may be meant for the new class, and are not all applied.
+        let known = state.charts[chart].installed_generated();
+        generated.first_to_end.clone_from(&known.first_to_end);
+    }
     (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
 
     let mut due = writer
@@ -112,8 +125,13 @@ pub async fn repair_held(
         .await?;
     let applied = writer.apply(&mut due.targets, &rendered.secrets).await;
     Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
-    let installed = writer.store.state.chart_mut(chart).installed.as_mut();
-    if let Some(installed) = installed.filter(|_| !is_moving) {
+    let known = writer.store.state.chart_mut(chart);
+    if is_renewed {
+        let mut generated = known.installed_generated().clone();
+        generated.first_to_end = rendered.first_to_end();
+        known.take_held_render(std::iter::empty(), generated);
+    }
+    if let Some(installed) = known.installed.as_mut().filter(|_| !is_moving) {
         installed.overrides = overrides;
     }
     cache

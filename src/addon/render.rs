@@ -1,13 +1,13 @@
 //! Rendering an addon chart for one cluster.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::cache::CachedRender;
-use super::generated::{self, AFTER_TAKEOVER, ExpiringAuthority, Generated, Occasion, Purpose};
+use super::generated::{self, AFTER_TAKEOVER, AuthorityEnd, Generated, Occasion, Purpose, pem};
 use super::hooks::{self, Hooks};
 use super::inherited::Inherited;
 use super::inputs::Inputs;
@@ -16,8 +16,10 @@ use super::revision::Revision;
 use super::state::State;
 use super::values::Secrets;
 use super::workload::Workload;
-use crate::cluster::{Answered, Desired, Discovery, LiveLookup, LiveObjects, ObjectId, Resolved};
-use crate::engine::{Capabilities, Host, SpareKeys};
+use crate::cluster::{
+    Answered, Desired, Discovery, Inventory, LiveLookup, LiveObjects, ObjectId, Resolved,
+};
+use crate::engine::{Capabilities, Digest, Host, SpareKeys};
 use crate::limits::Limits;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -33,8 +35,8 @@ pub struct Rendered {
     pub resolved: Resolved,
     pub hooks: Hooks,
     pub warnings: Vec<String>,
-    /// What to say of each certificate authority that has expired and cannot be renewed.
-    pub expired_authorities: Vec<String>,
+    /// The certificate authorities that the cluster needs, by their fingerprints.
+    authorities: BTreeMap<Digest, AuthorityEnd>,
     pub matched_patches: BTreeSet<String>,
     /// Must be stored before the objects are applied.
     pub generated: Generated,
@@ -82,17 +84,40 @@ impl Rendered {
         }
     }
 
+    /// Takes in what was laid over the objects, and what the cluster has of them.
+    ///
+    /// An apply may fail, so an authority's end is put off only once its successor is applied.
+    pub fn note_authorities(&mut self, inherited: &Inherited, inventory: &Inventory) {
+        for (fingerprint, end) in &mut self.authorities {
+            if let Some(live) = inherited.stand_in(*fingerprint) {
+                (end.name, end.not_after) = (live.common_name, live.not_after);
+                self.secrets.hide(&mut end.name);
+            }
+        }
+        let known = self.generated.first_to_end.take();
+        let is_pending =
+            |it: &Desired| !inventory.is_current(it) && !pem::texts(&it.body).is_empty();
+        let known = known.filter(|_| self.resolved.objects.iter().any(is_pending));
+        let ends = self.first_to_end().into_iter().chain(known);
+        self.generated.first_to_end = ends.min_by_key(|it| it.not_after);
+    }
+
+    /// Of the authorities that the cluster needs once all is applied, the one that ends first.
+    pub fn first_to_end(&self) -> Option<AuthorityEnd> {
+        (self.authorities.values().min_by_key(|it| it.not_after)).cloned()
+    }
+
     pub(super) fn into_cached(
         self,
         inputs: String,
         ignored_paths: BTreeSet<String>,
     ) -> CachedRender {
         CachedRender {
+            first_to_end: self.first_to_end(),
             inputs,
             lookups: self.lookups,
             until: self.until,
             warnings: self.warnings,
-            expired_authorities: self.expired_authorities,
             ignored_paths,
             matched_patches: self.matched_patches,
         }
@@ -165,29 +190,35 @@ impl<'a> Renderer<'a> {
         inherited: &Inherited,
         workload: &Workload,
     ) -> Result<Rendered, Problem> {
-        let rendered = (self.render_once(chart, previous.clone(), occasion, workload)).await?;
-        // Inherited certificates are about to give way to ours. Their authority is to sign those.
-        let kept = inherited.authorities_to_keep(rendered.objects(), Timestamp::now());
-        if kept.is_empty() {
+        let now = Timestamp::now();
+        let hidden = inherited.hidden(std::iter::empty(), now);
+        let first = self.render_once(chart, previous.clone(), hidden.clone(), occasion, workload);
+        let rendered = first.await?;
+        // Inherited certificates are about to give way to ours, which may be due by now. Their
+        // authority is to sign those.
+        let kept = inherited.authorities_to_keep(rendered.objects(), now);
+        let still_hidden = inherited.hidden(rendered.objects(), now);
+        if kept.is_empty() && still_hidden == hidden {
             return Ok(rendered);
         }
         drop(rendered);
         for (ours, live) in &kept {
             previous.replace_authority(*ours, live);
         }
-        self.render_once(chart, previous, occasion, workload).await
+        (self.render_once(chart, previous, still_hidden, occasion, workload)).await
     }
 
     async fn render_once(
         &self,
         chart: &str,
         previous: Generated,
+        hidden: BTreeSet<Digest>,
         occasion: Occasion,
         workload: &Workload,
     ) -> Result<Rendered, Problem> {
         let purpose = Purpose::Apply(Some(self.spare_keys.clone()));
         let job = self.job(chart, occasion, workload).await?;
-        let run = move |limits: &Limits| job.run(&previous, purpose.clone(), limits);
+        let run = move |limits: &Limits| job.run(&previous, &hidden, purpose.clone(), limits);
         self.room.render(&self.inputs.limits, run).await?
     }
 
@@ -201,7 +232,8 @@ impl<'a> Renderer<'a> {
     ) -> Result<Rendered, Problem> {
         let (previous, occasion) = self.starting_point(chart, state);
         let job = self.job(chart, occasion, workload).await?;
-        let run = move |limits: &Limits| job.run(&previous, Purpose::Rehearse, limits);
+        let hidden = state.inherited.hidden(std::iter::empty(), Timestamp::now());
+        let run = move |limits: &Limits| job.run(&previous, &hidden, Purpose::Rehearse, limits);
         self.room.render(&self.inputs.limits, run).await?
     }
 
@@ -251,6 +283,7 @@ impl Job {
     fn run(
         &self,
         previous: &Generated,
+        hidden: &BTreeSet<Digest>,
         purpose: Purpose,
         limits: &Limits,
     ) -> Result<Rendered, Problem> {
@@ -286,6 +319,7 @@ impl Job {
             discovery,
             namespace: settings.namespace(),
             now,
+            unrenewed: hidden,
             probe_time: inputs.limits.render_time,
             purpose,
         };
@@ -296,18 +330,16 @@ impl Job {
             .map(ToString::to_string)
             .collect();
         let outcome = outcome.take();
-        warnings.extend(outcome.warnings.into_iter().map(|mut it| {
+        let expiring = (settled.expiring.iter()).map(|it| format!("chart {chart}: {it}"));
+        warnings.extend(outcome.warnings.into_iter().chain(expiring).map(|mut it| {
             secrets.hide(&mut it);
             it
         }));
-        let describe = |authority: &ExpiringAuthority| {
-            let mut message = format!("chart {chart}: {authority}");
-            secrets.hide(&mut message);
-            message
-        };
-        let expiring = settled.expiring_authorities.iter();
-        warnings.extend(expiring.clone().map(describe));
-        let expired_authorities = expiring.filter(|it| it.has_expired).map(describe).collect();
+        let mut authorities = settled.authorities;
+        for end in authorities.values_mut() {
+            secrets.hide(&mut end.name);
+            secrets.hide(&mut end.remedy);
+        }
         let (resolved, hooks) =
             hooks::split(settled.addon.objects, discovery, settings.namespace());
         let rest = now + LONGEST_REST;
@@ -315,7 +347,7 @@ impl Job {
             resolved,
             hooks,
             warnings,
-            expired_authorities,
+            authorities,
             matched_patches: outcome.matched,
             until: (settled.next_renewal).map_or(rest, |renewal| renewal.min(rest)),
             generated: settled.generated,

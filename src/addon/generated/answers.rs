@@ -65,19 +65,19 @@ impl Frozen {
         self.0.values_mut().flatten()
     }
 
-    /// A chart that keeps the certificate that it finds would never renew a frozen one.
-    pub fn without_old_certificates(&self, now: Timestamp) -> Self {
+    /// The Secrets with a leaf that is due.
+    pub fn with_old_certificates(&self, now: Timestamp) -> BTreeSet<ObjectId> {
         let is_old = |value: &Json| {
             let pem = value
                 .as_str()
                 .and_then(|it| BASE64_STANDARD.decode(it).ok());
             pem.is_some_and(|pem| is_due_for_renewal(&pem, now))
         };
-        self.filtered(|id| {
-            let secret = self.0[id].as_ref().filter(|_| id.is("", "Secret"));
-            let data = secret.and_then(|secret| secret["data"].as_object());
-            !data.is_some_and(|data| data.values().any(is_old))
-        })
+        let secrets = self.objects().filter(|(id, secret)| {
+            let data = secret["data"].as_object().filter(|_| id.is("", "Secret"));
+            data.is_some_and(|data| data.values().any(is_old))
+        });
+        secrets.map(|(id, _)| id.clone()).collect()
     }
 }
 

@@ -12,10 +12,12 @@
 
 mod answers;
 mod expiry;
+mod health;
 mod landing;
 mod locate;
 mod matching;
 mod output;
+mod passwords;
 pub mod pem;
 mod placement;
 mod renderer;
@@ -26,20 +28,23 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use self::answers::{Frozen, Precedence};
-pub use self::expiry::ExpiringAuthority;
+pub use self::expiry::{AuthorityEnd, Expiring};
 use self::placement::{Placed, place};
 use self::renderer::{Renderer, Run};
 pub use self::replaced::ReplacedRoots;
 pub use self::request::{Occasion, Purpose, Request};
 pub use self::stored::Generated;
-use crate::cluster::Query;
-use crate::engine::{Entry, Made};
+use crate::cluster::{ObjectId, Query};
+use crate::engine::{Digest, Entry, Made};
 use crate::release::{RenderError, RenderedAddon};
+
+/// A password comes back in one round, and a hash of it in the next.
+const PASSWORD_ROUNDS: usize = 3;
 
 /// A takeover changes no value. What is due by then is renewed this much later.
 pub const AFTER_TAKEOVER: SignedDuration = SignedDuration::from_secs(5);
@@ -54,30 +59,38 @@ pub struct Settled {
     pub live_queries: Option<Vec<Query>>,
     /// When a certificate next needs a render: to be renewed, to be reported or to be dropped.
     pub next_renewal: Option<Timestamp>,
-    /// The authorities that near their end and are not renewed.
-    pub expiring_authorities: Vec<ExpiringAuthority>,
+    /// The certificates that near their end and are not renewed.
+    pub expiring: Vec<Expiring>,
+    /// The authorities that the cluster needs, by their fingerprints.
+    pub authorities: BTreeMap<Digest, AuthorityEnd>,
 }
 
 pub fn settle(request: &Request, previous: &Generated) -> Result<Settled, RenderError> {
     let now = request.now;
-    let mut placed = place_for_occasion(request, previous)?;
+    let (mut placed, mut pinned) = place_with_passwords(request, previous)?;
     let has_new_values = has_new_values(&placed.run, previous);
     let is_first = previous.inputs.is_none();
     if !is_first && matches!(request.purpose, Purpose::Apply(_)) {
-        placed = renew_authorities(request, previous, placed)?;
+        placed = renew_authorities(request, previous, placed, &pinned)?;
     }
 
     let Placed { run, mut generated } = placed;
+    if !pinned.is_empty() {
+        pinned = &pinned & &generated.answers.with_old_certificates(now);
+    }
+    generated.pinned = pinned;
     generated.replaced = renewal::replaced_roots(previous, &generated, now);
-    let expiring_authorities = expiry::expiring(&run, &generated, now);
-    let is_put_off = is_first && renewal::renewed(&generated, run.output.values(), now).is_some();
+    generated.first_to_end.clone_from(&previous.first_to_end);
+    let (expiring, authorities) = expiry::survey(&run, &generated, now);
+    let is_put_off =
+        is_first && renewal::renewed(&generated, run.output.values(), request).is_some();
     let times = [
         run.next_renewal,
         renewal::next(&generated, now),
         generated.replaced.next_expiry(),
         is_put_off.then(|| now + AFTER_TAKEOVER),
     ];
-    let ends = expiring_authorities.iter().map(|it| it.not_after);
+    let ends = expiring.iter().map(Expiring::not_after);
     let next_renewal = (times.into_iter().flatten())
         .chain(ends.filter(|end| *end > now))
         .min();
@@ -91,7 +104,8 @@ pub fn settle(request: &Request, previous: &Generated) -> Result<Settled, Render
         has_new_values,
         live_queries: run.lookups.live_queries,
         next_renewal,
-        expiring_authorities,
+        expiring,
+        authorities,
     })
 }
 
@@ -109,21 +123,53 @@ fn has_new_values(run: &Run, previous: &Generated) -> bool {
     run.calls.iter().any(is_new)
 }
 
+/// A chart that no longer finds a Secret generates all of it anew, and after a takeover the ledger
+/// lacks the passwords in it. Gives it those, or else pins the Secret. Also returns what is pinned.
+fn place_with_passwords(
+    request: &Request,
+    previous: &Generated,
+) -> Result<(Placed, BTreeSet<ObjectId>), RenderError> {
+    let mut placed = place_for_occasion(request, previous)?;
+    let outdated = previous.outdated(request.now);
+    if outdated.is_empty() || matches!(request.purpose, Purpose::Rehearse) {
+        return Ok((placed, previous.pinned.clone()));
+    }
+    let pinning = |ids: &BTreeSet<ObjectId>| Generated {
+        pinned: &previous.pinned | ids,
+        ..previous.clone()
+    };
+    // A new version may be unable to read the old Secret.
+    let Ok(found) = place_for_occasion(request, &pinning(&outdated)).map(|it| it.run.output) else {
+        return Ok((placed, previous.pinned.clone()));
+    };
+    let renderer = Renderer::new(request, placed.generated.upgrades);
+    for _ in 0..PASSWORD_ROUNDS {
+        let Some(restored) = passwords::restored(&found, &placed, &outdated) else {
+            break;
+        };
+        placed = resume(&renderer, &restored.with_pinned(&previous.pinned))?;
+    }
+    let lost = passwords::losers(&found, &placed, &outdated);
+    if lost.is_empty() {
+        return Ok((placed, previous.pinned.clone()));
+    }
+    place_with_passwords(request, &pinning(&lost))
+}
+
 /// Renders again if the chart has lost an authority that it had, and again if one is due.
 fn renew_authorities(
     request: &Request,
     previous: &Generated,
     mut placed: Placed,
+    pinned: &BTreeSet<ObjectId>,
 ) -> Result<Placed, RenderError> {
-    let (renderer, now) = (
-        Renderer::new(request, placed.generated.upgrades),
-        request.now,
-    );
-    if let Some(restored) = renewal::restored(previous, &placed.generated) {
-        placed = resume(&renderer, &restored)?;
+    let renderer = Renderer::new(request, placed.generated.upgrades);
+    if let Some(restored) = renewal::restored(previous, &placed.generated, request.now) {
+        placed = resume(&renderer, &restored.with_pinned(pinned))?;
     }
-    if let Some(renewed) = renewal::renewed(&placed.generated, placed.run.output.values(), now) {
-        placed = resume(&renderer, &renewed)?;
+    if let Some(renewed) = renewal::renewed(&placed.generated, placed.run.output.values(), request)
+    {
+        placed = resume(&renderer, &renewed.with_pinned(pinned))?;
     }
     Ok(placed)
 }
@@ -148,7 +194,7 @@ fn place_for_occasion(request: &Request, previous: &Generated) -> Result<Placed,
     };
     let placed = from(previous);
     let may_upgrade = request.values_are_upgrades && !occasion.is_held && previous.inputs.is_some();
-    if is_same(&placed) || !may_upgrade {
+    if is_same(&placed) || !may_upgrade || is_only_renewal(request, previous) {
         return placed;
     }
     // A render that fails once, as when a lookup times out, is no sign of new values.
@@ -156,9 +202,32 @@ fn place_for_occasion(request: &Request, previous: &Generated) -> Result<Placed,
     if is_same(&upgraded) { placed } else { upgraded }
 }
 
+/// Whether the values would be as before, had the values template not renewed a leaf.
+fn is_only_renewal(request: &Request, previous: &Generated) -> bool {
+    let issued = (previous.ledger.entries().values()).filter_map(Entry::certificate);
+    let due = issued.filter(|it| !it.facts.is_authority() && it.facts.is_due(request.now));
+    let due: BTreeSet<_> = due.map(|it| it.facts.fingerprint).collect();
+    if due.is_empty() {
+        return false;
+    }
+    let request = Request {
+        unrenewed: &due,
+        ..request.clone()
+    };
+    let renderer = Renderer::new(&request, previous.upgrades);
+    let run = renderer.run(
+        previous,
+        &previous.ledger,
+        &previous.answers,
+        Precedence::Frozen,
+    );
+    run.is_ok_and(|run| Some(renderer.inputs(&run)) == previous.inputs)
+}
+
 /// Replays the frozen answers, and thaws them if the release or the values have changed.
 fn resume(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderError> {
-    let frozen = previous.answers.without_old_certificates(renderer.now());
+    let outdated = previous.outdated(renderer.now());
+    let frozen = previous.answers.filtered(|id| !outdated.contains(id));
     let kept = match place(renderer, previous, &frozen) {
         Ok(kept) => kept,
         Err(error) if frozen.is_empty() => return Err(error),

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value as Json;
 
 use super::output::decoded;
-use crate::engine::{ParsedCertificate, replace_certificates};
+use crate::engine::{ParsedCertificate, PrivateKeys, replace_certificates};
 
 /// No key or certificate is shorter, so shorter strings need no decoding.
 const SHORTEST: usize = 100;
@@ -29,6 +29,24 @@ pub fn texts(value: &Json) -> Vec<Cow<'_, str>> {
 pub fn certificates(value: &Json) -> Vec<ParsedCertificate> {
     let texts = texts(value);
     (texts.iter().flat_map(|it| ParsedCertificate::all_in(it))).collect()
+}
+
+/// Whether the text has nothing but some of these certificates and their keys.
+pub fn holds_only(text: &str, certificates: &[ParsedCertificate]) -> bool {
+    let is_among = |block: &String| {
+        let keys = PrivateKeys::among([block]);
+        (certificates.iter()).any(|it| it.pem == *block || it.with_key(&keys).is_some())
+    };
+    let (around, blocks) = ParsedCertificate::split(text);
+    around.iter().all(|it| it.is_empty()) && blocks.iter().all(is_among)
+}
+
+/// Every PEM block in the value.
+pub fn blocks(value: &Json) -> Vec<String> {
+    (texts(value)
+        .iter()
+        .flat_map(|it| ParsedCertificate::split(it).1))
+    .collect()
 }
 
 /// The authority in a text that ends last. A bundle works for as long as it has one that is valid.

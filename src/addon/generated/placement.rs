@@ -8,7 +8,6 @@ use super::landing::{self, Landing, Trace};
 use super::locate::{Locator, given_values};
 use super::matching::{Matching, Sources};
 use super::renderer::{Renderer, Run};
-use super::replaced::ReplacedRoots;
 use crate::cluster::ObjectId;
 use crate::engine::{Digest, Ledger};
 use crate::release::RenderError;
@@ -170,7 +169,7 @@ fn finish(
         output,
         traces,
         holders,
-        replaced: ReplacedRoots::default(),
+        ..Generated::default()
     };
     Placed { run, generated }
 }

@@ -29,7 +29,8 @@ pub struct Run {
     pub ledger: Ledger,
     pub lookups: Lookups,
     pub next_renewal: Option<Timestamp>,
-    pub expiring_authorities: Vec<Facts>,
+    /// Those that it has generated or signs with.
+    pub authorities: Vec<Facts>,
 }
 
 /// The fields in which a render differs from the live objects. Checksums count least.
@@ -66,7 +67,7 @@ impl<'a> Renderer<'a> {
         frozen: &Frozen,
         precedence: Precedence,
     ) -> Result<Run, RenderError> {
-        let generator = Generator::replaying(ledger.clone(), self.now());
+        let generator = self.replaying(ledger);
         let mut generator = match &self.request.purpose {
             Purpose::Apply(None) => generator,
             Purpose::Apply(Some(keys)) => generator.drawing_on(keys.clone()),
@@ -83,9 +84,14 @@ impl<'a> Renderer<'a> {
             output,
             calls: generator.calls().to_vec(),
             next_renewal: generator.next_renewal(),
-            expiring_authorities: generator.expiring_authorities().cloned().collect(),
+            authorities: generator.authorities().cloned().collect(),
             ledger: generator.into_ledger(),
         })
+    }
+
+    fn replaying(&self, ledger: &Ledger) -> Generator {
+        Generator::replaying(ledger.clone(), self.now())
+            .not_renewing(self.request.unrenewed.clone())
     }
 
     pub fn has_time_to_probe(&self) -> bool {
@@ -95,7 +101,8 @@ impl<'a> Renderer<'a> {
     /// The output of `run` with other values for some calls. None if the chart fails with those.
     pub fn probe(&self, run: &Run, keys: &[Digest]) -> Option<Output> {
         let started = Instant::now();
-        let mut generator = Generator::replaying(run.ledger.clone(), self.now())
+        let mut generator = self
+            .replaying(&run.ledger)
             .by_key_only()
             .rehearsing()
             .perturbing(keys.iter().copied());

@@ -11,9 +11,9 @@ use serde_json::Value as Json;
 
 use super::answers::Frozen;
 use super::replaced::ReplacedRoots;
-use super::{Generated, pem};
+use super::{Generated, Request, pem};
 use crate::cluster::ObjectId;
-use crate::engine::{Digest, Entry, ParsedCertificate, PrivateKeys};
+use crate::engine::{Digest, Entry, Facts, ParsedCertificate, PrivateKeys};
 
 /// A copy of each authority that is not due, by its identity.
 type Current = BTreeMap<Digest, ParsedCertificate>;
@@ -22,19 +22,21 @@ type Current = BTreeMap<Digest, ParsedCertificate>;
 ///
 /// An authority that is in the `values` is the user's, even if the chart also reads it back, unless
 /// the values template has generated it.
-pub fn renewed(generated: &Generated, values: &Json, now: Timestamp) -> Option<Generated> {
+pub fn renewed(generated: &Generated, values: &Json, request: &Request) -> Option<Generated> {
+    let now = request.now;
+    let is_due = |it: &Facts| it.is_due(now) && !request.unrenewed.contains(&it.fingerprint);
     let mut read_back = generated.read_back();
     read_back.retain(|it| it.facts.is_authority() && it.is_like_generated);
     let entries = generated.ledger.entries().values();
     let issued = entries.filter(|it| it.is_authority());
     let mut all = (issued.filter_map(Entry::certificate).map(|it| &it.facts))
         .chain(read_back.iter().map(|it| &it.facts));
-    if !all.any(|it| it.is_due(now)) {
+    if !all.any(is_due) {
         return None;
     }
 
     let mut next = generated.clone();
-    renew_ledger(&mut next, now);
+    renew_ledger(&mut next, is_due, now);
     let issued = next.issued();
     let mut given: BTreeSet<_> = (pem::certificates(values).iter().map(|it| it.identity)).collect();
     given.retain(|identity| issued.iter().all(|it| it.identity != *identity));
@@ -63,12 +65,12 @@ pub fn renewed(generated: &Generated, values: &Json, now: Timestamp) -> Option<G
     (next != *generated).then_some(next)
 }
 
-fn renew_ledger(generated: &mut Generated, now: Timestamp) {
+fn renew_ledger(generated: &mut Generated, is_due: impl Fn(&Facts) -> bool, now: Timestamp) {
     let mut entries = generated.ledger.entries().clone();
     // Two calls may have one value, and must get the same copy.
     let mut copies = BTreeMap::new();
     for certificate in entries.values_mut().filter_map(Entry::certificate_mut) {
-        if !(certificate.facts.is_authority() && certificate.facts.is_due(now)) {
+        if !(certificate.facts.is_authority() && is_due(&certificate.facts)) {
             continue;
         }
         let copy = (copies.entry(certificate.facts.fingerprint)).or_insert_with(|| {
@@ -97,29 +99,48 @@ fn hide_keyless(answers: &mut Frozen, keyless: &[ParsedCertificate]) {
             (pem::certificates(object).iter()).any(|it| it.issuer == authority.subject)
         });
         let holders: Vec<_> = holders.collect();
-        if !holders.iter().any(|(id, it)| may_hold_password(id, it)) {
+        let mut signed: Vec<_> =
+            (holders.iter().flat_map(|(_, it)| pem::certificates(it))).collect();
+        signed.retain(|it| it.issuer == authority.subject);
+        if !(holders.iter()).any(|(id, it)| may_hold_password(id, it, &signed)) {
             let absent = Frozen::absent(holders.into_iter().map(|(id, _)| id));
             answers.extend(absent);
         }
     }
 }
 
-/// The chart would generate that anew too.
-fn may_hold_password(id: &ObjectId, object: &Json) -> bool {
+/// Whether it has more than the `disposable` certificates and their keys. The chart would generate
+/// that anew too.
+fn may_hold_password(id: &ObjectId, object: &Json, disposable: &[ParsedCertificate]) -> bool {
+    let is_disposable = |it| pem::text(it).is_some_and(|it| pem::holds_only(&it, disposable));
     let data = object["data"].as_object();
-    id.is("", "Secret") && data.is_some_and(|it| it.values().any(|it| pem::text(it).is_none()))
+    id.is("", "Secret") && data.is_some_and(|it| !it.values().all(is_disposable))
+}
+
+/// The certificates that can be lost through age: those that are due, and those in one object with
+/// one that is. What a user replaces, through the values or by hand, may have been compromised.
+fn aged(previous: &Generated, now: Timestamp) -> Vec<ParsedCertificate> {
+    let alone = previous.issued().into_iter().map(|it| vec![it]);
+    let together = (previous.answers.objects()).map(|(_, it)| pem::certificates(it));
+    let due = (alone.chain(together)).filter(|all| all.iter().any(|it| it.facts.is_due(now)));
+    due.flatten().collect()
 }
 
 /// What to render from if the chart has generated an authority in place of one that it read back
 /// with its key. That happens when `lookup` stops finding a Secret for the sake of a leaf in it.
-pub fn restored(previous: &Generated, generated: &Generated) -> Option<Generated> {
-    if previous.inputs != generated.inputs || previous.answers == generated.answers {
+pub fn restored(previous: &Generated, generated: &Generated, now: Timestamp) -> Option<Generated> {
+    if previous.answers == generated.answers {
         return None;
     }
+    let candidates = if previous.inputs == generated.inputs {
+        previous.read_back()
+    } else {
+        aged(previous, now)
+    };
     let issued = generated.issued();
     let present = issued.iter().cloned().chain(generated.read_back());
     let present: BTreeSet<_> = present.map(|it| it.identity).collect();
-    let lost = previous.read_back().into_iter().filter(|it| {
+    let lost = candidates.into_iter().filter(|it| {
         it.facts.is_authority() && it.is_like_generated && !present.contains(&it.identity)
     });
     let (mut next, keys) = (
@@ -142,10 +163,14 @@ pub fn restored(previous: &Generated, generated: &Generated) -> Option<Generated
 pub fn replaced_roots(previous: &Generated, next: &Generated, now: Timestamp) -> ReplacedRoots {
     let mut roots = previous.replaced.clone();
     let has_changed = previous.ledger != next.ledger || previous.answers != next.answers;
-    // What a user replaces, through the values or by hand, may have been compromised.
     if has_changed && previous.inputs == next.inputs {
         let [old, new] = [previous, next].map(|it| [it.issued(), it.read_back()].concat());
         roots.note(&old, &new);
+    } else if has_changed {
+        // Only a successor that the chart has generated is not the user's.
+        let (mut old, read_back) = (aged(previous, now), next.read_back());
+        old.retain(|old| read_back.iter().all(|it| it.identity != old.identity));
+        roots.note(&old, &next.issued());
     }
     roots.drop_expired(now);
     roots

@@ -1,5 +1,6 @@
 //! What a render is asked for.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use crate::engine::{Digest, Host, Lookup, SpareKeys};
 use crate::release::{RenderError, RenderedAddon};
 
 /// A chart with its values, and the cluster that it is for.
+#[derive(Clone)]
 pub struct Request<'a> {
     /// Renders the chart once, as it is after so many upgrades.
     pub render: &'a dyn Fn(&mut Host, u64) -> Result<RenderedAddon, RenderError>,
@@ -23,6 +25,8 @@ pub struct Request<'a> {
     /// Where objects go that name no namespace.
     pub namespace: &'a str,
     pub now: Timestamp,
+    /// The fingerprints of the generated certificates that stay even if they are due.
+    pub unrenewed: &'a BTreeSet<Digest>,
     /// How long the renders that only locate values may take together.
     pub probe_time: Duration,
     pub purpose: Purpose,

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::answers::Frozen;
+use super::expiry::AuthorityEnd;
 use super::landing::Trace;
 use super::pem;
 use super::replaced::ReplacedRoots;
@@ -36,6 +38,17 @@ pub struct Generated {
     pub(super) holders: BTreeSet<ObjectId>,
     #[serde(default, skip_serializing_if = "ReplacedRoots::is_empty")]
     pub(super) replaced: ReplacedRoots,
+    /// The Secrets that `lookup` finds although a leaf in them is due, for the sake of a password.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) pinned: BTreeSet<ObjectId>,
+    /// Of the authorities that the cluster needs, the one that ends first. All above is stored
+    /// before it is applied, and this follows only afterwards.
+    #[serde(
+        default,
+        rename = "firstToEnd",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub first_to_end: Option<AuthorityEnd>,
 }
 
 #[expect(
@@ -111,6 +124,29 @@ impl Generated {
     pub(super) fn read_back(&self) -> Vec<ParsedCertificate> {
         let objects = self.answers.objects();
         (objects.flat_map(|(_, object)| pem::certificates(object))).collect()
+    }
+
+    /// The PEM blocks that it has generated, or finds in its own objects.
+    pub fn blocks(&self) -> BTreeSet<String> {
+        let texts = self.ledger.entries().values().flat_map(Entry::texts);
+        let read_back = self.answers.objects().flat_map(|(_, it)| pem::blocks(it));
+        (texts
+            .flat_map(|it| ParsedCertificate::split(it).1)
+            .chain(read_back))
+        .collect()
+    }
+
+    /// The Secrets that `lookup` is no longer to find: a chart that keeps the certificate that it
+    /// finds would never renew it.
+    pub(super) fn outdated(&self, now: Timestamp) -> BTreeSet<ObjectId> {
+        &self.answers.with_old_certificates(now) - &self.pinned
+    }
+
+    pub(super) fn with_pinned(self, pinned: &BTreeSet<ObjectId>) -> Self {
+        Self {
+            pinned: pinned.clone(),
+            ..self
+        }
     }
 
     /// Gives the calls that made the authority with this identity another one.

@@ -23,7 +23,7 @@ use self::text::{cores, decoded, is_pem, pems, rewrite, visit_differences};
 use super::generated::{ReplacedRoots, pem};
 use crate::cluster::{Desired, FieldPath, FieldSet, ObjectId};
 use crate::digest::digest;
-use crate::engine::{Certificate, Digest, ParsedCertificate, PrivateKeys, is_leaf_expired};
+use crate::engine::{Certificate, Digest, Facts, ParsedCertificate, PrivateKeys, is_leaf_expired};
 
 /// A shorter text could turn up by chance.
 const SHORTEST_TEXT: usize = 8;
@@ -171,6 +171,36 @@ impl Inherited {
         rotating
             .flat_map(|pems| self.live_authorities(&pems))
             .collect()
+    }
+
+    /// The fingerprints of our certificates that live ones stand in for. A renewal would make them
+    /// strangers, and so end the live ones early. Those that these `objects` need now are left out.
+    pub fn hidden<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Desired>,
+        now: Timestamp,
+    ) -> BTreeSet<Digest> {
+        let fingerprints = |text: &String| -> Vec<_> {
+            (ParsedCertificate::all_in(text).map(|it| it.facts.fingerprint)).collect()
+        };
+        let hidden = self.texts.iter().flat_map(|(ours, live)| {
+            let live = fingerprints(live);
+            (fingerprints(ours).into_iter()).filter(move |it| !live.contains(it))
+        });
+        let hidden: BTreeSet<_> = hidden.collect();
+        if hidden.is_empty() {
+            return hidden;
+        }
+        let rotating = self.rotating(objects, now);
+        &hidden - &rotating.values().flatten().flat_map(fingerprints).collect()
+    }
+
+    /// The live authority that stands in for ours with this fingerprint.
+    pub fn stand_in(&self, fingerprint: Digest) -> Option<Facts> {
+        let authority = |text: &str| pem::last_authority(text).map(|it| it.facts);
+        let is_ours = |text: &str| authority(text).is_some_and(|it| it.fingerprint == fingerprint);
+        let (_, live) = self.texts.iter().find(|(ours, _)| is_ours(ours))?;
+        authority(live)
     }
 
     /// The subcharts that need our certificates now, each with its rendered keys and certificates.

@@ -21,6 +21,10 @@ fn render(source: &str, body: &Json) -> Desired {
     }
 }
 
+fn fake_pem(name: &str) -> String {
+    format!("-----BEGIN {name:-<100}")
+}
+
 /// Takes over what `chart` renders from the random text `live`, where we generate `ours`.
 fn adopt(inherited: &mut Inherited, source: &str, chart: impl Fn(&str) -> Json) {
     inherited.keep_generated(
@@ -63,7 +67,7 @@ fn a_password_stays_when_it_moves_and_goes_when_it_is_set() {
 
 #[test]
 fn a_new_certificate_replaces_the_keys_of_its_subchart_alone() {
-    let chart = |source: &str, pem: &str, random: &str| json!({"ca": format!("-----BEGIN {source} {pem}"), "password": random});
+    let chart = |source: &str, pem: &str, random: &str| json!({"ca": fake_pem(&format!("{source} {pem}")), "password": random});
     let mut inherited = Inherited::default();
     for source in SOURCES {
         adopt(&mut inherited, source, |random| {
@@ -71,7 +75,7 @@ fn a_new_certificate_replaces_the_keys_of_its_subchart_alone() {
         });
     }
     let [mut more, mut expected] = ["ours", "live"].map(|random| chart(SOURCES[0], "ours", random));
-    (more["leaf"], expected["leaf"]) = ("-----BEGIN new".into(), "-----BEGIN new".into());
+    (more["leaf"], expected["leaf"]) = (fake_pem("new").into(), fake_pem("new").into());
     let now = Timestamp::now();
     assert_eq!(lay_over(&mut inherited, SOURCES[0], &more, now), expected);
     let [ours, live] = ["ours", "live"].map(|random| chart(SOURCES[1], random, random));
@@ -87,7 +91,7 @@ fn a_live_certificate_stays_until_a_month_before_its_end() {
         .self_signed(&rcgen::KeyPair::generate().unwrap())
         .unwrap()
         .pem();
-    let chart = |random: &str| json!({"crt": if random == "live" { live.clone() } else { format!("-----BEGIN {random}") }});
+    let chart = |random: &str| json!({"crt": if random == "live" { live.clone() } else { fake_pem(random) }});
     let mut inherited = Inherited::default();
     adopt(&mut inherited, SOURCES[0], chart);
     for (day, expected) in [("2030-11-20", "live"), ("2030-12-10", "ours")] {
@@ -178,4 +182,17 @@ fn a_held_template_leaves_restarts_to_people_and_ends_with_its_occasion() {
         []
     );
     assert_eq!(object.body["pods"]["image"], "new");
+}
+
+#[test]
+fn our_authority_is_hidden_until_the_live_one_gives_way() {
+    let [ours, other, live] = [2020, 2020, 2030].map(|year| json!({"ca": authority(year)[0]}));
+    let object = render(SOURCES[0], &ours);
+    let mut inherited = Inherited::default();
+    inherited.keep_generated(&object, &other, &live, None);
+    let [ours, live] = [ours, live].map(|it| pem::certificates(&it).remove(0).facts);
+    let hidden = |day| inherited.hidden([&object].into_iter(), on(day));
+    assert_eq!(hidden("2030-11-20"), [ours.fingerprint].into());
+    assert!(hidden("2030-12-10").is_empty());
+    assert_eq!(inherited.stand_in(ours.fingerprint), Some(live));
 }

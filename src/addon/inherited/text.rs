@@ -1,7 +1,11 @@
 //! The strings of rendered objects, and what in them is generated.
 
+use std::borrow::Cow;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value as Json;
+
+use crate::addon::generated::pem;
 
 /// The text of a string, which charts often put into base64, and whether this one is.
 pub fn decoded(value: &Json) -> Option<(String, bool)> {
@@ -40,17 +44,10 @@ pub fn rewrite(value: &mut Json, change: &mut impl FnMut(&str) -> Option<String>
     }
 }
 
-/// The keys and certificates in an object.
+/// The strings of an object that are keys or certificates, and not files with one among much else.
 pub fn pems(value: &Json) -> Vec<String> {
-    match value {
-        Json::Object(fields) => fields.values().flat_map(pems).collect(),
-        Json::Array(items) => items.iter().flat_map(pems).collect(),
-        _ => decoded(value)
-            .map(|(text, _)| text)
-            .filter(|text| is_pem(text))
-            .into_iter()
-            .collect(),
-    }
+    let whole = (pem::texts(value).into_iter()).filter(|it| is_pem(it) && it.is_ascii());
+    whole.map(Cow::into_owned).collect()
 }
 
 /// Three texts without the words that all of them begin and end with.

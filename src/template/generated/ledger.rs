@@ -128,6 +128,14 @@ impl Entry {
         }
     }
 
+    /// The text, if it is one, to give the call another.
+    pub fn text_mut(&mut self) -> Option<&mut String> {
+        match &mut self.content {
+            Content::Text(text) => Some(text),
+            Content::Certificate { .. } | Content::Clock {} => None,
+        }
+    }
+
     /// The time, if it is a reading of the clock.
     pub fn time(&self) -> Option<Timestamp> {
         matches!(self.content, Content::Clock {}).then_some(self.made)

@@ -81,6 +81,8 @@ pub struct Generator {
     /// The key of each text of this render, by the text's digest.
     texts: BTreeMap<Digest, Digest>,
     perturbed: BTreeSet<Digest>,
+    /// The fingerprints of the leaves that are replayed at any age.
+    unrenewed: BTreeSet<Digest>,
     follows_authorities: bool,
     /// Entries of earlier renders that this one has not asked for yet.
     spare: BTreeMap<Digest, Entry>,
@@ -115,6 +117,7 @@ impl Generator {
             calls: Vec::new(),
             texts: BTreeMap::new(),
             perturbed: BTreeSet::new(),
+            unrenewed: BTreeSet::new(),
             follows_authorities: true,
             spare,
             instances,
@@ -154,6 +157,12 @@ impl Generator {
             perturbed: keys.into_iter().collect(),
             ..self
         }
+    }
+
+    /// Replays the leaves with these fingerprints even if they are due.
+    #[must_use]
+    pub fn not_renewing(self, unrenewed: BTreeSet<Digest>) -> Self {
+        Self { unrenewed, ..self }
     }
 
     /// Replays only by key, for a caller that itself decides which authority a call gets.
@@ -206,15 +215,17 @@ impl Generator {
     /// When a render will next replace one of this render's leaves.
     pub fn next_renewal(&self) -> Option<Timestamp> {
         let certificates = self.used.values().filter_map(Entry::certificate);
-        let leaves = certificates.filter(|it| !it.facts.is_authority());
+        let leaves = certificates.filter(|it| self.renews(&it.facts));
         leaves.filter_map(|it| it.facts.renewal()).min()
     }
 
-    /// This render's authorities that have expired, or will within 90 days (within a third of
-    /// their life, if that is shorter). Those that the chart read back or was given count too.
-    pub fn expiring_authorities(&self) -> impl Iterator<Item = &Facts> {
-        let authorities = self.authorities.values();
-        authorities.filter(|facts| facts.is_about_to_expire(self.now))
+    fn renews(&self, facts: &Facts) -> bool {
+        !facts.is_authority() && !self.unrenewed.contains(&facts.fingerprint)
+    }
+
+    /// This render's authorities. Those that the chart read back or was given count too.
+    pub fn authorities(&self) -> impl Iterator<Item = &Facts> {
+        self.authorities.values()
     }
 
     /// About the memory that this render's values take here.
@@ -272,7 +283,7 @@ impl Generator {
             .filter(|_| !self.perturbed.contains(&key));
         let replayed = earlier.and_then(|entry| {
             let certificate = entry.certificate()?;
-            let due = !entry.is_authority() && certificate.facts.is_due(self.now);
+            let due = self.renews(&certificate.facts) && certificate.facts.is_due(self.now);
             (!due).then(|| (entry.made, certificate.clone()))
         });
         let (made, certificate) = match replayed {

@@ -122,7 +122,8 @@ fn an_authority_is_reported_and_replayed_at_any_age() {
         generator = next(generator, today);
         let issued = certificate(&mut generator, SECRET, Role::Authority, 1000, "new");
         assert_eq!(issued, "first");
-        assert_eq!(generator.expiring_authorities().count(), expiring);
+        let ending = (generator.authorities()).filter(|it| it.is_about_to_expire(day(today)));
+        assert_eq!(ending.count(), expiring);
         assert_eq!(generator.next_renewal(), None);
     }
 }

@@ -6,7 +6,6 @@ mod old_ledger;
 mod renewal;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,7 +15,7 @@ use serde_json::{Value as Json, json};
 use super::output::decoded;
 use super::*;
 use crate::cluster::Discovery;
-use crate::engine::{Allowance, Capabilities, Chart, Digest, Host, Lookup, RenderOptions};
+use crate::engine::{Allowance, Capabilities, Chart, Host, Lookup, RenderOptions};
 use crate::limits::Limits;
 use crate::release::Fault;
 
@@ -66,6 +65,9 @@ struct Addon {
     foreign: Objects,
     stored: Generated,
     day: i64,
+    unrenewed: BTreeSet<Digest>,
+    /// Whether the first object's data counts as values from a template, and new values as an upgrade.
+    has_values_template: bool,
     /// How many renders the last call took.
     renders: Cell<usize>,
 }
@@ -98,11 +100,17 @@ impl Addon {
             limits: &limits,
         };
         let objects = (chart.unwrap().render(&options, host)).and_then(|it| it.objects(&limits));
+        let objects = objects.map_err(|error| RenderError::Chart(Fault::new("app", error)))?;
+        let values = if self.has_values_template {
+            json!([self.values, objects[0].object["data"]])
+        } else {
+            self.values.clone()
+        };
         Ok(RenderedAddon {
             unread: Vec::new(),
-            objects: objects.map_err(|error| RenderError::Chart(Fault::new("app", error)))?,
+            objects,
             warnings: Vec::new(),
-            values: self.values.clone(),
+            values,
         })
     }
 
@@ -113,12 +121,13 @@ impl Addon {
         let request = Request {
             render: &|host, _| self.render(host),
             occasion: Occasion::default(),
-            values_are_upgrades: false,
+            values_are_upgrades: self.has_values_template,
             release: Digest::of(self.files.iter().map(String::as_bytes)),
             cluster: &cluster,
             discovery: &Discovery::of(&[("v1", "Secret", true), ("v1", "Pod", true)]),
             namespace: "home",
             now: self.now(),
+            unrenewed: &self.unrenewed,
             probe_time: Duration::MAX,
             purpose,
         };

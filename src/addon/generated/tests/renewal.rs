@@ -39,10 +39,20 @@ fn copying(leaf_days: u32, fields: &[&str]) -> String {
         {{{{- range $key, $value := .data }}}}{{{{ $_ := set $data $key (b64dec $value) }}}}{{{{ end }}}}
         {{{{- else }}}}{GENERATES}{{{{ $leaf := genSignedCert "app" nil (list "app") {leaf_days} $ca }}}}
         {{{{- $data = dict "ca" $ca.Cert "key" $ca.Key "crt" $leaf.Cert "password" ({PASSWORD}) }}}}
+        {{{{- $_ := set $data "signer" (genPrivateKey "ecdsa") }}}}{{{{ $_ := set $data "leafKey" $leaf.Key }}}}
+        {{{{- $_ := set $data "url" (print "db://me:" $data.password "@db") }}}}
+        {{{{- $_ := set $data "altered" (randAlphaNum 20 | sha1sum) }}}}
         {{{{- $_ := set $data "file" (print "ca: |" (nindent 2 $ca.Cert) "\nend: 1") }}}}{{{{ end }}}}"#
     );
     let hook = secret("hook", &[("caBundle", "$data.ca")]);
     format!("{start}\n{}{hook}", secret("tls", &data))
+}
+
+fn self_signed() -> String {
+    let own = r#"{{ $own := genSelfSignedCert "app" nil (list "app") 300 }}"#;
+    let tls = secret("tls", &[("crt", "$own.Cert")]);
+    let hook = secret("hook", &[("caBundle", "$own.Cert")]);
+    format!("{own}\n{tls}{hook}")
 }
 
 impl Addon {
@@ -111,7 +121,7 @@ impl Addon {
     }
 
     fn warnings(&mut self) -> Vec<String> {
-        let expiring = self.apply().expiring_authorities;
+        let expiring = self.apply().expiring;
         expiring.iter().map(ToString::to_string).collect()
     }
 }
@@ -221,10 +231,7 @@ fn an_authority_whose_key_is_lost_is_reported_if_replacing_it_would_cost_a_passw
 
 #[test]
 fn a_self_signed_certificate_stays_in_the_bundle_beside_its_successor() {
-    let own = r#"{{ $own := genSelfSignedCert "app" nil (list "app") 300 }}"#;
-    let tls = secret("tls", &[("crt", "$own.Cert")]);
-    let hook = secret("hook", &[("caBundle", "$own.Cert")]);
-    let mut addon = Addon::installed(&[&format!("{own}\n{tls}{hook}")]);
+    let mut addon = Addon::installed(&[&self_signed()]);
     let old = addon.go_to(200);
     assert!(!addon.trusts(&old, &addon.live));
     assert!(addon.trusts(&addon.live, &old) && addon.trusts(&addon.live, &addon.live));
@@ -311,4 +318,139 @@ fn damaged_pem_hides_no_certificate() {
         let text = json!(format!("{damage}{ca}{}", damage.repeat(10_000)));
         assert_eq!(pem::certificates(&text).len(), 1, "{damage}");
     }
+}
+
+#[test]
+fn a_root_that_is_replaced_along_with_new_values_stays_in_the_bundle() {
+    for mut addon in [
+        Addon::installed(&[&self_signed()]),
+        Addon::adopted(&copying(3000, &["ca", "crt", "leafKey"])),
+    ] {
+        addon.day = 200;
+        let old = addon.set(json!({"size": 1}));
+        assert_ne!(addon.live.get("tls", "crt"), old.get("tls", "crt"));
+        assert!(addon.trusts(&addon.live, &old) && addon.trusts(&addon.live, &addon.live));
+    }
+}
+
+#[test]
+fn a_root_that_a_person_replaces_leaves_the_bundle() {
+    let file = copying(3000, &["ca", "crt"]);
+    let mut addon = Addon::adopted(&file);
+    addon.day = 200;
+    let mut other = Addon {
+        day: 200,
+        ..Addon::default()
+    };
+    other.upgrade(&[&file]);
+    addon.live = other.live.clone();
+    addon.set(json!({"size": 1}));
+    assert_eq!(addon.live, other.live);
+}
+
+#[test]
+fn an_adopted_authority_stays_when_a_leaf_is_renewed_along_with_new_values() {
+    let mut addon = Addon::adopted(&copying(90, &["ca", "key", "crt"]));
+    let old = std::mem::take(&mut addon.live);
+    addon.day = 70;
+    addon.set(json!({"size": 1}));
+    assert_ne!(addon.live.get("tls", "crt"), old.get("tls", "crt"));
+    assert_eq!(addon.live.get("tls", "key"), old.get("tls", "key"));
+    assert!(addon.trusts(&old, &addon.live));
+}
+
+#[test]
+fn an_authority_whose_key_is_lost_is_reported_if_replacing_it_would_cost_another_key() {
+    let mut addon = Addon::adopted(&copying(3000, &["ca", "crt", "signer"]));
+    assert_eq!(addon.go_to(250), addon.live);
+    assert!(addon.warnings().concat().contains("from Secret home/tls"));
+}
+
+#[test]
+fn adopted_passwords_stay_when_a_leaf_in_their_secret_is_renewed() {
+    let kept = ["ca", "key", "password", "url", "signer"];
+    let mut addon = Addon::adopted(&copying(90, &[&kept[..], &["crt", "leafKey"]].concat()));
+    let old = std::mem::take(&mut addon.live);
+    addon.go_to(70);
+    assert_ne!(addon.live.get("tls", "crt"), old.get("tls", "crt"));
+    for key in kept {
+        assert_eq!(addon.live.get("tls", key), old.get("tls", key), "{key}");
+    }
+}
+
+#[test]
+fn a_leaf_is_reported_if_renewing_it_would_cost_an_adopted_password() {
+    let mut addon = Addon::adopted(&copying(90, &["ca", "key", "crt", "altered"]));
+    let old = std::mem::take(&mut addon.live);
+    addon.go_to(70);
+    assert_eq!(addon.live, old);
+    let warning = addon.warnings().concat();
+    assert!(
+        warning.contains(r#"certificate "app" expires"#),
+        "{warning}"
+    );
+}
+
+#[test]
+fn an_authority_in_the_values_is_needed_only_if_it_signs_or_is_in_a_bundle() {
+    let values = Addon::installed(&[&chart(WITH_KEY)]).live.0["ca"]["data"].clone();
+    let printing = |key| secret("trust", &[(key, ".Values.crt | b64dec")]);
+    for (file, needed) in [
+        (printing("trusted"), 0),
+        (printing("caBundle"), 1),
+        (chart(READS_BACK), 1),
+    ] {
+        let mut addon = Addon {
+            values: values.clone(),
+            day: 301,
+            ..Addon::default()
+        };
+        addon.upgrade(&[&file]);
+        assert!(addon.warnings().concat().contains(r#""ca" expired"#));
+        assert_eq!(addon.apply().authorities.len(), needed, "{file}");
+    }
+}
+
+#[test]
+fn the_state_tells_of_an_expired_authority_whose_renewal_was_not_applied() {
+    let mut addon = Addon::installed(&[&chart(WITH_KEY)]);
+    addon.stored.first_to_end = addon.apply().authorities.into_values().next();
+    addon.go_to(200);
+    let mut state = crate::addon::State::new("uid");
+    (state.rendered("cni", [ObjectId::default()].into())).generated = addon.stored.clone();
+    assert!(state.expired_authorities(addon.now()).is_none());
+    addon.day = 300;
+    assert_eq!(
+        state.expired_authorities(addon.now()).unwrap().message,
+        r#"chart cni: the certificate authority "ca" expired at 2027-11-11T08:00:00Z; it is renewed once the chart can be applied"#
+    );
+    state.uninstall(|_| true);
+    assert!(state.expired_authorities(addon.now()).is_none());
+}
+
+#[test]
+fn certificates_that_live_ones_stand_in_for_are_not_renewed() {
+    let mut addon = Addon::installed(&[&chart(WITH_KEY)]);
+    let issued = addon.stored.issued();
+    addon.unrenewed = issued.iter().map(|it| it.facts.fingerprint).collect();
+    assert_eq!(addon.go_to(2500), addon.live);
+    let settled = addon.apply();
+    assert!(settled.expiring.is_empty() && settled.next_renewal.is_none());
+    addon.unrenewed.clear();
+    addon.go_to(2500);
+    assert!(addon.trusts(&addon.live, &addon.live));
+}
+
+#[test]
+fn a_leaf_that_the_values_template_renews_is_no_upgrade() {
+    let mut addon = Addon {
+        has_values_template: true,
+        ..Addon::default()
+    };
+    addon.upgrade(&[&self_signed()]);
+    assert_ne!(addon.go_to(200), addon.live);
+    assert_eq!(addon.stored.upgrades(), 0);
+    addon.day = 400;
+    addon.set(json!({"size": 1}));
+    assert_eq!(addon.stored.upgrades(), 1);
 }

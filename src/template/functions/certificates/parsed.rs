@@ -46,6 +46,23 @@ impl ParsedCertificate {
         Self::all_in(text).next()
     }
 
+    /// The text around the PEM blocks, and each block without its indentation. Blocks that follow
+    /// each other leave one gap, so a bundle has the same surroundings at any length.
+    pub fn split(text: &str) -> (Vec<&str>, Vec<String>) {
+        let (mut around, mut found, mut end) = (Vec::new(), Vec::new(), 0);
+        for block in blocks(text) {
+            // The dashes that end a damaged block may begin the next.
+            let before = text.get(end..block.start).unwrap_or_default().trim();
+            if found.is_empty() || !before.is_empty() {
+                around.push(before);
+            }
+            end = block.end;
+            found.push(unindented(&text[block]));
+        }
+        around.push(text[end..].trim());
+        (around, found)
+    }
+
     fn parse(block: &str) -> Option<Self> {
         let pem = unindented(block);
         let facts = x509::facts(pem.as_bytes()).ok()?;

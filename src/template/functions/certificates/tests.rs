@@ -123,7 +123,8 @@ fn an_authority_from_elsewhere_signs_and_its_expiry_is_reported() {
         "::1",
         day(0)
     ));
-    assert_eq!(generator.expiring_authorities().count(), 1);
+    let ending = (generator.authorities()).filter(|it| it.is_about_to_expire(day(0)));
+    assert_eq!(ending.count(), 1);
 }
 
 #[test]
@@ -147,7 +148,8 @@ fn certificates_replay_when_the_authority_is_read_back_and_are_renewed_under_it(
     assert_eq!(renewed["ca"], first["ca"]);
     assert!(is_trusted(&renewed, "::1", day(1000)));
     let expiring: Vec<_> = generator
-        .expiring_authorities()
+        .authorities()
+        .filter(|ca| ca.is_about_to_expire(day(950)))
         .map(|ca| (&*ca.common_name, ca.not_after))
         .collect();
     assert_eq!(expiring, [("Test CA", day(1000))]);

@@ -1,4 +1,4 @@
-//! Makes certificates older, and verifies chains with OpenSSL.
+//! Makes certificates older, verifies chains with OpenSSL, and tests what the state says of their end.
 
 use std::fs;
 use std::process::Command;
@@ -10,9 +10,11 @@ use rustls::pki_types::pem::PemObject as _;
 use serde_json::{Value, json};
 use x509_parser::parse_x509_certificate;
 
+use super::{Life, core, edit_state};
 use crate::support::kube::text;
 use crate::support::process::scratch;
 use crate::support::program;
+use crate::support::status::is_true;
 
 fn days(count: i64) -> SignedDuration {
     SignedDuration::from_hours(24 * count)
@@ -66,4 +68,27 @@ pub fn trusts(bundle: &str, server: &str, in_days: i64) -> bool {
         .unwrap();
     assert!(matches!(output.status.code(), Some(0 | 2)), "{output:?}");
     output.status.success()
+}
+
+#[test]
+fn an_authority_that_expires_while_its_chart_fails_makes_the_cluster_unhealthy() {
+    let mut life = Life::new();
+    let data = r#"data: {crt: {{ (genCA "ca" 300).Cert | b64enc }} }
+{{ if .Values.broken }}{{ fail "it is broken" }}{{ end }}"#;
+    let v1 = life.plain("v1", &[("cni", &[&core("Secret", "ca", data)])]);
+    life.install(&v1);
+    life.set(&json!({"values": {"cni": {"broken": true}}}));
+    life.not_ready(&["it is broken"]);
+
+    life.site.operator.terminate();
+    edit_state(&life.site, &life.cluster, |state| {
+        age_stored_authority(state, "cni", 301);
+        let end = &mut state["charts"]["cni"]["generated"]["firstToEnd"]["notAfter"];
+        *end = json!(text(end).parse::<Timestamp>().unwrap() - days(301));
+    });
+    life.site.operator.start();
+    life.is_false("Healthy", &["chart cni", r#""ca" expired at"#]);
+
+    life.set(&json!({"values": {"cni": {"broken": false}}}));
+    life.wait_until(|addon| is_true(addon, "Healthy") && is_true(addon, "Ready"));
 }
