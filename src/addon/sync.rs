@@ -160,6 +160,7 @@ async fn run(
     if let (Ok(problems), true) = (&mut problems, successors.is_empty()) {
         conclude(problems, request.course, &writer.observations, state);
     }
+    cache.note_authorities(state);
     state.drop_unused_revisions();
     // What was applied is worth storing even if the cluster has gone away.
     note_progress(plan, writer);
@@ -440,7 +441,7 @@ fn assessment(
     };
     let (unapplied, unhealthy) = (
         problems.shortfall(),
-        (observations.unhealthy_among(state, counts)).or_else(|| cache.expired_authorities()),
+        (observations.unhealthy_among(state, counts)).or_else(|| state.expired_authorities(now)),
     );
     // Where all was applied before, a problem of a later apply must not hide a failing workload.
     let shortfall = match request.course {
@@ -468,7 +469,7 @@ fn assessment(
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
         unhealthy: summary::health(observations, problems, state)
-            .or_else(|| cache.expired_authorities()),
+            .or_else(|| state.expired_authorities(now)),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
         warnings: warnings(request, fit, plan.wanted(), state, cache),
