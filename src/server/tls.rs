@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 use axum::serve::Listener;
 use parking_lot::Mutex;
@@ -25,41 +25,83 @@ const HANDSHAKES_AT_ONCE: usize = 256;
 
 /// `tls.crt` and `tls.key` in a folder, as a mounted Secret has them.
 ///
-/// They are read for each handshake, so that a renewal needs no watch.
-#[derive(Debug)]
+/// They are read for each handshake, so that a renewal needs no watch, and parsed when they change.
 struct Pair {
     folder: PathBuf,
+    loaded: Mutex<Loaded>,
+}
+
+struct Loaded {
+    /// What was last parsed, even in vain.
+    files: Files,
     /// Serves while the files are unusable, as they are between the writes of the two.
-    last_good: Mutex<Arc<CertifiedKey>>,
+    last_good: Arc<CertifiedKey>,
+}
+
+/// The bytes of the certificate and of the key.
+type Files = [Vec<u8>; 2];
+
+impl Pair {
+    fn new(folder: &Path) -> io::Result<Self> {
+        let files = read(folder)?;
+        let last_good = parse(folder, &files)?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            loaded: Mutex::new(Loaded { files, last_good }),
+        })
+    }
+
+    fn current(&self) -> Arc<CertifiedKey> {
+        let files = read(&self.folder);
+        let mut loaded = self.loaded.lock();
+        let reloaded = files.and_then(|files| {
+            if files != loaded.files {
+                loaded.files = files;
+                loaded.last_good = parse(&self.folder, &loaded.files)?;
+            }
+            Ok(())
+        });
+        if let Err(error) = reloaded {
+            tracing::warn!(%error, "serving the previous certificate");
+        }
+        loaded.last_good.clone()
+    }
 }
 
 impl ResolvesServerCert for Pair {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let mut last_good = self.last_good.lock();
-        match load(&self.folder) {
-            Ok(current) => *last_good = current,
-            Err(error) => tracing::warn!(%error, "serving the previous certificate"),
-        }
-        Some(last_good.clone())
+        Some(self.current())
     }
 }
 
-fn load(folder: &Path) -> io::Result<Arc<CertifiedKey>> {
-    let fault = |name: &str, why: &dyn std::fmt::Display| {
-        io::Error::other(format!("{}: {why}", folder.join(name).display()))
-    };
-    let read = |name| fs::read(folder.join(name)).map_err(|error| fault(name, &error));
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read("tls.crt")?).collect();
-    let chain = chain.map_err(|_| fault("tls.crt", &"it is not PEM"))?;
-    let key = PrivateKeyDer::from_pem_slice(&read("tls.key")?)
-        .map_err(|_| fault("tls.key", &"it holds no key as PEM"))?;
+/// Leaves out the key.
+impl fmt::Debug for Pair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pair")
+            .field("folder", &self.folder)
+            .finish_non_exhaustive()
+    }
+}
+
+fn fault(folder: &Path, name: &str, why: impl fmt::Display) -> io::Error {
+    io::Error::other(format!("{}: {why}", folder.join(name).display()))
+}
+
+fn read(folder: &Path) -> io::Result<Files> {
+    let read = |name| fs::read(folder.join(name)).map_err(|error| fault(folder, name, error));
+    Ok([read("tls.crt")?, read("tls.key")?])
+}
+
+fn parse(folder: &Path, [chain, key]: &Files) -> io::Result<Arc<CertifiedKey>> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain).collect();
+    let chain = chain.map_err(|_| fault(folder, "tls.crt", "it is not PEM"))?;
+    let key = PrivateKeyDer::from_pem_slice(key)
+        .map_err(|_| fault(folder, "tls.key", "it holds no key as PEM"))?;
     let pair = CertifiedKey::from_der(chain, key, &default_provider());
-    Ok(Arc::new(pair.map_err(|error| {
-        fault(
-            "tls.crt",
-            &format_args!("it does not go with tls.key: {error}"),
-        )
-    })?))
+    pair.map(Arc::new).map_err(|error| {
+        let why = format!("it does not go with tls.key: {error}");
+        fault(folder, "tls.crt", why)
+    })
 }
 
 /// Accepts connections whose handshake is done, so that a slow client holds up no other.
@@ -71,10 +113,7 @@ pub struct TlsListener {
 
 impl TlsListener {
     pub fn new(tcp: TcpListener, certificates: &Path) -> io::Result<Self> {
-        let pair = Pair {
-            last_good: Mutex::new(load(certificates)?),
-            folder: certificates.to_owned(),
-        };
+        let pair = Pair::new(certificates)?;
         let config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
@@ -110,5 +149,27 @@ impl Listener for TlsListener {
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
         self.tcp.local_addr()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_files_are_parsed_only_when_they_change() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, pem: String| fs::write(folder.path().join(name), pem).unwrap();
+        let [old, new] = [(); 2].map(|()| rcgen::generate_simple_self_signed([]).unwrap());
+        write("tls.crt", old.cert.pem());
+        write("tls.key", old.signing_key.serialize_pem());
+        let pair = Pair::new(folder.path()).unwrap();
+        let first = pair.current();
+        assert!(Arc::ptr_eq(&first, &pair.current()));
+
+        write("tls.crt", new.cert.pem());
+        assert!(Arc::ptr_eq(&first, &pair.current()));
+        write("tls.key", new.signing_key.serialize_pem());
+        assert_eq!(pair.current().cert, [new.cert.der().clone()]);
     }
 }

@@ -198,10 +198,7 @@ impl<'a> Walk<'a> {
             Expr::Literal(_) | Expr::Unspecified => SCALAR,
             Expr::List(list) => Bound::collection(self.read_all(list.elements.iter())?.into_iter()),
             Expr::Map(map) => {
-                let entries = map.entries.iter().flat_map(|entry| match &entry.expr {
-                    EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                    EntryExpr::StructField(field) => vec![&field.value],
-                });
+                let entries = map.entries.iter().flat_map(|it| parts(&it.expr));
                 Bound::collection(self.read_all(entries)?.into_iter())
             }
             Expr::Struct(message) => {
@@ -262,5 +259,13 @@ impl<'a> Walk<'a> {
         };
         self.steps = outer_steps + turns * (self.steps + result.size);
         Ok(result)
+    }
+}
+
+/// The expressions in an entry of a map or a message.
+pub(super) fn parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
+    match entry {
+        EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+        EntryExpr::StructField(field) => vec![&field.value],
     }
 }

@@ -6,8 +6,10 @@
 
 use std::collections::BTreeSet;
 
-use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue};
+use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, IdedExpr, LiteralValue};
 use serde_json::Value as Json;
+
+use super::cost::parts;
 
 const INDEX: &str = "_[_]";
 
@@ -94,12 +96,5 @@ impl<'a> Walk<'a> {
         ]);
         self.scope.truncate(outer);
         is_over_secret || reads_secret
-    }
-}
-
-fn parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
-    match entry {
-        EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-        EntryExpr::StructField(field) => vec![&field.value],
     }
 }
