@@ -8,6 +8,7 @@
 
 mod adopt;
 mod ahead;
+mod assess;
 mod blockers;
 mod cache;
 mod chart;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::ahead::Ahead;
+use super::assess::{Walked, assessment, conclude};
 use super::blockers::{remove_blockers, remove_failed_additions};
 use super::cache::Cache;
 use super::chart::{Charts, Discoveries};
@@ -16,23 +16,23 @@ use super::held::repair_held;
 use super::hooks;
 use super::inputs::Inputs;
 use super::link::Link;
-use super::observations::{Observations, SyncState};
+use super::observations::Observations;
 use super::observe;
 use super::plan::{Plan, Task};
 use super::remove::{delete_chart, prune};
 use super::render::Renderer;
 use super::request::{Course, Request};
 use super::revert::pods::replace_stuck;
-use super::state::{HookOutcome, Phase, State};
+
 use super::store::Store;
-use super::summary::{self, Assessment, Problems, Summary, Timing};
+use super::summary::{Problems, Summary};
 use super::upgrade;
 use super::wait::{await_condition, check_all};
-use super::warnings::warnings;
+
 use super::workload::Workload;
 use super::writer::{Log, Writer};
-use crate::api::RevisionOutcome;
-use crate::cluster::{Coverage, ObjectId, OnImmutable, Watches};
+
+use crate::cluster::{Coverage, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
@@ -110,13 +110,6 @@ pub async fn sync<'a>(
     }
 }
 
-/// What a walk through the whole plan leaves.
-struct Walked {
-    problems: Problems,
-    /// Whether the cluster's APIs have changed under it, so that an earlier chart may render differently now.
-    has_new_apis: bool,
-}
-
 async fn run(
     request: &Request<'_>,
     fit: &Arc<Fit>,
@@ -160,10 +153,11 @@ async fn run(
     if writer.consent.is_refused() {
         return Err(Problem::reread());
     }
+    cache.note_authorities(state);
     if let (Ok(problems), true) = (&mut problems, successors.is_empty()) {
         conclude(problems, request.course, &writer.observations, state);
     }
-    cache.note_authorities(state);
+
     state.drop_unused_revisions();
     // What was applied is worth storing even if the cluster has gone away.
     note_progress(plan, writer);
@@ -184,38 +178,6 @@ async fn run(
             has_new_apis,
         })
         .ok_or_else(Problem::reread)
-}
-
-/// Notes how far the target has come. A revert has arrived only once the cluster is healthy.
-fn conclude(
-    problems: &mut Problems,
-    course: Course,
-    observations: &Observations,
-    state: &mut State,
-) {
-    let now = Timestamp::now();
-    if state.revert.is_some() {
-        let is_workload = |id: &ObjectId| {
-            id.group == "apps" && state.charts.values().any(|it| it.objects.contains(id))
-        };
-        let is_calm = observations.unhealthy_among(state, is_workload).is_none()
-            && problems.applying.iter().all(|it| {
-                it.reason == Reason::ObjectRejected || it.reason == Reason::ImmutableField
-            });
-        if let Some(revert) = &mut state.revert {
-            revert.calm_since = is_calm.then(|| revert.calm_since.unwrap_or(now));
-        }
-        let lack = (problems.shortfall())
-            .or_else(|| observations.unhealthy(state))
-            .or_else(|| problems.pods.clone());
-        problems.revert = state.judge_revert(lack.as_ref(), course, now).err();
-    }
-    let outcome = match problems.outcome() {
-        _ if problems.revert.is_some() => RevisionOutcome::Failed,
-        RevisionOutcome::Succeeded if state.revert.is_some() => RevisionOutcome::Progressing,
-        outcome => outcome,
-    };
-    state.conclude(outcome, now);
 }
 
 /// A walk through the plan's tasks.
@@ -399,95 +361,4 @@ fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
     }
     let before = writer.store.state.progress.replace(plan.progress().clone());
     writer.log.is_active |= before.as_ref() != Some(plan.progress());
-}
-
-fn assessment(
-    request: &Request,
-    fit: &Fit,
-    plan: &Plan,
-    Walked {
-        problems,
-        has_new_apis,
-    }: &Walked,
-    writer: &Writer,
-    is_watched: bool,
-    cache: &mut Cache,
-) -> Assessment {
-    let (state, observations) = (&writer.store.state, &writer.observations);
-    let mut hooks = state.charts.values().flat_map(|chart| &chart.hooks);
-    // A render that is overdue is one that this reconcile could not repeat.
-    let (now, renders) = (Timestamp::now(), cache.applied.values());
-    let renewals = renders.chain(cache.held.values()).map(|it| it.until);
-    let renewal = renewals.filter(|until| *until > now).min();
-    let timing = Timing {
-        is_awaiting: problems.waiting.is_some()
-            || problems.check.is_some()
-            || problems.pods.is_some()
-            || state.revert.is_some()
-            || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
-            || hooks.any(|record| record.outcome == HookOutcome::Running),
-        is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
-            || problems.control_plane.is_some(),
-        idle_for: cache.idle_for(),
-        drift_interval: request.settings.drift_interval,
-        since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
-        until_renewal: renewal.map(|at| now.duration_until(at).unsigned_abs()),
-    };
-    let (is_settled, sync_state) = (
-        plan.progress().reached == Phase::Settled,
-        observations.sync_state(state),
-    );
-    let is_done = is_settled && !timing.is_awaiting && problems.all().is_empty();
-    cache.settled_on = is_done.then(|| request.intent(fit));
-    let may_rest = is_done
-        && is_watched
-        && !has_new_apis
-        && matches!(sync_state, SyncState::InSync | SyncState::Off)
-        && state.lately_pruned(now).next().is_none();
-    // What a trial has yet to prune says nothing of the target.
-    let counts = |id: &ObjectId| match request.course {
-        Course::Trial { .. } if state.abandoned_hooks.contains(id) => false,
-        Course::Trial { is_mending, .. } => (plan.wanted().iter())
-            .filter(|chart| !is_mending || cache.applied.contains_key(**chart))
-            .any(|chart| state.is_rendered_by(&[chart], id)),
-        Course::Whole | Course::Finish | Course::Revert { .. } => true,
-    };
-    let (unapplied, unhealthy) = (
-        problems.shortfall(),
-        (observations.unhealthy_among(state, counts)).or_else(|| state.expired_authorities(now)),
-    );
-    // Where all was applied before, a problem of a later apply must not hide a failing workload.
-    let shortfall = match request.course {
-        Course::Whole => unhealthy.or(unapplied),
-        Course::Trial { .. } | Course::Finish | Course::Revert { .. } => unapplied.or(unhealthy),
-    };
-    let pods = problems.pods.as_ref().filter(|_| state.revert.is_some());
-    let shortfall = shortfall.or_else(|| pods.or(problems.check.as_ref()).cloned());
-    let unready = || {
-        problems
-            .all()
-            .into_iter()
-            .chain(observations.missing())
-            .collect()
-    };
-    Assessment {
-        rest: may_rest.then(|| timing.rest()),
-        heeds_status: !is_settled
-            || problems.control_plane.is_some()
-            || request.outline.reads_control_plane
-            || request.outline.reads_infra_cluster
-            || request.outline.reads.touches(&["Cluster", "status"]),
-        stage: plan.stage(),
-        is_settled,
-        unapplied: problems.all().into_iter().next(),
-        waiting: problems.waiting.clone(),
-        unhealthy: summary::health(observations, problems, state)
-            .or_else(|| state.expired_authorities(now)),
-        sync_state,
-        resources: summary::resources(&writer.log, observations, state),
-        warnings: warnings(request, fit, plan.wanted(), state, cache),
-        result: (problems.revert.clone()).map_or_else(|| Problem::combine(unready()), Err),
-        shortfall,
-        requeue_after: timing.requeue_after(),
-    }
 }

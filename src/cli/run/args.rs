@@ -171,7 +171,7 @@ pub struct Args {
     #[arg(long, value_name = "PREFIX", value_parser = parse_prefix, help_heading = "Trust")]
     allowed_source: Vec<String>,
 
-    /// Let class charts create Secrets, an RBAC kind or a cluster-scoped kind (repeatable)
+    /// Let class charts create Secrets, an RBAC kind, one of the operator's kinds or a cluster-scoped kind (repeatable)
     #[arg(
         long,
         value_name = "KIND[.GROUP]",

@@ -64,7 +64,7 @@ pub fn replace_pod(site: &mut Site) {
     site.operator.start();
 }
 
-/// Lets so many more objects of a resource be created, until the ResourceQuota `quota` is deleted.
+/// Lets so many more objects of a resource be created, until the `ResourceQuota` `quota` is deleted.
 /// No controller counts, so a deletion makes no room.
 fn set_quota(kube: &Kube, resource: &str, room: u32) {
     let (hard, used) = (json!({resource: room.to_string()}), json!({resource: "0"}));
@@ -81,7 +81,7 @@ fn set_quota(kube: &Kube, resource: &str, room: u32) {
     );
 }
 
-/// Deletes a release in use, and leaves only its copy until the ResourceQuota `quota` is deleted.
+/// Deletes a release in use, and leaves only its copy until the `ResourceQuota` `quota` is deleted.
 pub fn halt_in_handover(site: &mut Site, release: &str) {
     site.operator.kill();
     let resource = "count/clusterstackreleases.clusterstack.x-k8s.io";
