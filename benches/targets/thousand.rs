@@ -17,6 +17,8 @@ struct Run {
     cpu: f64,
     peak: f64,
     idle_writes: f64,
+    /// The Secrets of stored content, and the requests for them.
+    content: [f64; 2],
 }
 
 pub fn rollouts() -> Vec<Figure> {
@@ -38,6 +40,19 @@ pub fn rollouts() -> Vec<Figure> {
             12.0,
         ),
         Figure::at_most("writes when idle", "requests", thousand.idle_writes, 0.0),
+        Figure::at_most(
+            "stored content for 900 further Clusters",
+            "Secrets",
+            thousand.content[0] - hundred.content[0],
+            0.0,
+        ),
+        // The release is read again now and then, so a longer run has a few more.
+        Figure::at_most(
+            "the same",
+            "requests",
+            thousand.content[1] - hundred.content[1],
+            9.0,
+        ),
         Figure::at_most(
             "90 of 100 while the rest hang",
             "% of the time for 100",
@@ -89,5 +104,16 @@ fn run(all: u32, hanging: u32) -> Run {
         cpu,
         peak,
         idle_writes: writes(&site) - before,
+        content: stored_content(&site),
     }
+}
+
+fn stored_content(site: &Site) -> [f64; 2] {
+    let uris = site.requests().into_iter().map(|it| it.uri).collect();
+    [site.kube.names("Secret"), uris].map(|names| {
+        let own = names
+            .iter()
+            .filter(|it| it.contains("clusterstack-content-"));
+        own.map(|_| 1.0).sum()
+    })
 }
