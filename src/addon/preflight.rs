@@ -38,7 +38,7 @@ pub async fn preflight(
     let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
     let found = spec.cluster_stack.as_deref();
     let mut plan = Plan::fitted(request.outline, &fit, &state, found);
-    (plan.refuse_to_empty(&state, &spec.disabled_charts))
+    (plan.refuse_to_empty(&state, &request.own_removals(&state)))
         .map_err(|it| Problem::stall(Reason::PreflightFailed, it))?;
     state.progress = Some(plan.progress().clone());
 

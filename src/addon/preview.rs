@@ -203,7 +203,7 @@ async fn try_move(
     let (spec, fit) = (&request.spec.base, inputs.fit.clone());
     let renderer = Renderer::new(request, Arc::new(inputs));
     let mut plan = Plan::fitted(request.outline, &fit, &state, spec.cluster_stack.as_deref());
-    if let Err(problem) = plan.refuse_to_empty(&state, &spec.disabled_charts) {
+    if let Err(problem) = plan.refuse_to_empty(&state, &request.own_removals(&state)) {
         return Ok(Preview {
             refusals: vec![problem.message],
             ..Preview::default()

@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::revision::Revision;
+use super::state::State;
 use crate::api::{ExtraChart, FullClusterAddonSpec};
 use crate::capi;
 use crate::digest::digest;
@@ -111,6 +112,32 @@ impl Request<'_> {
     pub(super) fn fit(&self, revision: &Revision, outline: &Outline) -> Arc<Fit> {
         let labels = capi::labels_of(self.cluster);
         Arc::new(Fit::new(outline, &revision.settings, &labels, self.spec))
+    }
+
+    /// The charts that are off by the ClusterAddon's own choice: those that it disables, and the
+    /// optional ones that the stack has never had a say in.
+    pub(super) fn own_removals(&self, state: &State) -> Vec<String> {
+        let is_own_choice = |chart: &&String| {
+            let installed = state
+                .charts
+                .get(*chart)
+                .and_then(|it| it.installed.as_ref());
+            let revisions = installed
+                .and_then(|it| state.history.get(&it.revision))
+                .into_iter()
+                .chain([self.target]);
+            let mut overrides = revisions.flat_map(|it| &it.settings.addon_overrides);
+            !overrides.any(|it| {
+                it.tailoring.enabled_charts.contains(chart) || it.disabled_charts.contains(chart)
+            })
+        };
+        let optional =
+            (self.outline.settings.iter()).filter_map(|(chart, it)| it.optional.then_some(chart));
+        (optional
+            .filter(is_own_choice)
+            .chain(&self.spec.base.disabled_charts))
+        .cloned()
+        .collect()
     }
 
     /// Changes when there may be something to remove, which no render would show.

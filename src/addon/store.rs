@@ -425,6 +425,10 @@ mod tests {
         let state = decode(&pack(stored)).unwrap();
         let mut expected: serde_json::Value = stored.parse().unwrap();
         expected["version"] = FORMAT.into();
+        // It does not say who has created the objects.
+        for entry in expected["inventory"].as_array_mut().unwrap() {
+            entry["provenance"] = json!({"tenure": {"unknown": {"since": null}}});
+        }
         assert_eq!(json!(state), expected);
     }
 

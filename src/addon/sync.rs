@@ -203,7 +203,7 @@ impl Walk<'_, '_> {
         }
         let (request, renderer) = (self.charts.request, self.charts.renderer);
         (problems.applying).extend(
-            plan.refuse_to_empty(state, &request.spec.base.disabled_charts)
+            plan.refuse_to_empty(state, &request.own_removals(state))
                 .err(),
         );
         if !plan.is_postponed() {

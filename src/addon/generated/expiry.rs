@@ -5,35 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+use super::authority_end::AuthorityEnd;
 use super::output::Object;
 use super::renderer::Run;
 use super::{Generated, ReplacedRoots, pem};
 use crate::cluster::ObjectId;
 use crate::engine::{Digest, Entry, Facts};
-
-/// When an authority ends, and what to do then.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct AuthorityEnd {
-    pub name: String,
-    pub not_after: Timestamp,
-    pub remedy: String,
-}
-
-impl AuthorityEnd {
-    /// What to say once it has expired.
-    pub fn complaint(&self, now: Timestamp) -> Option<String> {
-        let Self {
-            name,
-            not_after,
-            remedy,
-        } = self;
-        (*not_after <= now)
-            .then(|| format!("the certificate authority {name:?} expired at {not_after}; {remedy}"))
-    }
-}
 
 /// A certificate that nears its end and is not renewed.
 pub struct Expiring {

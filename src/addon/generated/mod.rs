@@ -11,6 +11,7 @@
 //! While nothing changes, all of this takes one render.
 
 mod answers;
+mod authority_end;
 mod expiry;
 mod health;
 mod landing;
@@ -33,7 +34,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use self::answers::{Frozen, Precedence};
-pub use self::expiry::{AuthorityEnd, Expiring};
+pub use self::authority_end::AuthorityEnd;
+pub use self::expiry::Expiring;
 use self::placement::{Placed, place};
 use self::renderer::{Renderer, Run};
 pub use self::replaced::ReplacedRoots;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::answers::Frozen;
-use super::expiry::AuthorityEnd;
+use super::authority_end::AuthorityEnd;
 use super::landing::Trace;
 use super::pem;
 use super::replaced::ReplacedRoots;

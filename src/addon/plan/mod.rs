@@ -176,7 +176,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Fails, and holds back every task, if disabled charts leave a running cluster without any.
-    /// Only a `delete` step and the ClusterAddon's own `disabledCharts` may do that.
+    /// Only a `delete` step and the ClusterAddon's own settings may do that.
     pub fn refuse_to_empty(
         &mut self,
         state: &State,

@@ -750,10 +750,10 @@ fn a_denial_keeps_a_field_only_if_it_outlasts_the_rules_of_the_trial() {
 
 #[test]
 fn a_later_trial_that_is_denied_deletes_no_resource_of_the_good_release() {
-    let crd = crd("Ledger", "", &[("v1", "size: {type: integer}")]);
-    let ledger = |name, size: u32| resource("Ledger", name, &format!("size: {size}"));
+    let crd = crd("Daybook", "", &[("v1", "size: {type: integer}")]);
+    let ledger = |name, size: u32| resource("Daybook", name, &format!("size: {size}"));
     let mut trial = Trial::after(&[&crd, &ledger("data", 1), &ledger("other", 1)]);
-    let before = trial.kube.get("Ledger", "data");
+    let before = trial.kube.get("Daybook", "data");
     let bad = trial.offer_bad(&[&crd, &ledger("data", 2), &ledger("other", 2)]);
     trial
         .fleet
@@ -761,7 +761,7 @@ fn a_later_trial_that_is_denied_deletes_no_resource_of_the_good_release() {
     trial.fail();
     trial.fleet.await_reason("RolloutFailed");
     // Preflight passes, and the write itself is denied.
-    trial.guard("ledgers", |request| request["dryRun"] == true);
+    trial.guard("daybooks", |request| request["dryRun"] == true);
     trial.offer("v3", &[&crd, &ledger("other", 3)]);
     trial
         .fleet
@@ -769,7 +769,7 @@ fn a_later_trial_that_is_denied_deletes_no_resource_of_the_good_release() {
         .wait_not_ready(ADDON, &trial.dev.addon(), &["not now"]);
     trial.fleet.site.reconcile(ADDON, &trial.dev.addon());
     assert_eq!(
-        trial.kube.get("Ledger", "data")["metadata"]["uid"],
+        trial.kube.get("Daybook", "data")["metadata"]["uid"],
         before["metadata"]["uid"]
     );
 }

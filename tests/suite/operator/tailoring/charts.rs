@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use crate::support::site::STACK;
+
 use super::await_warnings;
 use crate::operator::life::Life;
 use crate::support::stack::Stack;
@@ -86,4 +88,25 @@ fn an_optional_chart_is_off_until_it_is_enabled() {
 
     life.set(&json!({"enabledCharts": null}));
     life.kube.wait_gone("ConfigMap", "info");
+}
+
+#[test]
+fn a_stack_that_stops_enabling_the_only_chart_removes_nothing() {
+    let mut life = Life::new();
+    let settings = format!("namespace: {}, optional: true", life.site.name());
+    let v1 = release(&mut life, "v1", &settings);
+    life.install(&v1);
+    let set = |overrides| {
+        life.site.kube.patch(
+            STACK,
+            &v1.name,
+            &json!({"spec": {"addonOverrides": overrides}}),
+        )
+    };
+    set(json!([{"enabledCharts": ["certs"]}]));
+    life.kube.wait_for("ConfigMap", "info");
+    life.settled();
+    set(json!(null));
+    life.not_ready(&["without any chart"]);
+    life.kube.get("ConfigMap", "info");
 }
