@@ -61,7 +61,7 @@ generate: tools
 fuzz:
 	tests/fuzz/run $(or $(FUZZ_SECONDS),600) $(FUZZ)
 
-# Kills the operator at 200 points of installs and upgrades, and as many of rollouts and reverts. `make test` does so at a few.
+# Kills the operator at 200 points each of installs, rollouts, borrowing and storing content. `make test` does so at a few.
 soak: tools
 	KILLS=200 cargo test --locked --test suite a_kill_at_any_write -- --nocapture
 
