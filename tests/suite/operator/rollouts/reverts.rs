@@ -551,8 +551,9 @@ fn a_kill_at_any_write_of_a_borrow_or_its_revert_loses_no_field() {
         let contents = trial.share();
         let before = contents();
         let bad = trial.offer_bad(&[&bad.join("\n---\n"), &map("coredns", "ours")]);
+        // Dry runs count as writes, and preflight alone has ten that must all pass.
         let mut set_trap =
-            || relay.stop_after(random.next_u32() % 9, random.next_u32().is_multiple_of(2));
+            || relay.stop_after(random.next_u32() % 20, random.next_u32().is_multiple_of(2));
         set_trap();
         trial.fleet.roll_out(&bad, plain());
         let mut has_failed = false;
@@ -574,6 +575,7 @@ fn a_kill_at_any_write_of_a_borrow_or_its_revert_loses_no_field() {
             }
             trial.fleet.site.operator.kill();
             kills += 1;
+            assert!(kills < wanted + 200, "it makes no progress");
             set_trap();
             trial.fleet.site.operator.start();
         }
