@@ -37,12 +37,14 @@ pub fn conclude(
         let is_workload = |id: &ObjectId| {
             id.group == "apps" && state.charts.values().any(|it| it.objects.contains(id))
         };
-        let is_calm = observations.unhealthy_among(state, is_workload).is_none()
-            && problems.applying.iter().all(|it| {
-                it.reason == Reason::ObjectRejected || it.reason == Reason::ImmutableField
-            });
+        let are_running = observations.unhealthy_among(state, is_workload).is_none();
+        let is_idle = problems
+            .applying
+            .iter()
+            .all(|it| it.reason == Reason::ObjectRejected || it.reason == Reason::ImmutableField);
         if let Some(revert) = &mut state.revert {
-            revert.calm_since = is_calm.then(|| revert.calm_since.unwrap_or(now));
+            revert.idle_since = is_idle.then(|| revert.idle_since.unwrap_or(now));
+            revert.calm_since = (is_idle && are_running).then(|| revert.calm_since.unwrap_or(now));
         }
         let lack = (problems.shortfall())
             .or_else(|| observations.unhealthy(state))

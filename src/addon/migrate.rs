@@ -52,6 +52,7 @@ impl State {
                 from: tried.revision.clone(),
                 since: back.started_at.0,
                 calm_since: None,
+                idle_since: None,
             });
         }
     }

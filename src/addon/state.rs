@@ -69,6 +69,9 @@ pub struct Revert {
     /// Since when the earlier workloads have run, with no hook under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calm_since: Option<Timestamp>,
+    /// Since when no hook has been under way, whether or not the workloads run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_since: Option<Timestamp>,
 }
 
 /// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.

@@ -153,8 +153,18 @@ fn was_created_by_other(live: &Json, since: Option<Timestamp>) -> bool {
 fn sets_our_content(theirs: &Json, ours: &Json) -> bool {
     let mut fields = theirs.as_object().into_iter().flatten();
     fields.any(|(name, inner)| {
-        name != "f:metadata" && ours[name].is_object() && !inner.to_string().contains("f:caBundle")
+        name != "f:metadata" && ours[name].is_object() && has_more_than_a_ca(inner)
     })
+}
+
+/// An injector that applies also owns the name of each webhook.
+fn has_more_than_a_ca(fields: &Json) -> bool {
+    let Some(members) = fields.as_object().filter(|it| !it.is_empty()) else {
+        return true;
+    };
+    let mut others = (members.iter())
+        .filter(|(name, _)| !["f:caBundle", "f:name", "."].contains(&name.as_str()));
+    others.any(|(_, inner)| has_more_than_a_ca(inner))
 }
 
 /// Whoever creates a map owns its `.` for good. Had we created the object, that would be us
@@ -223,6 +233,19 @@ mod tests {
                 ],
                 None,
                 Own,
+            ),
+            (
+                "its creator gave it a CA",
+                vec![
+                    us(40),
+                    (
+                        "flux",
+                        10,
+                        json!({"f:data": {"f:caBundle": {}, "f:url": {}}}),
+                    ),
+                ],
+                None,
+                Overwritten,
             ),
             (
                 "a finalizer came at once",

@@ -15,6 +15,8 @@ use crate::reason::Reason;
 const DEADLINE: SignedDuration = SignedDuration::from_hours(1);
 /// Once the earlier CRDs and webhooks have run for so long, their refusal of a custom resource is final.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_secs(10);
+/// The refused resource may be just what keeps a workload from running, so that wait has an end.
+const UNSETTLED_FOR: SignedDuration = SignedDuration::from_mins(1);
 
 impl State {
     /// The revision of this release that the cluster has, apart from any trial.
@@ -55,6 +57,7 @@ impl State {
                 from,
                 since: now,
                 calm_since: None,
+                idle_since: None,
             });
             self.restore(back.clone());
         }
@@ -105,13 +108,14 @@ impl State {
             .inventory
             .get(id)
             .and_then(|it| it.provenance.trial.as_deref());
+        let has_lasted =
+            |since: Option<Timestamp>, time| since.is_some_and(|it| now.duration_since(it) >= time);
         match &self.revert {
             _ if trial.is_none() || trial == self.history.latest() => Undo::Nothing,
             Some(revert)
                 if !id.is_for_a_controller()
-                    || revert
-                        .calm_since
-                        .is_some_and(|it| now.duration_since(it) >= SETTLED_AFTER) =>
+                    || has_lasted(revert.calm_since, SETTLED_AFTER)
+                    || has_lasted(revert.idle_since, UNSETTLED_FOR) =>
             {
                 Undo::WhatIsAccepted
             }

@@ -184,6 +184,10 @@ fn an_owner_that_applies_can_go_on_and_a_second_loan_loses_nothing() {
         upgrade_to(&mut life, version, &[objects]);
     }
     assert_given_back(&life.kube, &before);
+    assert_eq!(
+        flux.apply(&theirs("key: newer"))["data"],
+        json!({"key": "newer"})
+    );
 }
 
 #[test]

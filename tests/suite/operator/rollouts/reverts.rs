@@ -21,7 +21,7 @@ use crate::support::relay::Relay;
 use crate::support::site::{ADDON, ROLLOUT, Site};
 use crate::support::stack::Stack;
 use crate::support::status::{false_condition_message, is_ready};
-use crate::support::wait::eventually;
+use crate::support::wait::{eventually, eventually_after};
 use crate::support::webhook;
 
 /// The cluster's namespace, where `HOME` would be quoted.
@@ -805,4 +805,36 @@ fn while_a_rollback_hook_runs_what_was_borrowed_is_back_and_no_pod_is_deleted() 
     );
     trial.fleet.site.reconcile(ADDON, &trial.dev.addon());
     assert_eq!(trial.kube.names("Pod"), ["good"]);
+}
+
+#[test]
+fn a_refused_resource_that_keeps_a_workload_from_running_goes_back_as_far_as_it_may() {
+    let rule = "{rule: 'self.major >= oldSelf.major', message: no downgrade}";
+    let crd = crd(
+        "Dynamo",
+        rule,
+        &[("v1", "major: {type: integer}, image: {type: string}")],
+    );
+    let app = workload("Deployment", "app", "app", "app:1");
+    let mut trial = Trial::after(&[
+        &crd,
+        &app,
+        &resource("Dynamo", "main", "major: 1, image: good"),
+    ]);
+    run_pods(&trial.kube, "app", 2);
+    trial.begin(&[
+        &crd,
+        &app,
+        &resource("Dynamo", "main", "major: 2, image: bad"),
+    ]);
+    run_pods(&trial.kube, "app", 0);
+    trial.fail();
+    eventually_after(Duration::from_mins(1), "the earlier image", || {
+        let spec = trial.kube.get("Dynamo", "main")["spec"].take();
+        (spec == json!({"major": 2, "image": "good"}))
+            .then_some(())
+            .ok_or(spec.to_string())
+    });
+    run_pods(&trial.kube, "app", 2);
+    trial.await_reverted();
 }
