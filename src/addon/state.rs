@@ -14,7 +14,7 @@ use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift, Tenure};
 pub const FORMAT: u32 = 3;
 
 /// How many states of other workload clusters are kept.
-const MAX_EARLIER: usize = 2;
+pub const MAX_EARLIER: usize = 2;
 /// How many pruned objects are looked for after a restore, and for how long.
 const MAX_PRUNED: usize = 500;
 const PRUNED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::name::{addon_for, secret_name};
 use super::revision::History;
 use super::shared_text;
-use super::state::{FORMAT, State};
+use super::state::{FORMAT, MAX_EARLIER, State};
 use crate::cluster::Path;
 use crate::event::Event;
 use crate::key::Key;
@@ -28,8 +28,7 @@ const SECRET_TYPE: &str = "clusterstack.x-k8s.io/addon-state";
 const SECRET_KEY: &str = "state.json.gz";
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 const MAX_SECRET_BYTES: usize = 1 << 20;
-/// No state that the operator writes has more earlier ones.
-const MAX_EARLIER: usize = 2;
+
 /// The most revisions of all of a state's histories together. Each may take a Secret.
 const MAX_REVISIONS: usize = 32;
 /// The most settings that are loaded for those.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{SETTINGS, assert_repairs, await_stored, read_state, replace_pod, two_waves};
+use crate::operator::released::read_all;
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, NAME, release};
@@ -148,6 +149,7 @@ fn record_what_an_operator_writes() {
     let is_ours = |name: &str| name == "kube-system" || name.starts_with("inline-");
     let mut addons = read_all(&server.kube("default"), &["Namespace"], is_ours);
     for cluster in [&dev, &prod] {
+        addons += "---\n";
         addons += &read_all(
             &fleet.kube(cluster),
             &["ConfigMap", "Secret", "Deployment"],
@@ -157,22 +159,4 @@ fn record_what_an_operator_writes() {
     write_folder(&fixture("assets"), &stack.pack());
     fs::write(fixture("management.yaml"), managed).unwrap();
     fs::write(fixture("workload.yaml"), addons).unwrap();
-}
-
-/// The objects with a wanted name, as YAML documents.
-fn read_all(kube: &Kube, kinds: &[&str], is_wanted: impl Fn(&str) -> bool) -> String {
-    let mut documents = String::new();
-    for kind in kinds {
-        for name in kube.names(kind).iter().filter(|name| is_wanted(name)) {
-            let mut object = kube.get(kind, name);
-            // etcd keeps it beside the object.
-            object["metadata"]
-                .as_object_mut()
-                .unwrap()
-                .remove("resourceVersion");
-            documents += "---\n";
-            documents += &serde_yaml::to_string(&object).unwrap();
-        }
-    }
-    documents
 }

@@ -187,7 +187,7 @@ fn record_what_an_operator_writes() {
 }
 
 /// The objects with a wanted name, as YAML documents.
-fn read_all(kube: &Kube, kinds: &[&str], is_wanted: impl Fn(&str) -> bool) -> String {
+pub fn read_all(kube: &Kube, kinds: &[&str], is_wanted: impl Fn(&str) -> bool) -> String {
     let mut documents = Vec::new();
     for kind in kinds {
         for name in kube.names(kind).iter().filter(|name| is_wanted(name)) {
