@@ -133,7 +133,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::engine::{Generator, Host, Standalone};
+    use crate::helm::{Generator, Host, Standalone};
 
     /// Builds a string of so many MiB. Returns the result, and the MiB that each try was allowed.
     async fn build(

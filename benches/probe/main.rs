@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use clusterstack::api::Tailoring;
-use clusterstack::chart::{Capabilities, Chart, RenderOptions};
+use clusterstack::helm::chart::{Capabilities, Chart, RenderOptions};
+use clusterstack::helm::template::Host;
+use clusterstack::helm::template::generated::{Generator, Ledger};
 use clusterstack::limits::Limits;
 use clusterstack::tailor::Changes;
-use clusterstack::template::Host;
-use clusterstack::template::generated::{Generator, Ledger};
 use jiff::Timestamp;
 use serde_json::json;
 use wait4::Wait4;

@@ -6,18 +6,18 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
-use super::revision::Revision;
 use super::state::State;
-use crate::api::{ExtraChart, FullClusterAddonSpec};
+use super::state::revision::Revision;
+use crate::api::{ClusterAddonSpec, ExtraChart};
 use crate::capi;
 use crate::digest::digest;
-use crate::engine::SpareKeys;
+use crate::helm::SpareKeys;
 use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::release::{LoadedChart, Outline, Release, Wait};
 use crate::render_pool::RenderRoom;
-use crate::tailor::Fit;
+use crate::tailor::EffectiveSettings;
 
 /// What is the same for every cluster.
 #[derive(Clone)]
@@ -59,9 +59,9 @@ pub trait Releases: Sync {
 
 /// How far a reconcile goes towards the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Course<'a> {
+pub enum SyncMode<'a> {
     /// All the way.
-    Whole,
+    Full,
     /// As far as can be taken back, for the Cluster as it will be with the target's class and this version.
     Trial {
         kubernetes: &'a str,
@@ -82,7 +82,7 @@ pub struct Request<'a> {
     /// The Cluster.
     pub cluster: &'a Json,
     /// Its own settings.
-    pub spec: &'a FullClusterAddonSpec,
+    pub spec: &'a ClusterAddonSpec,
     /// Changes when a person asks for a check, or for another try of a hook.
     pub requested_at: Option<&'a String>,
     /// Whether the Go operator has looked after the cluster.
@@ -94,7 +94,7 @@ pub struct Request<'a> {
     /// The outline of its release.
     pub outline: &'a Outline,
     /// How far to go.
-    pub course: Course<'a>,
+    pub mode: SyncMode<'a>,
     /// What must hold besides, once all is applied.
     pub checks: &'a [Wait],
     /// Loads that release, and those of earlier revisions.
@@ -109,9 +109,18 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     /// What the revision's settings and the cluster's own come to.
-    pub(super) fn fit(&self, revision: &Revision, outline: &Outline) -> Arc<Fit> {
+    pub(super) fn effective(
+        &self,
+        revision: &Revision,
+        outline: &Outline,
+    ) -> Arc<EffectiveSettings> {
         let labels = capi::labels_of(self.cluster);
-        Arc::new(Fit::new(outline, &revision.settings, &labels, self.spec))
+        Arc::new(EffectiveSettings::new(
+            outline,
+            &revision.settings,
+            &labels,
+            self.spec,
+        ))
     }
 
     /// The charts that are off by the ClusterAddon's own choice: those that it disables, and the
@@ -135,13 +144,13 @@ impl Request<'_> {
             (self.outline.settings.iter()).filter_map(|(chart, it)| it.optional.then_some(chart));
         (optional
             .filter(is_own_choice)
-            .chain(&self.spec.base.disabled_charts))
+            .chain(&self.spec.disabled_charts))
         .cloned()
         .collect()
     }
 
     /// Changes when there may be something to remove, which no render would show.
-    pub(super) fn intent(&self, fit: &Fit) -> String {
-        digest(&(self.target.name(), &fit.disabled, &fit.added))
+    pub(super) fn intent(&self, effective: &EffectiveSettings) -> String {
+        digest(&(self.target.name(), &effective.disabled, &effective.added))
     }
 }

@@ -5,38 +5,38 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::ahead::Ahead;
-use super::assess::{Walked, assessment, conclude};
-use super::blockers::{remove_blockers, remove_failed_additions};
-use super::cache::Cache;
-use super::chart::{Charts, Discoveries};
-use super::consent::Consent;
-use super::drift_policy::DriftPolicy;
-use super::held::repair_held;
-use super::hooks;
-use super::inputs::Inputs;
-use super::link::Link;
-use super::observations::Observations;
+use super::apply::blockers::{remove_blockers, remove_failed_additions};
+use super::apply::chart::{Charts, Discoveries};
+use super::apply::hooks;
+use super::apply::pause_check::PauseCheck;
+use super::apply::previous_revision::repair_from_previous;
+use super::apply::remove::{delete_chart, prune};
+use super::apply::revert::pods::replace_stuck;
 use super::observe;
+use super::observe::assess::{Walked, assessment, conclude};
+use super::observe::drift_policy::DriftPolicy;
+use super::observe::observations::Observations;
 use super::plan::{Plan, Task};
-use super::remove::{delete_chart, prune};
 use super::render::Renderer;
-use super::request::{Course, Request};
-use super::revert::pods::replace_stuck;
+use super::render::cache::Cache;
+use super::render::first_install::EarlyRenders;
+use super::render::inputs::Inputs;
+use super::request::{Request, SyncMode};
+use super::workload::session::Session;
 
-use super::store::Store;
-use super::summary::{Problems, Summary};
-use super::upgrade;
-use super::wait::{await_condition, check_all};
+use super::observe::summary::{Problems, Summary};
+use super::observe::wait::{await_condition, check_all};
+use super::plan::upgrade;
+use super::state::store::Store;
 
+use super::apply::writer::{Log, Writer};
 use super::workload::Workload;
-use super::writer::{Log, Writer};
 
 use crate::cluster::{Coverage, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
-use crate::tailor::Fit;
+use crate::tailor::EffectiveSettings;
 
 /// Brings the cluster as close to the target as it can come now.
 pub async fn sync<'a>(
@@ -50,15 +50,15 @@ pub async fn sync<'a>(
     if request.had_predecessor {
         store.state.note_predecessor();
     }
-    if (store.state).set_out(request.target, request.course, Timestamp::now()) {
+    if (store.state).begin_or_roll_back(request.target, request.mode, Timestamp::now()) {
         cache.retain_charts(|_| false);
     }
-    let (spec, fit) = (
-        &request.spec.base,
-        request.fit(request.target, request.outline),
+    let (spec, effective) = (
+        &request.spec,
+        request.effective(request.target, request.outline),
     );
-    let mut plan = Plan::fitted(request.outline, &fit, &store.state, store.found);
-    if matches!(request.course, Course::Trial { .. } | Course::Finish) {
+    let mut plan = Plan::for_cluster(request.outline, &effective, &store.state, store.found);
+    if matches!(request.mode, SyncMode::Trial { .. } | SyncMode::Finish) {
         plan.gate_prune();
     }
 
@@ -66,14 +66,14 @@ pub async fn sync<'a>(
     let noticed = workload.watches.as_ref().and_then(Watches::begin);
     let mut writer = Writer {
         workload,
-        consent: Consent::new(request.reader.management, request.cluster),
+        pause_check: PauseCheck::new(request.reader.management, request.cluster),
         log: Log {
             events: std::mem::take(&mut store.events),
             ..Log::default()
         },
         store,
         observations: Observations {
-            policy: DriftPolicy::of(spec, &fit),
+            policy: DriftPolicy::of(spec, &effective),
             compared: std::mem::take(&mut cache.compared),
             ..Observations::default()
         },
@@ -85,7 +85,7 @@ pub async fn sync<'a>(
         fight_memory: SignedDuration::from_hours(1)
             .max(checks.try_into().unwrap_or(SignedDuration::MAX)),
     };
-    let walked = Box::pin(run(request, &fit, &mut plan, &mut writer, cache)).await;
+    let walked = Box::pin(run(request, &effective, &mut plan, &mut writer, cache)).await;
     if walked
         .as_ref()
         .is_err_and(|it| it.reason == Reason::ClusterUnreachable)
@@ -95,16 +95,17 @@ pub async fn sync<'a>(
     let coverage = observe::at_end(&mut writer);
     let is_watched = coverage == Some(Coverage::Whole);
     let assessment =
-        walked.map(|it| assessment(request, &fit, &plan, &it, &writer, is_watched, cache));
+        walked.map(|it| assessment(request, &effective, &plan, &it, &writer, is_watched, cache));
     cache.compared = writer.observations.compared;
     Summary {
-        link: Link::keep(writer.workload).filter(|_| coverage != Some(Coverage::OutOfSockets)),
+        session: Session::keep(writer.workload)
+            .filter(|_| coverage != Some(Coverage::OutOfSockets)),
         coverage,
         noticed,
         events: writer.log.events,
         repaired: writer.log.repaired,
         stages: plan.status(),
-        overrides: fit.overrides.clone(),
+        overrides: effective.overrides.clone(),
         history: writer.store.state.history,
         assessment,
     }
@@ -112,14 +113,14 @@ pub async fn sync<'a>(
 
 async fn run(
     request: &Request<'_>,
-    fit: &Arc<Fit>,
+    effective: &Arc<EffectiveSettings>,
     plan: &mut Plan<'_>,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<Walked, Problem> {
     let (inputs, checks_drift) = tokio::join!(
-        Inputs::gather(request, request.outline, fit.clone()),
-        observe::at_start(request, fit, writer, cache),
+        Inputs::gather(request, request.outline, effective.clone()),
+        observe::at_start(request, effective, writer, cache),
     );
     // A look that is cut short would leave lists under way, whose results ask for another reconcile.
     let (checks_drift, inputs) = (checks_drift?, inputs?);
@@ -150,12 +151,12 @@ async fn run(
     };
     let mut problems = walk.all(plan).await;
     let (successors, state) = (walk.successors, &mut writer.store.state);
-    if writer.consent.is_refused() {
+    if writer.pause_check.is_refused() {
         return Err(Problem::reread());
     }
     cache.note_authorities(state);
     if let (Ok(problems), true) = (&mut problems, successors.is_empty()) {
-        conclude(problems, request.course, &writer.observations, state);
+        conclude(problems, request.mode, &writer.observations, state);
     }
 
     state.drop_unused_revisions();
@@ -186,7 +187,7 @@ struct Walk<'a, 'w> {
     writer: &'a mut Writer<'w>,
     cache: &'a mut Cache,
     /// None until the first render.
-    ahead: Option<Ahead>,
+    ahead: Option<EarlyRenders>,
     /// The charts that were applied or deleted, and how that went.
     handled: BTreeMap<String, Result<(), Problem>>,
     /// The charts that have got an object to apply after their turn.
@@ -236,7 +237,7 @@ impl Walk<'_, '_> {
                 return Err(Problem::reread());
             }
         }
-        problems.pods = replace_stuck(request.course, self.cache, self.writer).await?;
+        problems.pods = replace_stuck(request.mode, self.cache, self.writer).await?;
         if problems.all().is_empty() {
             match check_all(&self.writer.workload, self.charts.request.checks).await {
                 Err(problem) if ends_reconcile(&problem) => return Err(problem),
@@ -312,7 +313,7 @@ impl Walk<'_, '_> {
         };
         for chart in charts.filter(is_held).cloned().collect::<Vec<_>>() {
             let was_tried = self.handled.contains_key(&chart);
-            match repair_held(
+            match repair_from_previous(
                 self.charts,
                 &chart,
                 was_tried,

@@ -6,7 +6,10 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Drift, ObjectReference, ResourceStatus, Values, ValuesFrom};
+use super::{
+    Condition, Drift, ObjectReference, ResourceStatus, RevisionRecord, Tailoring, Values,
+    ValuesFrom, Window,
+};
 
 /// Which Cluster gets addons, and how they differ from the release's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -84,6 +87,15 @@ pub struct ClusterAddonSpec {
     /// Written by the operator: the stage that is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook: Option<String>,
+    /// Charts to turn on, patches and image mirrors. They apply after the stack's overrides.
+    #[serde(flatten)]
+    pub tailoring: Tailoring,
+    /// When a rollout may start this cluster. It replaces the wave's window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// Keep the cluster at its revision, whatever a rollout does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold_rollouts: bool,
 }
 
 /// What the operator found.
@@ -105,6 +117,18 @@ pub struct ClusterAddonStatus {
     /// `Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`, `HelmChartApplied`, `EvaluatedCEL` and `InSync`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// The revision that was last applied whole: the digest of a release's content and the stack's `addonValues` and `addonOverrides`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The revision that is wanted. `Ready` and `Healthy` speak of this one only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_revision: Option<String>,
+    /// The stack's `addonOverrides` that apply, each as its place and its selector.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<String>,
+    /// The last five revisions that were wanted, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<RevisionRecord>,
 }
 
 /// One step of a stage.

@@ -1,19 +1,13 @@
 //! The CRDs, generated from the types.
 
 use kube::CustomResourceExt;
-use kube::core::schema::StructuralSchemaRewriter;
-use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
-use super::{
-    ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackRollout,
-    ClusterStackSpec, FullClusterAddonSpec, FullClusterAddonStatus, WithOverrides, unknown_keys,
-};
+use super::{ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackRollout, unknown_keys};
 
 /// The CRDs as YAML documents.
 pub fn crds_yaml() -> String {
-    let documents = crds().map(|crd| format!("---\n{}", crate::engine::yaml::to_string(&crd)));
+    let documents = crds().map(|crd| format!("---\n{}", crate::helm::yaml::to_string(&crd)));
     documents.concat()
 }
 
@@ -31,16 +25,21 @@ fn schema(crd: &mut Json) -> &mut Json {
 }
 
 fn crds() -> [Json; 4] {
-    let with = |crd, parts: Vec<(&str, Json)>| {
-        let mut crd = json!(crd);
-        let schema_of_all = schema(&mut crd);
-        for (name, mut part) in parts {
-            // The types that embed the first ones describe themselves, not the resource.
-            part["description"] = schema_of_all["properties"][name]["description"].take();
-            schema_of_all["properties"][name] = part;
-        }
-        remove_nullable(schema_of_all);
-        unknown_keys::refuse_in(&mut schema_of_all["properties"]["spec"]);
+    let mut release = json!(ClusterStackRelease::crd());
+    // A release may be written without a spec, as with the Go operator.
+    schema(&mut release)["properties"]["spec"]["default"] = json!({});
+    if let Some(fields) = schema(&mut release).as_object_mut() {
+        fields.remove("required");
+    }
+    let all = [
+        json!(ClusterStack::crd()),
+        release,
+        json!(ClusterAddon::crd()),
+        json!(ClusterStackRollout::crd()),
+    ];
+    all.map(|mut crd| {
+        remove_nullable(schema(&mut crd));
+        unknown_keys::refuse_in(&mut schema(&mut crd)["properties"]["spec"]);
         // `clusterctl move` looks at kinds with the first label. With the second it takes each
         // object of them, and all that those own.
         crd["metadata"]["labels"] = json!({
@@ -48,36 +47,7 @@ fn crds() -> [Json; 4] {
             "clusterctl.cluster.x-k8s.io/move-hierarchy": "",
         });
         crd
-    };
-    let release = schema_of::<WithOverrides<ClusterStackReleaseSpec>>();
-    let mut release = with(ClusterStackRelease::crd(), vec![("spec", release)]);
-    if let Some(fields) = schema(&mut release).as_object_mut() {
-        fields.remove("required");
-    }
-    let stack = schema_of::<WithOverrides<ClusterStackSpec>>();
-    let addon = vec![
-        ("spec", schema_of::<FullClusterAddonSpec>()),
-        ("status", schema_of::<FullClusterAddonStatus>()),
-    ];
-    [
-        with(ClusterStack::crd(), vec![("spec", stack)]),
-        release,
-        with(ClusterAddon::crd(), addon),
-        with(ClusterStackRollout::crd(), Vec::new()),
-    ]
-}
-
-/// A type's schema in the structural form that a CRD needs.
-fn schema_of<T: JsonSchema>() -> Json {
-    let settings = SchemaSettings::openapi3().with(|settings| {
-        (settings.inline_subschemas, settings.meta_schema) = (true, None);
-    });
-    let generator = settings
-        .with_transform(StructuralSchemaRewriter)
-        .into_generator();
-    let mut schema = generator.into_root_schema_for::<T>();
-    schema.remove("title");
-    schema.into()
+    })
 }
 
 /// Without `nullable` the API server drops a `null`, so that rules need not expect one.

@@ -11,7 +11,7 @@ mod addon;
 mod condition;
 mod crds;
 mod drift;
-mod full;
+
 mod interval;
 mod release;
 mod revision;
@@ -30,12 +30,10 @@ pub use condition::{Condition, ConditionType};
 pub use crds::crds_yaml;
 pub(crate) use crds::schema_of_kind;
 pub use drift::{Drift, DriftIgnore, DriftMode};
-pub use full::{FullClusterStack, FullClusterStackRelease, WithOverrides};
+
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
-pub use revision::{
-    FullClusterAddon, FullClusterAddonSpec, FullClusterAddonStatus, RevisionOutcome, RevisionRecord,
-};
+pub use revision::{RevisionOutcome, RevisionRecord};
 pub use rollout::{
     Check, CheckObject, ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave,
 };

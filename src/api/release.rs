@@ -6,7 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Interval, ObjectReference, ResourceStatus, SourceSpec, Values, Verify};
+use super::{
+    AddonOverride, Condition, Interval, ObjectReference, ResourceStatus, SourceSpec, Values, Verify,
+};
 
 /// What the release takes over from its ClusterStack, so that it can outlive the stack while Clusters use it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -61,6 +63,10 @@ pub struct ClusterStackReleaseSpec {
     /// Values for the addon charts of every Cluster, by chart folder.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub addon_values: BTreeMap<String, Values>,
+    /// What differs for some Clusters, in order. A later one wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub addon_overrides: Vec<AddonOverride>,
 }
 
 /// What the operator found.

@@ -6,7 +6,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Interval, ObjectReference, SourceSpec, Values, Verify};
+use super::{AddonOverride, Condition, Interval, ObjectReference, SourceSpec, Values, Verify};
 
 /// Which stack to take from which source, and in which versions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -106,6 +106,10 @@ pub struct ClusterStackSpec {
     /// Neither make, change nor delete releases. Those that exist stay in service.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
+    /// What differs for some Clusters, in order. A later one wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub addon_overrides: Vec<AddonOverride>,
 }
 
 fn yes() -> bool {

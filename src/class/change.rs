@@ -8,7 +8,7 @@ use super::switch::Switch;
 use crate::capi::class::{machine_groups, misfits};
 use crate::capi::{self, text};
 use crate::cluster::{self, Desired, Discovery, Inventory, Target};
-use crate::engine::Generator;
+use crate::helm::Generator;
 use crate::management::{Context, DISCOVERY_MAX_AGE, Management, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;

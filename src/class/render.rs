@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::api::Values;
 use crate::cluster::{self, Discovery, Resolved};
-use crate::engine::{Capabilities, Generator, Manifest};
+use crate::helm::{Capabilities, Generator, Manifest};
 use crate::limits::Limits;
 use crate::problem::Problem;
 use crate::reason::Reason;

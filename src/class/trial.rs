@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::render::Chart;
 use crate::cluster;
-use crate::engine::Generator;
+use crate::helm::Generator;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::release::Fault;

@@ -1,43 +1,24 @@
 //! The command line: one module per command, each with its `Args` and a `run`.
 
-mod address;
-mod behind;
-mod check;
-mod cluster_class;
+mod args;
+mod author;
 mod crds;
-mod diff;
-mod environment;
-mod explain;
 mod failure;
-mod fetch;
-mod generate;
-mod images;
-mod init;
-mod keys;
-mod limits;
-mod list;
-mod management;
-mod mirror;
-mod object_file;
+mod inspect;
 mod output;
-mod package;
-mod publish;
-mod pull;
-mod render;
-mod report;
 mod rollout;
 mod run;
 mod status;
-mod tailoring;
-mod template;
-mod validate;
-mod values;
+mod transfer;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::author::{init, package, publish, template, validate};
 use self::failure::Failure;
+use self::inspect::{diff, explain, generate, images, render};
+use self::transfer::{list, mirror, pull};
 
 #[derive(Parser)]
 #[command(version, about, max_term_width = 100)]

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::release::{original_of, owners_of_original, read_release_or_copy};
 use super::scope::Scope;
-use crate::api::FullClusterStackRelease;
+use crate::api::ClusterStackRelease;
 use crate::capi::annotation::{DELETE_FOR_MOVE, NO_VERSION_CHECK};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
@@ -34,7 +34,7 @@ pub async fn validate(
         "ClusterStackRelease" if is_deletion => validate_deletion(management, &[key]).await,
         "ClusterStack" if is_deletion => {
             let if_its_own = |release: Json| {
-                let release: FullClusterStackRelease = serde_json::from_value(release).ok()?;
+                let release: ClusterStackRelease = serde_json::from_value(release).ok()?;
                 // While a release is being replaced, only its copy is listed.
                 let (release, owners) = match original_of(&release) {
                     Some(original) => (original, owners_of_original(&release)?),
@@ -46,7 +46,7 @@ pub async fn validate(
                 let stacks = owners.iter().filter(|owner| owner.kind == "ClusterStack");
                 (stacks.map(|owner| &owner.name).eq([&key.name])).then_some(release)
             };
-            let path = Path::all::<FullClusterStackRelease>(Some(&key.namespace));
+            let path = Path::all::<ClusterStackRelease>(Some(&key.namespace));
             let releases = management.list(&path, if_its_own).await;
             validate_deletion(
                 management,

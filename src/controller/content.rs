@@ -2,8 +2,8 @@
 
 use kube::ResourceExt;
 
-use crate::addon::{self, Origin};
-use crate::api::{ExtraChart, FullClusterStackRelease, SourceSpec, annotation};
+use crate::addon::{self, ReleaseOrigin};
+use crate::api::{ClusterStackRelease, ExtraChart, SourceSpec, annotation};
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -120,7 +120,7 @@ impl<'a> Downloader<'a> {
     }
 
     /// The keys of which one must have signed the release, if it asks for that.
-    async fn read_keys(self, origin: &Origin) -> Result<Option<PublicKeys>, Problem> {
+    async fn read_keys(self, origin: &ReleaseOrigin) -> Result<Option<PublicKeys>, Problem> {
         let Some(name) = origin.verify.as_ref().map(|verify| &verify.secret_ref.name) else {
             return Ok(None);
         };
@@ -153,7 +153,11 @@ impl<'a> Downloader<'a> {
     }
 
     /// Opens a release's source. If the release `is_pinned`, it does so even without the credentials.
-    pub async fn open(self, origin: &Origin, is_pinned: bool) -> Result<Opened<'a>, Problem> {
+    pub async fn open(
+        self,
+        origin: &ReleaseOrigin,
+        is_pinned: bool,
+    ) -> Result<Opened<'a>, Problem> {
         let (name, spec) = (parse_name(&origin.release)?, origin.source.as_ref());
         let keys = self.read_keys(origin).await?;
         let (source, no_credentials) = match self.open_source(&origin.namespace, spec).await {
@@ -175,7 +179,7 @@ impl<'a> Downloader<'a> {
     }
 
     /// Whether the release is held to digests. One from a local folder follows that folder.
-    pub fn is_pinned(self, release: &FullClusterStackRelease) -> bool {
+    pub fn is_pinned(self, release: &ClusterStackRelease) -> bool {
         release.spec.source.is_some()
             || self
                 .sources
@@ -224,12 +228,12 @@ fn parse_name(name: &str) -> Result<ReleaseName, Problem> {
     ReleaseName::parse(name).map_err(|error| Problem::stall(Reason::InvalidName, error))
 }
 
-pub fn name_of(release: &FullClusterStackRelease) -> Result<ReleaseName, Problem> {
+pub fn name_of(release: &ClusterStackRelease) -> Result<ReleaseName, Problem> {
     parse_name(&release.name_any())
 }
 
 /// The digests that the release is held to, once it has been downloaded.
-pub fn pins_of(release: &FullClusterStackRelease) -> Result<Option<Pins>, Problem> {
+pub fn pins_of(release: &ClusterStackRelease) -> Result<Option<Pins>, Problem> {
     let pins = release
         .annotations()
         .get(annotation::PINS)

@@ -2,11 +2,11 @@
 
 use super::runtime::Reported;
 use crate::api::{
-    ClusterStackReleaseStatus, ClusterStackRollout, ClusterStackRolloutStatus, ClusterStackStatus,
-    Condition, FullClusterAddon, FullClusterAddonStatus, FullClusterStack, FullClusterStackRelease,
+    ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ClusterStackReleaseStatus,
+    ClusterStackRollout, ClusterStackRolloutStatus, ClusterStackStatus, Condition,
 };
 
-impl Reported for FullClusterStack {
+impl Reported for ClusterStack {
     type Status = ClusterStackStatus;
     const READY: &str = "every wanted release is ready";
 
@@ -19,7 +19,7 @@ impl Reported for FullClusterStack {
     }
 }
 
-impl Reported for FullClusterStackRelease {
+impl Reported for ClusterStackRelease {
     type Status = ClusterStackReleaseStatus;
     const READY: &str = "the ClusterClass is applied";
 
@@ -36,8 +36,8 @@ impl Reported for FullClusterStackRelease {
     }
 }
 
-impl Reported for FullClusterAddon {
-    type Status = FullClusterAddonStatus;
+impl Reported for ClusterAddon {
+    type Status = ClusterAddonStatus;
     const READY: &str = "every addon is applied";
 
     fn status(&self) -> Option<&Self::Status> {
@@ -45,11 +45,11 @@ impl Reported for FullClusterAddon {
     }
 
     fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
-        &mut status.base.conditions
+        &mut status.conditions
     }
 
     fn set_ready(status: &mut Self::Status, ready: bool) {
-        status.base.ready = ready;
+        status.ready = ready;
     }
 }
 

@@ -26,7 +26,7 @@ mod stored_content;
 mod triggers;
 mod views;
 
-pub use addon::{UpgradeGate, rehearse_hop, upgrade_blocker};
+pub use addon::{UpgradeGate, dry_run_upgrade, upgrade_blocker};
 pub use admission::validate;
 pub use class_policy::ClassPolicy;
 pub use metrics::scrape;

@@ -2,16 +2,16 @@
 
 use kube::ResourceExt;
 
-use crate::api::{FullClusterStack, FullClusterStackRelease, annotation};
+use crate::api::{ClusterStack, ClusterStackRelease, annotation};
 use crate::release::Release;
 use crate::text::enumerate;
 
-pub fn in_stack(stack: &FullClusterStack) -> Vec<String> {
+pub fn in_stack(stack: &ClusterStack) -> Vec<String> {
     misplaced_acceptance(stack).into_iter().collect()
 }
 
 /// With the warnings of its content.
-pub fn in_release(object: &FullClusterStackRelease, release: &Release) -> Vec<String> {
+pub fn in_release(object: &ClusterStackRelease, release: &Release) -> Vec<String> {
     let charts = object.spec.addon_values.keys();
     let overrides = object.spec.addon_overrides.iter();
     let extras: Vec<_> = overrides

@@ -17,7 +17,7 @@ use super::scope::Scope;
 use super::stored_content::Library;
 use super::views::{AddonView, CrdView};
 use crate::addon;
-use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease};
+use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout};
 use crate::capi::ClusterView;
 use crate::cluster::{Connection, ObjectId, WatchBudget};
 use crate::key::Key;
@@ -60,8 +60,8 @@ pub struct Operator {
     pub(super) metrics: Metrics,
     pub(super) recorder: Recorder,
     pub(super) watch_budget: Arc<WatchBudget>,
-    pub(super) stacks: Store<FullClusterStack>,
-    pub(super) releases: Store<FullClusterStackRelease>,
+    pub(super) stacks: Store<ClusterStack>,
+    pub(super) releases: Store<ClusterStackRelease>,
     pub(super) rollouts: Store<ClusterStackRollout>,
     pub(super) addons: Store<AddonView>,
     pub(super) clusters: Store<ClusterView>,

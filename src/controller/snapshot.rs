@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::operator::Operator;
 use super::runtime::Store;
-use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease};
+use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout};
 use crate::rollout::Namespace;
 
 pub struct Snapshot {
-    stacks: Vec<Arc<FullClusterStack>>,
-    releases: Vec<Arc<FullClusterStackRelease>>,
+    stacks: Vec<Arc<ClusterStack>>,
+    releases: Vec<Arc<ClusterStackRelease>>,
     rollouts: Vec<Arc<ClusterStackRollout>>,
 }
 

@@ -16,10 +16,8 @@ use super::release::may_share_across_namespaces;
 use super::rollout::{rollouts_in, rollouts_of};
 use super::runtime::{Cause, Controller, Dependent, api, typed};
 use super::views::{AddonView, CrdView};
-use crate::addon;
 use crate::api::{
-    ClusterStackRollout, ConditionType, FullClusterAddon, FullClusterStack,
-    FullClusterStackRelease, annotation,
+    ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackRollout, ConditionType, annotation,
 };
 use crate::capi::{self, ClusterView};
 use crate::cluster::Kind;
@@ -27,7 +25,7 @@ use crate::digest::digest;
 use crate::key::Key;
 use crate::management::{Management, cluster_kind};
 use crate::reason::Reason;
-use crate::rollout;
+use crate::{addon, rollout};
 
 /// Runs every watch, for ever.
 pub async fn watch(operator: &Operator) {
@@ -70,11 +68,10 @@ async fn dependencies(operator: &Operator) {
 }
 
 async fn stacks(operator: &Operator) {
-    let api = api(&operator.management, &Kind::of::<FullClusterStack>());
-    let changed = |key: &Key, old: Option<&FullClusterStack>, new: Option<&FullClusterStack>| {
+    let api = api(&operator.management, &Kind::of::<ClusterStack>());
+    let changed = |key: &Key, old: Option<&ClusterStack>, new: Option<&ClusterStack>| {
         // Provider objects get the stack's labels and annotations.
-        let view =
-            |stack: &FullClusterStack| digest(&(intent(&stack.metadata), stack.annotations()));
+        let view = |stack: &ClusterStack| digest(&(intent(&stack.metadata), stack.annotations()));
         if old.map(view) != new.map(view) {
             operator.stack_queue.trigger(key.clone());
         }
@@ -91,8 +88,8 @@ async fn stacks(operator: &Operator) {
 }
 
 async fn releases(operator: &Operator) {
-    let api = api(&operator.management, &Kind::of::<FullClusterStackRelease>());
-    let content = |release: &FullClusterStackRelease| {
+    let api = api(&operator.management, &Kind::of::<ClusterStackRelease>());
+    let content = |release: &ClusterStackRelease| {
         let conditions = release
             .status
             .as_ref()
@@ -105,37 +102,36 @@ async fn releases(operator: &Operator) {
             downloaded,
         ))
     };
-    let changed = |key: &Key,
-                   old: Option<&FullClusterStackRelease>,
-                   new: Option<&FullClusterStackRelease>| {
-        if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
-            operator.release_queue.trigger(key.clone());
-        }
-        if old.map(content) != new.map(content) {
-            for cluster in operator
-                .clusters
-                .keys(|_, cluster| cluster.release.as_ref() == Some(key))
-            {
-                operator.addon_queue.trigger(addon::key_for(&cluster));
+    let changed =
+        |key: &Key, old: Option<&ClusterStackRelease>, new: Option<&ClusterStackRelease>| {
+            if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
+                operator.release_queue.trigger(key.clone());
             }
-        }
-        let [before, after] =
-            [old, new].map(|it| it.and_then(|it| it.annotations().get(annotation::INVENTORY)));
-        if before != after {
-            releases_in_conflict(operator, &key.namespace, &[old, new]);
-        }
-        if new.is_none() {
-            // It may have taken along an object that another release was just applying.
-            for sibling in operator
-                .releases
-                .keys(|other, _| other.namespace == key.namespace)
-            {
-                operator.release_queue.trigger(sibling);
+            if old.map(content) != new.map(content) {
+                for cluster in operator
+                    .clusters
+                    .keys(|_, cluster| cluster.release.as_ref() == Some(key))
+                {
+                    operator.addon_queue.trigger(addon::key_for(&cluster));
+                }
             }
-        }
-        stacks_in(operator, &key.namespace);
-        rollouts_in(operator, &key.namespace);
-    };
+            let [before, after] =
+                [old, new].map(|it| it.and_then(|it| it.annotations().get(annotation::INVENTORY)));
+            if before != after {
+                releases_in_conflict(operator, &key.namespace, &[old, new]);
+            }
+            if new.is_none() {
+                // It may have taken along an object that another release was just applying.
+                for sibling in operator
+                    .releases
+                    .keys(|other, _| other.namespace == key.namespace)
+                {
+                    operator.release_queue.trigger(sibling);
+                }
+            }
+            stacks_in(operator, &key.namespace);
+            rollouts_in(operator, &key.namespace);
+        };
     operator
         .releases
         .follow(api, Config::default(), typed, changed)
@@ -143,25 +139,23 @@ async fn releases(operator: &Operator) {
 }
 
 async fn addons(operator: &Operator) {
-    let api = api(&operator.management, &Kind::of::<FullClusterAddon>());
+    let api = api(&operator.management, &Kind::of::<ClusterAddon>());
     let view = |object| {
         let addon = typed(object)?;
         let rollout = rollout::Addon::of(&addon);
-        let FullClusterAddon {
+        let ClusterAddon {
             mut metadata,
             mut spec,
             status,
         } = addon;
-        let written = &mut spec.base;
+        let written = &mut spec;
         (
             metadata.generation,
             written.cluster_stack,
             written.version,
             written.hook,
         ) = (None, None, None, None);
-        let all = status
-            .map(|status| status.base.conditions)
-            .unwrap_or_default();
+        let all = status.map(|status| status.conditions).unwrap_or_default();
         let counted = [
             ConditionType::Ready,
             ConditionType::Healthy,
@@ -237,7 +231,7 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
             if !(operator.clusters).any(|it| it.release.as_ref() == Some(left)) {
                 releases_in_conflict(operator, &left.namespace, &[release.as_deref()]);
             }
-            let awaits_disuse = |release: &FullClusterStackRelease| {
+            let awaits_disuse = |release: &ClusterStackRelease| {
                 let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
                 let values = ConditionType::ClassValuesApplied.find(conditions);
                 release.metadata.deletion_timestamp.is_some()
@@ -311,7 +305,7 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         if key.name == ClusterStackRollout::crd_name() {
             operator.rollout_crd_changed.notify_one();
         }
-        let lacks_an_api = |_: &Key, release: &FullClusterStackRelease| {
+        let lacks_an_api = |_: &Key, release: &ClusterStackRelease| {
             let applied = release
                 .status
                 .as_ref()
@@ -353,9 +347,9 @@ fn intent(metadata: &ObjectMeta) -> String {
 fn releases_in_conflict(
     operator: &Operator,
     namespace: &str,
-    versions: &[Option<&FullClusterStackRelease>],
+    versions: &[Option<&ClusterStackRelease>],
 ) {
-    let is_in_conflict = |_: &Key, release: &FullClusterStackRelease| {
+    let is_in_conflict = |_: &Key, release: &ClusterStackRelease| {
         let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
         let applied = ConditionType::HelmChartApplied.find(conditions);
         let reason = applied.and_then(|it| it.reason.as_deref());

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use crate::engine::Excerpt;
-use crate::engine::yaml::{self, Position};
+use crate::helm::Excerpt;
+use crate::helm::yaml::{self, Position};
 
 /// One thing that is wrong with a release. It prints as `file:line: message`, on one line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,80 +7,54 @@
 //! An author starts with a [`skeleton`], builds it as a [`StackFolder`], and has a [`Checker`]
 //! render it [`offline`]. These use local files, and leave downloads to a [`ChartDownloader`].
 
-mod asset_names;
-mod assets;
-mod chart_settings;
-mod check;
-pub mod checksums;
-mod class_names;
-mod cluster_file;
-mod dependency;
-pub mod disk;
-mod document;
-pub mod draft;
-mod extra;
+mod author;
 mod fault;
-mod fields;
 #[cfg(test)]
 mod fixture;
-mod helm_key;
-mod layout;
+mod format;
 mod load;
-mod metadata;
 mod name;
-mod name_error;
-pub mod offline;
-mod outline;
-mod packaged;
-pub mod publishing;
-mod reads;
-mod references;
 mod render;
-mod sample;
-#[cfg(test)]
-mod schema;
-pub mod skeleton;
-mod stack_folder;
-mod stages;
-mod unknown_keys;
-mod values;
-mod variable;
-mod version;
-mod wait;
+mod validate;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
 
-pub use asset_names::{CHECKSUMS, METADATA, SIGNATURE};
-pub use assets::{
+pub use author::stack_folder::StackFolder;
+pub use author::{draft, skeleton};
+pub use fault::{Fault, Faults, Findings};
+pub use format::asset_names::{CHECKSUMS, METADATA, SIGNATURE};
+pub use format::chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule};
+pub use format::checksums;
+pub use format::dependency::{ChartDownloader, ChartRef, Downloads, is_dependency_asset};
+pub use format::metadata::{Components, Metadata, Versions};
+pub use format::stages::{Action, Stage, Step, Wait, WaitObject};
+pub use format::wait::{Verdict, WaitError};
+pub use load::assets::{
     Assets, form_asset, is_worth_inspecting, name_from_asset, read_metadata, select_assets,
 };
-pub use chart_settings::{ChartSettings, DEFAULT_NAMESPACE, IgnoreRule};
-pub use check::{Checker, Validation};
-pub use cluster_file::{ClusterFile, ClusterFileError};
-pub use dependency::{ChartDownloader, ChartRef, Downloads, is_dependency_asset};
-pub use extra::LoadedChart;
-pub use fault::{Fault, Faults, Findings};
-pub use fields::BUILTIN;
+pub use load::disk;
+pub use load::extra::LoadedChart;
+pub use load::outline::Outline;
 pub use load::{FOLDER_VALUES, Inspection, Unbundled, inspect};
-pub use metadata::{Components, Metadata, Versions};
+pub use name::error::NameError;
+pub use name::version::Version;
 pub use name::{KubernetesMinor, ReleaseName, Series};
-pub use name_error::NameError;
-pub use outline::Outline;
-pub use reads::Reads;
+pub use render::cluster_file::{ClusterFile, ClusterFileError};
+pub use render::offline;
+pub use render::reads::Reads;
+pub use render::variable::{Variable, is_cidr};
 pub use render::{AddonInput, RenderError, RenderedAddon};
-pub use stack_folder::StackFolder;
-pub use stages::{Action, Stage, Step, Wait, WaitObject};
-pub use variable::{Variable, is_cidr};
-pub use version::Version;
-pub use wait::{Verdict, WaitError};
+pub use validate::check::{Checker, Validation};
+pub use validate::fields::BUILTIN;
+pub use validate::publishing;
 
-use crate::engine::Digest;
-use crate::helm::Helm;
+use crate::helm::{Digest, Helm};
 use crate::limits::Limits;
-use packaged::Packaged;
-use values::ValuesTemplate;
+use format::stages::Stages;
+use load::packaged::{Packaged, fault_in};
+use render::values::ValuesTemplate;
 
 /// A valid release with all of its dependencies, parsed and ready to render.
 pub struct Release {
@@ -89,7 +63,7 @@ pub struct Release {
     metadata: Metadata,
     class: Packaged,
     addons: BTreeMap<String, Addon>,
-    stages: stages::Stages,
+    stages: Stages,
     settings: BTreeMap<String, ChartSettings>,
     cluster_api_version: Option<String>,
     reads: OnceLock<Reads>,
@@ -162,7 +136,7 @@ impl Release {
         let addon = chart.and_then(|it| self.addons.get(it));
         let packaged = addon.map_or(&self.class, |it| &it.chart);
         (packaged.chart.default_values(self.helm(), limits))
-            .map_err(|error| packaged::fault_in(&packaged.origin, &error))
+            .map_err(|error| fault_in(&packaged.origin, &error))
     }
 
     /// The Cluster API version of its ClusterClass, such as `v1beta1`.

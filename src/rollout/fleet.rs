@@ -9,7 +9,7 @@ use super::policy::Policy;
 use super::progress::Progress;
 use super::route::{Position, Route, newest};
 use super::selection::{Selections, series_of};
-use crate::api::{ClusterStackRollout, FullClusterStack, FullClusterStackRelease, annotation};
+use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout, annotation};
 use crate::capi::ClusterView;
 use crate::key::Key;
 use crate::problem::Problem;
@@ -19,8 +19,8 @@ use crate::tailor::StackSettings;
 
 /// Our objects in a rollout's namespace.
 pub struct Namespace<'a> {
-    pub stacks: Vec<&'a FullClusterStack>,
-    pub releases: Vec<&'a FullClusterStackRelease>,
+    pub stacks: Vec<&'a ClusterStack>,
+    pub releases: Vec<&'a ClusterStackRelease>,
     pub rollouts: Vec<&'a ClusterStackRollout>,
 }
 
@@ -123,7 +123,7 @@ impl Namespace<'_> {
             let message = format!("ClusterStackRelease {} is being replaced", progress.release);
             return Err(Problem::wait(Reason::ReleaseNotReady, message));
         }
-        let is_candidate = |release: &&FullClusterStackRelease| {
+        let is_candidate = |release: &&ClusterStackRelease| {
             let version = series.version_of(&release.name_any());
             let is_target = release.name_any() == progress.release;
             let is_ready = release.status.as_ref().is_some_and(|it| it.ready);
@@ -150,7 +150,7 @@ impl Namespace<'_> {
     }
 }
 
-fn why_not(release: &FullClusterStackRelease) -> Problem {
+fn why_not(release: &ClusterStackRelease) -> Problem {
     let (name, is_ready) = (
         release.name_any(),
         release.status.as_ref().is_some_and(|it| it.ready),

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::route::Position;
 use super::turn::Turn;
-use crate::api::{self, ConditionType, FullClusterAddon};
+use crate::api::{self, ClusterAddon, ConditionType};
 use crate::capi::annotation::{DELETE_FOR_MOVE, PAUSED};
 use crate::key::Key;
 use crate::problem::Problem;
@@ -53,15 +53,13 @@ pub struct Report {
 }
 
 impl Addon {
-    pub fn of(addon: &FullClusterAddon) -> Self {
+    pub fn of(addon: &ClusterAddon) -> Self {
         let is_annotated = |name| addon.annotations().contains_key(name);
         Self {
             resource_version: addon.resource_version().unwrap_or_default(),
             turn: Turn::of(addon).ok().flatten().map(Box::new),
             is_held: addon.spec.hold_rollouts,
-            is_paused: addon.spec.base.suspend
-                || is_annotated(PAUSED)
-                || is_annotated(DELETE_FOR_MOVE),
+            is_paused: addon.spec.suspend || is_annotated(PAUSED) || is_annotated(DELETE_FOR_MOVE),
             window: addon.spec.window.clone().map(Box::new),
             report: Report::of(addon),
         }
@@ -69,9 +67,9 @@ impl Addon {
 }
 
 impl Report {
-    fn of(addon: &FullClusterAddon) -> Option<Self> {
+    fn of(addon: &ClusterAddon) -> Option<Self> {
         let status = addon.status.as_ref()?;
-        let find = |type_: ConditionType| type_.find(&status.base.conditions);
+        let find = |type_: ConditionType| type_.find(&status.conditions);
         let is_current = |it: &&api::Condition| it.observed_generation == addon.metadata.generation;
         // A suspension is the only condition that is written for its spec.
         let is_suspended = find(ConditionType::Suspended)

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use crate::addon::Revision;
-use crate::api::{FullClusterStackRelease, annotation};
+use crate::api::{ClusterStackRelease, annotation};
 use crate::capi::ClusterView;
 use crate::release::{KubernetesMinor, ReleaseName};
 use crate::tailor::StackSettings;
@@ -53,7 +53,7 @@ pub struct Offer {
 
 impl Offer {
     /// None unless it is ready, and it and its extra charts are held to their content.
-    pub fn of(release: &FullClusterStackRelease) -> Option<Self> {
+    pub fn of(release: &ClusterStackRelease) -> Option<Self> {
         let is_staying = release.metadata.deletion_timestamp.is_none();
         let status = release
             .status
@@ -76,12 +76,12 @@ impl Offer {
 
 /// The newest of one minor version's releases. Hashes have no order, so with one among them it is the last made.
 pub fn newest<'a>(
-    releases: impl Iterator<Item = &'a FullClusterStackRelease>,
-) -> Option<&'a FullClusterStackRelease> {
+    releases: impl Iterator<Item = &'a ClusterStackRelease>,
+) -> Option<&'a ClusterStackRelease> {
     let named = releases.filter_map(|it| Some((ReleaseName::parse(&it.name_any()).ok()?, it)));
     let named: Vec<_> = named.collect();
     let is_ordered = named.iter().all(|(name, _)| name.version.is_ordered());
-    let rank = |(name, release): &(ReleaseName, &FullClusterStackRelease)| {
+    let rank = |(name, release): &(ReleaseName, &ClusterStackRelease)| {
         (
             release.creation_timestamp().filter(|_| !is_ordered),
             name.clone(),
@@ -109,10 +109,7 @@ impl Route {
     }
 
     /// None unless the target is ready. `releases` are those of its namespace.
-    pub fn to(
-        target: &FullClusterStackRelease,
-        releases: &[&FullClusterStackRelease],
-    ) -> Option<Self> {
+    pub fn to(target: &ClusterStackRelease, releases: &[&ClusterStackRelease]) -> Option<Self> {
         let target = Offer::of(target)?;
         let mut by_minor = BTreeMap::<_, Vec<_>>::new();
         for release in releases {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::progress::Progress;
-use crate::api::{ClusterStackRollout, FullClusterStack, Wave};
+use crate::api::{ClusterStack, ClusterStackRollout, Wave};
 use crate::capi::ClusterView;
 use crate::release::{ReleaseName, Series};
 
@@ -21,7 +21,7 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selections<'a> {
-    pub fn new(rollouts: &[&'a ClusterStackRollout], stacks: &[&FullClusterStack]) -> Self {
+    pub fn new(rollouts: &[&'a ClusterStackRollout], stacks: &[&ClusterStack]) -> Self {
         let selection = |rollout: &&'a ClusterStackRollout| {
             let progress = Progress::of(rollout).ok().flatten();
             let stack = stacks.iter().find(|it| it.name_any() == rollout.spec.stack);
@@ -70,7 +70,7 @@ impl Selection<'_> {
     }
 }
 
-pub fn series_of(stack: &FullClusterStack) -> Option<Series> {
+pub fn series_of(stack: &ClusterStack) -> Option<Series> {
     let spec = &stack.spec;
     Series::new(&spec.provider, &spec.name, &spec.kubernetes_version).ok()
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::route::{Hop, Position};
 use super::stored;
-use crate::api::{FullClusterAddon, OnFailure, annotation};
+use crate::api::{ClusterAddon, OnFailure, annotation};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::text::{shorten, without_objects};
@@ -132,7 +132,7 @@ pub struct Rules {
 }
 
 impl Turn {
-    pub fn of(addon: &FullClusterAddon) -> Result<Option<Self>, Problem> {
+    pub fn of(addon: &ClusterAddon) -> Result<Option<Self>, Problem> {
         stored::read(addon, annotation::TURN)
     }
 

@@ -7,7 +7,7 @@ use super::mirror::Mirrors;
 use super::patch::{Parsed, ROOM};
 use crate::api::{ImageMirror, Patch, Tailoring};
 use crate::digest::digest;
-use crate::engine::Manifest;
+use crate::helm::Manifest;
 use crate::limits::Limits;
 use crate::release::{Fault, RenderError};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value as Json;
 
-use crate::engine::Manifest;
+use crate::helm::Manifest;
 use crate::release::BUILTIN;
 
 const DOCKER_HUB: &str = "docker.io";

@@ -1,7 +1,7 @@
 //! Fitting a release's addons to one cluster: charts, values, patches and image mirrors. It does no I/O.
 
 mod changes;
-mod fit;
+mod effective;
 mod image;
 mod merge;
 mod mirror;
@@ -11,7 +11,7 @@ mod settings;
 mod target;
 
 pub use changes::{Changes, Outcome};
-pub use fit::Fit;
+pub use effective::EffectiveSettings;
 pub use image::{Image, images_of};
-pub use render::Origin;
+pub use render::ChartSource;
 pub use settings::{ChartPins, StackSettings};

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::merge::{Merged, merge_object};
 use super::target::Target;
 use crate::api::Patch;
-use crate::engine::{Manifest, yaml};
+use crate::helm::{Manifest, yaml};
 use crate::limits::Limits;
 
 /// The memory that patches may add to one chart's objects. Each `copy` can double an object.

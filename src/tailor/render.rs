@@ -3,21 +3,21 @@
 use std::sync::Arc;
 
 use super::changes::Outcome;
-use super::fit::Fit;
-use crate::engine::{Digest, Host};
+use super::effective::EffectiveSettings;
+use crate::helm::{Digest, Host};
 use crate::limits::Limits;
 use crate::release::{AddonInput, LoadedChart, Release, RenderError, RenderedAddon};
 use crate::text::enumerate;
 
 /// Where a chart is.
-pub enum Origin {
+pub enum ChartSource {
     /// Among the release's own.
     Release(Arc<Release>),
     /// It is an extra chart.
     Extra(Arc<LoadedChart>),
 }
 
-impl Origin {
+impl ChartSource {
     /// Whether new values count as an upgrade. A chart from a repository was written for Helm.
     pub fn follows_helm(&self) -> bool {
         match self {
@@ -35,11 +35,11 @@ impl Origin {
     }
 }
 
-impl Fit {
+impl EffectiveSettings {
     /// Renders the chart, and then patches its objects and mirrors their images. `input` has the values.
     pub fn render(
         &self,
-        origin: &Origin,
+        origin: &ChartSource,
         chart: &str,
         upgrades: u64,
         input: &AddonInput,
@@ -48,10 +48,10 @@ impl Fit {
     ) -> Result<(RenderedAddon, Outcome), RenderError> {
         let settings = self.settings(chart);
         let mut rendered = match origin {
-            Origin::Release(release) => {
+            ChartSource::Release(release) => {
                 release.render_upgraded_addon(chart, upgrades, input, host, limits)?
             }
-            Origin::Extra(extra) => {
+            ChartSource::Extra(extra) => {
                 let capabilities = &input.capabilities.clone().with_helm(self.helm);
                 extra.render(
                     &settings,

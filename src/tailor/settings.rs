@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{AddonOverride, ExtraChart, FullClusterStackRelease, Values, annotation};
+use crate::api::{AddonOverride, ClusterStackRelease, ExtraChart, Values, annotation};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::ChartRef;
@@ -37,7 +37,7 @@ pub struct ChartPins {
 
 impl ChartPins {
     /// Empty if the release has none.
-    pub fn of(release: &FullClusterStackRelease) -> Result<Self, Problem> {
+    pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
         let name = annotation::CHART_PINS;
         match release
             .annotations()
@@ -73,7 +73,7 @@ impl Default for ChartPins {
 
 impl StackSettings {
     /// As the release has them now.
-    pub fn of(release: &FullClusterStackRelease) -> Self {
+    pub fn of(release: &ClusterStackRelease) -> Self {
         let mut settings = Self {
             addon_values: release.spec.addon_values.clone(),
             addon_overrides: release.spec.addon_overrides.clone(),

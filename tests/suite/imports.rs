@@ -15,8 +15,11 @@ mod tokens;
 use modules::{Crate, Import, Module};
 
 /// The modules that the rest may use only through [`FACADE`].
-const ENGINE: [&str; 4] = ["yaml", "archive", "template", "chart"];
-const FACADE: &str = "engine";
+const ENGINE: [&str; 3] = ["helm::archive", "helm::template", "helm::chart"];
+const FACADE: &str = "helm";
+
+/// The modules whose children are layers, each with the file that has their order.
+const LAYERED: [(&[&str], &str); 2] = [(&[], "lib.rs"), (&["helm"], "helm/mod.rs")];
 
 /// What a module may not import from outside itself, whatever the order in `lib.rs` allows.
 const FORBIDDEN: [(&str, &str); 3] = [
@@ -32,7 +35,7 @@ const SHARED: &str = "api::condition";
 ///
 /// An interpreter is mutually recursive by nature: evaluation calls functions, and `include` and
 /// `tpl` evaluate.
-const RECURSIVE: [&str; 1] = ["template/"];
+const RECURSIVE: [&str; 1] = ["helm/template/"];
 
 /// One line for each broken rule. `read` gives the text of a file under `src/`.
 fn violations(read: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
@@ -69,11 +72,13 @@ fn broken_rule(tree: &Crate, module: &Module, import: &Import) -> Option<String>
             return Some(format!("{importer} must not import {text}"));
         }
     }
-    let own = tree.layer(module)?;
     let mut reached = import.named.iter().chain([target]);
-    reached
-        .any(|other| tree.layer(other) > Some(own))
-        .then(|| format!("{text} is against the order in lib.rs"))
+    let parent = reached.find_map(|other| {
+        LAYERED
+            .into_iter()
+            .find(|(parent, _)| tree.is_below(module, other, parent))
+    })?;
+    Some(format!("{text} is against the order in {}", parent.1))
 }
 
 /// For each file, the files that it depends on, each with one item that shows why.
@@ -168,21 +173,31 @@ fn comments_strings_and_test_code_are_not_imports() {
 fn the_engine_is_used_only_through_its_facade() {
     let check_user = |facade, user| {
         check(&[
-            ("lib.rs", "mod chart; mod engine; mod user;"),
-            ("chart.rs", "pub struct Chart;"),
-            ("engine.rs", facade),
+            ("lib.rs", "mod helm; mod user;"),
+            ("helm/chart.rs", "pub struct Chart;"),
+            ("helm/mod.rs", facade),
             ("user.rs", user),
         ])
     };
-    let facade = "pub use crate::chart::Chart;";
-    assert_eq!(check_user(facade, "use crate::engine::Chart;"), [""; 0]);
+    let facade = "pub mod chart; pub use chart::Chart;";
+    assert_eq!(check_user(facade, "use crate::helm::Chart;"), [""; 0]);
     assert_eq!(
-        check_user(facade, "use crate::chart::Chart;"),
-        ["user.rs: crate::chart::Chart bypasses the engine's facade"]
+        check_user(facade, "use crate::helm::chart::Chart;"),
+        ["user.rs: crate::helm::chart::Chart bypasses the engine's facade"]
     );
+}
+
+#[test]
+fn the_parts_of_the_engine_are_layers_too() {
+    let found = check(&[
+        ("lib.rs", "mod helm;"),
+        ("helm/mod.rs", "mod yaml; mod chart;"),
+        ("helm/yaml.rs", "use super::chart::Chart;"),
+        ("helm/chart.rs", "pub struct Chart;"),
+    ]);
     assert_eq!(
-        check_user("pub use crate::chart;", "use crate::engine::chart::Chart;"),
-        ["user.rs: crate::engine::chart::Chart bypasses the engine's facade"]
+        found,
+        ["helm/yaml.rs: super::chart::Chart is against the order in helm/mod.rs"]
     );
 }
 
@@ -246,5 +261,12 @@ fn a_mod_file_is_in_a_circle_only_if_it_uses_what_it_re_exports() {
 
 #[test]
 fn the_interpreter_may_be_recursive() {
-    assert_eq!(check_folder("template", "", "use super::B;"), [""; 0]);
+    let found = check(&[
+        ("lib.rs", "mod helm;"),
+        ("helm/mod.rs", "mod template;"),
+        ("helm/template/mod.rs", "mod a; mod b;"),
+        ("helm/template/a.rs", "use super::b::B; pub struct A;"),
+        ("helm/template/b.rs", "use super::a::A; pub struct B;"),
+    ]);
+    assert_eq!(found, [""; 0]);
 }

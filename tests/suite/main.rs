@@ -6,7 +6,6 @@
 #[allow(dead_code, reason = "the demo and the benchmarks use the rest")]
 mod support;
 
-mod api;
 mod authoring;
 mod charts;
 mod cli;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use clusterstack::archive::{self, Allowance};
+use clusterstack::helm::archive::{self, Allowance};
 use clusterstack::limits::Limits;
 use serde_json::{Value, json};
 

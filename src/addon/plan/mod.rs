@@ -7,6 +7,7 @@
 
 #[cfg(test)]
 mod tests;
+pub mod upgrade;
 
 use super::state::{Operation, Phase, Progress, State};
 use crate::api::{StagePhase, StageStatus};
@@ -14,7 +15,7 @@ use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{Action, Outline, Stage, Step, Wait};
-use crate::tailor::Fit;
+use crate::tailor::EffectiveSettings;
 use crate::text::enumerate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,9 +105,18 @@ impl<'a> Plan<'a> {
     }
 
     /// The plan for a cluster's own choice of charts.
-    pub fn fitted(outline: &'a Outline, fit: &'a Fit, state: &State, found: Option<&str>) -> Self {
-        let mut plan = Self::new(outline, &fit.disabled, state, found);
-        for chart in fit.added.iter().filter(|it| !fit.disabled.contains(it)) {
+    pub fn for_cluster(
+        outline: &'a Outline,
+        effective: &'a EffectiveSettings,
+        state: &State,
+        found: Option<&str>,
+    ) -> Self {
+        let mut plan = Self::new(outline, &effective.disabled, state, found);
+        for chart in effective
+            .added
+            .iter()
+            .filter(|it| !effective.disabled.contains(it))
+        {
             // A step that deletes the chart has the last word.
             let is_named =
                 |(task, _): &(Task, _)| [Task::Apply(chart), Task::Delete(chart)].contains(task);

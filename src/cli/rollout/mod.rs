@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use self::subject::Subject;
 use super::Failure;
-use super::management::block_on;
+use super::args::management::block_on;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

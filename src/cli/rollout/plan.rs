@@ -10,11 +10,12 @@ use kube::ResourceExt;
 
 use super::subject;
 use crate::addon;
-use crate::api::{ClusterStackRollout, FullClusterAddon, FullClusterStackRelease, WavePhase};
-use crate::cli::fetch::FetchArgs;
-use crate::cli::management::{ManagementArgs, list, list_clusters};
-use crate::cli::{Failure, environment, object_file, output};
-use crate::controller::rehearse_hop;
+use crate::api::{ClusterAddon, ClusterStackRelease, ClusterStackRollout, WavePhase};
+use crate::cli::args::fetch::FetchArgs;
+use crate::cli::args::management::{ManagementArgs, list, list_clusters};
+use crate::cli::args::{environment, object_file};
+use crate::cli::{Failure, output};
+use crate::controller::dry_run_upgrade;
 use crate::key::Key;
 use crate::management::Management;
 use crate::reason::Reason;
@@ -87,7 +88,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
             (home, list_clusters(&management, home).await?)
         }
     };
-    let addons: Vec<FullClusterAddon> = list(&management, scope).await?;
+    let addons: Vec<ClusterAddon> = list(&management, scope).await?;
     let addons: BTreeMap<_, _> = (addons.iter())
         .map(|it| (Key::of(&it.metadata), rollout::Addon::of(it)))
         .collect();
@@ -165,7 +166,7 @@ async fn preflights(
     management: &Management,
     fleet: &Fleet<'_>,
     plan: &Plan,
-    releases: &[FullClusterStackRelease],
+    releases: &[ClusterStackRelease],
 ) -> Result<(BTreeMap<usize, String>, Notes), Failure> {
     let (mut verdicts, mut notes) = (BTreeMap::new(), Notes::new());
     if args.skip_preflight {
@@ -185,7 +186,7 @@ async fn preflights(
                 return None;
             };
             let release = releases.iter().find(|it| it.name_any() == to.release)?;
-            let tried = rehearse_hop(
+            let tried = dry_run_upgrade(
                 management,
                 sources,
                 settings,

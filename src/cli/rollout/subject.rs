@@ -2,7 +2,7 @@
 
 use crate::api::ClusterStackRollout;
 use crate::cli::Failure;
-use crate::cli::management::ManagementArgs;
+use crate::cli::args::management::ManagementArgs;
 use crate::cluster::{Connection, Path};
 use crate::key::Key;
 

@@ -9,15 +9,14 @@ use clap::ArgAction;
 use super::logging::LogArgs;
 use crate::addon;
 use crate::cli::Failure;
-use crate::cli::environment::{self, github_api_url, variable};
-use crate::cli::limits::{LimitArgs, parse_duration, parse_size};
-use crate::cli::management::ManagementArgs;
+use crate::cli::args::environment::{self, github_api_url, variable};
+use crate::cli::args::limits::{LimitArgs, parse_duration, parse_size};
+use crate::cli::args::management::ManagementArgs;
 use crate::controller::{self, ClassPolicy, Scope};
 use crate::label_selector::LabelSelector;
 use crate::limits::Size;
 use crate::management::content::MAX_ENTRY_BYTES;
-use crate::server::BindAddress;
-use crate::server::FailurePolicy;
+use crate::server::{BindAddress, FailurePolicy};
 use crate::source::{self, DefaultSource, Mirror};
 
 const VARIABLES: &str = "\

@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Failure;
-use super::environment::variable;
+use super::args::environment::variable;
 use crate::cluster::Connection;
 use crate::controller::{self, Election, Operator};
 use crate::server;

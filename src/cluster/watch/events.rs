@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use crate::cluster::connection::Connection;
-use crate::cluster::error::{Error, refusal};
-use crate::cluster::path::{Path, escape};
-use crate::cluster::sender::Body;
+use crate::cluster::client::error::refusal;
+use crate::cluster::client::path::escape;
+use crate::cluster::client::sender::Body;
+use crate::cluster::{Connection, Error, Path};
 
 /// Several times what etcd stores of one object.
 const MAX_EVENT_BYTES: usize = 16 << 20;

@@ -14,11 +14,9 @@ use super::budget::Restart;
 use super::events::{Event, Events};
 use super::signal::{Alarm, Signal, pause_after};
 use super::view::View;
-use crate::cluster::error::Error;
-use crate::cluster::marks::OWNED_LABEL;
 use crate::cluster::object::ObjectId;
-use crate::cluster::observe::Observation;
-use crate::cluster::path::Path;
+use crate::cluster::object::marks::OWNED_LABEL;
+use crate::cluster::{Error, Observation, Path};
 
 /// A watch that has lasted this long has worked, however it ends.
 const PROVEN: Duration = Duration::from_secs(20);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::observe::Observation;
+use crate::cluster::Observation;
 
 /// The objects of one kind in one namespace.
 pub(super) struct View {

@@ -13,13 +13,8 @@ use super::budget::{Restart, WatchBudget};
 use super::follower::{Follower, Phase, State};
 use super::signal::{Alarm, Signal};
 use super::view::View;
-use crate::cluster::connection::Connection;
-use crate::cluster::discovery::Discovery;
-use crate::cluster::error::Error;
-use crate::cluster::inventory::Entry;
 use crate::cluster::object::ObjectId;
-use crate::cluster::observe::Observation;
-use crate::cluster::outcome::Outcome;
+use crate::cluster::{Connection, Discovery, Entry, Error, Observation, Outcome};
 
 /// With the requests of a reconcile, this stays within the 100 streams that a server allows at least.
 const MAX_WATCHES: usize = 64;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use crate::addon::{Cache, Kubeconfig, Link, Summary, Workload};
+use crate::addon::{Cache, Kubeconfig, Session, Summary, Workload};
 use crate::cluster::{Alarm, Coverage, Watches};
 use crate::controller::metrics::counters::Counted;
 use crate::controller::operator::Operator;
@@ -15,7 +15,7 @@ use crate::problem::Problem;
 
 #[derive(Default)]
 pub struct Contact {
-    link: Option<Link>,
+    session: Option<Session>,
     /// The digest of the kubeconfig that the link was made from.
     kubeconfig: [u8; 32],
     /// Until when a check may stand in for a periodic reconcile.
@@ -29,13 +29,13 @@ impl Contact {
         let until = self.rests_until.take();
         let is_resting =
             permit.cause() == Cause::Routine && until.is_some_and(|it| Instant::now() < it);
-        let Some(link) = self.link.as_mut().filter(|_| is_resting) else {
+        let Some(session) = self.session.as_mut().filter(|_| is_resting) else {
             return false;
         };
-        match permit.while_waiting(Box::pin(link.check(cache))).await {
+        match permit.while_waiting(Box::pin(session.check(cache))).await {
             Ok(true) => self.rests_until = until,
             Ok(false) => {}
-            Err(_) => self.link = None,
+            Err(_) => self.session = None,
         }
         self.rests_until.is_some()
     }
@@ -48,12 +48,12 @@ impl Contact {
         cluster: &Json,
         permit: &mut Permit,
     ) -> Result<Workload, Problem> {
-        let link = self.link.take();
+        let session = self.session.take();
         let kubeconfig = Kubeconfig::read(reader, cluster).await?;
         let is_same =
             std::mem::replace(&mut self.kubeconfig, kubeconfig.digest()) == self.kubeconfig;
-        let mut workload = if let Some(link) = link.filter(|_| is_same) {
-            permit.while_waiting(Box::pin(link.resume())).await?
+        let mut workload = if let Some(session) = session.filter(|_| is_same) {
+            permit.while_waiting(Box::pin(session.resume())).await?
         } else {
             let connection = kubeconfig.connect(&operator.settings.addon.limits).await?;
             let connection = connection.fenced(operator.management.fence());
@@ -76,7 +76,7 @@ impl Contact {
 
     /// Keeps what a reconcile has left open.
     pub fn keep(&mut self, operator: &Operator, summary: &mut Summary) {
-        self.link = summary.link.take();
+        self.session = summary.session.take();
         self.counted = Some(operator.metrics.count_cluster(match summary.coverage {
             Some(Coverage::Whole) => "watched",
             Some(Coverage::Partial) => "partly_watched",
@@ -92,7 +92,7 @@ impl Contact {
 
     /// Takes the cluster out of the counts if a failure has left it without a link.
     pub fn doubt(&mut self) {
-        self.counted.take_if(|_| self.link.is_none());
+        self.counted.take_if(|_| self.session.is_none());
     }
 
     /// Takes a cluster that does not answer out of the counts.

@@ -7,8 +7,8 @@ use kube::ResourceExt;
 use serde_json::Value as Json;
 
 use super::revisions::{pinned, wave_settings};
-use crate::addon::{Assessment, Course, Revision, State};
-use crate::api::{ClusterStackRollout, FullClusterAddon, annotation};
+use crate::addon::{Assessment, Revision, State, SyncMode};
+use crate::api::{ClusterAddon, ClusterStackRollout, annotation};
 use crate::capi::{self, ClusterView};
 use crate::class::Switch;
 use crate::cluster::Path;
@@ -46,7 +46,7 @@ impl<'a> Guide<'a> {
     /// None if no rollout has anything to do with the cluster.
     pub async fn consult(
         operator: &'a Operator,
-        addon: &FullClusterAddon,
+        addon: &ClusterAddon,
         view: &ClusterView,
         attended_since: Timestamp,
     ) -> Result<Option<Self>, Problem> {
@@ -196,18 +196,18 @@ impl<'a> Guide<'a> {
         offered.or_else(|| state?.history.get(&hop.revision).cloned())
     }
 
-    pub fn course(&self) -> Course<'_> {
+    pub fn mode(&self) -> SyncMode<'_> {
         match (self.turn.as_ref().and_then(Turn::trial), self.step()) {
-            (Some(hop), _) => Course::Trial {
+            (Some(hop), _) => SyncMode::Trial {
                 kubernetes: &hop.to.kubernetes,
                 is_mending: self.turn.as_ref().is_some_and(|it| it.is_damaged),
             },
-            (None, Some(Step::Finish)) => Course::Finish,
+            (None, Some(Step::Finish)) => SyncMode::Finish,
             // A failure does not bring the prune forward.
-            _ if self.turn.as_ref().is_some_and(|it| it.is_unfinished) => Course::Finish,
-            (None, Some(Step::Revert)) => Course::Revert { has_failed: false },
-            _ if self.has_revert_failed() => Course::Revert { has_failed: true },
-            _ => Course::Whole,
+            _ if self.turn.as_ref().is_some_and(|it| it.is_unfinished) => SyncMode::Finish,
+            (None, Some(Step::Revert)) => SyncMode::Revert { has_failed: false },
+            _ if self.has_revert_failed() => SyncMode::Revert { has_failed: true },
+            _ => SyncMode::Full,
         }
     }
 
@@ -268,14 +268,14 @@ impl<'a> Guide<'a> {
     pub async fn conclude(
         &mut self,
         cluster: &Json,
-        addon: &FullClusterAddon,
+        addon: &ClusterAddon,
         work: Result<&Assessment, &Problem>,
     ) -> Result<(), Problem> {
         let topology =
             capi::status::topology(cluster).filter(|_| self.step() == Some(Step::Finish));
         let topology = topology.map(|it| Problem::wait(Reason::TopologyNotReconciled, it.cause()));
-        let shortfall = work
-            .map_or_else(Some, |it| it.shortfall.as_ref())
+        let blocker = work
+            .map_or_else(Some, |it| it.blocker.as_ref())
             .or(topology.as_ref());
         let counts = match self.step() {
             // Only the dry runs pass it.
@@ -284,9 +284,9 @@ impl<'a> Guide<'a> {
             _ => true,
         };
         if counts {
-            self.conclude_step(shortfall.map_or(Ok(()), Err));
+            self.conclude_step(blocker.map_or(Ok(()), Err));
         }
-        if self.step() != Some(Step::Cluster) || shortfall.is_some() {
+        if self.step() != Some(Step::Cluster) || blocker.is_some() {
             return Ok(());
         }
         // There is no way back from here, so all that could forbid it is read again.
@@ -341,7 +341,7 @@ impl<'a> Guide<'a> {
     }
 
     /// Puts the turn into the ClusterAddon's annotations.
-    pub fn note_in(&self, addon: &mut FullClusterAddon) {
+    pub fn note_in(&self, addon: &mut ClusterAddon) {
         match &self.turn {
             Some(turn) => addon
                 .annotations_mut()

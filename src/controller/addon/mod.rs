@@ -11,5 +11,5 @@ mod upgrade_gate;
 mod work;
 
 pub use reconcile::Addons;
-pub use rehearsal::rehearse_hop;
+pub use rehearsal::dry_run_upgrade;
 pub use upgrade_gate::{UpgradeGate, upgrade_blocker};

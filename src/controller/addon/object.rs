@@ -6,9 +6,7 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use crate::addon::key_for;
-use crate::api::{
-    ClusterAddon, ClusterAddonSpec, FullClusterAddon, ObjectReference, ValuesKind, finalizer,
-};
+use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, ValuesKind, finalizer};
 use crate::cluster::{Connection, Kind, Path};
 use crate::controller::move_label;
 use crate::controller::runtime::{Reported, edit};
@@ -18,8 +16,8 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 
 /// Fails unless the name and `spec.clusterRef` agree, so that a Cluster never has two.
-pub fn check_reference(addon: &FullClusterAddon) -> Result<(), Problem> {
-    let reference = &addon.spec.base.cluster_ref;
+pub fn check_reference(addon: &ClusterAddon) -> Result<(), Problem> {
+    let reference = &addon.spec.cluster_ref;
     let cluster = Key::new(
         addon.namespace_name(),
         reference.name.as_deref().unwrap_or_default(),
@@ -73,7 +71,7 @@ pub async fn create(management: &Connection, key: &Key, cluster: &Json) -> Resul
 /// Makes the Cluster the owner, in place of an earlier one of its name.
 pub async fn set_owner(
     management: &Connection,
-    addon: &mut FullClusterAddon,
+    addon: &mut ClusterAddon,
     cluster: &Json,
 ) -> Result<(), Problem> {
     let owner = owner_reference(cluster);
@@ -97,23 +95,18 @@ pub async fn set_owner(
 }
 
 /// Labels the objects of `valuesFrom` for a move, and returns the warnings.
-pub async fn label_references(reader: Reader<'_>, addon: &FullClusterAddon) -> Vec<String> {
-    let objects = addon
-        .spec
-        .base
-        .values_from
-        .iter()
-        .map(|from| match from.kind {
-            ValuesKind::Secret => (Kind::of::<Secret>(), &*from.name),
-            ValuesKind::ConfigMap => (Kind::of::<ConfigMap>(), &*from.name),
-        });
+pub async fn label_references(reader: Reader<'_>, addon: &ClusterAddon) -> Vec<String> {
+    let objects = addon.spec.values_from.iter().map(|from| match from.kind {
+        ValuesKind::Secret => (Kind::of::<Secret>(), &*from.name),
+        ValuesKind::ConfigMap => (Kind::of::<ConfigMap>(), &*from.name),
+    });
     move_label::label_all(reader, addon.namespace_name(), objects.collect()).await
 }
 
 /// Lets a ClusterAddon that is being deleted go. Its addons stay, and go with the cluster.
 pub async fn remove_finalizer(
     management: &Connection,
-    addon: &mut FullClusterAddon,
+    addon: &mut ClusterAddon,
 ) -> Result<(), Problem> {
     if addon
         .finalizers()

@@ -10,7 +10,7 @@ use super::guide::Guide;
 use super::work::{Memory, Work};
 use super::{object, status};
 use crate::addon::{self, Assessment};
-use crate::api::{ConditionType, FullClusterAddon};
+use crate::api::{ClusterAddon, ConditionType};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
@@ -83,8 +83,8 @@ impl Addons {
         if stored.is_some_and(|cluster| !scope.covers(&cluster.labels)) {
             return Ok(self.forget(&operator.sources));
         }
-        let path = Path::of::<FullClusterAddon>(&key.namespace, &key.name);
-        let addon: Option<FullClusterAddon> =
+        let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
+        let addon: Option<ClusterAddon> =
             (management.get(&path).await).context("reading the ClusterAddon")?;
         let cluster = match cluster_key {
             Some(cluster) => management.read_cluster(&cluster, None).await?,
@@ -121,7 +121,7 @@ impl Addons {
         }
         let reader = tracker.reader(management);
         let unlabelled = object::label_references(reader, &addon).await;
-        if addon.spec.base.suspend {
+        if addon.spec.suspend {
             return self.halt(operator, &addon, report, &Halt::Suspended).await;
         }
         let failure = status::repeat_topology(&mut report.conditions, cluster.as_ref());
@@ -135,7 +135,7 @@ impl Addons {
             }
             Ok(Some(assessment)) => {
                 self.ignores_status = !assessment.heeds_status && self.patience.is_none();
-                report.status.base.warnings.extend(unlabelled);
+                report.status.warnings.extend(unlabelled);
                 (assessment.result, assessment.requeue_after)
             }
             Err(problem) => {
@@ -162,8 +162,8 @@ impl Addons {
     async fn halt(
         &mut self,
         operator: &Operator,
-        addon: &FullClusterAddon,
-        report: Report<FullClusterAddon>,
+        addon: &ClusterAddon,
+        report: Report<ClusterAddon>,
         halt: &Halt,
     ) -> Result<Requeue, Problem> {
         self.forget(&operator.sources);
@@ -179,9 +179,9 @@ impl Addons {
         &mut self,
         operator: &Operator,
         reader: Reader<'_>,
-        addon: &mut FullClusterAddon,
+        addon: &mut ClusterAddon,
         cluster: Option<Json>,
-        report: &mut Report<FullClusterAddon>,
+        report: &mut Report<ClusterAddon>,
         permit: &mut Permit,
     ) -> Result<Option<Assessment>, Problem> {
         let management = reader.management;
@@ -218,7 +218,7 @@ impl Addons {
             let work = done.as_ref().map(|it| &it.assessment);
             guide.conclude(&cluster, addon, work).await?;
         }
-        let note = |addon: &mut FullClusterAddon| {
+        let note = |addon: &mut ClusterAddon| {
             if let Ok(done) = &done {
                 done.note_in(addon);
             }
@@ -234,7 +234,7 @@ impl Addons {
             self.attended_since.take_if(|_| guide.is_kept_waiting());
         }
         let assessment = done?.assessment;
-        (report.status.base.warnings).extend(no_effect::misplaced_acceptance(addon));
+        (report.status.warnings).extend(no_effect::misplaced_acceptance(addon));
         (self.memory.contact).rest(assessment.rest.filter(|_| self.patience.is_none()));
         Ok(Some(assessment).filter(|_| !guide.is_some_and(|it| it.has_switched_class())))
     }

@@ -1,8 +1,8 @@
 //! A turn's preflight, for someone who only asks what it would say.
 
 use super::revisions::{Loader, pinned};
-use crate::addon::{self, Course, Kubeconfig, Releases, Request, State, Workload};
-use crate::api::{FullClusterAddon, FullClusterStackRelease};
+use crate::addon::{self, Kubeconfig, Releases, Request, State, SyncMode, Workload};
+use crate::api::{ClusterAddon, ClusterStackRelease};
 use crate::class::Switch;
 use crate::cluster::Path;
 use crate::controller::content::Downloader;
@@ -18,18 +18,18 @@ use crate::source::Sources;
 /// Otherwise it returns what preflight has to say of the way back.
 ///
 /// `releases` are all of the namespace, since any of them may list the stored content.
-pub async fn rehearse_hop(
+pub async fn dry_run_upgrade(
     management: &Management,
     sources: &Sources,
     settings: &addon::Settings,
-    releases: &[FullClusterStackRelease],
+    releases: &[ClusterStackRelease],
     key: &Key,
-    (release, kubernetes): (&FullClusterStackRelease, &str),
+    (release, kubernetes): (&ClusterStackRelease, &str),
 ) -> Result<Vec<String>, Problem> {
     let addon_key = addon::key_for(key);
-    let path = Path::of::<FullClusterAddon>(&addon_key.namespace, &addon_key.name);
+    let path = Path::of::<ClusterAddon>(&addon_key.namespace, &addon_key.name);
     let addon =
-        (management.get::<FullClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
     let gone = || Problem::wait(Reason::ClusterNotFound, "it is gone");
     let (cluster, addon) =
         (management.read_cluster(key, None).await?.zip(addon)).ok_or_else(gone)?;
@@ -63,7 +63,7 @@ pub async fn rehearse_hop(
         was_in_sync: false,
         target: &target,
         outline: &outline,
-        course: Course::Trial {
+        mode: SyncMode::Trial {
             kubernetes,
             is_mending: false,
         },

@@ -7,8 +7,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::addon::{Cache, Origin, Releases, Revision};
-use crate::api::{ConditionType, ExtraChart, FullClusterStackRelease};
+use crate::addon::{Cache, ReleaseOrigin, Releases, Revision};
+use crate::api::{ClusterStackRelease, ConditionType, ExtraChart};
 use crate::capi::ClusterView;
 use crate::controller::content::pins_of;
 use crate::controller::runtime::Store;
@@ -42,7 +42,7 @@ impl<'a> Loader<'a> {
     pub async fn of_class(
         &self,
         cluster: &ClusterView,
-        releases: &Store<FullClusterStackRelease>,
+        releases: &Store<ClusterStackRelease>,
     ) -> Result<(Revision, bool), Problem> {
         let not_found = |message| Problem::wait(Reason::ReleaseNotFound, message);
         let key = (cluster.release.as_ref()).ok_or_else(|| {
@@ -57,7 +57,7 @@ impl<'a> Loader<'a> {
             return Ok((pinned(&object)?, true));
         }
         // A release in a local folder may change at any time.
-        let (pins, _) = self.fetch(&Origin::of(&object), None).await?;
+        let (pins, _) = self.fetch(&ReleaseOrigin::of(&object), None).await?;
         Ok((Revision::of(&object, pins), false))
     }
 
@@ -76,7 +76,7 @@ impl<'a> Loader<'a> {
 
     async fn fetch(
         &self,
-        origin: &Origin,
+        origin: &ReleaseOrigin,
         pins: Option<&Pins>,
     ) -> Result<(Pins, Arc<Release>), Problem> {
         let fetched = (Box::pin(self.library.fetch(origin, pins)).await).map_err(about(origin))?;
@@ -135,7 +135,7 @@ impl Releases for Loader<'_> {
 }
 
 /// The revision of a release that is held to its content.
-pub fn pinned(release: &FullClusterStackRelease) -> Result<Revision, Problem> {
+pub fn pinned(release: &ClusterStackRelease) -> Result<Revision, Problem> {
     let pins = pins_of(release).and_then(|pins| {
         pins.ok_or_else(|| {
             let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
@@ -149,7 +149,7 @@ pub fn pinned(release: &FullClusterStackRelease) -> Result<Revision, Problem> {
     });
     Ok(Revision::of(
         release,
-        pins.map_err(about(&Origin::of(release)))?,
+        pins.map_err(about(&ReleaseOrigin::of(release)))?,
     ))
 }
 
@@ -178,9 +178,9 @@ pub async fn wave_settings(
 }
 
 fn about(
-    Origin {
+    ReleaseOrigin {
         namespace, release, ..
-    }: &Origin,
+    }: &ReleaseOrigin,
 ) -> impl Fn(Problem) -> Problem {
     move |problem| problem.within(format_args!("ClusterStackRelease {namespace}/{release}"))
 }

@@ -3,17 +3,17 @@
 use serde_json::Value as Json;
 
 use crate::addon::{Summary, SyncState};
-use crate::api::{ConditionType, FullClusterAddon};
+use crate::api::{ClusterAddon, ConditionType};
 use crate::capi;
 use crate::controller::runtime::{Conditions, Report};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
 /// Takes the summary into the report.
-pub fn describe(report: &mut Report<FullClusterAddon>, summary: &Summary) {
+pub fn describe(report: &mut Report<ClusterAddon>, summary: &Summary) {
     let (status, conditions) = (&mut report.status, &mut report.conditions);
     report.events.extend_from_slice(&summary.events);
-    status.base.stages.clone_from(&summary.stages);
+    status.stages.clone_from(&summary.stages);
     status.overrides.clone_from(&summary.overrides);
     status.revision.clone_from(&summary.history.applied);
     status.history.clone_from(&summary.history.attempts);
@@ -37,8 +37,8 @@ pub fn describe(report: &mut Report<FullClusterAddon>, summary: &Summary) {
         SyncState::OutOfSync(problem) => conditions.set(ConditionType::InSync, Some(problem)),
         SyncState::Unknown(problem) => conditions.set_unknown(ConditionType::InSync, problem),
     }
-    status.base.resources.clone_from(&assessment.resources);
-    status.base.warnings.clone_from(&assessment.warnings);
+    status.resources.clone_from(&assessment.resources);
+    status.warnings.clone_from(&assessment.warnings);
 }
 
 /// Sets `ClusterReady`. A cluster that cannot be reached is not healthy either.

@@ -11,9 +11,10 @@ use super::guide::Guide;
 use super::revisions::Loader;
 use super::status;
 use crate::addon::{
-    self, Assessment, Cache, Course, History, Releases, Request, Revision, State, Stored, Workload,
+    self, Assessment, Cache, History, Releases, Request, Revision, State, Stored, SyncMode,
+    Workload,
 };
-use crate::api::{ConditionType, FullClusterAddon, annotation, finalizer};
+use crate::api::{ClusterAddon, ConditionType, annotation, finalizer};
 use crate::capi::ClusterView;
 use crate::cluster::Connection;
 use crate::controller::operator::Operator;
@@ -45,9 +46,9 @@ pub struct Work<'a, 'o> {
     pub reader: Reader<'a>,
     pub cluster: &'a Json,
     pub view: &'a ClusterView,
-    pub addon: &'a mut FullClusterAddon,
+    pub addon: &'a mut ClusterAddon,
     pub guide: &'a mut Option<Guide<'o>>,
-    pub report: &'a mut Report<FullClusterAddon>,
+    pub report: &'a mut Report<ClusterAddon>,
     pub memory: &'a mut Memory,
     pub permit: &'a mut Permit,
 }
@@ -71,7 +72,7 @@ impl Work<'_, '_> {
             let state = stored.insert(Stored::read(management, &key).await?).state();
             target = guide.revision(target, is_pinned, state).await?;
             let is_held_back = guide.is_selected()
-                && matches!(guide.course(), Course::Whole | Course::Revert { .. });
+                && matches!(guide.mode(), SyncMode::Full | SyncMode::Revert { .. });
             if let Some(state) = state.filter(|_| is_pinned && is_held_back) {
                 check_settings_kept(state, &target)?;
             }
@@ -87,7 +88,7 @@ impl Work<'_, '_> {
             None => Stored::read(management, &key).await?,
         };
         let owner = self.addon.controller_owner_ref(&()).unwrap_or_default();
-        let applied_class = self.addon.spec.base.cluster_stack.clone();
+        let applied_class = self.addon.spec.cluster_stack.clone();
         let store = addon::Store::open(
             management,
             stored,
@@ -108,7 +109,7 @@ impl Work<'_, '_> {
         let room = RenderRoom::default();
         let guide = self.guide.as_ref();
         let request = Request {
-            course: guide.map_or(Course::Whole, Guide::course),
+            mode: guide.map_or(SyncMode::Full, Guide::mode),
             checks: guide.map_or(&[], Guide::checks),
             was_in_sync: self.report.conditions.is_true(ConditionType::InSync),
             ..request(
@@ -174,7 +175,7 @@ impl Work<'_, '_> {
         let tried = async {
             let outline = loader.load(&revision).await?.outline();
             let request = Request {
-                course: Course::Trial {
+                mode: SyncMode::Trial {
                     kubernetes: &hop.to.kubernetes,
                     is_mending: false,
                 },
@@ -209,7 +210,7 @@ fn request<'a>(
     operator: &'a Operator,
     reader: Reader<'a>,
     cluster: &'a Json,
-    addon: &'a FullClusterAddon,
+    addon: &'a ClusterAddon,
     (target, outline): (&'a Revision, &'a Outline),
     releases: &'a Loader<'a>,
     room: &'a RenderRoom,
@@ -222,7 +223,7 @@ fn request<'a>(
         was_in_sync: false,
         target,
         outline,
-        course: Course::Whole,
+        mode: SyncMode::Full,
         checks: &[],
         releases,
         reader,
@@ -237,9 +238,9 @@ fn is_stalled(connection: &Connection, room: &RenderRoom) -> bool {
 
 impl Done {
     /// Writes the fields of the spec and the annotation that are the operator's.
-    pub fn note_in(&self, addon: &mut FullClusterAddon) {
+    pub fn note_in(&self, addon: &mut ClusterAddon) {
         (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), self.identity.clone());
-        let spec = &mut addon.spec.base;
+        let spec = &mut addon.spec;
         spec.hook = self.assessment.stage.map(|stage| stage.to_string());
         if self.assessment.is_settled {
             spec.cluster_stack = Some(self.outline.name.class_name());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::inventory::ClassInventory;
 use super::sync::Class;
-use crate::api::{ConditionType, FullClusterStackRelease};
+use crate::api::{ClusterStackRelease, ConditionType};
 use crate::cluster::{self, Entry, ObjectId, Observation, sorted_lines, status_line};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::operator::Operator;
@@ -43,9 +43,9 @@ impl<'a> Applier<'a> {
     /// Applies all of the class chart's objects, or none if the server would refuse one.
     pub async fn apply(
         self,
-        release: &mut FullClusterStackRelease,
+        release: &mut ClusterStackRelease,
         fetched: &Fetched,
-        report: &mut Report<FullClusterStackRelease>,
+        report: &mut Report<ClusterStackRelease>,
     ) -> Result<(), Problem> {
         let management = self.management;
         let discovery = management.discovery(Duration::ZERO).await?;

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::api::{FullClusterStackRelease, annotation};
+use crate::api::{ClusterStackRelease, annotation};
 use crate::controller::content::Downloader;
 use crate::controller::runtime::{Permit, Reported, edit};
 use crate::key::Key;
@@ -19,7 +19,7 @@ const EARLIER_PINS: usize = 32;
 /// That is for the clusters which are to have them to report: the release is ready without.
 pub async fn pin(
     downloader: Downloader<'_>,
-    release: &mut FullClusterStackRelease,
+    release: &mut ClusterStackRelease,
     is_accepting: bool,
     permit: &mut Permit,
 ) -> Result<Vec<Problem>, Problem> {
@@ -41,7 +41,7 @@ pub async fn pin(
             }
         }
     }
-    let store = |release: &mut FullClusterStackRelease| {
+    let store = |release: &mut ClusterStackRelease| {
         let annotations = release.annotations_mut();
         annotations.remove(annotation::CHART_PINS);
         annotations.extend(
@@ -55,7 +55,7 @@ pub async fn pin(
 }
 
 /// Keeps them in the download cache.
-pub fn protect(sources: &Sources, release: &FullClusterStackRelease) {
+pub fn protect(sources: &Sources, release: &ClusterStackRelease) {
     let (key, pins) = (
         Key::of(&release.metadata),
         ChartPins::of(release).unwrap_or_default().charts,

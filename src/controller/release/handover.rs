@@ -12,7 +12,7 @@ use super::handover_copy::{copy_key, original_of, owners_of_original, read_copy}
 use super::inventory::ClassInventory;
 use super::provider;
 use super::removal::let_go;
-use crate::api::{FullClusterStack, FullClusterStackRelease, annotation, finalizer};
+use crate::api::{ClusterStack, ClusterStackRelease, annotation, finalizer};
 use crate::cluster::Path;
 use crate::controller::pause;
 use crate::controller::runtime::{Reported, edit};
@@ -24,7 +24,7 @@ use crate::reason::Reason;
 /// Replaces a release that is being deleted, if that is due. Returns whether it has.
 pub async fn replace_if_wanted(
     management: &Management,
-    release: &mut FullClusterStackRelease,
+    release: &mut ClusterStackRelease,
 ) -> Result<bool, Problem> {
     let key = Key::of(&release.metadata);
     if !is_claimed(management, release).await? || !management.is_in_use(&key).await? {
@@ -49,12 +49,12 @@ pub async fn replace_if_wanted(
 /// which it writes into the releases that it accepts as its own.
 async fn is_claimed(
     management: &Management,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
 ) -> Result<bool, Problem> {
     let owners = release.owner_references().iter();
-    for owner in owners.filter(|it| it.kind == FullClusterStack::kind(&())) {
-        let path = Path::of::<FullClusterStack>(release.namespace_name(), &owner.name);
-        let stack = management.get::<FullClusterStack>(&path).await;
+    for owner in owners.filter(|it| it.kind == ClusterStack::kind(&())) {
+        let path = Path::of::<ClusterStack>(release.namespace_name(), &owner.name);
+        let stack = management.get::<ClusterStack>(&path).await;
         let stack = stack.context(format!("reading ClusterStack {}", owner.name))?;
         if stack.is_some_and(|it| {
             it.metadata.uid.as_ref() == Some(&owner.uid)
@@ -71,8 +71,8 @@ async fn is_claimed(
 /// The copy has no owner, so that the garbage collector leaves it alone.
 async fn store_copy(
     management: &Management,
-    release: &mut FullClusterStackRelease,
-) -> Result<FullClusterStackRelease, Problem> {
+    release: &mut ClusterStackRelease,
+) -> Result<ClusterStackRelease, Problem> {
     let mut record = ClassInventory::of(release)?;
     if record.is_inherited {
         // It may be in the status alone, which is not copied.
@@ -98,10 +98,7 @@ async fn store_copy(
 }
 
 /// Creates the release, which has gone, from its copy.
-pub async fn restore(
-    management: &Management,
-    copy: &FullClusterStackRelease,
-) -> Result<(), Problem> {
+pub async fn restore(management: &Management, copy: &ClusterStackRelease) -> Result<(), Problem> {
     let Some(key) = original_of(copy) else {
         return Ok(());
     };
@@ -121,7 +118,7 @@ pub async fn restore(
 /// Gives the release its provider object back and deletes its copy, if it has one.
 pub async fn clean_up(
     management: &Management,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
 ) -> Result<(), Problem> {
     let Some(copy) = read_copy(management, &Key::of(&release.metadata)).await? else {
         return Ok(());
@@ -131,8 +128,8 @@ pub async fn clean_up(
     deleted.context(format!("deleting ClusterStackRelease {}", copy.name_any()))
 }
 
-fn duplicate(release: &FullClusterStackRelease, name: &str) -> FullClusterStackRelease {
-    FullClusterStackRelease {
+fn duplicate(release: &ClusterStackRelease, name: &str) -> ClusterStackRelease {
+    ClusterStackRelease {
         metadata: ObjectMeta {
             name: Some(name.into()),
             namespace: release.namespace(),
@@ -147,12 +144,12 @@ fn duplicate(release: &FullClusterStackRelease, name: &str) -> FullClusterStackR
 
 async fn create(
     management: &Management,
-    mut release: FullClusterStackRelease,
-) -> Result<FullClusterStackRelease, Problem> {
+    mut release: ClusterStackRelease,
+) -> Result<ClusterStackRelease, Problem> {
     let mut object = json!(release);
-    object["apiVersion"] = FullClusterStackRelease::api_version(&()).into();
-    object["kind"] = FullClusterStackRelease::kind(&()).into();
-    let collection = Path::all::<FullClusterStackRelease>(Some(release.namespace_name()));
+    object["apiVersion"] = ClusterStackRelease::api_version(&()).into();
+    object["kind"] = ClusterStackRelease::kind(&()).into();
+    let collection = Path::all::<ClusterStackRelease>(Some(release.namespace_name()));
     let created = management.create(&collection, &object).await;
     release.metadata = created.context(format!(
         "creating ClusterStackRelease {}",

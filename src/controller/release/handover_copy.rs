@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 
-use crate::api::{FullClusterStackRelease, annotation};
+use crate::api::{ClusterStackRelease, annotation};
 use crate::cluster::Path;
 use crate::controller::runtime::Reported;
 use crate::digest::digest;
@@ -18,14 +18,14 @@ pub fn copy_key(release: &Key) -> Key {
 }
 
 /// The release that the object is a copy of, if it is one.
-pub fn original_of(copy: &FullClusterStackRelease) -> Option<Key> {
+pub fn original_of(copy: &ClusterStackRelease) -> Option<Key> {
     let name = copy.annotations().get(annotation::HANDOVER_OF)?;
     let original = Key::new(copy.namespace_name(), name);
     (copy_key(&original).name == copy.name_any()).then_some(original)
 }
 
 /// The owners of the release that the object is a copy of.
-pub fn owners_of_original(copy: &FullClusterStackRelease) -> Option<Vec<OwnerReference>> {
+pub fn owners_of_original(copy: &ClusterStackRelease) -> Option<Vec<OwnerReference>> {
     serde_json::from_str(copy.annotations().get(annotation::HANDOVER_OWNERS)?).ok()
 }
 
@@ -33,7 +33,7 @@ pub fn owners_of_original(copy: &FullClusterStackRelease) -> Option<Vec<OwnerRef
 pub async fn read_release_or_copy(
     management: &Management,
     release: &Key,
-) -> Result<Option<FullClusterStackRelease>, Problem> {
+) -> Result<Option<ClusterStackRelease>, Problem> {
     if let Some(found) = read(management, release).await? {
         return Ok(Some(found));
     }
@@ -48,15 +48,12 @@ pub async fn read_release_or_copy(
 pub async fn read_copy(
     management: &Management,
     release: &Key,
-) -> Result<Option<FullClusterStackRelease>, Problem> {
+) -> Result<Option<ClusterStackRelease>, Problem> {
     let copy = read(management, &copy_key(release)).await?;
     Ok(copy.filter(|it| original_of(it).is_some()))
 }
 
-async fn read(
-    management: &Management,
-    key: &Key,
-) -> Result<Option<FullClusterStackRelease>, Problem> {
-    let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
+async fn read(management: &Management, key: &Key) -> Result<Option<ClusterStackRelease>, Problem> {
+    let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
     (management.get(&path).await).context(format!("reading ClusterStackRelease {}", key.name))
 }

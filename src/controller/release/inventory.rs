@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::api::{FullClusterStackRelease, Values, annotation};
+use crate::api::{ClusterStackRelease, Values, annotation};
 use crate::cluster::{Connection, Entry, Inventory, ObjectId};
 use crate::controller::runtime::edit;
 use crate::problem::Problem;
@@ -34,18 +34,18 @@ pub struct ClassInventory {
 }
 
 /// Whether the release's class has ever been applied whole.
-pub fn was_applied(release: &FullClusterStackRelease) -> bool {
+pub fn was_applied(release: &ClusterStackRelease) -> bool {
     ClassInventory::of(release).map_or(true, |record| record.was_applied())
 }
 
 /// The `classValues` that the release's class has.
-pub fn applied_values(release: &FullClusterStackRelease) -> Values {
+pub fn applied_values(release: &ClusterStackRelease) -> Values {
     ClassInventory::of(release).map_or_else(|_| Values::default(), |record| record.values)
 }
 
 impl ClassInventory {
     /// A record that is damaged is an empty one, which removes nothing.
-    pub fn of(release: &FullClusterStackRelease) -> Result<Self, Problem> {
+    pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
         let stored = release.annotations().get(annotation::INVENTORY);
         let stored: Json = stored
             .and_then(|text| serde_json::from_str(text).ok())
@@ -69,7 +69,7 @@ impl ClassInventory {
     }
 
     /// The Go operator lists what it has applied in the status alone.
-    fn from_status(release: &FullClusterStackRelease) -> Self {
+    fn from_status(release: &ClusterStackRelease) -> Self {
         let is_unrecorded = !release.annotations().contains_key(annotation::INVENTORY);
         let status = release.status.as_ref().filter(|_| is_unrecorded);
         let lines = status.into_iter().flat_map(|status| &status.resources);
@@ -97,7 +97,7 @@ impl ClassInventory {
     /// Fails unless the record will still fit once every listed object is applied with `values`.
     pub fn check_size(
         &self,
-        release: &FullClusterStackRelease,
+        release: &ClusterStackRelease,
         values: &Values,
     ) -> Result<(), Problem> {
         let mut bare = Self {
@@ -130,7 +130,7 @@ impl ClassInventory {
     pub async fn store(
         &mut self,
         management: &Connection,
-        release: &mut FullClusterStackRelease,
+        release: &mut ClusterStackRelease,
     ) -> Result<(), Problem> {
         if self.encode().len() > room_in(release) {
             self.objects.forget_fields();
@@ -142,7 +142,7 @@ impl ClassInventory {
     }
 }
 
-fn room_in(release: &FullClusterStackRelease) -> usize {
+fn room_in(release: &ClusterStackRelease) -> usize {
     let others = (release.annotations().iter()).filter(|(name, _)| *name != annotation::INVENTORY);
     let taken: usize = others.map(|(name, value)| name.len() + value.len()).sum();
     (MAX_ANNOTATION_BYTES - SPARE_BYTES).saturating_sub(taken)

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use crate::api::{FullClusterStackRelease, ObjectReference};
+use crate::api::{ClusterStackRelease, ObjectReference};
 use crate::controller::provider;
 use crate::controller::runtime::Reported;
 use crate::management::{Context, Management, Reader};
@@ -14,7 +14,7 @@ use crate::reason::Reason;
 /// Fails unless the object's `status.ready` is true, and then with the object's own reason.
 pub async fn check(
     reader: Reader<'_>,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
     reference: &ObjectReference,
 ) -> Result<(), Problem> {
     let [kind, name] =
@@ -60,7 +60,7 @@ pub async fn check(
 /// Gives the object another owner in place of `release`, so that it does not go with that one.
 pub async fn change_owner(
     management: &Management,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
     new_owner: Option<OwnerReference>,
 ) -> Result<(), Problem> {
     let Some(reference) = &release.spec.provider_ref else {
@@ -95,10 +95,7 @@ pub async fn change_owner(
 }
 
 /// Deletes the object, if the release controls it.
-pub async fn remove(
-    management: &Management,
-    release: &FullClusterStackRelease,
-) -> Result<(), Problem> {
+pub async fn remove(management: &Management, release: &ClusterStackRelease) -> Result<(), Problem> {
     let Some(reference) = &release.spec.provider_ref else {
         return Ok(());
     };

@@ -11,17 +11,16 @@ use super::inventory::{applied_values, was_applied};
 use super::removal::{finalize, let_go};
 use super::upstream::SourceCheck;
 use super::{acceptance, extras, handover, provider};
-use crate::addon::Origin;
-use crate::api::{ConditionType, FullClusterStackRelease, annotation, finalizer};
+use crate::addon::ReleaseOrigin;
+use crate::api::{ClusterStackRelease, ConditionType, annotation, finalizer};
 use crate::capi::annotation::DELETE_FOR_MOVE;
 use crate::cluster::Path;
-use crate::controller::content;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{
     Controller, Halt, Permit, Report, Reported, Requeue, Store, edit,
 };
 use crate::controller::stored_content::Library;
-use crate::controller::{no_effect, pause};
+use crate::controller::{content, no_effect, pause};
 use crate::key::Key;
 use crate::management::{Context, Reader};
 use crate::problem::{Next, Problem};
@@ -39,7 +38,7 @@ pub struct Releases {
 }
 
 /// Shields every pinned release from eviction, before the first download can cause one.
-pub fn protect_pinned(releases: &Store<FullClusterStackRelease>, sources: &Sources) {
+pub fn protect_pinned(releases: &Store<ClusterStackRelease>, sources: &Sources) {
     for (key, release) in releases.filter(|_, _| true) {
         extras::protect(sources, &release);
         if let Ok(Some(pins)) = content::pins_of(&release) {
@@ -59,13 +58,13 @@ impl Controller for Releases {
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
         let tracker = operator.dependencies.track(Self::KIND, key);
-        let path = Path::of::<FullClusterStackRelease>(&key.namespace, &key.name);
+        let path = Path::of::<ClusterStackRelease>(&key.namespace, &key.name);
         let found = operator
             .management
             .get(&path)
             .await
             .context("reading the ClusterStackRelease")?;
-        let Some(mut release): Option<FullClusterStackRelease> = found else {
+        let Some(mut release): Option<ClusterStackRelease> = found else {
             return restore_or_forget(operator, key).await;
         };
         if let Some(original) = original_of(&release) {
@@ -144,7 +143,7 @@ async fn restore_or_forget(operator: &Operator, key: &Key) -> Result<Requeue, Pr
 /// For a release that is being deleted.
 async fn replace_or_finalize(
     operator: &Operator,
-    release: &mut FullClusterStackRelease,
+    release: &mut ClusterStackRelease,
 ) -> Result<(), Problem> {
     let management = &operator.management;
     if handover::replace_if_wanted(management, release).await? {
@@ -155,7 +154,7 @@ async fn replace_or_finalize(
 
 async fn pause_of(
     reader: Reader<'_>,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
 ) -> Result<Option<Problem>, Problem> {
     let annotated = pause::by_annotation(release);
     let (None, Ok(name)) = (&annotated, content::name_of(release)) else {
@@ -174,8 +173,8 @@ impl Releases {
         &mut self,
         library: Library<'_>,
         applier: Applier<'_>,
-        release: &mut FullClusterStackRelease,
-        report: &mut Report<FullClusterStackRelease>,
+        release: &mut ClusterStackRelease,
+        report: &mut Report<ClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<(), Problem> {
         let downloader = library.downloader;
@@ -242,8 +241,8 @@ impl Releases {
     async fn download(
         &mut self,
         library: Library<'_>,
-        release: &mut FullClusterStackRelease,
-        report: &mut Report<FullClusterStackRelease>,
+        release: &mut ClusterStackRelease,
+        report: &mut Report<ClusterStackRelease>,
         permit: &mut Permit,
     ) -> Result<Fetched, Problem> {
         let downloader = library.downloader;
@@ -256,7 +255,9 @@ impl Releases {
             content::pins_of(release)?
         };
         let fetched = permit
-            .while_waiting(Box::pin(library.fetch(&Origin::of(release), pins.as_ref())))
+            .while_waiting(Box::pin(
+                library.fetch(&ReleaseOrigin::of(release), pins.as_ref()),
+            ))
             .await?;
 
         let pinning = pins.is_none() && downloader.is_pinned(release);

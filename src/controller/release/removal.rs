@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use super::inventory::ClassInventory;
 use super::provider;
 use super::sharing::other_releases;
-use crate::api::{FullClusterStackRelease, finalizer};
+use crate::api::{ClusterStackRelease, finalizer};
 use crate::cluster::{self, Entry};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Reported, edit};
@@ -22,7 +22,7 @@ use crate::text::enumerate;
 pub async fn finalize(
     management: &Management,
     policy: &ClassPolicy,
-    release: &mut FullClusterStackRelease,
+    release: &mut ClusterStackRelease,
 ) -> Result<(), Problem> {
     if !release
         .finalizers()
@@ -51,7 +51,7 @@ pub async fn finalize(
 /// Removes our finalizer.
 pub async fn let_go(
     management: &Management,
-    release: &mut FullClusterStackRelease,
+    release: &mut ClusterStackRelease,
 ) -> Result<(), Problem> {
     edit(management, release, |release| {
         release
@@ -74,7 +74,7 @@ fn name_for(cluster: &Key, release: &Key) -> String {
 pub async fn remove(
     management: &Management,
     policy: &ClassPolicy,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
     record: &mut ClassInventory,
     entries: Vec<Entry>,
 ) -> Result<(), Problem> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::{ConditionType, FullClusterStackRelease, Interval, annotation};
+use crate::api::{ClusterStackRelease, ConditionType, Interval, annotation};
 use crate::controller::content::{self, Downloader};
 use crate::controller::runtime::{Conditions, Reported};
 use crate::problem::Problem;
@@ -21,7 +21,7 @@ const DEFAULT_INTERVAL: Duration = Duration::from_hours(1);
 pub struct SourceCheck(Option<(Instant, Option<String>)>);
 
 impl SourceCheck {
-    pub fn interval(release: &FullClusterStackRelease) -> Duration {
+    pub fn interval(release: &ClusterStackRelease) -> Duration {
         release
             .spec
             .interval
@@ -31,7 +31,7 @@ impl SourceCheck {
     }
 
     /// Notes that the pins have just been taken from the source.
-    pub fn pinned_now(&mut self, release: &FullClusterStackRelease, conditions: &mut Conditions) {
+    pub fn pinned_now(&mut self, release: &ClusterStackRelease, conditions: &mut Conditions) {
         self.0 = Some((Instant::now(), request(release)));
         conditions.set(ConditionType::MatchesSource, None);
     }
@@ -40,7 +40,7 @@ impl SourceCheck {
     pub async fn update(
         &mut self,
         downloader: Downloader<'_>,
-        release: &FullClusterStackRelease,
+        release: &ClusterStackRelease,
         pins: &Pins,
         conditions: &mut Conditions,
     ) {
@@ -89,6 +89,6 @@ impl SourceCheck {
     }
 }
 
-fn request(release: &FullClusterStackRelease) -> Option<String> {
+fn request(release: &ClusterStackRelease) -> Option<String> {
     release.annotations().get(annotation::REQUESTED_AT).cloned()
 }

@@ -11,7 +11,7 @@ use super::rights::Rights;
 use super::{settings, status};
 use crate::addon::key_for;
 use crate::api::{
-    ClusterStackRollout, ClusterStackRolloutStatus, ConditionType, FullClusterStack, annotation,
+    ClusterStack, ClusterStackRollout, ClusterStackRolloutStatus, ConditionType, annotation,
 };
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
@@ -162,7 +162,7 @@ impl Rollouts {
 }
 
 /// A stack is paused during `clusterctl move`, when only some of the Clusters may be there.
-fn pause_of(stack: &FullClusterStack) -> Option<Problem> {
+fn pause_of(stack: &ClusterStack) -> Option<Problem> {
     let paused = ConditionType::Paused.find(&stack.status.as_ref()?.conditions)?;
     let problem = Problem::wait(
         Reason::parse(paused.reason.as_ref()?),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::{Channel, FullClusterStack, annotation};
+use crate::api::{Channel, ClusterStack, annotation};
 use crate::controller::content::Downloader;
 use crate::controller::runtime::{Reported, Requeue};
 use crate::digest::digest;
@@ -51,7 +51,7 @@ impl ListingCache {
     pub async fn offer(
         &mut self,
         downloader: Downloader<'_>,
-        stack: &FullClusterStack,
+        stack: &ClusterStack,
         series: &Series,
         interval: Duration,
     ) -> Result<Published, Problem> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Secret;
 use tokio::time::Instant;
 
-use crate::api::{ConditionType, FullClusterStack};
+use crate::api::{ClusterStack, ConditionType};
 use crate::cluster::Kind;
 use crate::controller::runtime::Reported;
 use crate::controller::{move_label, pause, provider};
@@ -30,7 +30,7 @@ impl MoveWatch {
     pub async fn check(
         &mut self,
         reader: Reader<'_>,
-        stack: &FullClusterStack,
+        stack: &ClusterStack,
         owned: &[String],
         named: &[String],
     ) -> Result<Option<Problem>, Problem> {
@@ -67,13 +67,13 @@ impl MoveWatch {
 }
 
 /// Whether the stack has had a status and has none. A copy keeps the record of who wrote it.
-fn is_copy(stack: &FullClusterStack) -> bool {
+fn is_copy(stack: &ClusterStack) -> bool {
     let mut writers = stack.metadata.managed_fields.iter().flatten();
     (stack.status.as_ref()).is_none_or(|status| status.conditions.is_empty())
         && writers.any(|writer| writer.subresource.as_deref() == Some("status"))
 }
 
-fn was_waiting(stack: &FullClusterStack) -> bool {
+fn was_waiting(stack: &ClusterStack) -> bool {
     let conditions = stack.status.as_ref().map_or(&[][..], |it| &it.conditions);
     let reason = (ConditionType::Paused.find(conditions)).and_then(|it| it.reason.as_deref());
     matches!(
@@ -83,7 +83,7 @@ fn was_waiting(stack: &FullClusterStack) -> bool {
 }
 
 /// Labels what the stack names for a move, and returns the warnings.
-pub async fn label_references(reader: Reader<'_>, stack: &FullClusterStack) -> Vec<String> {
+pub async fn label_references(reader: Reader<'_>, stack: &ClusterStack) -> Vec<String> {
     let (spec, namespace) = (&stack.spec, stack.namespace_name());
     let credentials = spec.source.as_ref().and_then(|it| it.secret_ref.as_ref());
     let keys = spec.verify.as_ref().map(|it| &it.secret_ref);

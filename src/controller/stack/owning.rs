@@ -14,8 +14,7 @@ use serde_json::json;
 use super::plan::Owned;
 use super::provider::Template;
 use crate::api::{
-    ClusterStackRelease, ClusterStackReleaseSpec, FullClusterStack, FullClusterStackRelease,
-    SourceSpec, WithOverrides, finalizer,
+    ClusterStack, ClusterStackRelease, ClusterStackReleaseSpec, SourceSpec, finalizer,
 };
 use crate::capi::ClusterView;
 use crate::cluster::Path;
@@ -31,29 +30,29 @@ use crate::release::{Series, Version};
 /// A stack, as the owner of its releases.
 pub struct Owner<'a> {
     pub management: &'a Management,
-    pub releases: &'a Store<FullClusterStackRelease>,
+    pub releases: &'a Store<ClusterStackRelease>,
     pub release_queue: &'a Queue,
     pub clusters: &'a Store<ClusterView>,
     pub scope: &'a Scope,
-    pub stack: &'a FullClusterStack,
+    pub stack: &'a ClusterStack,
     pub template: Option<&'a Template<'a>>,
     pub series: &'a Series,
 }
 
 impl Owner<'_> {
     /// The stack's releases by version, as the watch has last seen them.
-    pub fn owned(&self) -> Vec<(Owned, Arc<FullClusterStackRelease>)> {
+    pub fn owned(&self) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
         let releases = self.releases;
         self.with_facts(releases.filter(|_, release| owns(self.stack, release)))
     }
 
     /// The same from a fresh read, as a delete needs it.
-    pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<FullClusterStackRelease>)>, Problem> {
+    pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<ClusterStackRelease>)>, Problem> {
         let if_owned = |release| {
-            let release: FullClusterStackRelease = serde_json::from_value(release).ok()?;
+            let release: ClusterStackRelease = serde_json::from_value(release).ok()?;
             owns(self.stack, &release).then(|| (Key::of(&release.metadata), Arc::new(release)))
         };
-        let path = Path::all::<FullClusterStackRelease>(Some(self.stack.namespace_name()));
+        let path = Path::all::<ClusterStackRelease>(Some(self.stack.namespace_name()));
         let listed = self.management.list(&path, if_owned).await;
         Ok(self.with_facts(listed.context("listing ClusterStackReleases")?))
     }
@@ -74,9 +73,9 @@ impl Owner<'_> {
 
     fn with_facts(
         &self,
-        releases: Vec<(Key, Arc<FullClusterStackRelease>)>,
-    ) -> Vec<(Owned, Arc<FullClusterStackRelease>)> {
-        let facts = |(key, release): (Key, Arc<FullClusterStackRelease>)| {
+        releases: Vec<(Key, Arc<ClusterStackRelease>)>,
+    ) -> Vec<(Owned, Arc<ClusterStackRelease>)> {
+        let facts = |(key, release): (Key, Arc<ClusterStackRelease>)| {
             let owned = Owned {
                 version: self.series.version_of(&key.name)?,
                 created: release.creation_timestamp()?.0,
@@ -98,7 +97,7 @@ impl Owner<'_> {
 
     /// Lets a new stack take over the releases that a deleted one has left to Clusters, whether or not it
     /// names their versions. An older stack does not: its settings were never meant for those Clusters.
-    pub async fn adopt_orphans(&self, stacks: &Store<FullClusterStack>) -> Result<(), Problem> {
+    pub async fn adopt_orphans(&self, stacks: &Store<ClusterStack>) -> Result<(), Problem> {
         if (self.stack.status.as_ref()).is_some_and(|status| !status.summary.is_empty()) {
             return Ok(());
         }
@@ -121,7 +120,7 @@ impl Owner<'_> {
     }
 
     /// Whether the release takes its spec from this stack, and is to stay.
-    pub fn controls(&self, release: &FullClusterStackRelease) -> bool {
+    pub fn controls(&self, release: &ClusterStackRelease) -> bool {
         let mut owners = release.owner_references().iter();
         release.metadata.deletion_timestamp.is_none()
             && owners.any(|owner| self.is_me(owner) && owner.controller == Some(true))
@@ -144,7 +143,7 @@ impl Owner<'_> {
     }
 
     /// Brings a release's owners and spec up to date. The write fails if it has changed since it was read.
-    pub async fn keep(&self, release: &FullClusterStackRelease) -> Result<(), Problem> {
+    pub async fn keep(&self, release: &ClusterStackRelease) -> Result<(), Problem> {
         let key = &Key::of(&release.metadata);
         let mut owners = release.owner_references().to_vec();
         let mut spec = self.release_spec(key);
@@ -196,7 +195,7 @@ impl Owner<'_> {
     }
 
     /// Deletes the release, or leaves it to its other owners.
-    pub async fn give_up(&self, release: &FullClusterStackRelease) -> Result<(), Problem> {
+    pub async fn give_up(&self, release: &ClusterStackRelease) -> Result<(), Problem> {
         let key = Key::of(&release.metadata);
         let mut owners = release.owner_references().to_vec();
         owners.retain(|owner| !self.is_me(owner));
@@ -235,16 +234,13 @@ impl Owner<'_> {
             // It is being replaced, and comes back with its pins.
             return Ok(());
         }
-        let spec = self.release_spec(key);
-        let mut release = ClusterStackRelease::new(&key.name, spec.base.clone());
+        let mut release = ClusterStackRelease::new(&key.name, self.release_spec(key));
         release.owner_references_mut().push(self.reference(true));
         release.finalizers_mut().push(finalizer::RELEASE.into());
         let scope = self.scope;
         scope.hand_down(self.stack.labels(), &mut release.metadata.labels);
-        let collection = Path::all::<FullClusterStackRelease>(Some(&key.namespace));
-        let mut release = json!(release);
-        release["spec"] = json!(spec);
-        match self.management.create(&collection, &release).await {
+        let collection = Path::all::<ClusterStackRelease>(Some(&key.namespace));
+        match self.management.create(&collection, &json!(release)).await {
             // The store lags. When it catches up, there is another reconcile.
             Err(error) if error.is_conflict() => Ok(()),
             created => created
@@ -255,9 +251,9 @@ impl Owner<'_> {
 
     async fn update(
         &self,
-        release: &FullClusterStackRelease,
+        release: &ClusterStackRelease,
         owners: &[OwnerReference],
-        spec: &WithOverrides<ClusterStackReleaseSpec>,
+        spec: &ClusterStackReleaseSpec,
     ) -> Result<(), Problem> {
         edit(self.management, &mut release.clone(), |release| {
             *release.owner_references_mut() = owners.to_vec();
@@ -273,7 +269,7 @@ impl Owner<'_> {
     /// The name of the stack that controls the release, if that is another one and it exists.
     async fn other_controller(
         &self,
-        release: &FullClusterStackRelease,
+        release: &ClusterStackRelease,
     ) -> Result<Option<String>, Problem> {
         let mut owners = release.owner_references().iter();
         let other = owners
@@ -281,7 +277,7 @@ impl Owner<'_> {
         let Some(other) = other else { return Ok(None) };
         let found = self
             .management
-            .metadata(&Path::of::<FullClusterStack>(
+            .metadata(&Path::of::<ClusterStack>(
                 self.stack.namespace_name(),
                 &other.name,
             ))
@@ -291,9 +287,9 @@ impl Owner<'_> {
             .and_then(|found| found.name))
     }
 
-    fn release_spec(&self, release: &Key) -> WithOverrides<ClusterStackReleaseSpec> {
+    fn release_spec(&self, release: &Key) -> ClusterStackReleaseSpec {
         let spec = &self.stack.spec;
-        let base = ClusterStackReleaseSpec {
+        ClusterStackReleaseSpec {
             provider_ref: self
                 .template
                 .map(|template| template.reference_for(release)),
@@ -302,9 +298,7 @@ impl Owner<'_> {
             interval: spec.interval.clone(),
             class_values: spec.class_values.clone(),
             addon_values: spec.addon_values.clone(),
-        };
-        WithOverrides {
-            base,
+
             addon_overrides: spec.addon_overrides.clone(),
         }
     }
@@ -326,17 +320,17 @@ impl Owner<'_> {
     }
 }
 
-pub fn owns(stack: &FullClusterStack, release: &FullClusterStackRelease) -> bool {
+pub fn owns(stack: &ClusterStack, release: &ClusterStackRelease) -> bool {
     let mut owners = release.owner_references().iter();
     release.namespace_name() == stack.namespace_name() && owners.any(|it| refers_to(it, stack))
 }
 
-fn refers_to(owner: &OwnerReference, stack: &FullClusterStack) -> bool {
+fn refers_to(owner: &OwnerReference, stack: &ClusterStack) -> bool {
     is_stack(owner) && Some(&owner.name) == stack.metadata.name.as_ref()
 }
 
 fn is_stack(owner: &OwnerReference) -> bool {
-    owner.kind == FullClusterStack::kind(&())
+    owner.kind == ClusterStack::kind(&())
 }
 
 /// A source without its credentials.

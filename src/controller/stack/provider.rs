@@ -5,12 +5,12 @@ use std::time::Duration;
 use kube::{Resource, ResourceExt};
 use serde_json::{Map, Value as Json, json};
 
-use crate::api::{FullClusterStack, FullClusterStackRelease, ObjectReference, annotation};
+use crate::api::{ClusterStack, ClusterStackRelease, ObjectReference, annotation};
 use crate::cluster::{self, Comparison, Inventory, LiveObjects, OnImmutable, Target};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::provider;
 use crate::controller::runtime::Reported;
-use crate::engine::Manifest;
+use crate::helm::Manifest;
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
@@ -24,7 +24,7 @@ pub struct Template<'a> {
 
 impl<'a> Template<'a> {
     /// None if the stack has no provider step.
-    pub fn of(stack: &'a FullClusterStack) -> Result<Option<Self>, Problem> {
+    pub fn of(stack: &'a ClusterStack) -> Result<Option<Self>, Problem> {
         let Some(reference) = stack
             .spec
             .provider_ref
@@ -62,8 +62,8 @@ impl<'a> Template<'a> {
         &self,
         reader: Reader<'_>,
         policy: &ClassPolicy,
-        stack: &FullClusterStack,
-        releases: Vec<&FullClusterStackRelease>,
+        stack: &ClusterStack,
+        releases: Vec<&ClusterStackRelease>,
     ) -> Result<(), Problem> {
         let management = reader.management;
         let template = provider::read(reader, stack.namespace_name(), self.reference).await?;
@@ -77,7 +77,7 @@ impl<'a> Template<'a> {
                 format!("{kind}Template {name} of spec.providerRef does not exist; create it"),
             )
         })?;
-        let manifest = |release: &&FullClusterStackRelease| Manifest {
+        let manifest = |release: &&ClusterStackRelease| Manifest {
             source: "spec.providerRef".into(),
             object: self.instantiate(&template["spec"]["template"], stack, release),
         };
@@ -119,8 +119,8 @@ impl<'a> Template<'a> {
     fn instantiate(
         &self,
         template: &Json,
-        stack: &FullClusterStack,
-        release: &FullClusterStackRelease,
+        stack: &ClusterStack,
+        release: &ClusterStackRelease,
     ) -> Json {
         let merged = |field: &str, stacks: &std::collections::BTreeMap<String, String>| {
             let mut all = template["metadata"][field]
@@ -154,7 +154,7 @@ impl<'a> Template<'a> {
 /// Whether the release exists as the watch has shown it. One that is going must not get its object back.
 async fn is_still_live(
     management: &Management,
-    seen: &FullClusterStackRelease,
+    seen: &ClusterStackRelease,
 ) -> Result<bool, Problem> {
     let live = management.metadata(&seen.path()).await;
     let live = live.context(format!("reading ClusterStackRelease {}", seen.name_any()))?;

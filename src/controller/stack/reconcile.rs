@@ -7,7 +7,7 @@ use super::moving::{self, MoveWatch};
 use super::plan::{Owned, Wanted, plan};
 use super::provider::Template;
 use super::{owning, status};
-use crate::api::{Channel, ConditionType, FullClusterStack, Interval};
+use crate::api::{Channel, ClusterStack, ConditionType, Interval};
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Controller, Halt, Permit, Report, Requeue};
@@ -38,8 +38,8 @@ impl Controller for Stacks {
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
         let tracker = operator.dependencies.track(Self::KIND, key);
-        let path = Path::of::<FullClusterStack>(&key.namespace, &key.name);
-        let stack: Option<FullClusterStack> = operator
+        let path = Path::of::<ClusterStack>(&key.namespace, &key.name);
+        let stack: Option<ClusterStack> = operator
             .management
             .get(&path)
             .await
@@ -87,7 +87,7 @@ impl Stacks {
         &mut self,
         operator: &Operator,
         reader: Reader<'_>,
-        stack: &FullClusterStack,
+        stack: &ClusterStack,
     ) -> Result<Option<Problem>, Problem> {
         let annotated = pause::by_annotation(stack);
         let (None, Ok((series, wanted, _))) = (&annotated, read_spec(stack)) else {
@@ -107,9 +107,9 @@ impl Stacks {
         &mut self,
         operator: &Operator,
         reader: Reader<'_>,
-        stack: &FullClusterStack,
+        stack: &ClusterStack,
         interval: Duration,
-        report: &mut Report<FullClusterStack>,
+        report: &mut Report<ClusterStack>,
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
         // An invalid spec lists nothing, so a listing that is due must not bring the next reconcile forward.
@@ -219,7 +219,7 @@ impl Stacks {
 }
 
 /// The versions that rollouts of the stack name.
-fn rolled_out(operator: &Operator, stack: &FullClusterStack) -> impl Iterator<Item = Version> {
+fn rolled_out(operator: &Operator, stack: &ClusterStack) -> impl Iterator<Item = Version> {
     let stack = Key::of(&stack.metadata);
     let rollouts = (operator.rollouts)
         .filter(|key, it| key.namespace == stack.namespace && it.spec.stack == stack.name);
@@ -227,7 +227,7 @@ fn rolled_out(operator: &Operator, stack: &FullClusterStack) -> impl Iterator<It
 }
 
 /// The releases get even a faulty override, which keeps their clusters as they are.
-fn check_overrides(stack: &FullClusterStack) -> Result<(), Problem> {
+fn check_overrides(stack: &ClusterStack) -> Result<(), Problem> {
     let overrides = stack.spec.addon_overrides.iter().enumerate();
     let faults =
         overrides.filter_map(|(index, it)| it.check(&format!("addonOverrides[{index}]")).err());
@@ -238,7 +238,7 @@ fn check_overrides(stack: &FullClusterStack) -> Result<(), Problem> {
     )
 }
 
-fn read_spec(stack: &FullClusterStack) -> Result<(Series, Wanted, Option<Template<'_>>), Problem> {
+fn read_spec(stack: &ClusterStack) -> Result<(Series, Wanted, Option<Template<'_>>), Problem> {
     let spec = &stack.spec;
     let invalid = |error| Problem::stall(Reason::InvalidSpec, error);
     let series =

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::plan::{Owned, Wanted, newest};
-use crate::api::{
-    Condition, ConditionType, FullClusterStack, FullClusterStackRelease, ReleaseSummary,
-};
+use crate::api::{ClusterStack, ClusterStackRelease, Condition, ConditionType, ReleaseSummary};
 use crate::controller::release;
 use crate::controller::runtime::Report;
 use crate::problem::{Next, Problem};
@@ -17,12 +15,12 @@ use crate::release::{Series, Version};
 
 const MAX_AVAILABLE_VERSIONS: usize = 100;
 
-type Releases = [(Owned, Arc<FullClusterStackRelease>)];
+type Releases = [(Owned, Arc<ClusterStackRelease>)];
 
 /// Fills in the fields. The available versions stay as they were while the source cannot be listed.
 pub fn describe(
-    report: &mut Report<FullClusterStack>,
-    stack: &FullClusterStack,
+    report: &mut Report<ClusterStack>,
+    stack: &ClusterStack,
     series: &Series,
     owned: &Releases,
     offered: Option<&BTreeSet<Version>>,
@@ -57,7 +55,7 @@ pub fn describe(
             .skip(offered.len().saturating_sub(MAX_AVAILABLE_VERSIONS));
         status.available_versions = recent.map(Version::to_string).collect();
     }
-    let summary = |(facts, release): &(Owned, Arc<FullClusterStackRelease>)| ReleaseSummary {
+    let summary = |(facts, release): &(Owned, Arc<ClusterStackRelease>)| ReleaseSummary {
         name: facts.version.to_string(),
         cluster_class: Some(class_name(&facts.version)),
         phase: phase(facts, release).into(),
@@ -92,7 +90,7 @@ pub fn describe(
 }
 
 /// Why a release's class does not have the stack's `classValues`, if it does not.
-fn lagging_values(stack: &FullClusterStack, release: &FullClusterStackRelease) -> Option<Problem> {
+fn lagging_values(stack: &ClusterStack, release: &ClusterStackRelease) -> Option<Problem> {
     let mut owners = release.owner_references().iter();
     let is_controlled = owners.any(|it| it.controller == Some(true) && it.name == stack.name_any());
     let wanted = if is_controlled {
@@ -146,7 +144,7 @@ pub fn readiness(
 /// Repeats why a release is not ready. The release does the retrying, so the stack only waits.
 fn unready(
     version: &Version,
-    release: Option<&(Owned, Arc<FullClusterStackRelease>)>,
+    release: Option<&(Owned, Arc<ClusterStackRelease>)>,
 ) -> Option<Problem> {
     if release.is_some_and(|(facts, _)| facts.ready) {
         return None;
@@ -165,7 +163,7 @@ fn unready(
 }
 
 /// The Go operator's names for how far a release has come.
-fn phase(facts: &Owned, release: &FullClusterStackRelease) -> &'static str {
+fn phase(facts: &Owned, release: &ClusterStackRelease) -> &'static str {
     if facts.ready {
         "done"
     } else if condition(release, ConditionType::ProviderClusterStackReleaseReady)
@@ -181,6 +179,6 @@ fn phase(facts: &Owned, release: &FullClusterStackRelease) -> &'static str {
     }
 }
 
-fn condition(release: &FullClusterStackRelease, type_: ConditionType) -> Option<&Condition> {
+fn condition(release: &ClusterStackRelease, type_: ConditionType) -> Option<&Condition> {
     type_.find(&release.status.as_ref()?.conditions)
 }

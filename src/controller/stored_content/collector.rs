@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::needs::{Holdings, Needs};
-use crate::api::FullClusterStackRelease;
+use crate::api::ClusterStackRelease;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::edit;
 use crate::key::Key;
@@ -63,7 +63,7 @@ async fn collect_in(operator: &Operator, namespace: &str, holdings: &Holdings, b
     }
     for (name, (version, index)) in &holdings.indexes {
         let release = operator.releases.get(&Key::new(namespace, name));
-        let is_current = |it: &FullClusterStackRelease| {
+        let is_current = |it: &ClusterStackRelease| {
             it.resource_version() == *version && operator.settings.scope.covers(it.labels())
         };
         let mut kept = index.clone();
@@ -97,7 +97,7 @@ async fn collect_part(
 
 async fn replace_index(
     management: &Management,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
     index: &Index,
 ) -> Result<(), Problem> {
     edit(management, &mut release.clone(), |it| index.note_in(it)).await

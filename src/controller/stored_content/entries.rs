@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 
-use crate::addon::Origin;
-use crate::api::{FullClusterStackRelease, finalizer};
+use crate::addon::ReleaseOrigin;
+use crate::api::{ClusterStackRelease, finalizer};
 use crate::cluster::Path;
 use crate::controller::content::pins_of;
 use crate::controller::release::original_of;
@@ -18,9 +18,9 @@ use crate::reason::Reason;
 use crate::tailor::{ChartPins, StackSettings};
 
 /// The content that a release is pinned to now, with its extra charts.
-pub fn own_content(release: &FullClusterStackRelease) -> Result<BTreeSet<ContentId>, Problem> {
+pub fn own_content(release: &ClusterStackRelease) -> Result<BTreeSet<ContentId>, Problem> {
     ChartPins::of(release)?;
-    let own = pins_of(release)?.map(|pins| Origin::of(release).content_id(&pins));
+    let own = pins_of(release)?.map(|pins| ReleaseOrigin::of(release).content_id(&pins));
     Ok(charts_of(&StackSettings::of(release)).chain(own).collect())
 }
 
@@ -30,7 +30,7 @@ pub fn charts_of(settings: &StackSettings) -> impl Iterator<Item = ContentId> {
 }
 
 /// Only a release with our finalizer passes its entries on before it goes.
-pub fn can_hold_entries(release: &FullClusterStackRelease) -> bool {
+pub fn can_hold_entries(release: &ClusterStackRelease) -> bool {
     release
         .finalizers()
         .iter()
@@ -41,19 +41,18 @@ pub fn can_hold_entries(release: &FullClusterStackRelease) -> bool {
 /// A cluster may still have that content, or go back to it.
 pub async fn pass_entries_on(
     management: &Management,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
 ) -> Result<(), Problem> {
     let entries = Index::of(release).unwrap_or_default().entries;
     if entries.is_empty() {
         return Ok(());
     }
-    let path = Path::all::<FullClusterStackRelease>(Some(release.namespace_name()));
+    let path = Path::all::<ClusterStackRelease>(Some(release.namespace_name()));
     let listed = management.list(&path, |it| serde_json::from_value(it).ok());
-    let listed: Vec<FullClusterStackRelease> =
-        listed.await.context("listing ClusterStackReleases")?;
+    let listed: Vec<ClusterStackRelease> = listed.await.context("listing ClusterStackReleases")?;
     let is_absent = |key: &Key| listed.iter().all(|it| it.name_any() != key.name);
     let awaited = listed.iter().filter_map(original_of).find(is_absent);
-    let if_heir = |other: FullClusterStackRelease| {
+    let if_heir = |other: ClusterStackRelease| {
         let index = Index::of(&other).ok()?;
         (other.uid() != release.uid() && can_hold_entries(&other)).then_some((other, index))
     };

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::entries::{can_hold_entries, own_content};
-use crate::addon::{self, Origin};
-use crate::api::{ExtraChart, FullClusterStackRelease};
+use crate::addon::{self, ReleaseOrigin};
+use crate::api::{ClusterStackRelease, ExtraChart};
 use crate::cluster::Kind;
 use crate::controller::content::Downloader;
 use crate::controller::runtime::{Store, edit};
@@ -24,7 +24,7 @@ use crate::tailor::StackSettings;
 #[derive(Clone, Copy)]
 pub struct Library<'a> {
     pub downloader: Downloader<'a>,
-    pub releases: &'a Store<FullClusterStackRelease>,
+    pub releases: &'a Store<ClusterStackRelease>,
     /// The most that is stored for one release. None if nothing may be written.
     pub limit: Option<u64>,
     /// The namespace of the Cluster that asks, if one does. Its revisions come from a Secret there.
@@ -33,7 +33,11 @@ pub struct Library<'a> {
 
 impl<'a> Library<'a> {
     /// The content that `pins` names, or without them what the source has now.
-    pub async fn fetch(self, origin: &Origin, pins: Option<&Pins>) -> Result<Fetched, Problem> {
+    pub async fn fetch(
+        self,
+        origin: &ReleaseOrigin,
+        pins: Option<&Pins>,
+    ) -> Result<Fetched, Problem> {
         let origin = &*self.without_foreign_login(origin);
         let opened = self.downloader.open(origin, pins.is_some()).await?;
         let Some(pins) = pins.filter(|_| opened.source.is_pinned()) else {
@@ -100,14 +104,14 @@ impl<'a> Library<'a> {
     /// Returns what still depends on its source, and why.
     pub async fn keep(
         self,
-        release: &mut FullClusterStackRelease,
+        release: &mut ClusterStackRelease,
         fetched: &Fetched,
     ) -> Result<Vec<Problem>, Problem> {
         let mut index = match Index::of(release) {
             Ok(index) => index,
             Err(newer) => return Ok(vec![newer]),
         };
-        let (origin, settings) = (Origin::of(release), StackSettings::of(release));
+        let (origin, settings) = (ReleaseOrigin::of(release), StackSettings::of(release));
         let (namespace, pins) = (&*origin.namespace, &fetched.pins);
         let mut outcomes = Vec::new();
         if self.downloader.is_pinned(release) {
@@ -180,7 +184,7 @@ impl<'a> Library<'a> {
         }
         let mut releases = self.releases_in(namespace);
         // One that is being deleted stores nothing, however long its Clusters keep it.
-        let will_store_it = |it: &FullClusterStackRelease| {
+        let will_store_it = |it: &ClusterStackRelease| {
             it.metadata.deletion_timestamp.is_none()
                 && own_content(it).is_ok_and(|own| own.contains(&id))
         };
@@ -191,7 +195,7 @@ impl<'a> Library<'a> {
         let holder = releases
             .iter()
             .min_by_key(|it| it.metadata.deletion_timestamp.is_some());
-        let Some(mut holder) = holder.map(|it| FullClusterStackRelease::clone(it)) else {
+        let Some(mut holder) = holder.map(|it| ClusterStackRelease::clone(it)) else {
             return;
         };
         let stored = async {
@@ -310,7 +314,7 @@ impl<'a> Library<'a> {
         None
     }
 
-    fn releases_in(self, namespace: &str) -> Vec<Arc<FullClusterStackRelease>> {
+    fn releases_in(self, namespace: &str) -> Vec<Arc<ClusterStackRelease>> {
         let found = self.releases.filter(|key, _| key.namespace == namespace);
         found.into_iter().map(|(_, release)| release).collect()
     }
@@ -321,7 +325,7 @@ impl<'a> Library<'a> {
 
     /// A tenant can write any source into a state. Another namespace's credentials go only where
     /// a release of that namespace sends them.
-    fn without_foreign_login(self, origin: &Origin) -> Cow<'_, Origin> {
+    fn without_foreign_login(self, origin: &ReleaseOrigin) -> Cow<'_, ReleaseOrigin> {
         let mut origin = Cow::Borrowed(origin);
         let has_login = origin
             .source
@@ -341,7 +345,7 @@ impl<'a> Library<'a> {
         namespace: &str,
         chart: &'c ExtraChart,
     ) -> Cow<'c, ExtraChart> {
-        let names_it = |release: &FullClusterStackRelease| {
+        let names_it = |release: &ClusterStackRelease| {
             let mut charts = release
                 .spec
                 .addon_overrides
@@ -356,7 +360,7 @@ impl<'a> Library<'a> {
         chart
     }
 
-    fn may_use(self, namespace: &str, names_it: impl Fn(&FullClusterStackRelease) -> bool) -> bool {
+    fn may_use(self, namespace: &str, names_it: impl Fn(&ClusterStackRelease) -> bool) -> bool {
         self.tenant.is_none_or(|own| own == namespace)
             || (self.releases_in(namespace).iter()).any(|it| names_it(it))
     }

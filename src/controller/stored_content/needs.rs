@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::entries::{charts_of, own_content};
 use crate::addon::{self, Stored};
-use crate::api::{ClusterStackRollout, ConditionType, FullClusterStackRelease};
+use crate::api::{ClusterStackRelease, ClusterStackRollout, ConditionType};
 use crate::capi;
 use crate::cluster::{Path, describe};
 use crate::controller::operator::Operator;
@@ -116,7 +116,7 @@ impl Needs {
     async fn read_releases(&mut self, management: &Management) -> Result<(), Problem> {
         let view = |object: Json| {
             let key = capi::key_of(&object);
-            let facts = parse(object).and_then(|release: FullClusterStackRelease| {
+            let facts = parse(object).and_then(|release: ClusterStackRelease| {
                 pause::by_annotation(&release).map_or(Ok(()), Err)?;
                 Ok((
                     release.resource_version(),
@@ -126,7 +126,7 @@ impl Needs {
             });
             Some((key, facts))
         };
-        let path = Path::all::<FullClusterStackRelease>(management.namespace());
+        let path = Path::all::<ClusterStackRelease>(management.namespace());
         let releases =
             (management.list(&path, view).await).context("listing ClusterStackReleases")?;
         // Any release of a namespace may have the entry, so all indexes come first.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::address::Address;
-use crate::api::{ExtraChart, FullClusterStackRelease, SourceSpec};
+use crate::api::{ClusterStackRelease, ExtraChart, SourceSpec};
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -60,7 +60,7 @@ struct Versioned {
 
 impl Index {
     /// One that is damaged is an empty one, so the content is fetched and entered again.
-    pub fn of(release: &FullClusterStackRelease) -> Result<Self, Problem> {
+    pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
         let text = release.annotations().get(ANNOTATION).map_or("", |it| it);
         match serde_json::from_str(text) {
             Ok(Versioned { version }) if version > FORMAT => {
@@ -78,7 +78,7 @@ impl Index {
     }
 
     /// Puts it into the release's annotations.
-    pub fn note_in(&self, release: &mut FullClusterStackRelease) {
+    pub fn note_in(&self, release: &mut ClusterStackRelease) {
         if self.entries.is_empty() {
             release.annotations_mut().remove(ANNOTATION);
         } else {

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use crate::engine::yaml::{self, Event, Events};
-use crate::engine::{Constraint, Version};
+use crate::helm::yaml::{self, Event, Events};
+use crate::helm::{Constraint, Version};
 use crate::limits::{Exceeded, Limits};
 use crate::source::digest::Digest;
 use crate::source::error::Nearest;
@@ -36,14 +36,14 @@ pub(super) struct Search {
     version: String,
     constraint: Option<Constraint>,
     pinned: Option<Digest>,
-    best: Option<(Fit, Entry)>,
+    best: Option<(MatchQuality, Entry)>,
     nearest: Nearest,
     done: bool,
 }
 
 /// How well an entry fits, from worst to best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum MatchQuality {
     InRange(Version),
     Literal,
     Pinned,
@@ -78,16 +78,16 @@ impl Search {
         }
     }
 
-    fn fit(&self, entry: &Entry) -> Option<Fit> {
+    fn fit(&self, entry: &Entry) -> Option<MatchQuality> {
         let fit = if entry.version == self.version {
-            Fit::Literal
+            MatchQuality::Literal
         } else {
             let version = Version::parse(&entry.version).ok()?;
             let in_range = self.constraint.as_ref()?.matches(&version);
-            in_range.then_some(Fit::InRange(version))?
+            in_range.then_some(MatchQuality::InRange(version))?
         };
         let is_pinned = self.pinned.is_some() && entry.digest == self.pinned;
-        Some(if is_pinned { Fit::Pinned } else { fit })
+        Some(if is_pinned { MatchQuality::Pinned } else { fit })
     }
 }
 

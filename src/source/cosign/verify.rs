@@ -31,7 +31,7 @@ impl PublicKeys {
                 name: name.to_owned(),
                 why,
             };
-            let text = crate::engine::yaml::decode(content).unwrap_or_default();
+            let text = crate::helm::yaml::decode(content).unwrap_or_default();
             let blocks = pem::parse_many(&*text).unwrap_or_default();
             if blocks.is_empty() || blocks.iter().any(|block| block.tag() != "PUBLIC KEY") {
                 return Err(bad("it is not a PUBLIC KEY in PEM, as cosign.pub is"));

@@ -48,7 +48,7 @@ struct Entry {
 
 impl DockerConfig {
     pub fn parse(content: &[u8]) -> Result<Self, Error> {
-        let text = crate::engine::yaml::decode(content).unwrap_or_default();
+        let text = crate::helm::yaml::decode(content).unwrap_or_default();
         let file: File = serde_json::from_str(&text).map_err(|_| {
             Error::Credentials("the Docker config is not JSON with a map under \"auths\"")
         })?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::repository::Repository;
-use crate::engine::{Constraint, Version};
+use crate::helm::{Constraint, Version};
 use crate::limits::Exceeded;
 use crate::source::digest::{Blob, Digest};
 use crate::source::http::bad_answer;

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../../src/archive/mod.rs"]
+#[path = "../../../src/helm/archive/mod.rs"]
 mod archive;
 #[path = "../../../src/limits.rs"]
 mod limits;

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../../src/template/constraint/mod.rs"]
+#[path = "../../../src/helm/template/constraint/mod.rs"]
 mod constraint;
 
 use constraint::{Constraint, Version};

@@ -2,15 +2,20 @@
 
 #![no_main]
 
-#[path = "../../../src/helm.rs"]
-mod helm;
+#[path = "../../../src/helm/version.rs"]
+mod version;
 #[path = "../../../src/limits.rs"]
 mod limits;
 mod operands;
-#[path = "../../../src/template/mod.rs"]
+#[path = "../../../src/helm/template/mod.rs"]
 mod template;
-#[path = "../../../src/yaml/mod.rs"]
+#[path = "../../../src/helm/yaml/mod.rs"]
 mod yaml;
+
+/// The engine's modules name each other by these paths.
+mod helm {
+    pub(crate) use crate::{template, version, yaml};
+}
 
 use std::sync::LazyLock;
 use std::time::Duration;

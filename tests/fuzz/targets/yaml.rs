@@ -4,8 +4,13 @@
 
 #[path = "../../../src/limits.rs"]
 mod limits;
-#[path = "../../../src/yaml/mod.rs"]
+#[path = "../../../src/helm/yaml/mod.rs"]
 mod yaml;
+
+/// The module names itself by this path.
+mod helm {
+    pub(crate) use crate::yaml;
+}
 
 use limits::Limits;
 use serde_json::{Value as Json, json};

@@ -10,7 +10,7 @@ use crate::support::kube::{items, text};
 use crate::support::package_dir;
 use crate::support::wait::eventually;
 
-const FILE: &str = "src/release/fields/builtin.json";
+const FILE: &str = "src/release/validate/fields/builtin.json";
 
 #[test]
 fn generated_builtin_fields_are_current() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use clusterstack::archive::{self, Allowance};
+use clusterstack::helm::archive::{self, Allowance};
 use clusterstack::limits::Limits;
 use serde_json::Value;
 

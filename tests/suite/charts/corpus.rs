@@ -4,12 +4,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clusterstack::archive::{self, Allowance};
-use clusterstack::chart::Chart;
+use clusterstack::helm::archive::{self, Allowance};
+use clusterstack::helm::chart::Chart;
+use clusterstack::helm::template::generated::Generator;
+use clusterstack::helm::template::{Host, Standalone};
+use clusterstack::helm::yaml::parse_values;
 use clusterstack::limits::Limits;
-use clusterstack::template::generated::Generator;
-use clusterstack::template::{Host, Standalone};
-use clusterstack::yaml::parse_values;
 use serde_json::{Value as Json, json};
 
 use super::shape::{self, Agreement};

@@ -14,10 +14,10 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
-use clusterstack::chart::{Capabilities, Chart, Error, RenderOptions, read_values};
+use clusterstack::helm::chart::{Capabilities, Chart, Error, RenderOptions, read_values};
+use clusterstack::helm::template::Host;
+use clusterstack::helm::template::generated::Generator;
 use clusterstack::limits::Limits;
-use clusterstack::template::Host;
-use clusterstack::template::generated::Generator;
 
 pub use self::corpus::{entries, has_extension, name};
 pub use self::shape::same_shape;

@@ -8,8 +8,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use clusterstack::archive::Allowance;
-use clusterstack::chart::Chart;
+use clusterstack::helm::archive::Allowance;
+use clusterstack::helm::chart::Chart;
 use clusterstack::limits::Limits;
 use flate2::Compression;
 use flate2::write::GzEncoder;

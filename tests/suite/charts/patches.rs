@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clusterstack::chart::Manifest;
+use clusterstack::helm::chart::Manifest;
 use clusterstack::limits::Limits;
 use clusterstack::tailor::Changes;
 use fastrand::Rng;

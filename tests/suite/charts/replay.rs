@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use clusterstack::chart::Capabilities;
+use clusterstack::helm::chart::Capabilities;
+use clusterstack::helm::template::generated::{Generator, Ledger};
+use clusterstack::helm::template::{Host, Lookup};
 use clusterstack::limits::Limits;
 use clusterstack::release::{AddonInput, Release, ReleaseName, Unbundled};
-use clusterstack::template::generated::{Generator, Ledger};
-use clusterstack::template::{Host, Lookup};
 use serde_json::{Value as Json, json};
 
 use super::corpus::{entries, name, sample_objects};

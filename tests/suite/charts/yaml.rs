@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use clusterstack::helm::yaml;
 use clusterstack::limits::Limits;
-use clusterstack::yaml;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;

@@ -173,10 +173,17 @@ impl Crate {
         self.0.values()
     }
 
-    /// The position in `lib.rs` of the module's outermost ancestor.
-    pub fn layer(&self, module: &Module) -> Option<usize> {
-        let (top, root) = (module.path.first()?, &self.0[&Path::new()]);
-        root.children.iter().position(|name| name == top)
+    /// Whether both are inside `parent`, and that declares the child with `other` after the child with `module`.
+    pub fn is_below(&self, module: &Module, other: &Module, parent: &[&str]) -> bool {
+        let parent: Path = parent.iter().map(|&it| it.into()).collect();
+        let layer = |module: &Module| {
+            let child = module.path.strip_prefix(parent.as_slice())?.first()?;
+            self.0[&parent]
+                .children
+                .iter()
+                .position(|name| name == child)
+        };
+        layer(module).is_some_and(|own| layer(other) > Some(own))
     }
 
     pub fn imports<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = Import<'a>> {

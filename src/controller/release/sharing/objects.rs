@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::others::{OtherRelease, other_releases};
 use super::rule::{Claim, LiveState, may_write};
-use crate::api::FullClusterStackRelease;
+use crate::api::ClusterStackRelease;
 use crate::cluster::{self, Desired, Entry, FieldPath, ObjectId, Target};
 use crate::controller::class_policy::ClassPolicy;
 use crate::digest::digest;
@@ -38,7 +38,7 @@ impl<'a> SharedObjects<'a> {
     pub async fn read(
         management: &'a Management,
         policy: &ClassPolicy,
-        release: &FullClusterStackRelease,
+        release: &ClusterStackRelease,
         ids: &BTreeSet<ObjectId>,
     ) -> Result<Self, Problem> {
         Ok(Self {

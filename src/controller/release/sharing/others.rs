@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use crate::api::FullClusterStackRelease;
+use crate::api::ClusterStackRelease;
 use crate::cluster::{Entry, Inventory, ObjectId, Path};
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::release::handover_copy::original_of;
@@ -21,10 +21,7 @@ pub struct OtherRelease {
 }
 
 /// Whether a release of another namespace could have an object of this one's class.
-pub fn may_share_across_namespaces(
-    policy: &ClassPolicy,
-    release: &FullClusterStackRelease,
-) -> bool {
+pub fn may_share_across_namespaces(policy: &ClassPolicy, release: &ClusterStackRelease) -> bool {
     ClassInventory::of(release)
         .is_ok_and(|record| (record.objects.entries()).any(|it| policy.spans_namespaces(&it.id)))
 }
@@ -33,13 +30,13 @@ pub fn may_share_across_namespaces(
 pub async fn other_releases(
     management: &Management,
     policy: &ClassPolicy,
-    release: &FullClusterStackRelease,
+    release: &ClusterStackRelease,
     ids: &BTreeSet<ObjectId>,
 ) -> Result<Vec<OtherRelease>, Problem> {
     let own = ClassInventory::of(release)?.objects;
     let own_key = Key::of(&release.metadata);
     let if_other = |other: Json| {
-        let other: FullClusterStackRelease = serde_json::from_value(other).ok()?;
+        let other: ClusterStackRelease = serde_json::from_value(other).ok()?;
         let key = original_of(&other).unwrap_or_else(|| Key::of(&other.metadata));
         let record = ClassInventory::of(&other).ok().filter(|_| key != own_key)?;
         // Another tenant's record holds on to nothing that its chart could not have created.
@@ -57,7 +54,7 @@ pub async fn other_releases(
     } else {
         Some(release.namespace_name())
     };
-    let path = Path::all::<FullClusterStackRelease>(namespace);
+    let path = Path::all::<ClusterStackRelease>(namespace);
     let others = management.list(&path, if_other).await;
     let mut staying = Vec::new();
     for (other, may_go) in others.context("listing ClusterStackReleases")? {

@@ -10,7 +10,7 @@ use self::due::{Due, Planner};
 use super::inventory::ClassInventory;
 use super::removal::remove;
 use super::sharing::SharedObjects;
-use crate::api::{FullClusterStackRelease, Values};
+use crate::api::{ClusterStackRelease, Values};
 use crate::class::Chart;
 use crate::cluster::{
     self, Discovery, Entry, ObjectId, OnImmutable, Outcome, Resolved, Unresolved, sorted_lines,
@@ -18,8 +18,8 @@ use crate::cluster::{
 };
 use crate::controller::class_policy::ClassPolicy;
 use crate::controller::runtime::{Locks, Queue, Report, Reported};
-use crate::engine::Generator;
 use crate::event::Event;
+use crate::helm::Generator;
 use crate::limits::Limits;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
@@ -53,9 +53,9 @@ impl Class<'_> {
     /// provider serves a new API. Writing those would replace the machines of running Clusters.
     pub async fn sync(
         &self,
-        release: &mut FullClusterStackRelease,
+        release: &mut ClusterStackRelease,
         record: &mut ClassInventory,
-        report: &mut Report<FullClusterStackRelease>,
+        report: &mut Report<ClusterStackRelease>,
     ) -> Result<Vec<ObjectId>, Problem> {
         let (management, policy) = (self.management, self.policy);
         let namespace = release.namespace_name().to_owned();
@@ -114,7 +114,7 @@ impl Class<'_> {
     /// Records that these objects are not as this release renders them, which leaves them to the others.
     async fn give_up(
         &self,
-        release: &mut FullClusterStackRelease,
+        release: &mut ClusterStackRelease,
         record: &mut ClassInventory,
         shared: &SharedObjects<'_>,
         lost: Vec<Entry>,
@@ -135,9 +135,9 @@ impl Class<'_> {
 
     async fn write(
         &self,
-        release: &mut FullClusterStackRelease,
+        release: &mut ClusterStackRelease,
         record: &mut ClassInventory,
-        report: &mut Report<FullClusterStackRelease>,
+        report: &mut Report<ClusterStackRelease>,
         due: Due,
         shared: &mut SharedObjects<'_>,
     ) -> Result<(), Problem> {
@@ -215,7 +215,7 @@ impl Class<'_> {
 
 /// Fails if an object could not be applied, and then lists those in the status.
 fn check(
-    report: &mut Report<FullClusterStackRelease>,
+    report: &mut Report<ClusterStackRelease>,
     outcomes: &[Outcome],
     unresolved: &[Unresolved],
 ) -> Result<(), Problem> {
@@ -227,7 +227,7 @@ fn check(
 
 /// The same for the objects that stay as another release has them.
 fn report_conflicts(
-    report: &mut Report<FullClusterStackRelease>,
+    report: &mut Report<ClusterStackRelease>,
     conflicts: Vec<(Entry, Problem)>,
 ) -> Result<(), Problem> {
     let lines =

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use clusterstack::archive::{self, Allowance};
+use clusterstack::helm::archive::{self, Allowance};
 use clusterstack::limits::Limits;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -1,0 +1,88 @@
+//! Which of a chart's objects are Helm hooks, and what their annotations ask for.
+
+use crate::addon::state::HookPhase;
+use crate::cluster::{self, Desired, Discovery, Resolved};
+use crate::helm::Manifest;
+
+const EVENTS: [&str; 6] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+];
+
+/// The hooks of each of the [`EVENTS`], in the order in which they run.
+/// Those for tests and deletion alone are in none.
+pub struct Hooks([Resolved; 6]);
+
+impl Hooks {
+    pub fn of(&self, is_new: bool, phase: HookPhase) -> &Resolved {
+        &self.0[match (phase, is_new) {
+            (HookPhase::Pre, true) => 0,
+            (HookPhase::Post, true) => 1,
+            (HookPhase::Pre, false) => 2,
+            (HookPhase::Post, false) => 3,
+            (HookPhase::PreRollback, _) => 4,
+            (HookPhase::PostRollback, _) => 5,
+        }]
+    }
+
+    /// Gives the hooks that have only a `generateName` their names for one run and upgrade.
+    pub fn name_for(&mut self, run: (u64, u64)) {
+        for hook in self.0.iter_mut().flat_map(|part| &mut part.objects) {
+            hook.rename(&run);
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Resolved> {
+        self.0.iter()
+    }
+
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut Resolved> {
+        self.0.iter_mut()
+    }
+}
+
+/// Resolves a chart's manifests into its plain objects and its hooks.
+pub fn split(
+    manifests: Vec<Manifest>,
+    discovery: &Discovery,
+    namespace: &str,
+) -> (Resolved, Hooks) {
+    let mut parts: [Vec<Manifest>; 7] = Default::default();
+    for manifest in manifests {
+        let Some(events) = manifest.object["metadata"]["annotations"]["helm.sh/hook"].as_str()
+        else {
+            parts[0].push(manifest);
+            continue;
+        };
+        for (part, event) in parts[1..].iter_mut().zip(EVENTS) {
+            part.extend(lists(events, event).then(|| manifest.clone()));
+        }
+    }
+    let [plain, mut hooks @ ..] = cluster::resolve_parts(parts, discovery, namespace);
+    for part in &mut hooks {
+        // Helm goes by weight and then by name. Of namesakes, a Job comes after what it needs.
+        (part.objects)
+            .sort_by_cached_key(|hook| (weight(hook), hook.id.name.clone(), hook.id.can_finish()));
+    }
+    (plain, Hooks(hooks))
+}
+
+fn weight(hook: &Desired) -> i64 {
+    let text = hook.annotation("helm.sh/hook-weight");
+    text.and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+/// Whether the hook has this delete policy. Without any, it has `before-hook-creation`.
+pub fn has_policy(hook: &Desired, policy: &str) -> bool {
+    let policies = hook.annotation("helm.sh/hook-delete-policy");
+    lists(policies.unwrap_or("before-hook-creation"), policy)
+}
+
+fn lists(list: &str, word: &str) -> bool {
+    list.split(',')
+        .any(|listed| listed.trim().eq_ignore_ascii_case(word))
+}

@@ -1,0 +1,141 @@
+//! Repairing a chart that cannot move to the target yet, from the revision that it has.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::chart::{Charts, has_suspects};
+use super::renewed::applied_or_renewed;
+use super::writer::Writer;
+use crate::addon::Cache;
+use crate::addon::plan::Plan;
+use crate::addon::render::Renderer;
+use crate::addon::render::generated::{Occasion, pem};
+use crate::addon::render::inputs::Inputs;
+use crate::capi;
+use crate::cluster::{Desired, LiveObjects, ObjectId};
+use crate::digest::digest;
+use crate::problem::Problem;
+
+/// Applies what differs of the chart. No hook runs, and nothing is pruned.
+///
+/// `was_tried` says that this reconcile has tried to move the chart, and could not.
+pub async fn repair_from_previous(
+    charts: Charts<'_>,
+    chart: &str,
+    was_tried: bool,
+    plan: &Plan<'_>,
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<(), Problem> {
+    let (request, state) = (charts.request, &writer.store.state);
+    let known = &state.charts[chart];
+    let Some((installed, revision)) = (known.installed.as_ref())
+        .filter(|it| !was_tried || it.revision != request.target.name())
+        .and_then(|it| Some((it, state.history.get(&it.revision)?.clone())))
+    else {
+        return Ok(());
+    };
+    // Its own release may read other parts of the Cluster than the target does.
+    let cluster = capi::content_digest(request.cluster);
+    let digest = digest(&(
+        charts.inputs_digest(chart, writer),
+        &installed.revision,
+        cluster,
+    ));
+    if (was_tried && !has_suspects(chart, writer))
+        || charts
+            .is_fresh(chart, cache.held.get(chart), &digest, writer)
+            .await?
+    {
+        return Ok(());
+    }
+    cache.retain_charts(|other| other != chart);
+    writer.workload.refresh().await?;
+
+    // The Cluster already names the new class and version, which this chart must not act on yet.
+    let outline = request.releases.load(&revision).await?.outline();
+    let mut inputs = Box::pin(Inputs::gather(
+        request,
+        &outline,
+        request.effective(&revision, &outline),
+    ))
+    .await?;
+    capi::set_topology(
+        &mut inputs.cluster,
+        &outline.name.class_name(),
+        &installed.kubernetes,
+    );
+    let renderer = Renderer {
+        revision: &revision,
+        outline: &outline,
+        inputs: Arc::new(inputs),
+        ..*charts.renderer
+    };
+    let generated = known.installed_generated().clone();
+    let held = Occasion {
+        is_held: true,
+        ..Occasion::default()
+    };
+    let mut rendered = renderer
+        .render_from(chart, generated, held, &state.inherited, &writer.workload)
+        .await?;
+
+    // What else has changed in the Cluster since, such as its variables, is meant for the new class.
+    let overrides = renderer.inputs.settings_digest(chart);
+    let awaits_class = outline.name != request.outline.name && overrides == installed.overrides;
+    let state = &mut writer.store.state;
+    let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
+    // A copy, since only a render of the target may end what was inherited.
+    let mut inherited = state.inherited.clone();
+    inherited.lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    rendered.note_authorities(&inherited, &state.inventory);
+    let mut objects = std::mem::take(&mut rendered.resolved.objects);
+    let rank = |name: &str| {
+        let position = plan.wanted().iter().position(|it| *it == name);
+        (state.charts[name].run, position)
+    };
+    let is_own = |id: &ObjectId| {
+        let mut later = (state.charts.iter()).filter(|(name, _)| rank(name) > rank(chart));
+        !later.any(|(_, other)| other.installed_objects().contains(id))
+    };
+    // In a chart that is about to move or go, only what was applied comes back, and certificates are renewed.
+    let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
+    objects.retain(|it| is_own(&it.id));
+    let mut generated = std::mem::take(&mut rendered.generated);
+    let with_pem = |objects: &[Desired]| {
+        (objects.iter().filter(|it| !pem::texts(&it.body).is_empty())).count()
+    };
+    let to_renew = with_pem(&objects);
+    if is_moving {
+        objects =
+            applied_or_renewed(objects, &generated, &state.inventory, &writer.workload).await?;
+    }
+    let is_renewed = with_pem(&objects) == to_renew;
+    if !is_renewed {
+        // The render's authorities may be meant for the new class, and are not all applied.
+        let known = state.charts[chart].installed_generated();
+        generated.first_to_end.clone_from(&known.first_to_end);
+    }
+    (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
+
+    let mut due = writer
+        .select_due(objects, LiveObjects::default(), &rendered.secrets)
+        .await?;
+    let applied = writer.apply(&mut due.targets, &rendered.secrets).await;
+    Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
+    let known = writer.store.state.chart_mut(chart);
+    if is_renewed {
+        let mut generated = known.installed_generated().clone();
+        generated.first_to_end = rendered.first_to_end();
+        known.take_held_render(std::iter::empty(), generated);
+    }
+    if let Some(installed) = known.installed.as_mut().filter(|_| !is_moving) {
+        installed.overrides = overrides;
+    }
+    cache
+        .held
+        .insert(chart.into(), rendered.into_cached(digest, BTreeSet::new()));
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Deleting a chart, and pruning what no chart renders any more.
+
+use jiff::Timestamp;
+
+use super::writer::Writer;
+use crate::addon::render::Renderer;
+use crate::cluster::{self, Effect, Entry};
+use crate::event::Event;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::text::enumerate;
+
+/// Removes what the chart is known to have applied, or else what it renders. What one of the
+/// `wanted` charts renders stays.
+pub async fn delete_chart(
+    chart: &str,
+    wanted: &[&str],
+    renderer: &Renderer<'_>,
+    writer: &mut Writer<'_>,
+) -> Result<(), Problem> {
+    let (state, workload) = (&writer.store.state, &writer.workload);
+    let mut doomed = state.entries_of(chart);
+    if !state.is_installed(chart) && renderer.outline.charts.contains(chart) {
+        let rendered = renderer.render(chart, state, workload).await?;
+        doomed = rendered.resolved.objects.iter().map(Entry::of).collect();
+    }
+    let others: Vec<_> = wanted.iter().copied().filter(|it| *it != chart).collect();
+    let doomed = without_rendered(doomed, &others, renderer, writer).await?;
+    remove(&doomed, writer).await?;
+    writer.store.state.uninstall(|name| name == chart);
+    Ok(())
+}
+
+/// The entries that none of the charts renders: an object that moves to another chart must not be gone in between.
+pub async fn without_rendered(
+    mut doomed: Vec<Entry>,
+    charts: &[&str],
+    renderer: &Renderer<'_>,
+    writer: &Writer<'_>,
+) -> Result<Vec<Entry>, Problem> {
+    for other in charts {
+        if doomed.is_empty() {
+            break;
+        }
+        let rendered = renderer
+            .render(other, &writer.store.state, &writer.workload)
+            .await;
+        let within = format!("it may share objects with chart {other}");
+        let kept = rendered.map_err(|problem| problem.within(within))?.ids();
+        doomed.retain(|entry| !kept.contains(&entry.id));
+    }
+    Ok(doomed)
+}
+
+/// Removes the listed objects that none of the `wanted` charts renders.
+pub async fn prune(wanted: &[&str], writer: &mut Writer<'_>) -> Result<(), Problem> {
+    let stale = writer.store.state.stale(wanted);
+    let removed = remove(&stale, writer).await;
+    let state = &mut writer.store.state;
+    state.uninstall(|chart| !wanted.contains(&chart));
+    (state.abandoned_hooks).retain(|id| state.inventory.contains(id));
+    removed.map_err(|problem| problem.within("pruning"))
+}
+
+/// Deletes the objects or gives them back, and tells of it.
+pub async fn remove(entries: &[Entry], writer: &mut Writer<'_>) -> Result<(), Problem> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let outcomes = writer.delete(entries).await?;
+    let with = |effect: Effect| {
+        outcomes
+            .iter()
+            .filter(move |it| it.result.as_ref() == Ok(&effect))
+    };
+    for deleted in with(Effect::Deleted) {
+        if !entries.iter().any(|it| it.is_hook && it.id == deleted.id) {
+            (writer.store.state).note_pruned(&deleted.id, &deleted.version, Timestamp::now());
+        }
+    }
+    for (effect, reason, verb) in [
+        (Effect::Deleted, Reason::Pruned, "deleted"),
+        (
+            Effect::Spared,
+            Reason::Spared,
+            "left in place, as protected or no longer ours:",
+        ),
+    ] {
+        let objects = enumerate(with(effect).map(|it| &it.id), ", ");
+        let event =
+            (!objects.is_empty()).then(|| Event::normal(reason, format!("{verb} {objects}")));
+        writer.log.events.extend(event);
+    }
+    let given_back = outcomes.iter().filter_map(|outcome| match &outcome.result {
+        Ok(Effect::GivenBack(refused)) if refused.is_empty() => Some(outcome.id.to_string()),
+        Ok(Effect::GivenBack(refused)) => Some(format!(
+            "{} (but for {}, which the API server refused)",
+            outcome.id,
+            enumerate(refused, ", ")
+        )),
+        _ => None,
+    });
+    let given_back = enumerate(given_back, ", ");
+    if !given_back.is_empty() {
+        let message = format!("put back the earlier fields of {given_back}");
+        writer
+            .log
+            .events
+            .push(Event::normal(Reason::GivenBack, message));
+    }
+    let state = &mut writer.store.state;
+    if state.revert.is_some() {
+        state
+            .left_behind
+            .extend(with(Effect::Spared).map(|it| it.id.clone()));
+    }
+    cluster::check(&outcomes, &[])
+}

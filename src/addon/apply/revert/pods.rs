@@ -1,0 +1,92 @@
+//! Deleting the broken pods of a failed trial that no controller will replace.
+
+use jiff::Timestamp;
+
+use crate::addon::Cache;
+use crate::addon::apply::writer::Writer;
+use crate::addon::request::SyncMode;
+use crate::addon::workload::unreachable;
+use crate::cluster::{self, Entry, ObjectId, Undo};
+use crate::event::Event;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::text::enumerate;
+
+/// Returns the pods that are not ready. The status of an `OnDelete` workload does not count them.
+pub async fn replace_stuck(
+    mode: SyncMode<'_>,
+    cache: &Cache,
+    writer: &mut Writer<'_>,
+) -> Result<Option<Problem>, Problem> {
+    let (state, policy) = (&writer.store.state, writer.observations.policy);
+    let is_mending = matches!(
+        mode,
+        SyncMode::Trial {
+            is_mending: true,
+            ..
+        }
+    );
+    // Until then a workload has the failed template, and a good pod would count as outdated.
+    let is_rendered = |id: &ObjectId| {
+        let mut charts = cache.applied.keys().chain(&writer.log.reached);
+        charts.any(|chart| state.is_rendered_by(&[chart], id))
+    };
+    let is_suspect = |entry: &&Entry| {
+        let id = &entry.id;
+        id.may_keep_old_pods()
+            && entry.is_applied()
+            && is_rendered(id)
+            && !policy.ignores(id)
+            && (is_mending || state.undo_of(id, Timestamp::now()) != Undo::Nothing)
+    };
+    let workloads: Vec<_> = state
+        .inventory
+        .entries()
+        .filter(is_suspect)
+        .cloned()
+        .collect();
+    let (mut deleted, mut unready) = (Vec::new(), Vec::new());
+    for entry in workloads {
+        let Some(live) = writer.workload.read(&entry).await? else {
+            continue;
+        };
+        let pods = match cluster::unready_pods(&writer.workload.connection, &entry.id, &live).await
+        {
+            Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+            Err(error) => {
+                unready.push(format!("the pods of {} cannot be read: {error}", entry.id));
+                continue;
+            }
+            Ok(pods) => pods,
+        };
+        for pod in pods {
+            let mut told = format!("{} {}", pod.id, pod.why);
+            if pod.is_outdated && pod.metadata.deletion_timestamp.is_none() {
+                writer.prepare_write().await?;
+                match writer
+                    .workload
+                    .connection
+                    .delete(&pod.path, &pod.metadata)
+                    .await
+                {
+                    Ok(()) => deleted.push(pod.id),
+                    Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                    Err(error) => told = format!("{told}, and cannot be deleted: {error}"),
+                }
+            }
+            unready.push(told);
+        }
+    }
+    if !deleted.is_empty() {
+        let message = format!(
+            "deleted {}: not ready, made from a template that is no longer wanted, and not replaced by a controller",
+            enumerate(deleted, ", ")
+        );
+        writer
+            .log
+            .events
+            .push(Event::warning(Reason::PodsDeleted, message));
+        writer.log.is_active = true;
+    }
+    Ok((!unready.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(unready, "; "))))
+}

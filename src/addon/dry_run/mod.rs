@@ -1,0 +1,5 @@
+//! Finding out what a revision would do to a cluster, without changing it.
+
+pub mod irreversible;
+pub mod preflight;
+pub mod preview;

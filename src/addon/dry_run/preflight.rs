@@ -1,0 +1,186 @@
+//! Trying a revision's addons in dry runs, before a rollout changes anything.
+//!
+//! A dry run cannot see what an earlier chart or a hook would have done by then. So this refuses
+//! only what is sure to fail, and leaves the rest to the trial.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::irreversible::{hooks_note, one_way_note, ownership_note};
+use super::preview::changes;
+use crate::addon::apply::blockers::refusals_caused_by;
+use crate::addon::observe::drift_policy::DriftPolicy;
+use crate::addon::plan::Plan;
+use crate::addon::render::Renderer;
+use crate::addon::render::inputs::Inputs;
+use crate::addon::workload::unreachable;
+use crate::addon::{Request, State, Workload};
+use crate::cluster::{self, Change, Desired, Entry, Foreign, KeepReason, Refusal, Target, Undo};
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+
+/// Returns what a revert could not simply undo, and what is borrowed or left to others.
+///
+/// Stalls with what the workload cluster would refuse. Any other error says that there was no verdict.
+pub async fn preflight(
+    request: &Request<'_>,
+    workload: &Workload,
+    state: &State,
+) -> Result<Vec<String>, Problem> {
+    let (mut state, spec) = (state.clone(), &request.spec);
+    state.begin_or_roll_back(request.target, request.mode, Timestamp::now());
+    let effective = request.effective(request.target, request.outline);
+    let inputs = Inputs::gather(request, request.outline, effective.clone());
+    let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
+    let found = spec.cluster_stack.as_deref();
+    let mut plan = Plan::for_cluster(request.outline, &effective, &state, found);
+    (plan.refuse_to_empty(&state, &request.own_removals(&state)))
+        .map_err(|it| Problem::stall(Reason::PreflightFailed, it))?;
+    state.progress = Some(plan.progress().clone());
+
+    let mut doubts = Doubts {
+        clears_the_way: plan.deleted_charts().next().is_some(),
+        recreates: spec.recreate_on_immutable_change,
+        changed_groups: BTreeSet::new(),
+    };
+    let deleted = plan.deleted_charts().filter(|it| state.is_installed(it));
+    let mut notes: Vec<_> = deleted
+        .map(|it| {
+            format!(
+                "chart {it} is deleted, and a revert does not bring back the data of its objects"
+            )
+        })
+        .collect();
+    let (mut refusals, mut objections, mut staying) =
+        (Vec::new(), Objections::default(), BTreeSet::new());
+    for &chart in plan.wanted() {
+        let refused =
+            |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
+        let mut rendered = match renderer.render(chart, &state, workload).await {
+            Ok(rendered) => rendered,
+            Err(problem) if problem.next == Next::Stall && doubts.changed_groups.is_empty() => {
+                refusals.push(refused(problem.message));
+                continue;
+            }
+            Err(problem) if problem.reason == Reason::ClusterUnreachable => return Err(problem),
+            Err(_) => continue,
+        };
+        let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
+        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        doubts.clears_the_way |= rendered.has_hooks();
+        let known = state.charts.get(chart);
+        if known.is_none_or(|it| it.generated.upgrades() != rendered.generated.upgrades()) {
+            notes.extend(hooks_note(chart, &rendered, !state.is_installed(chart)));
+        }
+        staying.append(&mut rendered.ids());
+        let mut objects = std::mem::take(&mut rendered.resolved.objects);
+        objects.retain(|object| !state.inventory.is_current(object));
+        (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
+        for (target, change) in
+            changes(workload, DriftPolicy::of(spec, &effective), &state, objects).await?
+        {
+            let id = &target.object.id;
+            notes.extend(ownership_note(&target, &change));
+            if let Change::Keep(KeepReason::Foreign(owner @ Foreign::HelmRelease(_))) = &change {
+                refusals.push(refused(format!("{id} {owner}")));
+            } else if change.is_write() {
+                match doubts.try_out(workload, &target).await? {
+                    Ok(after) => notes.extend(one_way_note(&target, &after, workload).await?),
+                    Err(refusal) => {
+                        objections.told.push(
+                            rendered
+                                .secrets
+                                .hide_in(refused(format!("{id}: {refusal}"))),
+                        );
+                        objections.refused.push((target, refusal));
+                        continue;
+                    }
+                }
+                // It may give up a port that another one takes.
+                staying.retain(|it| it != id || !id.is("", "Service"));
+            }
+        }
+    }
+    let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
+    refusals.extend(objections.lasting(outgoing.collect(), workload).await?);
+    Problem::combine(refusals).map(|()| notes)
+}
+
+/// The dry runs that were refused, each with its problem.
+#[derive(Default)]
+struct Objections {
+    refused: Vec<(Target, Refusal)>,
+    told: Vec<Problem>,
+}
+
+impl Objections {
+    /// Those that stand once the `outgoing` objects are out of the way.
+    async fn lasting(
+        self,
+        outgoing: Vec<&Entry>,
+        workload: &Workload,
+    ) -> Result<Vec<Problem>, Problem> {
+        let mut passing = BTreeSet::new();
+        for entry in outgoing {
+            passing.extend(refusals_caused_by(entry, true, &self.refused, workload).await?);
+        }
+        let lasting = self
+            .told
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| !passing.contains(index));
+        Ok(lasting.map(|(_, problem)| problem).collect())
+    }
+}
+
+/// What may let an object pass that a dry run refuses.
+struct Doubts {
+    /// A hook or a `delete` step may remove an object that cannot be changed.
+    clears_the_way: bool,
+    recreates: bool,
+    /// The API groups whose CRDs the charts so far bring or change.
+    changed_groups: BTreeSet<String>,
+}
+
+impl Doubts {
+    /// The object as the write would leave it, as far as that is known, or a refusal that is beyond doubt.
+    async fn try_out(
+        &self,
+        workload: &Workload,
+        target: &Target,
+    ) -> Result<Result<Json, Refusal>, Problem> {
+        let (id, rendered) = (&target.object.id, || target.object.body.clone());
+        if self.changed_groups.contains(&id.group) {
+            return Ok(Ok(rendered()));
+        }
+        Ok(
+            match cluster::try_write(&workload.connection, target).await {
+                Ok(written) => Ok(written.object),
+                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                Err(error) if cluster::is_about_content(&error) => {
+                    let refusal = Refusal::new(id, &error);
+                    let undoes_trial =
+                        target.undo != Undo::Nothing && cluster::holds_no_data(target);
+                    if refusal.is_immutable
+                        && (self.clears_the_way || self.recreates || undoes_trial)
+                    {
+                        Ok(rendered())
+                    } else {
+                        Err(refusal)
+                    }
+                }
+                Err(_) => Ok(rendered()),
+            },
+        )
+    }
+}
+
+fn group_of_crd(object: &Desired) -> Option<String> {
+    let group = object.body["spec"]["group"]
+        .as_str()
+        .filter(|_| object.id.is_crd())?;
+    Some(group.into())
+}

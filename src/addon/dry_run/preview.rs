@@ -1,0 +1,414 @@
+//! What moving a cluster to a release would do. Nothing is written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::irreversible::ownership_note;
+use crate::addon::apply::blockers::refusals_caused_by;
+use crate::addon::observe::drift_policy::DriftPolicy;
+use crate::addon::plan::Plan;
+use crate::addon::render::Renderer;
+use crate::addon::render::inputs::Inputs;
+use crate::addon::render::values::Secrets;
+use crate::addon::state::HookPhase;
+use crate::addon::workload::unreachable;
+use crate::addon::{
+    Kubeconfig, ReleaseOrigin, Releases, Request, Revision, Settings, State, SyncMode, Workload,
+    fetch_extra, key_for, read_state,
+};
+use crate::api::{
+    ClusterAddon, ClusterAddonSpec, ClusterStackRelease, ClusterStackSpec, ExtraChart, Values,
+};
+use crate::capi::{self, ClusterView};
+use crate::class;
+use crate::cluster::{
+    self, Change, ChangeSet, Desired, Entry, Foreign, KeepReason, LiveObjects, ObjectId, OnDrift,
+    Path, Refusal, Target,
+};
+use crate::key::Key;
+use crate::management::{Context, Management, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::{LoadedChart, Release};
+use crate::render_pool::RenderRoom;
+use crate::source::{Pins, Sources};
+use crate::tailor::{EffectiveSettings, StackSettings};
+
+/// One object, before and after. It may hold Secret values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    /// The object.
+    pub id: ObjectId,
+    /// None if it is added.
+    pub before: Option<Json>,
+    /// None if it is pruned.
+    pub after: Option<Json>,
+}
+
+/// The outcome of a move.
+#[derive(Default)]
+pub struct Preview {
+    /// The objects that would be added, changed or pruned.
+    pub differences: Vec<Difference>,
+    /// The hooks that would run, the objects that would be spared, and what becomes of the machines.
+    pub notes: Vec<String>,
+    /// What the server would refuse.
+    pub refusals: Vec<String>,
+    /// What looks wrong in the settings.
+    pub warnings: Vec<String>,
+    secrets: Vec<Secrets>,
+}
+
+impl Preview {
+    /// Hides the values that `valuesFrom` takes from Secrets, wherever a chart has put them.
+    pub fn hide(&self, text: &mut String) {
+        self.secrets.iter().for_each(|secrets| secrets.hide(text));
+    }
+}
+
+/// What is tried: a release, and perhaps other settings than the cluster has.
+pub struct Proposal<'a> {
+    /// The release.
+    pub release: Arc<Release>,
+    /// In place of the settings of the cluster's stack.
+    pub stack: Option<&'a ClusterStackSpec>,
+    /// In place of its ClusterAddon's spec.
+    pub addon: Option<&'a ClusterAddonSpec>,
+    /// Where extra charts come from.
+    pub sources: &'a Sources,
+}
+
+/// A release that is loaded already, whatever the revision.
+struct Loaded<'a>(&'a Proposal<'a>, Reader<'a>);
+
+impl Releases for Loaded<'_> {
+    fn load<'a>(&'a self, _: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>> {
+        std::future::ready(Ok(self.0.release.clone())).boxed()
+    }
+
+    fn load_extra<'a>(
+        &'a self,
+        revision: &'a Revision,
+        chart: &'a ExtraChart,
+    ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>> {
+        let pinned = revision.settings.chart_pins.get(&chart.label());
+        let fetch = fetch_extra(
+            self.0.sources,
+            self.1,
+            &revision.origin.namespace,
+            chart,
+            pinned.map(String::as_str),
+        );
+        fetch.map(|it| Ok(it?.0)).boxed()
+    }
+}
+
+/// Tries the Cluster's change, and each object of the release's addons on its workload cluster.
+pub async fn preview(
+    management: &Management,
+    settings: &Settings,
+    key: &Key,
+    proposal: &Proposal<'_>,
+) -> Result<Preview, Problem> {
+    let release = &proposal.release;
+    let cluster = management.read_cluster(key, None).await?;
+    let missing = || {
+        Problem::stall(
+            Reason::ClusterNotFound,
+            format!("Cluster {key} does not exist"),
+        )
+    };
+    let cluster = cluster.ok_or_else(missing)?;
+    let addon = key_for(key);
+    let path = Path::of::<ClusterAddon>(&addon.namespace, &addon.name);
+    let found =
+        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+    let (mut class_values, mut stack) = stack_settings(management, &cluster, release).await?;
+    if let Some(given) = proposal.stack {
+        class_values.clone_from(&given.class_values);
+        stack.addon_values.clone_from(&given.addon_values);
+        stack.addon_overrides.clone_from(&given.addon_overrides);
+    }
+    let own = found.map(|it| it.spec).unwrap_or_default();
+    let mut spec = proposal.addon.unwrap_or(&own).clone();
+    spec.cluster_stack = own.cluster_stack;
+    let reader = Reader {
+        management,
+        tracker: None,
+    };
+    let target = Revision {
+        origin: ReleaseOrigin {
+            release: release.name().object_name(),
+            namespace: capi::class_of(&cluster)
+                .unwrap_or_else(|| key.clone())
+                .namespace,
+            source: None,
+            verify: None,
+        },
+        pins: Pins::default(),
+        settings: stack,
+    };
+    let request = Request {
+        cluster: &cluster,
+        spec: &spec,
+        requested_at: None,
+        had_predecessor: false,
+        was_in_sync: false,
+        target: &target,
+        outline: &release.outline(),
+        mode: SyncMode::Full,
+        checks: &[],
+        releases: &Loaded(proposal, reader),
+        reader,
+        room: &RenderRoom::default(),
+        settings,
+    };
+    let kubeconfig = Kubeconfig::read(request.reader, &cluster).await?;
+    let workload = Workload::open(kubeconfig.connect(&settings.limits).await?).await?;
+    let state = read_state(management, &addon).await?;
+    let state = state.filter(|state| state.cluster == workload.identity);
+    let state = state.unwrap_or_else(|| State::new(&workload.identity));
+    let mut inputs = Box::pin(Inputs::gather(
+        &request,
+        request.outline,
+        request.effective(&target, request.outline),
+    ))
+    .await?;
+    capi::move_to(&mut inputs.cluster, release);
+    let mut preview = try_move(&request, inputs, state, &workload).await?;
+    let class = class::Chart {
+        release,
+        values: &class_values,
+        limits: &settings.limits,
+    };
+    let change = class::try_change(management, &cluster, class).await?;
+    preview.notes.extend(change.notes);
+    preview.refusals.extend(change.refusals);
+    Ok(preview)
+}
+
+async fn try_move(
+    request: &Request<'_>,
+    inputs: Inputs,
+    mut state: State,
+    workload: &Workload,
+) -> Result<Preview, Problem> {
+    let (spec, effective) = (&request.spec, inputs.effective.clone());
+    let renderer = Renderer::new(request, Arc::new(inputs));
+    let mut plan = Plan::for_cluster(
+        request.outline,
+        &effective,
+        &state,
+        spec.cluster_stack.as_deref(),
+    );
+    if let Err(problem) = plan.refuse_to_empty(&state, &request.own_removals(&state)) {
+        return Ok(Preview {
+            refusals: vec![problem.message],
+            ..Preview::default()
+        });
+    }
+    let before = state.progress.replace(plan.progress().clone());
+    let is_move = before.is_none_or(|stored| stored.run != plan.progress().run);
+
+    let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
+    let mut matched = BTreeSet::new();
+    preview.warnings.clone_from(&effective.warnings);
+    for &chart in plan.wanted() {
+        let rendered = renderer.render(chart, &state, workload).await;
+        let mut rendered =
+            rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
+        let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
+        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        let is_new = state.rendered(chart, rendered.ids()).is_new;
+        let hooks = [HookPhase::Pre, HookPhase::Post]
+            .map(|phase| &rendered.hooks.of(is_new, phase).objects);
+        let hooks = hooks.into_iter().flatten().filter(|_| is_move);
+        (preview.notes).extend(hooks.map(|hook| format!("the hook {} would run", hook.id)));
+        (preview.refusals).extend(rendered.resolved.unresolved.iter().map(ToString::to_string));
+        preview.warnings.append(&mut rendered.warnings);
+        matched.append(&mut rendered.matched_patches);
+        preview.secrets.push(rendered.secrets);
+        objects.extend(
+            rendered
+                .resolved
+                .objects
+                .into_iter()
+                .map(|it| (it.id.clone(), it)),
+        );
+    }
+    (preview.warnings).extend(effective.changes.unmatched(|it| matched.contains(it)));
+    let objects = objects.into_values().collect();
+    let mut refused =
+        try_objects(workload, (spec, &effective), &state, objects, &mut preview).await?;
+    let (connection, stale) = (&workload.connection, state.stale(plan.wanted()));
+    for entry in &stale {
+        for index in refusals_caused_by(entry, false, &refused, workload)
+            .await?
+            .into_iter()
+            .rev()
+        {
+            let (Target { object, live, .. }, _) = refused.remove(index);
+            (preview.notes).push(format!(
+                "{} would go before {}, which it blocks",
+                entry.id, object.id
+            ));
+            preview.differences.push(Difference {
+                id: object.id,
+                before: live.map(cluster::content),
+                after: Some(object.body),
+            });
+        }
+    }
+    (preview.refusals).extend(
+        refused
+            .iter()
+            .map(|(target, why)| format!("{}: {why}", target.object.id)),
+    );
+    let doomed = cluster::would_prune(connection, &workload.discovery, stale.iter()).await;
+    let doomed = doomed.map_err(unreachable)?;
+    for entry @ Entry { id, .. } in &stale {
+        let Some((_, path)) = doomed.iter().find(|(entry, _)| entry.id == *id) else {
+            let what = match cluster::would_give_back(connection, &workload.discovery, entry).await
+            {
+                Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+                Ok(Some(sides)) => {
+                    let [before, after] = sides.map(|it| Some(cluster::content(it)));
+                    preview.differences.push(Difference {
+                        id: id.clone(),
+                        before,
+                        after,
+                    });
+                    "is borrowed, so it would get its earlier fields back"
+                }
+                _ => "is protected or gone",
+            };
+            preview
+                .notes
+                .push(format!("{id} is no longer rendered, and {what}"));
+            continue;
+        };
+        let live = connection.get(path).await.map_err(unreachable)?;
+        preview.differences.push(Difference {
+            id: id.clone(),
+            before: live.map(cluster::content),
+            after: None,
+        });
+    }
+    Ok(preview)
+}
+
+/// Returns the writes that the server would refuse.
+async fn try_objects(
+    workload: &Workload,
+    (spec, effective): (&ClusterAddonSpec, &EffectiveSettings),
+    state: &State,
+    objects: Vec<Desired>,
+    preview: &mut Preview,
+) -> Result<Vec<(Target, Refusal)>, Problem> {
+    let mut refused = Vec::new();
+    for (target, change) in
+        changes(workload, DriftPolicy::of(spec, effective), state, objects).await?
+    {
+        let id = &target.object.id;
+        preview.notes.extend(ownership_note(&target, &change));
+        match change {
+            Change::Keep(KeepReason::Unreadable(why)) => {
+                preview.refusals.push(format!("{id}: {why}"))
+            }
+            Change::Keep(KeepReason::Foreign(owner @ Foreign::HelmRelease(_))) => {
+                preview.refusals.push(format!("{id} {owner}"))
+            }
+            change if change.is_write() => {
+                let refusal = try_object(workload, spec, &target, preview).await?;
+                refused.extend(refusal.map(|it| (target, it)));
+            }
+            _ => {}
+        }
+    }
+    Ok(refused)
+}
+
+/// Reads the objects, and says what a reconcile would do with each.
+pub async fn changes(
+    workload: &Workload,
+    policy: DriftPolicy<'_>,
+    state: &State,
+    objects: Vec<Desired>,
+) -> Result<Vec<(Target, Change)>, Problem> {
+    let (connection, mut live) = (&workload.connection, LiveObjects::default());
+    live.read(connection, &objects).await.map_err(unreachable)?;
+    let target = |object| policy.target(object, state);
+    let mut targets: Vec<_> = objects.into_iter().map(target).collect();
+    let observed = (live.compare(connection, &mut targets).await).map_err(unreachable)?;
+    let rendered = targets.iter().map(|target| &target.object);
+    let changes = ChangeSet::new(
+        rendered,
+        &state.inventory,
+        &observed,
+        OnDrift::Repair,
+        |_| true,
+    );
+    let with_change = |target: Target| {
+        let change = changes.get(&target.object.id)?.clone();
+        Some((target, change))
+    };
+    Ok(targets.into_iter().filter_map(with_change).collect())
+}
+
+async fn try_object(
+    workload: &Workload,
+    spec: &ClusterAddonSpec,
+    target: &Target,
+    preview: &mut Preview,
+) -> Result<Option<Refusal>, Problem> {
+    let tried = cluster::try_write(&workload.connection, target).await;
+    let (id, before) = (
+        target.object.id.clone(),
+        target.live.clone().map(cluster::content),
+    );
+    let after = match tried {
+        Ok(written) => cluster::content(written.object),
+        Err(error) if error.affects_every_request() => return Err(unreachable(error)),
+        // Its Namespace or its CRD would come first.
+        Err(error) if before.is_none() && error.status() == Some(http::StatusCode::NOT_FOUND) => {
+            target.object.body.clone()
+        }
+        Err(error) => {
+            let refusal = Refusal::new(&id, &error);
+            if refusal.is_immutable && spec.recreate_on_immutable_change && !id.holds_other_data() {
+                (preview.notes).push(format!("{id} would be deleted and created: {refusal}"));
+                return Ok(None);
+            }
+            return Ok(Some(refusal));
+        }
+    };
+    if before.as_ref() != Some(&after) {
+        let after = Some(after);
+        preview.differences.push(Difference { id, before, after });
+    }
+    Ok(None)
+}
+
+/// The `classValues` and the other settings of the release if a stack has asked for it, and else those of the Cluster's own.
+async fn stack_settings(
+    management: &Management,
+    cluster: &Json,
+    release: &Release,
+) -> Result<(Values, StackSettings), Problem> {
+    let Some(own) = ClusterView::of(cluster).release else {
+        return Ok(Default::default());
+    };
+    for name in [release.name().object_name(), own.name] {
+        let path = Path::of::<ClusterStackRelease>(&own.namespace, &name);
+        let found = management.get::<ClusterStackRelease>(&path).await;
+        if let Some(found) = found.context(format!("reading ClusterStackRelease {name}"))? {
+            return Ok((found.spec.class_values.clone(), StackSettings::of(&found)));
+        }
+    }
+    Ok(Default::default())
+}

@@ -1,0 +1,153 @@
+//! What a walk through the plan has come to, for the history and for the status. Nothing here does I/O.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::observations::{Observations, SyncState};
+use super::summary::{self, Assessment, Problems, Timing};
+use super::warnings::warnings;
+use crate::addon::apply::writer::Writer;
+use crate::addon::plan::Plan;
+use crate::addon::state::HookOutcome;
+use crate::addon::{Cache, Phase, Request, State, SyncMode};
+use crate::api::RevisionOutcome;
+use crate::cluster::ObjectId;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::tailor::EffectiveSettings;
+
+/// What a walk through the whole plan leaves.
+pub struct Walked {
+    pub problems: Problems,
+    /// Whether the cluster's APIs have changed under it, so that an earlier chart may render differently now.
+    pub has_new_apis: bool,
+}
+
+/// Notes how far the target has come. A revert has arrived only once the cluster is healthy.
+pub fn conclude(
+    problems: &mut Problems,
+    mode: SyncMode,
+    observations: &Observations,
+    state: &mut State,
+) {
+    let now = Timestamp::now();
+    if state.revert.is_some() {
+        let is_workload = |id: &ObjectId| {
+            id.group == "apps" && state.charts.values().any(|it| it.objects.contains(id))
+        };
+        let are_running = observations.unhealthy_among(state, is_workload).is_none();
+        let is_idle = problems
+            .applying
+            .iter()
+            .all(|it| it.reason == Reason::ObjectRejected || it.reason == Reason::ImmutableField);
+        if let Some(revert) = &mut state.revert {
+            revert.idle_since = is_idle.then(|| revert.idle_since.unwrap_or(now));
+            revert.calm_since = (is_idle && are_running).then(|| revert.calm_since.unwrap_or(now));
+        }
+        let lack = (problems.blocker())
+            .or_else(|| observations.unhealthy(state))
+            .or_else(|| problems.pods.clone())
+            .or_else(|| state.expired_authorities(now));
+        problems.revert = state.judge_revert(lack.as_ref(), mode, now).err();
+    }
+    let outcome = match problems.outcome() {
+        _ if problems.revert.is_some() => RevisionOutcome::Failed,
+        RevisionOutcome::Succeeded if state.revert.is_some() => RevisionOutcome::Progressing,
+        outcome => outcome,
+    };
+    state.conclude(outcome, now);
+}
+
+pub fn assessment(
+    request: &Request,
+    effective: &EffectiveSettings,
+    plan: &Plan,
+    Walked {
+        problems,
+        has_new_apis,
+    }: &Walked,
+    writer: &Writer,
+    is_watched: bool,
+    cache: &mut Cache,
+) -> Assessment {
+    let (state, observations) = (&writer.store.state, &writer.observations);
+    let mut hooks = state.charts.values().flat_map(|chart| &chart.hooks);
+    // A render that is overdue is one that this reconcile could not repeat.
+    let (now, renders) = (Timestamp::now(), cache.applied.values());
+    let renewals = renders.chain(cache.held.values()).map(|it| it.until);
+    let renewal = renewals.filter(|until| *until > now).min();
+    let timing = Timing {
+        is_awaiting: problems.waiting.is_some()
+            || problems.check.is_some()
+            || problems.pods.is_some()
+            || state.revert.is_some()
+            || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
+            || hooks.any(|record| record.outcome == HookOutcome::Running),
+        is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
+            || problems.control_plane.is_some(),
+        idle_for: cache.idle_for(),
+        drift_interval: request.settings.drift_interval,
+        since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
+        until_renewal: renewal.map(|at| now.duration_until(at).unsigned_abs()),
+    };
+    let (is_settled, sync_state) = (
+        plan.progress().reached == Phase::Settled,
+        observations.sync_state(state),
+    );
+    let is_done = is_settled && !timing.is_awaiting && problems.all().is_empty();
+    cache.settled_on = is_done.then(|| request.intent(effective));
+    let may_rest = is_done
+        && is_watched
+        && !has_new_apis
+        && matches!(sync_state, SyncState::InSync | SyncState::Off)
+        && state.lately_pruned(now).next().is_none();
+    // What a trial has yet to prune says nothing of the target.
+    let counts = |id: &ObjectId| match request.mode {
+        SyncMode::Trial { .. } if state.abandoned_hooks.contains(id) => false,
+        SyncMode::Trial { is_mending, .. } => (plan.wanted().iter())
+            .filter(|chart| !is_mending || cache.applied.contains_key(**chart))
+            .any(|chart| state.is_rendered_by(&[chart], id)),
+        SyncMode::Full | SyncMode::Finish | SyncMode::Revert { .. } => true,
+    };
+    let (unapplied, unhealthy) = (
+        problems.blocker(),
+        (observations.unhealthy_among(state, counts)).or_else(|| state.expired_authorities(now)),
+    );
+    // Where all was applied before, a problem of a later apply must not hide a failing workload.
+    let blocker = match request.mode {
+        SyncMode::Full => unhealthy.or(unapplied),
+        SyncMode::Trial { .. } | SyncMode::Finish | SyncMode::Revert { .. } => {
+            unapplied.or(unhealthy)
+        }
+    };
+    let pods = problems.pods.as_ref().filter(|_| state.revert.is_some());
+    let blocker = blocker.or_else(|| pods.or(problems.check.as_ref()).cloned());
+    let unready = || {
+        problems
+            .all()
+            .into_iter()
+            .chain(observations.missing())
+            .collect()
+    };
+    Assessment {
+        rest: may_rest.then(|| timing.rest()),
+        heeds_status: !is_settled
+            || problems.control_plane.is_some()
+            || request.outline.reads_control_plane
+            || request.outline.reads_infra_cluster
+            || request.outline.reads.touches(&["Cluster", "status"]),
+        stage: plan.stage(),
+        is_settled,
+        unapplied: problems.all().into_iter().next(),
+        waiting: problems.waiting.clone(),
+        unhealthy: summary::health(observations, problems, state)
+            .or_else(|| state.expired_authorities(now)),
+        sync_state,
+        resources: summary::resources(&writer.log, observations, state),
+        warnings: warnings(request, effective, plan.wanted(), state, cache),
+        result: (problems.revert.clone()).map_or_else(|| Problem::combine(unready()), Err),
+        blocker,
+        requeue_after: timing.requeue_after(),
+    }
+}

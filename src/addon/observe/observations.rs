@@ -1,0 +1,270 @@
+//! What a reconcile has seen of the live objects, and what that says of drift and health.
+//!
+//! An object whose content is just what our last write left is in sync. Any other is a suspect
+//! until its chart is rendered and the two are compared. Nothing here does I/O.
+
+use std::collections::BTreeMap;
+
+use super::drift_policy::DriftPolicy;
+use crate::addon::State;
+use crate::addon::state::HookOutcome;
+use crate::api::DriftMode;
+use crate::cluster::{Drift, Entry, Inventory, ObjectId, Observation, Tenure};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::text::enumerate;
+
+/// With fewer objects than this, all of them being gone does not say that the cluster is empty.
+const FEWEST_FOR_WIPE: usize = 3;
+
+#[derive(Default)]
+pub struct Observations<'a> {
+    pub policy: DriftPolicy<'a>,
+    /// What was last seen of each object.
+    pub seen: BTreeMap<ObjectId, Observation>,
+    /// The digest of each live object that others have changed, and that still equals its render.
+    pub compared: BTreeMap<ObjectId, String>,
+    /// Drift that is not repaired yet.
+    pub drifted: BTreeMap<ObjectId, Drift>,
+}
+
+/// Whether the live objects are as they are rendered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SyncState {
+    /// Drift is not checked.
+    Off,
+    /// Every object was seen, and is.
+    InSync,
+    /// One is not.
+    OutOfSync(Problem),
+    /// One could not be compared.
+    Unknown(Problem),
+}
+
+impl Observations<'_> {
+    /// Whether the object was looked at, and was not found to be as it was applied.
+    pub fn is_suspect(&self, entry: &Entry) -> bool {
+        let differs = match self.seen.get(&entry.id) {
+            None => false,
+            Some(Observation::Present { content, .. }) => {
+                !entry.is_unchanged(content) && self.compared.get(&entry.id) != Some(content)
+            }
+            // It may well have finished and been cleaned up between two looks.
+            Some(Observation::Missing) => !entry.id.is("batch", "Job"),
+            Some(Observation::Unreadable(_)) => true,
+        };
+        differs
+            && entry.is_applied()
+            && self.policy.mode != DriftMode::Off
+            && !self.policy.ignores(&entry.id)
+    }
+
+    /// Notes that the live object has this content, which equals its render.
+    pub fn note_equal(&mut self, entry: &Entry, content: &str) {
+        if let Some(Observation::Present { content: seen, .. }) = self.seen.get_mut(&entry.id) {
+            content.clone_into(seen);
+        }
+        if entry.is_unchanged(content) {
+            self.compared.remove(&entry.id);
+        } else {
+            self.compared.insert(entry.id.clone(), content.into());
+        }
+    }
+
+    /// Whether nothing that was installed is left, as after a restore to before the install.
+    pub fn is_wiped(&self, inventory: &Inventory) -> bool {
+        let entries = || {
+            inventory
+                .entries()
+                .filter(|it| !it.id.is("", "Namespace") && it.provenance.tenure != Tenure::Borrowed)
+        };
+        self.policy.mode == DriftMode::Repair
+            && entries().all(|entry| self.seen.get(&entry.id) == Some(&Observation::Missing))
+            && entries().filter(|entry| self.is_suspect(entry)).count() >= FEWEST_FOR_WIPE
+    }
+
+    /// The suspects that a chart renders, and that no comparison has cleared or confirmed.
+    fn suspects<'s>(
+        &'s self,
+        state: &'s State,
+    ) -> impl Iterator<Item = (&'s ObjectId, &'s Observation)> {
+        let open = state.inventory.entries().filter(|entry| {
+            self.is_suspect(entry)
+                && !self.drifted.contains_key(&entry.id)
+                && (state.charts.values())
+                    .any(|chart| chart.installed_objects().contains(&entry.id))
+        });
+        open.map(|entry| (&entry.id, &self.seen[&entry.id]))
+    }
+
+    /// Counts a missing object as drift, also where its chart did not render.
+    pub fn confirm_missing(&mut self, state: &State) {
+        let missing = (self.suspects(state)).filter(|(_, seen)| **seen == Observation::Missing);
+        let missing: Vec<_> = missing
+            .map(|(id, _)| (id.clone(), Drift::Deleted))
+            .collect();
+        self.drifted.extend(missing);
+    }
+
+    /// The drift that is left, if an object is missing because of it.
+    pub fn missing(&self) -> Option<Problem> {
+        (self.drift()).filter(|_| self.drifted.values().any(|it| *it == Drift::Deleted))
+    }
+
+    fn drift(&self) -> Option<Problem> {
+        let drifted = self
+            .drifted
+            .iter()
+            .map(|(id, drift)| format!("{id} {drift}"));
+        let advice = match self.policy.mode {
+            DriftMode::Report => "; spec.drift.mode is report, so it is not repaired",
+            DriftMode::Repair | DriftMode::Off => "",
+        };
+        listed(drifted).map(|drifted| Problem::stall(Reason::Drifted, drifted + advice))
+    }
+
+    pub fn sync_state(&self, state: &State) -> SyncState {
+        let entries = || state.inventory.entries();
+        let contested =
+            entries().flat_map(|entry| entry.conceded().map(|it| format!("{it} of {}", entry.id)));
+        let unapplied = entries().filter(|entry| !entry.is_applied() && !entry.is_hook);
+        let unchecked = self.suspects(state).map(|(id, seen)| match seen {
+            Observation::Unreadable(why) => format!("{id} cannot be compared: {why}"),
+            _ => format!("{id} has changed, and cannot be compared until its chart renders"),
+        });
+        if self.policy.mode == DriftMode::Off {
+            SyncState::Off
+        } else if let Some(drift) = self.drift() {
+            SyncState::OutOfSync(drift)
+        } else if let Some(contested) = listed(contested) {
+            let advice = "so it is left alone; set that value in the chart, or list the field in spec.drift.ignore";
+            SyncState::OutOfSync(Problem::stall(
+                Reason::Contested,
+                format!("{contested}, {advice}"),
+            ))
+        } else if let Some(unapplied) = listed(unapplied.map(|entry| entry.id.to_string())) {
+            let message = format!("not applied as rendered: {unapplied}; see the condition Ready");
+            SyncState::OutOfSync(Problem::wait(Reason::NotApplied, message))
+        } else if let Some(unchecked) = listed(unchecked) {
+            SyncState::Unknown(Problem::wait(Reason::NotChecked, unchecked))
+        } else {
+            SyncState::InSync
+        }
+    }
+
+    /// Why the addons do not run, if they do not.
+    pub fn unhealthy(&self, state: &State) -> Option<Problem> {
+        self.unhealthy_among(state, |_| true)
+    }
+
+    /// The same for the objects that count.
+    pub fn unhealthy_among(
+        &self,
+        state: &State,
+        counts: impl Fn(&ObjectId) -> bool,
+    ) -> Option<Problem> {
+        let entries = (state.inventory.entries()).filter(|entry| !self.policy.ignores(&entry.id));
+        let mut reasons: BTreeMap<_, _> = entries
+            .filter_map(|entry| {
+                Some((
+                    &entry.id,
+                    self.seen.get(&entry.id)?.unhealthy_reason(entry)?,
+                ))
+            })
+            .collect();
+        for record in state.charts.values().flat_map(|chart| &chart.hooks) {
+            if let HookOutcome::Failed(why) = &record.outcome {
+                reasons.insert(&record.id, why.clone());
+            }
+        }
+        let reasons: Vec<_> = reasons
+            .iter()
+            .filter(|(id, _)| counts(id))
+            .map(|(id, why)| format!("{id} {why}"))
+            .collect();
+        (!reasons.is_empty()).then(|| Problem::wait(Reason::Unhealthy, reasons.join("; ")))
+    }
+}
+
+fn listed(items: impl Iterator<Item = String>) -> Option<String> {
+    Some(enumerate(items, "; ")).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A state whose chart has applied three ConfigMaps, each with the content `written`.
+    fn state() -> State {
+        let entry = |name| json!({"kind": "ConfigMap", "name": name, "version": "v1", "receipt": {"sent": "", "content": "written"}});
+        let mut state = State::new("uid");
+        state.inventory =
+            serde_json::from_value(["a", "b", "c"].map(entry).to_vec().into()).unwrap();
+        let ids = state.inventory.entries().map(|it| it.id.clone()).collect();
+        state.rendered("chart", ids);
+        state
+    }
+
+    /// Each of `seen` is a content, `missing` or `unreadable`. The content `equal` was compared before.
+    fn observations(mode: DriftMode, seen: [&str; 3]) -> Observations<'static> {
+        let mut observations = Observations::default();
+        observations.policy.mode = mode;
+        for (entry, seen) in state().inventory.entries().zip(seen) {
+            observations.note_equal(entry, "equal");
+            let observation = match seen {
+                "missing" => Observation::Missing,
+                "unreadable" => Observation::Unreadable("forbidden".into()),
+                content => Observation::Present {
+                    content: content.into(),
+                    unhealthy_reason: None,
+                },
+            };
+            observations.seen.insert(entry.id.clone(), observation);
+        }
+        observations.confirm_missing(&state());
+        observations
+    }
+
+    #[test]
+    fn a_cluster_is_in_sync_only_if_every_object_was_seen_to_be() {
+        for (mode, seen, expected) in [
+            (DriftMode::Repair, ["written", "equal", "written"], "InSync"),
+            (
+                DriftMode::Repair,
+                ["written", "other", "written"],
+                "Unknown",
+            ),
+            (
+                DriftMode::Repair,
+                ["written", "unreadable", "written"],
+                "Unknown",
+            ),
+            (
+                DriftMode::Repair,
+                ["missing", "unreadable", "written"],
+                "OutOfSync",
+            ),
+            (
+                DriftMode::Report,
+                ["missing", "written", "written"],
+                "OutOfSync",
+            ),
+            (DriftMode::Off, ["missing", "other", "written"], "Off"),
+        ] {
+            let found = format!("{:?}", observations(mode, seen).sync_state(&state()));
+            assert!(found.starts_with(expected), "{seen:?}: {found}");
+        }
+    }
+
+    #[test]
+    fn a_cluster_is_empty_only_if_every_object_is_known_to_be_gone() {
+        let is_wiped = |mode, last| {
+            observations(mode, ["missing", "missing", last]).is_wiped(&state().inventory)
+        };
+        assert!(is_wiped(DriftMode::Repair, "missing"));
+        assert!(!is_wiped(DriftMode::Repair, "unreadable"));
+        assert!(!is_wiped(DriftMode::Report, "missing"));
+    }
+}

@@ -1,0 +1,180 @@
+//! What one render of a chart leaves for the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::answers::Frozen;
+use super::authority_end::AuthorityEnd;
+use super::landing::Trace;
+use super::pem;
+use super::replaced::ReplacedRoots;
+use crate::cluster::ObjectId;
+use crate::helm::{Certificate, Digest, Entry, Ledger, ParsedCertificate};
+
+/// It holds keys and passwords, so it belongs in a Secret. A bare [`Ledger`] loads as one.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Generated {
+    #[serde(flatten)]
+    pub(super) ledger: Ledger,
+    /// How many upgrades the chart has had since it was installed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) upgrades: u64,
+    /// The digest of the release and the values that `answers` are frozen for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) inputs: Option<String>,
+    #[serde(default, skip_serializing_if = "Frozen::is_empty")]
+    pub(super) answers: Frozen,
+    /// The digest of the objects that `traces` and `holders` describe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) output: Option<String>,
+    /// By the keys of the ledger.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) traces: BTreeMap<Digest, Trace>,
+    /// The rendered objects in which a value has landed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) holders: BTreeSet<ObjectId>,
+    #[serde(default, skip_serializing_if = "ReplacedRoots::is_empty")]
+    pub(super) replaced: ReplacedRoots,
+    /// The Secrets that `lookup` finds although a leaf in them is due, for the sake of a password.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) pinned: BTreeSet<ObjectId>,
+    /// Of the authorities that the cluster needs, the one that ends first. All above is stored
+    /// before it is applied, and this follows only afterwards.
+    #[serde(
+        default,
+        rename = "firstToEnd",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub first_to_end: Option<AuthorityEnd>,
+}
+
+#[expect(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes a reference"
+)]
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+impl Generated {
+    /// How many upgrades the chart has had since it was installed.
+    pub fn upgrades(&self) -> u64 {
+        self.upgrades
+    }
+
+    /// What an upgrade starts from. The time, and random text that only marks an object, are new
+    /// for each: charts use them to run a Job again or to restart their pods.
+    pub(super) fn for_upgrade(&self, is_install: bool) -> Self {
+        let mut entries = self.ledger.entries().clone();
+        entries.retain(|key, entry| {
+            !entry.is_clock() && !self.traces.get(key).is_some_and(Trace::is_marker)
+        });
+        let mut next = self.clone();
+        if entries.len() < self.ledger.entries().len() {
+            next.traces.retain(|key, _| entries.contains_key(key));
+            (next.ledger, next.output) = (self.ledger.with_entries(entries), None);
+        }
+        next.upgrades = if is_install {
+            0
+        } else {
+            self.upgrades.saturating_add(1)
+        };
+        next
+    }
+
+    /// One record with the values of several. Of two that have the same, the first counts.
+    pub fn merged(parts: impl IntoIterator<Item = Self>) -> Self {
+        let merge = |mut first: Self, mut next: Self| {
+            (next.traces).retain(|key, _| !first.ledger.entries().contains_key(key));
+            first.traces.append(&mut next.traces);
+            first.holders.append(&mut next.holders);
+            next.answers.extend(first.answers);
+            Self {
+                ledger: Ledger::merged([first.ledger, next.ledger]),
+                answers: next.answers,
+                output: None,
+                ..first
+            }
+        };
+        parts.into_iter().reduce(merge).unwrap_or_default()
+    }
+
+    /// Those of the objects in which a value has landed.
+    pub fn holders_among(&self, ids: &BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
+        // A kind that is not served yet was taken to have namespaces.
+        let found = (self.holders.iter())
+            .filter_map(|id| ids.get(id).or_else(|| ids.get(&id.cluster_scoped())));
+        found.cloned().collect()
+    }
+
+    /// The certificates that the chart has generated.
+    pub(super) fn issued(&self) -> Vec<ParsedCertificate> {
+        let certificates = self
+            .ledger
+            .entries()
+            .values()
+            .filter_map(Entry::certificate);
+        (certificates.filter_map(|it| ParsedCertificate::first_in(&it.pem))).collect()
+    }
+
+    /// The certificates that it finds in its own objects.
+    pub(super) fn read_back(&self) -> Vec<ParsedCertificate> {
+        let objects = self.answers.objects();
+        (objects.flat_map(|(_, object)| pem::certificates(object))).collect()
+    }
+
+    /// The PEM blocks that it has generated, or finds in its own objects.
+    pub fn blocks(&self) -> BTreeSet<String> {
+        let texts = self.ledger.entries().values().flat_map(Entry::texts);
+        let read_back = self.answers.objects().flat_map(|(_, it)| pem::blocks(it));
+        (texts
+            .flat_map(|it| ParsedCertificate::split(it).1)
+            .chain(read_back))
+        .collect()
+    }
+
+    /// The Secrets that `lookup` is no longer to find: a chart that keeps the certificate that it
+    /// finds would never renew it.
+    pub(super) fn outdated(&self, now: Timestamp) -> BTreeSet<ObjectId> {
+        &self.answers.with_old_certificates(now) - &self.pinned
+    }
+
+    pub(super) fn with_pinned(self, pinned: &BTreeSet<ObjectId>) -> Self {
+        Self {
+            pinned: pinned.clone(),
+            ..self
+        }
+    }
+
+    /// Gives the calls that made the authority with this identity another one.
+    pub fn replace_authority(&mut self, identity: Digest, other: &Certificate) {
+        let mut entries = self.ledger.entries().clone();
+        for certificate in entries.values_mut().filter_map(Entry::certificate_mut) {
+            let parsed = ParsedCertificate::first_in(&certificate.pem);
+            if parsed.is_some_and(|it| it.facts.is_authority() && it.identity == identity) {
+                certificate.clone_from(other);
+            }
+        }
+        self.ledger = self.ledger.with_entries(entries);
+    }
+
+    /// Takes over the landings of values that this render did not ask for and the `other` did.
+    pub(super) fn learn_spares_from(&mut self, other: &Self) {
+        for (key, trace) in &other.traces {
+            if self.ledger.entries().get(key) == other.ledger.entries().get(key) {
+                self.traces.entry(*key).or_insert_with(|| trace.as_spare());
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Generated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Generated")
+            .field("ledger", &self.ledger)
+            .finish_non_exhaustive()
+    }
+}

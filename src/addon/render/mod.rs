@@ -1,0 +1,397 @@
+//! Rendering an addon chart for one cluster.
+
+pub mod cache;
+pub mod extra;
+pub mod first_install;
+pub mod generated;
+pub mod inherited;
+pub mod inputs;
+pub mod values;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::apply::hooks::{self, Hooks};
+use super::request::{Releases, Request};
+use super::state::State;
+use super::state::revision::Revision;
+use super::workload::Workload;
+use crate::cluster::{
+    Answered, Desired, Discovery, Inventory, LiveLookup, LiveObjects, ObjectId, Resolved,
+};
+use crate::helm::{Capabilities, Digest, Host, SpareKeys};
+use crate::limits::Limits;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::{AddonInput, Outline, RenderError};
+use crate::render_pool::RenderRoom;
+use crate::tailor::{ChartSource, Outcome};
+use cache::CachedRender;
+
+use generated::{AFTER_TAKEOVER, AuthorityEnd, Generated, Occasion, Purpose, pem};
+use inherited::Inherited;
+use inputs::Inputs;
+use values::Secrets;
+
+/// Often enough to warn of an authority that nears its end.
+const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);
+
+/// A chart's objects for one cluster.
+pub struct Rendered {
+    pub resolved: Resolved,
+    pub hooks: Hooks,
+    pub warnings: Vec<String>,
+    /// The certificate authorities that the cluster needs, by their fingerprints.
+    authorities: BTreeMap<Digest, AuthorityEnd>,
+    pub matched_patches: BTreeSet<String>,
+    /// Must be stored before the objects are applied.
+    pub generated: Generated,
+    /// The objects in which a generated value has landed. A checksum does not count.
+    pub holders: BTreeSet<ObjectId>,
+    /// Whether it made a value that the ledger lacked. A renewed certificate does not count.
+    pub has_new_values: bool,
+    /// The lookups that were not answered from `generated`.
+    pub lookups: Vec<Answered>,
+    /// The lookups that were not asked, and must be before it is applied.
+    pub assumed: Vec<Answered>,
+    /// If a sample of its objects was read and none exists: what else was read with that.
+    pub read_ahead: Option<LiveObjects>,
+    /// When a render would next give something else from the same inputs.
+    pub until: Timestamp,
+    pub secrets: Secrets,
+}
+
+impl Rendered {
+    pub fn has_hooks(&self) -> bool {
+        self.hooks.parts().any(|part| !part.objects.is_empty())
+    }
+
+    /// The plain objects, and then the hooks once for each of their events.
+    pub fn objects(&self) -> impl Iterator<Item = &Desired> {
+        let parts = [&self.resolved].into_iter().chain(self.hooks.parts());
+        parts.flat_map(|part| &part.objects)
+    }
+
+    pub fn objects_mut(&mut self) -> Vec<&mut Desired> {
+        let parts = [&mut self.resolved]
+            .into_iter()
+            .chain(self.hooks.parts_mut());
+        parts.flat_map(|part| &mut part.objects).collect()
+    }
+
+    /// Asks for another render soon if an authority that was inherited just now is due already.
+    pub fn follow_up(&mut self, inherited: &Inherited) {
+        let now = Timestamp::now();
+        if !inherited
+            .authorities_to_keep(self.objects(), now)
+            .is_empty()
+        {
+            self.until = self.until.min(now + AFTER_TAKEOVER);
+        }
+    }
+
+    /// Takes in what was laid over the objects, and what the cluster has of them.
+    ///
+    /// An apply may fail, so an authority's end is put off only once its successor is applied.
+    pub fn note_authorities(&mut self, inherited: &Inherited, inventory: &Inventory) {
+        for (fingerprint, end) in &mut self.authorities {
+            if let Some(live) = inherited.stand_in(*fingerprint) {
+                (end.name, end.not_after) = (live.common_name, live.not_after);
+                self.secrets.hide(&mut end.name);
+            }
+        }
+        let known = self.generated.first_to_end.take();
+        let is_pending =
+            |it: &Desired| !inventory.is_current(it) && !pem::texts(&it.body).is_empty();
+        let known = known.filter(|_| self.resolved.objects.iter().any(is_pending));
+        let ends = self.first_to_end().into_iter().chain(known);
+        self.generated.first_to_end = ends.min_by_key(|it| it.not_after);
+    }
+
+    /// Of the authorities that the cluster needs once all is applied, the one that ends first.
+    pub fn first_to_end(&self) -> Option<AuthorityEnd> {
+        (self.authorities.values().min_by_key(|it| it.not_after)).cloned()
+    }
+
+    pub(super) fn into_cached(
+        self,
+        inputs: String,
+        ignored_paths: BTreeSet<String>,
+    ) -> CachedRender {
+        CachedRender {
+            first_to_end: self.first_to_end(),
+            inputs,
+            lookups: self.lookups,
+            until: self.until,
+            warnings: self.warnings,
+            ignored_paths,
+            matched_patches: self.matched_patches,
+        }
+    }
+
+    /// Every object that the chart has for this cluster, whether or not it can be sent yet.
+    pub fn ids(&self) -> BTreeSet<ObjectId> {
+        let mut ids = BTreeSet::new();
+        for part in self.hooks.parts().chain([&self.resolved]) {
+            ids.extend(part.objects.iter().map(|object| object.id.clone()));
+            // The scope of a kind that is not served is not known.
+            for id in part.unresolved.iter().map(|object| &object.id) {
+                ids.extend([id.clone(), id.cluster_scoped()]);
+            }
+        }
+        ids
+    }
+}
+
+/// Renders the charts of one revision for one cluster.
+pub struct Renderer<'a> {
+    pub revision: &'a Revision,
+    pub outline: &'a Outline,
+    pub inputs: Arc<Inputs>,
+    pub releases: &'a dyn Releases,
+    pub spare_keys: &'a Arc<SpareKeys>,
+    pub room: &'a RenderRoom,
+    /// Whether `lookup` finds nothing, without asking.
+    pub assumes_absent: bool,
+}
+
+impl<'a> Renderer<'a> {
+    /// For the request's target.
+    pub fn new(request: &Request<'a>, inputs: Arc<Inputs>) -> Self {
+        Self {
+            revision: request.target,
+            outline: request.outline,
+            inputs,
+            releases: request.releases,
+            spare_keys: &request.settings.spare_keys,
+            room: request.room,
+            assumes_absent: false,
+        }
+    }
+
+    /// Renders the chart so that what the state says it has generated stays where it is.
+    pub async fn render(
+        &self,
+        chart: &str,
+        state: &State,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let (generated, occasion) = self.starting_point(chart, state);
+        let mut rendered = self
+            .render_from(chart, generated, occasion, &state.inherited, workload)
+            .await?;
+        let run = state.progress.as_ref().map_or(0, |progress| progress.run);
+        rendered
+            .hooks
+            .name_for((run, rendered.generated.upgrades()));
+        Ok(rendered)
+    }
+
+    /// The same, from these generated values.
+    pub async fn render_from(
+        &self,
+        chart: &str,
+        mut previous: Generated,
+        occasion: Occasion,
+        inherited: &Inherited,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let now = Timestamp::now();
+        let hidden = inherited.hidden(std::iter::empty(), now);
+        let first = self.render_once(chart, previous.clone(), hidden.clone(), occasion, workload);
+        let rendered = first.await?;
+        // Inherited certificates are about to give way to ours, which may be due by now. Their
+        // authority is to sign those.
+        let kept = inherited.authorities_to_keep(rendered.objects(), now);
+        let still_hidden = inherited.hidden(rendered.objects(), now);
+        if kept.is_empty() && still_hidden == hidden {
+            return Ok(rendered);
+        }
+        drop(rendered);
+        for (ours, live) in &kept {
+            previous.replace_authority(*ours, live);
+        }
+        (self.render_once(chart, previous, still_hidden, occasion, workload)).await
+    }
+
+    async fn render_once(
+        &self,
+        chart: &str,
+        previous: Generated,
+        hidden: BTreeSet<Digest>,
+        occasion: Occasion,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let purpose = Purpose::Apply(Some(self.spare_keys.clone()));
+        let job = self.job(chart, occasion, workload).await?;
+        let run = move |limits: &Limits| job.run(&previous, &hidden, purpose.clone(), limits);
+        self.room.render(&self.inputs.limits, run).await?
+    }
+
+    /// A render to compare with, and never to apply. What the state lacks is made with other
+    /// randomness at a much later time, and `lookup` finds none of the chart's own objects.
+    pub async fn rehearse(
+        &self,
+        chart: &str,
+        state: &State,
+        workload: &Workload,
+    ) -> Result<Rendered, Problem> {
+        let (previous, occasion) = self.starting_point(chart, state);
+        let job = self.job(chart, occasion, workload).await?;
+        let hidden = state.inherited.hidden(std::iter::empty(), Timestamp::now());
+        let run = move |limits: &Limits| job.run(&previous, &hidden, Purpose::Rehearse, limits);
+        self.room.render(&self.inputs.limits, run).await?
+    }
+
+    fn starting_point(&self, chart: &str, state: &State) -> (Generated, Occasion) {
+        let shipped = (self.outline.charts.iter()).chain(&self.inputs.effective.added);
+        state.starting_point(chart, &self.revision.name(), &shipped.cloned().collect())
+    }
+
+    async fn job(
+        &self,
+        chart: &str,
+        occasion: Occasion,
+        workload: &Workload,
+    ) -> Result<Job, Problem> {
+        let (connection, discovery) = (workload.connection.clone(), workload.discovery.clone());
+        let origin = match self.inputs.effective.extra(chart) {
+            Some(extra) => {
+                ChartSource::Extra(self.releases.load_extra(self.revision, extra).await?)
+            }
+            None => ChartSource::Release(self.releases.load(self.revision).await?),
+        };
+        let patience = self.inputs.limits.render_time;
+        let mut lookup = LiveLookup::new(connection, discovery.clone(), patience);
+        if self.assumes_absent {
+            lookup = lookup.assuming_absent();
+        }
+        Ok(Job {
+            origin,
+            chart: chart.into(),
+            occasion,
+            inputs: self.inputs.clone(),
+            lookup,
+            discovery,
+        })
+    }
+}
+
+/// What a render takes with it off the async threads.
+struct Job {
+    origin: ChartSource,
+    chart: String,
+    occasion: Occasion,
+    inputs: Arc<Inputs>,
+    discovery: Discovery,
+    lookup: LiveLookup,
+}
+
+impl Job {
+    fn run(
+        &self,
+        previous: &Generated,
+        hidden: &BTreeSet<Digest>,
+        purpose: Purpose,
+        limits: &Limits,
+    ) -> Result<Rendered, Problem> {
+        let (inputs, chart, discovery) = (&self.inputs, &self.chart, &self.discovery);
+        let capabilities =
+            Capabilities::new(inputs.version(), discovery.api_versions()).map_err(|error| {
+                Problem::stall(
+                    Reason::InvalidCluster,
+                    format!("spec.topology.version of the Cluster: {error}"),
+                )
+            })?;
+        let (overrides, secrets) = inputs.overrides.parse(chart, &inputs.limits)?;
+        let input = AddonInput {
+            cluster: &inputs.cluster,
+            control_plane: inputs.control_plane.as_ref().ok().and_then(Option::as_ref),
+            infra_cluster: inputs.infra_cluster.as_ref(),
+            overrides: &overrides,
+            capabilities: &capabilities,
+        };
+        let now = Timestamp::now();
+        let (settings, outcome) = (
+            inputs.effective.settings(chart),
+            RefCell::new(Outcome::default()),
+        );
+        let request = generated::Request {
+            render: &|host: &mut Host, upgrades| {
+                let (rendered, found) = (inputs.effective).render(
+                    &self.origin,
+                    chart,
+                    upgrades,
+                    &input,
+                    host,
+                    limits,
+                )?;
+                outcome.replace(found);
+                Ok(rendered)
+            },
+            occasion: self.occasion,
+            values_are_upgrades: self.origin.follows_helm(),
+            release: self.origin.content(),
+            cluster: &self.lookup,
+            discovery,
+            namespace: settings.namespace(),
+            now,
+            unrenewed: hidden,
+            probe_time: inputs.limits.render_time,
+            purpose,
+        };
+        let settled = generated::settle(&request, previous);
+        let settled = settled.map_err(|error| secrets.hide_in(self.problem(error)))?;
+
+        let mut warnings: Vec<_> = (settled.addon.warnings.iter())
+            .map(ToString::to_string)
+            .collect();
+        let outcome = outcome.take();
+        let expiring = (settled.expiring.iter()).map(|it| format!("chart {chart}: {it}"));
+        warnings.extend(outcome.warnings.into_iter().chain(expiring).map(|mut it| {
+            secrets.hide(&mut it);
+            it
+        }));
+        let mut authorities = settled.authorities;
+        for end in authorities.values_mut() {
+            secrets.hide(&mut end.name);
+            secrets.hide(&mut end.remedy);
+        }
+        let (resolved, hooks) =
+            hooks::split(settled.addon.objects, discovery, settings.namespace());
+        let rest = now + LONGEST_REST;
+        let mut rendered = Rendered {
+            resolved,
+            hooks,
+            warnings,
+            authorities,
+            matched_patches: outcome.matched,
+            until: (settled.next_renewal).map_or(rest, |renewal| renewal.min(rest)),
+            generated: settled.generated,
+            holders: BTreeSet::new(),
+            has_new_values: settled.has_new_values,
+            lookups: match settled.live_queries {
+                Some(queries) => self.lookup.answers_to(&queries),
+                None => vec![Answered::Other],
+            },
+            read_ahead: None,
+            assumed: self.lookup.assumed(),
+            secrets,
+        };
+        rendered.holders = rendered.generated.holders_among(&rendered.ids());
+        Ok(rendered)
+    }
+
+    fn problem(&self, error: RenderError) -> Problem {
+        // The same chart may render once the cluster answers, or has what the chart looks for,
+        // and a values template may read a status that is not there yet.
+        if self.lookup.was_used() || matches!(error, RenderError::ValuesTemplate(_)) {
+            Problem::retry(error.reason(), error)
+        } else {
+            Problem::stall(error.reason(), error)
+        }
+    }
+}

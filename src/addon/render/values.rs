@@ -1,0 +1,217 @@
+//! The values that users set over a chart's own.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use crate::api::{ClusterAddonSpec, Values, ValuesFrom, ValuesKind};
+use crate::cluster::Kind;
+use crate::digest::digest;
+use crate::helm::yaml;
+use crate::key::Key;
+use crate::limits::Limits;
+use crate::management::{Context, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
+
+/// Anything shorter would be found in every message.
+const SHORTEST_SECRET: usize = 4;
+
+/// Each chart's layers of values, weakest first. One that cannot be read fails its chart alone.
+pub struct Overrides(BTreeMap<String, Vec<Result<Layer, Problem>>>);
+
+#[derive(Serialize)]
+enum Layer {
+    Inline(Values),
+    /// Parsed only for a render.
+    Text {
+        from: ValuesFrom,
+        content: Vec<u8>,
+    },
+}
+
+impl Overrides {
+    pub async fn gather(
+        reader: Reader<'_>,
+        namespace: &str,
+        spec: &ClusterAddonSpec,
+        stack_values: &[(String, Values)],
+    ) -> Self {
+        let mut layers = BTreeMap::<_, Vec<_>>::new();
+        let mut add = |chart: &String, layer| layers.entry(chart.clone()).or_default().push(layer);
+        for (chart, values) in stack_values {
+            add(chart, Ok(Layer::Inline(values.clone())));
+        }
+        for from in &spec.values_from {
+            if let Some(layer) = read(reader, namespace, from).await.transpose() {
+                add(&from.chart, layer);
+            }
+        }
+        for (chart, values) in &spec.values {
+            add(chart, Ok(Layer::Inline(values.clone())));
+        }
+        Self(layers)
+    }
+
+    pub fn digest(&self, chart: &str) -> String {
+        let layers = self.0.get(chart).into_iter().flatten();
+        digest(&layers.map(|layer| layer.as_ref().ok()).collect::<Vec<_>>())
+    }
+
+    /// The chart's maps of values, and what of them must not be shown.
+    pub fn parse(&self, chart: &str, limits: &Limits) -> Result<(Vec<Json>, Secrets), Problem> {
+        let (mut maps, mut secrets) = (Vec::new(), Secrets::default());
+        for layer in self.0.get(chart).into_iter().flatten() {
+            maps.push(match layer.as_ref().map_err(Problem::clone)? {
+                Layer::Inline(values) => values.0.clone().into(),
+                Layer::Text { from, content } => {
+                    let values = parse(from, content, limits)?;
+                    if from.kind == ValuesKind::Secret {
+                        secrets.learn(&values);
+                    }
+                    values
+                }
+            });
+        }
+        secrets.0.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        Ok((maps, secrets))
+    }
+}
+
+async fn read(
+    reader: Reader<'_>,
+    namespace: &str,
+    from: &ValuesFrom,
+) -> Result<Option<Layer>, Problem> {
+    let (kind, name, key) = (from.kind.as_str(), &from.name, &from.key);
+    let content = match from.kind {
+        ValuesKind::Secret => {
+            (reader.secret(namespace, name).await?).map(|mut secret| secret.data.remove(key))
+        }
+        ValuesKind::ConfigMap => {
+            let key_of_map = Key::new(namespace, name);
+            let found = reader
+                .get::<ConfigMap>(&Kind::of::<ConfigMap>(), key_of_map)
+                .await;
+            found
+                .context(format!("reading ConfigMap {name}"))?
+                .map(|found| {
+                    let text = found.data.and_then(|mut data| data.remove(key));
+                    (text.map(String::into_bytes))
+                        .or_else(|| Some(found.binary_data?.remove(key)?.0))
+                })
+        }
+    };
+    let lack = match content {
+        Some(Some(content)) => {
+            let from = from.clone();
+            return Ok(Some(Layer::Text { from, content }));
+        }
+        _ if from.optional => return Ok(None),
+        Some(None) => format!("has no key {key}"),
+        None => "does not exist".to_owned(),
+    };
+    let message =
+        format!("{kind} {name} of spec.valuesFrom {lack}; create it, or mark it optional");
+    Err(Problem::wait(Reason::ValuesNotFound, message))
+}
+
+fn parse(from: &ValuesFrom, content: &[u8], limits: &Limits) -> Result<Json, Problem> {
+    let why = match yaml::decode(content).and_then(|text| yaml::parse_values(&text, limits)) {
+        Ok(Json::Null) => return Ok(Json::Object(serde_json::Map::new())),
+        Ok(values @ Json::Object(_)) => return Ok(values),
+        Ok(_) => "is not a map of values".to_owned(),
+        Err(error) => format!("is not valid YAML: {error}"),
+    };
+    let message = format!(
+        "key {} of {} {} {why}",
+        from.key,
+        from.kind.as_str(),
+        from.name
+    );
+    Err(Problem::stall(Reason::InvalidValues, message))
+}
+
+/// Values that came from Secrets. A chart's errors, and a server's, may quote them.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    fn learn(&mut self, values: &Json) {
+        let text = match values {
+            Json::Array(items) => return items.iter().for_each(|item| self.learn(item)),
+            Json::Object(fields) => return fields.values().for_each(|value| self.learn(value)),
+            Json::String(text) => text.clone(),
+            Json::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
+            Json::Null | Json::Bool(_) => return,
+        };
+        if text.len() >= SHORTEST_SECRET {
+            let quoted = Json::from(text.as_str()).to_string();
+            let lines = text.lines().map(|line| line.trim().to_owned());
+            self.0
+                .extend(lines.filter(|line| line.len() >= SHORTEST_SECRET));
+            self.0
+                .extend([BASE64.encode(&text), quoted[1..quoted.len() - 1].to_owned()]);
+        }
+    }
+
+    pub fn hide(&self, text: &mut String) {
+        for secret in &self.0 {
+            if text.contains(secret) {
+                *text = text.replace(secret, "(hidden)");
+            }
+        }
+    }
+
+    pub fn hide_in(&self, mut problem: Problem) -> Problem {
+        self.hide(&mut problem.message);
+        problem
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn overrides(kind: ValuesKind, text: &str) -> Overrides {
+        let from = ValuesFrom {
+            chart: "cni".into(),
+            kind,
+            name: "cloud".into(),
+            key: "values.yaml".into(),
+            optional: false,
+        };
+        let content = text.into();
+        Overrides([("cni".into(), vec![Ok(Layer::Text { from, content })])].into())
+    }
+
+    #[test]
+    fn a_secrets_values_are_hidden_in_each_form_that_a_message_gives_them() {
+        let text = "a: {list: [hunter2, 'say \"when\"']}\npin: 123456\nkey: |\n  first line\n  second line\nn: 1";
+        let (_, secrets) = overrides(ValuesKind::Secret, text)
+            .parse("cni", &Limits::default())
+            .unwrap();
+        let mut message = r#"1: hunter2 aHVudGVyMg== "say \"when\"" 123456 second line"#.to_owned();
+        secrets.hide(&mut message);
+        assert_eq!(
+            message,
+            r#"1: (hidden) (hidden) "(hidden)" (hidden) (hidden)"#
+        );
+    }
+
+    #[test]
+    fn a_fault_in_a_secret_is_given_by_its_place_alone() {
+        let parsed =
+            overrides(ValuesKind::Secret, "a: 1\nb: *hunter2").parse("cni", &Limits::default());
+        let message = parsed.err().unwrap().message;
+        assert!(
+            message.starts_with("key values.yaml of Secret cloud is not valid YAML: line 2"),
+            "{message}"
+        );
+        assert!(!message.contains("hunter2"));
+    }
+}

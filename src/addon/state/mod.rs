@@ -1,0 +1,545 @@
+//! What is known about a cluster's addons.
+
+pub mod migrate;
+pub mod name;
+pub mod revision;
+pub mod shared_text;
+pub mod store;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::render::generated::{Generated, Occasion};
+use super::render::inherited::Inherited;
+use crate::api::RevisionOutcome;
+use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift, Tenure};
+use revision::History;
+
+pub const FORMAT: u32 = 3;
+
+/// How many states of other workload clusters are kept.
+pub const MAX_EARLIER: usize = 2;
+/// How many pruned objects are looked for after a restore, and for how long.
+const MAX_PRUNED: usize = 500;
+const PRUNED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub(super) version: u32,
+    /// The UID of the workload cluster's `kube-system` Namespace.
+    pub cluster: String,
+    /// None until a release is begun.
+    pub progress: Option<Progress>,
+    /// One list for all charts, so that an object can move between them.
+    pub inventory: Inventory,
+    pub charts: BTreeMap<String, ChartState>,
+    #[serde(default, skip_serializing_if = "Inherited::is_empty")]
+    pub inherited: Inherited,
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub history: History,
+    /// Tells this state's runs from those of one that was lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<Timestamp>,
+    /// The latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<Pruned>,
+    /// The states of clusters that the kubeconfig led to before, in case it does so again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<State>,
+    /// Present while a rollout tries a revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub way_back: Option<Box<RollbackSnapshot>>,
+    /// How often the cluster has gone back, so that a revision that is tried again runs its hooks again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<u64>,
+    /// The hooks of a reverted trial that had not succeeded. They are pruned, although a chart may render them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub abandoned_hooks: BTreeSet<ObjectId>,
+    /// Present from the start of a revert until the cluster is healthy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revert: Option<Revert>,
+    /// What a reverted trial has added, and is protected from deletion.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub left_behind: BTreeSet<ObjectId>,
+}
+
+/// A revert that has not restored the cluster yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revert {
+    /// The revision that was tried.
+    pub from: String,
+    pub since: Timestamp,
+    /// Since when the earlier workloads have run, with no hook under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calm_since: Option<Timestamp>,
+    /// Since when no hook has been under way, whether or not the workloads run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_since: Option<Timestamp>,
+}
+
+/// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RollbackSnapshot {
+    pub revision: String,
+    pub progress: Progress,
+    pub charts: BTreeMap<String, ChartState>,
+    pub inherited: Inherited,
+}
+
+/// An object that we deleted, and that a restore may bring back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pruned {
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub at: Timestamp,
+}
+
+/// How far the cluster has come with one release.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// The release's class.
+    pub release: String,
+    /// Counts the moves, since a cluster may come back to a release.
+    pub run: u64,
+    #[serde(rename = "journey")]
+    pub operation: Operation,
+    /// The digest of the stages' tasks, and how many of them are finished.
+    pub tasks: String,
+    pub done: usize,
+    pub reached: Phase,
+    /// Whether a first install has ever come to its last step.
+    pub was_installed: bool,
+    /// The addons were there before this state was. Nothing is known of them, so no `delete` step runs.
+    pub is_adopted: bool,
+}
+
+/// Which stages a release is reached through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Operation {
+    Install,
+    Upgrade,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Begun,
+    /// All is done that does not wait for the control plane's upgrade.
+    Prepared,
+    /// All is done.
+    Settled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
+pub struct ChartState {
+    /// The run that it was last rendered in, and whether it was new to the cluster then.
+    pub run: u64,
+    pub is_new: bool,
+    /// Whether this run found it installed, so that its install hooks have run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_adopted: bool,
+    /// Whether this run installs it, and has not yet applied it whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_installing: bool,
+    /// Whether a revert has yet to apply it, between its rollback hooks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rolling_back: bool,
+    /// What it rendered, hooks included. Empty unless it is installed.
+    pub objects: BTreeSet<ObjectId>,
+    pub generated: Generated,
+    /// The Helm hooks that this run has started.
+    pub hooks: Vec<HookRecord>,
+    /// None until its objects are first sent, and in a state of format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installed: Option<Installed>,
+}
+
+/// What a chart's live objects were rendered from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Installed {
+    /// The name of the revision.
+    pub revision: String,
+    /// The Kubernetes version that the Cluster asked for.
+    pub kubernetes: String,
+    /// The digest of the values that the stack and the ClusterAddon gave.
+    pub overrides: String,
+    /// Present once the chart is rendered for another revision, until those objects are sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_move: Option<BeforeMove>,
+}
+
+/// What a [`ChartState`] had of the installed revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BeforeMove {
+    objects: BTreeSet<ObjectId>,
+    generated: Generated,
+}
+
+impl ChartState {
+    fn before_move(&self) -> Option<&BeforeMove> {
+        self.installed.as_ref()?.before_move.as_ref()
+    }
+
+    /// The objects of the revision that the cluster has.
+    pub fn installed_objects(&self) -> &BTreeSet<ObjectId> {
+        self.before_move().map_or(&self.objects, |it| &it.objects)
+    }
+
+    /// What that revision has generated.
+    pub fn installed_generated(&self) -> &Generated {
+        self.before_move()
+            .map_or(&self.generated, |it| &it.generated)
+    }
+
+    /// Takes in a render of that revision. It prunes nothing, so objects are only added.
+    pub fn take_held_render(&mut self, ids: impl Iterator<Item = ObjectId>, rendered: Generated) {
+        let (objects, generated) = match self
+            .installed
+            .as_mut()
+            .and_then(|it| it.before_move.as_mut())
+        {
+            Some(before) => (&mut before.objects, &mut before.generated),
+            None => (&mut self.objects, &mut self.generated),
+        };
+        objects.extend(ids);
+        *generated = rendered;
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HookRecord {
+    pub id: ObjectId,
+    pub phase: HookPhase,
+    /// Changes when a hook that has failed deserves another try.
+    pub attempt: String,
+    pub started: Timestamp,
+    /// A resource version at which its object existed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
+    pub outcome: HookOutcome,
+    /// What its delete policy still asks for.
+    pub delete_on_success: bool,
+    pub delete_on_failure: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookPhase {
+    Pre,
+    Post,
+    PreRollback,
+    PostRollback,
+}
+
+impl HookPhase {
+    pub fn is_rollback(self) -> bool {
+        matches!(self, Self::PreRollback | Self::PostRollback)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookOutcome {
+    Running,
+    Succeeded,
+    Failed(String),
+}
+
+impl State {
+    pub fn new(cluster: &str) -> Self {
+        Self {
+            version: FORMAT,
+            cluster: cluster.into(),
+            progress: None,
+            inventory: Inventory::default(),
+            charts: BTreeMap::new(),
+            inherited: Inherited::default(),
+            history: History::default(),
+            created: Some(Timestamp::now()),
+            pruned: Vec::new(),
+            earlier: Vec::new(),
+            way_back: None,
+            reverts: None,
+            abandoned_hooks: BTreeSet::new(),
+            revert: None,
+            left_behind: BTreeSet::new(),
+        }
+    }
+
+    /// Whether it has the state of this cluster, now or from earlier.
+    pub fn knows(&self, cluster: &str) -> bool {
+        self.cluster == cluster || self.earlier.iter().any(|it| it.cluster == cluster)
+    }
+
+    /// The state for another cluster, which keeps this one aside.
+    pub fn switch_to(mut self, cluster: &str) -> Self {
+        let mut earlier = std::mem::take(&mut self.earlier);
+        let known = earlier.extract_if(.., |it| it.cluster == cluster).last();
+        earlier.insert(0, self);
+        earlier.truncate(MAX_EARLIER);
+        Self {
+            earlier,
+            ..known.unwrap_or_else(|| Self::new(cluster))
+        }
+    }
+
+    /// Begins a first install again. What the charts have generated stays.
+    pub fn start_over(&mut self) {
+        // A borrowed object may have outlasted ours, and its owner's fields are stored nowhere else.
+        let borrowed =
+            (self.inventory.entries()).filter(|it| it.provenance.tenure == Tenure::Borrowed);
+        self.inventory = borrowed.cloned().collect::<Vec<_>>().into();
+        (self.way_back, self.revert) = (None, None);
+        self.history.start_over();
+        self.uninstall(|_| true);
+        if let Some(progress) = &mut self.progress {
+            *progress = Progress {
+                run: progress.run.saturating_add(1),
+                operation: Operation::Install,
+                done: 0,
+                reached: Phase::Begun,
+                was_installed: false,
+                is_adopted: false,
+                ..progress.clone()
+            };
+        }
+    }
+
+    /// Remembers that an object was deleted.
+    pub fn note_pruned(&mut self, id: &ObjectId, version: &str, now: Timestamp) {
+        (self.pruned).retain(|it| it.entry.id != *id && now.duration_since(it.at) < PRUNED_FOR);
+        let entry = Entry::new(id.clone(), version);
+        self.pruned.insert(0, Pruned { entry, at: now });
+        self.pruned.truncate(MAX_PRUNED);
+    }
+
+    /// The pruned objects that are still looked for.
+    pub fn lately_pruned(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
+        let recent = (self.pruned.iter()).filter(move |it| now.duration_since(it.at) < PRUNED_FOR);
+        recent.map(|pruned| &pruned.entry)
+    }
+
+    pub fn is_installed(&self, chart: &str) -> bool {
+        (self.charts.get(chart)).is_some_and(|known| !known.objects.is_empty())
+    }
+
+    /// What a chart has generated. One that is not installed also inherits from those that are
+    /// and are no longer `shipped`, since their subcharts may have moved into it.
+    fn generated(&self, chart: &str, shipped: &BTreeSet<String>) -> Generated {
+        let own = self.charts.get(chart).map(|known| known.generated.clone());
+        if self.is_installed(chart) {
+            return own.unwrap_or_default();
+        }
+        let dropped = (self.charts.iter())
+            .filter(|(name, known)| !shipped.contains(*name) && !known.objects.is_empty());
+        Generated::merged(dropped.map(|(_, known)| known.generated.clone()).chain(own))
+    }
+
+    pub fn chart_mut(&mut self, chart: &str) -> &mut ChartState {
+        self.charts.entry(chart.into()).or_default()
+    }
+
+    /// What a render of the chart for the revision `target` replays, and what kind of render it is.
+    pub fn starting_point(
+        &self,
+        chart: &str,
+        target: &str,
+        shipped: &BTreeSet<String>,
+    ) -> (Generated, Occasion) {
+        let (known, progress) = (self.charts.get(chart), self.progress.as_ref());
+        let run = progress.map(|it| it.run);
+        let is_adopted_upgrade =
+            progress.is_some_and(|it| it.is_adopted && it.operation == Operation::Upgrade);
+        let is_install = !progress.is_some_and(|it| it.was_installed)
+            || !(self.is_installed(chart) || is_adopted_upgrade)
+            || known.is_some_and(|it| it.is_installing && Some(it.run) == run);
+        let has_target = |it: &&ChartState| {
+            it.installed
+                .as_ref()
+                .is_some_and(|it| it.revision == target)
+        };
+        // A chart that comes back before it has left is as it was.
+        let (generated, is_move) = match known.filter(has_target) {
+            Some(known) => (known.installed_generated().clone(), false),
+            None => (
+                self.generated(chart, shipped),
+                known.map(|it| it.run) != run,
+            ),
+        };
+        (
+            generated,
+            Occasion {
+                is_move,
+                is_install,
+                is_held: false,
+            },
+        )
+    }
+
+    /// Takes in a chart's render for the revision `target`.
+    pub fn take_render(
+        &mut self,
+        chart: &str,
+        target: &str,
+        objects: BTreeSet<ObjectId>,
+        generated: Generated,
+    ) -> &mut ChartState {
+        let run = self.progress.as_ref().map(|progress| progress.run);
+        let known = self.chart_mut(chart);
+        if let Some(installed) = &mut known.installed {
+            if installed.revision == target {
+                installed.before_move = None;
+            } else {
+                installed.before_move.get_or_insert_with(|| BeforeMove {
+                    objects: known.objects.clone(),
+                    generated: known.generated.clone(),
+                });
+            }
+        }
+        // New values count as an upgrade, which runs the upgrade hooks.
+        if Some(known.run) == run && generated.upgrades() > known.generated.upgrades() {
+            known.hooks.clear();
+            (known.is_new, known.is_adopted) = (false, false);
+        }
+        known.generated = generated;
+        self.rendered(chart, objects)
+    }
+
+    /// The other charts of this run that render an object which `chart` has had, and now lacks.
+    pub fn successors_of(&self, chart: &str, objects: &BTreeSet<ObjectId>) -> Vec<String> {
+        let Some(known) = self.charts.get(chart) else {
+            return Vec::new();
+        };
+        let others = self.charts.iter().filter(|(name, other)| {
+            let mut dropped = known.objects.difference(objects);
+            *name != chart && other.run == known.run && dropped.any(|id| other.objects.contains(id))
+        });
+        others.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Notes how far the target has come.
+    pub fn conclude(&mut self, outcome: RevisionOutcome, now: Timestamp) {
+        self.history.conclude(outcome, now);
+        if outcome == RevisionOutcome::Succeeded && self.way_back.is_none() {
+            (self.inventory.provenances_mut()).for_each(|(_, it)| it.end_trial());
+        }
+    }
+
+    /// Removes the revisions that no chart has, and that the cluster cannot go back to.
+    pub fn drop_unused_revisions(&mut self) {
+        let installed = || {
+            self.charts
+                .values()
+                .filter_map(|chart| chart.installed.as_ref())
+        };
+        let way_back = self.way_back.as_ref().map(|it| &*it.revision);
+        (self.history)
+            .retain(|name| way_back == Some(name) || installed().any(|it| it.revision == name));
+    }
+
+    /// Notes the objects of a chart's render. What it no longer renders stays in the inventory, to be pruned.
+    pub fn rendered(&mut self, chart: &str, objects: BTreeSet<ObjectId>) -> &mut ChartState {
+        let (run, operation) = (self.progress.as_ref())
+            .map_or((0, Operation::Install), |progress| {
+                (progress.run, progress.operation)
+            });
+        let known = self.charts.entry(chart.into()).or_default();
+        if known.run != run || known.objects.is_empty() {
+            // An upgrade may rename every object, or take them over from another chart.
+            let mut ids = known.objects.iter().chain(&objects);
+            let is_there = ids.any(|id| self.inventory.contains(id));
+            known.is_new = operation == Operation::Install || !is_there;
+            known.is_installing = known.is_new;
+            known.run = run;
+            known.hooks.clear();
+            known.is_adopted = false;
+        }
+        self.pruned.retain(|it| !objects.contains(&it.entry.id));
+        known.hooks.retain(|hook| objects.contains(&hook.id));
+        known.objects = objects;
+        known
+    }
+
+    /// The listed objects that none of the `wanted` charts rendered.
+    pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
+        let is_wanted =
+            |id: &ObjectId| self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id);
+        let observed = BTreeMap::new();
+        let changes = ChangeSet::new([], &self.inventory, &observed, OnDrift::Repair, is_wanted);
+        (changes
+            .pruned()
+            .filter_map(|id| self.inventory.get(id))
+            .cloned())
+        .collect()
+    }
+
+    /// Whether one of the charts had the object in its last render.
+    pub(super) fn is_rendered_by(&self, charts: &[&str], id: &ObjectId) -> bool {
+        let mut known = charts.iter().filter_map(|chart| self.charts.get(*chart));
+        known.any(|chart| chart.objects.contains(id))
+    }
+
+    /// A chart's listed objects.
+    pub fn entries_of(&self, chart: &str) -> Vec<Entry> {
+        let ids = self
+            .charts
+            .get(chart)
+            .into_iter()
+            .flat_map(|known| &known.objects);
+        ids.filter_map(|id| self.inventory.get(id))
+            .cloned()
+            .collect()
+    }
+
+    /// Notes that charts are gone. What they generated stays, for a volume that may have outlived them.
+    pub fn uninstall(&mut self, is_gone: impl Fn(&str) -> bool) {
+        self.charts.retain(|chart, known| {
+            if is_gone(chart) {
+                let generated = std::mem::take(&mut known.generated);
+                *known = ChartState {
+                    generated,
+                    ..ChartState::default()
+                };
+            }
+            *known != ChartState::default()
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_chart_inherits_only_from_one_that_the_release_dropped() {
+        let stored = r#"{"version": "1", "charts": {"all/charts/db": 0}, "entries": {}}"#;
+        let ledger: Generated = serde_json::from_str(stored).unwrap();
+        let mut state = State::new("uid");
+        state
+            .rendered("all", [ObjectId::default()].into())
+            .generated = ledger.clone();
+        let shipped = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+        assert_eq!(state.generated("all", &shipped(&["all"])), ledger);
+        assert_eq!(state.generated("cni", &shipped(&["cni"])), ledger);
+        assert_eq!(
+            state.generated("cni", &shipped(&["all", "cni"])),
+            Generated::default()
+        );
+
+        state.uninstall(|_| true);
+        assert_eq!(
+            state.generated("cni", &shipped(&["cni"])),
+            Generated::default()
+        );
+        assert_eq!(state.generated("all", &shipped(&["all"])), ledger);
+    }
+}

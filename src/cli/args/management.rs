@@ -1,0 +1,89 @@
+//! The flags that choose a management cluster, as `kubectl` has them, and listing its objects.
+
+use std::path::PathBuf;
+
+use kube::Resource;
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use serde::de::DeserializeOwned;
+
+use crate::capi::{self, ClusterView};
+use crate::cli::Failure;
+use crate::cluster::{Connection, Discovery, Path};
+use crate::key::Key;
+use crate::management::cluster_kind;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Management cluster", about = None, long_about = None)]
+pub struct ManagementArgs {
+    /// The kubeconfig [default: KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Its context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ManagementArgs {
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// A client, and the namespace of its context.
+    pub async fn connect(&self) -> Result<(Connection, String), Failure> {
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let config: Result<Config, Failure> = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                let file = Kubeconfig::read_from(path)?;
+                Config::from_custom_kubeconfig(file, &options)
+                    .await
+                    .map_err(Into::into)
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(Into::into),
+            (None, None) => Config::infer().await.map_err(Into::into),
+        };
+        let config = config.map_err(|error| {
+            format!("no management cluster; set KUBECONFIG or run in a pod: {error}")
+        })?;
+        let namespace = config.default_namespace.clone();
+        tracing::info!(server = %config.cluster_url, "connecting");
+        Ok((Connection::new(config)?, namespace))
+    }
+}
+
+/// Runs the async part of a command.
+pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    // Lookups of a render need a thread that goes on while the render waits.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
+    runtime.block_on(Box::pin(work))
+}
+
+/// The objects of one of our kinds, in one namespace or in all.
+pub async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    management: &Connection,
+    namespace: Option<&str>,
+) -> Result<Vec<K>, Failure> {
+    let path = Path::all::<K>(namespace);
+    let listed = management
+        .list(&path, |object| serde_json::from_value(object).ok())
+        .await;
+    listed.map_err(|error| format!("listing {}s failed: {error}", K::kind(&())).into())
+}
+
+/// The same for Clusters. Without Cluster API there are none.
+pub async fn list_clusters(
+    management: &Connection,
+    namespace: Option<&str>,
+) -> Result<Vec<(Key, ClusterView)>, Failure> {
+    let discovery = Discovery::fetch(management).await?;
+    let Some(kind) = cluster_kind(&discovery, None) else {
+        return Ok(Vec::new());
+    };
+    let view = |cluster| Some((capi::key_of(&cluster), ClusterView::of(&cluster)));
+    Ok(management.list(&kind.collection(namespace), view).await?)
+}

@@ -1,0 +1,111 @@
+//! `clusterstack validate`: every fault of a release or a source folder, at once.
+
+use std::process::ExitCode;
+
+use crate::api::Values;
+use crate::class;
+use crate::cli::Failure;
+use crate::cli::args::address::SourceAddress;
+use crate::cli::args::check::CheckArgs;
+use crate::cli::args::fetch::{Fetcher, ReleaseArgs};
+use crate::cli::args::management::{ManagementArgs, block_on};
+use crate::cli::output::{self, report};
+use crate::limits::Limits;
+use crate::management::Management;
+use crate::release::draft::BuildVersions;
+use crate::release::{Checker, Fault, Release, StackFolder, Version};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The form of the report. In GitHub Actions, text comes with annotations
+    #[arg(long, short, value_enum, default_value_t)]
+    output: Format,
+    /// Also try the class in a dry run on the kubeconfig's cluster. Nothing is stored
+    #[arg(long)]
+    server: bool,
+    /// The namespace of that dry run [default: that of the kubeconfig's context]
+    #[arg(long, short, requires = "server")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    check: CheckArgs,
+    #[command(flatten)]
+    release: ReleaseArgs,
+    #[command(flatten)]
+    management: ManagementArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// Annotations for GitHub Actions alone
+    Github,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let ReleaseArgs {
+        release,
+        tag,
+        fetch,
+    } = &args.release;
+    let mut fetcher = Fetcher::new(fetch);
+    if args.management.is_given() && !args.server {
+        return Err("--kubeconfig and --context have no effect without --server".into());
+    }
+    let (limits, mut failure) = (fetcher.limits(), None);
+    let mut on_server = |release: &Release| {
+        let tried = block_on(try_class(args, release, &limits));
+        tried
+            .map_err(|error| failure = Some(error))
+            .unwrap_or_default()
+    };
+    let further = args.server.then_some(&mut on_server as _);
+    let validation = match &release.source {
+        SourceAddress::Folder(path) if StackFolder::is_at(path) => {
+            match StackFolder::read(path, None, fetcher.limits(), &mut fetcher) {
+                Ok(folder) => {
+                    let versions = BuildVersions::all(
+                        tag.as_ref().map_or(&Version::FIRST, |tag| &tag.version),
+                    );
+                    let checker = args.check.checker(&mut fetcher);
+                    folder
+                        .build(&versions, &mut Checker { further, ..checker })?
+                        .1
+                }
+                Err(validation) => *validation,
+            }
+        }
+        _ => {
+            let (name, assets) = fetcher.assets(release, tag.as_ref())?;
+            let checker = args.check.checker(&mut fetcher);
+            Checker { further, ..checker }.check(&name, &assets)?
+        }
+    };
+    if let Some(failure) = failure {
+        output::report(report::lines(&validation));
+        return Err(failure);
+    }
+    match args.output {
+        Format::Text => output::print(format_args!(
+            "{}{}\n",
+            report::lines(&validation),
+            report::summary(&validation)
+        )),
+        Format::Json => output::print_json(&report::json(&validation)),
+        Format::Github => output::print(report::annotations(&validation)),
+    }?;
+    Ok(ExitCode::from(u8::from(!validation.is_valid())))
+}
+
+async fn try_class(args: &Args, release: &Release, limits: &Limits) -> Result<Vec<Fault>, Failure> {
+    let (connection, namespace) = args.management.connect().await?;
+    let namespace = args.namespace.as_ref().unwrap_or(&namespace);
+    let values = &Values::default();
+    let chart = class::Chart {
+        release,
+        values,
+        limits,
+    };
+    Ok(class::try_objects(&Management::new(connection, None), namespace, chart).await?)
+}

@@ -1,0 +1,85 @@
+//! Becoming the manager of what the Go operator has applied.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
+
+use crate::cluster::object::marks::PREDECESSOR;
+use crate::cluster::{Connection, Desired, Error, FIELD_MANAGER, LiveObjects, has_our_label};
+
+/// Makes the Go operator's fields ours, so that leaving one out of a later apply removes it.
+/// Nothing else changes.
+pub async fn take_over<'a>(
+    connection: &Connection,
+    objects: impl IntoIterator<Item = &'a Desired>,
+    live: &mut LiveObjects,
+) -> Result<(), Error> {
+    let patch_for = |object: &'a Desired| {
+        let metadata = &live.get(&object.id).filter(|it| has_our_label(it))?["metadata"];
+        let (version, managers) = (
+            &metadata["resourceVersion"],
+            renamed(&metadata["managedFields"])?,
+        );
+        let patch = json!({"metadata": {"resourceVersion": version, "managedFields": managers}});
+        Some((&object.id, (object.path(), patch)))
+    };
+    let patches: BTreeMap<_, _> = objects.into_iter().filter_map(patch_for).collect();
+    let requests = (patches.values()).map(|(path, patch)| connection.patch(path, patch));
+    let requests: Vec<_> = requests.collect();
+    for (id, metadata) in patches.keys().zip(connection.together(requests).await?) {
+        if let Some(live) = live.get_mut(id) {
+            live["metadata"] = json!(metadata);
+        }
+    }
+    Ok(())
+}
+
+/// The entries with the predecessor's under our name, unless it has none.
+fn renamed(entries: &Json) -> Option<Vec<Json>> {
+    let mut entries = entries.as_array()?.clone();
+    let mut take = |manager: &str| {
+        let is_it = |entry: &Json| {
+            entry["manager"] == manager
+                && entry["operation"] == "Apply"
+                && entry["subresource"].is_null()
+        };
+        let index = entries.iter().position(is_it)?;
+        Some(entries.remove(index))
+    };
+    let mut entry = take(PREDECESSOR)?;
+    // There are both after a return to the Go operator.
+    if let Some(ours) = take(FIELD_MANAGER) {
+        unite(&mut entry["fieldsV1"], &ours["fieldsV1"]);
+    }
+    entry["manager"] = FIELD_MANAGER.into();
+    entries.push(entry);
+    Some(entries)
+}
+
+/// Adds to the `fieldsV1` of an entry.
+pub fn unite(fields: &mut Json, more: &Json) {
+    if let (Json::Object(fields), Json::Object(more)) = (fields, more) {
+        for (name, inner) in more {
+            unite(fields.entry(name).or_insert_with(|| json!({})), inner);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_apply_entry_of_kubectl_becomes_ours() {
+        let entry = |manager: &str, operation: &str, fields: Json| json!({"manager": manager, "operation": operation, "fieldsV1": {"f:data": fields}});
+        let edited = entry("kubectl", "Update", json!({"f:c": {}}));
+        let entries = json!([
+            entry("kubectl", "Apply", json!({"f:a": {}})),
+            entry("clusterstack", "Apply", json!({"f:b": {}})),
+            edited,
+        ]);
+        let ours = entry("clusterstack", "Apply", json!({"f:a": {}, "f:b": {}}));
+        assert_eq!(renamed(&entries), Some(vec![edited.clone(), ours.clone()]));
+        assert_eq!(renamed(&json!([edited, ours])), None);
+    }
+}

@@ -1,0 +1,16 @@
+//! The connection to an API server, and the requests that go over it.
+
+pub mod connection;
+pub mod discovery;
+pub mod error;
+pub mod fence;
+pub mod in_flight;
+pub mod kubeconfig;
+pub mod lookup;
+pub mod path;
+pub mod proxy;
+pub mod request;
+pub mod retry;
+pub mod sender;
+pub mod throttle;
+pub mod transport;

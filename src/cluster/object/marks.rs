@@ -1,0 +1,19 @@
+//! How an object shows that it is ours.
+
+use serde_json::Value as Json;
+
+/// The field manager of every write.
+pub const FIELD_MANAGER: &str = "clusterstack";
+
+/// The label, and its value, that marks an object as applied by this operator or the Go operator.
+pub const OWNED_LABEL: (&str, &str) = ("clusterstack.x-k8s.io/instance", "owned");
+
+/// The field manager of the Go operator, which applies.
+pub const PREDECESSOR: &str = "kubectl";
+/// The annotation that keeps a borrowed object from being deleted even if the state is lost.
+pub const BORROWED: &str = "clusterstack.x-k8s.io/borrowed";
+
+/// Whether the object carries that label.
+pub fn has_our_label(object: &Json) -> bool {
+    object["metadata"]["labels"][OWNED_LABEL.0] == OWNED_LABEL.1
+}

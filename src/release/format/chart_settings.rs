@@ -1,0 +1,114 @@
+//! `charts` in `clusteraddon.yaml`: how each addon chart is installed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_yaml::Value;
+
+use super::document::Document;
+use crate::release::Findings;
+use crate::release::fault::enumerate;
+use crate::text::is_label;
+
+pub(crate) const KEY: &str = "charts";
+/// Where an addon's objects go unless they or their chart name a namespace.
+pub const DEFAULT_NAMESPACE: &str = "kube-system";
+const DEFAULT_RELEASE_NAME: &str = "cluster-addon";
+
+/// How one chart is installed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(expecting = "a map with `namespace`, `releaseName`, `optional` or `driftIgnore`")]
+pub struct ChartSettings {
+    /// `.Release.Namespace`, which is made if it is missing. Without it, `kube-system`.
+    pub namespace: Option<String>,
+    /// `.Release.Name`. Without it, `cluster-addon`.
+    pub release_name: Option<String>,
+    /// Whether it is left out unless `enabledCharts` names it.
+    #[serde(default)]
+    pub optional: bool,
+    /// Objects and fields that are others' to change, as in a ClusterAddon's `drift.ignore`.
+    #[serde(default)]
+    pub drift_ignore: Vec<IgnoreRule>,
+}
+
+/// Matches the objects that agree with every field that is set. It needs a kind or a name.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IgnoreRule {
+    /// Their API group; empty for the core group.
+    pub group: Option<String>,
+    /// Their kind.
+    pub kind: Option<String>,
+    /// Their namespace.
+    pub namespace: Option<String>,
+    /// Their name.
+    pub name: Option<String>,
+    /// JSON pointers to fields that keep their live value. Without any, the whole object is not checked.
+    #[serde(default)]
+    pub paths: Vec<String>,
+}
+
+impl ChartSettings {
+    /// `.Release.Namespace`
+    pub fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
+    }
+
+    pub(crate) fn release_name(&self) -> &str {
+        self.release_name.as_deref().unwrap_or(DEFAULT_RELEASE_NAME)
+    }
+
+    /// Each with the key that it is about.
+    fn faults(&self) -> Vec<(&'static str, String)> {
+        let names = [
+            ("namespace", self.namespace(), 63),
+            ("releaseName", self.release_name(), 53),
+        ];
+        let names = names
+            .into_iter()
+            .filter(|(_, name, longest)| !is_label(name, *longest));
+        let names = names.map(|(key, name, longest)| {
+            (key, format!("{key} {name:?} must be up to {longest} lower-case letters, digits and inner dashes"))
+        });
+        let rules = self.drift_ignore.iter();
+        let vague = (rules
+            .clone()
+            .filter(|it| it.kind.is_none() && it.name.is_none()))
+        .map(|_| "a rule of driftIgnore needs a kind or a name".to_owned());
+        let paths = (rules
+            .flat_map(|it| &it.paths)
+            .filter(|it| !it.starts_with('/') || it.ends_with('/')))
+        .map(|path| format!("{path:?} is no JSON pointer, such as /spec/replicas"));
+        names
+            .chain(vague.chain(paths).map(|it| ("driftIgnore", it)))
+            .collect()
+    }
+}
+
+/// `folders` are the charts of the addon asset, if that could be unpacked.
+pub(crate) fn read(
+    document: &Document,
+    listed: BTreeMap<String, Value>,
+    folders: Option<&BTreeSet<String>>,
+    findings: &mut Findings,
+) -> BTreeMap<String, ChartSettings> {
+    let read = listed.into_iter().filter_map(|(name, settings)| {
+        if let Some(folders) = folders.filter(|it| !it.contains(&name)) {
+            let message = format!(
+                "the addon asset has no folder {name:?} with a Chart.yaml; its chart folders: {}",
+                enumerate(folders)
+            );
+            findings.faults.push(document.fault(&[KEY, &name], message));
+        }
+        let settings: Option<ChartSettings> =
+            findings.keep(document.parse_part(&[KEY, &name], settings))?;
+        let settings = settings.unwrap_or_default();
+        let faults = settings.faults().into_iter();
+        (findings.faults)
+            .extend(faults.map(|(key, message)| document.fault(&[KEY, &name, key], message)));
+        Some((name, settings))
+    });
+    read.collect()
+}

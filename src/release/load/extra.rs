@@ -1,0 +1,54 @@
+//! A chart that a stack adds to a release's own.
+
+use serde_json::{Map, Value as Json};
+
+use super::packaged::load_dependency;
+use crate::helm::{Allowance, Chart, Digest, Host};
+use crate::limits::Limits;
+use crate::release::render::render_with_overrides;
+use crate::release::{AddonInput, ChartRef, ChartSettings, Fault, RenderError, RenderedAddon};
+
+/// A chart from a repository, parsed and ready to render.
+pub struct LoadedChart {
+    chart: Chart,
+    /// What its faults call it, with a final slash.
+    origin: String,
+    content: Digest,
+}
+
+impl LoadedChart {
+    /// Loads what a repository has served as `reference`.
+    pub fn load(reference: &ChartRef, packed: &[u8], limits: &Limits) -> Result<Self, Fault> {
+        let chart = load_dependency(reference, packed, &mut Allowance::new(limits), limits)?;
+        Ok(Self {
+            origin: format!("{}-{}.tgz/", reference.name, chart.metadata().version),
+            content: Digest::of([packed]),
+            chart,
+        })
+    }
+
+    /// The digest of its archive.
+    pub fn content(&self) -> Digest {
+        self.content
+    }
+
+    /// Renders it for a cluster, as Helm would after so many upgrades.
+    pub fn render(
+        &self,
+        settings: &ChartSettings,
+        upgrades: u64,
+        input: &AddonInput,
+        host: &mut Host,
+        limits: &Limits,
+    ) -> Result<RenderedAddon, RenderError> {
+        render_with_overrides(
+            (&self.chart, &self.origin),
+            settings,
+            Json::Object(Map::new()),
+            upgrades,
+            input,
+            host,
+            limits,
+        )
+    }
+}

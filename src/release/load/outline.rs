@@ -1,0 +1,38 @@
+//! What a release asks of a cluster, without its charts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::release::format::stages::Stages;
+use crate::release::{ChartSettings, Reads, ReleaseName, Stage, Step};
+
+/// Small enough to keep for each cluster, so that a pass that renders nothing loads no release.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    /// The release.
+    pub name: ReleaseName,
+    /// The Helm that its charts are rendered and applied as.
+    pub helm: crate::helm::Helm,
+    /// The version of its addons.
+    pub addon_version: String,
+    /// The addon charts that it ships, whether or not a stage lists them.
+    pub charts: BTreeSet<String>,
+    /// The steps of each stage that has any.
+    pub stages: Stages,
+    /// The author's settings, for the charts that have any.
+    pub settings: BTreeMap<String, ChartSettings>,
+    /// The Cluster API version of its ClusterClass, if the class chart renders with its own values.
+    pub cluster_api_version: Option<String>,
+    /// Whether a values template mentions `.ControlPlane`.
+    pub reads_control_plane: bool,
+    /// Whether a values template mentions `.InfraCluster`.
+    pub reads_infra_cluster: bool,
+    /// The parts of the Cluster and its provider objects that the values templates can read.
+    pub reads: Reads,
+}
+
+impl Outline {
+    /// The steps of a stage, in order.
+    pub fn steps(&self, stage: Stage) -> &[Step] {
+        self.stages.get(&stage).map_or(&[], Vec::as_slice)
+    }
+}

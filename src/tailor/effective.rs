@@ -1,0 +1,215 @@
+//! What a stack's settings and a ClusterAddon come to for one cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::changes::Changes;
+use super::settings::StackSettings;
+use crate::api::{ClusterAddonSpec, DriftIgnore, ExtraChart, Tailoring, Values};
+use crate::helm::Helm;
+use crate::release::{ChartSettings, IgnoreRule, Outline};
+use crate::text::enumerate;
+
+/// One cluster's charts, and how they differ from the release's.
+#[derive(Default)]
+pub struct EffectiveSettings {
+    /// The release's, which its extra charts follow too.
+    pub helm: Helm,
+    /// The overrides that apply, each as its place and its selector.
+    pub overrides: Vec<String>,
+    /// The stack's values, each for a chart, weakest first.
+    pub values: Vec<(String, Values)>,
+    /// The charts to leave out.
+    pub disabled: Vec<String>,
+    /// The charts to install although no stage may name them: those that are enabled, and then the extra ones.
+    pub added: Vec<String>,
+    /// The ClusterAddon's rules, then the stack's and the author's.
+    pub ignore: Vec<DriftIgnore>,
+    /// The patches and the mirrors.
+    pub changes: Changes,
+    /// Why it is not known which overrides apply, or to which objects. Nothing may be changed then.
+    pub fault: Option<String>,
+    /// What has no effect.
+    pub warnings: Vec<String>,
+    extras: BTreeMap<String, ExtraChart>,
+    settings: BTreeMap<String, ChartSettings>,
+}
+
+impl EffectiveSettings {
+    /// For a Cluster with these labels.
+    pub fn new(
+        outline: &Outline,
+        stack: &StackSettings,
+        labels: &BTreeMap<String, String>,
+        own: &ClusterAddonSpec,
+    ) -> Self {
+        let optional = outline.settings.iter().filter(|(_, it)| it.optional);
+        let mut choice = Choice {
+            is_on: optional.map(|(name, _)| (&**name, false)).collect(),
+            ..Choice::default()
+        };
+        let mut effective = Self {
+            helm: outline.helm,
+            values: stack.addon_values.clone().into_iter().collect(),
+            ignore: own
+                .drift
+                .iter()
+                .flat_map(|it| &it.ignore)
+                .cloned()
+                .collect(),
+            settings: outline.settings.clone(),
+            ..Self::default()
+        };
+        let mut extra_names = Vec::new();
+        for (index, it) in stack.addon_overrides.iter().enumerate() {
+            let (place, selector) = (
+                format!("addonOverrides[{index}]"),
+                it.cluster_selector.clone().unwrap_or_default(),
+            );
+            if let Err(why) = it.check(&place) {
+                effective.fault.get_or_insert(why);
+                continue;
+            }
+            if !selector.matches(labels) {
+                continue;
+            }
+            let selector = Some(selector.to_string()).filter(|it| !it.is_empty());
+            (effective.overrides)
+                .push(format!("{index}: {}", selector.as_deref().unwrap_or("all")));
+            effective.values.extend(it.values.clone());
+            (effective.ignore).extend(it.drift.iter().flat_map(|it| &it.ignore).cloned());
+            effective.add_changes(&place, &it.tailoring);
+            choice.take(&place, &it.tailoring, &it.disabled_charts);
+            for extra in &it.extra_charts {
+                if outline.charts.contains(&extra.name) {
+                    let message = format!(
+                        "{place}.extraCharts has {:?}, which the release has too; the release's is used",
+                        extra.name
+                    );
+                    effective.warnings.push(message);
+                } else if effective.add_extra(extra) {
+                    extra_names.push(extra.name.clone());
+                }
+            }
+        }
+        effective.add_changes("spec", &own.tailoring);
+        choice.take("spec", &own.tailoring, &own.disabled_charts);
+
+        let is_set = |wanted| {
+            (choice.is_on.iter())
+                .filter(move |(_, is_on)| **is_on == wanted)
+                .map(|(name, _)| (*name).to_owned())
+        };
+        effective.disabled = is_set(false).collect();
+        effective.added = (is_set(true).filter(|it| outline.charts.contains(it)))
+            .chain(extra_names)
+            .collect();
+        let enabled = outline
+            .settings
+            .iter()
+            .filter(|(name, _)| !effective.disabled.contains(name));
+        (effective.ignore).extend(enabled.flat_map(|(_, it)| &it.drift_ignore).map(as_rule));
+        effective.warn_of_unknown_charts(outline, own, choice.named);
+        effective
+    }
+
+    fn add_changes(&mut self, place: &str, tailoring: &Tailoring) {
+        for (index, patch) in tailoring.patches.iter().enumerate() {
+            if let Err(why) = patch.check(&format!("{place}.patches[{index}]")) {
+                self.fault.get_or_insert(why);
+            }
+        }
+        self.changes.add(place, tailoring);
+    }
+
+    /// Returns whether it is the first of its name.
+    fn add_extra(&mut self, extra: &ExtraChart) -> bool {
+        let settings = ChartSettings {
+            namespace: extra.namespace.clone(),
+            release_name: Some(extra.name.clone()),
+            ..ChartSettings::default()
+        };
+        self.settings.insert(extra.name.clone(), settings);
+        (self.extras.insert(extra.name.clone(), extra.clone())).is_none()
+    }
+
+    fn warn_of_unknown_charts(
+        &mut self,
+        outline: &Outline,
+        own: &ClusterAddonSpec,
+        named: Vec<(String, &str)>,
+    ) {
+        let mut with_values: BTreeSet<_> = self.values.iter().map(|(chart, _)| chart).collect();
+        with_values.extend((own.values.keys()).chain(own.values_from.iter().map(|it| &it.chart)));
+        let with_values = with_values
+            .into_iter()
+            .map(|chart| ("values are set for".to_owned(), &**chart));
+        let unknown = (with_values.chain(named)).filter(|(_, chart)| {
+            !outline.charts.contains(*chart) && !self.extras.contains_key(*chart)
+        });
+        let warnings = unknown.map(|(what, chart)| {
+            let (release, shipped) = (&outline.name, enumerate(&outline.charts, ", "));
+            format!("{what} the chart {chart:?}, which {release} lacks; its charts: {shipped}")
+        });
+        self.warnings.extend(warnings.collect::<Vec<_>>());
+    }
+
+    /// None for a chart of the release.
+    pub fn extra(&self, chart: &str) -> Option<&ExtraChart> {
+        self.extras.get(chart)
+    }
+
+    /// How the chart is installed.
+    pub fn settings(&self, chart: &str) -> ChartSettings {
+        self.settings.get(chart).cloned().unwrap_or_default()
+    }
+
+    /// Changes with what a render of the chart takes from here, besides its values. None if there is nothing.
+    pub fn digest(&self, chart: &str) -> Option<String> {
+        let parts = (
+            self.changes.digest(),
+            self.extra(chart).map(|it| (it, self.helm.to_string())),
+        );
+        (parts != (None, None)).then(|| crate::digest::digest(&parts))
+    }
+}
+
+/// Which charts are on. The last word counts.
+#[derive(Default)]
+struct Choice<'a> {
+    is_on: BTreeMap<&'a str, bool>,
+    /// Each mention, with its field.
+    named: Vec<(String, &'a str)>,
+}
+
+impl<'a> Choice<'a> {
+    fn take(&mut self, place: &str, tailoring: &'a Tailoring, disabled: &'a [String]) {
+        for (field, charts, is_on) in [
+            ("enabledCharts", &tailoring.enabled_charts[..], true),
+            ("disabledCharts", disabled, false),
+        ] {
+            self.is_on.extend(charts.iter().map(|it| (&**it, is_on)));
+            (self.named).extend(
+                charts
+                    .iter()
+                    .map(|it| (format!("{place}.{field} names"), &**it)),
+            );
+        }
+    }
+}
+
+fn as_rule(rule: &IgnoreRule) -> DriftIgnore {
+    let IgnoreRule {
+        group,
+        kind,
+        namespace,
+        name,
+        paths,
+    } = rule.clone();
+    DriftIgnore {
+        group,
+        kind,
+        namespace,
+        name,
+        paths,
+    }
+}
