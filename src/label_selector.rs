@@ -1,6 +1,7 @@
 //! Label selectors as text.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::str::FromStr;
 
 use kube::core::{Expression, SelectorExt};
@@ -65,6 +66,13 @@ fn parse(term: &str) -> Option<(String, Expression)> {
         keyed(key, &Expression::DoesNotExist)
     } else {
         keyed(term, &Expression::Exists)
+    }
+}
+
+impl fmt::Display for LabelSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms: Vec<_> = self.0.iter().map(|(_, term)| term.to_string()).collect();
+        f.write_str(&terms.join(","))
     }
 }
 

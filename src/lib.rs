@@ -17,6 +17,7 @@ mod text;
 mod event;
 pub mod problem;
 mod render_pool;
+mod stored;
 
 pub mod helm;
 

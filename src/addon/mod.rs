@@ -8,6 +8,7 @@
 
 mod apply;
 mod dry_run;
+mod goal;
 mod observe;
 mod plan;
 mod render;
@@ -19,11 +20,12 @@ mod workload;
 
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
+pub use goal::{Goal, LabelChanges, SyncMode};
 pub use observe::observations::SyncState;
 pub use observe::summary::{Assessment, Summary};
 pub use render::cache::Cache;
 pub use render::extra::{download_extra, fetch_extra};
-pub use request::{Releases, Request, Settings, SyncMode};
+pub use request::{Releases, Request, Services, Settings, Subject};
 pub use state::name::{cluster_for, key_for};
 pub use state::revision::{History, ReleaseOrigin, Revision};
 pub use state::store::{Store, Stored, read_state};

@@ -6,6 +6,8 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
+use super::goal::{Goal, SyncMode};
+use super::plan::keep::{LabelChoice, choose_labels, note_charts_to_keep, selector_labels};
 use super::state::State;
 use super::state::revision::Revision;
 use crate::api::{ClusterAddonSpec, ExtraChart};
@@ -15,7 +17,7 @@ use crate::helm::SpareKeys;
 use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
-use crate::release::{LoadedChart, Outline, Release, Wait};
+use crate::release::{LoadedChart, Outline, Release};
 use crate::render_pool::RenderRoom;
 use crate::tailor::EffectiveSettings;
 
@@ -57,31 +59,23 @@ pub trait Releases: Sync {
     ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>>;
 }
 
-/// How far a reconcile goes towards the target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SyncMode<'a> {
-    /// All the way.
-    Full,
-    /// As far as can be taken back, for the Cluster as it will be with the target's class and this version.
-    Trial {
-        kubernetes: &'a str,
-        /// An earlier target has failed here, so the charts that wait for the machines may be unhealthy until their turn.
-        is_mending: bool,
-    },
-    /// The rest, once the machines have arrived.
-    Finish,
-    /// All the way, back from a trial.
-    Revert {
-        /// Its rollout has given up waiting for the cluster to be healthy.
-        has_failed: bool,
-    },
+/// One cluster, and what its addons are to become.
+pub struct Request<'a> {
+    pub subject: Subject<'a>,
+    pub goal: &'a Goal,
+    /// The outline of the goal's release.
+    pub outline: &'a Outline,
+    /// The outline of the goal's destination, if it has one.
+    pub destination: Option<&'a Outline>,
+    pub services: Services<'a>,
 }
 
-/// One cluster, and the revision that it is to have.
-pub struct Request<'a> {
+/// The cluster that a request is for.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
     /// The Cluster.
     pub cluster: &'a Json,
-    /// Its own settings.
+    /// The spec of its ClusterAddon.
     pub spec: &'a ClusterAddonSpec,
     /// Changes when a person asks for a check, or for another try of a hook.
     pub requested_at: Option<&'a String>,
@@ -89,22 +83,31 @@ pub struct Request<'a> {
     pub had_predecessor: bool,
     /// Whether the last reconcile found every object as it is rendered.
     pub was_in_sync: bool,
-    /// The revision that is wanted.
-    pub target: &'a Revision,
-    /// The outline of its release.
-    pub outline: &'a Outline,
-    /// How far to go.
-    pub mode: SyncMode<'a>,
-    /// What must hold besides, once all is applied.
-    pub checks: &'a [Wait],
-    /// Loads that release, and those of earlier revisions.
+}
+
+/// What the engine works with.
+#[derive(Clone, Copy)]
+pub struct Services<'a> {
+    /// Loads the goal's release, and those of earlier revisions.
     pub releases: &'a dyn Releases,
     /// Reads what the Cluster and the spec refer to.
     pub reader: Reader<'a>,
-    /// The memory that its renders have.
+    /// The memory that the renders have.
     pub room: &'a RenderRoom,
-    /// What is the same for every cluster.
     pub settings: &'a Settings,
+}
+
+impl<'a> Subject<'a> {
+    /// A cluster of which nothing else is known.
+    pub fn new(cluster: &'a Json, spec: &'a ClusterAddonSpec) -> Self {
+        Self {
+            cluster,
+            spec,
+            requested_at: None,
+            had_predecessor: false,
+            was_in_sync: false,
+        }
+    }
 }
 
 impl Request<'_> {
@@ -113,14 +116,36 @@ impl Request<'_> {
         &self,
         revision: &Revision,
         outline: &Outline,
-    ) -> Arc<EffectiveSettings> {
-        let labels = capi::labels_of(self.cluster);
-        Arc::new(EffectiveSettings::new(
-            outline,
-            &revision.settings,
-            &labels,
-            self.spec,
-        ))
+        state: &State,
+    ) -> LabelChoice {
+        let labels = capi::labels_of(self.subject.cluster);
+        let settings = |labels: &_| {
+            EffectiveSettings::new(outline, &revision.settings, labels, self.subject.spec)
+        };
+        choose_labels(labels, &self.goal.label_changes, outline, state, settings)
+    }
+
+    /// The same for the goal. It notes in the state which charts are to stay whatever the settings say later.
+    pub(super) fn prepare(&self, state: &mut State) -> LabelChoice {
+        let choice = self.effective(&self.goal.revision, self.outline, state);
+        let ahead = self.goal.destination.as_ref().zip(self.destination);
+        let ahead = ahead.map(|(revision, outline)| {
+            (outline, self.effective(revision, outline, state).settings)
+        });
+        note_charts_to_keep(
+            state,
+            (self.outline, &choice.settings),
+            ahead.as_ref().map(|(outline, it)| (*outline, &**it)),
+            &self.subject.spec.disabled_charts,
+        );
+        // A revert must find both as they were before the trial.
+        if !matches!(self.goal.mode, SyncMode::Trial { .. }) {
+            state.labels = selector_labels(&self.goal.revision.settings, &choice.labels);
+            state
+                .kept_charts
+                .retain(|release, _| *release == self.outline.name.object_name());
+        }
+        choice
     }
 
     /// The charts that are off by the ClusterAddon's own choice: those that it disables, and the
@@ -134,7 +159,7 @@ impl Request<'_> {
             let revisions = installed
                 .and_then(|it| state.history.get(&it.revision))
                 .into_iter()
-                .chain([self.target]);
+                .chain([&self.goal.revision]);
             let mut overrides = revisions.flat_map(|it| &it.settings.addon_overrides);
             !overrides.any(|it| {
                 it.tailoring.enabled_charts.contains(chart) || it.disabled_charts.contains(chart)
@@ -144,13 +169,17 @@ impl Request<'_> {
             (self.outline.settings.iter()).filter_map(|(chart, it)| it.optional.then_some(chart));
         (optional
             .filter(is_own_choice)
-            .chain(&self.spec.disabled_charts))
+            .chain(&self.subject.spec.disabled_charts))
         .cloned()
         .collect()
     }
 
     /// Changes when there may be something to remove, which no render would show.
     pub(super) fn intent(&self, effective: &EffectiveSettings) -> String {
-        digest(&(self.target.name(), &effective.disabled, &effective.added))
+        digest(&(
+            self.goal.revision.name(),
+            &effective.disabled,
+            &effective.added,
+        ))
     }
 }

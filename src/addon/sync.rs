@@ -12,16 +12,18 @@ use super::apply::pause_check::PauseCheck;
 use super::apply::previous_revision::repair_from_previous;
 use super::apply::remove::{delete_chart, prune};
 use super::apply::revert::pods::replace_stuck;
+use super::goal::SyncMode;
 use super::observe;
 use super::observe::assess::{Walked, assessment, conclude};
 use super::observe::drift_policy::DriftPolicy;
 use super::observe::observations::Observations;
+use super::plan::keep::LabelChoice;
 use super::plan::{Plan, Task};
 use super::render::Renderer;
 use super::render::cache::Cache;
 use super::render::first_install::EarlyRenders;
 use super::render::inputs::Inputs;
-use super::request::{Request, SyncMode};
+use super::request::Request;
 use super::workload::session::Session;
 
 use super::observe::summary::{Problems, Summary};
@@ -47,26 +49,32 @@ pub async fn sync<'a>(
 ) -> Summary {
     // A state that differs from the stored one is another cluster's.
     cache.begin(store.version.as_ref().filter(|_| store.is_saved()));
-    if request.had_predecessor {
+    if request.subject.had_predecessor {
         store.state.note_predecessor();
     }
-    if (store.state).begin_or_roll_back(request.target, request.mode, Timestamp::now()) {
+    if (store.state).begin_or_roll_back(
+        &request.goal.revision,
+        &request.goal.mode,
+        Timestamp::now(),
+    ) {
         cache.retain_charts(|_| false);
     }
-    let (spec, effective) = (
-        &request.spec,
-        request.effective(request.target, request.outline),
-    );
+    let LabelChoice {
+        settings: effective,
+        held_removals,
+        ..
+    } = request.prepare(&mut store.state);
+    let spec = request.subject.spec;
     let mut plan = Plan::for_cluster(request.outline, &effective, &store.state, store.found);
-    if matches!(request.mode, SyncMode::Trial { .. } | SyncMode::Finish) {
+    if matches!(request.goal.mode, SyncMode::Trial { .. } | SyncMode::Finish) {
         plan.gate_prune();
     }
 
-    let checks = request.settings.drift_interval.saturating_mul(3);
+    let checks = request.services.settings.drift_interval.saturating_mul(3);
     let noticed = workload.watches.as_ref().and_then(Watches::begin);
     let mut writer = Writer {
         workload,
-        pause_check: PauseCheck::new(request.reader.management, request.cluster),
+        pause_check: PauseCheck::new(request.services.reader.management, request.subject.cluster),
         log: Log {
             events: std::mem::take(&mut store.events),
             ..Log::default()
@@ -106,6 +114,7 @@ pub async fn sync<'a>(
         repaired: writer.log.repaired,
         stages: plan.status(),
         overrides: effective.overrides.clone(),
+        held_removals,
         history: writer.store.state.history,
         assessment,
     }
@@ -156,7 +165,7 @@ async fn run(
     }
     cache.note_authorities(state);
     if let (Ok(problems), true) = (&mut problems, successors.is_empty()) {
-        conclude(problems, request.mode, &writer.observations, state);
+        conclude(problems, &request.goal.mode, &writer.observations, state);
     }
 
     state.drop_unused_revisions();
@@ -237,9 +246,9 @@ impl Walk<'_, '_> {
                 return Err(Problem::reread());
             }
         }
-        problems.pods = replace_stuck(request.mode, self.cache, self.writer).await?;
+        problems.pods = replace_stuck(&request.goal.mode, self.cache, self.writer).await?;
         if problems.all().is_empty() {
-            match check_all(&self.writer.workload, self.charts.request.checks).await {
+            match check_all(&self.writer.workload, &self.charts.request.goal.checks).await {
                 Err(problem) if ends_reconcile(&problem) => return Err(problem),
                 checked => problems.check = checked.err(),
             }
@@ -258,9 +267,9 @@ impl Walk<'_, '_> {
                 deleted.await.map_err(of_chart(chart))
             }
             Task::Prune => {
-                self.cache
-                    .retain_charts(|chart| plan.wanted().contains(&chart));
-                prune(plan.wanted(), self.writer).await
+                let staying = plan.staying();
+                self.cache.retain_charts(|chart| staying.contains(&chart));
+                prune(&staying, self.writer).await
             }
             Task::AwaitBefore(chart, wait) => {
                 let subject = format!("waitForPreCondition of chart {chart}");

@@ -114,7 +114,7 @@ pub struct ClusterAddonStatus {
     /// What looks wrong and stops nothing, such as a key that a values template misses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// `Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`, `HelmChartApplied`, `EvaluatedCEL` and `InSync`.
+    /// `Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`, `HelmChartApplied`, `EvaluatedCEL`, `InSync` and `SettingsHeld`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The revision that was last applied whole: the digest of a release's content and the stack's `addonValues` and `addonOverrides`.
@@ -129,6 +129,26 @@ pub struct ClusterAddonStatus {
     /// The last five revisions that were wanted, the latest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<RevisionRecord>,
+    /// Charts that a change of the Cluster's labels would remove, and that stay until a rollout updates the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_removal: Option<HeldRemoval>,
+    /// The `--shard-selector` of the operator that wrote this status. Absent without shards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
+}
+
+/// A removal of charts that waits for the cluster's wave.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HeldRemoval {
+    /// The charts.
+    pub charts: Vec<String>,
+    /// The wave. Absent if no rollout selects the cluster any more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
+    /// The approval that the wave had when the labels changed. The removal needs a later one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_approval: Option<String>,
 }
 
 /// One step of a stage.
@@ -150,7 +170,6 @@ pub struct StageStatus {
 
 /// How far a step has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum StagePhase {
     /// Not begun.
     Pending,

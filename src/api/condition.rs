@@ -38,7 +38,6 @@ impl Condition {
 
 /// The conditions that the operator writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ConditionType {
     /// All kinds: everything is applied.
     Ready,
@@ -74,6 +73,8 @@ pub enum ConditionType {
     Paused,
     /// ClusterAddon: repeats the Cluster's condition. Present only while false. Does not affect `Ready`.
     TopologyReconciled,
+    /// ClusterAddon: a rollout has kept settings of the stack, or a change of labels, from the cluster. Present only while true. Does not affect `Ready`.
+    SettingsHeld,
     /// ClusterStackRollout: clusters are moving or soaking.
     Progressing,
 }
@@ -99,6 +100,7 @@ impl ConditionType {
             Self::WarningFree => "WarningFree",
             Self::Paused => "Paused",
             Self::TopologyReconciled => "TopologyReconciled",
+            Self::SettingsHeld => "SettingsHeld",
             Self::Progressing => "Progressing",
         }
     }

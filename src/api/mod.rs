@@ -25,7 +25,9 @@ mod unknown_keys;
 mod values;
 mod window;
 
-pub use addon::{ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, StagePhase, StageStatus};
+pub use addon::{
+    ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, HeldRemoval, StagePhase, StageStatus,
+};
 pub use condition::{Condition, ConditionType};
 pub use crds::crds_yaml;
 pub(crate) use crds::schema_of_kind;
@@ -52,7 +54,7 @@ pub(crate) use unknown_keys::Form;
 pub use values::{Values, ValuesFrom, ValuesKind};
 pub use window::{Day, Window};
 
-/// Annotations that people and the operator put on the resources.
+/// Annotations that people and the operator put on the resources. They are stored, so changing a name needs a migration.
 pub mod annotation {
     /// On any of the kinds: a new value asks for a reconcile now, with a fresh look at the source.
     pub const REQUESTED_AT: &str = "reconcile.clusterstack.x-k8s.io/requested-at";
@@ -71,8 +73,12 @@ pub mod annotation {
     pub const HANDOVER_OWNERS: &str = "clusterstack.x-k8s.io/handover-owners";
     /// On a ClusterAddon, written by the operator: the UID of its cluster's `kube-system` Namespace.
     pub const WORKLOAD_UID: &str = "clusterstack.x-k8s.io/workload-uid";
-    /// On a ClusterAddon, written by the operator: its cluster's last turn in a rollout.
-    pub const TURN: &str = "clusterstack.x-k8s.io/turn";
+    /// On a ClusterAddon, written by the operator: its cluster's last update in a rollout.
+    pub const UPDATE: &str = "clusterstack.x-k8s.io/turn";
+    /// Beside that annotation: the proof that the operator has written it.
+    pub const UPDATE_SIGNATURE: &str = "clusterstack.x-k8s.io/turn-signature";
+    /// On a ClusterAddon, written by the operator: a rollout selects the cluster or did so, and holds the stack's settings back.
+    pub const SETTINGS_GUARD: &str = "clusterstack.x-k8s.io/settings-guard";
     /// On a ClusterStackRollout, written by the operator: its target, the waves that have passed and the targets that have failed.
     pub const PROGRESS: &str = "clusterstack.x-k8s.io/progress";
     /// On a ClusterStackRollout: a new value forgets the failures of the target.

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 /// One attempt to bring a cluster to a revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct RevisionRecord {
     /// The revision.
     pub revision: String,
@@ -24,7 +23,6 @@ pub struct RevisionRecord {
 
 /// What became of an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum RevisionOutcome {
     /// It is under way.
     Progressing,

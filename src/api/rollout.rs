@@ -46,12 +46,11 @@ use super::{ClusterSelector, ClusterStackRolloutStatus, Interval, Window};
         json_path = ".status.conditions[?(@.type=='Ready')].message"
     )
 )]
-#[non_exhaustive]
 pub struct ClusterStackRolloutSpec {
     /// A ClusterStack in this namespace.
     #[schemars(length(min = 1, max = 253))]
     pub stack: String,
-    /// One of its versions, such as `v4`. Without it, its newest ready release, now and later.
+    /// One of its versions, such as `v4`. Without it, its newest ready release, now and later; on the `stable` channel only a stable one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(r"^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$"))]
     pub version: Option<String>,
@@ -77,7 +76,6 @@ pub struct ClusterStackRolloutSpec {
 /// Clusters that move together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Wave {
     /// Lower-case letters, digits and dashes.
     #[schemars(length(max = 63), pattern(r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
@@ -106,7 +104,6 @@ pub struct Wave {
 
 /// A condition over objects of the workload cluster, in the form of a release's waits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Check {
     /// The objects that the expression reads.
     #[serde(default)]
@@ -120,7 +117,6 @@ pub struct Check {
 /// An object that a check reads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CheckObject {
     /// The variable that stands for the object in the expression.
     pub key: String,
@@ -137,7 +133,6 @@ pub struct CheckObject {
 
 /// What becomes of a cluster whose addons fail before its Cluster is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum OnFailure {
     /// It gets its earlier revision back.
     #[default]

@@ -7,7 +7,6 @@ use super::Condition;
 
 /// What the operator found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ClusterStackRolloutStatus {
     /// Whether every cluster is healthy at the target, or has a later release.
     #[serde(default)]
@@ -37,7 +36,6 @@ pub struct ClusterStackRolloutStatus {
 
 /// A release with the stack's settings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct RolloutTarget {
     /// The ClusterStackRelease.
     pub release: String,
@@ -47,7 +45,6 @@ pub struct RolloutTarget {
 
 /// How far one wave has come.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct WaveStatus {
     /// Its name.
     pub name: String,
@@ -69,7 +66,6 @@ pub struct WaveStatus {
 
 /// What a wave is doing, or waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum WavePhase {
     /// An earlier wave has not passed, or the rollout is stopped.
     Pending,
@@ -89,7 +85,6 @@ pub enum WavePhase {
 
 /// A cluster that is not at the target for a cause of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Blocker {
     /// The Cluster, as `namespace/name`.
     pub cluster: String,

@@ -12,7 +12,6 @@ use super::unknown_keys::{Form, UnknownKeys};
 /// Matches the Clusters whose labels meet all of it. An empty one matches every Cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ClusterSelector {
     /// Labels that must have these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -29,7 +28,6 @@ pub struct ClusterSelector {
 /// What one label must be.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)").message("In and NotIn need values, and Exists and DoesNotExist take none"))]
-#[non_exhaustive]
 pub struct LabelRequirement {
     /// The label.
     #[schemars(length(min = 1, max = 317))]
@@ -75,6 +73,13 @@ impl ClusterSelector {
             && self.match_expressions.iter().all(meets)
     }
 
+    /// The labels that it looks at.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &String> {
+        self.match_labels
+            .keys()
+            .chain(self.match_expressions.iter().map(|it| &it.key))
+    }
+
     /// Finds what no label could be. Such a selector would match no Cluster, or all, in silence.
     pub(crate) fn check(&self) -> Result<(), String> {
         self.unknown.check(Form::SELECTOR)?;
@@ -96,8 +101,7 @@ impl ClusterSelector {
                 return Err(format!("{operator:?} for {key:?} {rule} values"));
             }
         }
-        let mut keys = (self.match_labels.keys()).chain(expressions.clone().map(|it| &it.key));
-        if let Some(key) = keys.find(|key| !is_label_key(key)) {
+        if let Some(key) = self.keys().find(|key| !is_label_key(key)) {
             return Err(format!("{key:?} cannot be the key of a label"));
         }
         let mut values = (self.match_labels.values()).chain(expressions.flat_map(|it| &it.values));

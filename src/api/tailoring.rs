@@ -11,7 +11,6 @@ use super::{ClusterSelector, DriftIgnore, SecretRef, Values};
 /// What differs for the Clusters with some labels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct AddonOverride {
     /// Its Clusters. Without it, all.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,7 +52,6 @@ impl AddonOverride {
 /// What both a stack's override and a ClusterAddon can set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Tailoring {
     /// Charts to install that are optional, or that an earlier override has disabled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -70,7 +68,6 @@ pub struct Tailoring {
 
 /// Rules that are added to those of the ClusterAddon.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct DriftRules {
     /// Objects and fields that are others' to change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -80,7 +77,6 @@ pub struct DriftRules {
 
 /// A change to rendered objects, as in kustomize.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Patch {
     /// The objects to change. Without it, the one that a strategic merge patch names.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,7 +102,6 @@ impl Patch {
 /// Matches the objects that agree with every field that is set. All but the selectors are regular expressions.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PatchTarget {
     /// Their API group.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,7 +131,6 @@ pub struct PatchTarget {
 
 /// A registry, or a path in one, that stands in for another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ImageMirror {
     /// The start of image names, in whole parts: `quay.io`, or `docker.io/library/nginx`.
     #[schemars(
@@ -155,7 +149,6 @@ pub struct ImageMirror {
 /// A chart from a chart repository or a registry. The release's signature does not cover it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ExtraChart {
     /// The key of its values, and its `.Release.Name`.
     #[schemars(length(max = 53), pattern(r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]

@@ -8,7 +8,6 @@ use super::Interval;
 /// A time of the week in which clusters may start. One that has started goes on after it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Window {
     /// The days on which it opens. Without any, every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

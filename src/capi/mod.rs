@@ -119,12 +119,6 @@ pub fn version_of(cluster: &Json) -> Option<&str> {
     text(&cluster["spec"]["topology"]["version"])
 }
 
-/// Providers differ on the `v`, and some leave out a distribution's suffix.
-pub fn is_same_version(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|version| version.trim_start_matches('v').splitn(2, '+'));
-    a.zip(b).all(|(a, b)| a == b)
-}
-
 /// A digest of all of an object but the server's bookkeeping.
 pub fn content_digest(object: &Json) -> String {
     let metadata = ["uid", "labels", "annotations"].map(|field| &object["metadata"][field]);
@@ -156,7 +150,7 @@ pub fn move_to(cluster: &mut Json, release: &Release) {
 
 /// The version of a provider's kind that Cluster API reads, by the contract labels of its CRD.
 pub fn contract_version(labels: &BTreeMap<String, String>) -> Option<&str> {
-    newest(
+    preferred_api_version(
         CONTRACT_LABELS
             .iter()
             .find_map(|label| labels.get(*label))?,
@@ -164,7 +158,7 @@ pub fn contract_version(labels: &BTreeMap<String, String>) -> Option<&str> {
 }
 
 /// The newest of the versions in a contract label, such as `v1alpha1_v1beta1`.
-fn newest(versions: &str) -> Option<&str> {
+fn preferred_api_version(versions: &str) -> Option<&str> {
     (versions.split('_')).max_by_key(|version| Version::parse(version).priority())
 }
 
@@ -212,14 +206,10 @@ mod tests {
     }
 
     #[test]
-    fn a_suffix_counts_only_where_both_versions_have_one() {
-        assert!(is_same_version("1.30.4", "v1.30.4+rke2r1"));
-        assert!(!is_same_version("v1.30.4+rke2r1", "v1.30.4+rke2r2"));
-        assert!(!is_same_version("v1.30.4", "v1.30.40"));
-    }
-
-    #[test]
     fn contract_versions_are_ordered_as_kubernetes_orders_them() {
-        assert_eq!(newest("v1beta10_v1_v1beta2_v2alpha1"), Some("v1"));
+        assert_eq!(
+            preferred_api_version("v1beta10_v1_v1beta2_v2alpha1"),
+            Some("v1")
+        );
     }
 }

@@ -19,7 +19,7 @@ mod rollout;
 mod run;
 mod runtime;
 mod scope;
-mod snapshot;
+
 mod spare_keys;
 mod stack;
 mod stored_content;

@@ -1,11 +1,11 @@
 //! The state that all reconciles share.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use jiff::Timestamp;
 use kube::ResourceExt;
-use tokio::sync::Notify;
 
 use super::class_policy::ClassPolicy;
 use super::content::Downloader;
@@ -22,6 +22,7 @@ use crate::capi::ClusterView;
 use crate::cluster::{Connection, ObjectId, WatchBudget};
 use crate::key::Key;
 use crate::management::{Management, Reader};
+use crate::rollout::{Catalog, Clock, Namespace};
 use crate::source::Sources;
 
 /// What the operator's flags decide.
@@ -66,13 +67,14 @@ pub struct Operator {
     pub(super) addons: Store<AddonView>,
     pub(super) clusters: Store<ClusterView>,
     pub(super) crds: Store<CrdView>,
-    pub(super) rollout_crd_changed: Notify,
+
     pub(super) dependencies: DependencyIndex,
     pub(super) class_locks: Locks<ObjectId>,
     pub(super) stack_queue: Queue,
     pub(super) release_queue: Queue,
     pub(super) rollout_queue: Queue,
     pub(super) addon_queue: Queue,
+    started: Instant,
 }
 
 impl Operator {
@@ -94,13 +96,14 @@ impl Operator {
             addons: Store::default(),
             clusters: Store::default(),
             crds: Store::default(),
-            rollout_crd_changed: Notify::new(),
+
             dependencies: DependencyIndex::default(),
             class_locks: Locks::default(),
             stack_queue: Queue::default(),
             release_queue: Queue::default(),
             rollout_queue: Queue::default(),
             addon_queue: Queue::default(),
+            started: Instant::now(),
         })
     }
 
@@ -128,6 +131,23 @@ impl Operator {
             &rollout.spec.stack,
         ));
         (self.settings.scope).covers(stack.as_ref().map_or(rollout.labels(), |it| it.labels()))
+    }
+
+    /// Our objects in one namespace, as the watches have last seen them.
+    pub(super) fn namespace(&self, name: &str) -> Namespace {
+        fn of<T>(store: &Store<T>, namespace: &str) -> Vec<Arc<T>> {
+            let found = store.filter(|key, _| key.namespace == namespace);
+            found.into_iter().map(|(_, it)| it).collect()
+        }
+        let catalog = Catalog::new(&of(&self.stacks, name), &of(&self.releases, name));
+        Namespace::new(Arc::new(catalog), of(&self.rollouts, name))
+    }
+
+    pub(super) fn clock(&self) -> Clock {
+        Clock {
+            wall: Timestamp::now(),
+            uptime: self.started.elapsed(),
+        }
     }
 
     /// Each queue, with the kind that it is for.
@@ -162,12 +182,10 @@ impl Operator {
         }
     }
 
-    /// `futile` is kept from one reconcile of an object to the next.
-    pub(super) fn status_writer<'a>(&'a self, futile: &'a mut Option<String>) -> StatusWriter<'a> {
+    pub(super) fn status_writer(&self) -> StatusWriter<'_> {
         StatusWriter {
             connection: &self.management,
             recorder: &self.recorder,
-            futile,
         }
     }
 }

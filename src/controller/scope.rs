@@ -19,6 +19,8 @@ pub struct Scope {
     selector: Selector,
     keys: BTreeSet<String>,
     watch_filter: String,
+    /// The shard selector as text. None without shards.
+    pub(super) shard: Option<String>,
 }
 
 impl Scope {
@@ -34,6 +36,7 @@ impl Scope {
             selector: selector.into_iter().collect(),
             keys,
             watch_filter: watch_filter.into(),
+            shard: Some(shard.to_string()).filter(|it| !it.is_empty()),
         }
     }
 

@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::watcher::Config;
-use kube::{Api, CustomResourceExt, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -17,7 +17,7 @@ use super::rollout::{rollouts_in, rollouts_of};
 use super::runtime::{Cause, Controller, Dependent, api, typed};
 use super::views::{AddonView, CrdView};
 use crate::api::{
-    ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackRollout, ConditionType, annotation,
+    ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ConditionType, annotation,
 };
 use crate::capi::{self, ClusterView};
 use crate::cluster::Kind;
@@ -142,20 +142,23 @@ async fn addons(operator: &Operator) {
     let api = api(&operator.management, &Kind::of::<ClusterAddon>());
     let view = |object| {
         let addon = typed(object)?;
-        let rollout = rollout::Addon::of(&addon);
+        let rollout = rollout::AddonFacts::of(&addon);
         let ClusterAddon {
             mut metadata,
             mut spec,
             status,
         } = addon;
-        let written = &mut spec;
         (
             metadata.generation,
-            written.cluster_stack,
-            written.version,
-            written.hook,
+            spec.cluster_stack,
+            spec.version,
+            spec.hook,
         ) = (None, None, None, None);
-        let all = status.map(|status| status.conditions).unwrap_or_default();
+        let ClusterAddonStatus {
+            conditions: all,
+            shard,
+            ..
+        } = status.unwrap_or_default();
         let counted = [
             ConditionType::Ready,
             ConditionType::Healthy,
@@ -174,8 +177,12 @@ async fn addons(operator: &Operator) {
             intent: digest(&(
                 intent(&metadata),
                 spec,
-                rollout.turn.as_ref().map(|it| it.issued),
+                rollout.update.as_ref().map(|it| it.unverified.issued),
+                rollout.guard.as_ref().is_some_and(|it| it.held.is_some()),
+                // The shard that has the cluster corrects a status that says that none does.
+                rollout.unmanaged().is_some(),
             )),
+            shard,
             rollout,
         })
     };
@@ -302,9 +309,7 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         if key.name == capi::CLUSTER_CRD {
             cluster_crd_changed.notify_one();
         }
-        if key.name == ClusterStackRollout::crd_name() {
-            operator.rollout_crd_changed.notify_one();
-        }
+
         let lacks_an_api = |_: &Key, release: &ClusterStackRelease| {
             let applied = release
                 .status

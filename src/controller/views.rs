@@ -14,7 +14,9 @@ pub struct AddonView {
     /// The UID of its workload cluster's `kube-system` Namespace.
     pub workload: Option<String>,
     /// What a rollout decides by.
-    pub rollout: rollout::Addon,
+    pub rollout: rollout::AddonFacts,
+    /// The selector of the shard that wrote its status.
+    pub shard: Option<String>,
 }
 
 /// What is kept of a CRD.

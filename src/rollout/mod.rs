@@ -1,30 +1,42 @@
-//! Who moves next, as a pure function of what is observed and the time. It does no I/O.
+//! Staged rollouts, as pure functions of what is observed and the time. Nothing here does I/O.
 //!
-//! The `planner` reads a rollout's `policy`, its `progress` and the `standing` of each `member`,
-//! and gives clusters a `turn`. A turn is stored on the cluster's ClusterAddon, whose controller
-//! takes it through its steps, in whichever shard that runs.
+//! There are two decisions. [`plan`] decides for a whole `fleet` which clusters start next, and
+//! gives each a `ClusterUpdate`, which is stored on its ClusterAddon. [`decide`] decides for one
+//! cluster which revision it gets and how its `update` goes on, in whichever shard has that cluster.
 
+mod catalog;
+#[cfg(test)]
+mod fixture;
 mod fleet;
-mod guidance;
-mod member;
-mod planner;
+mod namespace;
 mod policy;
 mod progress;
 mod route;
-mod selection;
+mod signing;
 #[cfg(test)]
 mod simulation;
-mod standing;
-mod stored;
-mod turn;
+#[cfg(test)]
+mod tests;
+mod update;
 mod window;
 
-pub use fleet::{Fleet, Namespace};
-pub use guidance::Guidance;
-pub use member::{Addon, Member};
-pub use planner::{Plan, plan};
+pub use catalog::Catalog;
+pub use fleet::Fleet;
+pub use fleet::forecast::{Forecast, forecast};
+pub use fleet::member::{AddonFacts, Member};
+pub use fleet::planner::{Plan, plan};
+pub use fleet::state::ClusterState;
+pub use namespace::Namespace;
 pub use policy::Policy;
-pub use progress::{Progress, WaveSettings};
-pub use route::{Hop, Position, newest};
-pub use standing::Standing;
-pub use turn::{Gate, Step, Turn};
+pub use progress::Progress;
+pub use route::Position;
+pub use signing::SigningKey;
+pub use update::decide::{Action, Attempt, Finding, Observed, SyncResult, decide};
+pub use update::events::update_events;
+pub use update::record::Record;
+
+pub use update::policy::UpdatePolicy;
+pub use update::revision::{ChosenGoal, ClassRevision};
+pub use update::state::UpdatePhase;
+pub use update::stopwatch::{Clock, Stopwatch};
+pub use update::stored::StoredUpdate;

@@ -7,19 +7,25 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::policy::Policy;
-use super::route::Offer;
-use super::stored;
+use super::route::Candidate;
+use super::signing::SigningKey;
 use crate::api::{ClusterStackRollout, annotation};
 use crate::digest::digest;
 use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{ReleaseName, Series};
+use crate::release::Series;
+use crate::stored::StoredAnnotation;
 use crate::tailor::StackSettings;
 use crate::text::shorten;
 
-/// Format 1 has no `storedSettings`.
-const FORMAT: u32 = 2;
+/// Format 1 has no `storedSettings`, no `signingKey` and no record of what is proven.
+const PROGRESS: StoredAnnotation = StoredAnnotation {
+    name: annotation::PROGRESS,
+    version: 2,
+    damaged: Reason::InvalidSpec,
+    remedy: "restore or remove it",
+};
 /// How many failed targets are not tried again unasked.
 const MAX_FAILED: usize = 10;
 /// The API server allows 256 KiB for all annotations of an object.
@@ -47,6 +53,17 @@ pub struct Progress {
     settings: BTreeMap<String, StackSettings>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     stored_settings: BTreeMap<String, Address>,
+    /// The revisions on the way to the target whose addons have become healthy on some cluster.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) proven: BTreeSet<String>,
+    /// Whether some cluster has been through a whole update to the target, with its soak.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_soaked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signing_key: Option<SigningKey>,
+    /// False until the updates from before there was a key are signed. Until then they count without a signature.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) requires_signatures: bool,
 }
 
 /// The stack's settings that a new cluster of a wave starts with.
@@ -60,16 +77,18 @@ pub enum WaveSettings {
 impl Progress {
     /// None until the rollout has had a target.
     pub fn of(rollout: &ClusterStackRollout) -> Result<Option<Self>, Problem> {
-        stored::read_up_to(FORMAT, rollout, annotation::PROGRESS)
+        PROGRESS.read(&rollout.metadata)
     }
 
-    /// The same, or that of a rollout which begins now.
+    /// The stored progress, or that of a rollout which begins now.
     pub fn resume(rollout: &ClusterStackRollout) -> Result<Self, Problem> {
         Ok(Self::of(rollout)?.unwrap_or_else(|| Self {
             created: rollout
                 .creation_timestamp()
                 .map_or(Timestamp::MAX, |it| it.0),
             retry: rollout.annotations().get(annotation::RETRY).cloned(),
+            // One that has lost its progress takes over the updates that are left. A new one has issued none.
+            requires_signatures: rollout.status.as_ref().is_none_or(|it| it.target.is_none()),
             ..Self::default()
         }))
     }
@@ -77,7 +96,7 @@ impl Progress {
     /// The annotation's text.
     pub fn encode(&self) -> Result<String, Problem> {
         let message = "the rollout's progress does not fit into an annotation; use fewer waves";
-        Some(stored::encode_as(FORMAT, self))
+        Some(PROGRESS.encode(self))
             .filter(|text| text.len() <= MAX_BYTES)
             .ok_or_else(|| Problem::stall(Reason::TooLarge, message))
     }
@@ -107,14 +126,16 @@ impl Progress {
     }
 
     /// Takes in the target, the waves and a request to retry. A new target starts from the first wave.
-    pub(super) fn aim(&mut self, target: &Offer, policy: &Policy, retry: Option<&String>) {
-        if self.target != target.revision {
-            (self.release, self.target) = (target.name.object_name(), target.revision.clone());
+    pub(super) fn aim(&mut self, target: &Candidate, policy: &Policy, retry: Option<&String>) {
+        if self.target != target.revision_name {
+            (self.release, self.target) = (target.name.object_name(), target.revision_name.clone());
             self.passed.clear();
+            (self.proven, self.has_soaked) = (BTreeSet::new(), false);
         }
         if self.is_new_retry(retry) {
             self.retry = retry.cloned();
             self.attempt = self.attempt.saturating_add(1);
+            (self.proven, self.has_soaked) = (BTreeSet::new(), false);
             self.failed.retain(|(failed, _)| *failed != self.target);
         }
         self.passed.retain(|name| policy.wave(name).is_some());
@@ -133,10 +154,11 @@ impl Progress {
         retry.is_some() && retry != self.retry.as_ref()
     }
 
-    fn keep(&mut self, target: &Offer) -> (String, String) {
-        let key = digest(&target.settings);
+    fn keep(&mut self, target: &Candidate) -> (String, String) {
+        // The key is stored, so changing this digest needs a migration.
+        let key = digest(&target.revision.settings);
         if !self.stored_settings.contains_key(&key) {
-            (self.settings.entry(key.clone())).or_insert_with(|| target.settings.clone());
+            (self.settings.entry(key.clone())).or_insert_with(|| target.revision.settings.clone());
         }
         (self.release.clone(), key)
     }
@@ -148,7 +170,7 @@ impl Progress {
     }
 
     /// From now on, a new cluster of the wave gets the target's settings.
-    pub(super) fn hand_settings_to(&mut self, wave: &str, target: &Offer) {
+    pub(super) fn release_settings_to(&mut self, wave: &str, target: &Candidate) {
         let kept = self.keep(target);
         self.waves.insert(wave.into(), kept);
         self.drop_unused_settings();
@@ -166,8 +188,9 @@ impl Progress {
         stored.or_else(|| self.settings.get(key).cloned().map(WaveSettings::Inline))
     }
 
-    pub fn release_name(&self) -> Option<ReleaseName> {
-        ReleaseName::parse(&self.release).ok()
+    /// Whether the wave's settings are those that it has run with this release.
+    pub(super) fn has_settings_for(&self, wave: &str, release: &str) -> bool {
+        self.waves.get(wave).is_some_and(|(own, _)| own == release)
     }
 
     pub fn has_passed(&self, wave: &str) -> bool {

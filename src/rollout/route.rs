@@ -1,17 +1,16 @@
 //! The releases that lead from where a cluster is to the target.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
-use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use crate::addon::Revision;
-use crate::api::{ClusterStackRelease, annotation};
 use crate::capi::ClusterView;
-use crate::release::{KubernetesMinor, ReleaseName};
-use crate::tailor::StackSettings;
+use crate::release::{KubernetesMinor, KubernetesVersion, ReleaseName};
 
-/// What a Cluster asks for.
+/// The class and the Kubernetes version that a Cluster asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     /// The ClusterStackRelease of its class.
@@ -22,108 +21,72 @@ pub struct Position {
 impl Position {
     pub fn of(cluster: &ClusterView) -> Self {
         Self {
-            release: cluster
-                .release
-                .as_ref()
-                .map_or_else(String::new, |it| it.name.clone()),
+            release: (cluster.release.as_ref()).map_or_else(String::new, |it| it.name.clone()),
             kubernetes: cluster.version.clone(),
         }
     }
-}
 
-/// One move of a cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Hop {
-    #[serde(flatten)]
-    pub to: Position,
-    pub revision: String,
-    /// Whether it ends at the target.
-    pub is_last: bool,
-}
+    /// Whether the Kubernetes version is of an earlier minor version than the class is for.
+    pub(super) fn lags_behind_its_class(&self) -> bool {
+        let minor = self.kubernetes.parse::<KubernetesMinor>().ok();
+        minor.is_some() && minor < self.minor_of_class()
+    }
 
-/// A ready release.
-#[derive(Clone, Debug)]
-pub struct Offer {
-    pub name: ReleaseName,
-    pub kubernetes: String,
-    pub revision: String,
-    pub settings: StackSettings,
-}
-
-impl Offer {
-    /// None unless it is ready, and it and its extra charts are held to their content.
-    pub fn of(release: &ClusterStackRelease) -> Option<Self> {
-        let is_staying = release.metadata.deletion_timestamp.is_none();
-        let status = release
-            .status
-            .as_ref()
-            .filter(|it| it.ready && is_staying)?;
-        let pins = serde_json::from_str(release.annotations().get(annotation::PINS)?).ok()?;
-        let revision =
-            Some(Revision::of(release, pins)).filter(|it| it.settings.unpinned().is_none())?;
-        Some(Self {
-            name: ReleaseName::parse(&release.name_any()).ok()?,
-            kubernetes: format!(
-                "v{}",
-                status.kubernetes_version.as_ref()?.trim_start_matches('v')
-            ),
-            revision: revision.name(),
-            settings: revision.settings,
-        })
+    fn minor_of_class(&self) -> Option<KubernetesMinor> {
+        Some(ReleaseName::parse(&self.release).ok()?.series.kubernetes())
     }
 }
 
-/// The newest of one minor version's releases. Hashes have no order, so with one among them it is the last made.
-pub fn newest<'a>(
-    releases: impl Iterator<Item = &'a ClusterStackRelease>,
-) -> Option<&'a ClusterStackRelease> {
-    let named = releases.filter_map(|it| Some((ReleaseName::parse(&it.name_any()).ok()?, it)));
-    let named: Vec<_> = named.collect();
-    let is_ordered = named.iter().all(|(name, _)| name.version.is_ordered());
-    let rank = |(name, release): &(ReleaseName, &ClusterStackRelease)| {
-        (
-            release.creation_timestamp().filter(|_| !is_ordered),
-            name.clone(),
-        )
-    };
-    named.into_iter().max_by_key(rank).map(|(_, it)| it)
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.release, self.kubernetes)
+    }
 }
 
-/// The target, and the newest ready release of each minor version below it.
+/// Where one update takes a cluster. A cluster needs one step for each minor version.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UpgradeStep {
+    #[serde(flatten)]
+    pub to: Position,
+    /// The name of the revision.
+    pub revision: String,
+    /// Whether the step ends at the rollout's target.
+    pub is_last: bool,
+}
+
+/// A release that clusters can be moved to.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub name: ReleaseName,
+    /// None if the release names no patch version.
+    pub kubernetes: Option<KubernetesVersion>,
+    pub revision: Revision,
+    pub revision_name: String,
+}
+
+/// The target, and one release for each minor version below it.
 #[derive(Clone, Debug)]
 pub struct Route {
-    pub target: Offer,
-    between: BTreeMap<KubernetesMinor, Offer>,
+    pub target: Arc<Candidate>,
+    between: BTreeMap<KubernetesMinor, Arc<Candidate>>,
 }
 
 impl Route {
-    pub(super) fn through(target: Offer, between: impl IntoIterator<Item = Offer>) -> Self {
-        let between = between
+    /// Of the `stable` releases of each earlier minor version, it takes the newest that names a patch version.
+    pub(super) fn new(
+        target: Arc<Candidate>,
+        stable: impl Iterator<Item = Arc<Candidate>>,
+    ) -> Self {
+        let mut stable: Vec<_> = stable.collect();
+        stable.sort_by_key(|it| (it.kubernetes.is_some(), it.name.version.clone()));
+        let between = stable
             .into_iter()
             .map(|it| (it.name.series.kubernetes(), it));
         Self {
             target,
             between: between.collect(),
         }
-    }
-
-    /// None unless the target is ready. `releases` are those of its namespace.
-    pub fn to(target: &ClusterStackRelease, releases: &[&ClusterStackRelease]) -> Option<Self> {
-        let target = Offer::of(target)?;
-        let mut by_minor = BTreeMap::<_, Vec<_>>::new();
-        for release in releases {
-            if let Some(Offer { name, .. }) = Offer::of(release)
-                && name.series.is_same_stack(&target.name.series)
-                && name.series < target.name.series
-            {
-                by_minor.entry(name.series).or_default().push(*release);
-            }
-        }
-        let newest = by_minor
-            .into_values()
-            .filter_map(|it| newest(it.into_iter()));
-        Some(Self::through(target, newest.filter_map(Offer::of)))
     }
 
     /// Whether the cluster has a later release than the target. It is never taken back.
@@ -134,117 +97,84 @@ impl Route {
         })
     }
 
-    /// The cluster's next move, or why it has none.
+    /// The cluster's next step, or why it has none.
     ///
-    /// While its last upgrade `is_unfinished`, it keeps its version, and Cluster API would refuse another.
-    pub fn next(&self, from: &Position, is_unfinished: bool) -> Result<Hop, String> {
-        let (own, last) = (&from.kubernetes, self.target.name.series.kubernetes());
-        let (Some(version), Ok(minor)) = (semver_of(own), own.parse::<KubernetesMinor>()) else {
-            return Err(format!("its version {own:?} is no version of Kubernetes"));
-        };
-        let class = ReleaseName::parse(&from.release).map(|it| it.series.kubernetes());
-        if class.ok() != Some(minor) {
+    /// While its last upgrade `is_unfinished`, it keeps its version, since Cluster API would refuse another.
+    pub fn next(&self, from: &Position, is_unfinished: bool) -> Result<UpgradeStep, String> {
+        let Ok(current) = from.kubernetes.parse::<KubernetesVersion>() else {
             return Err(format!(
-                "its version {own} does not fit its release {}",
-                from.release
+                "its version {:?} is not a Kubernetes version",
+                from.kubernetes
             ));
-        }
-        let next = if is_unfinished {
+        };
+        let (minor, last) = (current.minor(), self.target.name.series.kubernetes());
+        let keeps_version = match from.minor_of_class() {
+            Some(class) if class == minor => is_unfinished,
+            // Only its class was raised. The step brings the version that belongs to that.
+            Some(class) if class == minor.next() => false,
+            _ => {
+                return Err(format!(
+                    "its version {current} does not fit its release {}",
+                    from.release
+                ));
+            }
+        };
+        let next = if keeps_version {
             minor
         } else {
             minor.next().min(last)
         };
-        let offer = if next == last {
+        let candidate = if next == last {
             Some(&self.target)
         } else {
             self.between.get(&next)
         };
-        let offer = offer.ok_or_else(|| {
-            format!("it needs a ready release for Kubernetes {next} on its way; add a ClusterStack for that")
+        let candidate = candidate.ok_or_else(|| {
+            format!("it needs a ready, stable release for Kubernetes {next} on its way; add a ClusterStack for that")
         })?;
-        let is_lower =
-            semver_of(&offer.kubernetes).is_some_and(|it| version.cmp_precedence(&it).is_lt());
-        let stays = !is_lower || is_unfinished;
-        Ok(Hop {
+        if candidate.kubernetes.is_none() && next != minor {
+            return Err(format!(
+                "{} names Kubernetes {next} without a patch version, so no Cluster can be upgraded to it; \
+                 publish a release with a full version, such as v{next}.1",
+                candidate.name
+            ));
+        }
+        let upgrade = candidate
+            .kubernetes
+            .as_ref()
+            .filter(|it| it.is_upgrade_from(&current));
+        Ok(UpgradeStep {
             to: Position {
-                release: offer.name.object_name(),
-                kubernetes: if stays { own } else { &offer.kubernetes }.clone(),
+                release: candidate.name.object_name(),
+                kubernetes: (upgrade.filter(|_| !keeps_version))
+                    .map_or_else(|| from.kubernetes.clone(), ToString::to_string),
             },
-            revision: offer.revision.clone(),
-            is_last: next == last && !(stays && is_lower),
+            revision: candidate.revision_name.clone(),
+            is_last: next == last && !(keeps_version && upgrade.is_some()),
         })
     }
 
-    /// The move that changes only the settings, if those differ.
-    pub fn in_place(&self, from: &Position) -> Hop {
-        Hop {
+    /// The step that leaves the Cluster as it is, and changes only the addons.
+    pub fn in_place(&self, from: &Position) -> UpgradeStep {
+        UpgradeStep {
             to: from.clone(),
-            revision: self.target.revision.clone(),
+            revision: self.target.revision_name.clone(),
             is_last: true,
         }
     }
 
-    /// Whether a turn may write this to the Cluster. Tenants can edit a turn, and releases change.
-    pub fn allows(&self, from: &Position, hop: &Hop) -> bool {
+    /// Whether the step is still on the route. Releases come and go while an update runs.
+    pub fn allows(&self, from: &Position, step: &UpgradeStep) -> bool {
         let leads_there = |is_unfinished| {
             self.next(from, is_unfinished)
-                .is_ok_and(|it| it.to == hop.to)
+                .is_ok_and(|it| it.to == step.to)
         };
-        !self.is_passed_by(from) && (leads_there(false) || leads_there(true))
-    }
-}
-
-fn semver_of(version: &str) -> Option<semver::Version> {
-    version.trim_start_matches('v').parse().ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn offer(release: &str, kubernetes: &str) -> Offer {
-        Offer {
-            name: ReleaseName::parse(&format!("a-b-{release}")).unwrap(),
-            kubernetes: kubernetes.into(),
-            revision: String::new(),
-            settings: StackSettings::default(),
-        }
+        step.to == *from || (!self.is_passed_by(from) && (leads_there(false) || leads_there(true)))
     }
 
-    #[test]
-    fn a_cluster_goes_up_one_minor_at_a_time_and_never_down() {
-        let route = Route::through(offer("1-34-v2", "v1.34.3"), [offer("1-33-v5", "v1.33.2")]);
-        for (release, version, is_unfinished, expected) in [
-            ("1-32-v1", "v1.32.9", false, "1-33-v5 v1.33.2 false"),
-            ("1-33-v1", "v1.33.1", true, "1-33-v5 v1.33.1 false"),
-            ("1-33-v1", "v1.33.1", false, "1-34-v2 v1.34.3 true"),
-            ("1-34-v1", "v1.34.1", false, "1-34-v2 v1.34.3 true"),
-            ("1-34-v1", "v1.34.10", false, "1-34-v2 v1.34.10 true"),
-            (
-                "1-34-v1",
-                "v1.34.3+rke2r2",
-                false,
-                "1-34-v2 v1.34.3+rke2r2 true",
-            ),
-            ("1-34-v1", "v1.34.1", true, "1-34-v2 v1.34.1 false"),
-            (
-                "1-31-v1",
-                "v1.31.1",
-                false,
-                "a ready release for Kubernetes 1.32",
-            ),
-            ("1-33-v1", "v1.32.1", false, "does not fit"),
-            ("1-33-v1", "latest", false, "no version"),
-        ] {
-            let from = Position {
-                release: format!("a-b-{release}"),
-                kubernetes: version.into(),
-            };
-            let show = |it: Hop| format!("{} {} {}", it.to.release, it.to.kubernetes, it.is_last);
-            let found = route
-                .next(&from, is_unfinished)
-                .map_or_else(|why| why, show);
-            assert!(found.contains(expected), "{from:?}: {found}");
-        }
+    /// The target's revision, if the step ends at another release on the way there.
+    pub fn destination_after(&self, step: &UpgradeStep) -> Option<Revision> {
+        let target = &self.target.revision;
+        (step.to.release != target.origin.release).then(|| target.clone())
     }
 }

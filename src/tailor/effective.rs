@@ -153,6 +153,12 @@ impl EffectiveSettings {
         self.warnings.extend(warnings.collect::<Vec<_>>());
     }
 
+    /// Whether the release or an override has the chart, and nothing turns it off.
+    pub fn has_chart(&self, outline: &Outline, chart: &str) -> bool {
+        (outline.charts.contains(chart) || self.extras.contains_key(chart))
+            && !self.disabled.iter().any(|it| it == chart)
+    }
+
     /// None for a chart of the release.
     pub fn extra(&self, chart: &str) -> Option<&ExtraChart> {
         self.extras.get(chart)

@@ -199,15 +199,16 @@ impl<'a> Fleet<'a> {
         self.site.kube.get("Cluster", &cluster.name)["spec"]["topology"]["classRef"]["name"].take()
     }
 
-    /// The cluster's last turn, or null.
-    pub fn turn(&self, cluster: &Cluster) -> Value {
-        turn_of(&self.site.kube.get(ADDON, &cluster.addon()))
+    /// The cluster's last update, or null.
+    pub fn update(&self, cluster: &Cluster) -> Value {
+        update_of(&self.site.kube.get(ADDON, &cluster.addon()))
     }
 
     #[track_caller]
     pub fn await_step(&self, cluster: &Cluster, step: &str) -> Value {
-        turn_of(
-            &(self.site.kube).wait_until(ADDON, &cluster.addon(), |it| turn_of(it)["step"] == step),
+        update_of(
+            &(self.site.kube)
+                .wait_until(ADDON, &cluster.addon(), |it| update_of(it)["step"] == step),
         )
     }
 
@@ -266,7 +267,7 @@ pub fn rollout(name: &str, stack: &Stack, mut spec: Value) -> Value {
     })
 }
 
-pub fn turn_of(addon: &Value) -> Value {
+pub fn update_of(addon: &Value) -> Value {
     let text = addon["metadata"]["annotations"]["clusterstack.x-k8s.io/turn"].as_str();
     text.map_or(Value::Null, |it| it.parse().expect("JSON"))
 }

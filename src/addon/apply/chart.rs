@@ -76,7 +76,7 @@ impl Charts<'_> {
             return Err(Problem::stall(Reason::EmptyRender, message));
         }
         let is_bare = state.inventory.entries().next().is_none();
-        let had_predecessor = self.request.had_predecessor;
+        let had_predecessor = self.request.subject.had_predecessor;
         let (live, is_adopted) =
             inherit(chart, &mut rendered, self.renderer, had_predecessor, writer).await?;
         discoveries.has_found_install |= is_adopted && is_bare;

@@ -32,13 +32,13 @@ pub async fn repair_from_previous(
     let (request, state) = (charts.request, &writer.store.state);
     let known = &state.charts[chart];
     let Some((installed, revision)) = (known.installed.as_ref())
-        .filter(|it| !was_tried || it.revision != request.target.name())
+        .filter(|it| !was_tried || it.revision != request.goal.revision.name())
         .and_then(|it| Some((it, state.history.get(&it.revision)?.clone())))
     else {
         return Ok(());
     };
     // Its own release may read other parts of the Cluster than the target does.
-    let cluster = capi::content_digest(request.cluster);
+    let cluster = capi::content_digest(request.subject.cluster);
     let digest = digest(&(
         charts.inputs_digest(chart, writer),
         &installed.revision,
@@ -55,11 +55,13 @@ pub async fn repair_from_previous(
     writer.workload.refresh().await?;
 
     // The Cluster already names the new class and version, which this chart must not act on yet.
-    let outline = request.releases.load(&revision).await?.outline();
+    let outline = request.services.releases.load(&revision).await?.outline();
     let mut inputs = Box::pin(Inputs::gather(
         request,
         &outline,
-        request.effective(&revision, &outline),
+        request
+            .effective(&revision, &outline, &writer.store.state)
+            .settings,
     ))
     .await?;
     capi::set_topology(

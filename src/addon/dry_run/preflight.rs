@@ -30,9 +30,9 @@ pub async fn preflight(
     workload: &Workload,
     state: &State,
 ) -> Result<Vec<String>, Problem> {
-    let (mut state, spec) = (state.clone(), &request.spec);
-    state.begin_or_roll_back(request.target, request.mode, Timestamp::now());
-    let effective = request.effective(request.target, request.outline);
+    let (mut state, spec) = (state.clone(), request.subject.spec);
+    state.begin_or_roll_back(&request.goal.revision, &request.goal.mode, Timestamp::now());
+    let effective = request.prepare(&mut state).settings;
     let inputs = Inputs::gather(request, request.outline, effective.clone());
     let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
     let found = spec.cluster_stack.as_deref();

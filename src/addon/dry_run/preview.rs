@@ -18,8 +18,8 @@ use crate::addon::render::values::Secrets;
 use crate::addon::state::HookPhase;
 use crate::addon::workload::unreachable;
 use crate::addon::{
-    Kubeconfig, ReleaseOrigin, Releases, Request, Revision, Settings, State, SyncMode, Workload,
-    fetch_extra, key_for, read_state,
+    Goal, Kubeconfig, ReleaseOrigin, Releases, Request, Revision, Services, Settings, State,
+    Subject, Workload, fetch_extra, key_for, read_state,
 };
 use crate::api::{
     ClusterAddon, ClusterAddonSpec, ClusterStackRelease, ClusterStackSpec, ExtraChart, Values,
@@ -154,29 +154,26 @@ pub async fn preview(
         settings: stack,
     };
     let request = Request {
-        cluster: &cluster,
-        spec: &spec,
-        requested_at: None,
-        had_predecessor: false,
-        was_in_sync: false,
-        target: &target,
+        subject: Subject::new(&cluster, &spec),
+        goal: &Goal::new(target),
         outline: &release.outline(),
-        mode: SyncMode::Full,
-        checks: &[],
-        releases: &Loaded(proposal, reader),
-        reader,
-        room: &RenderRoom::default(),
-        settings,
+        destination: None,
+        services: Services {
+            releases: &Loaded(proposal, reader),
+            reader,
+            room: &RenderRoom::default(),
+            settings,
+        },
     };
-    let kubeconfig = Kubeconfig::read(request.reader, &cluster).await?;
+    let kubeconfig = Kubeconfig::read(request.services.reader, &cluster).await?;
     let workload = Workload::open(kubeconfig.connect(&settings.limits).await?).await?;
     let state = read_state(management, &addon).await?;
     let state = state.filter(|state| state.cluster == workload.identity);
-    let state = state.unwrap_or_else(|| State::new(&workload.identity));
+    let mut state = state.unwrap_or_else(|| State::new(&workload.identity));
     let mut inputs = Box::pin(Inputs::gather(
         &request,
         request.outline,
-        request.effective(&target, request.outline),
+        request.prepare(&mut state).settings,
     ))
     .await?;
     capi::move_to(&mut inputs.cluster, release);
@@ -198,7 +195,7 @@ async fn try_move(
     mut state: State,
     workload: &Workload,
 ) -> Result<Preview, Problem> {
-    let (spec, effective) = (&request.spec, inputs.effective.clone());
+    let (spec, effective) = (request.subject.spec, inputs.effective.clone());
     let renderer = Renderer::new(request, Arc::new(inputs));
     let mut plan = Plan::for_cluster(
         request.outline,
@@ -245,7 +242,7 @@ async fn try_move(
     let objects = objects.into_values().collect();
     let mut refused =
         try_objects(workload, (spec, &effective), &state, objects, &mut preview).await?;
-    let (connection, stale) = (&workload.connection, state.stale(plan.wanted()));
+    let (connection, stale) = (&workload.connection, state.stale(&plan.staying()));
     for entry in &stale {
         for index in refusals_caused_by(entry, false, &refused, workload)
             .await?

@@ -27,7 +27,7 @@ pub struct Walked {
 /// Notes how far the target has come. A revert has arrived only once the cluster is healthy.
 pub fn conclude(
     problems: &mut Problems,
-    mode: SyncMode,
+    mode: &SyncMode,
     observations: &Observations,
     state: &mut State,
 ) {
@@ -87,7 +87,7 @@ pub fn assessment(
         is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
             || problems.control_plane.is_some(),
         idle_for: cache.idle_for(),
-        drift_interval: request.settings.drift_interval,
+        drift_interval: request.services.settings.drift_interval,
         since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
         until_renewal: renewal.map(|at| now.duration_until(at).unsigned_abs()),
     };
@@ -103,10 +103,10 @@ pub fn assessment(
         && matches!(sync_state, SyncState::InSync | SyncState::Off)
         && state.lately_pruned(now).next().is_none();
     // What a trial has yet to prune says nothing of the target.
-    let counts = |id: &ObjectId| match request.mode {
+    let counts = |id: &ObjectId| match request.goal.mode {
         SyncMode::Trial { .. } if state.abandoned_hooks.contains(id) => false,
-        SyncMode::Trial { is_mending, .. } => (plan.wanted().iter())
-            .filter(|chart| !is_mending || cache.applied.contains_key(**chart))
+        SyncMode::Trial { is_repair, .. } => (plan.wanted().iter())
+            .filter(|chart| !is_repair || cache.applied.contains_key(**chart))
             .any(|chart| state.is_rendered_by(&[chart], id)),
         SyncMode::Full | SyncMode::Finish | SyncMode::Revert { .. } => true,
     };
@@ -115,7 +115,7 @@ pub fn assessment(
         (observations.unhealthy_among(state, counts)).or_else(|| state.expired_authorities(now)),
     );
     // Where all was applied before, a problem of a later apply must not hide a failing workload.
-    let blocker = match request.mode {
+    let blocker = match request.goal.mode {
         SyncMode::Full => unhealthy.or(unapplied),
         SyncMode::Trial { .. } | SyncMode::Finish | SyncMode::Revert { .. } => {
             unapplied.or(unhealthy)
@@ -145,7 +145,7 @@ pub fn assessment(
             .or_else(|| state.expired_authorities(now)),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
-        warnings: warnings(request, effective, plan.wanted(), state, cache),
+        warnings: warnings(request, effective, plan, state, cache),
         result: (problems.revert.clone()).map_or_else(|| Problem::combine(unready()), Err),
         blocker,
         requeue_after: timing.requeue_after(),

@@ -30,15 +30,20 @@ pub async fn at_start(
     cache: &mut Cache,
 ) -> Result<bool, Problem> {
     let is_off = writer.observations.policy.mode == DriftMode::Off;
-    let occasion = digest(&(request.requested_at, &request.spec.drift, &effective.ignore));
+    let occasion = digest(&(
+        request.subject.requested_at,
+        &request.subject.spec.drift,
+        &effective.ignore,
+    ));
     let last = cache.checked.as_ref().filter(|(_, last)| *last == occasion);
     let is_asked_for = last.is_none();
     if is_asked_for {
         // They may have been compared under other rules.
         writer.observations.compared.clear();
     }
-    let is_recent = last.is_some_and(|(at, _)| at.elapsed() < request.settings.drift_interval);
-    let is_due = !is_recent || !(request.was_in_sync || is_off);
+    let is_recent =
+        last.is_some_and(|(at, _)| at.elapsed() < request.services.settings.drift_interval);
+    let is_due = !is_recent || !(request.subject.was_in_sync || is_off);
     if !is_recent {
         cache.checked = Some((Instant::now(), occasion));
     }

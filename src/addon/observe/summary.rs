@@ -28,6 +28,8 @@ pub struct Summary {
     pub stages: Vec<StageStatus>,
     /// The stack's overrides that apply.
     pub overrides: Vec<String>,
+    /// The charts that stay although the Cluster's labels would remove them.
+    pub held_removals: Vec<String>,
     /// The cluster's revisions.
     pub history: History,
     /// An error is one that ended the reconcile early.

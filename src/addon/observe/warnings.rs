@@ -1,6 +1,7 @@
 //! What looks wrong in a cluster's addons, and stops nothing.
 
 use super::drift_policy::matches;
+use crate::addon::plan::Plan;
 use crate::addon::{Cache, Request, State};
 use crate::api::DriftIgnore;
 use crate::tailor::EffectiveSettings;
@@ -8,14 +9,15 @@ use crate::text::enumerate;
 
 const MAX_WARNINGS: usize = 50;
 
-/// `status.warnings`, for the `wanted` charts.
+/// `status.warnings`.
 pub fn warnings(
     request: &Request,
     effective: &EffectiveSettings,
-    wanted: &[&str],
+    plan: &Plan,
     state: &State,
     cache: &Cache,
 ) -> Vec<String> {
+    let wanted = plan.wanted();
     let rendered = wanted.iter().filter_map(|chart| cache.applied.get(*chart));
     let rendered = rendered.flat_map(|it| it.warnings.iter().cloned());
     let dropped = (state.inventory.entries()).flat_map(|entry| {
@@ -28,14 +30,16 @@ pub fn warnings(
     let is_whole = wanted
         .iter()
         .all(|chart| cache.applied.contains_key(*chart));
-    let own_rules = (request.spec.drift.as_ref()).map_or(&[][..], |it| &it.ignore);
+    let own_rules = (request.subject.spec.drift.as_ref()).map_or(&[][..], |it| &it.ignore);
     let idle = is_whole.then(|| {
         let has_matched =
             |patch: &str| (cache.applied.values()).any(|it| it.matched_patches.contains(patch));
         (effective.changes.unmatched(has_matched)).chain(idle_rules(own_rules, state, cache))
     });
     let settings = (effective.warnings.iter().cloned()).chain(idle.into_iter().flatten());
+    let kept = plan.kept().iter().map(|chart| format!("chart {chart} is not part of this release, and stays because a rollout's target has it; to remove it, add it to spec.disabledCharts"));
     not_reverted(state)
+        .chain(kept)
         .chain(settings)
         .chain(rendered)
         .chain(dropped)

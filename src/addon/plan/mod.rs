@@ -5,6 +5,7 @@
 //! done once, and the stored progress skips them afterwards. Applies are never skipped, which is
 //! how new values arrive and drift is repaired.
 
+pub mod keep;
 #[cfg(test)]
 mod tests;
 pub mod upgrade;
@@ -40,6 +41,8 @@ pub struct Plan<'a> {
     staged: usize,
     disabled: &'a [String],
     wanted: Vec<&'a str>,
+    /// The charts that are not wanted, and stay because a later release has them again.
+    kept: Vec<String>,
     progress: Progress,
     cursor: usize,
     failed: Vec<usize>,
@@ -96,6 +99,7 @@ impl<'a> Plan<'a> {
             staged,
             disabled,
             wanted,
+            kept: Vec::new(),
             progress,
             cursor: 0,
             failed: Vec::new(),
@@ -126,6 +130,15 @@ impl<'a> Plan<'a> {
                 plan.wanted.push(chart);
             }
         }
+        let kept = state
+            .kept_charts
+            .get(&outline.name.object_name())
+            .into_iter()
+            .flatten();
+        plan.kept = kept
+            .filter(|it| !plan.wanted.contains(&it.as_str()))
+            .cloned()
+            .collect();
         plan
     }
 
@@ -138,7 +151,7 @@ impl<'a> Plan<'a> {
     /// The charts that a step deletes.
     pub fn deleted_charts(&self) -> impl Iterator<Item = &'a str> {
         self.tasks.iter().filter_map(|(task, _)| match task {
-            Task::Delete(chart) => Some(*chart),
+            Task::Delete(chart) if !self.keeps(chart) => Some(*chart),
             _ => None,
         })
     }
@@ -146,6 +159,23 @@ impl<'a> Plan<'a> {
     /// The charts that are installed in the end, in the order of their last apply.
     pub fn wanted(&self) -> &[&'a str] {
         &self.wanted
+    }
+
+    /// The charts that the prune leaves: the wanted ones, and those that are kept for a later release.
+    pub fn staying(&self) -> Vec<&str> {
+        self.wanted
+            .iter()
+            .copied()
+            .chain(self.kept.iter().map(String::as_str))
+            .collect()
+    }
+
+    pub fn kept(&self) -> &[String] {
+        &self.kept
+    }
+
+    fn keeps(&self, chart: &str) -> bool {
+        self.kept.iter().any(|it| it == chart)
     }
 
     /// What to store. It changes with [`next`](Self::next) and [`finish`](Self::finish).
@@ -195,6 +225,7 @@ impl<'a> Plan<'a> {
         let is_unasked = |chart: &&String| {
             state.is_installed(chart)
                 && !own_disabled.contains(chart)
+                && !self.keeps(chart)
                 && self.deleted_charts().all(|it| it != *chart)
         };
         let charts = enumerate(state.charts.keys().filter(is_unasked), ", ");
@@ -283,7 +314,7 @@ impl<'a> Plan<'a> {
                 begun.any(|(later, _)| *later == Task::Delete(chart))
                     || self.disabled.iter().any(|name| name == chart)
             }
-            Task::Delete(_) if self.progress.is_adopted => true,
+            Task::Delete(chart) if self.progress.is_adopted || self.keeps(chart) => true,
             _ => self.cursor < done,
         }
     }
@@ -294,7 +325,7 @@ impl<'a> Plan<'a> {
 
     /// Whether the chart is disabled, or the walk has come to a task that removes it.
     pub fn is_removing(&self, chart: &str) -> bool {
-        if self.keeps_all {
+        if self.keeps_all || self.keeps(chart) {
             return false;
         }
         let mut reached = self.tasks.iter().take(self.cursor.max(self.progress.done));

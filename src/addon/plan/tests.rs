@@ -14,12 +14,12 @@ const STAGES: [Stage; 3] = [
 
 /// A release whose charts and objects are letters.
 #[derive(Clone, Debug)]
-struct Release {
-    outline: Outline,
+pub struct Release {
+    pub outline: Outline,
     renders: BTreeMap<String, BTreeSet<ObjectId>>,
 }
 
-fn id(name: char) -> ObjectId {
+pub fn id(name: char) -> ObjectId {
     ObjectId {
         name: name.into(),
         ..ObjectId::default()
@@ -28,7 +28,7 @@ fn id(name: char) -> ObjectId {
 
 /// `stages` is the three stages, split by `|`. `-a` deletes the chart `a`, and `?a` and `a?` wait.
 /// `charts` gives each chart's objects, as in `a:xy b:z`.
-fn release(version: usize, stages: &str, charts: &str) -> Release {
+pub fn release(version: usize, stages: &str, charts: &str) -> Release {
     let step = |word: &str| Step {
         name: word.trim_matches(['?', '-']).into(),
         action: if word.contains('-') {

@@ -9,11 +9,12 @@ use crate::addon::{Request, State, SyncMode, Workload};
 use crate::capi::status::{
     control_plane_versions, is_replacing_machines, is_topology_unseen, unmet,
 };
-use crate::capi::{self, is_same_version, items, text};
+use crate::capi::{self, items, text};
 use crate::cluster::Path;
 use crate::management::{Context, DISCOVERY_MAX_AGE, Management, capi_kind};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::release::is_same_version;
 use crate::text::enumerate;
 
 /// Fails while an annotation keeps the Cluster's new version from its control plane.
@@ -47,8 +48,8 @@ pub async fn await_end(
     inputs: &Inputs,
     workload: &Workload,
 ) -> Result<(), Problem> {
-    let (management, target) = (request.reader.management, inputs.version());
-    let (is_rollout, subject) = match request.mode {
+    let (management, target) = (request.services.reader.management, inputs.version());
+    let (is_rollout, subject) = match request.goal.mode {
         SyncMode::Full | SyncMode::Revert { .. } => (false, "AfterClusterUpgrade"),
         SyncMode::Finish => (true, "the rollout"),
         SyncMode::Trial { .. } => {
@@ -65,7 +66,8 @@ pub async fn await_end(
         return Err(Problem::wait(Reason::WaitingForControlPlane, message));
     }
     if is_rollout
-        && (is_topology_unseen(request.cluster) || control_plane.iter().any(is_replacing_machines))
+        && (is_topology_unseen(request.subject.cluster)
+            || control_plane.iter().any(is_replacing_machines))
     {
         let message = format!("{subject} waits for the control plane to be up to date");
         return Err(Problem::wait(Reason::WaitingForControlPlane, message));

@@ -37,8 +37,9 @@ impl EarlyRenders {
             ..*renderer
         };
         let is_bare = state.inventory.entries().next().is_none();
-        let is_new =
-            |chart: &&str| is_bare && is_first_install(chart, state, request.had_predecessor);
+        let is_new = |chart: &&str| {
+            is_bare && is_first_install(chart, state, request.subject.had_predecessor)
+        };
         let mut renders: Vec<(&str, Rendered)> = Vec::new();
         for chart in plan
             .next_charts()

@@ -36,7 +36,7 @@ impl Inputs {
         if let Some(why) = &effective.fault {
             return Err(Problem::stall(Reason::InvalidSpec, why));
         }
-        let (reader, mut cluster) = (request.reader, request.cluster.clone());
+        let (reader, mut cluster) = (request.services.reader, request.subject.cluster.clone());
         let key = capi::key_of(&cluster);
         // Templates are written for the API version of the release's own ClusterClass.
         let version = outline.cluster_api_version.as_deref();
@@ -46,11 +46,11 @@ impl Inputs {
         {
             cluster = converted;
         }
-        if let SyncMode::Trial { kubernetes, .. } = request.mode {
+        if let SyncMode::Trial { kubernetes, .. } = &request.goal.mode {
             capi::set_topology(&mut cluster, &outline.name.class_name(), kubernetes);
         }
         let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty()
-            || request.mode == SyncMode::Finish
+            || request.goal.mode == SyncMode::Finish
             || capi::upgrade_hold(&cluster).is_some();
         let (cluster_ref, reads) = (&cluster, &outline.reads);
         let referenced =
@@ -70,7 +70,12 @@ impl Inputs {
                 "InfraCluster",
                 outline.reads_infra_cluster
             ),
-            Overrides::gather(reader, &key.namespace, request.spec, &effective.values),
+            Overrides::gather(
+                reader,
+                &key.namespace,
+                request.subject.spec,
+                &effective.values
+            ),
         );
         let read_of = |name, object: &Json| {
             (reads.parts_of(name, object))
@@ -86,7 +91,7 @@ impl Inputs {
             capi::version_of(&cluster),
             read("ControlPlane", &control_plane, outline.reads_control_plane)?,
             read("InfraCluster", &infra_cluster, outline.reads_infra_cluster)?,
-            request.requested_at,
+            request.subject.requested_at,
         ));
         Ok(Self {
             cluster,
@@ -94,7 +99,7 @@ impl Inputs {
             infra_cluster: infra_cluster.unwrap_or_default(),
             overrides,
             effective,
-            limits: request.settings.limits,
+            limits: request.services.settings.limits,
             shared,
         })
     }

@@ -162,12 +162,12 @@ impl<'a> Renderer<'a> {
     /// For the request's target.
     pub fn new(request: &Request<'a>, inputs: Arc<Inputs>) -> Self {
         Self {
-            revision: request.target,
+            revision: &request.goal.revision,
             outline: request.outline,
             inputs,
-            releases: request.releases,
-            spare_keys: &request.settings.spare_keys,
-            room: request.room,
+            releases: request.services.releases,
+            spare_keys: &request.services.settings.spare_keys,
+            room: request.services.room,
             assumes_absent: false,
         }
     }

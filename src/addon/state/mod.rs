@@ -64,6 +64,12 @@ pub struct State {
     /// What a reverted trial has added, and is protected from deletion.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub left_behind: BTreeSet<ObjectId>,
+    /// The Cluster's labels that chose the overrides of the last sync. None for a label that was absent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, Option<String>>,
+    /// By release: the charts that it lacks, and that stay because the rollout's target has them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept_charts: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// A revert that has not restored the cluster yet.
@@ -272,7 +278,29 @@ impl State {
             abandoned_hooks: BTreeSet::new(),
             revert: None,
             left_behind: BTreeSet::new(),
+            labels: BTreeMap::new(),
+            kept_charts: BTreeMap::new(),
         }
+    }
+
+    /// Does to the history what a sync does, for tests of the layers above.
+    #[cfg(test)]
+    pub fn note_sync(&mut self, goal: &super::Goal, is_applied: bool, now: Timestamp) {
+        self.begin_or_roll_back(&goal.revision, &goal.mode, now);
+        self.progress.get_or_insert_with(|| Progress {
+            release: String::new(),
+            run: 1,
+            operation: Operation::Install,
+            tasks: String::new(),
+            done: 0,
+            reached: Phase::Settled,
+            was_installed: true,
+            is_adopted: false,
+        });
+        if is_applied && self.trial().is_none() {
+            self.conclude(RevisionOutcome::Succeeded, now);
+        }
+        self.drop_unused_revisions();
     }
 
     /// Whether it has the state of this cluster, now or from earlier.

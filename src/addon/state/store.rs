@@ -281,11 +281,6 @@ impl<'a> Store<'a> {
         store
     }
 
-    /// The state as it is now.
-    pub fn state(&self) -> &State {
-        &self.state
-    }
-
     pub fn is_saved(&self) -> bool {
         self.saved.as_ref() == Some(&self.state)
     }

@@ -26,7 +26,12 @@ pub async fn approve(subject: &Subject, wave: Option<&str>) -> Result<(), Failur
         }
         .into());
     };
-    let annotations = json!({format!("{}{wave}", annotation::APPROVE): target.revision});
+    let name = format!("{}{wave}", annotation::APPROVE);
+    // A removal of charts that came after the last approval needs a new value.
+    let is_repeated = (rollout.metadata.annotations.unwrap_or_default().get(&name))
+        .is_some_and(|it| it.starts_with(&target.revision));
+    let suffix = is_repeated.then(|| format!("/{}", Timestamp::now()));
+    let annotations = json!({name: format!("{}{}", target.revision, suffix.unwrap_or_default())});
     (management.patch(
         &path(&key),
         &json!({"metadata": {"annotations": annotations}}),

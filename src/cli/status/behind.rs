@@ -12,8 +12,7 @@ use crate::cli::args::management::{list, list_clusters};
 use crate::cli::output::{self, Format};
 use crate::cluster::Connection;
 use crate::key::Key;
-use crate::release::ReleaseName;
-use crate::rollout::newest;
+use crate::release::{ReleaseName, newest};
 
 #[derive(Serialize)]
 struct Behind {
@@ -75,27 +74,27 @@ pub async fn print(
 
 fn compare(cluster: &Key, release: &str, releases: &[ClusterStackRelease]) -> Option<Behind> {
     let own = ReleaseName::parse(release).ok()?.series;
-    let series = |it: &ClusterStackRelease| {
+    let candidate = |it: &ClusterStackRelease| {
         let counts = it.name_any() == release || it.status.as_ref()?.ready;
-        let series = ReleaseName::parse(&it.name_any()).ok()?.series;
-        (counts && series.is_same_stack(&own) && series >= own).then_some(series)
+        let name = ReleaseName::parse(&it.name_any()).ok()?;
+        (counts && name.series.is_same_stack(&own) && name.series >= own)
+            .then(|| (name, it.creation_timestamp()))
     };
-    let newest_of = |wanted| {
-        Some(
-            newest(
-                releases
-                    .iter()
-                    .filter(|it| series(it).as_ref() == Some(wanted)),
-            )?
-            .name_any(),
-        )
+    let candidates: Vec<_> = releases.iter().filter_map(candidate).collect();
+    let newest_of = |series| {
+        let of_series = candidates.iter().filter(|(name, _)| name.series == series);
+        newest(of_series, |(name, created)| (&name.version, created))
+            .map(|(name, _)| name.object_name())
     };
-    let last = releases.iter().filter_map(series).max()?;
+    let last = candidates
+        .iter()
+        .map(|(name, _)| name.series.clone())
+        .max()?;
     Some(Behind {
         namespace: cluster.namespace.clone(),
         name: cluster.name.clone(),
         release: release.into(),
-        newest: newest_of(&last).filter(|it| it != release)?,
-        newest_of_minor: newest_of(&own).unwrap_or_default(),
+        newest: newest_of(last).filter(|it| it != release)?,
+        newest_of_minor: newest_of(own).unwrap_or_default(),
     })
 }

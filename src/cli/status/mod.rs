@@ -48,7 +48,7 @@ struct Node {
     /// The stack's `addonOverrides` that apply to a cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     overrides: Vec<String>,
-    /// `Paused` and the false conditions, each cause once.
+    /// `Paused`, `SettingsHeld` and the false conditions, each cause once.
     problems: Vec<ReportedProblem>,
     children: Vec<Node>,
 }
@@ -80,7 +80,8 @@ impl Node {
         }
         let is_current = problems.is_empty();
         let unmet = conditions.iter().filter(|condition| !condition.is_true());
-        for condition in paused.into_iter().chain(unmet) {
+        let held = ConditionType::SettingsHeld.find(conditions);
+        for condition in paused.into_iter().chain(unmet).chain(held) {
             let [reason, message] = [&condition.reason, &condition.message]
                 .map(|text| text.clone().unwrap_or_default());
             if !problems

@@ -354,13 +354,11 @@ impl Connection {
         Ok(answer.object["status"].take())
     }
 
-    /// Sends a JSON merge patch to the status subresource. Returns the status that the server has kept.
-    pub async fn patch_status(&self, path: &Path, changes: &Json) -> Result<Json, Error> {
-        let path = path.clone().join("status");
-        let mut answer = self
-            .submit(Verb::Patch, &path, changes, Mode::Store)
-            .await?;
-        Ok(answer.object["status"].take())
+    /// Sends a JSON merge patch to the status subresource.
+    pub async fn patch_status(&self, path: &Path, changes: &Json) -> Result<(), Error> {
+        self.patch(&path.clone().join("status"), changes)
+            .await
+            .map(drop)
     }
 
     /// Tries a JSON merge patch, with the server's validation and admission. Nothing is stored.

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::guide::Guide;
-use super::work::{Memory, Work};
+use super::memory::Memory;
+use super::unmanaged::Suspicion;
+use super::update::UpdateReconciler;
+use super::work::{Done, Work};
 use super::{object, status};
 use crate::addon::{self, Assessment};
 use crate::api::{ClusterAddon, ConditionType};
@@ -20,6 +21,7 @@ use crate::key::{Key, MAX_NAME_LENGTH};
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::rollout::Stopwatch;
 use crate::source::Sources;
 
 /// What is remembered of one ClusterAddon between reconciles.
@@ -28,11 +30,10 @@ pub struct Addons {
     memory: Memory,
     /// Whether the last reconcile has shown that no status can change its result.
     ignores_status: bool,
-    futile_status: Option<String>,
-    /// Since when neither a pause, a restart nor its rollout has kept a turn from going on.
-    attended_since: Option<Timestamp>,
-    /// How soon a turn needs the next reconcile.
-    patience: Option<Duration>,
+    stopwatch: Stopwatch,
+    /// How soon the cluster's update needs the next reconcile.
+    update_due: Option<Duration>,
+    suspicion: Suspicion,
 }
 
 impl Controller for Addons {
@@ -53,8 +54,8 @@ impl Controller for Addons {
         {
             return Ok(Requeue::After(operator.settings.addon.drift_interval));
         }
-        (self.ignores_status, self.patience) = (false, None);
-        let requeue = Box::pin(self.reconcile_whole(operator, key, permit)).await;
+        (self.ignores_status, self.update_due) = (false, None);
+        let requeue = Box::pin(self.reconcile_fully(operator, key, permit)).await;
         if requeue.is_err() {
             // The status may not say what was found.
             self.memory.contact.rest(None);
@@ -68,7 +69,7 @@ impl Controller for Addons {
 }
 
 impl Addons {
-    async fn reconcile_whole(
+    async fn reconcile_fully(
         &mut self,
         operator: &Operator,
         key: &Key,
@@ -80,8 +81,20 @@ impl Addons {
         let stored = cluster_key
             .as_ref()
             .and_then(|it| operator.clusters.get(it));
-        if stored.is_some_and(|cluster| !scope.covers(&cluster.labels)) {
-            return Ok(self.forget(&operator.sources));
+        let mut suspicion = std::mem::take(&mut self.suspicion);
+        if let Some((cluster_key, cluster)) = cluster_key
+            .as_ref()
+            .zip(stored)
+            .filter(|(_, it)| !scope.covers(&it.labels))
+        {
+            self.forget(&operator.sources);
+            let requeue = suspicion.check(operator, key, cluster_key, &cluster).await;
+            *self = Self {
+                suspicion,
+                ignores_status: true,
+                ..Self::default()
+            };
+            return requeue;
         }
         let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
         let addon: Option<ClusterAddon> =
@@ -114,6 +127,7 @@ impl Addons {
             return Ok(self.forget(&operator.sources));
         }
         let mut report = Report::begin(&addon);
+        report.status.shard.clone_from(&scope.shard);
         if let Some(why) = pause::by_annotation(&addon) {
             return self
                 .halt(operator, &addon, report, &Halt::Paused(why))
@@ -134,7 +148,7 @@ impl Addons {
                 return Ok(Requeue::After(Duration::ZERO));
             }
             Ok(Some(assessment)) => {
-                self.ignores_status = !assessment.heeds_status && self.patience.is_none();
+                self.ignores_status = !assessment.heeds_status && self.update_due.is_none();
                 report.status.warnings.extend(unlabelled);
                 (assessment.result, assessment.requeue_after)
             }
@@ -148,15 +162,15 @@ impl Addons {
                 (Err(problem), operator.settings.addon.drift_interval)
             }
         };
-        let period = self.patience.map_or(period, |it| it.min(period));
+        let period = self.update_due.map_or(period, |it| it.min(period));
         let result = result.map_err(|problem| status::blame(problem, failure));
         let (writer, result) = (
-            operator.status_writer(&mut self.futile_status),
+            operator.status_writer(),
             result.map(|()| Requeue::After(period)),
         );
         let requeue = report.finish(writer, &addon, result, period).await?;
         // A backoff would outlast a short deadline, and delay a revert.
-        Ok(self.patience.map_or(requeue, |_| Requeue::After(period)))
+        Ok(self.update_due.map_or(requeue, |_| Requeue::After(period)))
     }
 
     async fn halt(
@@ -167,7 +181,7 @@ impl Addons {
         halt: &Halt,
     ) -> Result<Requeue, Problem> {
         self.forget(&operator.sources);
-        let writer = operator.status_writer(&mut self.futile_status);
+        let writer = operator.status_writer();
         report
             .halt(writer, addon, halt)
             .await
@@ -197,46 +211,38 @@ impl Addons {
         object::set_owner(management, addon, &cluster).await?;
         report.conditions.advance(addon.metadata.generation);
 
-        let (view, since) = (
-            ClusterView::of(&cluster),
-            self.attended_since.get_or_insert_with(Timestamp::now),
-        );
-        let mut guide = Guide::consult(operator, addon, &view, *since).await?;
+        let view = ClusterView::of(&cluster);
+        let mut update = UpdateReconciler::load(operator, addon, &view, self.stopwatch).await?;
         let work = Work {
             operator,
             reader,
-            cluster: &cluster,
+            cluster,
             view: &view,
             addon,
-            guide: &mut guide,
+            update: &mut update,
             report,
             memory: &mut self.memory,
             permit,
         };
-        let done = work.run().await;
-        if let Some(guide) = &mut guide {
-            let work = done.as_ref().map(|it| &it.assessment);
-            guide.conclude(&cluster, addon, work).await?;
-        }
+        let Done {
+            synced,
+            requeue_after,
+        } = work.run().await?;
         let note = |addon: &mut ClusterAddon| {
-            if let Ok(done) = &done {
-                done.note_in(addon);
+            if let Ok(synced) = &synced {
+                synced.note_in(addon);
             }
-            if let Some(guide) = &guide {
-                guide.note_in(addon);
-            }
+            update.annotate(addon);
         };
         edit(management, addon, note).await?;
         report.conditions.advance(addon.metadata.generation);
-        if let Some(guide) = &guide {
-            report.events.extend(guide.events());
-            self.patience = guide.patience();
-            self.attended_since.take_if(|_| guide.is_kept_waiting());
-        }
-        let assessment = done?.assessment;
+        update.describe(report, synced.is_ok());
+        (self.stopwatch, self.update_due) = (update.stopwatch(), requeue_after);
+
+        let assessment = synced?.assessment;
         (report.status.warnings).extend(no_effect::misplaced_acceptance(addon));
-        (self.memory.contact).rest(assessment.rest.filter(|_| self.patience.is_none()));
-        Ok(Some(assessment).filter(|_| !guide.is_some_and(|it| it.has_switched_class())))
+        (self.memory.contact).rest(assessment.rest.filter(|_| requeue_after.is_none()));
+        Ok(Some(assessment).filter(|_| !update.has_switched_class()))
     }
 
     fn forget(&mut self, sources: &Sources) -> Requeue {

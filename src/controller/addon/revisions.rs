@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::addon::{Cache, ReleaseOrigin, Releases, Revision};
+use crate::addon::{Cache, Goal, ReleaseOrigin, Releases, Revision};
 use crate::api::{ClusterStackRelease, ConditionType, ExtraChart};
 use crate::capi::ClusterView;
 use crate::controller::content::pins_of;
@@ -15,13 +15,11 @@ use crate::controller::runtime::Store;
 use crate::controller::stored_content::Library;
 use crate::digest::digest;
 use crate::management::Management;
-use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{LoadedChart, Outline, Release};
-use crate::rollout::WaveSettings;
+use crate::rollout::{ChosenGoal, ClassRevision};
 use crate::source::Pins;
-use crate::tailor::StackSettings;
 
 /// Loads each release at most once in a reconcile, and only if a chart must be rendered.
 pub struct Loader<'a> {
@@ -38,12 +36,12 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// The revision that the Cluster's class stands for, and whether its content stays as it is.
+    /// The revision that the Cluster's class stands for.
     pub async fn of_class(
         &self,
         cluster: &ClusterView,
         releases: &Store<ClusterStackRelease>,
-    ) -> Result<(Revision, bool), Problem> {
+    ) -> Result<ClassRevision, Problem> {
         let not_found = |message| Problem::wait(Reason::ReleaseNotFound, message);
         let key = (cluster.release.as_ref()).ok_or_else(|| {
             not_found("the Cluster's class is not that of a cluster stack release".into())
@@ -54,11 +52,17 @@ impl<'a> Loader<'a> {
             ))
         })?;
         if self.library.downloader.is_pinned(&object) {
-            return Ok((pinned(&object)?, true));
+            return Ok(ClassRevision {
+                revision: pinned(&object)?,
+                is_pinned: true,
+            });
         }
         // A release in a local folder may change at any time.
         let (pins, _) = self.fetch(&ReleaseOrigin::of(&object), None).await?;
-        Ok((Revision::of(&object, pins), false))
+        Ok(ClassRevision {
+            revision: Revision::of(&object, pins),
+            is_pinned: false,
+        })
     }
 
     /// The outline of the revision's release, which becomes the one that the cache is for.
@@ -72,6 +76,14 @@ impl<'a> Loader<'a> {
             Some(known) => known,
             None => cache.reset(content, self.load(revision).await?.outline()),
         })
+    }
+
+    /// The outline of the goal's destination, if it has one.
+    pub async fn destination(&self, goal: &Goal) -> Result<Option<Outline>, Problem> {
+        match &goal.destination {
+            Some(revision) => Ok(Some(self.load(revision).await?.outline())),
+            None => Ok(None),
+        }
     }
 
     async fn fetch(
@@ -135,7 +147,7 @@ impl Releases for Loader<'_> {
 }
 
 /// The revision of a release that is held to its content.
-pub fn pinned(release: &ClusterStackRelease) -> Result<Revision, Problem> {
+fn pinned(release: &ClusterStackRelease) -> Result<Revision, Problem> {
     let pins = pins_of(release).and_then(|pins| {
         pins.ok_or_else(|| {
             let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
@@ -153,28 +165,19 @@ pub fn pinned(release: &ClusterStackRelease) -> Result<Revision, Problem> {
     ))
 }
 
-/// Reads the settings that a rollout in `namespace` keeps for a wave. `current` are the stack's.
-pub async fn wave_settings(
+/// The goal, with the stored settings that it may refer to. Those are in the rollout's namespace.
+pub async fn with_stored_settings(
     management: &Management,
-    namespace: &str,
-    of_wave: WaveSettings,
-    current: StackSettings,
-) -> Result<StackSettings, Problem> {
-    let address = match of_wave {
-        WaveSettings::Inline(settings) => return Ok(settings),
-        WaveSettings::Stored(address) if Address::of_settings(&current) == Some(address) => {
-            return Ok(current);
-        }
-        WaveSettings::Stored(address) => address,
-    };
-    let settings = management.content.read_settings(namespace, address).await?;
-    settings.ok_or_else(|| {
-        let message = format!(
-            "the stack's settings for the cluster's wave are missing or damaged in {address} of namespace {namespace}; \
-             restore that, or take the cluster out of its rollout to give it the stack's current settings"
-        );
-        Problem::retry(Reason::StateDamaged, message)
-    })
+    chosen: ChosenGoal,
+) -> Result<Goal, Problem> {
+    let mut goal = chosen.goal;
+    if let Some(address) = chosen.stored_settings {
+        let namespace = &goal.revision.origin.namespace;
+        let settings = management.content.read_settings(namespace, address).await?;
+        goal.revision.settings =
+            settings.ok_or_else(|| ChosenGoal::settings_lost(address, namespace))?;
+    }
+    Ok(goal)
 }
 
 fn about(

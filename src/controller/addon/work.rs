@@ -1,4 +1,4 @@
-//! The work on one cluster: choosing its revision, reaching it, and running the addon engine.
+//! The work on one cluster: carrying out what the [decision](crate::rollout::decide) asks for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,48 +6,37 @@ use std::time::Duration;
 use kube::{Resource, ResourceExt};
 use serde_json::Value as Json;
 
-use super::contact::Contact;
-use super::guide::Guide;
-use super::revisions::Loader;
+use super::dry_run::{Write, dry_run_addons, move_cluster};
+use super::memory::Memory;
+use super::revisions::{Loader, with_stored_settings};
 use super::status;
-use crate::addon::{
-    self, Assessment, Cache, History, Releases, Request, Revision, State, Stored, SyncMode,
-    Workload,
-};
+use super::update::UpdateReconciler;
+use crate::addon::{self, Assessment, Goal, Request, Services, State, Stored, Subject, Workload};
 use crate::api::{ClusterAddon, ConditionType, annotation, finalizer};
-use crate::capi::ClusterView;
+use crate::capi::{self, ClusterView};
 use crate::cluster::Connection;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Permit, Report, Reported, Store, edit};
 use crate::controller::views::AddonView;
 use crate::key::Key;
-use crate::management::Reader;
+use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Outline;
 use crate::render_pool::RenderRoom;
-use crate::source::Sources;
+use crate::rollout::{Action, Attempt, ChosenGoal, Finding, Position, SyncResult};
 
-/// A cluster that is silent for so long in the middle of the work lets another go ahead.
+/// A cluster that is silent for this long in the middle of the work gives its permit to another.
 const STALL: Duration = Duration::from_secs(3);
 
-/// What is remembered of the work on one cluster between reconciles.
-#[derive(Default)]
-pub struct Memory {
-    pub cache: Cache,
-    pub contact: Contact,
-    /// The names under which the content of earlier revisions is kept in the download cache.
-    protected: Vec<String>,
-}
-
 /// One reconcile's work.
-pub struct Work<'a, 'o> {
-    pub operator: &'o Operator,
+pub struct Work<'a, 'u> {
+    pub operator: &'a Operator,
     pub reader: Reader<'a>,
-    pub cluster: &'a Json,
+    pub cluster: Json,
     pub view: &'a ClusterView,
     pub addon: &'a mut ClusterAddon,
-    pub guide: &'a mut Option<Guide<'o>>,
+    pub update: &'a mut UpdateReconciler<'u>,
     pub report: &'a mut Report<ClusterAddon>,
     pub memory: &'a mut Memory,
     pub permit: &'a mut Permit,
@@ -55,9 +44,29 @@ pub struct Work<'a, 'o> {
 
 /// What the work has come to.
 pub struct Done {
+    pub synced: Result<Synced, Problem>,
+    /// How soon the cluster's update needs another reconcile.
+    pub requeue_after: Option<Duration>,
+}
+
+pub struct Synced {
     pub assessment: Assessment,
+    held_removals: Vec<String>,
     outline: Arc<Outline>,
     identity: String,
+}
+
+/// What one action has fetched, and the next one uses.
+struct Fetched<'a> {
+    loader: Loader<'a>,
+    stored: Option<Result<Stored, Problem>>,
+    workload: Option<Result<Workload, Problem>>,
+}
+
+impl Fetched<'_> {
+    fn state(&self) -> Result<Option<&State>, &Problem> {
+        (self.stored.as_ref()).map_or(Ok(None), |it| it.as_ref().map(Stored::state))
+    }
 }
 
 impl Work<'_, '_> {
@@ -65,62 +74,161 @@ impl Work<'_, '_> {
         let (operator, management) = (self.operator, self.reader.management);
         let key = Key::of(&self.addon.metadata);
         let loader = Loader::new(operator.library(self.reader, Some(&key.namespace)));
-        let of_class = loader.of_class(self.view, &operator.releases);
-        let (mut target, is_pinned) = self.permit.while_waiting(of_class).await?;
-        let mut stored = None;
-        if let Some(guide) = self.guide.as_mut() {
-            let state = stored.insert(Stored::read(management, &key).await?).state();
-            target = guide.revision(target, is_pinned, state).await?;
-            let is_held_back = guide.is_selected()
-                && matches!(guide.mode(), SyncMode::Full | SyncMode::Revert { .. });
-            if let Some(state) = state.filter(|_| is_pinned && is_held_back) {
-                check_settings_kept(state, &target)?;
-            }
+        let class = self
+            .permit
+            .while_waiting(loader.of_class(self.view, &operator.releases))
+            .await;
+        let mut fetched = Fetched {
+            loader,
+            stored: None,
+            workload: None,
+        };
+        if self.update.needs_state() {
+            fetched.stored = Some(Stored::read(management, &key).await);
         }
-        let mut outline = self.aim(&loader, &target).await?;
-        let workload =
-            (self.memory.contact).reach(operator, self.reader, self.cluster, self.permit);
-        let workload = status::note_reach(&mut self.report.conditions, workload.await)?;
-        let (connection, identity) = (workload.connection.clone(), workload.identity.clone());
+        let (mut finding, mut synced) = (Finding::Nothing, Err(Problem::reread()));
+        let requeue_after = loop {
+            finding = match self.update.decide(class.as_ref(), fetched.state(), finding) {
+                Action::DryRun(goal, to) => {
+                    Finding::DryRun(Box::pin(self.dry_run(&mut fetched, &goal, &to)).await)
+                }
+                Action::Store => {
+                    edit(management, self.addon, |it| self.update.annotate(it)).await?;
+                    Finding::Stored
+                }
+                Action::Sync(goal) => {
+                    synced = Box::pin(self.sync(&mut fetched, goal)).await;
+                    Finding::Synced(
+                        synced
+                            .as_ref()
+                            .map(|it| self.result_of(it))
+                            .map_err(Problem::clone),
+                    )
+                }
+                Action::Reread => {
+                    self.reread().await?;
+                    Finding::Reread
+                }
+                Action::WriteCluster(to) => Finding::ClusterWritten(
+                    move_cluster(management, &self.cluster, &to, Write::Store).await,
+                ),
+                Action::Wait(time) => break time,
+            };
+        };
+        if let (Ok(synced), false) = (&mut synced, class.is_ok_and(|it| it.is_pinned)) {
+            // A release in a local folder may change at any time, and only a reconcile looks at it.
+            synced.assessment.rest = None;
+        }
+        Ok(Done {
+            synced,
+            requeue_after,
+        })
+    }
 
-        let stored = match stored {
-            Some(stored) => stored,
+    async fn reach(&mut self, fetched: &mut Fetched<'_>) -> Result<Workload, Problem> {
+        if let Some(reached) = fetched.workload.take() {
+            return reached;
+        }
+        let workload =
+            (self.memory.contact).reach(self.operator, self.reader, &self.cluster, self.permit);
+        status::note_reach(&mut self.report.conditions, workload.await)
+    }
+
+    async fn dry_run(&mut self, fetched: &mut Fetched<'_>, goal: &Goal, to: &Position) -> Attempt {
+        let reached = self.reach(fetched).await;
+        let tried = match (&reached, fetched.state()) {
+            (Err(problem), _) | (_, Err(problem)) => Err(problem.clone()),
+            (Ok(workload), Ok(state)) => {
+                let (loader, room) = (&fetched.loader, RenderRoom::default());
+                let services = Services {
+                    releases: loader,
+                    reader: self.reader,
+                    room: &room,
+                    settings: &self.operator.settings.addon,
+                };
+                let tried = dry_run_addons(
+                    subject(&self.cluster, self.addon),
+                    goal,
+                    (loader, services),
+                    workload,
+                    state,
+                );
+                let tried = self
+                    .permit
+                    .yield_if(|| is_stalled(&workload.connection, &room), Box::pin(tried));
+                tried.await.map_err(|problem| match problem.reason {
+                    // The cluster has just answered, so this may be a webhook that hangs, and would hang in every update.
+                    Reason::ClusterUnreachable => Problem::retry(Reason::PreflightFailed, problem),
+                    _ => problem,
+                })
+            }
+        };
+        fetched.workload = Some(reached);
+        match tried {
+            Ok(notes) => {
+                self.update.notes = notes;
+                move_cluster(self.reader.management, &self.cluster, to, Write::DryRun).await
+            }
+            Err(problem) => Attempt::Failed(problem),
+        }
+    }
+
+    async fn sync(
+        &mut self,
+        fetched: &mut Fetched<'_>,
+        goal: Result<ChosenGoal, Problem>,
+    ) -> Result<Synced, Problem> {
+        let (operator, management) = (self.operator, self.reader.management);
+        let (key, goal) = (
+            Key::of(&self.addon.metadata),
+            with_stored_settings(management, goal?).await?,
+        );
+        let outline = fetched
+            .loader
+            .outline(&goal.revision, &mut self.memory.cache);
+        let outline = self.permit.while_waiting(outline).await?;
+        let destination = self
+            .permit
+            .while_waiting(fetched.loader.destination(&goal))
+            .await?;
+        self.report.status.target_revision = Some(goal.revision.name());
+
+        let workload = self.reach(fetched).await?;
+        let (connection, identity) = (workload.connection.clone(), workload.identity.clone());
+        let stored = match fetched.stored.take() {
+            Some(stored) => stored?,
             None => Stored::read(management, &key).await?,
         };
         let owner = self.addon.controller_owner_ref(&()).unwrap_or_default();
-        let applied_class = self.addon.spec.cluster_stack.clone();
+        let applied_class = self.addon.spec.cluster_stack.as_deref();
         let store = addon::Store::open(
             management,
             stored,
-            self.addon.namespace_name(),
+            &key.namespace,
             owner,
-            applied_class.as_deref(),
+            applied_class,
             &identity,
         );
         if store.has_new_cluster {
             check_unclaimed(&operator.addons, &key, &identity)?;
             tracing::info!("the workload cluster is a new one; installing afresh");
         }
-        if let Some(passed) = Box::pin(self.preflight(&loader, &workload, &store)).await? {
-            outline = self.aim(&loader, &passed).await?;
-            target = passed;
-        }
 
         let room = RenderRoom::default();
-        let guide = self.guide.as_ref();
         let request = Request {
-            mode: guide.map_or(SyncMode::Full, Guide::mode),
-            checks: guide.map_or(&[], Guide::checks),
-            was_in_sync: self.report.conditions.is_true(ConditionType::InSync),
-            ..request(
-                operator,
-                self.reader,
-                self.cluster,
-                self.addon,
-                (&target, &outline),
-                &loader,
-                &room,
-            )
+            subject: Subject {
+                was_in_sync: self.report.conditions.is_true(ConditionType::InSync),
+                ..subject(&self.cluster, self.addon)
+            },
+            goal: &goal,
+            outline: &outline,
+            destination: destination.as_ref(),
+            services: Services {
+                releases: &fetched.loader,
+                reader: self.reader,
+                room: &room,
+                settings: &operator.settings.addon,
+            },
         };
         let synced = Box::pin(addon::sync(
             &request,
@@ -128,107 +236,65 @@ impl Work<'_, '_> {
             store,
             &mut self.memory.cache,
         ));
-        let mut summary = (self.permit)
+        let mut summary = self
+            .permit
             .yield_if(|| is_stalled(&connection, &room), synced)
             .await;
         drop(room);
+
         self.memory.contact.keep(operator, &mut summary);
         operator.metrics.repaired(summary.repaired, summary.noticed);
         self.memory
             .protect(&operator.sources, &key, &summary.history);
         status::describe(self.report, &summary);
-        let mut assessment = summary.assessment?;
-        // A release in a local folder may change at any time, and only a reconcile looks at it.
-        assessment.rest.take_if(|_| !is_pinned);
-        Ok(Done {
-            assessment,
+        Ok(Synced {
+            assessment: summary.assessment?,
+            held_removals: summary.held_removals,
             outline,
             identity,
         })
     }
 
-    async fn aim(
-        &mut self,
-        loader: &Loader<'_>,
-        target: &Revision,
-    ) -> Result<Arc<Outline>, Problem> {
-        let outline = loader.outline(target, &mut self.memory.cache);
-        let outline = self.permit.while_waiting(outline).await?;
-        self.report.status.target_revision = Some(target.name());
-        Ok(outline)
+    fn result_of(&self, synced: &Synced) -> SyncResult {
+        let topology = capi::status::topology(&self.cluster);
+        SyncResult {
+            blocker: synced.assessment.blocker.clone(),
+            topology: topology.map(|it| Problem::wait(Reason::TopologyNotReconciled, it.cause())),
+            held_removals: synced.held_removals.clone(),
+        }
     }
 
-    /// Makes the dry runs of a turn that waits for them. Returns its revision if it may begin.
-    async fn preflight(
-        &mut self,
-        loader: &Loader<'_>,
-        workload: &Workload,
-        store: &addon::Store<'_>,
-    ) -> Result<Option<Revision>, Problem> {
-        let Some(guide) = self.guide.as_mut() else {
-            return Ok(None);
+    /// Reads the Cluster, the ClusterAddon and the rollout again. Fails if someone has edited one of the first two.
+    async fn reread(&mut self) -> Result<(), Problem> {
+        let (management, key, path) = (
+            self.reader.management,
+            capi::key_of(&self.cluster),
+            self.addon.path(),
+        );
+        let addon = async {
+            management
+                .metadata(&path)
+                .await
+                .context("reading the ClusterAddon")
         };
-        let Some((hop, revision)) = guide.preflight() else {
-            return Ok(None);
-        };
-        let (room, connection) = (RenderRoom::default(), workload.connection.clone());
-        let tried = async {
-            let outline = loader.load(&revision).await?.outline();
-            let request = Request {
-                mode: SyncMode::Trial {
-                    kubernetes: &hop.to.kubernetes,
-                    is_mending: false,
-                },
-                ..request(
-                    self.operator,
-                    self.reader,
-                    self.cluster,
-                    self.addon,
-                    (&revision, &outline),
-                    loader,
-                    &room,
-                )
-            };
-            addon::preflight(&request, workload, store.state()).await
-        };
-        let tried = (self.permit)
-            .yield_if(|| is_stalled(&connection, &room), Box::pin(tried))
-            .await;
-        guide.conclude_preflight(self.cluster, tried).await;
-        if !guide.has_begun() {
-            return Ok(None);
-        }
-        // This write fails if the rollout has taken the turn back.
-        let noted = edit(self.reader.management, self.addon, |it| guide.note_in(it)).await;
-        noted
-            .inspect_err(|_| *self.guide = None)
-            .map(|()| Some(revision))
+        let (cluster, addon, ()) = tokio::try_join!(
+            management.read_cluster(&key, None),
+            addon,
+            self.update.reread_rollout()
+        )?;
+        let is_unedited =
+            addon.is_some_and(|it| it.resource_version == self.addon.metadata.resource_version);
+        let is_same = |it: &Json| is_unedited && ClusterView::of(it).intent == self.view.intent;
+        self.cluster = cluster.filter(is_same).ok_or_else(Problem::reread)?;
+        Ok(())
     }
 }
 
-fn request<'a>(
-    operator: &'a Operator,
-    reader: Reader<'a>,
-    cluster: &'a Json,
-    addon: &'a ClusterAddon,
-    (target, outline): (&'a Revision, &'a Outline),
-    releases: &'a Loader<'a>,
-    room: &'a RenderRoom,
-) -> Request<'a> {
-    Request {
-        cluster,
-        spec: &addon.spec,
+fn subject<'a>(cluster: &'a Json, addon: &'a ClusterAddon) -> Subject<'a> {
+    Subject {
         requested_at: addon.annotations().get(annotation::REQUESTED_AT),
         had_predecessor: addon.finalizers().iter().any(|it| it == finalizer::ADDON),
-        was_in_sync: false,
-        target,
-        outline,
-        mode: SyncMode::Full,
-        checks: &[],
-        releases,
-        reader,
-        room,
-        settings: &operator.settings.addon,
+        ..Subject::new(cluster, &addon.spec)
     }
 }
 
@@ -236,7 +302,7 @@ fn is_stalled(connection: &Connection, room: &RenderRoom) -> bool {
     connection.stalled_for() >= STALL || room.steps_aside()
 }
 
-impl Done {
+impl Synced {
     /// Writes the fields of the spec and the annotation that are the operator's.
     pub fn note_in(&self, addon: &mut ClusterAddon) {
         (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), self.identity.clone());
@@ -247,40 +313,6 @@ impl Done {
             spec.version = Some(self.outline.addon_version.clone());
         }
     }
-}
-
-impl Memory {
-    /// Keeps the content of the cluster's other revisions in the download cache while it is between
-    /// two. Their ClusterStackReleases may be gone by then.
-    fn protect(&mut self, sources: &Sources, addon: &Key, history: &History) {
-        self.unprotect(sources);
-        let is_moving = history.attempts.first().map(|it| &it.revision) != history.applied.as_ref();
-        for revision in history.revisions().filter(|_| is_moving) {
-            let holder = format!("{addon}/{}", revision.name());
-            sources.protect(&holder, &revision.pins);
-            self.protected.push(holder);
-        }
-    }
-
-    pub fn unprotect(&mut self, sources: &Sources) {
-        for holder in self.protected.drain(..) {
-            sources.unprotect(&holder);
-        }
-    }
-}
-
-/// Fails if the cluster would get other settings outside its wave, or keep those of a failed
-/// trial, only because its own are lost.
-fn check_settings_kept(state: &State, target: &Revision) -> Result<(), Problem> {
-    let before_trial = state.way_back.as_ref().map(|it| &*it.revision);
-    let lost = state.history.lost_settings(target, before_trial);
-    lost.map_or(Ok(()), |address| {
-        let message = format!(
-            "the stack's settings that the cluster has or goes back to are missing or damaged in {address}, so nothing is written; \
-             restore that, or take the cluster out of its rollout to give it the stack's current settings"
-        );
-        Err(Problem::retry(Reason::StateDamaged, message))
-    })
 }
 
 /// Fails if the cluster is another ClusterAddon's, whose addons an install would overwrite.

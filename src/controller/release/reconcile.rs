@@ -34,7 +34,6 @@ pub struct Releases {
     source_check: SourceCheck,
     /// When to try again for an extra chart that could not be fetched, or content that could not be stored.
     content_retry: Option<Duration>,
-    futile_status: Option<String>,
 }
 
 /// Shields every pinned release from eviction, before the first download can cause one.
@@ -90,7 +89,7 @@ impl Controller for Releases {
             return Ok(Requeue::Never);
         }
         if let Some(why) = pause_of(reader, &release).await? {
-            let writer = operator.status_writer(&mut self.futile_status);
+            let writer = operator.status_writer();
             return report.halt(writer, &release, &Halt::Paused(why)).await;
         }
         let result = if is_deleted {
@@ -116,7 +115,7 @@ impl Controller for Releases {
         let period = self.content_retry.map_or(period, |it| it.min(period));
         report
             .finish(
-                operator.status_writer(&mut self.futile_status),
+                operator.status_writer(),
                 &release,
                 result.map(|()| Requeue::After(period)),
                 period,

@@ -1,4 +1,4 @@
-//! The ClusterStackRollout controller: gathers a fleet from the watches, asks the planner, and gives out turns.
+//! The ClusterStackRollout controller: gathers a fleet from the watches, asks the planner, and issues updates.
 
 mod orders;
 mod reconcile;

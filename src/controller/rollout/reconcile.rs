@@ -1,6 +1,7 @@
 //! One reconcile of a ClusterStackRollout.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -17,13 +18,13 @@ use crate::cluster::Path;
 use crate::controller::operator::Operator;
 use crate::controller::pause;
 use crate::controller::runtime::{Controller, Halt, Permit, Report, Reported, Requeue, edit};
-use crate::controller::snapshot::Snapshot;
+
 use crate::key::Key;
 use crate::management::Context;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::render_pool::off_thread;
-use crate::rollout::{self, Fleet, Policy, Progress};
+use crate::rollout::{self, Fleet, Policy, Progress, SigningKey};
 
 /// Watches tell of everything but a right that has been granted.
 const PERIOD: Duration = Duration::from_secs(30);
@@ -36,7 +37,6 @@ pub struct Rollouts {
     checked: (Option<String>, Option<i64>),
     /// When a window next opens or closes.
     wake: Option<Timestamp>,
-    futile_status: Option<String>,
 }
 
 impl Controller for Rollouts {
@@ -62,7 +62,7 @@ impl Controller for Rollouts {
         let stack = (operator.stacks).get(&Key::new(&key.namespace, &rollout.spec.stack));
         let mut report = Report::begin(&rollout);
         if let Some(why) = pause::by_annotation(&rollout).or_else(|| pause_of(stack.as_deref()?)) {
-            let writer = operator.status_writer(&mut self.futile_status);
+            let writer = operator.status_writer();
             return report.halt(writer, &rollout, &Halt::Paused(why)).await;
         }
 
@@ -79,7 +79,7 @@ impl Controller for Rollouts {
         let until =
             |time| Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default();
         let period = self.wake.map_or(PERIOD, |it| until(it).min(PERIOD));
-        let writer = operator.status_writer(&mut self.futile_status);
+        let writer = operator.status_writer();
         (report.finish(
             writer,
             &rollout,
@@ -97,8 +97,11 @@ impl Rollouts {
         rollout: &mut ClusterStackRollout,
         report: &mut Report<ClusterStackRollout>,
     ) -> Result<(), Problem> {
-        let (management, seen) = (&operator.management, rollout.clone());
-        let (policy, before) = (self.read_policy(&seen).await?, Progress::resume(&seen)?);
+        let (management, seen) = (&operator.management, Arc::new(rollout.clone()));
+        let (policy, mut before) = (self.read_policy(&seen).await?, Progress::resume(&seen)?);
+        if before.signing_key.is_none() {
+            before.signing_key = Some(SigningKey::random()?);
+        }
         let (home, scope) = (seen.namespace_name(), &operator.settings.scope);
         let clusters = operator.clusters.filter(|_, cluster| {
             cluster
@@ -112,12 +115,13 @@ impl Rollouts {
             .collect();
         let clusters = (clusters.iter().zip(&addons))
             .map(|((key, cluster), addon)| (key, &**cluster, addon.as_ref().map(|it| &it.rollout)));
-        let snapshot = Snapshot::take(operator, home);
-        let mut fleet = Fleet::gather(&seen, policy, &before, &snapshot.view(), clusters)?;
+        let mut namespace = operator.namespace(home);
+        namespace.insert(seen.clone());
+        let mut fleet = Fleet::gather(&namespace, &seen.name_any(), policy, &before, clusters)?;
         self.orders.mark(&mut fleet.members);
         let mut plan = rollout::plan(&fleet, before.clone(), Timestamp::now());
 
-        let target = &fleet.route.target.settings;
+        let target = &fleet.route.target.revision.settings;
         settings::store(&management.content, home, &mut plan.progress, target).await?;
         let text = plan.progress.encode()?;
         let store = |it: &mut ClusterStackRollout| {
@@ -138,8 +142,8 @@ impl Rollouts {
         for namespace in starting.chain([home]).collect::<BTreeSet<_>>() {
             self.rights.check(management, namespace).await?;
         }
-        let orders = std::mem::take(&mut plan.orders);
-        let sent = self.orders.send(management, &fleet.members, orders).await;
+
+        let sent = self.orders.send(management, &fleet.members, &plan).await;
         self.wake = plan.wake;
         match (status::describe(report, &fleet, &plan), sent) {
             (Err(stall), _) if stall.next == Next::Stall => Err(stall),

@@ -7,7 +7,7 @@ use crate::controller::runtime::Report;
 use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::rollout::{Fleet, Member, Plan, Progress, Standing};
+use crate::rollout::{ClusterState, Fleet, Member, Plan, Progress};
 use crate::text::enumerate;
 
 const MAX_BLOCKERS: usize = 20;
@@ -48,8 +48,8 @@ pub fn describe(
     let empty = (status.waves.iter()).filter(|it| it.clusters == 0);
     let empty =
         empty.map(|it| format!("wave {} selects no Cluster, so it proves nothing", it.name));
-    let all = fleet.members.iter().zip(&plan.standings);
-    let ahead = all.filter(|(_, standing)| **standing == Standing::Ahead);
+    let all = fleet.members.iter().zip(&plan.states);
+    let ahead = all.filter(|(_, state)| **state == ClusterState::Ahead);
     let ahead = ahead.map(|(it, _)| {
         format!(
             "Cluster {} has a later release, so it keeps its revision and settings",
@@ -73,12 +73,12 @@ pub fn describe(
         (Some(why), _) => {
             let message = format!(
                 "{why}; change the target, or run `clusterstack rollout retry {}`",
-                fleet.name
+                fleet.rollout.name()
             );
             Err(Problem::stall(Reason::RolloutFailed, message))
         }
         _ if is_done => Ok(()),
-        // Its turn was called off, so no target has failed and other clusters go on.
+        // Its update was called off, so no target has failed and other clusters go on.
         _ if !unrestored.is_empty() => Err(Problem::wait(
             Reason::RevertFailed,
             format!("the revert has failed for {unrestored}"),
@@ -109,11 +109,18 @@ pub fn describe(
 fn waiting(fleet: &Fleet, plan: &Plan, index: usize, wave: &WaveStatus) -> Problem {
     let (name, release) = (&wave.name, &plan.progress.release);
     let (reason, what) = match wave.phase {
+        WavePhase::AwaitingApproval if fleet.is_approved(&fleet.policy.waves[index]) => (
+            Reason::AwaitingApproval,
+            format!(
+                "needs a new approval, since changed labels would remove a chart; see status.blockers, and run `clusterstack rollout approve {} {name}`",
+                fleet.rollout.name()
+            ),
+        ),
         WavePhase::AwaitingApproval => (
             Reason::AwaitingApproval,
             format!(
                 "needs an approval for {release}; run `clusterstack rollout approve {} {name}`",
-                fleet.name
+                fleet.rollout.name()
             ),
         ),
         WavePhase::OutsideWindow => (
@@ -138,14 +145,14 @@ fn waiting(fleet: &Fleet, plan: &Plan, index: usize, wave: &WaveStatus) -> Probl
 
 /// The clusters that are in the way, with their reasons.
 fn named(fleet: &Fleet, plan: &Plan, wave: Option<usize>) -> String {
-    let all = fleet.members.iter().zip(&plan.standings);
+    let all = fleet.members.iter().zip(&plan.states);
     let own = all.filter(|(member, _)| wave.is_none_or(|it| it == member.wave));
-    let told = own.filter_map(|(member, standing)| {
-        let reason = match standing {
-            Standing::Ahead if wave.is_some() => {
+    let told = own.filter_map(|(member, state)| {
+        let reason = match state {
+            ClusterState::Ahead if wave.is_some() => {
                 "it has a later release, so it proves nothing".into()
             }
-            _ => standing.problem()?.reason.to_string(),
+            _ => state.problem()?.reason.to_string(),
         };
         Some(format!("Cluster {} ({reason})", member.key))
     });
@@ -155,40 +162,41 @@ fn named(fleet: &Fleet, plan: &Plan, wave: Option<usize>) -> String {
 }
 
 fn wave_status(fleet: &Fleet, plan: &Plan, index: usize) -> WaveStatus {
-    let count = |test: fn(&Standing) -> bool| {
-        let all = fleet.members.iter().zip(&plan.standings);
-        let found = all.filter(|(member, standing)| member.wave == index && test(standing));
+    let count = |test: fn(&ClusterState) -> bool| {
+        let all = fleet.members.iter().zip(&plan.states);
+        let found = all.filter(|(member, state)| member.wave == index && test(state));
         found.count().try_into().unwrap_or(u32::MAX)
     };
     WaveStatus {
         name: fleet.policy.waves[index].name.clone(),
         phase: plan.phases[index],
         clusters: count(|_| true),
-        updated: count(Standing::is_updated),
-        moving: count(|it| matches!(it, Standing::Moving(_))),
-        soaking: count(|it| *it == Standing::Soaking),
-        failed: count(|it| matches!(it, Standing::Failed(_))),
-        skipped: count(|it| matches!(it, Standing::Skipped(_))),
+        updated: count(ClusterState::is_updated),
+        moving: count(|it| matches!(it, ClusterState::Moving)),
+        soaking: count(|it| *it == ClusterState::Soaking),
+        failed: count(|it| matches!(it, ClusterState::Failed(_))),
+        skipped: count(|it| matches!(it, ClusterState::Skipped(_))),
     }
 }
 
 fn blockers(fleet: &Fleet, plan: &Plan) -> Vec<Blocker> {
-    let rank = |(member, standing): &(&Member, &Standing)| match standing {
-        Standing::Failed(_) => (0, member.wave),
-        Standing::Awaited(_) => (1, member.wave),
-        _ if member.is_paused && standing.is_outstanding() => (1, member.wave),
+    let rank = |(member, state): &(&Member, &ClusterState)| match state {
+        ClusterState::Failed(_) => (0, member.wave),
+        ClusterState::Awaited(_) => (1, member.wave),
+        _ if member.is_paused && state.is_outstanding() => (1, member.wave),
         _ => (2, member.wave),
     };
-    let mut all: Vec<_> = fleet.members.iter().zip(&plan.standings).collect();
+    let mut all: Vec<_> = fleet.members.iter().zip(&plan.states).collect();
     all.sort_by_key(rank);
-    let blocker = |(member, standing): (&Member, &Standing)| {
-        // A cluster that is paused in its turn keeps its place.
+    let blocker = |(member, state): (&Member, &ClusterState)| {
+        // A cluster that is paused or loses its shard during its update keeps its place.
         let paused = || {
-            member
-                .obstacle()
-                .filter(|it| standing.is_outstanding() && it.reason == Reason::ClusterPaused)
+            member.obstacle().filter(|it| {
+                state.is_outstanding()
+                    && [Reason::ClusterPaused, Reason::NotManaged].contains(&it.reason)
+            })
         };
-        let problem = (member.revert_failure().or_else(|| standing.problem())).or_else(paused)?;
+        let problem = (member.revert_failure().or_else(|| state.problem())).or_else(paused)?;
         Some(Blocker {
             cluster: member.key.to_string(),
             wave: fleet.policy.waves[member.wave].name.clone(),

@@ -1,21 +1,18 @@
 //! The watch of rollouts, and which reconciles concern them.
 
-use std::time::Duration;
-
 use kube::ResourceExt;
 use kube::runtime::watcher::Config;
 
 use crate::addon;
 use crate::api::ClusterStackRollout;
-use crate::cluster::{Kind, Path};
+use crate::cluster::Kind;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{api, typed};
 use crate::digest::digest;
 use crate::key::Key;
 
-/// Follows the rollouts for ever, from the moment that their CRD is installed and may be read.
+/// Follows the rollouts for ever. No controller starts until they have been listed.
 pub async fn watch(operator: &Operator) {
-    await_kind(operator).await;
     let api = api(&operator.management, &Kind::of::<ClusterStackRollout>());
     let changed =
         |key: &Key, old: Option<&ClusterStackRollout>, new: Option<&ClusterStackRollout>| {
@@ -40,11 +37,12 @@ pub async fn watch(operator: &Operator) {
                     operator.addon_queue.trigger(addon::key_for(&cluster));
                 }
             } else if differs(gate) {
-                let in_turn = operator.addons.keys(|_, addon| {
-                    (addon.rollout.turn.as_ref())
-                        .is_some_and(|it| it.rollout == key.name && !it.step.is_over())
+                let updating = operator.addons.keys(|_, addon| {
+                    (addon.rollout.update.as_ref()).is_some_and(|it| {
+                        it.unverified.rollout == key.name && !it.unverified.has_ended()
+                    })
                 });
-                for addon in in_turn {
+                for addon in updating {
                     operator.addon_queue.trigger(addon);
                 }
             }
@@ -62,7 +60,7 @@ fn selection(rollout: &ClusterStackRollout) -> String {
     digest(&(&rollout.spec.stack, selectors, is_going))
 }
 
-/// Changes when a turn that is under way may have to act otherwise.
+/// Changes when an update that is under way may have to act otherwise.
 fn gate(rollout: &ClusterStackRollout) -> String {
     let status = rollout.status.as_ref().map(|status| {
         let conditions = status
@@ -72,28 +70,6 @@ fn gate(rollout: &ClusterStackRollout) -> String {
         (&status.target, conditions.collect::<Vec<_>>())
     });
     digest(&(rollout.metadata.generation, status))
-}
-
-async fn await_kind(operator: &Operator) {
-    // An API server that is starting refuses everything, until it has read its roles.
-    operator.crds.synced().await;
-    let management = &operator.management;
-    let path = Path::all::<ClusterStackRollout>(management.namespace());
-    let mut has_told = false;
-    loop {
-        let Err(error) = management.list(&path, |_| None::<()>).await else {
-            return;
-        };
-        if matches!(error.status().map(u16::from), Some(403 | 404)) {
-            if !std::mem::replace(&mut has_told, true) {
-                tracing::info!(%error, "ClusterStackRollouts cannot be listed, so changes reach every cluster at once");
-            }
-            operator.rollouts.mark_synced();
-            let changed = operator.rollout_crd_changed.notified();
-            let _ = tokio::time::timeout(Duration::from_mins(1), changed).await;
-        }
-        tokio::time::sleep(Duration::from_millis(500)).await;
-    }
 }
 
 pub fn rollouts_in(operator: &Operator, namespace: &str) {

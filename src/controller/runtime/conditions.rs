@@ -53,6 +53,14 @@ impl Conditions {
         self.put(type_, status, problem);
     }
 
+    /// For a condition that is present only while it is true: sets it with its cause, or removes it.
+    pub fn raise(&mut self, type_: ConditionType, cause: Option<&Problem>) {
+        match cause {
+            Some(_) => self.put(type_, TRUE, cause),
+            None => self.remove(type_),
+        }
+    }
+
     /// Makes the condition unknown.
     pub fn set_unknown(&mut self, type_: ConditionType, problem: &Problem) {
         self.put(type_, "Unknown", Some(problem));
@@ -115,10 +123,10 @@ impl Conditions {
             self.remove(ConditionType::Suspended);
         }
         self.remove(ConditionType::Paused);
-        match problem.filter(|problem| problem.next == Next::Stall) {
-            Some(stall) => self.put(ConditionType::Stalled, TRUE, Some(stall)),
-            None => self.remove(ConditionType::Stalled),
-        }
+        self.raise(
+            ConditionType::Stalled,
+            problem.filter(|it| it.next == Next::Stall),
+        );
         self.sorted()
     }
 

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::conditions::{Conditions, Halt};
@@ -12,7 +11,6 @@ use super::events::Recorder;
 use super::queue::Requeue;
 use crate::api::{Condition, ConditionType};
 use crate::cluster::{Connection, Path, merge_patch};
-use crate::digest::digest;
 use crate::event::Event;
 use crate::management::Context;
 use crate::problem::{Next, Problem};
@@ -23,7 +21,7 @@ const PAUSE_CHECK: Duration = Duration::from_mins(1);
 
 /// A kind whose status the operator writes.
 pub trait Reported: Resource<DynamicType = ()> + Serialize + Sized {
-    type Status: Clone + Default + Serialize + DeserializeOwned;
+    type Status: Clone + Default + Serialize;
     /// The message of the event for becoming ready.
     const READY: &str;
 
@@ -53,27 +51,18 @@ pub struct Report<K: Reported> {
 pub struct StatusWriter<'a> {
     pub connection: &'a Connection,
     pub recorder: &'a Recorder,
-    /// The digest of the last patch, if it changed nothing: an older CRD drops fields that it
-    /// lacks, and they would be sent again with every reconcile.
-    pub futile: &'a mut Option<String>,
 }
 
 impl StatusWriter<'_> {
-    async fn write<K: Reported>(&mut self, object: &K, status: &K::Status) -> Result<(), Problem> {
+    async fn write<K: Reported>(&self, object: &K, status: &K::Status) -> Result<(), Problem> {
         let before = json!(object.status());
         let Some(changes) = merge_patch(&before, &json!(status)) else {
             return Ok(());
         };
-        let attempt = Some(digest(&(object.uid(), &changes)));
-        if *self.futile == attempt {
-            return Ok(());
-        }
+
         let patch = json!({"metadata": {"uid": object.uid()}, "status": changes});
-        let stored = self.connection.patch_status(&object.path(), &patch).await;
-        let stored = serde_json::from_value::<K::Status>(stored.context("writing the status")?);
-        // The resource version would not tell: anyone's edit changes it.
-        *self.futile = attempt.filter(|_| stored.is_ok_and(|it| json!(it) == before));
-        Ok(())
+        let written = self.connection.patch_status(&object.path(), &patch).await;
+        written.context("writing the status")
     }
 }
 
@@ -91,7 +80,7 @@ impl<K: Reported> Report<K> {
     /// Writes the status if it has changed, with events for its news, and says when to look again.
     pub async fn finish(
         self,
-        mut writer: StatusWriter<'_>,
+        writer: StatusWriter<'_>,
         object: &K,
         result: Result<Requeue, Problem>,
         period: Duration,
@@ -123,7 +112,7 @@ impl<K: Reported> Report<K> {
     /// Says why nothing is done. The rest of the status stays that of the last reconcile.
     pub async fn halt(
         mut self,
-        mut writer: StatusWriter<'_>,
+        writer: StatusWriter<'_>,
         object: &K,
         halt: &Halt,
     ) -> Result<Requeue, Problem> {

@@ -52,6 +52,10 @@ impl<T> Store<T> {
             .collect()
     }
 
+    pub fn count(&self) -> usize {
+        self.objects.read().len()
+    }
+
     pub fn any(&self, wanted: impl Fn(&T) -> bool) -> bool {
         self.objects.read().values().any(|it| wanted(it))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::release::Version;
+use crate::release::{Version, newest};
 
 /// What the spec asks for.
 pub struct Wanted {
@@ -24,6 +24,13 @@ pub struct Owned {
     pub in_use: bool,
 }
 
+impl Owned {
+    /// What [`newest`] compares.
+    pub fn age(&self) -> (&Version, Timestamp) {
+        (&self.version, self.created)
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Plan {
     /// Must exist, and be ready for the stack to be.
@@ -39,15 +46,19 @@ pub fn plan(
     owned: &[Owned],
 ) -> Plan {
     let mut wanted = wanted_by_spec.versions.clone();
-    let mut kept: Vec<_> = newest(owned.iter().filter(|release| release.ready))
+    let mut kept: Vec<_> = newest(owned.iter().filter(|release| release.ready), Owned::age)
         .into_iter()
         .collect();
-    kept.extend(newest(owned.iter().filter(|release| release.applied)));
+    kept.extend(newest(
+        owned.iter().filter(|release| release.applied),
+        Owned::age,
+    ));
     match published {
         Some(published) if wanted_by_spec.subscribed => wanted.extend(published.last().cloned()),
         // It may be the one that the last listing named.
         None if wanted_by_spec.subscribed => kept.extend(newest(
             owned.iter().filter(|release| release.version.is_stable()),
+            Owned::age,
         )),
         _ => {}
     }
@@ -62,12 +73,6 @@ pub fn plan(
         .map(|release| release.version.clone())
         .collect();
     Plan { wanted, surplus }
-}
-
-/// The highest version. Hashes have no order, so with one among them it is the last to have been asked for.
-pub fn newest<'a>(releases: impl Iterator<Item = &'a Owned> + Clone) -> Option<&'a Owned> {
-    let ordered = releases.clone().all(|release| release.version.is_ordered());
-    releases.max_by_key(|release| ((!ordered).then_some(release.created), &release.version))
 }
 
 #[cfg(test)]

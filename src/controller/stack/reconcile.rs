@@ -24,7 +24,6 @@ const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
 pub struct Stacks {
     listing: ListingCache,
     moving: MoveWatch,
-    futile_status: Option<String>,
 }
 
 impl Controller for Stacks {
@@ -64,19 +63,19 @@ impl Controller for Stacks {
         let mut report = Report::begin(&stack);
         let reader = tracker.reader(&operator.management);
         if let Some(why) = self.pause(operator, reader, &stack).await? {
-            let writer = operator.status_writer(&mut self.futile_status);
+            let writer = operator.status_writer();
             return report.halt(writer, &stack, &Halt::Paused(why)).await;
         }
         let unlabelled = moving::label_references(reader, &stack).await;
         if stack.spec.suspend {
-            let writer = operator.status_writer(&mut self.futile_status);
+            let writer = operator.status_writer();
             return report.halt(writer, &stack, &Halt::Suspended).await;
         }
         (report.conditions).set_warnings(no_effect::in_stack(&stack).into_iter().chain(unlabelled));
         let result = self
             .resolve(operator, reader, &stack, interval, &mut report, permit)
             .await;
-        let writer = operator.status_writer(&mut self.futile_status);
+        let writer = operator.status_writer();
         let requeue = report.finish(writer, &stack, result, interval).await?;
         Ok(self.listing.in_time(requeue))
     }

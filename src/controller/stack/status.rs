@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 
-use super::plan::{Owned, Wanted, newest};
+use super::plan::{Owned, Wanted};
 use crate::api::{ClusterStack, ClusterStackRelease, Condition, ConditionType, ReleaseSummary};
 use crate::controller::release;
 use crate::controller::runtime::Report;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
+use crate::release::newest;
 use crate::release::{Series, Version};
 
 const MAX_AVAILABLE_VERSIONS: usize = 100;
@@ -34,7 +35,7 @@ pub fn describe(
         .clone()
         .map(|facts| facts.version.to_string())
         .collect();
-    let latest = newest(ready).and_then(|newest| {
+    let latest = newest(ready, Owned::age).and_then(|newest| {
         owned
             .iter()
             .find(|(facts, _)| facts.version == newest.version)

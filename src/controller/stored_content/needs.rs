@@ -162,10 +162,8 @@ impl Needs {
             Some((key, facts))
         };
         let path = Path::all::<ClusterStackRollout>(management.namespace());
-        let rollouts = match management.list(&path, view).await {
-            Err(error) if error.status().map(u16::from) == Some(404) => Vec::new(),
-            listed => listed.context("listing ClusterStackRollouts")?,
-        };
+        let rollouts =
+            (management.list(&path, view).await).context("listing ClusterStackRollouts")?;
         for (Key { namespace, name }, facts) in rollouts {
             let noted = match facts {
                 Ok((addresses, charts)) => {

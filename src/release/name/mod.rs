@@ -1,64 +1,14 @@
 //! The name of a release, `<provider>-<name>-<major>-<minor>-<version>`, and its spellings.
 
 pub mod error;
+pub mod kubernetes;
 pub mod version;
 
 use std::fmt;
-use std::str::FromStr;
 
 use error::{MAX_PART_LENGTH, NameError};
-use version::{Version, parse_number};
-
-/// The first two numbers of a Kubernetes version. It prints as `1.32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct KubernetesMinor {
-    major: u32,
-    minor: u32,
-}
-
-impl FromStr for KubernetesMinor {
-    type Err = NameError;
-
-    /// Reads `1.30`, `v1.30`, `1.30.4` or a distribution's `v1.30.4+rke2r1`.
-    fn from_str(text: &str) -> Result<Self, NameError> {
-        let parse = || {
-            let bare = text.strip_prefix('v').unwrap_or(text);
-            if let Ok(version) = semver::Version::parse(bare) {
-                return Some(Self {
-                    major: version.major.try_into().ok()?,
-                    minor: version.minor.try_into().ok()?,
-                });
-            }
-            let (major, minor) = bare.split_once('.')?;
-            Self::from_digits(major, minor)
-        };
-        parse().ok_or_else(|| NameError::Kubernetes(text.to_owned()))
-    }
-}
-
-impl KubernetesMinor {
-    /// The minor version after this one.
-    #[must_use]
-    pub fn next(self) -> Self {
-        Self {
-            minor: self.minor.saturating_add(1),
-            ..self
-        }
-    }
-
-    fn from_digits(major: &str, minor: &str) -> Option<Self> {
-        Some(Self {
-            major: parse_number(major)?,
-            minor: parse_number(minor)?,
-        })
-    }
-}
-
-impl fmt::Display for KubernetesMinor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.major, self.minor)
-    }
-}
+use kubernetes::KubernetesMinor;
+use version::Version;
 
 /// A release's name without its version: `openstack-scs-1-27`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -71,6 +71,20 @@ impl Version {
     }
 }
 
+/// The newest of some releases of one minor version. `age` gives a release's version and creation time.
+///
+/// Hashes have no order, so if one of the versions is a hash, the newest is the one created last.
+pub fn newest<'a, T, Time: Ord>(
+    releases: impl Iterator<Item = &'a T> + Clone,
+    age: impl Fn(&'a T) -> (&'a Version, Time),
+) -> Option<&'a T> {
+    let has_hash = releases.clone().any(|it| !age(it).0.is_ordered());
+    releases.max_by_key(|it| {
+        let (version, created) = age(it);
+        (has_hash.then_some(created), version)
+    })
+}
+
 impl Build {
     fn parse(text: &str) -> Option<Self> {
         let (channel, id) = text.split_once(['.', '-'])?;

@@ -57,8 +57,8 @@ impl<'a> HookRun<'a> {
             run: (request.outline.name.class_name(), known.run),
             epoch: (state.created, known.generated.upgrades()),
             reverts: state.reverts,
-            requested_at: request.requested_at,
-            timeout: request.settings.hook_timeout,
+            requested_at: request.subject.requested_at,
+            timeout: request.services.settings.hook_timeout,
         }
     }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::addon::Cache;
 use crate::addon::apply::writer::Writer;
-use crate::addon::request::SyncMode;
+use crate::addon::goal::SyncMode;
 use crate::addon::workload::unreachable;
 use crate::cluster::{self, Entry, ObjectId, Undo};
 use crate::event::Event;
@@ -14,15 +14,15 @@ use crate::text::enumerate;
 
 /// Returns the pods that are not ready. The status of an `OnDelete` workload does not count them.
 pub async fn replace_stuck(
-    mode: SyncMode<'_>,
+    mode: &SyncMode,
     cache: &Cache,
     writer: &mut Writer<'_>,
 ) -> Result<Option<Problem>, Problem> {
     let (state, policy) = (&writer.store.state, writer.observations.policy);
-    let is_mending = matches!(
+    let is_repair = matches!(
         mode,
         SyncMode::Trial {
-            is_mending: true,
+            is_repair: true,
             ..
         }
     );
@@ -37,7 +37,7 @@ pub async fn replace_stuck(
             && entry.is_applied()
             && is_rendered(id)
             && !policy.ignores(id)
-            && (is_mending || state.undo_of(id, Timestamp::now()) != Undo::Nothing)
+            && (is_repair || state.undo_of(id, Timestamp::now()) != Undo::Nothing)
     };
     let workloads: Vec<_> = state
         .inventory

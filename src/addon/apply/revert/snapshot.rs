@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::addon::Revision;
-use crate::addon::request::SyncMode;
+use crate::addon::goal::SyncMode;
 use crate::addon::state::{HookOutcome, HookRecord, Revert, RollbackSnapshot, State};
 use crate::api::RevisionOutcome;
 use crate::cluster::{Entry, ObjectId, Undo};
@@ -21,19 +21,26 @@ const UNSETTLED_FOR: SignedDuration = SignedDuration::from_mins(1);
 impl State {
     /// The revision of this release that the cluster has, apart from any trial.
     /// None before its first install has succeeded, which other settings may be the cure for.
-    pub fn kept(&self, release: &str) -> Option<&Revision> {
+    pub fn current_revision(&self, release: &str) -> Option<&Revision> {
         self.history.applied.as_ref()?;
         let before_trial = self.way_back.as_ref().map(|it| &*it.revision);
         let names = [before_trial, self.history.latest()].into_iter().flatten();
         (names.filter_map(|name| self.history.get(name))).find(|it| it.origin.release == release)
     }
 
+    /// The revision that the cluster has apart from any trial, of whichever release.
+    pub fn revision_before_trial(&self) -> Option<&Revision> {
+        self.history.applied.as_ref()?;
+        let before_trial = self.way_back.as_ref().map(|it| &*it.revision);
+        self.history.get(before_trial.or(self.history.latest())?)
+    }
+
     /// Makes `target` the target. It takes the way back, notes it or gives it up, as the course asks.
     /// Returns whether it went back.
-    pub(in crate::addon) fn begin_or_roll_back(
+    pub fn begin_or_roll_back(
         &mut self,
         target: &Revision,
-        mode: SyncMode,
+        mode: &SyncMode,
         now: Timestamp,
     ) -> bool {
         let (latest, name) = (self.history.latest().map(str::to_owned), target.name());
@@ -138,7 +145,7 @@ impl State {
     pub(in crate::addon) fn judge_revert(
         &mut self,
         lack: Option<&Problem>,
-        mode: SyncMode,
+        mode: &SyncMode,
         now: Timestamp,
     ) -> Result<(), Problem> {
         let (Some(revert), Some(lack)) = (&self.revert, lack) else {
@@ -146,7 +153,7 @@ impl State {
             return Ok(());
         };
         let has_failed = match mode {
-            SyncMode::Revert { has_failed } => has_failed,
+            SyncMode::Revert { has_failed } => *has_failed,
             _ => now.duration_since(revert.since) >= DEADLINE,
         };
         if !has_failed {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Team, cluster, release};
-use crate::support::fleet::{NAME, rollout, turn_of, wave};
+use crate::support::fleet::{NAME, rollout, update_of, wave};
 use crate::support::kube::text;
 use crate::support::management::shared_workload;
 use crate::support::site::{ADDON, ROLLOUT};
@@ -69,7 +69,7 @@ fn three_clusters_in_two_waves(has_hooks: bool) {
     assert!(
         names[1..]
             .iter()
-            .all(|it| turn_of(&kube.get(ADDON, &addon(it))).is_null())
+            .all(|it| update_of(&kube.get(ADDON, &addon(it))).is_null())
     );
 
     team.providers.hold_workers(false);

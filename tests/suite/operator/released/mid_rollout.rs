@@ -40,7 +40,7 @@ fn its_trial_is_reverted_without_the_source_and_the_objects_of_others_stay() {
     );
     let (mut fleet, kube) = (Fleet::on(site, &server), server.kube(HOME));
     let (turn, target) = (
-        fleet.turn(&dev),
+        fleet.update(&dev),
         fleet.site.kube.get(ROLLOUT, NAME)["status"]["target"].take(),
     );
 
@@ -49,7 +49,7 @@ fn its_trial_is_reverted_without_the_source_and_the_objects_of_others_stay() {
     let addon = fleet.site.reconcile(ADDON, &dev.addon());
     assert!(is_true(&addon, "InSync"), "{addon}");
     assert_eq!(
-        (fleet.turn(&dev), &addon["status"]["targetRevision"]),
+        (fleet.update(&dev), &addon["status"]["targetRevision"]),
         (turn, &target["revision"])
     );
     assert_eq!(server.writes(), [""; 0]);

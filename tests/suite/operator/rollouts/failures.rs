@@ -84,7 +84,7 @@ fn a_bad_release_is_reverted_at_the_canary_with_its_objects_and_keys() {
         outcomes.collect::<Vec<_>>(),
         ["Succeeded", "Reverted", "Succeeded"]
     );
-    assert!(fleet.turn(&prod).is_null());
+    assert!(fleet.update(&prod).is_null());
     wait_event(
         &fleet.site,
         ADDON,
@@ -104,7 +104,7 @@ fn a_bad_release_is_reverted_at_the_canary_with_its_objects_and_keys() {
         .site
         .kube
         .wait_until(ROLLOUT, NAME, |it| it["status"]["clusters"] == 1);
-    assert!(is_true(&stalled, "Stalled") && fleet.turn(&prod).is_null());
+    assert!(is_true(&stalled, "Stalled") && fleet.update(&prod).is_null());
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn preflight_refuses_what_the_server_would_and_nothing_has_changed() {
         "{message}"
     );
     assert_eq!(stalled["status"]["waves"][0]["failed"], 2);
-    assert!(fleet.turn(&dev3).is_null());
+    assert!(fleet.update(&dev3).is_null());
     for cluster in [&dev1, &dev2] {
         assert_eq!(fleet.applied(cluster), "34-v1 v1.34.1 1500");
         assert_eq!(
@@ -189,7 +189,7 @@ fn a_new_target_starts_from_the_first_wave_and_a_failed_one_is_not_tried_again_u
     let last = fleet.offer(release(34, "v5"));
     fleet.await_applied(&dev, "34-v5 v1.34.1 1500");
     fleet.await_reason("AwaitingApproval");
-    assert!(fleet.turn(&prod).is_null());
+    assert!(fleet.update(&prod).is_null());
     fleet.steer("approve");
     fleet.await_done(&last);
     assert_eq!(cluster_writes(&fleet), 3);
@@ -226,7 +226,7 @@ fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
     fleet.await_reason("RolloutFailed");
     fleet.steer("retry");
     fleet.await_reason("Soaking");
-    assert!(fleet.turn(&prod).is_null());
+    assert!(fleet.update(&prod).is_null());
 }
 
 #[test]

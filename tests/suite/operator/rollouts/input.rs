@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{fleet, plain, two_waves, with};
-use crate::support::api_server::ApiServer;
+
 use crate::support::fleet::{Fleet, NAME, release, rollout, wave};
 use crate::support::installation::{HOME, Installation};
-use crate::support::management::{ClusterApi, Management, our_crds, shared_workload};
-use crate::support::site::{ROLLOUT, Site};
+use crate::support::management::shared_workload;
+use crate::support::site::ROLLOUT;
 use crate::support::status::is_true;
 
 #[test]
@@ -106,37 +106,10 @@ fn a_rollout_says_that_it_lacks_the_right_until_the_chart_grants_it() {
     let stalled = fleet
         .site
         .wait_not_ready(ROLLOUT, NAME, &["rollouts.enabled"]);
-    assert!(is_true(&stalled, "Stalled") && fleet.turn(&dev).is_null());
+    assert!(is_true(&stalled, "Stalled") && fleet.update(&dev).is_null());
 
     installation.shell(&format!(
         "helm upgrade clusterstack deploy/chart --namespace {HOME} --set rollouts.enabled=true"
     ));
-    fleet.await_done(&second);
-}
-
-#[test]
-fn without_the_crd_the_operator_runs_as_before_and_takes_it_up_once_it_comes() {
-    let (server, cluster_api) = (ApiServer::start(), ClusterApi::V1beta2);
-    let (late, others) = (our_crds().into_iter())
-        .partition::<Vec<_>, _>(|it| it["spec"]["names"]["kind"] == ROLLOUT);
-    server
-        .kube("default")
-        .install(&[cluster_api.stand_in_crds(), others].concat());
-    let site = Site::start_on(
-        Management {
-            server,
-            cluster_api,
-        }
-        .into(),
-    );
-    let mut fleet = Fleet::on(site, shared_workload());
-    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
-    let [dev] = fleet.bring_up(["dev"], &first);
-    fleet.set_values(&first, &json!({"mtu": 1400}));
-    fleet.await_applied(&dev, "34-v1 v1.34.1 1400");
-    assert!(!fleet.site.operator.log().contains("is not served"));
-
-    fleet.site.kube.install(&late);
-    fleet.roll_out(&second, plain());
     fleet.await_done(&second);
 }

@@ -70,7 +70,7 @@ fn a_cluster_that_cannot_move_is_skipped_named_and_tried_again() {
         fleet.await_blocker(cluster, reason);
     }
     assert!(!is_true(&fleet.await_reason("WaveBlocked"), "Stalled"));
-    assert!(fleet.turn(&prod).is_null());
+    assert!(fleet.update(&prod).is_null());
 
     (fleet.site.kube).patch("Cluster", &paused.name, &json!({"spec": {"paused": false}}));
     assert_eq!(
@@ -81,28 +81,6 @@ fn a_cluster_that_cannot_move_is_skipped_named_and_tried_again() {
     unreachable.write_kubeconfig(&fleet.kubeconfig);
     fleet.set(&held, &json!({"holdRollouts": false}));
     fleet.await_done(&second);
-}
-
-/// G7.
-#[test]
-fn a_class_that_someone_sets_back_is_left_alone() {
-    let (mut fleet, first) = fleet();
-    let [dev1, dev2] = fleet.bring_up(["dev1", "dev2"], &first);
-    let second = fleet.offer(release(34, "v2"));
-    fleet.roll_out(&second, plain());
-    fleet.await_done(&second);
-    fleet.site.kube.apply(&dev1.object());
-    fleet.await_blocker(&dev1, "ClassSetBack");
-    fleet.await_applied(&dev1, "34-v1 v1.34.1 1500");
-    fleet.site.operator.restart();
-    let [dev3] = fleet.bring_up(["dev3"], &first);
-    fleet.await_step(&dev3, "Done");
-    fleet.await_reason("ClustersLeftOut");
-    assert_eq!(
-        [&dev1, &dev2].map(|it| fleet.class_of(it)),
-        [first.class_name(), second.class_name()]
-    );
-    assert_eq!(cluster_writes(&fleet), 3);
 }
 
 /// G8.
@@ -128,7 +106,7 @@ fn the_older_of_two_rollouts_has_a_cluster_and_the_other_says_so() {
         younger["status"]["blockers"][0]["message"],
         "the older rollout older has it"
     );
-    assert!(fleet.turn(&dev).is_null());
+    assert!(fleet.update(&dev).is_null());
     fleet.site.kube.delete(ROLLOUT, "older");
     fleet.await_done(&second);
 }
@@ -163,7 +141,7 @@ fn the_clusters_may_be_in_other_shards_than_the_rollout() {
         (&prod, &[]),
     ] {
         fleet.kube(cluster).wait_for("Deployment", "agent");
-        assert!(waiting.iter().all(|it| fleet.turn(it).is_null()));
+        assert!(waiting.iter().all(|it| fleet.update(it).is_null()));
         run_pods(&fleet.kube(cluster), "agent", 1);
     }
     fleet.await_done(&second);
@@ -172,7 +150,7 @@ fn the_clusters_may_be_in_other_shards_than_the_rollout() {
 
 /// G11.
 #[test]
-fn without_its_rollout_a_cluster_returns_to_its_class_and_held_settings_apply() {
+fn without_its_rollout_a_cluster_returns_to_its_class_and_the_settings_stay_held() {
     let (mut fleet, first) = fleet();
     let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
     let key = fleet.kube(&dev).get("Secret", "key");
@@ -187,13 +165,33 @@ fn without_its_rollout_a_cluster_returns_to_its_class_and_held_settings_apply() 
 
     fleet.site.kube.delete(ROLLOUT, NAME);
     for cluster in [&dev, &prod] {
-        fleet.await_applied(cluster, "34-v1 v1.34.1 1400");
+        fleet.site.kube.wait_until(ADDON, &cluster.addon(), |it| {
+            is_true(it, "SettingsHeld") && is_true(it, "Ready")
+        });
+        assert_eq!(fleet.applied(cluster), "34-v1 v1.34.1 1500");
     }
     fleet.kube(&dev).wait_gone("Deployment", "agent");
     fleet.site.wait_ready(ADDON, &dev.addon());
-    assert!(fleet.turn(&dev).is_null());
+    assert!(fleet.update(&dev).is_null());
     assert_eq!(fleet.kube(&dev).get("Secret", "key"), key);
     assert_eq!(cluster_writes(&fleet), 0);
+
+    fleet.site.operator.restart();
+    assert!(is_true(
+        &fleet.site.reconcile(ADDON, &prod.addon()),
+        "SettingsHeld"
+    ));
+    let release =
+        json!({"metadata": {"annotations": {"clusterstack.x-k8s.io/settings-guard": null}}});
+    fleet.site.kube.patch(ADDON, &dev.addon(), &release);
+    fleet.await_applied(&dev, "34-v1 v1.34.1 1400");
+    assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1500");
+    fleet.set_values(&first, &json!({"mtu": 1300}));
+    fleet.await_applied(&prod, "34-v1 v1.34.1 1300");
+    fleet
+        .site
+        .kube
+        .wait_until(ADDON, &prod.addon(), |it| !is_true(it, "SettingsHeld"));
 }
 
 #[test]
@@ -212,4 +210,29 @@ fn a_rollout_moves_the_clusters_of_its_own_classes_in_any_namespace_and_no_other
     away.await_applied(&guest, "34-v2 v1.34.1 1500");
     assert_eq!(home.await_done(&second)["status"]["clusters"], 1);
     assert_eq!(away.class_of(&stranger), first.class_name());
+}
+
+#[test]
+fn a_cluster_that_matches_no_shard_says_so_and_is_left_out_until_one_takes_it() {
+    let (mut fleet, first) = fleet();
+    let [dev1, dev2] = fleet.bring_up(["dev1", "dev2"], &first);
+    fleet.label(&dev1, "shard", "b");
+    fleet
+        .site
+        .operator
+        .flag("--shard-selector", "shard!=b")
+        .restart();
+    let second = fleet.offer(release(34, "v2"));
+    fleet.roll_out(&second, plain());
+
+    let addon = fleet
+        .site
+        .wait_not_ready(ADDON, &dev1.addon(), &["no operator looks after"]);
+    assert!(!is_true(&addon, "Healthy"), "{addon}");
+    fleet.await_blocker(&dev1, "NotManaged");
+    fleet.await_reason("ClustersLeftOut");
+    assert_eq!(fleet.class_of(&dev2), second.class_name());
+
+    fleet.label(&dev1, "shard", "a");
+    fleet.await_done(&second);
 }

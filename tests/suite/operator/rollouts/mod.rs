@@ -1,4 +1,4 @@
-//! Staged rollouts, with part G of the field cases.
+//! Staged rollouts: one test for each mechanism. The tables in `src/rollout` have the cases of the decisions.
 
 mod commands;
 mod failed_reverts;
@@ -7,6 +7,7 @@ mod input;
 mod membership;
 mod restarts;
 pub mod reverts;
+mod revisions;
 mod steps;
 
 use jiff::Timestamp;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{fleet, plain, time, two_waves, with};
 use crate::operator::life::map;
 use crate::support::crowd::run_pods;
-use crate::support::fleet::{Fleet, NAME, release, turn_of, with_agent, with_objects};
+use crate::support::fleet::{Fleet, NAME, release, update_of, with_agent, with_objects};
 use crate::support::installation::Installation;
 use crate::support::management::shared_workload;
 use crate::support::relay::Relay;
@@ -62,7 +62,7 @@ fn a_restart_and_a_move_shorten_no_soak_invent_no_approval_and_free_no_place() {
         .site
         .kube
         .wait_until(ADDON, &prod1.addon(), |it| is_true(it, "Healthy"));
-    assert!(fleet.turn(&prod1).is_null());
+    assert!(fleet.update(&prod1).is_null());
 
     fleet
         .site
@@ -75,7 +75,7 @@ fn a_restart_and_a_move_shorten_no_soak_invent_no_approval_and_free_no_place() {
     fleet.site.kube.wait_until(ROLLOUT, NAME, |it| {
         it["status"]["waves"][1]["moving"] == 1 && it["status"]["blockers"].is_null()
     });
-    assert!(fleet.turn(&prod2).is_null());
+    assert!(fleet.update(&prod2).is_null());
     run_pods(&fleet.kube(&prod1), "agent", 1);
     fleet.await_done(&second);
 }
@@ -106,7 +106,7 @@ fn a_kill_at_any_write_of_a_rollout_or_a_revert_loses_nothing_and_passes_no_limi
         let is_reverted = |fleet: &Fleet, rollout: &Value| {
             let addon = fleet.site.kube.get(ADDON, &clusters[0].addon());
             is_true(rollout, "Stalled")
-                && turn_of(&addon)["step"] == "Ended"
+                && update_of(&addon)["step"] == "Ended"
                 && is_true(&addon, "Healthy")
         };
         for (target, deadline, objects) in [
@@ -141,7 +141,9 @@ fn a_kill_at_any_write_of_a_rollout_or_a_revert_loses_nothing_and_passes_no_limi
                 }
                 fleet.site.operator.kill();
                 kills += 1;
-                let steps = clusters.each_ref().map(|it| fleet.turn(it)["step"].take());
+                let steps = clusters
+                    .each_ref()
+                    .map(|it| fleet.update(it)["step"].take());
                 let is_moving =
                     |step: &&Value| !step.is_null() && *step != "Done" && *step != "Ended";
                 assert!(steps.iter().filter(is_moving).count() <= 1, "{steps:?}");

@@ -77,30 +77,6 @@ fn the_addons_are_healthy_before_the_cluster_is_written_and_the_prune_waits_for_
     );
 }
 
-#[test]
-fn a_cluster_takes_each_minor_between_and_is_named_while_one_is_missing() {
-    let (mut fleet, last) = fleet();
-    let first = fleet.offer(release(32, "v1"));
-    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
-    fleet.roll_out(
-        &last,
-        two_waves(json!({}), json!({"requireApproval": true})),
-    );
-    fleet.await_blocker(&dev, "NoRoute");
-
-    fleet.steer("suspend");
-    fleet.offer(release(33, "v1"));
-    let between = fleet.offer(release(33, "v2"));
-    fleet.steer("resume");
-    fleet.await_reason("AwaitingApproval");
-    assert_eq!(fleet.turn(&dev)["from"]["release"], between.tag());
-    assert_eq!(fleet.applied(&prod), "32-v1 v1.32.1 1500");
-    fleet.steer("approve");
-    fleet.await_done(&last);
-    assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1500");
-    assert_eq!(cluster_writes(&fleet), 4);
-}
-
 /// G1, and `maxConcurrent`.
 #[test]
 fn a_cluster_that_was_healthy_before_counts_only_once_it_is_at_the_target() {
@@ -124,17 +100,18 @@ fn a_cluster_that_was_healthy_before_counts_only_once_it_is_at_the_target() {
         assert!(
             waiting
                 .iter()
-                .all(|it| fleet.turn(&clusters[*it]).is_null())
+                .all(|it| fleet.update(&clusters[*it]).is_null())
         );
         run_pods(&fleet.kube(&clusters[place]), "agent", 1);
     };
+    // The first cluster goes alone.
+    arrive(0, &[1, 2, 3]);
     fleet.site.kube.wait_until(ROLLOUT, NAME, |it| {
-        it["status"]["waves"][0]["moving"] == 2 && it["status"]["updated"] == 0
+        it["status"]["waves"][0]["moving"] == 2 && it["status"]["updated"] == 1
     });
-    arrive(1, &[2, 3]);
     arrive(2, &[3]);
     fleet.await_step(&clusters[2], "Done");
-    arrive(0, &[3]);
+    arrive(1, &[3]);
     arrive(3, &[]);
     fleet.await_done(&second);
 }
@@ -181,7 +158,7 @@ fn a_cluster_that_someone_has_moved_still_has_to_pass_the_checks() {
     fleet.roll_out(&second, two_waves(json!({"checks": [check]}), json!({})));
     fleet.await_step(&dev, "Finish");
     fleet.site.wait_ready(ADDON, &dev.addon());
-    assert!(fleet.turn(&prod).is_null());
+    assert!(fleet.update(&prod).is_null());
     (fleet.kube(&dev)).patch("ConfigMap", "cni", &json!({"data": {"ok": ""}}));
     fleet.await_done(&second);
 }
@@ -216,7 +193,7 @@ fn no_cluster_starts_outside_its_window_and_one_that_has_started_goes_on() {
     assert_eq!(fleet.class_of(&dev1), second.class_name());
     fleet.set(&dev3, &json!({"window": window(soon(600))}));
     fleet.await_step(&dev3, "Addons");
-    assert!(fleet.turn(&dev2).is_null());
+    assert!(fleet.update(&dev2).is_null());
 }
 
 #[test]

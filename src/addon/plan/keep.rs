@@ -1,0 +1,214 @@
+//! Charts that stay installed although the settings of the moment would remove them. Nothing here does I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Plan;
+use crate::addon::goal::LabelChanges;
+use crate::addon::state::State;
+use crate::api::ClusterSelector;
+use crate::release::Outline;
+use crate::tailor::{EffectiveSettings, StackSettings};
+
+type Labels = BTreeMap<String, String>;
+
+/// The labels that choose a cluster's overrides, and what comes of them.
+pub struct LabelChoice {
+    pub labels: Labels,
+    pub settings: Arc<EffectiveSettings>,
+    /// The charts that the Cluster's present labels would remove. If there are any, `labels` are its earlier ones.
+    pub held_removals: Vec<String>,
+}
+
+/// Takes the Cluster's present labels, unless they remove a chart that they may not.
+pub fn choose_labels(
+    present: Labels,
+    changes: &LabelChanges,
+    outline: &Outline,
+    state: &State,
+    settings_for: impl Fn(&Labels) -> EffectiveSettings,
+) -> LabelChoice {
+    let mut earlier = present.clone();
+    for (key, value) in &state.labels {
+        match value {
+            Some(value) => earlier.insert(key.clone(), value.clone()),
+            None => earlier.remove(key),
+        };
+    }
+    let now = settings_for(&present);
+    if earlier != present {
+        let before = settings_for(&earlier);
+        let is_removed = |chart: &&String| {
+            state.is_installed(chart)
+                && before.has_chart(outline, chart)
+                && !now.has_chart(outline, chart)
+        };
+        let removed: Vec<_> = state.charts.keys().filter(is_removed).cloned().collect();
+        if !removed.iter().all(|it| changes.may_remove(it)) {
+            return LabelChoice {
+                labels: earlier,
+                settings: Arc::new(before),
+                held_removals: removed,
+            };
+        }
+    }
+    LabelChoice {
+        labels: present,
+        settings: Arc::new(now),
+        held_removals: Vec::new(),
+    }
+}
+
+/// The value of each label that a selector of the overrides looks at. None for one that is absent.
+pub fn selector_labels(stack: &StackSettings, labels: &Labels) -> BTreeMap<String, Option<String>> {
+    let selectors = stack
+        .addon_overrides
+        .iter()
+        .filter_map(|it| it.cluster_selector.as_ref());
+    let keys = selectors.flat_map(ClusterSelector::keys);
+    keys.map(|key| (key.clone(), labels.get(key).cloned()))
+        .collect()
+}
+
+/// Notes the installed charts that this release lacks and the `destination` has. They stay for as
+/// long as the cluster has this release, unless its ClusterAddon has them `disabled`.
+pub fn note_charts_to_keep(
+    state: &mut State,
+    release: (&Outline, &EffectiveSettings),
+    destination: Option<(&Outline, &EffectiveSettings)>,
+    disabled: &[String],
+) {
+    let name = release.0.name.object_name();
+    let mut kept = state.kept_charts.remove(&name).unwrap_or_default();
+    if let Some(destination) = destination {
+        let wanted = |(outline, settings)| {
+            let plan = Plan::for_cluster(outline, settings, state, None);
+            plan.wanted()
+                .iter()
+                .map(|it| (*it).to_owned())
+                .collect::<BTreeSet<_>>()
+        };
+        kept = &wanted(destination) - &wanted(release);
+    }
+    kept.retain(|chart| state.is_installed(chart) && !disabled.contains(chart));
+    if !kept.is_empty() {
+        state.kept_charts.insert(name, kept);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::Task;
+    use super::super::tests::{id, release};
+    use super::*;
+    use crate::api::ClusterAddonSpec;
+
+    /// The extra chart `db` is for the label `db: on`, and the chart `b` is off for `lean: on`.
+    fn stack() -> StackSettings {
+        let extra =
+            json!({"name": "db", "repository": "https://charts.example.org", "version": "1"});
+        let overrides = json!([
+            {"clusterSelector": {"matchLabels": {"db": "on"}}, "extraCharts": [extra]},
+            {"clusterSelector": {"matchLabels": {"lean": "on"}}, "disabledCharts": ["b"]},
+        ]);
+        serde_json::from_value(json!({"addonOverrides": overrides})).unwrap()
+    }
+
+    fn labels(keys: &str) -> Labels {
+        keys.split_whitespace()
+            .map(|it| (it.into(), "on".into()))
+            .collect()
+    }
+
+    fn with_charts(charts: &str) -> State {
+        let mut state = State::new("");
+        for chart in charts.split(' ') {
+            state.chart_mut(chart).objects.insert(id('x'));
+        }
+        state
+    }
+
+    fn settings(outline: &Outline, labels: &Labels) -> EffectiveSettings {
+        EffectiveSettings::new(outline, &stack(), labels, &ClusterAddonSpec::default())
+    }
+
+    #[test]
+    fn a_change_of_labels_waits_only_if_it_would_remove_an_installed_chart() {
+        let outline = release(1, "a b", "a:x b:y").outline;
+        let only =
+            |charts: &[&str]| LabelChanges::MayRemove(charts.iter().map(|&it| it.into()).collect());
+        for (installed, before, now, changes, held) in [
+            ("a b db", "db", "bd", only(&[]), "db"),
+            ("a b db", "db", "db lean", only(&[]), "b"),
+            ("a b db", "db", "lean", only(&["db"]), "b db"),
+            ("a b db", "db", "lean", only(&["b", "db"]), ""),
+            ("a b db", "db", "", LabelChanges::Apply, ""),
+            ("a b db", "db", "db other", only(&[]), ""),
+            ("a b", "db", "", only(&[]), ""),
+            ("a", "lean", "db", only(&[]), ""),
+        ] {
+            let mut state = with_charts(installed);
+            state.labels = selector_labels(&stack(), &labels(before));
+            let choice = choose_labels(labels(now), &changes, &outline, &state, |it| {
+                settings(&outline, it)
+            });
+            assert_eq!(choice.held_removals.join(" "), held, "{before} to {now}");
+            assert!(
+                choice
+                    .held_removals
+                    .iter()
+                    .all(|it| choice.settings.has_chart(&outline, it))
+            );
+            assert_eq!(
+                choice.labels == labels(now),
+                held.is_empty(),
+                "{before} to {now}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_release_on_the_way_removes_no_chart_that_the_destination_has() {
+        let destination = release(3, "a b", "a:x b:y").outline;
+        for (stages, charts, there, disabled, staying) in [
+            ("a", "a:x", "db", "", "a b db"),
+            ("a|-b", "a:x b:y", "db", "", "a b db"),
+            ("a", "a:x", "lean", "", "a"),
+            ("a", "a:x", "db", "db", "a b"),
+        ] {
+            let between = release(2, stages, charts).outline;
+            let (here, there) = (
+                settings(&between, &labels("")),
+                settings(&destination, &labels(there)),
+            );
+            let mut state = with_charts("a b db old");
+            let first = Plan::new(
+                &release(1, "a", "a:x").outline,
+                &[],
+                &state,
+                Some("earlier"),
+            )
+            .progress()
+            .clone();
+            state.progress = Some(first);
+            note_charts_to_keep(
+                &mut state,
+                (&between, &here),
+                Some((&destination, &there)),
+                &[disabled.into()],
+            );
+            // The cluster may rest there, and the rollout may be deleted.
+            note_charts_to_keep(&mut state, (&between, &here), None, &[]);
+
+            let mut plan = Plan::for_cluster(&between, &here, &state, None);
+            while let Some(task) = plan.next() {
+                assert_ne!(task, Task::Delete("b"));
+                plan.finish(true);
+            }
+            assert_eq!(plan.staying().join(" "), staying, "{stages}");
+            assert!(plan.is_removing("old") && staying.split(' ').all(|it| !plan.is_removing(it)));
+        }
+    }
+}

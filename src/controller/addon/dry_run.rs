@@ -1,0 +1,136 @@
+//! The dry runs with which an update begins, for the controller and for `clusterstack rollout plan`.
+
+use serde_json::Value as Json;
+
+use super::revisions::Loader;
+use crate::addon::{self, Goal, Kubeconfig, Releases, Request, Services, State, Subject, Workload};
+use crate::api::{ClusterAddon, ClusterStackRelease};
+use crate::class::Switch;
+use crate::cluster::Path;
+use crate::controller::content::Downloader;
+use crate::controller::stored_content::Library;
+use crate::key::Key;
+use crate::management::{Context, Management, Reader};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::release::ReleaseName;
+use crate::render_pool::RenderRoom;
+use crate::rollout::{Attempt, Position};
+use crate::source::Sources;
+
+/// Tries the goal's addons. Returns what a revert could not undo.
+pub(super) async fn dry_run_addons(
+    subject: Subject<'_>,
+    goal: &Goal,
+    (loader, services): (&Loader<'_>, Services<'_>),
+    workload: &Workload,
+    state: Option<&State>,
+) -> Result<Vec<String>, Problem> {
+    let outline = loader.load(&goal.revision).await?.outline();
+    let destination = loader.destination(goal).await?;
+    let request = Request {
+        subject,
+        goal,
+        outline: &outline,
+        destination: destination.as_ref(),
+        services,
+    };
+    let fresh = State::new(&workload.identity);
+    let state = state
+        .filter(|it| it.cluster == workload.identity)
+        .unwrap_or(&fresh);
+    Box::pin(addon::preflight(&request, workload, state)).await
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Write {
+    DryRun,
+    Store,
+}
+
+/// Gives the Cluster the class and the version of the position.
+pub(super) async fn move_cluster(
+    management: &Management,
+    cluster: &Json,
+    to: &Position,
+    write: Write,
+) -> Attempt {
+    let class = match ReleaseName::parse(&to.release) {
+        Ok(release) => release.class_name(),
+        Err(why) => return Attempt::Failed(Problem::stall(Reason::InvalidName, why)),
+    };
+    let switch = Switch {
+        cluster,
+        class: &class,
+        version: &to.kubernetes,
+    };
+    let refusal = match write {
+        Write::DryRun => switch.try_out(management).await,
+        Write::Store => switch.write(management).await,
+    };
+    refusal.map_or_else(Attempt::Failed, |it| {
+        it.map_or(Attempt::Passed, Attempt::Refused)
+    })
+}
+
+/// Makes both dry runs for a Cluster, outside the operator. Returns what a revert could not undo,
+/// and fails with the reason `PreflightFailed` if the update would be refused.
+///
+/// `releases` are all of the namespace, since any of them may list the stored content.
+pub async fn dry_run_upgrade(
+    management: &Management,
+    sources: &Sources,
+    settings: &addon::Settings,
+    releases: &[ClusterStackRelease],
+    key: &Key,
+    (goal, to): &(Goal, Position),
+) -> Result<Vec<String>, Problem> {
+    let addon_key = addon::key_for(key);
+    let path = Path::of::<ClusterAddon>(&addon_key.namespace, &addon_key.name);
+    let addon =
+        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+    let gone = || Problem::wait(Reason::ClusterNotFound, "it is gone");
+    let (cluster, addon) =
+        (management.read_cluster(key, None).await?.zip(addon)).ok_or_else(gone)?;
+    let reader = Reader {
+        management,
+        tracker: None,
+    };
+    let known = releases
+        .iter()
+        .map(|it| (Key::of(&it.metadata), it.clone()))
+        .collect();
+    let loader = Loader::new(Library {
+        downloader: Downloader {
+            sources,
+            allowed_sources: &[],
+            reader,
+        },
+        releases: &known,
+        limit: None,
+        tenant: Some(&key.namespace),
+    });
+    let kubeconfig = Kubeconfig::read(reader, &cluster).await?;
+    let workload = Workload::open(kubeconfig.connect(&settings.limits).await?).await?;
+    let state = addon::read_state(management, &addon_key).await?;
+    let services = Services {
+        releases: &loader,
+        reader,
+        room: &RenderRoom::default(),
+        settings,
+    };
+    let subject = Subject::new(&cluster, &addon.spec);
+    let notes = dry_run_addons(
+        subject,
+        goal,
+        (&loader, services),
+        &workload,
+        state.as_ref(),
+    )
+    .await?;
+    match move_cluster(management, &cluster, to, Write::DryRun).await {
+        Attempt::Passed => Ok(notes),
+        Attempt::Refused(why) => Err(Problem::stall(Reason::PreflightFailed, why)),
+        Attempt::Failed(problem) => Err(problem),
+    }
+}

@@ -1,0 +1,154 @@
+//! Who moves next: the `planner` judges the `state` of each `member` of a rollout, and issues updates.
+
+pub mod forecast;
+pub mod member;
+pub mod planner;
+pub mod state;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use self::member::{AddonFacts, Member};
+use super::namespace::{Namespace, Rollout};
+use super::policy::{Policy, Wave};
+use super::progress::Progress;
+use super::route::{Position, Route, UpgradeStep};
+use super::update::state::{ClusterUpdate, UpdatePhase, UpdateState};
+use crate::capi::ClusterView;
+use crate::key::Key;
+use crate::problem::Problem;
+
+/// A rollout and its clusters.
+pub struct Fleet<'a> {
+    namespace: &'a Namespace,
+    pub rollout: &'a Rollout,
+    pub policy: Policy,
+    pub route: Route,
+    pub members: Vec<Member<'a>>,
+    pub is_suspended: bool,
+}
+
+impl<'a> Fleet<'a> {
+    /// Finds the target and the members of the namespace's rollout `name`, which has this policy and progress.
+    pub fn gather(
+        namespace: &'a Namespace,
+        name: &str,
+        policy: Policy,
+        progress: &Progress,
+        clusters: impl Iterator<Item = (&'a Key, &'a ClusterView, Option<&'a AddonFacts>)>,
+    ) -> Result<Self, Problem> {
+        let rollout = namespace.named(name).ok_or_else(Problem::reread)?;
+        let (spec, home) = (
+            &rollout.object.spec,
+            rollout.object.metadata.namespace.as_ref(),
+        );
+        let route =
+            (namespace.catalog).route(&spec.stack, policy.version.as_ref(), &progress.release)?;
+        let member = |(key, cluster, addon): (&'a Key, &'a ClusterView, Option<&'a AddonFacts>)| {
+            if cluster.deleting || cluster.release.as_ref().map(|it| &it.namespace) != home {
+                return None;
+            }
+            let update = addon
+                .and_then(|it| it.update.as_deref())
+                .and_then(|stored| {
+                    let issuer = namespace.named(&stored.unverified.rollout)?;
+                    stored.verified(if issuer.name() == name {
+                        Some(progress)
+                    } else {
+                        issuer.progress.as_ref()
+                    })
+                });
+            // A cluster that no wave selects any more stays a member while its update runs or counts as a failure.
+            let by_update = || {
+                let update = update.filter(|it| it.rollout == name)?;
+                let has_failed = update.failure().is_some()
+                    && update.target == route.target.revision_name
+                    && update.attempt >= progress.attempt;
+                let wave = policy.waves.iter().position(|it| it.name == update.wave);
+                (!update.has_ended() || has_failed).then(|| wave.unwrap_or_default())
+            };
+            let wave = rollout
+                .wave_of(cluster, &namespace.catalog)
+                .or_else(by_update)?;
+            let owner = namespace.owner_of(cluster).map(|(it, _)| it.name());
+            Some(Member {
+                key,
+                wave,
+                is_selected: owner == Some(name),
+                claimed_by: owner.filter(|owner| *owner != name),
+                position: Position::of(cluster),
+                is_paused: cluster.paused,
+                holds_upgrade: cluster.upgrade_hold.is_some(),
+                addon,
+                update,
+                is_pending: false,
+            })
+        };
+        Ok(Self {
+            members: clusters.filter_map(member).collect(),
+            is_suspended: spec.suspend,
+            namespace,
+            rollout,
+            policy,
+            route,
+        })
+    }
+
+    /// Whether the wave may move to the target, as far as approvals go.
+    ///
+    /// What follows a `/` in the annotation only makes it a new approval.
+    pub fn is_approved(&self, wave: &Wave) -> bool {
+        let approved = self
+            .rollout
+            .approval(&wave.name)
+            .and_then(|it| it.split('/').next());
+        !wave.requires_approval || approved == Some(&self.route.target.revision_name)
+    }
+
+    /// The charts that a change of the member's labels waits to remove, unless that needs a new approval.
+    fn approved_removal(&self, member: &Member<'a>) -> Option<&'a [String]> {
+        let (wave, held) = (&self.policy.waves[member.wave], member.held_removal()?);
+        let has_new_approval = held.wave.as_ref() == Some(&wave.name)
+            && self.rollout.approval(&wave.name) != held.earlier_approval.as_ref();
+        (!wave.requires_approval || has_new_approval).then_some(&held.charts)
+    }
+
+    /// The earlier waves whose soak and checks the first cluster of this wave has to take over, because they are all empty.
+    fn waves_to_stand_in_for(&self, wave: usize, progress: &Progress) -> Vec<String> {
+        if progress.has_soaked || self.members.iter().any(|it| it.wave < wave) {
+            return Vec::new();
+        }
+        let earlier = self.policy.waves[..wave].iter();
+        (earlier.filter(|it| !it.soak.is_zero() || !it.checks.is_empty()))
+            .map(|it| it.name.clone())
+            .collect()
+    }
+
+    fn new_update(
+        &self,
+        member: &Member<'a>,
+        step: UpgradeStep,
+        progress: &Progress,
+        now: Timestamp,
+    ) -> ClusterUpdate {
+        ClusterUpdate {
+            rollout: self.rollout.name().into(),
+            wave: self.policy.waves[member.wave].name.clone(),
+            target: progress.target.clone(),
+            attempt: progress.attempt,
+            from: member.position.clone(),
+            step,
+            issued: now,
+            start_by: None,
+            stands_in_for: self.waves_to_stand_in_for(member.wave, progress),
+            removes: self.approved_removal(member).unwrap_or_default().to_vec(),
+            is_cure: member.has_fault_of_its_own(),
+            state: UpdateState::Running(UpdatePhase::Preflight),
+            since: now,
+            observed: Duration::ZERO,
+            damage: member.damage(),
+            halted_in: member.update.and_then(|it| it.halted_in.clone()),
+        }
+    }
+}

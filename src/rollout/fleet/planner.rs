@@ -1,0 +1,374 @@
+//! Which clusters start now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::Fleet;
+use super::member::Member;
+use super::state::{ClusterState, determine_state};
+use crate::addon;
+use crate::api::{WavePhase, annotation};
+use crate::rollout::policy::Wave;
+use crate::rollout::progress::Progress;
+use crate::rollout::update::guard::SettingsGuard;
+use crate::rollout::update::state::{ClusterUpdate, UpdatePhase};
+use crate::rollout::window::Opening;
+use crate::text::enumerate;
+
+/// What to do now. The progress must be stored before anything is written to a ClusterAddon.
+#[derive(Debug)]
+pub struct Plan {
+    pub progress: Progress,
+    /// Of each member, once the orders are carried out.
+    pub states: Vec<ClusterState>,
+    /// Of each wave.
+    pub phases: Vec<WavePhase>,
+    /// The updates to write, by the index of the member.
+    pub orders: Vec<(usize, ClusterUpdate)>,
+    /// Other annotations that members lack, by the index of the member. They start nothing.
+    pub upkeep: BTreeMap<usize, BTreeMap<String, String>>,
+    /// When a window next opens or closes for a cluster.
+    pub wake: Option<Timestamp>,
+}
+
+impl Plan {
+    /// The annotations to set on each member's ClusterAddon, and whether they are an update. Those come first.
+    pub fn writes<'a>(
+        &'a self,
+        members: &'a [Member],
+    ) -> impl Iterator<Item = (usize, BTreeMap<String, String>, bool)> + 'a {
+        let updates = self.orders.iter().map(|(index, update)| {
+            let mut annotations = self.upkeep.get(index).cloned().unwrap_or_default();
+            let addon = addon::key_for(members[*index].key);
+            annotations.extend(update.annotations(&addon, self.progress.signing_key.as_ref()));
+            (*index, annotations, true)
+        });
+        let upkeep = self
+            .upkeep
+            .iter()
+            .filter(|(index, _)| self.orders.iter().all(|(other, _)| other != *index));
+        updates.chain(upkeep.map(|(index, annotations)| (*index, annotations.clone(), false)))
+    }
+}
+
+pub fn plan(fleet: &Fleet, mut progress: Progress, now: Timestamp) -> Plan {
+    progress.aim(
+        &fleet.route.target,
+        &fleet.policy,
+        fleet.rollout.annotation(annotation::RETRY),
+    );
+    let states = fleet
+        .members
+        .iter()
+        .map(|it| determine_state(it, fleet, &progress, now))
+        .collect();
+    let plan = Plan {
+        progress,
+        states,
+        phases: Vec::new(),
+        orders: Vec::new(),
+        upkeep: BTreeMap::new(),
+        wake: None,
+    };
+    let mut planner = Planner { fleet, plan, now };
+    planner.keep_annotations();
+    planner.count_proofs();
+    planner.count_failures();
+    planner.revoke_updates();
+    let mut is_open = true;
+    for (index, wave) in fleet.policy.waves.iter().enumerate() {
+        is_open = planner.advance(index, wave, is_open);
+    }
+    planner.plan
+}
+
+struct Planner<'a> {
+    fleet: &'a Fleet<'a>,
+    plan: Plan,
+    now: Timestamp,
+}
+
+impl<'a> Planner<'a> {
+    fn is_stopped(&self) -> bool {
+        self.fleet.is_suspended || self.plan.progress.failure().is_some()
+    }
+
+    /// The updates of this rollout, each with the index of its member.
+    fn updates(&self) -> impl Iterator<Item = (usize, &'a ClusterUpdate)> + use<'a> {
+        let fleet = self.fleet;
+        let all = fleet
+            .members
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| Some((index, it.update?)));
+        all.filter(|(_, it)| it.rollout == fleet.rollout.name())
+    }
+
+    /// Guards the settings of clusters that their own reconcile has not, and signs the updates from before the key.
+    fn keep_annotations(&mut self) {
+        let (fleet, is_adopting) = (self.fleet, !self.plan.progress.requires_signatures);
+        for (index, _) in self.updates().filter(|_| is_adopting) {
+            let stored = fleet.members[index].addon.and_then(|it| it.update.as_ref());
+            let unsigned = stored.filter(|it| !it.is_signed(&self.plan.progress));
+            if let Some(signature) = unsigned.and_then(|it| it.signature_for(&self.plan.progress)) {
+                (self.plan.upkeep.entry(index).or_default())
+                    .insert(annotation::UPDATE_SIGNATURE.into(), signature);
+            }
+        }
+        let progress = &mut self.plan.progress;
+        progress.requires_signatures =
+            progress.signing_key.is_some() && self.plan.upkeep.is_empty();
+        for (index, member) in fleet
+            .members
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.is_selected)
+        {
+            if member
+                .addon
+                .is_some_and(|addon| addon.guard.as_ref().is_none_or(|it| it.held.is_some()))
+            {
+                let guard = SettingsGuard::of_selected(fleet.rollout.name());
+                self.plan
+                    .upkeep
+                    .entry(index)
+                    .or_default()
+                    .extend([guard.annotation()]);
+            }
+        }
+    }
+
+    fn count_proofs(&mut self) {
+        for (_, update) in self.updates() {
+            let progress = &mut self.plan.progress;
+            if update.target == progress.target && update.has_proven_addons() {
+                progress.has_soaked |= update.is_done() && update.step.is_last;
+                if !progress.proven.contains(&update.step.revision) {
+                    progress.proven.insert(update.step.revision.clone());
+                }
+            }
+        }
+    }
+
+    fn count_failures(&mut self) {
+        let all = self.fleet.members.iter().zip(&self.plan.states);
+        let failures = all.filter_map(|(member, state)| match state {
+            ClusterState::Failed(failure) => Some((member.key, failure)),
+            _ => None,
+        });
+        let failures: Vec<_> = failures.collect();
+        let allowed = self.fleet.policy.max_failures.of(self.fleet.members.len());
+        if failures.len() > allowed || failures.iter().any(|(_, it)| it.is_fatal()) {
+            let messages = failures
+                .iter()
+                .map(|(key, failure)| format!("Cluster {key}: {failure}"));
+            self.plan.progress.fail(&enumerate(messages, "; "));
+        }
+    }
+
+    /// Takes back the updates that have not begun and no longer may. A paused cluster could not do so itself.
+    fn revoke_updates(&mut self) {
+        for (index, update) in self.updates() {
+            let member = &self.fleet.members[index];
+            if update.phase() != Some(UpdatePhase::Preflight) || member.is_pending {
+                continue;
+            }
+            if self.is_stopped()
+                || member.obstacle().is_some()
+                || update.target != self.plan.progress.target
+                || update.start_by.is_some_and(|it| self.now >= it)
+            {
+                let mut revoked = update.clone();
+                revoked.call_off(self.now);
+                self.plan.orders.push((index, revoked));
+            } else if let Some(closes) = update.start_by {
+                self.wake_at(closes);
+            }
+        }
+    }
+
+    /// Starts what may start in a wave. It `is_open` if all earlier ones have passed. Returns whether the next one is.
+    fn advance(&mut self, index: usize, wave: &Wave, is_open: bool) -> bool {
+        let (fleet, name) = (self.fleet, &wave.name);
+        let own = (fleet.members.iter().enumerate()).filter(|(_, it)| it.wave == index);
+        let own: Vec<_> = own.map(|(index, _)| index).collect();
+        let any = |plan: &Plan, test: fn(&ClusterState) -> bool| {
+            own.iter().any(|it| test(&plan.states[*it]))
+        };
+        let (is_approved, is_awaited) = (fleet.is_approved(wave), self.is_awaited(index));
+        let may_pass = is_open && self.plan.progress.failure().is_none();
+        if !self.plan.progress.has_passed(name) && !any(&self.plan, ClusterState::is_outstanding) {
+            let is_proven = any(&self.plan, |it| *it == ClusterState::Proven);
+            if is_proven && may_pass && is_approved {
+                self.plan.progress.pass(name);
+            } else if !is_proven && is_awaited {
+                self.ask_for_proof(&own);
+            }
+        }
+
+        // A cluster that is relabelled during its update does not leave its wave empty.
+        let has_strays = (self.updates()).any(|(member, it)| {
+            it.wave == *name && !it.has_ended() && fleet.members[member].wave != index
+        });
+        let is_idle = !has_strays && !any(&self.plan, |it| !it.is_updated());
+        let has_passed =
+            self.plan.progress.has_passed(name) || (own.is_empty() && is_idle && is_approved);
+        let has_arrived = is_idle
+            && any(&self.plan, |it| {
+                matches!(it, ClusterState::Current | ClusterState::Proven)
+            });
+        if may_pass && (has_passed || has_arrived) {
+            self.plan
+                .progress
+                .release_settings_to(name, &fleet.route.target);
+        }
+        let may_start = is_open && is_approved && !self.is_stopped();
+        let waits_for_window = may_start && self.start(index, wave, &own);
+
+        let has = |test| any(&self.plan, test);
+        let is_through = is_open && (has_passed || (is_idle && !is_awaited));
+        let phase = if has_strays || has(|it| *it == ClusterState::Moving) {
+            WavePhase::Moving
+        } else if waits_for_window {
+            WavePhase::OutsideWindow
+        } else if has(|it| *it == ClusterState::Soaking) {
+            WavePhase::Soaking
+        } else if may_start && has(ClusterState::is_due) {
+            WavePhase::Moving
+        } else if is_open
+            && (has(ClusterState::needs_approval) || (!is_approved && has(ClusterState::is_due)))
+        {
+            WavePhase::AwaitingApproval
+        } else if is_through {
+            WavePhase::Passed
+        } else if is_open && !is_approved && is_awaited {
+            WavePhase::AwaitingApproval
+        } else if is_open && !fleet.is_suspended {
+            WavePhase::Blocked
+        } else {
+            WavePhase::Pending
+        };
+        self.plan.phases.push(phase);
+        is_through
+    }
+
+    /// Whether a cluster of a later wave waits to move.
+    fn is_awaited(&self, wave: usize) -> bool {
+        let mut all = self.fleet.members.iter().zip(&self.plan.states);
+        all.any(|(member, state)| member.wave > wave && state.is_due())
+    }
+
+    /// Updates a cluster that is at the target already, so that the wave's checks and soak are not skipped.
+    fn ask_for_proof(&mut self, own: &[usize]) {
+        let Fleet { members, route, .. } = self.fleet;
+        let is_fit = |it: &&usize| {
+            self.plan.states[**it] == ClusterState::Current && members[**it].obstacle().is_none()
+        };
+        if let Some(&index) = own.iter().find(is_fit) {
+            self.plan.states[index] = ClusterState::Due(route.in_place(&members[index].position));
+        }
+    }
+
+    /// Issues updates to the wave's members `own`. Returns whether one of them waits only for its window.
+    fn start(&mut self, index: usize, wave: &Wave, own: &[usize]) -> bool {
+        let (fleet, members) = (self.fleet, &self.fleet.members);
+        let mut due: Vec<_> = own
+            .iter()
+            .copied()
+            .filter(|it| self.plan.states[*it].is_due())
+            .collect();
+        if due.is_empty() {
+            return false;
+        }
+        // A cluster that is between two minor versions goes on before another begins, and a healthy one is the better proof.
+        let target = &self.plan.progress.target;
+        due.sort_by_key(|it| {
+            (
+                members[*it].update.is_none_or(|it| it.target != *target),
+                members[*it].has_fault_of_its_own(),
+            )
+        });
+        let mut free = self.free_places(index, wave, own);
+        let mut on_trial = self.unproven_on_trial();
+        let mut waits_for_window = false;
+        for index in due {
+            let ClusterState::Due(step) = self.plan.states[index].clone() else {
+                continue;
+            };
+            if free == 0 {
+                break;
+            }
+            // A revision that no cluster has proven goes to one cluster at a time.
+            let is_unproven = !self.plan.progress.proven.contains(&step.revision);
+            if is_unproven
+                && on_trial
+                    .as_ref()
+                    .is_none_or(|it| it.contains(&step.revision))
+            {
+                continue;
+            }
+            let start_by = match members[index].opening(wave, self.now) {
+                Some(Opening::From(opens)) => {
+                    self.wake_at(opens);
+                    waits_for_window = true;
+                    continue;
+                }
+                Some(Opening::Until(closes)) => Some(closes),
+                None => None,
+            };
+            if let Some(on_trial) = on_trial.as_mut().filter(|_| is_unproven) {
+                on_trial.insert(step.revision.clone());
+            }
+            let update = fleet.new_update(&members[index], step, &self.plan.progress, self.now);
+            self.plan
+                .orders
+                .push((index, ClusterUpdate { start_by, ..update }));
+            self.plan.states[index] = ClusterState::Moving;
+            free -= 1;
+        }
+        waits_for_window
+    }
+
+    /// How many more clusters of the wave may start.
+    fn free_places(&self, index: usize, wave: &Wave, own: &[usize]) -> usize {
+        let fleet = self.fleet;
+        if !fleet
+            .waves_to_stand_in_for(index, &self.plan.progress)
+            .is_empty()
+        {
+            // One cluster is the canary that the earlier waves lack, up to the end of its soak.
+            let has_begun = |(member, state): (&Member, &ClusterState)| match state {
+                ClusterState::Moving | ClusterState::Soaking => true,
+                ClusterState::Awaited(_) => member
+                    .update
+                    .is_some_and(|it| it.target == self.plan.progress.target),
+                _ => false,
+            };
+            return usize::from(!fleet.members.iter().zip(&self.plan.states).any(has_begun));
+        }
+        // A cluster that was relabelled on its way takes a place in both waves.
+        let takes_a_place = |member: &&Member| {
+            let update = member.update.filter(|it| it.is_moving());
+            (member.wave == index && (member.is_pending || update.is_some()))
+                || update
+                    .is_some_and(|it| it.wave == wave.name && it.rollout == fleet.rollout.name())
+        };
+        let limit = wave.max_concurrent.of(own.len()).max(1);
+        limit.saturating_sub(fleet.members.iter().filter(takes_a_place).count())
+    }
+
+    /// The revisions that clusters are trying or have just been sent. None while an update is on its way whose revision is not known.
+    fn unproven_on_trial(&self) -> Option<BTreeSet<String>> {
+        let sent = self.plan.orders.iter().map(|(_, it)| it);
+        let all = self.updates().map(|(_, it)| it).chain(sent);
+        let revisions = all
+            .filter(|it| it.is_moving() && !it.has_proven_addons())
+            .map(|it| it.step.revision.clone());
+        (!self.fleet.members.iter().any(|it| it.is_pending)).then(|| revisions.collect())
+    }
+
+    fn wake_at(&mut self, time: Timestamp) {
+        self.plan.wake = Some(self.plan.wake.map_or(time, |it| it.min(time)));
+    }
+}

@@ -1,0 +1,260 @@
+//! Where one cluster stands in a rollout.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Fleet;
+use super::member::{AddonReport, Member};
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::rollout::progress::Progress;
+use crate::rollout::route::UpgradeStep;
+use crate::rollout::update::state::{ClusterUpdate, Damage, Failure, UpdatePhase};
+use crate::text::enumerate;
+
+/// How long a cluster with a fault of its own is left alone after preflight has refused its cure.
+const CURE_PAUSE: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClusterState {
+    /// It has come to the target in an update of its wave, has soaked, and is healthy.
+    Proven,
+    /// It is healthy at the target, and has come there in another way.
+    Current,
+    /// It has a later release.
+    Ahead,
+    /// It waits to take this step.
+    Due(UpgradeStep),
+    Moving,
+    Soaking,
+    /// It cannot go on, and its wave waits for it: it has no status, or has turned unhealthy after its update.
+    Awaited(Problem),
+    /// It is left out for now.
+    Skipped(Problem),
+    Failed(Failure),
+}
+
+impl ClusterState {
+    /// What is wrong with the cluster, if anything is.
+    pub fn problem(&self) -> Option<Problem> {
+        match self {
+            Self::Awaited(problem) | Self::Skipped(problem) => Some(problem.clone()),
+            Self::Failed(failure) => Some(Problem::stall(Reason::ClusterFailed, failure)),
+            _ => None,
+        }
+    }
+
+    /// Whether its wave waits for it.
+    pub fn is_outstanding(&self) -> bool {
+        matches!(
+            self,
+            Self::Due(_) | Self::Moving | Self::Soaking | Self::Awaited(_)
+        )
+    }
+
+    pub fn is_updated(&self) -> bool {
+        matches!(self, Self::Proven | Self::Current | Self::Ahead)
+    }
+
+    pub(super) fn is_due(&self) -> bool {
+        matches!(self, Self::Due(_))
+    }
+
+    /// Whether only a new approval keeps a chart on it.
+    pub(super) fn needs_approval(&self) -> bool {
+        matches!(self, Self::Skipped(problem) if problem.reason == Reason::AwaitingApproval)
+    }
+}
+
+pub(super) fn determine_state(
+    member: &Member,
+    fleet: &Fleet,
+    progress: &Progress,
+    now: Timestamp,
+) -> ClusterState {
+    let is_for_target =
+        |it: &&ClusterUpdate| it.rollout == fleet.rollout.name() && it.target == progress.target;
+    let judged = Judged {
+        member,
+        fleet,
+        progress,
+        update: member.update.filter(is_for_target),
+    };
+    judged.by_update(now).unwrap_or_else(|| judged.by_status())
+}
+
+struct Judged<'a> {
+    member: &'a Member<'a>,
+    fleet: &'a Fleet<'a>,
+    progress: &'a Progress,
+    /// The member's update, if that is for the present target.
+    update: Option<&'a ClusterUpdate>,
+}
+
+impl Judged<'_> {
+    /// The state, if that does not depend on the cluster's health.
+    fn by_update(&self, now: Timestamp) -> Option<ClusterState> {
+        let member = self.member;
+        let since_retry = self.update.filter(|it| it.attempt >= self.progress.attempt);
+        if let Some((update, failure)) = since_retry.and_then(|it| Some((it, it.failure()?))) {
+            // The cluster's own fault may be what preflight has refused, and that must not stall the others.
+            if !update.is_cure || failure.phase != UpdatePhase::Preflight {
+                return Some(ClusterState::Failed(failure.clone()));
+            }
+            if member.has_fault_of_its_own() && now.duration_since(update.since).abs() < CURE_PAUSE
+            {
+                return Some(skipped(
+                    Reason::Unhealthy,
+                    format!(
+                        "it is not ready, and the target would not cure that: {}",
+                        failure.message
+                    ),
+                ));
+            }
+        }
+        if member.is_pending || member.update.is_some_and(ClusterUpdate::is_moving) {
+            return Some(ClusterState::Moving);
+        }
+        if let Some(other) = member.claimed_by {
+            return Some(skipped(
+                Reason::ClusterClaimed,
+                format!("the older rollout {other} has it"),
+            ));
+        }
+        if self.fleet.route.is_passed_by(&member.position) {
+            return Some(ClusterState::Ahead);
+        }
+        if self
+            .update
+            .is_some_and(|it| it.phase() == Some(UpdatePhase::Soak))
+        {
+            return Some(ClusterState::Soaking);
+        }
+        let was_set_back = !self.has_target_release()
+            && since_retry.is_some_and(|it| it.was_overruled(&member.position));
+        was_set_back.then(|| {
+            let message = format!(
+                "someone has set its class to {} since its update, so it is left alone",
+                member.position.release
+            );
+            skipped(Reason::ClassSetBack, message)
+        })
+    }
+
+    fn by_status(&self) -> ClusterState {
+        let Self {
+            member,
+            fleet,
+            update,
+            ..
+        } = *self;
+        let Some(report) = member.report() else {
+            return match member.obstacle() {
+                Some(obstacle) if member.addon.is_none_or(|it| it.is_held) => {
+                    ClusterState::Skipped(obstacle)
+                }
+                _ => unreported(),
+            };
+        };
+        let needs_only_addons = self.has_target_release()
+            && !member.position.lags_behind_its_class()
+            && update.is_none_or(|it| it.step.is_last);
+        // An update that has not come to its end leaves something to prove.
+        let is_settled =
+            update.is_none_or(ClusterUpdate::is_done) && member.damage() == Damage::None;
+        if needs_only_addons && is_settled && report.revision == self.progress.target {
+            return self.at_target(report);
+        }
+        let step = if needs_only_addons {
+            Ok(fleet.route.in_place(&member.position))
+        } else {
+            (fleet.route).next(
+                &member.position,
+                member.damage() == Damage::UnfinishedUpgrade,
+            )
+        };
+        match step {
+            Ok(step) => self.behind(report, step),
+            Err(why) => skipped(Reason::NoRoute, why),
+        }
+    }
+
+    fn at_target(&self, report: &AddonReport) -> ClusterState {
+        let Self { member, fleet, .. } = *self;
+        let wave = &fleet.policy.waves[member.wave];
+        let was_updated = self.update.is_some_and(|it| it.wave == wave.name);
+        if let Some(fault) = &report.unhealthy_reason {
+            let unhealthy = Problem::wait(Reason::Unhealthy, fault);
+            return match member.obstacle() {
+                None if was_updated => ClusterState::Awaited(unhealthy),
+                obstacle => ClusterState::Skipped(obstacle.unwrap_or(unhealthy)),
+            };
+        }
+        match &report.held_removal {
+            None if was_updated => ClusterState::Proven,
+            None => ClusterState::Current,
+            Some(held) if fleet.is_approved(wave) && fleet.approved_removal(member).is_none() => {
+                let message = format!(
+                    "a change of its labels would remove chart {}; correct the labels, or run `clusterstack rollout approve {} {}`",
+                    enumerate(&held.charts, ", "),
+                    fleet.rollout.name(),
+                    wave.name
+                );
+                skipped(Reason::AwaitingApproval, message)
+            }
+            Some(_) => self.behind(report, fleet.route.in_place(&member.position)),
+        }
+    }
+
+    fn behind(&self, report: &AddonReport, step: UpgradeStep) -> ClusterState {
+        let member = self.member;
+        if let Some(obstacle) = member.obstacle() {
+            return ClusterState::Skipped(obstacle);
+        }
+        if member.holds_upgrade && step.to.kubernetes != member.position.kubernetes {
+            return skipped(
+                Reason::ClusterHeld,
+                "a before-upgrade annotation of the Cluster holds it",
+            );
+        }
+        let is_between_steps = member
+            .update
+            .is_some_and(|it| it.is_done() && !it.step.is_last);
+        match &report.unhealthy_reason {
+            Some(fault) if !report.is_reachable => skipped(Reason::ClusterUnreachable, fault),
+            Some(_) if self.could_be_cured(report) => ClusterState::Due(step),
+            // The status is written a moment after the update has ended.
+            Some(fault) if is_between_steps => {
+                ClusterState::Awaited(Problem::wait(Reason::Unhealthy, fault))
+            }
+            Some(fault) => skipped(Reason::Unhealthy, fault),
+            None if report.release != member.position.release => unreported(),
+            None => ClusterState::Due(step),
+        }
+    }
+
+    /// Whether the cluster's fault may come from the revision that the update would replace.
+    fn could_be_cured(&self, report: &AddonReport) -> bool {
+        let (member, release) = (self.member, &self.progress.release);
+        // Someone else has given it the target's release, which it runs with the settings of an earlier one.
+        let lacks_its_settings = self.has_target_release()
+            && member
+                .update
+                .is_none_or(|it| it.step.to.release != *release)
+            && !(self.progress)
+                .has_settings_for(&self.fleet.policy.waves[member.wave].name, release);
+        member.damage() != Damage::None || report.has_curable_fault() || lacks_its_settings
+    }
+
+    fn has_target_release(&self) -> bool {
+        self.member.position.release == self.progress.release
+    }
+}
+
+fn skipped(reason: Reason, message: impl std::fmt::Display) -> ClusterState {
+    ClusterState::Skipped(Problem::wait(reason, message))
+}
+
+fn unreported() -> ClusterState {
+    let message = "its ClusterAddon has no status for its present spec yet";
+    ClusterState::Awaited(Problem::wait(Reason::NotReported, message))
+}

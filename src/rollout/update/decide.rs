@@ -1,0 +1,437 @@
+//! The one decision for a cluster.
+//!
+//! A reconcile calls [`decide`], carries out the [`Action`] that it gets, and calls it again with
+//! the [`Finding`], until the action is to wait. Then it stores the [`Record`].
+
+use std::time::Duration;
+
+use super::guard::SettingsGuard;
+use super::policy::{Gate, Rules, UpdatePolicy};
+use super::record::Record;
+use super::revision::{self, ChosenGoal, ClassRevision};
+use super::state::UpdatePhase::{Cluster, Finish, Preflight, Soak};
+use super::state::{ClusterUpdate, Damage, UpdatePhase, UpdateState};
+use super::stopwatch::{Clock, Look};
+pub use super::transition::Attempt;
+use super::transition::{Transition, is_fault_of_cluster};
+use crate::addon::{Goal, LabelChanges, State, SyncMode};
+use crate::api::HeldRemoval;
+use crate::problem::{Next, Problem};
+use crate::rollout::route::Position;
+
+/// How often an update looks at what no watch shows: machines and checks.
+const POLL: Duration = Duration::from_secs(10);
+
+/// How soon a dry run or the write of the Cluster is tried again.
+const RETRY: Duration = Duration::from_secs(2);
+
+/// What is known of the cluster.
+pub struct Observed<'a> {
+    pub position: &'a Position,
+    pub class: Result<&'a ClassRevision, &'a Problem>,
+    /// The state of its addons. It may be left out unless [`Record::needs_state`].
+    pub state: Result<Option<&'a State>, &'a Problem>,
+    pub finding: Finding,
+}
+
+/// What the last action has come to.
+#[derive(Clone, Debug)]
+pub enum Finding {
+    /// The reconcile has just begun.
+    Nothing,
+    DryRun(Attempt),
+    Stored,
+    Synced(Result<SyncResult, Problem>),
+    /// The Cluster and the ClusterAddon are unchanged, and the policy is fresh.
+    Reread,
+    ClusterWritten(Attempt),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SyncResult {
+    /// What keeps the cluster from being healthy with all applied that the goal asks for.
+    pub blocker: Option<Problem>,
+    /// Why Cluster API has not reconciled the Cluster's topology. Only the phase `Finish` waits for that.
+    pub topology: Option<Problem>,
+    /// The charts that stayed although the Cluster's labels would remove them.
+    pub held_removals: Vec<String>,
+}
+
+/// What to do next.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Try the goal, and the change of the Cluster to this position, without storing anything.
+    DryRun(Goal, Position),
+    /// Store the record before the cluster is touched. That fails if the rollout has taken the update back.
+    Store,
+    /// Bring the addons to the goal. An error is why there is no goal.
+    Sync(Result<ChosenGoal, Problem>),
+    /// Read everything again that could forbid the write of the Cluster, after which there is no way back.
+    Reread,
+    WriteCluster(Position),
+    /// Store the record, and look again within this time. None if no update needs another look.
+    Wait(Option<Duration>),
+}
+
+pub struct Decision {
+    pub record: Record,
+    pub action: Action,
+}
+
+pub fn decide(
+    observed: Observed,
+    mut record: Record,
+    policy: &UpdatePolicy,
+    clock: Clock,
+) -> Decision {
+    let Observed {
+        position,
+        class,
+        state,
+        finding,
+    } = observed;
+    let mut decider = Decider {
+        record: &mut record,
+        policy,
+        clock,
+        position,
+        class,
+        state,
+    };
+    let action = decider.next(finding);
+    if let Some(update) = &record.update {
+        record.stopwatch.remember(update);
+    }
+    Decision { record, action }
+}
+
+struct Decider<'a> {
+    record: &'a mut Record,
+    policy: &'a UpdatePolicy,
+    clock: Clock,
+    position: &'a Position,
+    class: Result<&'a ClassRevision, &'a Problem>,
+    state: Result<Option<&'a State>, &'a Problem>,
+}
+
+impl Decider<'_> {
+    fn next(&mut self, finding: Finding) -> Action {
+        let before = self.record.update.as_ref().map(|it| it.state.clone());
+        match finding {
+            Finding::Nothing => {
+                self.begin();
+                self.dry_run().unwrap_or_else(|| self.sync())
+            }
+            Finding::DryRun(attempt) => {
+                self.count(Look::Counts);
+                let has_passed = matches!(attempt, Attempt::Passed);
+                self.transition(|it| it.after_dry_run(attempt));
+                if has_passed {
+                    Action::Store
+                } else {
+                    self.sync()
+                }
+            }
+            Finding::Stored => self.sync(),
+            Finding::Synced(result) => {
+                let is_healthy = self.take_sync(result);
+                if is_healthy && self.is_in(Cluster) {
+                    Action::Reread
+                } else {
+                    self.wait(before.as_ref())
+                }
+            }
+            Finding::Reread => {
+                self.follow();
+                match &self.record.update {
+                    Some(update) if self.is_in(Cluster) && self.is_open() => {
+                        Action::WriteCluster(update.step.to.clone())
+                    }
+                    Some(_) => self.wait(before.as_ref()),
+                    // The rollout has gone in this moment, and the cluster still has the trial's addons.
+                    None => Action::Wait(Some(Duration::ZERO)),
+                }
+            }
+            Finding::ClusterWritten(attempt) => {
+                self.transition(|it| it.after_cluster_write(attempt));
+                self.wait(before.as_ref())
+            }
+        }
+    }
+
+    fn begin(&mut self) {
+        if let Some(update) = &mut self.record.update {
+            self.record.stopwatch.restore(update);
+        }
+        self.follow();
+        let guard = self.record.guard.take();
+        self.record.guard = match (&self.policy.selection, self.class) {
+            (Some(selection), _) => Some(SettingsGuard::of_selected(&selection.rollout)),
+            (None, Ok(class)) => guard.and_then(|it| it.without_rollout(&class.revision.settings)),
+            (None, Err(_)) => guard,
+        };
+    }
+
+    /// Takes in what others have done. An update without a rollout is dropped, so its cluster returns to its class.
+    fn follow(&mut self) {
+        if let Some(dropped) = self.record.update.take_if(|_| self.policy.rules.is_none()) {
+            self.record
+                .guard
+                .get_or_insert_with(|| SettingsGuard::of_selected(&dropped.rollout));
+        }
+        let (position, is_selected) = (self.position, self.policy.selection.is_some());
+        self.transition(|it| {
+            it.follow(position);
+            it.update.halted_in.take_if(|_| !is_selected);
+        });
+    }
+
+    fn dry_run(&mut self) -> Option<Action> {
+        let may_begin = self.is_in(Preflight) && self.is_open();
+        let (update, rules) = (
+            self.record.update.as_mut().filter(|_| may_begin)?,
+            self.policy.rules.as_ref()?,
+        );
+        let Some(revision) = rules.revision.clone() else {
+            // The release has other content or settings by now.
+            update.call_off(self.clock.wall);
+            return None;
+        };
+        let goal = Goal {
+            mode: SyncMode::Trial {
+                kubernetes: update.step.to.kubernetes.clone(),
+                is_repair: false,
+            },
+            label_changes: LabelChanges::MayRemove(update.removes.clone()),
+            destination: rules.destination.clone(),
+            ..Goal::new(revision)
+        };
+        Some(Action::DryRun(goal, update.step.to.clone()))
+    }
+
+    fn sync(&mut self) -> Action {
+        Action::Sync(self.choose_goal())
+    }
+
+    fn choose_goal(&mut self) -> Result<ChosenGoal, Problem> {
+        let state = self.state.map_err(Problem::clone)?;
+        self.record.holds_settings = false;
+        if let Some(goal) = self.goal_of_update(state) {
+            return Ok(ChosenGoal {
+                goal,
+                stored_settings: None,
+            });
+        }
+        let ClassRevision {
+            revision: class,
+            is_pinned,
+        } = self.class.map_err(Problem::clone)?;
+        let mode = self
+            .record
+            .update
+            .as_ref()
+            .map_or(SyncMode::Full, mode_outside_step);
+        if !is_pinned || self.record.guard.is_none() {
+            let goal = Goal {
+                mode,
+                ..Goal::new(class.clone())
+            };
+            return Ok(ChosenGoal {
+                goal,
+                stored_settings: None,
+            });
+        }
+        let (revision, stored_settings) = match &self.policy.selection {
+            Some(selection) => revision::of_selected(class, state, selection),
+            None => (revision::of_held(class, state), None),
+        };
+        if let Some(state) = state.filter(|_| mode != SyncMode::Finish) {
+            revision::check_settings_not_lost(state, &revision)?;
+        }
+        self.record.holds_settings =
+            self.policy.selection.is_none() && revision.settings != class.settings;
+        let goal = Goal {
+            mode,
+            label_changes: LabelChanges::MayRemove(Vec::new()),
+            ..Goal::new(revision)
+        };
+        Ok(ChosenGoal {
+            goal,
+            stored_settings,
+        })
+    }
+
+    /// The goal of an update that has begun and not ended, or that has halted.
+    fn goal_of_update(&mut self, state: Option<&State>) -> Option<Goal> {
+        let (update, rules) = (self.record.update.as_mut()?, self.policy.rules.as_ref()?);
+        let (step, mode, checks) = match (update.trial(), update.phase()) {
+            (Some(step), _) => {
+                let is_repair = update.damage != Damage::None || update.is_cure;
+                (
+                    step,
+                    SyncMode::Trial {
+                        kubernetes: step.to.kubernetes.clone(),
+                        is_repair,
+                    },
+                    None,
+                )
+            }
+            (None, Some(Finish)) => (&update.step, SyncMode::Finish, rules.proof.as_ref()),
+            (None, Some(Soak)) => (&update.step, SyncMode::Full, rules.proof.as_ref()),
+            (None, _) => return None,
+        };
+        let is_own_step = *step == update.step;
+        let offered = if is_own_step {
+            &rules.revision
+        } else {
+            &rules.halted_revision
+        };
+        let Some(revision) = offered
+            .as_ref()
+            .or_else(|| state?.history.get(&step.revision))
+        else {
+            // The release has other content or settings by now, and the cluster had not begun with these.
+            update.halted_in = None;
+            if !update.has_ended() {
+                update.call_off(self.clock.wall);
+            }
+            return None;
+        };
+        Some(Goal {
+            revision: revision.clone(),
+            mode,
+            checks: checks.map(|it| it.checks.clone()).unwrap_or_default(),
+            label_changes: LabelChanges::MayRemove(update.removes.clone()),
+            destination: rules.destination.clone().filter(|_| is_own_step),
+        })
+    }
+
+    /// Returns whether the cluster is healthy.
+    fn take_sync(&mut self, result: Result<SyncResult, Problem>) -> bool {
+        let blocker = match result {
+            Ok(SyncResult {
+                blocker,
+                topology,
+                held_removals,
+            }) => {
+                self.take_held_removals(held_removals);
+                blocker.or(topology.filter(|_| self.is_in(Finish)))
+            }
+            Err(problem) if problem.next == Next::Reread => return false,
+            Err(problem) => Some(problem),
+        };
+        self.count(match &blocker {
+            Some(problem) if self.is_in(Soak) && !is_fault_of_cluster(problem) => {
+                Look::Inconclusive
+            }
+            _ => Look::Counts,
+        });
+        let inconclusive = self.record.stopwatch.inconclusive;
+        self.transition(|it| match &blocker {
+            None => it.after_healthy_sync(),
+            Some(problem) => it.after_blocked_sync(problem, inconclusive),
+        });
+        blocker.is_none()
+    }
+
+    fn take_held_removals(&mut self, charts: Vec<String>) {
+        let (record, selection) = (&mut *self.record, self.policy.selection.as_ref());
+        let wave = selection.map(|it| it.wave.clone());
+        // An approval from before the removal was first seen cannot have meant it.
+        let earlier = record.held_removal.take();
+        let earlier = earlier
+            .filter(|it| it.wave == wave && charts.iter().all(|chart| it.charts.contains(chart)));
+        let earlier_approval =
+            earlier.map_or_else(|| selection?.approval.clone(), |it| it.earlier_approval);
+        record.held_removal = (!charts.is_empty()).then_some(HeldRemoval {
+            charts,
+            wave,
+            earlier_approval,
+        });
+        let has_running_update = record
+            .update
+            .as_ref()
+            .is_some_and(|it| it.phase().is_some());
+        if selection.is_none()
+            && !has_running_update
+            && !record.holds_settings
+            && record.held_removal.is_none()
+        {
+            record.guard = None;
+        }
+    }
+
+    /// `before` is the update's state before the last finding.
+    fn wait(&self, before: Option<&UpdateState>) -> Action {
+        let Some((update, rules)) = self.record.update.as_ref().zip(self.policy.rules.as_ref())
+        else {
+            return Action::Wait(None);
+        };
+        let is_fresh = before != Some(&update.state);
+        let left = |limit: Duration| limit.saturating_sub(update.observed).min(POLL);
+        Action::Wait(match (&update.state, &rules.proof) {
+            // The next reconcile says in the status that the revert has failed.
+            (UpdateState::Ended(_), _) => {
+                (is_fresh && update.revert_failure().is_some()).then_some(Duration::ZERO)
+            }
+            (UpdateState::Running(Finish) | UpdateState::Reverting(_), _) if is_fresh => {
+                Some(Duration::ZERO)
+            }
+            (UpdateState::Running(Preflight | Cluster), _) if self.is_open() => Some(RETRY),
+            (UpdateState::Running(Preflight | Cluster), _) | (_, None) => Some(POLL),
+            (UpdateState::Running(Soak), Some(proof)) => {
+                Some(left(proof.soak).max(Duration::from_secs(1)))
+            }
+            (_, Some(proof)) => Some(left(proof.deadline)),
+        })
+    }
+
+    /// Counts the time since the last look, unless the rollout is what keeps the update waiting.
+    fn count(&mut self, look: Look) {
+        let is_kept_waiting = (self.is_in(Preflight) || self.is_in(Cluster)) && !self.is_open();
+        let is_timed = self.rules().is_some_and(|it| it.proof.is_some()) && !is_kept_waiting;
+        if let Some(update) = self.record.update.as_mut().filter(|it| !it.has_ended()) {
+            self.record.stopwatch.count(
+                if is_timed { look } else { Look::Ignored },
+                self.clock,
+                update,
+            );
+        }
+    }
+
+    fn transition(&mut self, change: impl FnOnce(&mut Transition)) {
+        if let Some((update, rules)) = self.record.update.as_mut().zip(self.policy.rules.as_ref()) {
+            change(&mut Transition {
+                update,
+                rules,
+                now: self.clock.wall,
+            });
+        }
+    }
+
+    fn rules(&self) -> Option<&Rules> {
+        self.policy.rules.as_ref()
+    }
+
+    fn is_in(&self, phase: UpdatePhase) -> bool {
+        self.record
+            .update
+            .as_ref()
+            .is_some_and(|it| it.phase() == Some(phase))
+    }
+
+    fn is_open(&self) -> bool {
+        self.rules().is_some_and(|it| it.gate == Gate::Open)
+    }
+}
+
+/// How to sync a cluster whose update has not begun, is being reverted or has ended.
+fn mode_outside_step(update: &ClusterUpdate) -> SyncMode {
+    match update.state {
+        // A failure does not bring the prune forward.
+        _ if update.damage == Damage::UnfinishedUpgrade => SyncMode::Finish,
+        UpdateState::Reverting(_) => SyncMode::Revert { has_failed: false },
+        _ if update.revert_failure().is_some() => SyncMode::Revert { has_failed: true },
+        _ => SyncMode::Full,
+    }
+}
