@@ -443,15 +443,17 @@ impl Cluster {
         }
         status.target_revision = self.state.history.latest().map(Into::into);
         status.history.clone_from(&self.state.history.attempts);
+        let is_trial = matches!(goal.mode, SyncMode::Trial { .. });
+        let on_trial = is_trial.then(|| Problem::wait(Reason::WaitingForRollout, ""));
         status.conditions = vec![
-            condition("Ready", None, unapplied),
+            condition("Ready", None, unapplied.or(on_trial.as_ref())),
             condition("Healthy", None, problem.as_ref()),
             condition("ClusterReady", None, unreachable),
         ];
         unreachable.cloned().map_or(Ok(()), Err)?;
         let wants_db = self.view.labels.contains_key("db");
         let is_held = self.has_db && !wants_db && !goal.label_changes.may_remove("db");
-        let is_trial = matches!(goal.mode, SyncMode::Trial { .. });
+
         self.has_db = wants_db || is_held || (self.has_db && is_trial);
         Ok(SyncResult {
             blocker: problem,

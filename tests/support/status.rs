@@ -60,7 +60,7 @@ pub fn broken_invariants(object: &Value) -> Vec<String> {
             message.len() <= 1024 && !holds_object,
             "has too long a message",
         );
-        if condition["status"] == "True" && !["Stalled", "Paused"].contains(&kind) {
+        if condition["status"] == "True" && !["Stalled", "Paused", "SettingsHeld"].contains(&kind) {
             require(!filled(&condition["reason"]), "is true and has a reason");
         } else {
             require(filled(&condition["reason"]), "has no reason");

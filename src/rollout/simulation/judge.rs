@@ -266,6 +266,14 @@ impl Judge {
                 known.is_protected = wave_of(world, index).is_some();
             }
         }
+        // Outside an update, Cluster API itself refuses a version while the machines are behind.
+        if known
+            .update
+            .as_ref()
+            .is_none_or(|it| it.was_overruled(&Position::of(&cluster.view)))
+        {
+            known.machines.clone_from(&cluster.view.version);
+        }
         self.seen
             .extend(cluster.record.settings_held().map(|_| "held".into()));
         if let Some(before) = known.update.take() {
