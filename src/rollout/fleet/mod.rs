@@ -62,7 +62,7 @@ impl<'a> Fleet<'a> {
             // A cluster that no wave selects any more stays a member while its update runs or counts as a failure.
             let by_update = || {
                 let update = update.filter(|it| it.rollout == name)?;
-                let has_failed = update.failure().is_some()
+                let has_failed = update.failure_of_target().is_some()
                     && update.target == route.target.revision_name
                     && update.attempt >= progress.attempt;
                 let wave = policy.waves.iter().position(|it| it.name == update.wave);

@@ -14,6 +14,7 @@ use crate::rollout::progress::Progress;
 use crate::rollout::update::guard::SettingsGuard;
 use crate::rollout::update::state::{ClusterUpdate, UpdatePhase};
 use crate::rollout::window::Opening;
+use crate::tailor::StackSettings;
 use crate::text::enumerate;
 
 /// What to do now. The progress must be stored before anything is written to a ClusterAddon.
@@ -72,7 +73,7 @@ pub fn plan(fleet: &Fleet, mut progress: Progress, now: Timestamp) -> Plan {
         wake: None,
     };
     let mut planner = Planner { fleet, plan, now };
-    planner.keep_annotations();
+    planner.sign_earlier_updates();
     planner.count_proofs();
     planner.count_failures();
     planner.revoke_updates();
@@ -80,6 +81,7 @@ pub fn plan(fleet: &Fleet, mut progress: Progress, now: Timestamp) -> Plan {
     for (index, wave) in fleet.policy.waves.iter().enumerate() {
         is_open = planner.advance(index, wave, is_open);
     }
+    planner.guard_settings();
     planner.plan
 }
 
@@ -105,8 +107,8 @@ impl<'a> Planner<'a> {
         all.filter(|(_, it)| it.rollout == fleet.rollout.name())
     }
 
-    /// Guards the settings of clusters that their own reconcile has not, and signs the updates from before the key.
-    fn keep_annotations(&mut self) {
+    /// Signs the updates from before the rollout had a key. Once all are signed, no other counts.
+    fn sign_earlier_updates(&mut self) {
         let (fleet, is_adopting) = (self.fleet, !self.plan.progress.requires_signatures);
         for (index, _) in self.updates().filter(|_| is_adopting) {
             let stored = fleet.members[index].addon.and_then(|it| it.update.as_ref());
@@ -119,11 +121,20 @@ impl<'a> Planner<'a> {
         let progress = &mut self.plan.progress;
         progress.requires_signatures =
             progress.signing_key.is_some() && self.plan.upkeep.is_empty();
+    }
+
+    /// Guards the settings of the clusters that have not done so themselves, such as those that are paused.
+    fn guard_settings(&mut self) {
+        let fleet = self.fleet;
+        // An update brings its guard along. So while the stack has no settings to hold, the others can wait for theirs.
+        let is_urgent = fleet.route.target.revision.settings != StackSettings::default()
+            || !self.plan.states.contains(&ClusterState::Moving);
+        let ordered: BTreeSet<_> = self.plan.orders.iter().map(|(index, _)| *index).collect();
         for (index, member) in fleet
             .members
             .iter()
             .enumerate()
-            .filter(|(_, it)| it.is_selected)
+            .filter(|(index, it)| it.is_selected && (is_urgent || ordered.contains(index)))
         {
             if member
                 .addon

@@ -96,8 +96,7 @@ impl Judged<'_> {
         let member = self.member;
         let since_retry = self.update.filter(|it| it.attempt >= self.progress.attempt);
         if let Some((update, failure)) = since_retry.and_then(|it| Some((it, it.failure()?))) {
-            // The cluster's own fault may be what preflight has refused, and that must not stall the others.
-            if !update.is_cure || failure.phase != UpdatePhase::Preflight {
+            if update.failure_of_target().is_some() {
                 return Some(ClusterState::Failed(failure.clone()));
             }
             if member.has_fault_of_its_own() && now.duration_since(update.since).abs() < CURE_PAUSE

@@ -158,7 +158,7 @@ impl Judge {
         let (rollout, cluster, own) = (
             world.rollout.as_ref().unwrap(),
             &world.clusters[index],
-            wave_of(world, index).unwrap(),
+            wave_of(world, index).expect("a cluster starts that no wave selects"),
         );
         let updates = || {
             self.known

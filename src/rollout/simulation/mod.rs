@@ -269,14 +269,14 @@ impl History {
 
 fn simulate(seeds: Range<u64>) {
     let mut seen = BTreeSet::new();
-    for seed in seeds {
-        let mut history = History::new(seed);
-        assert!(
-            catch_unwind(AssertUnwindSafe(|| history.run())).is_ok(),
-            "history {seed} breaks a rule"
-        );
+    let breaks_a_rule = |seed: &u64| {
+        let mut history = History::new(*seed);
+        let outcome = catch_unwind(AssertUnwindSafe(|| history.run()));
         seen.append(&mut history.judge.seen);
-    }
+        outcome.is_err()
+    };
+    let broken: Vec<_> = seeds.filter(breaks_a_rule).take(10).collect();
+    assert!(broken.is_empty(), "these seeds break a rule: {broken:?}");
     let expected = [
         "Addons",
         "Cluster",

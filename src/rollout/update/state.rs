@@ -134,6 +134,13 @@ impl ClusterUpdate {
         }
     }
 
+    /// Its failure, unless that is a cure that preflight has refused. The cluster's own fault may be
+    /// the cause of that, and must not stall the other clusters.
+    pub fn failure_of_target(&self) -> Option<&Failure> {
+        self.failure()
+            .filter(|it| !self.is_cure || it.phase != UpdatePhase::Preflight)
+    }
+
     /// What is still wrong with the cluster, if its revert has failed.
     pub fn revert_failure(&self) -> Option<&str> {
         match &self.state {

@@ -1,12 +1,14 @@
 //! Which revision a cluster gets, where that depends on more than the decision: on status, charts or annotations.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{cluster_writes, fleet, plain, two_waves, with};
 use crate::operator::life::map;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, wave, with_agent, with_objects};
-use crate::support::site::{ADDON, ROLLOUT, STACK};
+use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK, cluster_stack};
 use crate::support::stack::{Files, Stack, tarball, write_folder};
 use crate::support::status::is_true;
 
@@ -45,8 +47,20 @@ fn add_database(fleet: &Fleet, stack: &Stack, namespace: &str) {
 fn the_minor_between_is_a_stable_release_and_removes_no_chart_that_both_ends_have() {
     let (mut fleet, last) = fleet();
     let first = fleet.offer(release(32, "v1"));
-    let between = fleet.offer(release(33, "v1"));
-    fleet.offer(release(33, "v0-sha.abc1234"));
+    let [between, build] = ["v1", "v0-sha.abc1234"].map(|it| release(33, it));
+    let mut stack = cluster_stack(&build);
+    (stack["metadata"]["name"], stack["spec"]["versions"]) = (build.series().into(), json!([]));
+    for release in [&between, &build] {
+        // Among hashes the one created last is the newest, and the server tells its times in seconds.
+        std::thread::sleep(Duration::from_secs(1));
+        fleet.site.publish(release);
+        stack["spec"]["versions"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!(release.version));
+        fleet.site.kube.apply(&stack);
+        fleet.site.wait_ready(RELEASE, &release.tag());
+    }
     let [dev] = fleet.bring_up(["dev"], &first);
     add_database(&fleet, &first, &dev.name);
     add_database(&fleet, &last, &dev.name);
@@ -194,7 +208,7 @@ fn a_soak_does_not_run_while_the_spec_is_invalid() {
         .as_secs()
         + 1;
     run_pods(&fleet.kube(&dev), "agent", 0);
-    std::thread::sleep(std::time::Duration::from_secs(6));
+    std::thread::sleep(Duration::from_secs(6));
     run_pods(&fleet.kube(&dev), "agent", 1);
     fleet
         .site
