@@ -128,6 +128,9 @@ impl Judged<'_> {
         {
             return Some(ClusterState::Soaking);
         }
+        if !member.is_selected {
+            return Some(skipped(Reason::LeftRollout, "no wave selects it any more"));
+        }
         let was_set_back = !self.has_target_release()
             && since_retry.is_some_and(|it| it.was_overruled(&member.position));
         was_set_back.then(|| {
