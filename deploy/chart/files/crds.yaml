@@ -652,6 +652,7 @@ spec:
           makes and owns it.
         properties:
           spec:
+            default: {}
             description: What the release takes over from its ClusterStack, so that
               it can outlive the stack while Clusters use it.
             properties:
@@ -1494,7 +1495,7 @@ spec:
             properties:
               conditions:
                 description: '`Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`,
-                  `HelmChartApplied`, `EvaluatedCEL` and `InSync`.'
+                  `HelmChartApplied`, `EvaluatedCEL`, `InSync` and `SettingsHeld`.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1528,6 +1529,26 @@ spec:
                   - type
                   type: object
                 type: array
+              heldRemoval:
+                description: Charts that a change of the Cluster's labels would remove,
+                  and that stay until a rollout updates the cluster.
+                properties:
+                  charts:
+                    description: The charts.
+                    items:
+                      type: string
+                    type: array
+                  earlierApproval:
+                    description: The approval that the wave had when the labels changed.
+                      The removal needs a later one.
+                    type: string
+                  wave:
+                    description: The wave. Absent if no rollout selects the cluster
+                      any more.
+                    type: string
+                required:
+                - charts
+                type: object
               history:
                 description: The last five revisions that were wanted, the latest
                   first.
@@ -1607,6 +1628,10 @@ spec:
               revision:
                 description: 'The revision that was last applied whole: the digest
                   of a release''s content and the stack''s `addonValues` and `addonOverrides`.'
+                type: string
+              shard:
+                description: The `--shard-selector` of the operator that wrote this
+                  status. Absent without shards.
                 type: string
               stages:
                 description: The steps of the install, or of the last upgrade.
@@ -1736,7 +1761,8 @@ spec:
                 type: boolean
               version:
                 description: One of its versions, such as `v4`. Without it, its newest
-                  ready release, now and later.
+                  ready release, now and later; on the `stable` channel only a stable
+                  one.
                 maxLength: 63
                 pattern: ^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$
                 type: string
