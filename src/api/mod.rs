@@ -29,8 +29,7 @@ pub use addon::{
     ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, HeldRemoval, StagePhase, StageStatus,
 };
 pub use condition::{Condition, ConditionType};
-pub use crds::crds_yaml;
-pub(crate) use crds::schema_of_kind;
+pub(crate) use crds::{CRDS_YAML, crds, missing_from, validate_object};
 pub use drift::{Drift, DriftIgnore, DriftMode};
 
 pub use interval::Interval;
@@ -50,7 +49,7 @@ pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, Rel
 pub use tailoring::{
     AddonOverride, DriftRules, ExtraChart, ImageMirror, Patch, PatchTarget, Tailoring,
 };
-pub(crate) use unknown_keys::Form;
+
 pub use values::{Values, ValuesFrom, ValuesKind};
 pub use window::{Day, Window};
 

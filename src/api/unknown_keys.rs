@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use crate::text::{enumerate, shorten};
 
@@ -61,45 +61,6 @@ impl Form {
         let mut all = Self::ALL.into_iter();
         all.find(|it| it.fields.contains(&field))
             .map(|it| it.advice)
-    }
-}
-
-/// Makes the API server refuse unknown keys in those parts of a spec's schema, whether or not the
-/// client asks for strict field validation.
-pub(super) fn refuse_in(schema: &mut Json) {
-    let properties = schema.get_mut("properties").and_then(Json::as_object_mut);
-    for (field, schema) in properties.into_iter().flatten() {
-        let is_list = schema["items"].is_object();
-        let part = if is_list {
-            &mut schema["items"]
-        } else {
-            schema
-        };
-        refuse_in(part);
-        if let Some(advice) = Form::advice_for(field) {
-            refuse(part, advice);
-        }
-    }
-}
-
-/// The keys must be kept to be seen. A rule cannot read them even then, but the object's size counts them.
-fn refuse(schema: &mut Json, advice: &str) {
-    let Some(known) = schema["properties"].as_object() else {
-        return;
-    };
-    let count = known.keys().map(|key| match key.as_str() {
-        // A reserved word of CEL.
-        "namespace" => "(has(self.__namespace__) ? 1 : 0)".to_owned(),
-        key => format!("(has(self.{key}) ? 1 : 0)"),
-    });
-    let rule = json!({
-        "rule": format!("size(dyn(self)) == {}", count.collect::<Vec<_>>().join(" + ")),
-        "message": format!("it has an unknown key; {advice}"),
-    });
-    schema["x-kubernetes-preserve-unknown-fields"] = true.into();
-    match &mut schema["x-kubernetes-validations"] {
-        Json::Array(rules) => rules.push(rule),
-        none => *none = json!([rule]),
     }
 }
 

@@ -6,5 +6,5 @@ use super::{Failure, output};
 
 /// Prints the CRDs.
 pub fn run() -> Result<ExitCode, Failure> {
-    output::print(crate::api::crds_yaml()).map(|()| ExitCode::SUCCESS)
+    output::print(crate::api::CRDS_YAML).map(|()| ExitCode::SUCCESS)
 }

@@ -96,13 +96,11 @@ async fn bind(what: &str, host: &str, port: u16) -> io::Result<TcpListener> {
 }
 
 /// `/healthz`, and `/readyz`, which fails for as long as `unready` gives a cause.
-pub fn probes(
-    unready: impl Fn() -> Option<&'static str> + Clone + Send + Sync + 'static,
-) -> Router {
+pub fn probes(unready: impl Fn() -> Option<String> + Clone + Send + Sync + 'static) -> Router {
     let ready = move || {
         std::future::ready(match unready() {
             Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause),
-            None => (StatusCode::OK, "ok"),
+            None => (StatusCode::OK, "ok".into()),
         })
     };
     Router::new()

@@ -266,8 +266,15 @@ impl Operator {
             // Without roots, building a client costs next to nothing.
             let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
             let response = client.build()?.get(url).send().await?;
-            response.error_for_status()?.text().await
+            Ok((response.status(), response.text().await?))
         })
-        .map_err(|error| error.to_string())
+        .map_err(|error: reqwest::Error| error.to_string())
+        .and_then(|(status, body)| {
+            if status.is_success() {
+                Ok(body)
+            } else {
+                Err(format!("{status}: {body}"))
+            }
+        })
     }
 }

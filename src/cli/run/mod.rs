@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use super::args::environment::variable;
 use crate::cluster::Connection;
-use crate::controller::{self, Election, Operator};
+use crate::controller::{self, CrdCheck, Election, Operator};
 use crate::server;
 use crate::source::Sources;
 
@@ -31,7 +31,9 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let outcome = runtime.block_on(operate(args));
     // A render cannot be interrupted, and nothing waits for its result any more.
     runtime.shutdown_background();
-    outcome.map(|()| ExitCode::SUCCESS)
+    outcome?;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn operate(args: &Args) -> Result<(), Failure> {
@@ -74,15 +76,20 @@ async fn operate(args: &Args) -> Result<(), Failure> {
         }
     }
     let on_standby = Arc::new(AtomicBool::new(args.leader_elect));
+    let crd_check = Arc::new(CrdCheck::default());
     let unready = {
         let (stop, operator, on_standby) = (stop.clone(), operator.clone(), on_standby.clone());
+        let crd_check = crd_check.clone();
         move || {
             if stop.is_cancelled() {
-                return Some("stopping");
+                return Some("stopping".into());
+            }
+            if let Some(blocker) = crd_check.blocker() {
+                return Some(blocker);
             }
             // A process that waits for the Lease is ready, or a rolling update would never end.
             let is_ready = on_standby.load(Ordering::Relaxed) || operator.is_synced();
-            (!is_ready).then_some("the resources cannot be listed yet; see the log")
+            (!is_ready).then(|| "the resources cannot be listed yet; see the log".into())
         }
     };
     server::serve(
@@ -91,6 +98,11 @@ async fn operate(args: &Args) -> Result<(), Failure> {
         server::probes(unready),
     )
     .await?;
+    // Before the election, so that a process that cannot work never takes the Lease from one that can.
+    let crds_are_current = Box::pin(crd_check.wait(&operator.management));
+    if stop.run_until_cancelled(crds_are_current).await.is_none() {
+        return Ok(());
+    }
     let controllers = async {
         on_standby.store(false, Ordering::Relaxed);
         Box::pin(controller::run(operator, stop.clone())).await;
@@ -107,7 +119,6 @@ async fn operate(args: &Args) -> Result<(), Failure> {
     } else {
         controllers.await;
     }
-    tracing::info!("stopped");
     Ok(())
 }
 

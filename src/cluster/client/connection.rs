@@ -287,6 +287,12 @@ impl Connection {
         if_found(answer)?.map(|body| parse(path, &body)).transpose()
     }
 
+    /// Fails unless the collection can be listed. It reads one object at most.
+    pub async fn probe_list(&self, path: &Path) -> Result<(), Error> {
+        let url = format!("{path}?limit=1");
+        self.send(Method::GET, url, JSON, None).await.map(drop)
+    }
+
     /// Reads a collection a page at a time, and keeps what `keep` makes of each object.
     pub async fn list<T>(
         &self,

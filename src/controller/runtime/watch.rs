@@ -48,14 +48,6 @@ where
         match event {
             Ok(event) => handle(event),
             Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
-            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if status.code == 404 =>
-            {
-                tracing::warn!(
-                    path,
-                    "the API is not served; `clusterstack crds` prints the operator's own CRDs"
-                );
-            }
             Err(error) => tracing::warn!(
                 path,
                 error = describe(&error),

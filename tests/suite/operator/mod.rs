@@ -9,6 +9,7 @@ mod class_stability;
 mod class_values;
 mod content;
 mod corpus;
+mod crd_check;
 mod crds;
 mod harm;
 mod lagging;

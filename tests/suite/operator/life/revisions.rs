@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{Life, core, edit_state, end_job, job, map, workload};
 use crate::operator::content::settings_of;
-use crate::support::api_server::ApiServer;
+
 use crate::support::helm::{Helm, Major, shared_helm_server};
 use crate::support::kube::{Kube, items, text};
-use crate::support::management::{ClusterApi, Management, our_crds, shared_workload};
-use crate::support::site::{RELEASE, STACK, Site};
+use crate::support::management::shared_workload;
+use crate::support::site::{RELEASE, STACK};
 use crate::support::stack::Stack;
 use crate::support::status::{is_ready, is_true};
 
@@ -353,46 +353,4 @@ fn a_hundred_changes_of_values_leave_two_revisions_in_the_state() {
         sizes.sort_unstable();
         assert_eq!(sizes, [Some(99), Some(100)]);
     });
-}
-
-#[test]
-fn under_crds_without_the_revision_fields_upgrades_work_and_nothing_is_written_at_rest() {
-    let api = ClusterApi::V1beta2;
-    let management = Management::on(ApiServer::audited(), api, api.stand_in_crds());
-    let mut crd = (our_crds()
-        .into_iter()
-        .find(|it| it["spec"]["names"]["kind"] == "ClusterAddon"))
-    .unwrap();
-    let status =
-        &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
-    for field in ["revision", "targetRevision", "history"] {
-        status["properties"]
-            .as_object_mut()
-            .unwrap()
-            .remove(field)
-            .unwrap();
-    }
-    management.server.kube("default").install(&[crd]);
-
-    let mut life = Life::on(shared_workload(), Site::start_on(management));
-    let hook = job("migrate", "a", "helm.sh/hook: pre-upgrade");
-    let [v1, v2] = ["v1", "v2"].map(|it| life.plain(it, &[("main", &[&map(it, it), &hook])]));
-    life.install(&v1);
-    life.move_to(&v2);
-    life.not_ready(&["waiting for the hook"]);
-    life.site.operator.restart();
-    life.kube.delete("ConfigMap", "v1");
-    life.reconcile();
-    life.wait_value("v1", "v1");
-    end_job(&life.kube, "migrate", true);
-    assert_eq!(life.settled()["status"].get("revision"), None);
-    assert_eq!(life.kube.names("ConfigMap"), ["v2"]);
-
-    // The first patch that changes nothing teaches the operator to send no more.
-    life.reconcile();
-    let before = life.writes();
-    for _ in 0..3 {
-        life.reconcile();
-    }
-    assert_eq!(life.writes(), before);
 }
