@@ -18,6 +18,7 @@ mod sync;
 
 mod workload;
 
+pub use dry_run::compare::compare_releases;
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use goal::{Goal, LabelChanges, SyncMode};

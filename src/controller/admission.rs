@@ -13,7 +13,7 @@ use crate::cluster::Path;
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
-use crate::release::{KubernetesMinor, ReleaseName};
+use crate::release::{KubernetesMinor, KubernetesVersion, ReleaseName};
 
 /// Why the change must be refused, if it must. `old` is null for a creation, and `new` for a deletion.
 pub async fn validate(
@@ -132,13 +132,7 @@ impl Versions<'_> {
     fn refusal(&self) -> Option<String> {
         let minor = self.release.series.kubernetes();
         let has_minor = |text: &str| text.parse::<KubernetesMinor>().ok() == Some(minor);
-        let patch = |text: &str| {
-            Some(
-                semver::Version::parse(text.trim_start_matches('v'))
-                    .ok()?
-                    .patch,
-            )
-        };
+        let patch = |text: &str| Some(text.parse::<KubernetesVersion>().ok()?.patch());
         // While an upgrade is stuck, Cluster API allows no new version. The fixed release must do without.
         let reached = self.before.filter(|it| has_minor(it));
         let lowest = self.named.and_then(patch).map(|named| {

@@ -3,8 +3,10 @@
 mod client;
 pub mod content;
 mod context;
+mod newer_releases;
 mod reader;
 
 pub use client::{DISCOVERY_MAX_AGE, Management, capi_kind, cluster_kind};
 pub use context::Context;
+pub use newer_releases::NewerReleases;
 pub use reader::{Reader, Track};

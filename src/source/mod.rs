@@ -21,6 +21,7 @@ mod forbidden;
 mod github;
 mod http;
 mod idle_cache;
+pub(crate) mod mirroring;
 mod oci;
 mod packed;
 mod pins;

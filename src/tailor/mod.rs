@@ -3,8 +3,10 @@
 mod changes;
 mod effective;
 mod image;
+pub(crate) mod image_search;
 mod merge;
 mod mirror;
+pub(crate) mod offline;
 mod patch;
 mod render;
 mod settings;

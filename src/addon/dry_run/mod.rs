@@ -1,5 +1,6 @@
 //! Finding out what a revision would do to a cluster, without changing it.
 
+pub mod compare;
 pub mod irreversible;
 pub mod preflight;
 pub mod preview;

@@ -17,8 +17,9 @@ use crate::release::{
     Unbundled, disk,
 };
 use crate::source::{
-    self, ChartRequest, Copier, Credentials, Mirror, PublicKeys, Settings, Source, Sources,
+    ChartRequest, Copier, Credentials, Mirror, PublicKeys, Settings, Source, Sources,
 };
+use crate::tailor::offline::ExtraChartLoader;
 
 const CACHE_BYTES: u64 = 1 << 30;
 
@@ -256,11 +257,11 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Runs something that a [`source`](Self::source) does.
-    pub fn run<T>(
+    pub fn run<T, E: Into<Failure>>(
         &mut self,
-        work: impl Future<Output = Result<T, source::Error>>,
+        work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, Failure> {
-        Ok(self.network()?.0.block_on(work)?)
+        self.network()?.0.block_on(work).map_err(Into::into)
     }
 
     /// All of the charts, or the first failure.
@@ -290,7 +291,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// An extra chart. There is no Secret to read, so its login is that of the Docker config.
-    pub fn chart(&mut self, chart: &ChartRef) -> Result<Arc<LoadedChart>, Failure> {
+    fn chart(&mut self, chart: &ChartRef) -> Result<Arc<LoadedChart>, Failure> {
         let request = ChartRequest {
             chart,
             tenant: "",
@@ -359,5 +360,11 @@ impl ChartDownloader for Fetcher<'_> {
             }
         }
         downloads
+    }
+}
+
+impl ExtraChartLoader for Fetcher<'_> {
+    fn load_extra(&mut self, chart: &ChartRef) -> Result<Arc<LoadedChart>, String> {
+        self.chart(chart).map_err(|why| why.to_string())
     }
 }

@@ -7,10 +7,11 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::cli::Failure;
-use crate::cli::args::cluster_class::{ClassArgs, WorkerClass, worker_classes};
+use crate::cli::args::cluster_class::ClassArgs;
 use crate::cli::output::{self, Format, one_line};
 use crate::helm::yaml;
 use crate::release::Variable;
+use crate::release::{WorkerClass, worker_classes};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,13 +2,15 @@
 
 use std::process::ExitCode;
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
-use crate::cli::args::cluster_class::{ClassArgs, WorkerClass, worker_classes};
+use crate::cli::args::cluster_class::ClassArgs;
 use crate::cli::{Failure, output};
 use crate::helm::{Notation, assign, yaml};
-use crate::release::{Variable, is_cidr};
-use crate::text::{enumerate, is_label};
+use crate::release::{
+    KubernetesVersion, NewCluster, Variable, VariableCheck, is_cidr, set_variables,
+};
+use crate::text::is_label;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,8 +27,8 @@ pub struct Args {
     #[arg(long, short = 'n', alias = "namespace", value_name = "NAMESPACE", value_parser = parse_name)]
     target_namespace: Option<String>,
     /// Its version of Kubernetes [default: the release's]
-    #[arg(long, value_name = "VERSION", value_parser = |it: &str| semver::Version::parse(it.strip_prefix('v').unwrap_or(it)))]
-    kubernetes_version: Option<semver::Version>,
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<KubernetesVersion>,
     /// The number of control plane machines
     #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(i32).range(1..))]
     control_plane_machine_count: i32,
@@ -65,72 +67,25 @@ fn parse_cidr(text: &str) -> Result<String, &'static str> {
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let namespace = args.target_namespace.as_deref();
     let (release, class) = args.class.load(namespace.unwrap_or("default"))?;
-    let (name, own) = (release.name(), &release.metadata().versions.kubernetes);
-    let version =
-        (args.kubernetes_version.as_ref()).map_or_else(|| own.clone(), |it| format!("v{it}"));
-    let minor = name.series.kubernetes();
-    if !version.starts_with(&format!("v{minor}.")) {
-        return Err(format!(
-            "{name} is for Kubernetes {minor}; give --kubernetes-version as v{minor}.<patch>"
-        )
-        .into());
-    }
-    let mut topology =
-        json!({"version": version, "controlPlane": {"replicas": args.control_plane_machine_count}});
-    if class["apiVersion"] == "cluster.x-k8s.io/v1beta1" {
-        topology["class"] = name.class_name().into();
-    } else {
-        topology["classRef"] = json!({"name": name.class_name()});
-    }
-    if let Some(WorkerClass { name, list }) = args.workers(&class)? {
-        topology["workers"][list] =
-            json!([{"name": "workers", "class": name, "replicas": args.worker_machine_count}]);
-    }
-    let variables = args.variables(&class)?;
-    if !variables.is_empty() {
-        topology["variables"] = (variables
-            .into_iter()
-            .map(|(name, value)| json!({"name": name, "value": value})))
-        .collect();
-    }
-    let network = json!({"pods": {"cidrBlocks": args.pod_cidr}, "services": {"cidrBlocks": args.service_cidr}, "serviceDomain": "cluster.local"});
-    let mut cluster = json!({
-        "apiVersion": class["apiVersion"],
-        "kind": "Cluster",
-        "metadata": {"name": args.name},
-        "spec": {"clusterNetwork": network, "topology": topology},
-    });
-    if let Some(namespace) = namespace {
-        cluster["metadata"]["namespace"] = namespace.into();
-    }
+    let wanted = NewCluster {
+        name: &args.name,
+        namespace,
+        version: args.kubernetes_version.as_ref(),
+        control_plane_replicas: args.control_plane_machine_count,
+        worker_replicas: args.worker_machine_count,
+        worker_class: args.worker_class.as_deref(),
+        pod_cidrs: &args.pod_cidr,
+        service_cidrs: &args.service_cidr,
+    };
+    let mut cluster = wanted.build(&release, &class)?;
+    report(set_variables(&mut cluster, &class, args.variables()?))?;
     output::print(yaml::to_string(&cluster)).map(|()| ExitCode::SUCCESS)
 }
 
 impl Args {
-    fn workers<'a>(&self, class: &'a Json) -> Result<Option<WorkerClass<'a>>, Failure> {
-        let classes = worker_classes(class);
-        let names = enumerate(classes.iter().map(|it| it.name), ", ");
-        let found = (classes.into_iter()).find(|it| {
-            self.worker_class
-                .as_ref()
-                .is_none_or(|wanted| wanted == it.name)
-        });
-        match (found, &self.worker_class) {
-            (None, Some(wanted)) => Err(format!(
-                "the class has no worker class {wanted:?}; its worker classes: {names}"
-            )
-            .into()),
-            (found, _) => Ok(found),
-        }
-    }
-
-    /// Those that are set. Every fault is reported at once.
-    fn variables(&self, class: &Json) -> Result<Map<String, Json>, Failure> {
-        let (known, limits, mut given) = (
-            Variable::all(class),
-            self.class.release.fetch.limits(),
-            Map::new(),
-        );
+    /// What `--set-json` and `--set` give.
+    fn variables(&self) -> Result<Map<String, Json>, Failure> {
+        let (limits, mut given) = (self.class.release.fetch.limits(), Map::new());
         for (flag, texts, notation) in [
             ("--set-json", &self.set_json, Notation::Json),
             ("--set", &self.set, Notation::Text),
@@ -141,38 +96,26 @@ impl Args {
             }
         }
         // Helm's notation makes floats of all numbers.
-        let mut given: Map<_, _> =
-            serde_json::from_value(yaml::parse(&yaml::to_string(&given.into()), &limits)?)?;
-        let mut faults = Vec::new();
-        for variable in &known {
-            given
-                .entry(&variable.name)
-                .and_modify(|it| variable.give_types(it));
-            if let Err(why) = variable.check(given.get(&variable.name)) {
-                faults.push(format!("{why}; for example: {}", example(variable)));
-            }
-        }
-        let names = enumerate(known.iter().map(|it| &it.name), ", ");
-        let unknown = given
-            .keys()
-            .filter(|name| known.iter().all(|it| it.name != **name));
-        let unknown: Vec<_> = unknown
-            .map(|name| format!("the class defines no variable {name:?}; its variables: {names}"))
-            .collect();
-        // Such an extension defines more, which only the management cluster knows.
-        let patches = class["spec"]["patches"].as_array().into_iter().flatten();
-        if (patches.map(|it| &it["external"]["discoverVariablesExtension"])).any(Json::is_string) {
-            output::report(output::warnings(&unknown));
-        } else {
-            faults.extend(unknown);
-        }
-        let faults: Vec<_> = faults.into_iter().map(output::one_line).collect();
-        if faults.is_empty() {
-            Ok(given)
-        } else {
-            Err(faults.join("\nerror: ").into())
-        }
+        let given = yaml::parse(&yaml::to_string(&given.into()), &limits)?;
+        Ok(serde_json::from_value(given)?)
     }
+}
+
+/// Fails with every fault at once.
+fn report(check: VariableCheck) -> Result<(), Failure> {
+    let mut faults: Vec<_> = (check.invalid.iter())
+        .map(|(variable, why)| format!("{why}; for example: {}", example(variable)))
+        .collect();
+    if check.has_external_variables {
+        output::report(output::warnings(&check.unknown));
+    } else {
+        faults.extend(check.unknown);
+    }
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let faults: Vec<_> = faults.into_iter().map(output::one_line).collect();
+    Err(faults.join("\nerror: ").into())
 }
 
 /// A flag that can be pasted into a shell.

@@ -6,14 +6,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use crate::cli::args::fetch::{Fetcher, ReleaseArgs};
-use crate::cli::args::tailoring::{Specs, TailoringArgs};
+use crate::cli::args::tailoring::{TailoringArgs, render_failure};
 use crate::cli::{Failure, output};
-use crate::helm::Ledger;
-use crate::release::offline::Keys;
 use crate::release::{ClusterFile, Release};
-use crate::tailor::{Image, images_of};
-
-const NAMESPACE: &str = "default";
+use crate::tailor::Image;
+use crate::tailor::image_search::{FoundImages, NAMESPACE, Names, find_images};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,15 +31,6 @@ pub struct SearchArgs {
     tailoring: TailoringArgs,
 }
 
-/// Under which name an image is wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Names {
-    /// That of the chart.
-    Original,
-    /// The one that the cluster pulls, after `imageMirrors`.
-    Pulled,
-}
-
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let mut fetcher = Fetcher::new(&args.release.fetch);
     let release = fetcher.load(&args.release.release, args.release.tag.as_ref())?;
@@ -60,45 +48,11 @@ impl SearchArgs {
     ) -> Result<BTreeSet<Image>, Failure> {
         let limits = fetcher.limits();
         let specs = self.tailoring.read(&limits)?;
-        let (file, cases) = if let Some(path) = &self.cluster {
-            (ClusterFile::read(path, NAMESPACE, &limits)?, vec![specs])
-        } else {
-            let class = specs.class(release, NAMESPACE, &limits)?;
-            (
-                ClusterFile::sample(release, &class, NAMESPACE),
-                with_each_override(&specs),
-            )
-        };
-        let (mut images, mut warnings) = (BTreeSet::new(), BTreeSet::new());
-        for specs in cases {
-            let mut tailored = specs.tailor(release, &file);
-            if names == Names::Original {
-                tailored.effective.changes.drop_mirrors();
-            }
-            let addons = tailored.render(
-                &tailored.all_charts(),
-                &mut Ledger::default(),
-                Keys::Throwaway,
-                fetcher,
-            )?;
-            images.extend(images_of(addons.objects.into_iter().map(|(_, it)| it)));
-            warnings.extend(addons.warnings);
-        }
+        let read = |path| ClusterFile::read(path, NAMESPACE, &limits);
+        let cluster = self.cluster.as_deref().map(read).transpose()?;
+        let found = find_images(release, &specs, cluster, names, fetcher, &limits);
+        let FoundImages { images, warnings } = found.map_err(render_failure)?;
         output::report(output::warnings(&Vec::from_iter(warnings)));
         Ok(images)
     }
-}
-
-/// The specs as they are, and once for each override with a selector, as if that chose every Cluster.
-fn with_each_override(specs: &Specs) -> Vec<Specs> {
-    let overrides = specs.stack.iter().flat_map(|it| &it.addon_overrides);
-    let chosen = overrides
-        .enumerate()
-        .filter(|(_, it)| it.cluster_selector.is_some());
-    let cases = chosen.filter_map(|(index, _)| {
-        let mut case = specs.clone();
-        case.stack.as_mut()?.addon_overrides[index].cluster_selector = None;
-        Some(case)
-    });
-    [specs.clone()].into_iter().chain(cases).collect()
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
 use crate::cli::args::fetch::{Fetcher, ReleaseArgs};
-use crate::cli::args::tailoring::TailoringArgs;
+use crate::cli::args::tailoring::{TailoringArgs, render_failure};
 use crate::cli::{Failure, output};
 use crate::helm::{Ledger, Manifest, yaml};
 use crate::release::offline::Keys;
@@ -55,13 +55,23 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 args.stage
             )]));
         }
-        let addons = tailored.render(&charts, &mut Ledger::default(), Keys::Real, &mut fetcher)?;
+        let addons = tailored
+            .render(
+                &charts,
+                &mut Ledger::default(),
+                Keys::Real,
+                &mut fetcher,
+                &limits,
+            )
+            .map_err(render_failure)?;
         output::report(output::warnings(&addons.warnings));
         let noted =
             |(namespace, object)| (Some(namespace).filter(|it| it != DEFAULT_NAMESPACE), object);
         addons.objects.into_iter().map(noted).collect()
     } else {
-        let class = specs.class(&release, &args.namespace, &limits)?;
+        let class = specs
+            .class(&release, &args.namespace, &limits)
+            .map_err(render_failure)?;
         class.into_iter().map(|object| (None, object)).collect()
     };
     output::print(Documents(objects)).map(|()| ExitCode::SUCCESS)

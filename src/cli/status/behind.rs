@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
-use kube::ResourceExt;
 use serde::Serialize;
 
 use crate::api::ClusterStackRelease;
@@ -11,8 +10,7 @@ use crate::cli::Failure;
 use crate::cli::args::management::{list, list_clusters};
 use crate::cli::output::{self, Format};
 use crate::cluster::Connection;
-use crate::key::Key;
-use crate::release::{ReleaseName, newest};
+use crate::management::NewerReleases;
 
 #[derive(Serialize)]
 struct Behind {
@@ -43,7 +41,14 @@ pub async fn print(
     }
     let behind = clusters.iter().filter_map(|(key, cluster)| {
         let release = cluster.release.as_ref()?;
-        compare(key, &release.name, &releases[&release.namespace])
+        let newer = NewerReleases::than(&release.name, &releases[&release.namespace])?;
+        Some(Behind {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            release: release.name.clone(),
+            newest_of_minor: newer.of_minor,
+            newest: newer.of_stack,
+        })
     });
     let behind: Vec<_> = behind.collect();
     match format {
@@ -70,31 +75,4 @@ pub async fn print(
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn compare(cluster: &Key, release: &str, releases: &[ClusterStackRelease]) -> Option<Behind> {
-    let own = ReleaseName::parse(release).ok()?.series;
-    let candidate = |it: &ClusterStackRelease| {
-        let counts = it.name_any() == release || it.status.as_ref()?.ready;
-        let name = ReleaseName::parse(&it.name_any()).ok()?;
-        (counts && name.series.is_same_stack(&own) && name.series >= own)
-            .then(|| (name, it.creation_timestamp()))
-    };
-    let candidates: Vec<_> = releases.iter().filter_map(candidate).collect();
-    let newest_of = |series| {
-        let of_series = candidates.iter().filter(|(name, _)| name.series == series);
-        newest(of_series, |(name, created)| (&name.version, created))
-            .map(|(name, _)| name.object_name())
-    };
-    let last = candidates
-        .iter()
-        .map(|(name, _)| name.series.clone())
-        .max()?;
-    Some(Behind {
-        namespace: cluster.namespace.clone(),
-        name: cluster.name.clone(),
-        release: release.into(),
-        newest: newest_of(last).filter(|it| it != release)?,
-        newest_of_minor: newest_of(own).unwrap_or_default(),
-    })
 }

@@ -1,7 +1,6 @@
 //! `clusterstack mirror`: a release with its dependencies and its images, copied to another place.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -10,13 +9,14 @@ use serde_json::json;
 use crate::cli::args::address::{Address, SourceAddress};
 use crate::cli::args::fetch::{FetchArgs, Fetcher};
 use crate::cli::args::keys;
-use crate::cli::inspect::images::{Names, SearchArgs};
+use crate::cli::inspect::images::SearchArgs;
 use crate::cli::{Failure, output};
 use crate::helm::yaml;
-use crate::limits::Limits;
-use crate::release::{SIGNATURE, disk, is_dependency_asset, publishing};
-use crate::source::{Published, Reference, Upload};
+use crate::release::{is_dependency_asset, publishing};
+use crate::source::mirroring::{self, Destination, ImageRegistry, SignedPart};
+use crate::source::{Published, Upload};
 use crate::tailor::Image;
+use crate::tailor::image_search::Names;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 .iter()
                 .any(|it| image.to_string().starts_with(it))
         });
-        copy_images(&images, registry, &mut fetcher)?;
+        copy_images(&images, ImageRegistry(registry), &mut fetcher)?;
     }
     let (bar, progress) = output::progress(&name, None)?;
     let dependencies = dependencies
@@ -84,19 +84,15 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         dependencies: dependencies.collect(),
         progress,
     };
-    let copied = copy_release(
-        &upload,
-        &args.release.source,
-        &args.destination,
-        &mut fetcher,
-    );
+    let copied = copy_release(args, &upload, &mut fetcher);
     bar.finish_and_clear();
     let (name, destination) = (&upload.name, &args.destination);
     output::print(match copied? {
         Published::Now => format!("copied {name} to {destination}\n"),
         Published::Already => format!("{name} is at {destination} already\n"),
     })?;
-    if upload.key.is_none() && leaves_signature_behind(args, &upload) {
+    let [from, to] = [&args.release.source, destination].map(signed_part);
+    if mirroring::loses_signature(&upload, from, to) {
         let warning = "a signature holds only in its own kind of source, so the copy has none; add --sign if it is to be verified";
         output::report(output::warnings(&[warning]));
     }
@@ -110,73 +106,35 @@ fn repository(address: &SourceAddress) -> Option<&str> {
     }
 }
 
-/// In a registry the manifest is signed, and elsewhere the checksums are.
-fn leaves_signature_behind(args: &Args, upload: &Upload) -> bool {
-    let has_signed_checksums = upload.assets.contains_key(SIGNATURE);
-    match (
-        repository(&args.release.source),
-        repository(&args.destination),
-    ) {
-        (Some(_), None) => !has_signed_checksums,
-        (None, Some(_)) => has_signed_checksums,
-        _ => false,
+fn signed_part(address: &SourceAddress) -> SignedPart {
+    match address {
+        SourceAddress::Oci(_) => SignedPart::Manifest,
+        SourceAddress::Folder(_) | SourceAddress::GitHub { .. } => SignedPart::Checksums,
     }
 }
 
-fn copy_release(
-    upload: &Upload,
-    from: &SourceAddress,
-    to: &SourceAddress,
-    fetcher: &mut Fetcher,
-) -> Result<Published, Failure> {
-    match (from, to) {
-        (_, SourceAddress::Folder(folder)) => write_folder(upload, folder, &fetcher.limits()),
-        (SourceAddress::Oci(from), SourceAddress::Oci(to)) => {
-            let (from, to) = (fetcher.copier(from)?, fetcher.copier(to)?);
-            fetcher.run(to.copy_release(&from, upload))
-        }
-        _ => {
-            let to = fetcher.source(to)?;
-            fetcher.run(to.publish(upload))
-        }
-    }
-}
-
-/// A folder that `pull` has written gains the dependencies. Nothing that it holds changes, but for a new signature.
-fn write_folder(upload: &Upload, releases: &Path, limits: &Limits) -> Result<Published, Failure> {
-    let (path, files) = (releases.join(upload.name.object_name()), upload.files()?);
-    if path.exists() {
-        let there = disk::read_assets(&path, |_| true, limits)?;
-        let is_replaced = |name: &str| name == SIGNATURE && upload.key.is_some();
-        if let Some((name, _)) = (there.iter())
-            .find(|(name, content)| files.get(*name) != Some(content) && !is_replaced(name))
-        {
-            return Err(format!(
-                "{} exists, and differs in {name:?}; remove it to copy the release anew",
-                path.display()
-            )
-            .into());
-        }
-        if there == files {
-            return Ok(Published::Already);
-        }
-    }
-    disk::write_folder(&path, &files, true)?;
-    Ok(Published::Now)
+fn copy_release(args: &Args, upload: &Upload, fetcher: &mut Fetcher) -> Result<Published, Failure> {
+    let destination = match (&args.release.source, &args.destination) {
+        (_, SourceAddress::Folder(folder)) => Destination::Folder(folder),
+        (SourceAddress::Oci(from), SourceAddress::Oci(to)) => Destination::Registry {
+            from: fetcher.copier(from)?,
+            to: fetcher.copier(to)?,
+        },
+        (_, to) => Destination::Source(Box::new(fetcher.source(to)?)),
+    };
+    let limits = fetcher.limits();
+    fetcher.run(destination.copy(upload, &limits))
 }
 
 /// Tries every image, and then prints the `imageMirrors` that lead to the copies.
 fn copy_images(
     images: &BTreeSet<Image>,
-    registry: &str,
+    registry: ImageRegistry,
     fetcher: &mut Fetcher,
 ) -> Result<(), Failure> {
-    let (mut mirrors, mut failures) = (BTreeMap::new(), Vec::new());
+    let mut failures = Vec::new();
     for image in images {
-        let (host, path) = image.host_and_path();
-        // A path cannot hold the colon of a port.
-        let folder = format!("{registry}/{}", host.replace(':', "-"));
-        match copy_image(image, &format!("{folder}/{path}"), fetcher) {
+        match copy_image(image, &registry.repository_of(image), fetcher) {
             Ok((digest, Published::Now)) => {
                 output::print(format_args!("copied {image} ({digest})\n"))?
             }
@@ -185,7 +143,6 @@ fn copy_images(
             }
             Err(why) => failures.push(format!("{image}: {why}")),
         }
-        mirrors.insert(host, folder);
     }
     if !failures.is_empty() {
         failures.push(
@@ -194,8 +151,7 @@ fn copy_images(
         );
         return Err(failures.join("\nerror: ").into());
     }
-    let mirrors: Vec<_> = mirrors
-        .iter()
+    let mirrors: Vec<_> = (registry.mirrors(images).iter())
         .map(|(from, to)| json!({"from": from, "to": to}))
         .collect();
     if !mirrors.is_empty() {
@@ -216,12 +172,9 @@ fn copy_image(
         fetcher.copier(repository)?,
         fetcher.image_source(&image.repository)?,
     );
-    let reference = Reference {
-        tag: image.tag.as_deref(),
-        digest: image.digest.as_deref(),
-    };
+
     let (bar, progress) = output::progress(image, None)?;
-    let copied = fetcher.run(to.copy_image(&from, reference, &progress));
+    let copied = fetcher.run(mirroring::copy_image(image, &from, &to, &progress));
     bar.finish_and_clear();
     copied
 }

@@ -14,6 +14,8 @@ pub enum NameError {
     Part { field: &'static str, value: String },
     #[error("{0:?} is not a Kubernetes version such as 1.32, v1.32 or v1.32.3")]
     Kubernetes(String),
+    #[error("{0:?} is not a Kubernetes version with a patch number, such as v1.32.3")]
+    KubernetesPatch(String),
     #[error("{0:?} is not a release version such as v3, v1-alpha.2 or v0-sha.abc1234")]
     Version(String),
     #[error(

@@ -73,7 +73,7 @@ impl FromStr for KubernetesVersion {
             };
             Some(Self { minor, full })
         };
-        parse().ok_or_else(|| NameError::Kubernetes(text.to_owned()))
+        parse().ok_or_else(|| NameError::KubernetesPatch(text.to_owned()))
     }
 }
 
@@ -81,6 +81,11 @@ impl KubernetesVersion {
     /// Its first two numbers.
     pub fn minor(&self) -> KubernetesMinor {
         self.minor
+    }
+
+    /// Its third number.
+    pub fn patch(&self) -> u64 {
+        self.full.patch
     }
 
     /// Whether a cluster at `current` has to upgrade to get this version.

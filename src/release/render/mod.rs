@@ -1,11 +1,13 @@
 //! Rendering a release's class, and its addons for one cluster.
 
 pub mod cluster_file;
+pub mod new_cluster;
 pub mod offline;
 pub mod reads;
 pub mod sample;
 pub mod values;
 pub mod variable;
+pub mod worker_class;
 
 use std::fmt;
 

@@ -1,6 +1,5 @@
 //! `clusterstack diff`: what a release would change, in a cluster or against another release.
 
-mod offline;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -11,13 +10,14 @@ use crate::addon::{self, Preview, Proposal};
 use crate::cli::args::address::Address;
 use crate::cli::args::fetch::{FetchArgs, Fetcher};
 use crate::cli::args::management::{ManagementArgs, block_on};
-use crate::cli::args::tailoring::Specs;
+use crate::cli::args::tailoring::{read_specs, render_failure};
 use crate::cli::{Failure, output};
 use crate::key::Key;
 use crate::limits::Limits;
 use crate::management::Management;
-use crate::release::Release;
+use crate::release::{ClusterFile, Release};
 use crate::source::Sources;
+use crate::tailor::offline::Specs;
 
 const USAGE: &str = "\
 clusterstack diff RELEASE --cluster NAME [OPTIONS]
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
     let specs = |side: fn(&[PathBuf]) -> Option<&PathBuf>| {
         let [stack, addon] = [&args.stack, &args.addon].map(|it| side(it).map(PathBuf::as_path));
-        Specs::read(stack, addon, &limits)
+        read_specs(stack, addon, &limits)
     };
     let first = (
         Arc::new(fetcher.load(&args.release, None)?),
@@ -67,8 +67,16 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         Some(other) => {
             let second = (Arc::new(fetcher.load(other, None)?), specs(<[_]>::last)?);
             let namespace = args.namespace.as_deref().unwrap_or("default");
-            let cluster = args.cluster.as_deref().map(Path::new);
-            offline::compare([first, second], cluster, namespace, &mut fetcher)?
+            let read = |path: &str| ClusterFile::read(Path::new(path), namespace, &limits);
+            let cluster = args.cluster.as_deref().map(read).transpose()?;
+            addon::compare_releases(
+                [first, second],
+                cluster.as_ref(),
+                namespace,
+                &mut fetcher,
+                &limits,
+            )
+            .map_err(render_failure)?
         }
         None => block_on(against_cluster(args, first, limits))?,
     };

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::release::{NameError, Series};
+use crate::release::{KubernetesVersion, NameError, Series};
 
 macro_rules! skeleton {
     ($($path:literal $(from $source:literal)?),* $(,)?) => { &[$(($path, skeleton!(@text $path $($source)?))),*] };
@@ -57,18 +57,16 @@ pub fn write(folder: &Path, provider: &str, name: &str, kubernetes: &str) -> Res
     if let Some(taken) = taken {
         return Err(Error::Exists(taken));
     }
-    let version = kubernetes.trim_start_matches('v');
-    let patch = if version.matches('.').count() == 1 {
-        ".0"
-    } else {
-        ""
-    };
+    let version = (kubernetes.parse::<KubernetesVersion>()).map_or_else(
+        |_| format!("v{}.0", series.kubernetes()),
+        |it| it.to_string(),
+    );
     let words = [
         ("@PROVIDER@", provider.to_owned()),
         ("@KIND@", kind_prefix(provider)),
         ("@NAME@", name.to_owned()),
         ("@SERIES@", series.to_string()),
-        ("@KUBERNETES@", format!("v{version}{patch}")),
+        ("@KUBERNETES@", version),
     ];
     let mut made = Vec::new();
     for (path, text) in FILES {

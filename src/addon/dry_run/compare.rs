@@ -1,40 +1,40 @@
 //! Comparing the classes of two releases, and the addons that each gives a new cluster.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use crate::addon::{Difference, Preview};
-use crate::cli::Failure;
-use crate::cli::args::fetch::Fetcher;
-use crate::cli::args::tailoring::Specs;
+use super::preview::{Difference, Preview};
 use crate::cluster::ObjectId;
 use crate::helm::{Ledger, Manifest};
+use crate::limits::Limits;
 use crate::release::offline::Keys;
 use crate::release::{ClusterFile, DEFAULT_NAMESPACE, Release, Stage};
+use crate::tailor::offline::{Error, ExtraChartLoader, Specs};
 
 /// The old side comes first.
-pub fn compare(
+pub fn compare_releases(
     sides: [(Arc<Release>, Specs); 2],
-    cluster: Option<&Path>,
+    cluster: Option<&ClusterFile>,
     namespace: &str,
-    fetcher: &mut Fetcher,
-) -> Result<Preview, Failure> {
+    loader: &mut dyn ExtraChartLoader,
+    limits: &Limits,
+) -> Result<Preview, Error> {
     // The second release replays what the first has generated, as it would in an upgrade.
-    let (mut generated, limits) = (Ledger::default(), fetcher.limits());
+    let mut generated = Ledger::default();
     let mut objects = BTreeMap::<(bool, ObjectId), Difference>::new();
     let mut preview = Preview::default();
     for (is_new, (release, specs)) in [false, true].into_iter().zip(sides) {
-        let class = specs.class(&release, namespace, &limits)?;
+        let class = specs.class(&release, namespace, limits)?;
         let file = match cluster {
-            Some(path) => ClusterFile::read(path, namespace, &limits)?,
-            None => ClusterFile::sample(&release, &class, namespace),
+            Some(file) => file,
+            None => &ClusterFile::sample(&release, &class, namespace),
         };
-        let tailored = specs.tailor(&release, &file);
+        let tailored = specs.tailor(&release, file);
         let charts = tailored.charts_of(Stage::AfterControlPlaneInitialized);
-        let addons = tailored.render(&charts, &mut generated, Keys::Throwaway, fetcher)?;
+        let addons = tailored.render(&charts, &mut generated, Keys::Throwaway, loader, limits)?;
         preview.warnings = addons.warnings;
         let addons = addons
             .objects
