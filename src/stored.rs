@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -32,29 +33,104 @@ struct Version {
 }
 
 impl StoredAnnotation {
+    /// One that the operator can do without, and reads with [`read_unless_damaged`](Self::read_unless_damaged).
+    pub const fn recoverable(name: &'static str, version: u32) -> Self {
+        Self {
+            name,
+            version,
+            damaged: Reason::InvalidSpec,
+            remedy: "remove it",
+        }
+    }
+
     /// The annotation's value for this content.
     pub fn encode(&self, content: &impl Serialize) -> String {
         let version = self.version;
         serde_json::to_string(&Versioned { version, content }).unwrap_or_default()
     }
 
+    /// The same with sorted keys. An annotation keeps its key order, or an upgrade would rewrite it.
+    pub fn encode_sorted(&self, content: &impl Serialize) -> String {
+        let version = self.version;
+        json!(Versioned { version, content }).to_string()
+    }
+
     /// None if the object lacks the annotation.
     pub fn read<T: DeserializeOwned>(&self, object: &ObjectMeta) -> Result<Option<T>, Problem> {
-        let Self { name, remedy, .. } = self;
-        let Some(text) = object.annotations.as_ref().and_then(|all| all.get(*name)) else {
-            return Ok(None);
-        };
-        let damaged = |error| {
-            let message = format!("the annotation {name} cannot be read ({error}); {remedy}");
-            Problem::stall(self.damaged.clone(), message)
-        };
-        let Version { version } = serde_json::from_str(text).map_err(damaged)?;
-        if version > self.version {
+        if let Some(Version { version }) = self.parse(object)?
+            && version > self.version
+        {
             let message = format!(
-                "the annotation {name} has format {version}, from a newer operator; run that one"
+                "the annotation {} has format {version}, from a newer operator; run that one",
+                self.name
             );
             return Err(Problem::stall(Reason::NewerFormat, message));
         }
-        serde_json::from_str(text).map(Some).map_err(damaged)
+        self.parse(object)
+    }
+
+    /// None for a damaged value too. Only a later format is an error.
+    pub fn read_unless_damaged<T: DeserializeOwned>(
+        &self,
+        object: &ObjectMeta,
+    ) -> Result<Option<T>, Problem> {
+        match self.read(object) {
+            Err(problem) if problem.reason == self.damaged => Ok(None),
+            read => read,
+        }
+    }
+
+    /// Reads without checking the version, for content that has that field and checks it itself.
+    pub fn parse<T: DeserializeOwned>(&self, object: &ObjectMeta) -> Result<Option<T>, Problem> {
+        let Self { name, remedy, .. } = self;
+        let text = object.annotations.as_ref().and_then(|all| all.get(*name));
+        text.map(|it| serde_json::from_str(it))
+            .transpose()
+            .map_err(|error| {
+                let message = format!("the annotation {name} cannot be read ({error}); {remedy}");
+                Problem::stall(self.damaged.clone(), message)
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOTE: StoredAnnotation = StoredAnnotation::recoverable("note", 2);
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Note {
+        b: u8,
+        a: u8,
+    }
+
+    #[test]
+    fn each_encoding_keeps_its_key_order() {
+        let note = Note { b: 1, a: 2 };
+        assert_eq!(NOTE.encode(&note), r#"{"version":2,"b":1,"a":2}"#);
+        assert_eq!(NOTE.encode_sorted(&note), r#"{"a":2,"b":1,"version":2}"#);
+    }
+
+    #[test]
+    fn damage_can_be_passed_over_and_a_later_format_cannot() {
+        let object = |text: &str| ObjectMeta {
+            annotations: Some([("note".into(), text.into())].into()),
+            ..ObjectMeta::default()
+        };
+        let read = |text| NOTE.read::<Note>(&object(text)).map_err(|it| it.reason);
+        let lenient = |text| {
+            NOTE.read_unless_damaged::<Note>(&object(text))
+                .map_err(|it| it.reason)
+        };
+        assert_eq!(
+            read(r#"{"version":1,"a":2,"b":1}"#),
+            Ok(Some(Note { b: 1, a: 2 }))
+        );
+        for damaged in ["", r#"{"version":2}"#, r#"{"a":2,"b":1}"#] {
+            assert_eq!(read(damaged), Err(Reason::InvalidSpec));
+            assert_eq!(lenient(damaged), Ok(None));
+        }
+        assert_eq!(lenient(r#"{"version":3}"#), Err(Reason::NewerFormat));
     }
 }

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use crate::addon::{self, ReleaseOrigin};
-use crate::api::{ClusterStackRelease, ExtraChart, SourceSpec, annotation};
+use crate::api::{ClusterStackRelease, ExtraChart, SourceSpec};
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -12,6 +12,8 @@ use crate::source::{
     self, Credentials, Fetched, FetchedChart, Helpers, Packed, Pins, PublicKeys, Source, Sources,
 };
 use crate::text::enumerate;
+
+pub use crate::source::pins_of;
 
 /// Opens sources and fetches releases, with the Secrets that a reconcile may read.
 #[derive(Clone, Copy)]
@@ -230,20 +232,4 @@ fn parse_name(name: &str) -> Result<ReleaseName, Problem> {
 
 pub fn name_of(release: &ClusterStackRelease) -> Result<ReleaseName, Problem> {
     parse_name(&release.name_any())
-}
-
-/// The digests that the release is held to, once it has been downloaded.
-pub fn pins_of(release: &ClusterStackRelease) -> Result<Option<Pins>, Problem> {
-    let pins = release
-        .annotations()
-        .get(annotation::PINS)
-        .map(|text| serde_json::from_str(text));
-    pins.transpose().map_err(|error| {
-        let message = format!(
-            "the annotation {} cannot be read ({error}); restore it, or set {} to pin what the source has now",
-            annotation::PINS,
-            annotation::ACCEPT_CONTENT
-        );
-        Problem::stall(Reason::InvalidPins, message)
-    })
 }

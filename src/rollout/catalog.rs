@@ -143,7 +143,7 @@ impl Listed {
     }
 
     fn revision(&self) -> Option<Revision> {
-        let pins = serde_json::from_str(self.object.annotations().get(annotation::PINS)?).ok()?;
+        let pins = crate::source::pins_of(&self.object).ok()??;
         Some(Revision::of(&self.object, pins))
     }
 

@@ -51,10 +51,9 @@ pub use self::fetch::Fetched;
 pub use self::forbidden::Forbidden;
 pub use self::http::{Progress, Traffic};
 pub use self::oci::{Copier, Reference};
-pub use self::pins::Pins;
+pub use self::pins::{Pins, pins_of};
 pub use self::publish::{Published, Upload};
 pub use self::settings::{DefaultSource, Settings};
-pub use crate::problem::Next;
 
 pub(crate) use self::digest::Digest;
 pub(crate) use self::idle_cache::IdleCache;

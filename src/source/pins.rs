@@ -6,7 +6,24 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::digest::{Blob, Digest};
+use crate::api::{ClusterStackRelease, annotation};
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::ChartRef;
+use crate::stored::StoredAnnotation;
+
+const PINS: StoredAnnotation = StoredAnnotation {
+    name: annotation::PINS,
+    version: 1,
+    damaged: Reason::InvalidPins,
+    remedy: "restore it, or set clusterstack.x-k8s.io/accept-content to pin what the source has now",
+};
+
+/// The digests that the release is held to, once it has been downloaded.
+pub fn pins_of(release: &ClusterStackRelease) -> Result<Option<Pins>, Problem> {
+    // Revisions store pins too, so the version is a field of `Pins`.
+    PINS.parse(&release.metadata)
+}
 
 /// The digest of each asset and dependency of a release.
 ///
@@ -87,7 +104,7 @@ struct Format;
 
 impl From<Format> for u32 {
     fn from(Format: Format) -> Self {
-        1
+        PINS.version
     }
 }
 
@@ -110,6 +127,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn pins_that_cannot_be_read_name_the_way_out() {
+        for text in ["{", r#"{"version":2,"assets":{}}"#] {
+            let metadata = json!({"annotations": {annotation::PINS: text}});
+            let release = serde_json::from_value(json!({"metadata": metadata, "spec": {}}));
+            let problem = pins_of(&release.unwrap()).unwrap_err();
+            assert_eq!(problem.reason, Reason::InvalidPins);
+            assert!(problem.message.contains(annotation::ACCEPT_CONTENT));
+        }
+    }
 
     #[test]
     fn the_stored_form_is_versioned() {

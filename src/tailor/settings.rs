@@ -9,8 +9,14 @@ use crate::api::{AddonOverride, ClusterStackRelease, ExtraChart, Values, annotat
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::ChartRef;
+use crate::stored::StoredAnnotation;
 
-const FORMAT: u32 = 1;
+const CHART_PINS: StoredAnnotation = StoredAnnotation {
+    name: annotation::CHART_PINS,
+    version: 1,
+    damaged: Reason::InvalidPins,
+    remedy: "restore it, or remove it to pin the charts anew",
+};
 
 /// The same for every cluster. Its labels choose among the overrides.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,9 +34,8 @@ pub struct StackSettings {
 }
 
 /// The annotation that holds extra charts to the content that they had at first.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ChartPins {
-    version: u32,
     /// Digests, by label.
     pub charts: BTreeMap<String, String>,
 }
@@ -38,35 +43,16 @@ pub struct ChartPins {
 impl ChartPins {
     /// Empty if the release has none.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
-        let name = annotation::CHART_PINS;
-        match release
-            .annotations()
-            .get(name)
-            .map(|it| serde_json::from_str::<Self>(it))
-        {
-            None => Ok(Self::default()),
-            Some(Ok(pins)) if pins.version <= FORMAT => Ok(pins),
-            Some(Ok(Self { version, .. })) => {
-                let message = format!(
-                    "the annotation {name} has format {version}, from a newer operator; run that one"
-                );
-                Err(Problem::stall(Reason::NewerFormat, message))
-            }
-            Some(Err(error)) => {
-                let message = format!(
-                    "the annotation {name} cannot be read ({error}); restore it, or remove it to pin the charts anew"
-                );
-                Err(Problem::stall(Reason::InvalidPins, message))
-            }
-        }
+        Ok(CHART_PINS.read(&release.metadata)?.unwrap_or_default())
     }
-}
 
-impl Default for ChartPins {
-    fn default() -> Self {
-        Self {
-            version: FORMAT,
-            charts: BTreeMap::new(),
+    /// Puts them into the release's annotations.
+    pub fn note_in(&self, release: &mut ClusterStackRelease) {
+        let annotations = release.annotations_mut();
+        if self.charts.is_empty() {
+            annotations.remove(CHART_PINS.name);
+        } else {
+            annotations.insert(CHART_PINS.name.into(), CHART_PINS.encode_sorted(self));
         }
     }
 }

@@ -1,9 +1,6 @@
 //! Pinning the extra charts of a release's stack.
 
-use kube::ResourceExt;
-use serde_json::json;
-
-use crate::api::{ClusterStackRelease, annotation};
+use crate::api::ClusterStackRelease;
 use crate::controller::content::Downloader;
 use crate::controller::runtime::{Permit, Reported, edit};
 use crate::key::Key;
@@ -41,15 +38,7 @@ pub async fn pin(
             }
         }
     }
-    let store = |release: &mut ClusterStackRelease| {
-        let annotations = release.annotations_mut();
-        annotations.remove(annotation::CHART_PINS);
-        annotations.extend(
-            (!pins.charts.is_empty())
-                .then(|| (annotation::CHART_PINS.into(), json!(pins).to_string())),
-        );
-    };
-    edit(downloader.reader.management, release, store).await?;
+    edit(downloader.reader.management, release, |it| pins.note_in(it)).await?;
     protect(downloader.sources, release);
     Ok(problems)
 }

@@ -2,15 +2,15 @@
 
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 
 use crate::api::{ClusterStackRelease, Values, annotation};
 use crate::cluster::{Connection, Entry, Inventory, ObjectId};
 use crate::controller::runtime::edit;
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::stored::StoredAnnotation;
 
-const FORMAT: u32 = 2;
+const INVENTORY: StoredAnnotation = StoredAnnotation::recoverable(annotation::INVENTORY, 2);
 /// The API server takes 256 KiB for all of an object's annotations together.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 /// Room for an entry to grow when its write is recorded, and for a person's annotations.
@@ -20,7 +20,6 @@ const SPARE_BYTES: usize = 4 << 10;
 /// The objects of the class chart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClassInventory {
-    version: u32,
     /// The digest of what they were rendered from, once all are applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<String>,
@@ -46,21 +45,8 @@ pub fn applied_values(release: &ClusterStackRelease) -> Values {
 impl ClassInventory {
     /// A record that is damaged is an empty one, which removes nothing.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
-        let stored = release.annotations().get(annotation::INVENTORY);
-        let stored: Json = stored
-            .and_then(|text| serde_json::from_str(text).ok())
-            .unwrap_or_default();
-        if let Some(version) = stored["version"]
-            .as_u64()
-            .filter(|version| *version > FORMAT.into())
-        {
-            let message = format!(
-                "the annotation {} has format {version}, from a newer operator; run that one",
-                annotation::INVENTORY
-            );
-            return Err(Problem::stall(Reason::NewerFormat, message));
-        }
-        Ok(serde_json::from_value(stored).unwrap_or_else(|_| Self::from_status(release)))
+        let stored = INVENTORY.read_unless_damaged(&release.metadata)?;
+        Ok(stored.unwrap_or_else(|| Self::from_status(release)))
     }
 
     /// Whether the class has ever been applied whole.
@@ -86,7 +72,6 @@ impl ClassInventory {
             })
             .collect();
         Self {
-            version: FORMAT,
             inputs: None,
             values: Values::default(),
             is_inherited: !entries.is_empty() || status.is_some_and(|status| status.ready),
@@ -122,9 +107,7 @@ impl ClassInventory {
     }
 
     fn encode(&self) -> String {
-        let mut stored = json!(self);
-        stored["version"] = FORMAT.into();
-        stored.to_string()
+        INVENTORY.encode_sorted(self)
     }
 
     pub async fn store(

@@ -24,7 +24,7 @@ use crate::controller::{content, no_effect, pause};
 use crate::key::Key;
 use crate::management::{Context, Reader};
 use crate::problem::{Next, Problem};
-use crate::source::{Fetched, Sources};
+use crate::source::{Fetched, Sources, pins_of};
 
 /// How often a class is checked, and a stalled release tried again.
 const RESYNC: Duration = Duration::from_mins(10);
@@ -40,7 +40,7 @@ pub struct Releases {
 pub fn protect_pinned(releases: &Store<ClusterStackRelease>, sources: &Sources) {
     for (key, release) in releases.filter(|_, _| true) {
         extras::protect(sources, &release);
-        if let Ok(Some(pins)) = content::pins_of(&release) {
+        if let Ok(Some(pins)) = pins_of(&release) {
             sources.protect(&key.to_string(), &pins);
         }
     }
@@ -72,7 +72,7 @@ impl Controller for Releases {
         }
         if !operator.settings.scope.covers(release.labels()) {
             // Another shard's, and Clusters of this one may use it.
-            if let Ok(Some(pins)) = content::pins_of(&release) {
+            if let Ok(Some(pins)) = pins_of(&release) {
                 operator.sources.protect(&key.to_string(), &pins);
             }
             extras::protect(&operator.sources, &release);
@@ -248,11 +248,7 @@ impl Releases {
         let accepting = release
             .annotations()
             .contains_key(annotation::ACCEPT_CONTENT);
-        let pins = if accepting {
-            None
-        } else {
-            content::pins_of(release)?
-        };
+        let pins = if accepting { None } else { pins_of(release)? };
         let fetched = permit
             .while_waiting(Box::pin(
                 library.fetch(&ReleaseOrigin::of(release), pins.as_ref()),

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use crate::addon::ReleaseOrigin;
 use crate::api::{ClusterStackRelease, finalizer};
 use crate::cluster::Path;
-use crate::controller::content::pins_of;
+
 use crate::controller::release::original_of;
 use crate::controller::runtime::{Reported, edit};
 use crate::key::Key;
@@ -15,6 +15,7 @@ use crate::management::content::{ContentId, Index};
 use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::source::pins_of;
 use crate::tailor::{ChartPins, StackSettings};
 
 /// The content that a release is pinned to now, with its extra charts.

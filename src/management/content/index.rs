@@ -7,17 +7,17 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::address::Address;
 use crate::api::{ClusterStackRelease, ExtraChart, SourceSpec};
 use crate::digest::digest;
 use crate::problem::Problem;
-use crate::reason::Reason;
-use crate::source::{Digest, Pins};
 
-const ANNOTATION: &str = "clusterstack.x-k8s.io/stored-content";
-const FORMAT: u32 = 1;
+use crate::source::{Digest, Pins};
+use crate::stored::StoredAnnotation;
+
+const INDEX: StoredAnnotation =
+    StoredAnnotation::recoverable("clusterstack.x-k8s.io/stored-content", 1);
 /// No larger content is entered, so that no annotation can make a read take more memory.
 pub const MAX_ENTRY_BYTES: u32 = 256 << 20;
 
@@ -48,48 +48,34 @@ pub struct Entry {
 }
 
 /// A release's own content, and earlier content of its namespace that clusters may still need.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {
     pub entries: BTreeMap<ContentId, Entry>,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
 }
 
 impl Index {
     /// One that is damaged is an empty one, so the content is fetched and entered again.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
-        let text = release.annotations().get(ANNOTATION).map_or("", |it| it);
-        match serde_json::from_str(text) {
-            Ok(Versioned { version }) if version > FORMAT => {
-                let message = format!(
-                    "the annotation {ANNOTATION} has format {version}, from a newer operator; run that one"
-                );
-                Err(Problem::stall(Reason::NewerFormat, message))
-            }
-            _ => {
-                let mut index: Self = serde_json::from_str(text).unwrap_or_default();
-                (index.entries).retain(|_, it| it.address.size <= MAX_ENTRY_BYTES);
-                Ok(index)
-            }
-        }
+        let mut index: Self = (INDEX.read_unless_damaged(&release.metadata)?).unwrap_or_default();
+        (index.entries).retain(|_, it| it.address.size <= MAX_ENTRY_BYTES);
+        Ok(index)
     }
 
     /// Puts it into the release's annotations.
     pub fn note_in(&self, release: &mut ClusterStackRelease) {
         if self.entries.is_empty() {
-            release.annotations_mut().remove(ANNOTATION);
+            release.annotations_mut().remove(INDEX.name);
         } else {
-            let text = json!({"version": FORMAT, "entries": self.entries}).to_string();
-            release.annotations_mut().insert(ANNOTATION.into(), text);
+            let text = INDEX.encode_sorted(self);
+            release.annotations_mut().insert(INDEX.name.into(), text);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     /// If this fails, an upgrade no longer finds what is stored.

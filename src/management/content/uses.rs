@@ -10,9 +10,9 @@ use serde_json::{Value as Json, json};
 
 use super::address::Address;
 use super::index::ContentId;
+use crate::stored::StoredAnnotation;
 
-const ANNOTATION: &str = "clusterstack.x-k8s.io/uses";
-const FORMAT: u32 = 1;
+const USES: StoredAnnotation = StoredAnnotation::recoverable("clusterstack.x-k8s.io/uses", 1);
 
 /// One thing that is needed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,14 +27,12 @@ pub enum Used {
 /// All that one state needs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Uses {
-    version: u32,
     pub items: BTreeSet<Used>,
 }
 
 impl FromIterator<Used> for Uses {
     fn from_iter<I: IntoIterator<Item = Used>>(items: I) -> Self {
         Self {
-            version: FORMAT,
             items: items.into_iter().collect(),
         }
     }
@@ -43,12 +41,11 @@ impl FromIterator<Used> for Uses {
 impl Uses {
     /// None if the Secret has none that this version can read.
     pub fn of(secret: &ObjectMeta) -> Option<Self> {
-        let uses = serde_json::from_str(secret.annotations.as_ref()?.get(ANNOTATION)?).ok();
-        uses.filter(|it: &Self| it.version <= FORMAT)
+        USES.read(secret).ok()?
     }
 
     /// As a Secret's `metadata.annotations`.
     pub fn annotations(&self) -> Json {
-        json!({ANNOTATION: json!(self).to_string()})
+        json!({USES.name: USES.encode_sorted(self)})
     }
 }

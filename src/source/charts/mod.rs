@@ -25,8 +25,9 @@ use super::digest::{Blob, Digest};
 use super::http::{self, Call, Http};
 use super::pins::label;
 use super::remote::verify;
-use super::{Credentials, Error, Next, Pins, oci};
+use super::{Credentials, Error, Pins, oci};
 use crate::limits::{Exceeded, Limits};
+use crate::problem::Next;
 use crate::release::ChartRef;
 
 /// How many indexes, and then charts, one release downloads at a time.

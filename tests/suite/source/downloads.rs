@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use clusterstack::source::{DefaultSource, Next, Upstream};
+use clusterstack::problem::Next;
+use clusterstack::source::{DefaultSource, Upstream};
 use futures::future::join_all;
 
 use super::*;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use clusterstack::source::{Listed, Next};
+use clusterstack::problem::Next;
+use clusterstack::source::Listed;
 use futures::future::join_all;
 use jiff::Timestamp;
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use clusterstack::source::{Next, Upstream};
+use clusterstack::problem::Next;
+use clusterstack::source::Upstream;
 
 use super::*;
 use crate::support::github::Repository;
