@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
-use kube::core::{Expression, SelectorExt};
+use kube::core::{Expression, Selector, SelectorExt};
 
 use crate::digest::digest;
 
-/// A label selector, as `kubectl -l` takes it: its terms, each with its key.
+/// A label selector, as `kubectl -l` takes it.
 #[derive(Clone, Debug, Default)]
-pub struct LabelSelector(pub Vec<(String, Expression)>);
+pub struct LabelSelector(pub Selector);
 
 /// The text is no label selector.
 #[derive(Debug, thiserror::Error)]
@@ -34,8 +34,7 @@ impl FromStr for LabelSelector {
     }
 }
 
-/// One term, with its key.
-fn parse(term: &str) -> Option<(String, Expression)> {
+fn parse(term: &str) -> Option<Expression> {
     let word = |text: &str| {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
         text.trim()
@@ -44,8 +43,7 @@ fn parse(term: &str) -> Option<(String, Expression)> {
             .then(|| text.trim().to_owned())
     };
     let keyed = |key: &str, make: &dyn Fn(String) -> Expression| {
-        let key = word(key).filter(|key| !key.is_empty())?;
-        Some((key.clone(), make(key)))
+        word(key).filter(|key| !key.is_empty()).map(make)
     };
     if let Some((head, set)) = term.split_once('(') {
         let set = set.trim_end().strip_suffix(')')?.split(',').map(word);
@@ -71,19 +69,35 @@ fn parse(term: &str) -> Option<(String, Expression)> {
 
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let terms: Vec<_> = self.0.iter().map(|(_, term)| term.to_string()).collect();
-        f.write_str(&terms.join(","))
+        self.0.fmt(f)
     }
 }
 
 impl LabelSelector {
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(|(_, term)| term.matches(labels))
+        self.0.matches(labels)
+    }
+
+    /// The labels that it looks at.
+    pub fn keys(&self) -> impl Iterator<Item = String> {
+        self.0.clone().into_iter().map(|term| match term {
+            Expression::In(key, _)
+            | Expression::NotIn(key, _)
+            | Expression::Equal(key, _)
+            | Expression::NotEqual(key, _)
+            | Expression::Exists(key)
+            | Expression::DoesNotExist(key) => key,
+        })
     }
 
     /// A name that does not depend on spacing or order. The empty selector has none.
     pub fn shard_name(&self) -> Option<String> {
-        let terms: BTreeSet<_> = self.0.iter().map(|(_, term)| term.to_string()).collect();
+        let terms: BTreeSet<_> = self
+            .0
+            .clone()
+            .into_iter()
+            .map(|term| term.to_string())
+            .collect();
         (!terms.is_empty()).then(|| digest(&terms)[..8].to_owned())
     }
 }

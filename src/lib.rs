@@ -6,6 +6,7 @@
 // Each layer imports only from the layers above it.
 
 mod digest;
+mod duration;
 mod key;
 mod label_selector;
 pub mod limits;

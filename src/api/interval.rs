@@ -5,6 +5,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::duration;
+
 /// A duration of at least a second, such as `30s`, `10m` or `1h30m`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"}]))]
@@ -15,8 +17,7 @@ pub struct Interval(
 impl Interval {
     /// The duration, unless the text is one that the CRD would have refused.
     pub fn duration(&self) -> Option<Duration> {
-        let parsed: kube::core::Duration = self.0.parse().ok()?;
-        Some(Duration::from(parsed)).filter(|length| !parsed.is_negative() && length.as_secs() >= 1)
+        duration::parse(&self.0).filter(|length| length.as_secs() >= 1)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Choosing Clusters by their labels.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use kube::KubeSchema;
+use kube::core::{Expression, Selector, SelectorExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,20 +58,27 @@ pub enum LabelOperator {
 
 impl ClusterSelector {
     pub(crate) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let meets = |it: &LabelRequirement| {
-            let value = labels.get(&it.key);
-            let is_listed = value.is_some_and(|value| it.values.contains(value));
-            match it.operator {
-                _ if !it.unknown.is_empty() => false,
-                LabelOperator::In => is_listed,
-                LabelOperator::NotIn => !is_listed,
-                LabelOperator::Exists => value.is_some(),
-                LabelOperator::DoesNotExist => value.is_none(),
-            }
-        };
         self.unknown.is_empty()
-            && (self.match_labels.iter()).all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(meets)
+            && self
+                .match_expressions
+                .iter()
+                .all(|it| it.unknown.is_empty())
+            && (self.to_selector(|values| values.iter().cloned().collect())).matches(labels)
+    }
+
+    /// `to_set` makes the set for each `In` and `NotIn`.
+    fn to_selector(&self, to_set: fn(&[String]) -> BTreeSet<String>) -> Selector {
+        let mut selector: Selector = self.match_labels.clone().into_iter().collect();
+        selector.extend(self.match_expressions.iter().map(|it| {
+            let key = it.key.clone();
+            match it.operator {
+                LabelOperator::In => Expression::In(key, to_set(&it.values)),
+                LabelOperator::NotIn => Expression::NotIn(key, to_set(&it.values)),
+                LabelOperator::Exists => Expression::Exists(key),
+                LabelOperator::DoesNotExist => Expression::DoesNotExist(key),
+            }
+        }));
+        selector
     }
 
     /// The labels that it looks at.
@@ -115,24 +123,8 @@ impl ClusterSelector {
 /// As `kubectl -l` takes it.
 impl fmt::Display for ClusterSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels = self
-            .match_labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"));
-        let expressions = self.match_expressions.iter().map(
-            |LabelRequirement {
-                 key,
-                 operator,
-                 values,
-                 ..
-             }| match operator {
-                LabelOperator::In => format!("{key} in ({})", values.join(",")),
-                LabelOperator::NotIn => format!("{key} notin ({})", values.join(",")),
-                LabelOperator::Exists => key.clone(),
-                LabelOperator::DoesNotExist => format!("!{key}"),
-            },
-        );
-        f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
+        // A set would sort the values, and `status.overrides` shows them as they are written.
+        self.to_selector(|values| [values.join(",")].into()).fmt(f)
     }
 }
 
@@ -184,6 +176,21 @@ mod tests {
             let found = selector.check().map(|()| selector.matches(&labels));
             assert_eq!(found, expected.map_err(String::from), "{selector:?}");
         }
+    }
+
+    #[test]
+    fn it_prints_in_the_order_that_it_is_written() {
+        let written = json!({"matchLabels": {"z": "1"}, "matchExpressions": [
+            {"key": "env", "operator": "In", "values": ["prod", "dev"]},
+            {"key": "d", "operator": "NotIn", "values": ["b", "a"]},
+            {"key": "c", "operator": "Exists"},
+            {"key": "b", "operator": "DoesNotExist"},
+        ]});
+        let selector: ClusterSelector = serde_json::from_value(written).unwrap();
+        assert_eq!(
+            selector.to_string(),
+            "z=1,env in (prod,dev),d notin (b,a),c,!b"
+        );
     }
 
     #[test]

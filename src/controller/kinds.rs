@@ -6,66 +6,48 @@ use crate::api::{
     ClusterStackRollout, ClusterStackRolloutStatus, ClusterStackStatus, Condition,
 };
 
-impl Reported for ClusterStack {
-    type Status = ClusterStackStatus;
-    const READY: &str = "every wanted release is ready";
+/// `$ready` is the status field that repeats the condition `Ready`, if the kind has one.
+macro_rules! reported {
+    ($kind:ty, $status:ty, $message:literal $(, $ready:ident)?) => {
+        impl Reported for $kind {
+            type Status = $status;
+            const READY: &str = $message;
 
-    fn status(&self) -> Option<&Self::Status> {
-        self.status.as_ref()
-    }
+            fn status(&self) -> Option<&Self::Status> {
+                self.status.as_ref()
+            }
 
-    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
-        &mut status.conditions
-    }
+            fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
+                &mut status.conditions
+            }
+
+            $(fn set_ready(status: &mut Self::Status, ready: bool) {
+                status.$ready = ready;
+            })?
+        }
+    };
 }
 
-impl Reported for ClusterStackRelease {
-    type Status = ClusterStackReleaseStatus;
-    const READY: &str = "the ClusterClass is applied";
-
-    fn status(&self) -> Option<&Self::Status> {
-        self.status.as_ref()
-    }
-
-    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
-        &mut status.conditions
-    }
-
-    fn set_ready(status: &mut Self::Status, ready: bool) {
-        status.ready = ready;
-    }
-}
-
-impl Reported for ClusterAddon {
-    type Status = ClusterAddonStatus;
-    const READY: &str = "every addon is applied";
-
-    fn status(&self) -> Option<&Self::Status> {
-        self.status.as_ref()
-    }
-
-    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
-        &mut status.conditions
-    }
-
-    fn set_ready(status: &mut Self::Status, ready: bool) {
-        status.ready = ready;
-    }
-}
-
-impl Reported for ClusterStackRollout {
-    type Status = ClusterStackRolloutStatus;
-    const READY: &str = "every cluster is at the target";
-
-    fn status(&self) -> Option<&Self::Status> {
-        self.status.as_ref()
-    }
-
-    fn conditions(status: &mut Self::Status) -> &mut Vec<Condition> {
-        &mut status.conditions
-    }
-
-    fn set_ready(status: &mut Self::Status, ready: bool) {
-        status.ready = ready;
-    }
-}
+reported!(
+    ClusterStack,
+    ClusterStackStatus,
+    "every wanted release is ready"
+);
+reported!(
+    ClusterStackRelease,
+    ClusterStackReleaseStatus,
+    "the ClusterClass is applied",
+    ready
+);
+reported!(
+    ClusterAddon,
+    ClusterAddonStatus,
+    "every addon is applied",
+    ready
+);
+reported!(
+    ClusterStackRollout,
+    ClusterStackRolloutStatus,
+    "every cluster is at the target",
+    ready
+);

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kube::core::{Expression, Selector, SelectorExt};
+use kube::core::Expression;
 
 use crate::label_selector::LabelSelector;
 
@@ -16,7 +16,7 @@ type Labels = BTreeMap<String, String>;
 /// The labels that an object needs.
 #[derive(Default)]
 pub struct Scope {
-    selector: Selector,
+    selector: LabelSelector,
     keys: BTreeSet<String>,
     watch_filter: String,
     /// The shard selector as text. None without shards.
@@ -26,15 +26,14 @@ pub struct Scope {
 impl Scope {
     /// An empty `watch_filter` asks for nothing.
     pub fn new(shard: &LabelSelector, watch_filter: &str) -> Self {
-        let mut terms = shard.0.clone();
+        let mut selector = shard.clone();
         if !watch_filter.is_empty() {
             let term = Expression::Equal(WATCH_FILTER.into(), watch_filter.into());
-            terms.push((WATCH_FILTER.into(), term));
+            selector.0.extend(term);
         }
-        let (keys, selector): (_, Vec<_>) = terms.into_iter().unzip();
         Self {
-            selector: selector.into_iter().collect(),
-            keys,
+            keys: selector.keys().collect(),
+            selector,
             watch_filter: watch_filter.into(),
             shard: Some(shard.to_string()).filter(|it| !it.is_empty()),
         }

@@ -106,7 +106,7 @@ impl Release {
 
     /// The Helm that its charts are rendered and applied as.
     pub fn helm(&self) -> Helm {
-        self.metadata.helm.unwrap_or_default()
+        self.class.helm
     }
 
     /// The steps of a stage, in order. A single-chart release has one, in the first stage.

@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::window::Window;
 use crate::api::{self, ClusterStackRolloutSpec};
+use crate::duration;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{Version, Wait, WaitObject};
@@ -124,12 +125,12 @@ impl Wave {
     fn read(spec: &api::Wave) -> Result<Self, String> {
         (spec.selector.check()).map_err(|why| format!("selector: {why}"))?;
         let soak = spec.soak.as_deref().unwrap_or("0");
-        let parsed = soak.parse::<kube::core::Duration>().ok();
+
         Ok(Self {
             name: spec.name.clone(),
             max_concurrent: Amount::read(spec.max_concurrent.as_ref(), 1)
                 .map_err(|why| format!("maxConcurrent: {why}"))?,
-            soak: (parsed.filter(|it| !it.is_negative()).map(Duration::from))
+            soak: duration::parse(soak)
                 .ok_or_else(|| format!("soak: {soak:?} is no duration, such as 30m"))?,
             requires_approval: spec.require_approval,
             window: (spec.window.as_ref().map(Window::read).transpose())

@@ -52,17 +52,7 @@ impl EffectiveSettings {
                 release.render_upgraded_addon(chart, upgrades, input, host, limits)?
             }
             ChartSource::Extra(extra) => {
-                let capabilities = &input.capabilities.clone().with_helm(self.helm);
-                extra.render(
-                    &settings,
-                    upgrades,
-                    &AddonInput {
-                        capabilities,
-                        ..*input
-                    },
-                    host,
-                    limits,
-                )?
+                extra.render(self.helm, &settings, upgrades, input, host, limits)?
             }
         };
         let mut outcome =

@@ -12,7 +12,7 @@ use crate::addon::plan::Plan;
 use crate::addon::state::HookOutcome;
 use crate::addon::{Cache, Phase, Request, State, SyncMode};
 use crate::api::RevisionOutcome;
-use crate::cluster::ObjectId;
+use crate::cluster::{Entry, ObjectId};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::tailor::EffectiveSettings;
@@ -45,10 +45,9 @@ pub fn conclude(
             revert.idle_since = is_idle.then(|| revert.idle_since.unwrap_or(now));
             revert.calm_since = (is_idle && are_running).then(|| revert.calm_since.unwrap_or(now));
         }
-        let lack = (problems.blocker())
-            .or_else(|| observations.unhealthy(state))
-            .or_else(|| problems.pods.clone())
-            .or_else(|| state.expired_authorities(now));
+        let unhealthy =
+            || first_unhealthy(observations, state, |_| true, problems.pods.clone(), now);
+        let lack = problems.blocker().or_else(unhealthy);
         problems.revert = state.judge_revert(lack.as_ref(), mode, now).err();
     }
     let outcome = match problems.outcome() {
@@ -112,7 +111,7 @@ pub fn assessment(
     };
     let (unapplied, unhealthy) = (
         problems.blocker(),
-        (observations.unhealthy_among(state, counts)).or_else(|| state.expired_authorities(now)),
+        first_unhealthy(observations, state, counts, None, now),
     );
     // Where all was applied before, a problem of a later apply must not hide a failing workload.
     let blocker = match request.goal.mode {
@@ -123,6 +122,7 @@ pub fn assessment(
     };
     let pods = problems.pods.as_ref().filter(|_| state.revert.is_some());
     let blocker = blocker.or_else(|| pods.or(problems.check.as_ref()).cloned());
+    let pending = problems.pods.clone().or_else(|| not_installed(state));
     let unready = || {
         problems
             .all()
@@ -141,8 +141,7 @@ pub fn assessment(
         is_settled,
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
-        unhealthy: summary::health(observations, problems, state)
-            .or_else(|| state.expired_authorities(now)),
+        unhealthy: first_unhealthy(observations, state, |_| true, pending, now),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
         warnings: warnings(request, effective, plan, state, cache),
@@ -150,4 +149,27 @@ pub fn assessment(
         blocker,
         requeue_after: timing.requeue_after(),
     }
+}
+
+/// Why the cluster is unhealthy: one of the objects that count, else `pending`, else an expired authority.
+fn first_unhealthy(
+    observations: &Observations,
+    state: &State,
+    counts: impl Fn(&ObjectId) -> bool,
+    pending: Option<Problem>,
+    now: Timestamp,
+) -> Option<Problem> {
+    (observations.unhealthy_among(state, counts))
+        .or(pending)
+        .or_else(|| state.expired_authorities(now))
+}
+
+/// `Healthy` speaks of the target only, so what still runs of an earlier revision does not make it true.
+fn not_installed(state: &State) -> Option<Problem> {
+    let message = if state.inventory.entries().any(Entry::is_applied) {
+        "the target revision is not applied whole yet"
+    } else {
+        "no addon is applied yet"
+    };
+    (!state.history.is_at_target()).then(|| Problem::wait(Reason::NotInstalled, message))
 }

@@ -6,7 +6,7 @@ use super::observations::{Observations, SyncState};
 use crate::addon::apply::writer::Log;
 use crate::addon::{History, Session, State};
 use crate::api::{ResourceStatus, RevisionOutcome, StageStatus};
-use crate::cluster::{self, Coverage, Entry};
+use crate::cluster::{self, Coverage};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
@@ -101,21 +101,6 @@ impl Problems {
             _ => RevisionOutcome::Progressing,
         }
     }
-}
-
-/// `Healthy` speaks of the target only, so what still runs of an earlier revision does not make it true.
-pub fn health(observations: &Observations, problems: &Problems, state: &State) -> Option<Problem> {
-    observations
-        .unhealthy(state)
-        .or_else(|| problems.pods.clone())
-        .or_else(|| {
-            let message = if state.inventory.entries().any(Entry::is_applied) {
-                "the target revision is not applied whole yet"
-            } else {
-                "no addon is applied yet"
-            };
-            (!state.history.is_at_target()).then(|| Problem::wait(Reason::NotInstalled, message))
-        })
 }
 
 /// `status.resources`.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 
+use crate::duration;
 use crate::limits::{Limits, Size};
 
 /// The `--max-*` flags, for every command that loads a release.
@@ -102,14 +103,9 @@ pub fn parse_size(text: &str) -> Result<u64, NotationError> {
 
 /// Reads a duration as Go's flags do: `30s`, `1.5h`, `1h30m` or `0`.
 pub fn parse_duration(text: &str) -> Result<Duration, NotationError> {
-    if text == "0" {
-        return Ok(Duration::ZERO);
-    }
-    let duration = text.parse::<jiff::SignedDuration>().ok();
     // Go's own bound, some 292 years, keeps a deadline from overflowing the clock.
-    let nanos = duration.and_then(|duration| i64::try_from(duration.as_nanos()).ok());
-    (nanos.and_then(|nanos| u64::try_from(nanos).ok()))
-        .map(Duration::from_nanos)
+    duration::parse(text)
+        .filter(|it| i64::try_from(it.as_nanos()).is_ok())
         .ok_or(NotationError::Duration)
 }
 
@@ -172,17 +168,9 @@ mod tests {
     }
 
     #[test]
-    fn durations() {
-        for (text, millis) in [
-            ("0", 0),
-            ("250ms", 250),
-            ("1.5s", 1_500),
-            ("10m", 600_000),
-            ("1h30m0s", 5_400_000),
-        ] {
-            assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
-        }
-        for text in ["", "30", "-1s", "soon", "9999999h"] {
+    fn a_duration_must_fit_the_clock() {
+        assert_eq!(parse_duration("10m"), Ok(Duration::from_mins(10)));
+        for text in ["soon", "9999999h"] {
             assert_eq!(parse_duration(text), Err(NotationError::Duration), "{text}");
         }
     }

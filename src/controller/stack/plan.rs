@@ -54,7 +54,9 @@ pub fn plan(
         Owned::age,
     ));
     match published {
-        Some(published) if wanted_by_spec.subscribed => wanted.extend(published.last().cloned()),
+        Some(published) if wanted_by_spec.subscribed => {
+            wanted.extend(newest(published.iter(), |it| (it, ())).cloned())
+        }
         // It may be the one that the last listing named.
         None if wanted_by_spec.subscribed => kept.extend(newest(
             owned.iter().filter(|release| release.version.is_stable()),

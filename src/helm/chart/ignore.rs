@@ -35,11 +35,8 @@ impl Ignore {
         if content.len() > MAX_BYTES {
             return Err(Error::in_file(HELMIGNORE, "is larger than 1 MiB"));
         }
-        let text = String::from_utf8_lossy(content);
-        let lines = text
-            .trim_start_matches('\u{FEFF}')
-            .lines()
-            .chain([BUILT_IN_RULE]);
+        let (text, ..) = encoding_rs::UTF_8.decode(content);
+        let lines = text.lines().chain([BUILT_IN_RULE]);
         let rules = (1..)
             .zip(lines.map(str::trim))
             .filter(|(_, text)| !text.is_empty() && !text.starts_with('#'))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde_json::Value as Json;
 
 use super::fields::{self, Read};
@@ -18,8 +19,6 @@ use crate::helm::archive::{self, Allowance, Files};
 use crate::helm::template::TemplateParser;
 use crate::helm::yaml;
 use crate::limits::{Exceeded, Limits};
-
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 impl Chart {
     /// Loads a packaged chart.
@@ -197,8 +196,11 @@ impl Sorted {
     fn new(ordered: OrderedFiles) -> Self {
         let mut sorted = Self::default();
         for (path, mut content) in ordered {
-            if content.starts_with(BYTE_ORDER_MARK) {
-                content = content.slice(BYTE_ORDER_MARK.len()..);
+            // Helm drops this mark from every file. They stay bytes, since not all are text.
+            if let Some((encoding, length)) = Encoding::for_bom(&content)
+                && encoding == UTF_8
+            {
+                content = content.slice(length..);
             }
             match path.split_once('/') {
                 Some(("templates", _)) => {

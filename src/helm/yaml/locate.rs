@@ -4,7 +4,7 @@ use super::{Event, Events, Position};
 
 /// Where a key or a list item (`"0"`) of the first document stands.
 pub fn locate(text: &str, path: &[&str]) -> Option<Position> {
-    let mut events = Events::new(text.trim_start_matches('\u{FEFF}').as_bytes());
+    let mut events = Events::new(text.as_bytes());
     events.advance().ok()?;
     let mut found = events.read().ok()?.1;
     for step in path {

@@ -89,10 +89,9 @@ impl<'a> BatchParser<'a> {
     /// where one of them stops the parser, it is spelled otherwise and the text is read again.
     fn read<T>(
         &mut self,
-        text: &str,
+        original: &str,
         build: impl Fn(&mut Reader) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let original = text.strip_prefix('\u{FEFF}').unwrap_or(text);
         if let Some(value) = self.read_abridged(original, &build) {
             return Ok(value);
         }

@@ -159,6 +159,21 @@ fn every_document_is_read() {
     );
 }
 
+/// A patch or a template's output is text already, and may still start with one.
+#[test]
+fn the_parser_passes_over_a_byte_order_mark() {
+    for text in [
+        "\u{FEFF}a: 1\nb: 2\n",
+        "\u{FEFF}# c\n# d\na: 1\nb: 2\n",
+        "\u{FEFF}---\na: 1\nb: 2\n",
+    ] {
+        assert_eq!(
+            super::parse(text, &Limits::default()),
+            Ok(json!({"a": 1, "b": 2}))
+        );
+    }
+}
+
 #[test]
 fn encodings_give_the_same_text() {
     let units = || "\u{FEFF}a: é😀".encode_utf16();

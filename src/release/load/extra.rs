@@ -3,9 +3,9 @@
 use serde_json::{Map, Value as Json};
 
 use super::packaged::load_dependency;
-use crate::helm::{Allowance, Chart, Digest, Host};
+use crate::helm::{Allowance, Chart, Digest, Helm, Host};
 use crate::limits::Limits;
-use crate::release::render::render_with_overrides;
+use crate::release::render::{Renderable, render_with_overrides};
 use crate::release::{AddonInput, ChartRef, ChartSettings, Fault, RenderError, RenderedAddon};
 
 /// A chart from a repository, parsed and ready to render.
@@ -32,9 +32,10 @@ impl LoadedChart {
         self.content
     }
 
-    /// Renders it for a cluster, as Helm would after so many upgrades.
+    /// Renders it for a cluster, as `helm` would after so many upgrades.
     pub fn render(
         &self,
+        helm: Helm,
         settings: &ChartSettings,
         upgrades: u64,
         input: &AddonInput,
@@ -42,7 +43,11 @@ impl LoadedChart {
         limits: &Limits,
     ) -> Result<RenderedAddon, RenderError> {
         render_with_overrides(
-            (&self.chart, &self.origin),
+            Renderable {
+                chart: &self.chart,
+                origin: &self.origin,
+                helm,
+            },
             settings,
             Json::Object(Map::new()),
             upgrades,

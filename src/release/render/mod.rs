@@ -17,7 +17,8 @@ use super::fault::enumerate;
 use super::load::packaged::{Packaged, fault_in};
 use super::{ChartSettings, Fault, METADATA, Release, ReleaseName};
 use crate::helm::{
-    ADVICE, Capabilities, Chart, ChartError, Generator, Host, Manifest, RenderOptions, merge_values,
+    ADVICE, Capabilities, Chart, ChartError, Generator, Helm, Host, Manifest, RenderOptions,
+    merge_values,
 };
 use crate::limits::Limits;
 use crate::reason::Reason;
@@ -167,12 +168,7 @@ impl Release {
         };
         let upgrades = if self.follows_helm() { upgrades } else { 0 };
         let settings = self.settings.get(chart).cloned().unwrap_or_default();
-        let capabilities = &input.capabilities.clone().with_helm(self.helm());
-        let input = &AddonInput {
-            capabilities,
-            ..*input
-        };
-        let chart = (&addon.chart.chart, &*addon.chart.origin);
+        let chart = Renderable::from(&addon.chart);
         let rendered =
             render_with_overrides(chart, &settings, values, upgrades, input, host, limits)?;
         Ok(RenderedAddon {
@@ -182,11 +178,28 @@ impl Release {
     }
 }
 
-/// A chart, and its place for faults.
-type Placed<'a> = (&'a Chart, &'a str);
+/// A chart, with what every render of it needs.
+#[derive(Clone, Copy)]
+pub(super) struct Renderable<'a> {
+    pub chart: &'a Chart,
+    /// What its faults call it.
+    pub origin: &'a str,
+    /// The Helm to render as, whichever the caller's capabilities name.
+    pub helm: Helm,
+}
+
+impl<'a> From<&'a Packaged> for Renderable<'a> {
+    fn from(packaged: &'a Packaged) -> Self {
+        Self {
+            chart: &packaged.chart,
+            origin: &packaged.origin,
+            helm: packaged.helm,
+        }
+    }
+}
 
 pub(super) fn render_with_overrides(
-    chart: Placed,
+    chart: Renderable,
     settings: &ChartSettings,
     mut values: Json,
     upgrades: u64,
@@ -254,20 +267,14 @@ fn render_class(
         release_name: &name.series.to_string(),
         namespace: input.namespace,
         values: &with_floats(input.values),
-        capabilities: &input.capabilities.clone().with_helm(class.helm),
+        capabilities: input.capabilities,
         include_crds: false,
         is_upgrade: false,
         limits,
     };
     let lookup = None;
     let host = &mut Host { generator, lookup };
-    let (objects, _) = render(
-        (&class.chart, &class.origin),
-        0,
-        &options,
-        &Json::Null,
-        host,
-    )?;
+    let (objects, _) = render(class.into(), 0, &options, &Json::Null, host)?;
 
     let expected = name.class_name();
     let classes: Vec<_> = objects.iter().filter_map(as_cluster_class).collect();
@@ -294,12 +301,20 @@ fn as_cluster_class(manifest: &Manifest) -> Option<(&str, &str)> {
 }
 
 fn render(
-    (chart, origin): Placed,
+    Renderable {
+        chart,
+        origin,
+        helm,
+    }: Renderable,
     upgrades: u64,
     options: &RenderOptions,
     audited: &Json,
     host: &mut Host,
 ) -> Result<(Vec<Manifest>, Vec<String>), RenderError> {
+    let options = &RenderOptions {
+        capabilities: &options.capabilities.clone().with_helm(helm),
+        ..*options
+    };
     let revision = upgrades.cast_signed().saturating_add(1);
     let rendered = chart.render_revision(revision, options, audited, host);
     let objects =

@@ -12,6 +12,7 @@ use super::{BuildVersions, Draft, LOOSE_FILES, NODE_IMAGES};
 use crate::helm::{Allowance, Files, unpack};
 use crate::release::format::asset_names::{STAGES, VALUES};
 use crate::release::load::assets::Selection;
+use crate::release::name::version::newest;
 use crate::release::{
     Fault, Faults, Findings, METADATA, ReleaseName, Version, is_worth_inspecting,
 };
@@ -35,9 +36,10 @@ impl Draft {
     pub fn previous_release<'a>(&self, tags: impl Iterator<Item = &'a str>) -> Option<ReleaseName> {
         let series = &self.config.series;
         let versions = tags.filter_map(|tag| series.version_of(tag));
+        let stable: Vec<_> = versions.filter(Version::is_stable).collect();
         Some(ReleaseName {
             series: series.clone(),
-            version: versions.filter(Version::is_stable).max()?,
+            version: newest(stable.iter(), |it| (it, ()))?.clone(),
         })
     }
 
