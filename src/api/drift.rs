@@ -3,6 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::release_types;
+use crate::release::IgnoreRule;
+
 /// What to do when someone changes or deletes an applied object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Drift {
@@ -12,7 +15,9 @@ pub struct Drift {
     /// Objects and fields that are others' to change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
-    pub ignore: Vec<DriftIgnore>,
+    #[serde(deserialize_with = "release_types::lenient")]
+    #[schemars(transform = release_types::ignore_rules_schema)]
+    pub ignore: Vec<IgnoreRule>,
 }
 
 /// How drift is met.
@@ -26,28 +31,4 @@ pub enum DriftMode {
     Report,
     /// Do not look.
     Off,
-}
-
-/// Matches the objects that agree with every field that is set.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct DriftIgnore {
-    /// Their API group; empty for the core group.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
-    /// Their kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    /// Their namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
-    /// Their name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// JSON pointers, such as `/spec/replicas`, to fields that keep their live value. Without any, the whole object is not checked.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(
-        length(max = 64),
-        inner(length(max = 1024), pattern(r"^(/([^/~]|~[01])+)+$"))
-    )]
-    pub paths: Vec<String>,
 }

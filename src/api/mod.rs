@@ -14,6 +14,7 @@ mod drift;
 
 mod interval;
 mod release;
+mod release_types;
 mod revision;
 mod rollout;
 mod rollout_status;
@@ -30,14 +31,12 @@ pub use addon::{
 };
 pub use condition::{Condition, ConditionType};
 pub(crate) use crds::{CRDS_YAML, crds, missing_from, validate_object};
-pub use drift::{Drift, DriftIgnore, DriftMode};
+pub use drift::{Drift, DriftMode};
 
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
 pub use revision::{RevisionOutcome, RevisionRecord};
-pub use rollout::{
-    Check, CheckObject, ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave,
-};
+pub use rollout::{ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave};
 pub use rollout_status::{
     Blocker, ClusterStackRolloutStatus, RolloutTarget, WavePhase, WaveStatus,
 };

@@ -5,7 +5,8 @@ use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterSelector, ClusterStackRolloutStatus, Interval, Window};
+use super::{ClusterSelector, ClusterStackRolloutStatus, Interval, Window, release_types};
+use crate::release::Wait;
 
 /// Which Clusters move to which release, in which order, and what stops them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -99,36 +100,9 @@ pub struct Wave {
     /// What must hold in each cluster at the target, and through the soak.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
-    pub checks: Vec<Check>,
-}
-
-/// A condition over objects of the workload cluster, in the form of a release's waits.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Check {
-    /// The objects that the expression reads.
-    #[serde(default)]
-    #[schemars(length(max = 16))]
-    pub objects: Vec<CheckObject>,
-    /// A CEL expression over the objects' keys.
-    #[schemars(length(min = 1, max = 4096))]
-    pub conditions: String,
-}
-
-/// An object that a check reads.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CheckObject {
-    /// The variable that stands for the object in the expression.
-    pub key: String,
-    /// Its API group and version, such as `apps/v1`.
-    pub api_version: String,
-    /// Its kind.
-    pub kind: String,
-    /// Its name.
-    pub name: String,
-    /// Its namespace; `kube-system` by default.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
+    #[serde(deserialize_with = "release_types::lenient")]
+    #[schemars(transform = release_types::checks_schema)]
+    pub checks: Vec<Wait>,
 }
 
 /// What becomes of a cluster whose addons fail before its Cluster is written.

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::unknown_keys::{Form, UnknownKeys};
-use super::{ClusterSelector, DriftIgnore, SecretRef, Values};
+use super::{ClusterSelector, SecretRef, Values, release_types};
+use crate::release::IgnoreRule;
 
 /// What differs for the Clusters with some labels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +73,9 @@ pub struct DriftRules {
     /// Objects and fields that are others' to change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
-    pub ignore: Vec<DriftIgnore>,
+    #[serde(deserialize_with = "release_types::lenient")]
+    #[schemars(transform = release_types::ignore_rules_schema)]
+    pub ignore: Vec<IgnoreRule>,
 }
 
 /// A change to rendered objects, as in kustomize.

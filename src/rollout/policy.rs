@@ -10,7 +10,7 @@ use crate::api::{self, ClusterStackRolloutSpec};
 use crate::duration;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{Version, Wait, WaitObject};
+use crate::release::{Version, Wait};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_hours(1);
 
@@ -135,22 +135,8 @@ impl Wave {
             requires_approval: spec.require_approval,
             window: (spec.window.as_ref().map(Window::read).transpose())
                 .map_err(|why| format!("window.{why}"))?,
-            checks: spec.checks.iter().map(as_wait).collect(),
+            checks: spec.checks.clone(),
         })
-    }
-}
-
-fn as_wait(check: &api::Check) -> Wait {
-    let object = |it: api::CheckObject| WaitObject {
-        key: it.key,
-        api_version: it.api_version,
-        kind: it.kind,
-        name: it.name,
-        namespace: it.namespace,
-    };
-    Wait {
-        objects: check.objects.iter().cloned().map(object).collect(),
-        conditions: check.conditions.clone(),
     }
 }
 

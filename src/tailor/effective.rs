@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Changes;
 use super::settings::StackSettings;
-use crate::api::{ClusterAddonSpec, DriftIgnore, ExtraChart, Tailoring, Values};
+use crate::api::{ClusterAddonSpec, ExtraChart, Tailoring, Values};
 use crate::helm::Helm;
 use crate::release::{ChartSettings, IgnoreRule, Outline};
 use crate::text::enumerate;
@@ -23,7 +23,7 @@ pub struct EffectiveSettings {
     /// The charts to install although no stage may name them: those that are enabled, and then the extra ones.
     pub added: Vec<String>,
     /// The ClusterAddon's rules, then the stack's and the author's.
-    pub ignore: Vec<DriftIgnore>,
+    pub ignore: Vec<IgnoreRule>,
     /// The patches and the mirrors.
     pub changes: Changes,
     /// Why it is not known which overrides apply, or to which objects. Nothing may be changed then.
@@ -107,7 +107,7 @@ impl EffectiveSettings {
             .settings
             .iter()
             .filter(|(name, _)| !effective.disabled.contains(name));
-        (effective.ignore).extend(enabled.flat_map(|(_, it)| &it.drift_ignore).map(as_rule));
+        (effective.ignore).extend(enabled.flat_map(|(_, it)| &it.drift_ignore).cloned());
         effective.warn_of_unknown_charts(outline, own, choice.named);
         effective
     }
@@ -200,22 +200,5 @@ impl<'a> Choice<'a> {
                     .map(|it| (format!("{place}.{field} names"), &**it)),
             );
         }
-    }
-}
-
-fn as_rule(rule: &IgnoreRule) -> DriftIgnore {
-    let IgnoreRule {
-        group,
-        kind,
-        namespace,
-        name,
-        paths,
-    } = rule.clone();
-    DriftIgnore {
-        group,
-        kind,
-        namespace,
-        name,
-        paths,
     }
 }

@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::addon::State;
-use crate::api::{ClusterAddonSpec, DriftIgnore, DriftMode};
+use crate::api::{ClusterAddonSpec, DriftMode};
 use crate::cluster::{Desired, ObjectId, OnDrift, Target};
 use crate::helm::Helm;
+use crate::release::IgnoreRule;
 use crate::tailor::EffectiveSettings;
 
 #[derive(Clone, Copy, Default)]
 pub struct DriftPolicy<'a> {
     pub mode: DriftMode,
-    pub ignore: &'a [DriftIgnore],
+    pub ignore: &'a [IgnoreRule],
     pub helm: Helm,
 }
 
@@ -57,12 +58,12 @@ impl<'a> DriftPolicy<'a> {
         in_use.cloned().collect()
     }
 
-    fn rules_for(self, id: &ObjectId) -> impl Iterator<Item = &'a DriftIgnore> {
+    fn rules_for(self, id: &ObjectId) -> impl Iterator<Item = &'a IgnoreRule> {
         self.ignore.iter().filter(move |rule| matches(rule, id))
     }
 }
 
-pub fn matches(rule: &DriftIgnore, id: &ObjectId) -> bool {
+pub fn matches(rule: &IgnoreRule, id: &ObjectId) -> bool {
     let namespace = id.namespace.as_deref().unwrap_or_default();
     [
         (&rule.group, &*id.group),

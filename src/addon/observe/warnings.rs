@@ -3,7 +3,7 @@
 use super::drift_policy::matches;
 use crate::addon::plan::Plan;
 use crate::addon::{Cache, Request, State};
-use crate::api::DriftIgnore;
+use crate::release::IgnoreRule;
 use crate::tailor::EffectiveSettings;
 use crate::text::enumerate;
 
@@ -67,7 +67,7 @@ fn not_reverted(state: &State) -> impl Iterator<Item = String> {
 }
 
 /// The rules that match no object, and the paths that name no field that a chart sets.
-fn idle_rules(rules: &[DriftIgnore], state: &State, cache: &Cache) -> Vec<String> {
+fn idle_rules(rules: &[IgnoreRule], state: &State, cache: &Cache) -> Vec<String> {
     let (mut unmatched, mut unset) = (Vec::new(), Vec::new());
     for (index, rule) in rules.iter().enumerate() {
         if state.inventory.entries().any(|it| matches(rule, &it.id)) {

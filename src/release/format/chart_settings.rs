@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::document::Document;
@@ -30,23 +30,30 @@ pub struct ChartSettings {
     pub optional: bool,
     /// Objects and fields that are others' to change, as in a ClusterAddon's `drift.ignore`.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     pub drift_ignore: Vec<IgnoreRule>,
 }
 
 /// Matches the objects that agree with every field that is set. It needs a kind or a name.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+// Resources hold it too, so how it serializes is part of a revision's name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IgnoreRule {
     /// Their API group; empty for the core group.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     /// Their kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// Their namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// Their name.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// JSON pointers to fields that keep their live value. Without any, the whole object is not checked.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(!skip_serializing_if)]
     pub paths: Vec<String>,
 }
 

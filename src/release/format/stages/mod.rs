@@ -5,7 +5,7 @@ use std::fmt;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::IntoDeserializer;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_yaml::Value;
 
 use super::asset_names::STAGES;
@@ -134,18 +134,19 @@ fn action_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Action, 
 }
 
 /// A condition over objects of the workload cluster.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[serde(expecting = "a wait with `objects` and `conditions`")]
 pub struct Wait {
     /// The objects that the expression reads.
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<WaitObject>,
     /// A CEL expression over the objects' keys.
     pub conditions: String,
 }
 
 /// An object that a wait reads.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[serde(expecting = "an object with `key`, `apiVersion`, `kind` and `name`")]
 pub struct WaitObject {
@@ -158,6 +159,7 @@ pub struct WaitObject {
     /// Its name.
     pub name: String,
     /// Its namespace; `kube-system` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
 }
 
