@@ -7,8 +7,8 @@ use crate::helm::{Ledger, Manifest};
 use crate::limits::Limits;
 use crate::release::render::offline::{self, Keys};
 use crate::release::{
-    Assets, ChartDownloader, ClusterFile, ClusterFileError, Downloads, Fault, Findings, Release,
-    ReleaseName, inspect,
+    Assets, ChartDownloader, ClusterFile, ClusterFileError, Downloads, Fault, Findings,
+    KubernetesVersion, METADATA, Release, ReleaseName, inspect,
 };
 
 const NAMESPACE: &str = "default";
@@ -68,6 +68,7 @@ impl Checker<'_> {
         tried.extend(self.downloader.download_each(&wanted));
         let (release, mut findings) = inspection.finish(&tried, limits);
         if let Some(release) = release {
+            findings.warnings.extend(check_patch_version(&release));
             match offline::class(&release, NAMESPACE, limits) {
                 Ok(class) => {
                     check_renders(&release, &class, cluster, limits, &mut findings);
@@ -84,6 +85,18 @@ impl Checker<'_> {
             findings,
         })
     }
+}
+
+/// It names no key and no line, since a source folder has the version in another file.
+fn check_patch_version(release: &Release) -> Option<Fault> {
+    let version = &release.metadata().versions.kubernetes;
+    let message = format!(
+        "the Kubernetes version {version} has no patch version, so a rollout cannot upgrade a cluster from another minor version to this release; give one, such as {version}.0"
+    );
+    version
+        .parse::<KubernetesVersion>()
+        .is_err()
+        .then(|| Fault::new(METADATA, message))
 }
 
 fn check_renders(

@@ -260,7 +260,10 @@ fn a_single_chart_with_placeholders_gets_all_that_the_go_operator_needs() {
     assert_eq!(
         studio.ok("clusterstack package stack --output out --version v2"),
         "warning: stack/csctl.yaml:1: config.provider.config is not read: it is for csctl's plugins, \
-         and no node image is built\nout/demo-old-1-30-v2\n"
+         and no node image is built\n\
+         warning: stack/csctl.yaml: the Kubernetes version v1.30 has no patch version, so a rollout \
+         cannot upgrade a cluster from another minor version to this release; give one, such as v1.30.0\n\
+         out/demo-old-1-30-v2\n"
     );
     assert!(
         studio

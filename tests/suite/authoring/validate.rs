@@ -181,10 +181,11 @@ fn a_stack_yaml_beside_the_config_adds_its_patch_version_and_may_not_contradict_
         &["clusterStackName is missing"],
     );
     studio.edit("stack/stack.yaml", "demo", "demo\nclusterStackName: web");
+    let printed = studio.ok("clusterstack validate stack");
     assert!(
-        studio
-            .ok("clusterstack validate stack")
-            .starts_with("demo-web-1-30-v1 is valid")
+        printed.starts_with("warning: stack/stack.yaml: the Kubernetes version v1.30 has no patch")
+            && printed.contains("demo-web-1-30-v1 is valid"),
+        "{printed}"
     );
 }
 

@@ -62,6 +62,18 @@ fn both_forms_are_valid_and_need_no_network() {
 }
 
 #[test]
+fn a_kubernetes_version_without_a_patch_is_a_warning() {
+    let desk = Desk::new();
+    let stack = Stack::multi_stage().replace("metadata.yaml", "v1.34.1", "v1.34");
+    let printed = desk.run(&["validate", &desk.release(&stack)]).success();
+    assert_contains(
+        &printed,
+        "warning: metadata.yaml: the Kubernetes version v1.34 has no patch version",
+    );
+    assert_contains(&printed, "is valid");
+}
+
+#[test]
 fn every_fault_is_reported_at_once() {
     let desk = Desk::new();
     assert_reports_all_faults(&desk.run(&["validate", &desk.release(&broken())]));
