@@ -8,7 +8,7 @@ include deploy/release.mk
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test test-node test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools node-tools
+.PHONY: test quick test-node test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools node-tools
 
 # The ignored tests that stay out have targets of their own, or rewrite testdata.
 WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
@@ -22,6 +22,14 @@ test: tools
 	cargo test --locked $(if $(CORPUS_DIR),-- $(WITH_CORPUS))
 # This lists the tests of `make test-capi` and `make test-node` as ignored.
 	$(if $(CORPUS_DIR),cargo test --locked --test suite -- operator::capi:: operator::node::)
+
+# The modules of tests/suite that start no API server and no registry.
+QUICK := authoring::guide:: authoring::package:: authoring::validate:: charts:: cli:: harness:: imports:: reasons:: source::
+
+# Runs the tests that need no server. It builds what `make test` builds, so neither makes the other rebuild.
+quick: tools
+	cargo test --locked --lib -- --skip ::slow::
+	cargo test --locked --test suite -- --skip operator:: $(QUICK)
 
 # Runs the operator and its addons as pods of a real node, one test at a time. It needs root.
 # TEST=text picks the tests whose path under operator::node starts so.
@@ -50,10 +58,12 @@ check: tools
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo check --locked --manifest-path tests/fuzz/Cargo.toml --examples --features template
 	$(TOOLS)/shellcheck .ci/run .ci/install-tools .ci/install-node-tools .ci/unpack-debian \
 		tests/node/init tests/node/test-contain tests/fuzz/run tests/fuzz/instrument
 
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
+# deploy/crds.yaml is compiled into the binary, so the next build follows a change of it.
 generate: tools
 	UPDATE_GENERATED=1 cargo test --locked generated_
 

@@ -2,29 +2,27 @@
 
 #![no_main]
 
-#[path = "../../../src/helm/version.rs"]
-mod version;
+/// The engine's modules name each other by these paths.
+#[path = "../../../src/helm"]
+mod helm {
+    pub mod template;
+    pub mod version;
+    pub mod yaml;
+}
 #[path = "../../../src/limits.rs"]
 mod limits;
 mod operands;
-#[path = "../../../src/helm/template/mod.rs"]
-mod template;
-#[path = "../../../src/helm/yaml/mod.rs"]
-mod yaml;
-
-/// The engine's modules name each other by these paths.
-mod helm {
-    pub(crate) use crate::{template, version, yaml};
-}
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use helm::template::generated::{Generator, Ledger};
+use helm::template::{Context, Error, Fault, Host, Map, MapType, Template, Templates, Value};
+use helm::version::Helm;
+use helm::yaml;
 use jiff::Timestamp;
 use limits::{Exceeded, Limits};
 use serde_json::Value as Json;
-use template::generated::{Generator, Ledger};
-use template::{Context, Error, Fault, Host, Map, MapType, Template, Templates, Value};
 
 const FILE: &str = "fuzz/templates/a.yaml";
 
@@ -83,9 +81,9 @@ fn render(template: &Template, ledger: Ledger) -> Result<(Vec<u8>, Ledger), Erro
         include_depth: 20,
         ..Limits::default()
     };
-    let dot = Map::new().with_type(MapType::Values(helm::Helm::V3));
+    let dot = Map::new().with_type(MapType::Values(Helm::V3));
     if let Value::Map(values) = Value::from(&*VALUES) {
-        dot.insert("Values", values.with_type(MapType::Values(helm::Helm::V3)));
+        dot.insert("Values", values.with_type(MapType::Values(Helm::V3)));
     }
     let templates = Templates::new([(FILE.to_owned(), template)]);
     let mut generator = Generator::replaying(ledger, Timestamp::constant(1_700_000_000, 0));

@@ -2,16 +2,15 @@
 
 #![no_main]
 
+/// The module names itself by this path.
+#[path = "../../../src/helm"]
+mod helm {
+    pub mod yaml;
+}
 #[path = "../../../src/limits.rs"]
 mod limits;
-#[path = "../../../src/helm/yaml/mod.rs"]
-mod yaml;
 
-/// The module names itself by this path.
-mod helm {
-    pub(crate) use crate::yaml;
-}
-
+use helm::yaml;
 use limits::Limits;
 use serde_json::{Value as Json, json};
 
