@@ -14,6 +14,7 @@ mod drift;
 
 mod interval;
 mod release;
+mod release_types;
 mod revision;
 mod rollout;
 mod rollout_status;
@@ -29,16 +30,13 @@ pub use addon::{
     ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, HeldRemoval, StagePhase, StageStatus,
 };
 pub use condition::{Condition, ConditionType};
-pub use crds::crds_yaml;
-pub(crate) use crds::schema_of_kind;
-pub use drift::{Drift, DriftIgnore, DriftMode};
+pub(crate) use crds::{CRDS_YAML, crds, missing_from, validate_object};
+pub use drift::{Drift, DriftMode};
 
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
 pub use revision::{RevisionOutcome, RevisionRecord};
-pub use rollout::{
-    Check, CheckObject, ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave,
-};
+pub use rollout::{ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave};
 pub use rollout_status::{
     Blocker, ClusterStackRolloutStatus, RolloutTarget, WavePhase, WaveStatus,
 };
@@ -50,7 +48,7 @@ pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, Rel
 pub use tailoring::{
     AddonOverride, DriftRules, ExtraChart, ImageMirror, Patch, PatchTarget, Tailoring,
 };
-pub(crate) use unknown_keys::Form;
+
 pub use values::{Values, ValuesFrom, ValuesKind};
 pub use window::{Day, Window};
 

@@ -43,9 +43,11 @@ pub use name::kubernetes::{KubernetesMinor, KubernetesVersion, is_same_version};
 pub use name::version::{Version, newest};
 pub use name::{ReleaseName, Series};
 pub use render::cluster_file::{ClusterFile, ClusterFileError};
+pub(crate) use render::new_cluster::{NewCluster, VariableCheck, set_variables};
 pub use render::offline;
 pub use render::reads::Reads;
 pub use render::variable::{Variable, is_cidr};
+pub(crate) use render::worker_class::{WorkerClass, worker_classes};
 pub use render::{AddonInput, RenderError, RenderedAddon};
 pub use validate::check::{Checker, Validation};
 pub use validate::fields::BUILTIN;
@@ -104,7 +106,7 @@ impl Release {
 
     /// The Helm that its charts are rendered and applied as.
     pub fn helm(&self) -> Helm {
-        self.metadata.helm.unwrap_or_default()
+        self.class.helm
     }
 
     /// The steps of a stage, in order. A single-chart release has one, in the first stage.
