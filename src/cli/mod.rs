@@ -46,7 +46,9 @@ struct Cli {
     command: Command,
 }
 
+// Only the named command needs its flags, and building them all slows every start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run the operator
     Run(Box<run::Args>),
@@ -110,18 +112,35 @@ impl Command {
             Self::Mirror(args) => mirror::run(&args),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "clusterstack", &mut script);
+                clap_complete::generate(shell, &mut described(), "clusterstack", &mut script);
                 output::print(String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
             }
         }
     }
 }
 
+/// Every command, built. Building a deferred one lets its flags overwrite its description.
+fn described() -> clap::Command {
+    let (unbuilt, mut built) = (Cli::command(), Cli::command());
+    built.build();
+    let mut abouts = unbuilt.get_subcommands().map(clap::Command::get_about);
+    built.mut_subcommands(|command| match abouts.next().flatten() {
+        Some(about) => command.about(about.clone()),
+        None => command,
+    })
+}
+
 /// Runs the command that the process's arguments name.
 ///
 /// A command that needs an async runtime starts its own, so that the others start at once.
 pub fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|failure| {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.kind() == clap::error::ErrorKind::DisplayHelp {
+            described().try_get_matches().err().unwrap_or(error).exit()
+        }
+        error.exit()
+    });
+    cli.command.run().unwrap_or_else(|failure| {
         output::report(format_args!("error: {failure}\n"));
         ExitCode::FAILURE
     })
