@@ -13,8 +13,6 @@ use crate::source::{
 };
 use crate::text::enumerate;
 
-pub use crate::source::pins_of;
-
 /// Opens sources and fetches releases, with the Secrets that a reconcile may read.
 #[derive(Clone, Copy)]
 pub struct Downloader<'a> {

@@ -11,6 +11,7 @@ use crate::api::{Channel, ClusterStack, ClusterStackRelease, annotation};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Series, Version, newest};
+use crate::source::pins_of;
 use crate::tailor::StackSettings;
 
 pub struct Catalog {
@@ -143,7 +144,7 @@ impl Listed {
     }
 
     fn revision(&self) -> Option<Revision> {
-        let pins = crate::source::pins_of(&self.object).ok()??;
+        let pins = pins_of(&self.object).ok()??;
         Some(Revision::of(&self.object, pins))
     }
 

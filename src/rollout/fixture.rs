@@ -9,7 +9,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use super::update::state::ClusterUpdate;
 use super::*;
 use crate::addon::{Goal, Revision, State, SyncMode, key_for};
 use crate::api::{

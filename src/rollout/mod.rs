@@ -37,6 +37,6 @@ pub use update::record::Record;
 
 pub use update::policy::UpdatePolicy;
 pub use update::revision::{ChosenGoal, ClassRevision};
-pub use update::state::UpdatePhase;
+pub use update::state::{ClusterUpdate, UpdatePhase};
 pub use update::stopwatch::{Clock, Stopwatch};
 pub use update::stored::StoredUpdate;

@@ -53,6 +53,9 @@ pub struct Progress {
     settings: BTreeMap<String, StackSettings>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     stored_settings: BTreeMap<String, Address>,
+    /// The waves that still have the settings which the stack had when the rollout was made. Nothing has proven those.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unreleased: BTreeSet<String>,
     /// The revisions on the way to the target whose addons have become healthy on some cluster.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) proven: BTreeSet<String>,
@@ -143,6 +146,15 @@ impl Progress {
         let names = policy.waves.iter().map(|wave| &wave.name);
         let last = names.clone().rev().find_map(|name| self.waves.get(name));
         let last = last.or(self.waves.values().next()).cloned();
+        if last.is_none() || !self.unreleased.is_empty() {
+            self.unreleased.extend(
+                names
+                    .clone()
+                    .filter(|it| !self.waves.contains_key(*it))
+                    .cloned(),
+            );
+        }
+        self.unreleased.retain(|name| policy.wave(name).is_some());
         let last = last.unwrap_or_else(|| self.keep(target));
         let of = |name: &String| (name.clone(), self.waves.get(name).unwrap_or(&last).clone());
         self.waves = names.map(of).collect();
@@ -173,6 +185,7 @@ impl Progress {
     pub(super) fn release_settings_to(&mut self, wave: &str, target: &Candidate) {
         let kept = self.keep(target);
         self.waves.insert(wave.into(), kept);
+        self.unreleased.remove(wave);
         self.drop_unused_settings();
     }
 
@@ -190,7 +203,12 @@ impl Progress {
 
     /// Whether the wave's settings are those that it has run with this release.
     pub(super) fn has_settings_for(&self, wave: &str, release: &str) -> bool {
-        self.waves.get(wave).is_some_and(|(own, _)| own == release)
+        self.has_released_to(wave) && self.waves.get(wave).is_some_and(|(own, _)| own == release)
+    }
+
+    /// Whether the wave's settings are ones that the rollout has released to it.
+    pub(super) fn has_released_to(&self, wave: &str) -> bool {
+        !self.unreleased.contains(wave)
     }
 
     pub fn has_passed(&self, wave: &str) -> bool {

@@ -327,6 +327,18 @@ fn stopped_settings_stay_held_when_the_rollout_lets_go_until_someone_releases_th
 }
 
 #[test]
+fn a_new_rollout_releases_no_held_settings_to_a_cluster_whose_class_someone_changes() {
+    let mut world = with_stopped_settings();
+    world.delete_rollout();
+    world.run(2);
+    world.roll_out(two_waves(json!({"requireApproval": true}), json!({})));
+    world.run(2);
+    world.clusters[1].view.release = Some(Key::new("home", "p-s-1-34-v1"));
+    world.run(2);
+    assert_eq!(settings(&world), [0, 0, 0]);
+}
+
+#[test]
 fn a_cluster_that_leaves_with_nothing_held_follows_the_stack_again() {
     let mut world = fleet("dev", plain());
     world.delete_rollout();

@@ -28,6 +28,9 @@ const SECRET_KEY: &str = "state.json.gz";
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 const MAX_SECRET_BYTES: usize = 1 << 20;
 
+/// Within this distance gzip finds repeated text by itself.
+const GZIP_WINDOW_BYTES: usize = 32 << 10;
+
 /// The most revisions of all of a state's histories together. Each may take a Secret.
 const MAX_REVISIONS: usize = 32;
 /// The most settings that are loaded for those.
@@ -38,7 +41,10 @@ fn encode(state: &State) -> Option<Vec<u8>> {
     let mut json = serde_json::to_vec(state).ok()?;
     let whole_bytes = json.len() as u64;
     // Folding takes time, and only a state that is between two revisions has much to fold.
-    if !state.history.is_at_target() && state.history.applied.is_some() {
+    if json.len() > GZIP_WINDOW_BYTES
+        && !state.history.is_at_target()
+        && state.history.applied.is_some()
+    {
         let mut folded = serde_json::to_value(state).ok()?;
         shared_text::fold(&mut folded);
         json = serde_json::to_vec(&folded).ok()?;

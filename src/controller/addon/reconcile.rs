@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::memory::Memory;
 use super::unmanaged::Suspicion;
-use super::update::UpdateReconciler;
+use super::update::{UpdateMemory, UpdateReconciler};
 use super::work::{Done, Work};
 use super::{object, status};
 use crate::addon::{self, Assessment};
@@ -21,7 +21,7 @@ use crate::key::{Key, MAX_NAME_LENGTH};
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::rollout::Stopwatch;
+
 use crate::source::Sources;
 
 /// What is remembered of one ClusterAddon between reconciles.
@@ -30,7 +30,7 @@ pub struct Addons {
     memory: Memory,
     /// Whether the last reconcile has shown that no status can change its result.
     ignores_status: bool,
-    stopwatch: Stopwatch,
+    update: UpdateMemory,
     /// How soon the cluster's update needs the next reconcile.
     update_due: Option<Duration>,
     suspicion: Suspicion,
@@ -212,7 +212,7 @@ impl Addons {
         report.conditions.advance(addon.metadata.generation);
 
         let view = ClusterView::of(&cluster);
-        let mut update = UpdateReconciler::load(operator, addon, &view, self.stopwatch).await?;
+        let mut update = UpdateReconciler::load(operator, addon, &view, &self.update).await?;
         let work = Work {
             operator,
             reader,
@@ -234,10 +234,12 @@ impl Addons {
             }
             update.annotate(addon);
         };
-        edit(management, addon, note).await?;
+        if !update.has_switched_class() {
+            edit(management, addon, note).await?;
+        }
         report.conditions.advance(addon.metadata.generation);
         update.describe(report, synced.is_ok());
-        (self.stopwatch, self.update_due) = (update.stopwatch(), requeue_after);
+        (self.update, self.update_due) = (update.memory(), requeue_after);
 
         let assessment = synced?.assessment;
         (report.status.warnings).extend(no_effect::misplaced_acceptance(addon));

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::addon::{Cache, Goal, ReleaseOrigin, Releases, Revision};
 use crate::api::{ClusterStackRelease, ConditionType, ExtraChart};
 use crate::capi::ClusterView;
-use crate::controller::content::pins_of;
+
 use crate::controller::runtime::Store;
 use crate::controller::stored_content::Library;
 use crate::digest::digest;
@@ -19,7 +19,7 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{LoadedChart, Outline, Release};
 use crate::rollout::{ChosenGoal, ClassRevision};
-use crate::source::Pins;
+use crate::source::{Pins, pins_of};
 
 /// Loads each release at most once in a reconcile, and only if a chart must be rendered.
 pub struct Loader<'a> {

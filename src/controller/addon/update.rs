@@ -13,9 +13,18 @@ use crate::management::Context;
 use crate::problem::Problem;
 
 use crate::rollout::{
-    self, Action, ClassRevision, Finding, Observed, Position, Record, Stopwatch, StoredUpdate,
-    UpdatePhase, UpdatePolicy,
+    self, Action, ClassRevision, ClusterUpdate, Finding, Observed, Position, Record, Stopwatch,
+    StoredUpdate, UpdatePhase, UpdatePolicy,
 };
+
+/// What is remembered of a cluster's update between reconciles.
+#[derive(Default)]
+pub struct UpdateMemory {
+    stopwatch: Stopwatch,
+    /// An update that has just written its Cluster. The next reconcile follows at once and stores it,
+    /// which saves a write. After a crash, the Cluster's class shows how far the update has come.
+    unstored: Option<Box<ClusterUpdate>>,
+}
 
 pub struct UpdateReconciler<'a> {
     operator: &'a Operator,
@@ -35,9 +44,15 @@ impl<'a> UpdateReconciler<'a> {
         operator: &'a Operator,
         addon: &ClusterAddon,
         cluster: &'a ClusterView,
-        stopwatch: Stopwatch,
+        memory: &UpdateMemory,
     ) -> Result<Self, Problem> {
-        let (record, stored) = Record::read(addon, stopwatch)?;
+        let (mut record, stored) = Record::read(addon, memory.stopwatch)?;
+        if let Some((stored, unstored)) = record.update.as_mut().zip(memory.unstored.as_deref())
+            && stored.issued == unstored.issued
+            && stored.trial().is_some()
+        {
+            stored.clone_from(unstored);
+        }
         let mut loaded = Self {
             operator,
             cluster,
@@ -136,8 +151,16 @@ impl<'a> UpdateReconciler<'a> {
         }
     }
 
-    pub fn stopwatch(&self) -> Stopwatch {
-        self.record.stopwatch
+    pub fn memory(&self) -> UpdateMemory {
+        UpdateMemory {
+            stopwatch: self.record.stopwatch,
+            unstored: self
+                .record
+                .update
+                .clone()
+                .filter(|_| self.has_switched_class())
+                .map(Box::new),
+        }
     }
 
     /// Whether this reconcile has given the Cluster another class, so that its findings are out of date.

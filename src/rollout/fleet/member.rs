@@ -80,6 +80,8 @@ pub struct AddonReport {
     pub release: String,
     pub revision: String,
     pub is_reachable: bool,
+    /// Whether the cluster has come to that revision straight from another release.
+    pub is_first_at_release: bool,
     /// Why the cluster is not ready and healthy there.
     pub unhealthy_reason: Option<Box<Problem>>,
     pub held_removal: Option<Box<HeldRemoval>>,
@@ -137,7 +139,11 @@ impl AddonReport {
         });
         let revision = status.target_revision.clone().unwrap_or_default();
         let attempt = status.history.iter().find(|it| it.revision == revision);
+        let earlier = status.history.get(1);
         Some(Self {
+            is_first_at_release: earlier
+                .zip(attempt)
+                .is_some_and(|(earlier, it)| earlier.release != it.release),
             release: attempt.map_or_else(String::new, |it| it.release.clone()),
             revision,
             is_reachable: find(ConditionType::ClusterReady).is_some_and(api::Condition::is_true),

@@ -354,7 +354,7 @@ impl<'a> Planner<'a> {
                 ClusterState::Awaited(_) => member
                     .update
                     .is_some_and(|it| it.target == self.plan.progress.target),
-                _ => false,
+                _ => member.update.is_some_and(ClusterUpdate::is_moving),
             };
             return usize::from(!fleet.members.iter().zip(&self.plan.states).any(has_begun));
         }

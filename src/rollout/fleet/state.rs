@@ -242,6 +242,7 @@ impl Judged<'_> {
             && member
                 .update
                 .is_none_or(|it| it.step.to.release != *release)
+            && report.is_first_at_release
             && !(self.progress)
                 .has_settings_for(&self.fleet.policy.waves[member.wave].name, release);
         member.damage() != Damage::None || report.has_curable_fault() || lacks_its_settings

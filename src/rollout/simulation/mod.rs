@@ -299,18 +299,18 @@ fn simulate(seeds: Range<u64>) {
 
 #[test]
 fn no_history_breaks_a_rule_and_each_ends_when_its_faults_do() {
-    simulate(0..400);
+    simulate(0..200);
 }
 
 /// The rest of the 10,000 histories, in two halves that run side by side. `make quick` leaves them out.
 mod slow {
     #[test]
     fn nor_do_further_histories() {
-        super::simulate(400..5200);
+        super::simulate(200..5100);
     }
 
     #[test]
     fn nor_do_the_last_histories() {
-        super::simulate(5200..10_000);
+        super::simulate(5100..10_000);
     }
 }

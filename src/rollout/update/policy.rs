@@ -30,6 +30,8 @@ pub struct Selection {
     pub approval: Option<String>,
     /// The stack's settings that the cluster starts with if it has no revision of its class yet.
     pub settings: Option<WaveSettings>,
+    /// Whether the rollout has released those to the wave. If not, they are only for a new cluster.
+    pub are_released: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -94,6 +96,10 @@ impl UpdatePolicy {
                 wave: wave.clone(),
                 approval: rollout.approval(wave).cloned(),
                 settings: settings(),
+                are_released: rollout
+                    .progress
+                    .as_ref()
+                    .is_some_and(|it| it.has_released_to(wave)),
             }
         });
         let rules = stored.and_then(|stored| {

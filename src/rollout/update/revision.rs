@@ -41,6 +41,9 @@ pub(super) fn of_selected(
             None,
         );
     }
+    if !selection.are_released && state.is_some_and(|it| it.revision_before_trial().is_some()) {
+        return (of_held(class, state), None);
+    }
     match &selection.settings {
         Some(WaveSettings::Inline(settings)) => (
             Revision {
@@ -57,7 +60,7 @@ pub(super) fn of_selected(
     }
 }
 
-/// The revision of a cluster that has left its rollout: its class with the settings that it has.
+/// The revision of a cluster to which no settings are released: its class with the settings that it has.
 pub(super) fn of_held(class: &Revision, state: Option<&State>) -> Revision {
     let series = |it: &Revision| {
         ReleaseName::parse(&it.origin.release)

@@ -142,6 +142,7 @@ fn outcome(step: &str, given: &str, found: &str) -> String {
         wave: "w".into(),
         approval: None,
         settings: None,
+        are_released: true,
     };
     let policy = UpdatePolicy {
         selection: Some(selection),
