@@ -1,10 +1,21 @@
 //! The addon engine: brings one workload cluster to a revision, and keeps it there.
 //!
-//! [`sync`] asks the `plan` for one task after another. For a `chart` it renders, adopts what the
-//! state lacks, takes the change set and has the `writer` carry it out between the `hooks`. What
-//! it saw is collected in `observations`, and returned as a `summary`.
+//! [`sync()`] runs one reconcile. It takes a [`Request`] with a [`Goal`], and returns a
+//! [`Summary`]. It uses these folders:
 //!
-//! It knows nothing of queues or of writing status.
+//! - `workload` connects to the workload cluster.
+//! - `state` loads and saves the state Secret.
+//! - `observe` checks the live objects for drift and health, and builds the summary.
+//! - `plan` decides which task comes next.
+//! - `render` renders a chart, and keeps its generated keys and passwords stable.
+//! - `apply` writes and prunes objects, runs Helm hooks, and reverts a failed trial.
+//!
+//! `dry_run` shows what a revision would change, without applying it.
+//!
+//! A revision is a release with its stack's settings. In a trial, a rollout applies a revision's
+//! addons before it changes the Cluster, so that they can still be reverted.
+//!
+//! The engine has no work queue and writes no status. The controller does that.
 
 mod apply;
 mod dry_run;

@@ -199,7 +199,7 @@ struct Walk<'a, 'w> {
     ahead: Option<EarlyRenders>,
     /// The charts that were applied or deleted, and how that went.
     handled: BTreeMap<String, Result<(), Problem>>,
-    /// The charts that have got an object to apply after their turn.
+    /// The charts that took over a shared object after they were applied.
     successors: BTreeSet<String>,
 }
 
@@ -314,7 +314,8 @@ impl Walk<'_, '_> {
         result
     }
 
-    /// A failure here holds nothing up. What it leaves unrepaired shows in the observations.
+    /// Repairs drift in the charts that are held at their installed revision. A failed repair
+    /// blocks nothing, and shows as drift.
     async fn repair_held_charts(&mut self, plan: &Plan<'_>) -> Result<(), Problem> {
         let charts = self.writer.store.state.charts.keys();
         let is_held = |chart: &&String| {
@@ -365,7 +366,8 @@ fn unless_fatal(removed: Result<bool, Problem>) -> Result<bool, Problem> {
 }
 
 fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
-    // A Cluster that is set back before its upgrade has begun has then never left its release.
+    // Store no progress for a postponed plan. If the Cluster is set back before the upgrade begins,
+    // it has then never left its release.
     if plan.is_postponed() {
         return;
     }

@@ -1,4 +1,12 @@
-//! Talking to one Kubernetes cluster, be it the management cluster or a workload cluster.
+//! Reads and writes objects in one Kubernetes cluster: the management cluster or a workload
+//! cluster.
+//!
+//! - `client` sends requests to the API server, and discovers its APIs.
+//! - `object` identifies and orders objects, and records which ones we applied and who owns them.
+//! - `diff` compares rendered objects with live ones, and decides what to write.
+//! - `apply` writes and prunes objects, and reports the results.
+//! - `health` decides whether an object is healthy.
+//! - `watch` watches the applied objects, and triggers a reconcile when one changes.
 
 mod apply;
 mod client;

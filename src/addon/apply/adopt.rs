@@ -1,6 +1,6 @@
-//! Taking over what is in the cluster and not in the state.
+//! Adopts objects that exist in the cluster but are missing from the state.
 //!
-//! The Go operator may have applied it, or we did and the state was lost or restored from a backup.
+//! Either the Go operator applied them, or we did and the state was lost or restored from a backup.
 
 use jiff::Timestamp;
 use serde_json::Value as Json;
@@ -34,7 +34,7 @@ pub async fn inherit(
         !state.inventory.contains(&it.id) && live.get(&it.id).is_some_and(cluster::is_ours)
     };
     let found: Vec<&Desired> = rendered.objects().filter(is_found).collect();
-    // What is protected may be left from a chart that was removed.
+    // A protected object proves no install: it may be left over from a removed chart.
     let proves_install = |it: &&Desired| {
         is_plain(it) && (live.get(&it.id)).is_some_and(|live| !cluster::is_protected(&it.id, live))
     };
@@ -58,7 +58,8 @@ pub async fn inherit(
     if is_adopted && is_install {
         hold_pods(rendered, &live, &occasion, state, workload).await?;
     }
-    // The Go operator applied hooks as plain objects. Listed, they are pruned in their time.
+    // The Go operator applied hooks as plain objects. Adding them to the inventory lets them be
+    // pruned later.
     let entry = |it: &&Desired| {
         if is_plain(it) {
             Entry::of(it)
@@ -96,7 +97,7 @@ fn holders(rendered: &Rendered) -> impl Iterator<Item = &Desired> {
     (rendered.objects()).filter(|it| rendered.has_new_values && rendered.holders.contains(&it.id))
 }
 
-/// If none of these exists, the chart is not installed.
+/// A few objects to read. If none of them exists, the chart is not installed.
 pub fn sample<'a>(rendered: &'a Rendered, state: &State) -> Vec<&'a Desired> {
     let is_telling = |it: &&Desired| !state.inventory.contains(&it.id) && !it.id.holds_other_data();
     holders(rendered)
@@ -142,8 +143,8 @@ async fn read_unknown(
     Ok(live)
 }
 
-/// Where a value that was generated just now would replace one that the state never knew, that one
-/// stays. The `other` render shows which fields those are.
+/// Keeps live values that the state does not know, instead of replacing them with newly generated
+/// ones. Comparing with the `other` render shows which fields are generated.
 fn keep_live_values(rendered: &Rendered, other: &Rendered, live: &LiveObjects, state: &mut State) {
     for object in rendered.objects() {
         let known = match state.inventory.get(&object.id).map(Entry::fields) {

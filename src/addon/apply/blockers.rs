@@ -1,6 +1,6 @@
-//! Deleting an outgoing object early, where it keeps its successor from being written or from running.
+//! Deletes an obsolete object early if it keeps its replacement from being written or from running.
 //!
-//! All else is pruned only once every chart is applied.
+//! Other objects are pruned only after every chart is applied.
 
 use super::remove::{remove, without_rendered};
 use super::revert::webhooks::ADMISSION_LAG;
@@ -30,7 +30,8 @@ pub async fn remove_failed_additions(
     remove_early(added, wanted, renderer, writer).await
 }
 
-/// Deletes what no chart renders any more, and what has held up this reconcile. Returns whether any has gone.
+/// Deletes the objects that no chart renders any more and that block this reconcile. Returns
+/// whether any was removed.
 pub async fn remove_blockers(
     wanted: &[&str],
     renderer: &Renderer<'_>,
@@ -58,7 +59,7 @@ pub async fn remove_blockers(
     remove_early(blockers, wanted, renderer, writer).await
 }
 
-/// The places in `refused` of the writes that would pass without this object.
+/// The indexes in `refused` of the writes that would succeed without this object.
 pub async fn refusals_caused_by(
     entry: &Entry,
     is_trial: bool,
@@ -69,7 +70,8 @@ pub async fn refusals_caused_by(
     let is_alike = |(target, _): &(Target, Refusal)| {
         id.can_refuse_writes() || target.object.id.is(&id.group, &id.kind)
     };
-    // A revert could not bring back what a custom resource stands for.
+    // A trial deletes no custom resource early: a revert could not restore what the resource
+    // manages.
     let may_go = !is_trial
         || id.is_stateless()
         || id.can_refuse_writes()
@@ -126,7 +128,7 @@ async fn remove_early(
     writer: &mut Writer<'_>,
 ) -> Result<bool, Problem> {
     let (state, target) = (&writer.store.state, renderer.revision.name());
-    // A chart that has yet to move may bring the object back.
+    // A chart that is not at the target revision yet may render the object again.
     let is_behind = |chart: &&str| {
         let installed = state
             .charts

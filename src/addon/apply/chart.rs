@@ -26,17 +26,18 @@ pub struct Charts<'a> {
     pub checks_drift: bool,
 }
 
-/// What applying a chart has shown about the others.
+/// What applying one chart has revealed that affects the other charts.
 #[derive(Default)]
 pub struct Discoveries {
-    /// A first install has come upon its own objects.
+    /// Whether a first install found its objects already in the cluster.
     pub has_found_install: bool,
-    /// These charts render an object that another one has dropped, and had left it to that one.
+    /// The charts that must now apply a shared object, because another chart has stopped rendering
+    /// it.
     pub successors: Vec<String>,
 }
 
 impl Charts<'_> {
-    /// Applies what differs of the chart, between its hooks.
+    /// Applies the chart's changed objects, and runs its hooks before and after.
     pub async fn apply(
         self,
         chart: &str,
@@ -107,7 +108,8 @@ impl Charts<'_> {
         Ok(())
     }
 
-    /// Changes with anything that could make the chart's turn end differently.
+    /// The cache key for applying the chart: its render inputs, the run, the wanted charts and the
+    /// ignore rules.
     fn digest(self, chart: &str, plan: &Plan<'_>, writer: &Writer) -> String {
         let ignored = writer.observations.policy.ignore;
         digest(&(
@@ -118,7 +120,7 @@ impl Charts<'_> {
         ))
     }
 
-    /// Changes with anything that the chart's render could.
+    /// The digest of everything that the chart's render depends on.
     pub fn inputs_digest(self, chart: &str, writer: &Writer) -> String {
         let apis = writer.workload.discovery.digest();
         digest(&(
@@ -128,7 +130,7 @@ impl Charts<'_> {
         ))
     }
 
-    /// Whether a render would find nothing to do.
+    /// Whether the cached render is still valid, so that the chart can be skipped.
     pub async fn is_fresh(
         self,
         chart: &str,
@@ -189,7 +191,8 @@ impl Charts<'_> {
         {
             return Problem::combine(due.blocked);
         }
-        // A webhook or a policy that a trial has changed may refuse the way back, and the hooks too.
+        // Revert the webhooks and policies that a trial changed first. They could reject the rest
+        // of the revert and its hooks.
         let is_changed_gate = |it: &mut Target| {
             it.undo != Undo::Nothing && it.live.is_some() && it.object.id.can_refuse_writes()
         };
@@ -237,7 +240,8 @@ pub fn has_suspects(chart: &str, writer: &Writer) -> bool {
         .any(|entry| writer.observations.is_suspect(entry))
 }
 
-/// Of several charts that render one object, the last decides, or they would take turns for ever.
+/// Whether a later chart also renders this object. The last chart wins, or they would overwrite
+/// each other forever.
 fn is_overruled(id: &ObjectId, chart: &str, plan: &Plan<'_>, writer: &Writer) -> bool {
     let state = &writer.store.state;
     let later = plan

@@ -1,4 +1,5 @@
-//! Writing and deleting the objects of a chart in a workload cluster.
+//! Changes a workload cluster: adopts, writes and prunes a chart's objects, runs its Helm hooks,
+//! and reverts a failed trial.
 
 pub mod adopt;
 pub mod blockers;

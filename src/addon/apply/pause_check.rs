@@ -1,4 +1,5 @@
-//! The last look at pause and suspension, which may have come while a reconcile waited or rendered.
+//! Checks for a pause or suspension just before the first write. Either may have been set while the
+//! reconcile waited or rendered.
 
 use serde_json::Value as Json;
 
@@ -14,7 +15,7 @@ use crate::problem::Problem;
 pub struct PauseCheck<'a> {
     management: &'a Management,
     cluster: &'a Json,
-    /// None until it has been asked for.
+    /// Whether writing is allowed. None until the first check.
     is_given: Option<bool>,
 }
 
@@ -27,7 +28,8 @@ impl<'a> PauseCheck<'a> {
         }
     }
 
-    /// Reads the Cluster and the ClusterAddon again, the first time. It fails if either says to keep off.
+    /// Fails if the Cluster or the ClusterAddon is paused, suspended or being deleted. After one
+    /// success it reads nothing more.
     pub async fn ask(&mut self) -> Result<(), Problem> {
         if self.is_given == Some(true) {
             return Ok(());

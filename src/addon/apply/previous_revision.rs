@@ -1,4 +1,5 @@
-//! Repairing a chart that cannot move to the target yet, from the revision that it has.
+//! Repairs drift in a chart that cannot move to the target revision yet, using its installed
+//! revision.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -89,7 +90,7 @@ pub async fn repair_from_previous(
     let awaits_class = outline.name != request.outline.name && overrides == installed.overrides;
     let state = &mut writer.store.state;
     let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
-    // A copy, since only a render of the target may end what was inherited.
+    // Use a copy, since only a render of the target revision may drop inherited values.
     let mut inherited = state.inherited.clone();
     inherited.lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
     rendered.note_authorities(&inherited, &state.inventory);

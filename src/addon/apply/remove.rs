@@ -62,7 +62,7 @@ pub async fn prune(wanted: &[&str], writer: &mut Writer<'_>) -> Result<(), Probl
     removed.map_err(|problem| problem.within("pruning"))
 }
 
-/// Deletes the objects or gives them back, and tells of it.
+/// Deletes the objects, or gives back the borrowed ones, and records Events.
 pub async fn remove(entries: &[Entry], writer: &mut Writer<'_>) -> Result<(), Problem> {
     if entries.is_empty() {
         return Ok(());

@@ -66,7 +66,8 @@ impl Renewal {
         }
     }
 
-    /// Whether only blocks differ, the new ones are the chart's own, and none goes without a successor.
+    /// Whether the texts differ only in PEM blocks, the new blocks are the chart's own, and each
+    /// removed block is replaced or has expired.
     fn is_renewed(&self, rendered: &str, live: &str) -> bool {
         let [(around, new), (around_old, old)] = [rendered, live].map(ParsedCertificate::split);
         // A key has no subject.
@@ -84,7 +85,8 @@ impl Renewal {
     }
 }
 
-/// The fields of our last write, as `FieldsV1`. A state that has grown too large leaves them to the server.
+/// The fields of our last write, as `FieldsV1`. Uses `managedFields` if the state has dropped them
+/// to save space.
 fn written_fields(entry: Option<&Entry>, live: &Json) -> Json {
     if let Some(fields) = entry.and_then(Entry::fields) {
         return json!(fields);

@@ -28,7 +28,7 @@ pub struct Writer<'a> {
     pub pause_check: PauseCheck<'a>,
     pub observations: Observations<'a>,
     pub on_immutable: OnImmutable,
-    /// Within this time of a repair, another change of the field is the next round of a fight.
+    /// If a field changes again within this time of its repair, that counts toward a `FieldFight`.
     pub fight_memory: SignedDuration,
     pub log: Log,
 }
@@ -40,21 +40,21 @@ pub struct Log {
     /// The writes that the server has refused.
     pub refused: Vec<(Target, Refusal)>,
     pub unresolved: Vec<Unresolved>,
-    /// The charts whose objects were sent, or needed not be.
+    /// The charts whose objects were sent, or were already up to date.
     pub reached: BTreeSet<String>,
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
     pub repaired: usize,
-    /// Whether anything moved on, so that more may soon.
+    /// Whether the reconcile made progress. If so, the next poll comes sooner.
     pub is_active: bool,
 }
 
 /// A chart's objects that are not as they are rendered.
 #[derive(Default)]
 pub struct Due {
-    /// Those to write.
+    /// The objects to write.
     pub targets: Vec<Target>,
-    /// Why others cannot be written.
+    /// Why the other objects cannot be written.
     pub blocked: Vec<Problem>,
     /// The CRDs of others, which are left as they are. A drift check asks whether they have changed or gone.
     pub foreign: Vec<Answered>,
@@ -62,13 +62,14 @@ pub struct Due {
 }
 
 impl Writer<'_> {
-    /// What must come before any write to the cluster.
+    /// Checks for a pause and confirms the stored state. Call it before any write to the cluster.
     pub async fn prepare_write(&mut self) -> Result<(), Problem> {
         self.pause_check.ask().await?;
         self.store.confirm().await
     }
 
-    /// Compares the objects that are rendered anew or are suspects, and takes the change set.
+    /// Selects the objects to write. Only those whose render has changed or that may have drifted
+    /// are compared.
     pub async fn select_due(
         &mut self,
         objects: Vec<Desired>,
@@ -133,7 +134,7 @@ impl Writer<'_> {
                 due.blocked.extend(cluster::check(&[refused], &[]).err());
             }
             Change::Keep(KeepReason::Foreign(owner @ Foreign::HelmRelease(_))) => {
-                // Listed without a receipt, it keeps `InSync` false.
+                // An inventory entry without a receipt keeps `InSync` false.
                 self.store
                     .state
                     .inventory
@@ -153,7 +154,8 @@ impl Writer<'_> {
             Change::Keep(KeepReason::Foreign(owner @ Foreign::Crd { differs })) => {
                 let inventory = &mut self.store.state.inventory;
                 if let Some(live) = target.live.clone().filter(|_| target.entry.is_applied()) {
-                    // An earlier version has written it. Unlisted, it would be adopted for its label.
+                    // An earlier operator version wrote this object. Keep its entry, or it would be
+                    // adopted because of its label.
                     target.entry.provenance.tenure = Tenure::Overwritten;
                     inventory.note_provenance(&target.entry);
                     observations.note_equal(&target.entry, &digest(&cluster::content(live)));
@@ -205,8 +207,8 @@ impl Writer<'_> {
         self.prepare_write().await
     }
 
-    /// Stores the state first: after a crash, no object is unlisted, no key is generated again, and
-    /// no field of others is lost.
+    /// Writes the targets. The state is saved first, so that a crash loses no inventory entry,
+    /// generated key or overwritten field.
     pub async fn apply(
         &mut self,
         targets: &mut [Target],
@@ -262,7 +264,7 @@ impl Writer<'_> {
                     .iter()
                     .any(|outcome| outcome.id == it.object.id && outcome.result.is_ok())
         };
-        // Charts render `kube-system` as a matter of course.
+        // Many charts render `kube-system`, so borrowed Namespaces are not reported.
         let borrowed = targets.iter().filter(is_new_loan).map(|it| &it.object.id);
         let borrowed = enumerate(borrowed.filter(|id| !id.is("", "Namespace")), ", ");
         if !borrowed.is_empty() {

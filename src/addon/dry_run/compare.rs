@@ -14,7 +14,7 @@ use crate::release::offline::Keys;
 use crate::release::{ClusterFile, DEFAULT_NAMESPACE, Release, Stage};
 use crate::tailor::offline::{Error, ExtraChartLoader, Specs};
 
-/// The old side comes first.
+/// Compares two releases. `sides` holds the old release, then the new one.
 pub fn compare_releases(
     sides: [(Arc<Release>, Specs); 2],
     cluster: Option<&ClusterFile>,

@@ -1,4 +1,4 @@
-//! What a move would do that a revert cannot simply undo, and what it would do with the objects of others.
+//! Notes for a preview: changes that a revert cannot undo, and writes to objects that others own.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value as Json;
@@ -11,7 +11,8 @@ use crate::cluster::{self, Change, Foreign, KeepReason, Path, Target};
 use crate::problem::Problem;
 use crate::text::enumerate;
 
-/// What is to be said of an object that someone else has created. That of a Helm release is a refusal instead.
+/// The note for an object that someone else created. An object of a Helm release is reported as a
+/// refusal instead.
 pub fn ownership_note(target: &Target, change: &Change) -> Option<String> {
     let id = &target.object.id;
     match change {

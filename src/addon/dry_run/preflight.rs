@@ -22,9 +22,10 @@ use crate::cluster::{self, Change, Desired, Entry, Foreign, KeepReason, Refusal,
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
-/// Returns what a revert could not simply undo, and what is borrowed or left to others.
+/// Returns notes on what a revert could not undo, and on objects that others own.
 ///
-/// Stalls with what the workload cluster would refuse. Any other error says that there was no verdict.
+/// Fails with a stalled problem if the workload cluster would refuse the revision. Any other error
+/// means that the check could not finish.
 pub async fn preflight(
     request: &Request<'_>,
     workload: &Workload,
@@ -99,7 +100,7 @@ pub async fn preflight(
                         continue;
                     }
                 }
-                // It may give up a port that another one takes.
+                // A changed Service may release a port that another Service takes.
                 staying.retain(|it| it != id || !id.is("", "Service"));
             }
         }
@@ -117,7 +118,7 @@ struct Objections {
 }
 
 impl Objections {
-    /// Those that stand once the `outgoing` objects are out of the way.
+    /// The refusals that remain after the `outgoing` objects are deleted.
     async fn lasting(
         self,
         outgoing: Vec<&Entry>,
@@ -136,7 +137,7 @@ impl Objections {
     }
 }
 
-/// What may let an object pass that a dry run refuses.
+/// Reasons why a real apply may succeed although its dry run is refused.
 struct Doubts {
     /// A hook or a `delete` step may remove an object that cannot be changed.
     clears_the_way: bool,
@@ -146,7 +147,8 @@ struct Doubts {
 }
 
 impl Doubts {
-    /// The object as the write would leave it, as far as that is known, or a refusal that is beyond doubt.
+    /// Dry-runs the write. Returns the resulting object as far as it is known, or a refusal that a
+    /// real apply would also get.
     async fn try_out(
         &self,
         workload: &Workload,

@@ -50,7 +50,7 @@ pub struct Difference {
     pub after: Option<Json>,
 }
 
-/// The outcome of a move.
+/// What moving a cluster to a release would change.
 #[derive(Default)]
 pub struct Preview {
     /// The objects that would be added, changed or pruned.
@@ -75,9 +75,9 @@ impl Preview {
 pub struct Proposal<'a> {
     /// The release.
     pub release: Arc<Release>,
-    /// In place of the settings of the cluster's stack.
+    /// Replaces the settings of the cluster's stack.
     pub stack: Option<&'a ClusterStackSpec>,
-    /// In place of its ClusterAddon's spec.
+    /// Replaces the spec of the cluster's ClusterAddon.
     pub addon: Option<&'a ClusterAddonSpec>,
     /// Where extra charts come from.
     pub sources: &'a Sources,
@@ -391,7 +391,8 @@ async fn try_object(
     Ok(None)
 }
 
-/// The `classValues` and the other settings of the release if a stack has asked for it, and else those of the Cluster's own.
+/// The `classValues` and stack settings from the release's ClusterStackRelease, or else from that
+/// of the Cluster's current release.
 async fn stack_settings(
     management: &Management,
     cluster: &Json,

@@ -1,4 +1,4 @@
-//! What a walk through the plan has come to, for the history and for the status. Nothing here does I/O.
+//! Turns the result of running the plan into revision history and status. Nothing here does I/O.
 
 use std::time::Duration;
 
@@ -17,14 +17,15 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::tailor::EffectiveSettings;
 
-/// What a walk through the whole plan leaves.
+/// The result of one pass through the plan.
 pub struct Walked {
     pub problems: Problems,
-    /// Whether the cluster's APIs have changed under it, so that an earlier chart may render differently now.
+    /// Whether the cluster's APIs changed during the pass, so that an earlier chart may now render
+    /// differently.
     pub has_new_apis: bool,
 }
 
-/// Notes how far the target has come. A revert has arrived only once the cluster is healthy.
+/// Records the target revision's progress. A revert is complete only once the cluster is healthy.
 pub fn conclude(
     problems: &mut Problems,
     mode: &SyncMode,
@@ -72,7 +73,7 @@ pub fn assessment(
 ) -> Assessment {
     let (state, observations) = (&writer.store.state, &writer.observations);
     let mut hooks = state.charts.values().flat_map(|chart| &chart.hooks);
-    // A render that is overdue is one that this reconcile could not repeat.
+    // Skip overdue renewals: this reconcile has already failed to render those charts.
     let (now, renders) = (Timestamp::now(), cache.applied.values());
     let renewals = renders.chain(cache.held.values()).map(|it| it.until);
     let renewal = renewals.filter(|until| *until > now).min();
@@ -101,7 +102,7 @@ pub fn assessment(
         && !has_new_apis
         && matches!(sync_state, SyncState::InSync | SyncState::Off)
         && state.lately_pruned(now).next().is_none();
-    // What a trial has yet to prune says nothing of the target.
+    // Objects that a trial has not pruned yet do not count toward the target's health.
     let counts = |id: &ObjectId| match request.goal.mode {
         SyncMode::Trial { .. } if state.abandoned_hooks.contains(id) => false,
         SyncMode::Trial { is_repair, .. } => (plan.wanted().iter())
@@ -151,7 +152,8 @@ pub fn assessment(
     }
 }
 
-/// Why the cluster is unhealthy: one of the objects that count, else `pending`, else an expired authority.
+/// Why the cluster is unhealthy: an object that `counts` selects, else `pending`, else an expired
+/// CA.
 fn first_unhealthy(
     observations: &Observations,
     state: &State,
@@ -164,7 +166,8 @@ fn first_unhealthy(
         .or_else(|| state.expired_authorities(now))
 }
 
-/// `Healthy` speaks of the target only, so what still runs of an earlier revision does not make it true.
+/// Keeps `Healthy` from being true until the target revision is applied, even if an earlier
+/// revision still runs.
 fn not_installed(state: &State) -> Option<Problem> {
     let message = if state.inventory.entries().any(Entry::is_applied) {
         "the target revision is not applied whole yet"

@@ -1,4 +1,7 @@
-//! Finding out how the objects are: from the watches where they can vouch for it, and else by reading them.
+//! Checks the live objects for drift and health, waits for CEL conditions, and builds the
+//! reconcile's summary and warnings.
+//!
+//! This file gets each object's state from a current watch, or else reads the object.
 
 pub mod assess;
 pub mod drift_policy;
@@ -22,7 +25,8 @@ use crate::digest::digest;
 use crate::problem::Problem;
 use crate::tailor::EffectiveSettings;
 
-/// The first look of a reconcile. Returns whether it is a drift check, which reads all that is not watched.
+/// Observes the objects at the start of a reconcile. Returns whether this is a drift check, which
+/// reads every object that is not watched.
 pub async fn at_start(
     request: &Request<'_>,
     effective: &EffectiveSettings,
@@ -38,7 +42,7 @@ pub async fn at_start(
     let last = cache.checked.as_ref().filter(|(_, last)| *last == occasion);
     let is_asked_for = last.is_none();
     if is_asked_for {
-        // They may have been compared under other rules.
+        // The cached comparisons may have used other ignore rules.
         writer.observations.compared.clear();
     }
     let is_recent =
@@ -59,7 +63,8 @@ pub async fn at_start(
     Ok(is_due)
 }
 
-/// With `checks_drift` it sees every object, and looks for pruned ones that have come back.
+/// Observes the objects. With `checks_drift` it covers all of them, and looks for pruned objects
+/// that have come back.
 async fn look(writer: &mut Writer<'_>, checks_drift: bool) -> Result<(), Problem> {
     let Workload {
         connection,
@@ -121,7 +126,7 @@ pub async fn health(writer: &mut Writer<'_>) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Leaves the objects to the watches, if there are any, and returns how many of them those see.
+/// Hands the objects over to the watches, if there are any. Returns how much the watches cover.
 pub fn at_end(writer: &mut Writer<'_>) -> Option<Coverage> {
     let (
         Workload {

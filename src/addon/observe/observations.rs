@@ -33,23 +33,24 @@ pub struct Observations<'a> {
 pub enum SyncState {
     /// Drift is not checked.
     Off,
-    /// Every object was seen, and is.
+    /// Every object was checked and matches its render.
     InSync,
-    /// One is not.
+    /// An object differs from its render.
     OutOfSync(Problem),
-    /// One could not be compared.
+    /// An object could not be compared.
     Unknown(Problem),
 }
 
 impl Observations<'_> {
-    /// Whether the object was looked at, and was not found to be as it was applied.
+    /// Whether the object may have drifted: it was observed, and is missing, unreadable or changed
+    /// since our last write.
     pub fn is_suspect(&self, entry: &Entry) -> bool {
         let differs = match self.seen.get(&entry.id) {
             None => false,
             Some(Observation::Present { content, .. }) => {
                 !entry.is_unchanged(content) && self.compared.get(&entry.id) != Some(content)
             }
-            // It may well have finished and been cleaned up between two looks.
+            // A missing Job may have finished and been cleaned up between two checks.
             Some(Observation::Missing) => !entry.id.is("batch", "Job"),
             Some(Observation::Unreadable(_)) => true,
         };
@@ -157,7 +158,7 @@ impl Observations<'_> {
         self.unhealthy_among(state, |_| true)
     }
 
-    /// The same for the objects that count.
+    /// Like [`Self::unhealthy`], for the objects that `counts` selects.
     pub fn unhealthy_among(
         &self,
         state: &State,

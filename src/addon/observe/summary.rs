@@ -14,7 +14,7 @@ use crate::release::Stage;
 
 /// What a reconcile has done and found.
 pub struct Summary {
-    /// What happened that no condition tells.
+    /// The Events to publish.
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
     pub repaired: usize,
@@ -40,7 +40,7 @@ pub struct Summary {
 pub struct Assessment {
     /// The stage that is under way.
     pub stage: Option<Stage>,
-    /// Whether every stage of the release has been through.
+    /// Whether every stage of the release has finished.
     pub is_settled: bool,
     /// Why not everything is applied.
     pub unapplied: Option<Problem>,
@@ -52,17 +52,18 @@ pub struct Assessment {
     pub sync_state: SyncState,
     /// Each object, with its error.
     pub resources: Vec<ResourceStatus>,
-    /// What looks wrong and stops nothing.
+    /// Problems that block nothing.
     pub warnings: Vec<String>,
     /// Whether the addons are ready.
     pub result: Result<(), Problem>,
-    /// What the cluster lacks to be healthy at the end of its course.
+    /// What keeps the cluster from being fully applied and healthy, as far as its `SyncMode`
+    /// requires.
     pub blocker: Option<Problem>,
     /// When to reconcile again.
     pub requeue_after: Duration,
     /// For how long [`Session::check`] may stand in for a periodic reconcile.
     pub rest: Option<Duration>,
-    /// Whether the status of the Cluster or of its provider objects has any bearing.
+    /// Whether a status change of the Cluster or its provider objects can affect the result.
     pub heeds_status: bool,
 }
 
@@ -72,7 +73,7 @@ pub struct Problems {
     pub applying: Vec<Problem>,
     pub waiting: Option<Problem>,
     pub control_plane: Option<Problem>,
-    /// A check that does not hold. It is a rollout's concern, and no condition's.
+    /// A wave's check that fails. It is reported to the rollout, and affects no condition.
     pub check: Option<Problem>,
     /// The pods of a failed trial that are not ready yet.
     pub pods: Option<Problem>,
@@ -81,14 +82,15 @@ pub struct Problems {
 }
 
 impl Problems {
-    /// The one that is reported first, then the others.
+    /// The apply, wait and control plane problems, in the order in which they are reported.
     pub fn all(&self) -> Vec<Problem> {
         let applying = Problem::combine(self.applying.clone()).err();
         let all = [applying, self.waiting.clone(), self.control_plane.clone()];
         all.into_iter().flatten().collect()
     }
 
-    /// The first that keeps the course from its end. A trial ends where it waits for its rollout.
+    /// The first problem that keeps the sync from finishing. A trial that only waits for its
+    /// rollout has finished.
     pub fn blocker(&self) -> Option<Problem> {
         (self.all().into_iter()).find(|it| it.reason != Reason::WaitingForRollout)
     }
@@ -118,7 +120,8 @@ pub fn resources(log: &Log, observations: &Observations, state: &State) -> Vec<R
     cluster::sorted_lines(lines)
 }
 
-/// What decides when to reconcile again. What may change soon and is not watched is polled, ever more rarely.
+/// The inputs that decide when to reconcile again. Unwatched things that may change soon are polled
+/// with a growing interval.
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
     /// A hook, a CEL wait or a deletion is under way.
@@ -133,7 +136,8 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Every twelfth check is a whole reconcile, in case the management cluster's watches have missed something.
+    /// How long periodic checks may replace reconciles. Every twelfth check is a full reconcile, in
+    /// case the management cluster's watches missed something.
     pub fn rest(self) -> Duration {
         let longest = self.drift_interval.saturating_mul(12);
         let before_renewal = |left: Duration| left.saturating_sub(self.drift_interval);

@@ -77,7 +77,7 @@ pub async fn await_condition(
     ))
 }
 
-/// What to call the object, and the object if it and its kind exist.
+/// Returns a display name for the awaited object, and the object if it exists.
 async fn read_awaited(
     workload: &Workload,
     wanted: &WaitObject,

@@ -1,4 +1,4 @@
-//! What looks wrong in a cluster's addons, and stops nothing.
+//! Builds `status.warnings`: problems in a cluster's addons that block nothing.
 
 use super::drift_policy::matches;
 use crate::addon::plan::Plan;
@@ -47,7 +47,7 @@ pub fn warnings(
         .collect()
 }
 
-/// What has stayed as a reverted trial left it.
+/// Warnings for the objects and fields that a revert could not restore.
 fn not_reverted(state: &State) -> impl Iterator<Item = String> {
     let changed = state.inventory.entries().filter_map(|entry| {
         let kept = enumerate(entry.provenance.not_reverted(), ", ");

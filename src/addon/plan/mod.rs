@@ -35,7 +35,7 @@ pub enum Task<'a> {
 /// One reconcile's walk through the tasks.
 pub struct Plan<'a> {
     steps: Vec<(Stage, &'a Step)>,
-    /// Each with its place in `steps`, if it comes from one.
+    /// The tasks, each with the index of its step in `steps`, if it has one.
     tasks: Vec<(Task<'a>, Option<usize>)>,
     /// How many tasks come from stages. The stored progress counts these alone.
     staged: usize,
@@ -47,12 +47,13 @@ pub struct Plan<'a> {
     cursor: usize,
     failed: Vec<usize>,
     is_postponed: bool,
-    /// Whether the charts that are not wanted stay all the same.
+    /// Whether unwanted charts are kept too, because removing them would leave no chart.
     keeps_all: bool,
 }
 
 impl<'a> Plan<'a> {
-    /// `found` is the class whose addons the cluster has, for when the state does not say.
+    /// Builds the plan. `found` is the class whose addons the cluster has, used if the state has no
+    /// progress.
     pub fn new(
         outline: &'a Outline,
         disabled: &'a [String],
@@ -70,7 +71,8 @@ impl<'a> Plan<'a> {
         let mut tasks = staged_tasks(&steps);
         let staged = tasks.len();
 
-        // The release's content may have been replaced, and the count with it.
+        // The release's content may have been replaced, and then the count of finished tasks is
+        // invalid.
         let listed = digest(
             &tasks
                 .iter()
@@ -183,7 +185,7 @@ impl<'a> Plan<'a> {
         &self.progress
     }
 
-    /// The task to do now, which must be [finished](Self::finish). None ends the reconcile.
+    /// The next task. The caller must [finish](Self::finish) it. None ends the reconcile.
     pub fn next(&mut self) -> Option<Task<'a>> {
         while !self.is_postponed {
             self.note_phase();
@@ -243,7 +245,7 @@ impl<'a> Plan<'a> {
         self.is_postponed
     }
 
-    /// Takes in whether the task is done. One that is still waiting is not.
+    /// Records the current task's result and moves on. A task that is still waiting is not done.
     pub fn finish(&mut self, is_done: bool) {
         if !is_done {
             self.failed.push(self.cursor);
@@ -253,7 +255,8 @@ impl<'a> Plan<'a> {
         self.cursor += 1;
     }
 
-    /// Takes the release as installed, since its objects were found: no wait and no delete is repeated.
+    /// Marks the release as installed because its objects were found, so that no wait or delete
+    /// runs again.
     pub fn adopt(&mut self) {
         if self.progress.operation == Operation::Upgrade {
             return;
@@ -308,7 +311,7 @@ impl<'a> Plan<'a> {
         let done = self.progress.done;
         match task {
             _ if step.is_some_and(|step| self.is_disabled(self.steps[step].1)) => true,
-            // A delete is not undone by the apply before it, once it has begun.
+            // Skip an apply once a later delete of the same chart has begun.
             Task::Apply(chart) => {
                 let mut begun = self.tasks.iter().take(done + 1).skip(self.cursor);
                 begun.any(|(later, _)| *later == Task::Delete(chart))
@@ -370,7 +373,7 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> Task<'a> {
-    /// What identifies it in the stored progress.
+    /// Identifies the task. A digest of the labels is stored, so changing them needs a migration.
     fn label(self) -> [&'a str; 3] {
         match self {
             Self::AwaitBefore(chart, wait) => ["before", chart, &wait.conditions],
@@ -390,7 +393,8 @@ impl<'a> Task<'a> {
     }
 }
 
-/// The stored progress if it is this release's, and else a new one. The old one is dropped wherever it stood.
+/// Returns the stored progress if it is for this release. Otherwise starts a new run, even if the
+/// old one is unfinished.
 fn resume(stored: Option<&Progress>, release: String, found: Option<&str>) -> Progress {
     let (run, was_installed, is_adopted) = match stored {
         Some(stored) if stored.release == release => return stored.clone(),
@@ -448,7 +452,7 @@ fn followers<'a>(outline: &'a Outline, steps: &[(Stage, &Step)], state: &State) 
     charts
 }
 
-/// The charts whose last task is an apply, in the order of those.
+/// The charts whose last task is an apply, in the order of those applies.
 fn survivors<'a>(tasks: impl Iterator<Item = Task<'a>>) -> Vec<&'a str> {
     let mut charts = Vec::new();
     for task in tasks {

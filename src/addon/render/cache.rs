@@ -1,4 +1,5 @@
-//! What spares a cluster's next reconcile some work. Losing it costs a render, and no write.
+//! The in-memory cache between a cluster's reconciles. Losing it costs a render, but causes no
+//! write.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,13 +16,13 @@ use crate::release::Outline;
 /// What one reconcile of a cluster leaves in memory for the next.
 #[derive(Default)]
 pub struct Cache {
-    /// With the digest of the release's content.
+    /// The release's outline, with the digest of its content.
     outline: Option<(String, Arc<Outline>)>,
-    /// The version of the state Secret that all below goes with.
+    /// The resource version of the state Secret for which the fields below are valid.
     state_version: Option<String>,
-    /// The charts that are applied whole at the target.
+    /// The charts that are fully applied at the target revision.
     pub applied: BTreeMap<String, CachedRender>,
-    /// The charts that are applied whole at the revision that they are held at.
+    /// The charts that are held at an earlier revision, and fully applied at it.
     pub held: BTreeMap<String, CachedRender>,
     /// The digest of each live object that others have changed, and that still equals its render.
     pub compared: BTreeMap<ObjectId, String>,
@@ -31,7 +32,7 @@ pub struct Cache {
     pub checked: Option<(Instant, String)>,
     /// The intent of the last reconcile, if that left nothing to do or to await.
     pub settled_on: Option<String>,
-    /// Polls grow rarer from this time on.
+    /// When a reconcile last made progress. The poll interval grows from then on.
     last_activity: Option<Instant>,
 }
 
@@ -43,7 +44,7 @@ pub struct CachedRender {
     /// When to render it again in any case, to renew its certificates.
     pub until: Timestamp,
     pub warnings: Vec<String>,
-    /// Of the certificate authorities that it needs, the one that ends first.
+    /// The first to expire of the CAs that the chart needs.
     pub first_to_end: Option<AuthorityEnd>,
     /// The paths of `spec.drift.ignore` that name one of its fields.
     pub ignored_paths: BTreeSet<String>,
@@ -86,7 +87,7 @@ impl Cache {
         self.held.retain(|chart, _| keep(chart));
     }
 
-    /// Notes in the state that the authorities of each chart that is applied whole are in the cluster.
+    /// Records in the state the earliest CA expiry of each fully applied chart.
     pub fn note_authorities(&self, state: &mut State) {
         for (chart, render) in &self.applied {
             if let Some(known) = state.charts.get_mut(chart) {

@@ -9,7 +9,7 @@ use crate::reason::Reason;
 use crate::release::ChartRef;
 use crate::source::{ChartRequest, Credentials, FetchedChart, Sources};
 
-/// For a stack of `namespace`, which has the chart's Secret.
+/// Fetches an extra chart. `namespace` is the stack's, and holds the chart's login Secret.
 pub async fn fetch_extra(
     sources: &Sources,
     reader: Reader<'_>,
@@ -35,7 +35,8 @@ pub async fn download_extra(
     (sources.chart_archive(request).await).map_err(|error| problem.unwrap_or_else(|| error.into()))
 }
 
-/// Also gives what is wrong with the Secret: what this namespace has fetched before stays in service without it.
+/// Builds the chart request. For a pinned chart, a problem with the Secret is returned beside it,
+/// since a chart that this namespace has already fetched stays usable.
 async fn request<'a>(
     reader: Reader<'_>,
     namespace: &'a str,

@@ -1,8 +1,8 @@
-//! Rendering the charts of a first install together, which spares most of its round trips.
+//! Renders the charts of a first install together, to save round trips.
 //!
-//! A new cluster has none of what the charts look up, and none of their objects. So they are rendered
-//! as if that were known, and one round trip then checks it for all. A chart for which it does not
-//! hold is rendered again in its turn.
+//! A new cluster has none of the charts' objects, and nothing that they look up. The charts are
+//! rendered on that assumption, and one round trip then checks it for all of them. If it is wrong
+//! for a chart, that chart is rendered again when the plan reaches it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,12 +17,12 @@ use crate::addon::workload::unreachable;
 use crate::cluster::{self, Answered, Desired, LiveObjects};
 use crate::problem::Problem;
 
-/// Renders that were made before their turn, each with the digest of its inputs.
+/// Renders made before the plan reached their charts, each with the digest of its inputs.
 #[derive(Default)]
 pub struct EarlyRenders(BTreeMap<String, (String, Rendered)>);
 
 impl EarlyRenders {
-    /// Has none unless nothing was ever applied.
+    /// Renders the next charts early. The result is empty if anything was applied before.
     pub async fn render(
         request: &Request<'_>,
         renderer: &Renderer<'_>,
@@ -64,7 +64,8 @@ impl EarlyRenders {
             let absent = |object: &Desired| Answered::Object(object.path(), None);
             let sampled: Vec<_> = sample(rendered, state).into_iter().map(absent).collect();
             let all = [sampled, rendered.assumed.clone()].concat();
-            // These often exist, and a write that expects none would take three round trips.
+            // Namespaces often exist already, and a write that assumes otherwise would take three
+            // round trips.
             let is_due =
                 |it: &&Desired| it.id.is("", "Namespace") && namespaces.insert(it.id.clone());
             let due: Vec<_> = rendered.objects().filter(is_due).collect();

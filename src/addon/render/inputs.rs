@@ -16,7 +16,7 @@ use crate::tailor::EffectiveSettings;
 
 pub struct Inputs {
     pub cluster: Json,
-    /// A failure is kept only if no values template reads the object.
+    /// Holds an error only if no values template reads the control plane. Otherwise `gather` fails.
     pub control_plane: Result<Option<Json>, Problem>,
     pub infra_cluster: Option<Json>,
     pub overrides: Overrides,
@@ -104,18 +104,20 @@ impl Inputs {
         })
     }
 
-    /// Changes with anything that the chart's render could.
+    /// The digest of all inputs of the chart's render.
     pub fn digest(&self, chart: &str) -> String {
         digest(&(&self.shared, self.settings_digest(chart)))
     }
 
-    /// Changes with the chart's values, patches and mirrors. It is stored.
+    /// The digest of the chart's values, patches and mirrors. It is stored, so changing it needs a
+    /// migration.
     pub fn settings_digest(&self, chart: &str) -> String {
         let values = self.overrides.digest(chart);
         (self.effective.digest(chart)).map_or(values.clone(), |rest| digest(&(values, rest)))
     }
 
-    /// Changes when the release or the chart's values do.
+    /// The digest of the release and the chart's settings. It is stored with each held pod
+    /// template, so changing it needs a migration.
     pub fn occasion(&self, chart: &str, release: &str) -> String {
         digest(&(release, self.settings_digest(chart)))
     }

@@ -1,4 +1,7 @@
-//! Rendering an addon chart for one cluster.
+//! Renders an addon chart for one cluster.
+//!
+//! `inputs`, `values` and `extra` gather what a render needs. `generated` and `inherited` keep keys
+//! and passwords stable. `cache` and `first_install` save renders and requests.
 
 pub mod cache;
 pub mod extra;
@@ -36,7 +39,7 @@ use inherited::Inherited;
 use inputs::Inputs;
 use values::Secrets;
 
-/// Often enough to warn of an authority that nears its end.
+/// The longest time between renders, so that an expiring CA is reported in time.
 const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);
 
 /// A chart's objects for one cluster.
@@ -55,9 +58,9 @@ pub struct Rendered {
     pub has_new_values: bool,
     /// The lookups that were not answered from `generated`.
     pub lookups: Vec<Answered>,
-    /// The lookups that were not asked, and must be before it is applied.
+    /// The lookups that were assumed to find nothing. They must be checked before the apply.
     pub assumed: Vec<Answered>,
-    /// If a sample of its objects was read and none exists: what else was read with that.
+    /// The live objects that were read early, if a sample showed that the chart is not installed.
     pub read_ahead: Option<LiveObjects>,
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
@@ -93,9 +96,9 @@ impl Rendered {
         }
     }
 
-    /// Takes in what was laid over the objects, and what the cluster has of them.
+    /// Records the earliest CA expiry, using inherited CAs where they replace ours.
     ///
-    /// An apply may fail, so an authority's end is put off only once its successor is applied.
+    /// An apply may fail, so the expiry moves later only after the new CA is applied.
     pub fn note_authorities(&mut self, inherited: &Inherited, inventory: &Inventory) {
         for (fingerprint, end) in &mut self.authorities {
             if let Some(live) = inherited.stand_in(*fingerprint) {
@@ -159,7 +162,7 @@ pub struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    /// For the request's target.
+    /// A renderer for the request's target revision.
     pub fn new(request: &Request<'a>, inputs: Arc<Inputs>) -> Self {
         Self {
             revision: &request.goal.revision,
@@ -190,7 +193,7 @@ impl<'a> Renderer<'a> {
         Ok(rendered)
     }
 
-    /// The same, from these generated values.
+    /// Like [`Self::render`], but starts from the given generated values.
     pub async fn render_from(
         &self,
         chart: &str,
@@ -203,8 +206,8 @@ impl<'a> Renderer<'a> {
         let hidden = inherited.hidden(std::iter::empty(), now);
         let first = self.render_once(chart, previous.clone(), hidden.clone(), occasion, workload);
         let rendered = first.await?;
-        // Inherited certificates are about to give way to ours, which may be due by now. Their
-        // authority is to sign those.
+        // Our certificates are about to replace inherited ones. Render again, so that ours are
+        // renewed if due, and signed by the inherited CA.
         let kept = inherited.authorities_to_keep(rendered.objects(), now);
         let still_hidden = inherited.hidden(rendered.objects(), now);
         if kept.is_empty() && still_hidden == hidden {
@@ -280,7 +283,7 @@ impl<'a> Renderer<'a> {
     }
 }
 
-/// What a render takes with it off the async threads.
+/// The data that a render needs on its blocking thread.
 struct Job {
     origin: ChartSource,
     chart: String,

@@ -18,7 +18,7 @@ use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Anything shorter would be found in every message.
+/// Shorter secret values are not redacted, since they would match almost every message.
 const SHORTEST_SECRET: usize = 4;
 
 /// Each chart's layers of values, weakest first. One that cannot be read fails its chart alone.
@@ -57,6 +57,7 @@ impl Overrides {
         Self(layers)
     }
 
+    /// The digest of the chart's values. It is stored, so changing it needs a migration.
     pub fn digest(&self, chart: &str) -> String {
         let layers = self.0.get(chart).into_iter().flatten();
         digest(&layers.map(|layer| layer.as_ref().ok()).collect::<Vec<_>>())

@@ -18,7 +18,8 @@ impl State {
         self.earlier.iter_mut().for_each(Self::migrate);
     }
 
-    /// What the Go operator has installed is older than the state, so age says nothing of its owner.
+    /// Stops using the state's age to decide who created an object. What the Go operator installed
+    /// is always older than the state.
     pub fn note_predecessor(&mut self) {
         let older_than_state = Tenure::Unknown {
             since: self.created,

@@ -1,4 +1,7 @@
-//! What is known about a cluster's addons.
+//! The state of a cluster's addons: progress, inventory, revisions and generated values.
+//!
+//! `store` keeps it in a Secret in the management cluster. Renaming a serialized field needs a
+//! migration.
 
 pub mod migrate;
 pub mod name;
@@ -40,7 +43,7 @@ pub struct State {
     pub inherited: Inherited,
     #[serde(default, skip_serializing_if = "History::is_empty")]
     pub history: History,
-    /// Tells this state's runs from those of one that was lost.
+    /// When the state was created. It tells this state's runs from those of a lost state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created: Option<Timestamp>,
     /// The latest first.
@@ -49,7 +52,7 @@ pub struct State {
     /// The states of clusters that the kubeconfig led to before, in case it does so again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<State>,
-    /// Present while a rollout tries a revision.
+    /// The snapshot to roll back to. Present while a rollout tries a revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub way_back: Option<Box<RollbackSnapshot>>,
     /// How often the cluster has gone back, so that a revision that is tried again runs its hooks again.
@@ -86,7 +89,8 @@ pub struct Revert {
     pub idle_since: Option<Timestamp>,
 }
 
-/// What a [`State`] was before a trial. The inventory is not: it goes on listing all that exists.
+/// The parts of a [`State`] that a revert restores. The inventory is not among them, since it must
+/// list every object that exists.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RollbackSnapshot {
     pub revision: String,
@@ -109,7 +113,7 @@ pub struct Pruned {
 pub struct Progress {
     /// The release's class.
     pub release: String,
-    /// Counts the moves, since a cluster may come back to a release.
+    /// Counts the moves between releases, since a cluster may return to a release.
     pub run: u64,
     #[serde(rename = "journey")]
     pub operation: Operation,
@@ -135,7 +139,7 @@ pub enum Operation {
 #[serde(rename_all = "camelCase")]
 pub enum Phase {
     Begun,
-    /// All is done that does not wait for the control plane's upgrade.
+    /// Everything is done except the tasks that wait for the control plane's upgrade.
     Prepared,
     /// All is done.
     Settled,
@@ -145,13 +149,14 @@ pub enum Phase {
 #[serde(rename_all = "camelCase")]
 #[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
 pub struct ChartState {
-    /// The run that it was last rendered in, and whether it was new to the cluster then.
+    /// The run in which the chart was last rendered. `is_new` says whether it was new to the
+    /// cluster then.
     pub run: u64,
     pub is_new: bool,
     /// Whether this run found it installed, so that its install hooks have run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_adopted: bool,
-    /// Whether this run installs it, and has not yet applied it whole.
+    /// Whether this run installs the chart, and has not fully applied it yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_installing: bool,
     /// Whether a revert has yet to apply it, between its rollback hooks.
@@ -199,13 +204,14 @@ impl ChartState {
         self.before_move().map_or(&self.objects, |it| &it.objects)
     }
 
-    /// What that revision has generated.
+    /// The generated values of the installed revision.
     pub fn installed_generated(&self) -> &Generated {
         self.before_move()
             .map_or(&self.generated, |it| &it.generated)
     }
 
-    /// Takes in a render of that revision. It prunes nothing, so objects are only added.
+    /// Records a render of the installed revision. Such a render prunes nothing, so objects are
+    /// only added.
     pub fn take_held_render(&mut self, ids: impl Iterator<Item = ObjectId>, rendered: Generated) {
         let (objects, generated) = match self
             .installed
@@ -225,7 +231,7 @@ impl ChartState {
 pub struct HookRecord {
     pub id: ObjectId,
     pub phase: HookPhase,
-    /// Changes when a hook that has failed deserves another try.
+    /// The digest of the attempt. A failed hook is retried when it changes.
     pub attempt: String,
     pub started: Timestamp,
     /// A resource version at which its object existed.
@@ -308,7 +314,7 @@ impl State {
         self.cluster == cluster || self.earlier.iter().any(|it| it.cluster == cluster)
     }
 
-    /// The state for another cluster, which keeps this one aside.
+    /// Switches to the state of another workload cluster, and keeps this one in `earlier`.
     pub fn switch_to(mut self, cluster: &str) -> Self {
         let mut earlier = std::mem::take(&mut self.earlier);
         let known = earlier.extract_if(.., |it| it.cluster == cluster).last();
@@ -395,7 +401,7 @@ impl State {
                 .as_ref()
                 .is_some_and(|it| it.revision == target)
         };
-        // A chart that comes back before it has left is as it was.
+        // If the target is the installed revision again, use that revision's generated values.
         let (generated, is_move) = match known.filter(has_target) {
             Some(known) => (known.installed_generated().clone(), false),
             None => (
@@ -413,7 +419,7 @@ impl State {
         )
     }
 
-    /// Takes in a chart's render for the revision `target`.
+    /// Records a chart's render for the revision `target`.
     pub fn take_render(
         &mut self,
         chart: &str,

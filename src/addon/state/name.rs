@@ -1,4 +1,5 @@
-//! The names of a Cluster's ClusterAddon and state Secret. Objects are stored under them, so they never change.
+//! The names of a Cluster's ClusterAddon and state Secret. Objects are stored under these names, so
+//! changing them needs a migration.
 
 use sha2::{Digest, Sha256};
 

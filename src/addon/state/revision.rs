@@ -58,7 +58,8 @@ impl ReleaseOrigin {
         }
     }
 
-    /// The name under which its content with these pins is stored.
+    /// The name under which the release's content with these pins is stored. Changing it needs a
+    /// migration.
     pub fn content_id(&self, pins: &Pins) -> ContentId {
         ContentId::of_release(&self.release, self.source.as_ref(), pins)
     }
@@ -74,7 +75,8 @@ impl Revision {
         }
     }
 
-    /// Its digest. Fetching the same content from elsewhere makes no other revision.
+    /// The revision's name: a digest of its release, content and settings, but not of its source.
+    /// It is stored in the state and in status, so changing it needs a migration.
     pub fn name(&self) -> String {
         let (release, settings) = (&self.origin.release, &self.settings);
         if settings.addon_overrides.is_empty() {
@@ -85,7 +87,7 @@ impl Revision {
     }
 }
 
-/// A revision as a state has it: with the address of its settings in place of those.
+/// A revision as the state stores it. Its settings are stored separately, at `address`.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "AnyFormat")]
 struct KeptRevision {
@@ -165,13 +167,13 @@ impl KeptRevision {
 /// The revisions of one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
-    /// The name of the revision that was last applied whole.
+    /// The name of the revision that was last fully applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<String>,
-    /// The one before that, to which the cluster can go back.
+    /// The revision that was applied before `applied`, to which the cluster can go back.
     #[serde(skip_serializing_if = "Option::is_none")]
     previous: Option<String>,
-    /// The latest first. That one is for the target.
+    /// The attempts, newest first. The first is for the target revision.
     pub attempts: Vec<RevisionRecord>,
     revisions: BTreeMap<String, KeptRevision>,
 }
@@ -196,7 +198,7 @@ impl History {
         self.revisions.values().filter_map(KeptRevision::whole)
     }
 
-    /// The stored content and settings that those need.
+    /// The stored content and settings that the kept revisions need.
     pub fn uses(&self) -> impl Iterator<Item = Used> {
         self.revisions.values().flat_map(KeptRevision::uses)
     }
@@ -207,7 +209,8 @@ impl History {
         whole.filter_map(|it| Some((it.address?, &it.revision.settings, &mut it.is_inline)))
     }
 
-    /// Keeps as many revisions as there is `room` for, those that are needed first, and takes them from it.
+    /// Keeps at most `room` revisions, the needed ones first, and subtracts their number from
+    /// `room`.
     pub fn truncate(&mut self, room: &mut usize, installed: &BTreeSet<&str>) {
         if self.revisions.len() > *room {
             let own = [
@@ -246,8 +249,8 @@ impl History {
         Ok(())
     }
 
-    /// Where the settings should be that the cluster has with the release of `target`, if they
-    /// are lost and `target` would replace them. Those from `before_trial` count too.
+    /// The address of the cluster's settings for the release of `target`, if they are lost and
+    /// `target` would replace them. The revision `before_trial` is checked too.
     pub fn lost_settings(&self, target: &Revision, before_trial: Option<&str>) -> Option<Address> {
         let names = [before_trial, self.applied.as_deref(), self.latest()]
             .into_iter()
@@ -316,7 +319,7 @@ impl History {
         }
     }
 
-    /// Whether the target has been applied whole.
+    /// Whether the target revision has been fully applied.
     pub fn is_at_target(&self) -> bool {
         (self.attempts.first()).is_some_and(|latest| latest.outcome == RevisionOutcome::Succeeded)
     }

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 /// gzip does well enough with shorter ones.
 const SHORTEST: usize = 48;
+// `MARK` and `LIST` are stored, so changing them needs a migration.
 const MARK: char = '\0';
 const LIST: &str = "texts";
 
@@ -16,7 +17,7 @@ const LIST: &str = "texts";
 pub fn fold(state: &mut Json) {
     let mut counts = HashMap::<String, usize>::new();
     for_each_text(state, &mut |text| {
-        // One that looks like a reference must become one, however short.
+        // A text that looks like a reference must be stored as one, however short it is.
         if text.len() >= SHORTEST || text.starts_with(MARK) {
             *counts.entry(text.clone()).or_default() += 1 + usize::from(text.starts_with(MARK));
         }
@@ -36,7 +37,7 @@ pub fn fold(state: &mut Json) {
     }
 }
 
-/// The reverse. None if a reference leads nowhere, or the texts would take more than `max_bytes`.
+/// Reverses [`fold`]. None if a reference is invalid, or the texts would exceed `max_bytes`.
 pub fn unfold(mut state: Json, max_bytes: u64) -> Option<Json> {
     let Some(Json::Array(texts)) = state.as_object_mut()?.remove(LIST) else {
         return Some(state);

@@ -1,4 +1,5 @@
-//! Reaching a Cluster's own API server.
+//! Connects to a workload cluster's API server. `session` keeps the connection and its watches open
+//! between reconciles.
 
 pub mod session;
 
@@ -48,7 +49,7 @@ impl Kubeconfig {
         })
     }
 
-    /// Changes when it is rotated.
+    /// A digest that changes when the kubeconfig is rotated.
     pub fn digest(&self) -> [u8; 32] {
         Sha256::digest(&self.content).into()
     }
@@ -117,7 +118,8 @@ impl Workload {
         }
     }
 
-    /// Asks that again, unless this reconcile has. It fails if the cluster is another one now.
+    /// Reads the cluster's identity and APIs again, at most once per reconcile. Fails if the
+    /// identity has changed.
     pub(super) async fn refresh(&mut self) -> Result<(), Problem> {
         if self.is_fresh {
             return Ok(());

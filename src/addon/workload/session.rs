@@ -52,10 +52,10 @@ impl Session {
         Ok(workload)
     }
 
-    /// The periodic check of a cluster at rest, in place of a reconcile. Returns whether that was enough.
+    /// Checks an idle cluster without a reconcile. Returns false if a reconcile is needed.
     ///
-    /// It asks what no watch tells: whether the APIs and the charts' lookups are the same. And it
-    /// tests one watch against a list.
+    /// It checks what watches cannot see: whether the APIs and the charts' lookups are unchanged.
+    /// It also compares one watch with a fresh list.
     pub async fn check(&mut self, cache: &mut Cache) -> Result<bool, cluster::Error> {
         if !self.watches.are_unbroken() {
             return Ok(false);

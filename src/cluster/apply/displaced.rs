@@ -1,7 +1,8 @@
-//! The values of others that our writes replace, and putting them back. Nothing here does I/O.
+//! Records the values of other field managers that our writes replace, and restores them. Nothing
+//! here does I/O.
 //!
-//! They are stored for a borrowed object, and for one of our own that a trial changes. Each returns
-//! as soon as the chart no longer sets its field.
+//! They are stored for a borrowed object, and for our own object when a trial changes it. A value
+//! is restored once the chart no longer sets its field.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -13,8 +14,8 @@ use crate::cluster::diff::fields::Ownership;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Displaced {
     path: FieldPath,
-    /// None once the object has it again. The field then only must not be removed, although
-    /// the server lists it as ours or as nobody's.
+    /// The value to restore. None once it is restored. The record then only keeps the field from
+    /// being removed, although the server lists it as ours or as unowned.
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<Json>,
     /// Who had set it. None for what the server has filled in.
@@ -44,8 +45,8 @@ pub enum Fate {
     Unmanaged,
 }
 
-/// Adds the fields of the live object that `fate` picks. That is given each field, its other
-/// manager, and whether the field is known to be theirs.
+/// Records the live fields that `fate` selects. `fate` gets each field's path, its other manager,
+/// and whether it is already recorded.
 pub fn record(
     fields: &mut Vec<Displaced>,
     live: &Json,
@@ -117,8 +118,8 @@ pub fn restore_order(fields: &[Displaced], object: &mut Json) {
     }
 }
 
-/// What is left to remember after a write. `is_theirs` says whether that has left a field to its
-/// owner, given whether its value was owed.
+/// The records to keep after a write. `is_theirs` says whether the write left a field to its owner,
+/// given whether its value still had to be restored.
 pub fn after_write(
     fields: &[Displaced],
     result: &Json,

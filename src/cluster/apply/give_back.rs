@@ -12,7 +12,8 @@ use crate::cluster::diff::fields::{Dropping, Ownership, merge};
 use crate::cluster::object::marks::{BORROWED, OWNED_LABEL};
 use crate::cluster::{Connection, Entry, Error, FIELD_MANAGER, FieldPath, Path, merge_patch};
 
-/// It is a conflict if the object changes meanwhile. Doing it again, as after a crash, does no harm.
+/// Restores a borrowed object for its owner. A concurrent change causes a conflict. It is safe to
+/// repeat after a crash.
 pub async fn give_back(
     connection: &Connection,
     path: &Path,
@@ -40,7 +41,7 @@ pub async fn give_back(
         }
         written => (written?, Vec::new()),
     };
-    // Each write makes us the manager of what it changes, so this takes one of its own.
+    // Removing our `managedFields` entries takes a separate patch, since each write adds one.
     send(
         &written,
         &without_our_managers(&written, &entry.provenance.displaced),
@@ -72,7 +73,8 @@ pub fn restored(entry: &Entry, live: &Json) -> Json {
     object
 }
 
-/// Left with us, the fields would make their owner's next server-side apply a conflict.
+/// Removes our `managedFields` entries. They would make the owner's next server-side apply
+/// conflict.
 fn without_our_managers(object: &Json, fields: &[Displaced]) -> Json {
     let mut object = object.clone();
     let Some(Json::Array(entries)) = object.pointer_mut("/metadata/managedFields") else {
@@ -91,7 +93,7 @@ fn without_our_managers(object: &Json, fields: &[Displaced]) -> Json {
             unite(&mut lender["fieldsV1"], &entry["fieldsV1"]);
         }
     }
-    // The server ignores an empty list, and takes this for one.
+    // The server ignores an empty list. A list with one empty entry clears `managedFields`.
     if entries.is_empty() {
         entries.push(json!({}));
     }

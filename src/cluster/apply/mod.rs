@@ -1,4 +1,5 @@
-//! Writing a set of objects, in dependency order.
+//! Writes and prunes objects in dependency order, gives borrowed objects back, and reports the
+//! result for each.
 
 pub mod displace;
 pub mod displaced;
@@ -76,7 +77,8 @@ pub async fn dry_run(connection: &Connection, targets: &[Target]) -> Result<Vec<
     connection.together(requests.collect()).await
 }
 
-/// A binding that is refused may have come before its role, and gets a second try.
+/// Applies one tier concurrently. A refused binding is tried again, since it may have arrived
+/// before its role.
 async fn apply_tier(
     connection: &Connection,
     tier: &[&Target],

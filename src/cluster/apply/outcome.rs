@@ -45,7 +45,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Keeps a refusal with its object, and passes on an error that dooms the other objects too.
+    /// Builds the outcome for one object. An error that would affect every request is returned
+    /// instead.
     pub fn new(id: &ObjectId, version: &str, result: Result<Effect, Error>) -> Result<Self, Error> {
         Ok(Self {
             id: id.clone(),

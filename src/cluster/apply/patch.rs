@@ -1,7 +1,7 @@
-//! Patching an object to its three-way merge, past the fields that stand in the way.
+//! Patches an object to its three-way merge, and removes fields of others that block the patch.
 //!
-//! A field that we never set can make ours invalid: a default for another strategy, or the `value`
-//! that someone put where we have a `valueFrom`. Dry runs find the fewest that must go.
+//! A field that we never set can make ours invalid: a default for another strategy, or a `value`
+//! that someone set where we have a `valueFrom`. Dry runs find the fewest fields to remove.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -70,7 +70,7 @@ impl Patcher<'_> {
         (self.connection.submit(Verb::Patch, self.path, &patch, mode)).await
     }
 
-    /// What the server would make of that, unless it would refuse it.
+    /// Dry-runs the patch. Returns the resulting object, or None if the server refuses it.
     async fn try_out(&self, wanted: &Json) -> Result<Option<Json>, Error> {
         match self.send(wanted, Mode::DryRun).await {
             Err(error) if is_about_content(&error) => Ok(None),

@@ -20,7 +20,7 @@ const IMMUTABLE: [&str; 8] = [
     "cannot be modified",
 ];
 
-/// A longer value says less than its field's name does.
+/// Longer values are left out of messages.
 const LONGEST_VALUE: usize = 100;
 const DOWN: &str = "failed calling webhook \"";
 const OUTDATED: &str = "someone has written it since it was read";
@@ -38,7 +38,7 @@ pub struct Refusal {
     pub admitter: Option<Admitter>,
 }
 
-/// What admission has asked about a request.
+/// The admission webhook, policy or quota that refused a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Admitter {
     /// The name of the webhook, the policy or the quota.
@@ -160,7 +160,8 @@ pub fn is_taken(error: &Error) -> bool {
     error.to_string().contains("already allocated")
 }
 
-/// An update is validated as a creation too, so with no other cause a new object would be taken.
+/// Whether the only cause of the refusal is a change to immutable fields. An update is also
+/// validated as a creation, so recreating the object would then succeed.
 pub fn is_immutable(error: &Error) -> bool {
     let Error::Refused(status) = error else {
         return false;

@@ -15,7 +15,7 @@ const MAX_TRIED: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retained {
     pub path: FieldPath,
-    /// The digest of the refused value.
+    /// The digest of the refused value. It is stored, so changing it needs a migration.
     refused: String,
 }
 
@@ -52,7 +52,8 @@ pub async fn refused_fields(
     if kept.len() > MAX_TRIED {
         return Ok(kept);
     }
-    // Usually it is one. Trying that first also lets fields go back that can only change together.
+    // Usually one field is the cause. Trying single fields first also lets fields revert that can
+    // only change together.
     for index in 0..kept.len() {
         if accepts(&kept[index..=index]).await? {
             return Ok(vec![kept.swap_remove(index)]);

@@ -34,7 +34,8 @@ pub async fn take_over<'a>(
     Ok(())
 }
 
-/// The entries with the predecessor's under our name, unless it has none.
+/// Renames the Go operator's `managedFields` entry to our field manager. None if there is no such
+/// entry.
 fn renamed(entries: &Json) -> Option<Vec<Json>> {
     let mut entries = entries.as_array()?.clone();
     let mut take = |manager: &str| {

@@ -27,7 +27,7 @@ use crate::cluster::FIELD_MANAGER;
 const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
 /// Webhooks may take their time. The server gives up after 34 s, which fails that object alone.
 const WRITE_TIME_LIMIT: Duration = Duration::from_secs(40);
-/// Requests that one operation keeps under way to one API server, if each needs a socket and if they share one.
+/// The most concurrent requests of one operation to one API server: over HTTP/1.1, and over HTTP/2.
 const SOCKETS_AT_ONCE: usize = 8;
 const STREAMS_AT_ONCE: usize = 32;
 const MAX_WARNINGS: usize = 8;
@@ -95,13 +95,14 @@ impl Connection {
         Self::on(is_socks.then_some(Protocol::Http1), config)
     }
 
-    /// The same for a workload cluster, which gets one HTTP/2 connection if it can.
+    /// Prepares a client for a workload cluster. It uses one HTTP/2 connection if it can.
     pub fn multiplexed(config: kube::Config) -> Result<Self, BoxError> {
         Self::on(Some(Protocol::Http2), config)
     }
 
     fn on(protocol: Option<Protocol>, mut config: kube::Config) -> Result<Self, BoxError> {
-        // It would retry a 503 past the time limit, and make one dead API look like a dead cluster.
+        // `kube` would retry a 503 past the time limit, and make one dead API look like a dead
+        // cluster.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIME_LIMIT);
         config.headers.push((
@@ -122,7 +123,8 @@ impl Connection {
         })
     }
 
-    /// The same client, which after a `burst` leaves a `gap` between requests. Watches do not count.
+    /// Returns a rate-limited client: after a `burst`, it leaves a `gap` between requests. Watches
+    /// do not count.
     #[must_use]
     pub fn throttled(&self, gap: Duration, burst: u16) -> Self {
         Self {
@@ -131,7 +133,7 @@ impl Connection {
         }
     }
 
-    /// The same client, which writes only while the fence, if there is one, allows it.
+    /// Returns a client that writes only while the fence, if there is one, allows it.
     #[must_use]
     pub fn fenced(self, fence: Option<WriteFence>) -> Self {
         Self { fence, ..self }
@@ -142,7 +144,8 @@ impl Connection {
         self.fence.clone()
     }
 
-    /// Holds a write to the fence. One that goes through [`client`](Self::client) needs this.
+    /// Runs a write only while the fence allows it. Writes through [`client`](Self::client) must
+    /// use this.
     pub async fn guard_write<T>(
         &self,
         write: impl Future<Output = Result<T, BoxError>>,
@@ -172,7 +175,8 @@ impl Connection {
         }
     }
 
-    /// Runs requests that many at a time, until the first error. The results keep their order.
+    /// Runs the requests, [`Self::width`] at a time, until the first error. The results keep their
+    /// order.
     pub async fn together<T>(
         &self,
         requests: Vec<impl Future<Output = Result<T, Error>>>,
@@ -302,7 +306,7 @@ impl Connection {
         self.list_labelled(path, "", keep).await
     }
 
-    /// The same for the objects that match a label selector.
+    /// Like [`Self::list`], for the objects that match a label selector.
     pub async fn list_labelled<T>(
         &self,
         path: &Path,
@@ -389,7 +393,8 @@ impl Connection {
         })
     }
 
-    /// Deletes the very object that was `seen`. One that has changed since is a conflict.
+    /// Deletes the object only if its UID and resource version are as `seen`. Otherwise it is a
+    /// conflict.
     pub async fn delete(&self, path: &Path, seen: &ObjectMeta) -> Result<(), Error> {
         let options = json!({
             "propagationPolicy": "Background",
@@ -436,12 +441,12 @@ impl Connection {
         self.exchange(request(method, &url, accept, body)?).await
     }
 
-    /// A server that sheds load is asked again.
+    /// Sends a request, and retries it if the server is overloaded.
     async fn exchange(&self, request: Request) -> Result<Response, Error> {
         if let Some(throttle) = &self.throttle {
             throttle.admit().await;
         }
-        // The pauses count as silence, so that other clusters get their turn meanwhile.
+        // Retry pauses count as stalled time, so that other clusters can be reconciled meanwhile.
         let (_request, mut retries) = (self.in_flight.begin(), Retries::new());
         loop {
             let answer = self.exchange_once(request.clone()).await?;
@@ -470,7 +475,7 @@ impl Connection {
         }
     }
 
-    /// Awaits the network, whose failures all mean that the server cannot be reached.
+    /// Awaits a network operation with a time limit. Any failure becomes [`Error::Unreachable`].
     pub async fn within<T>(
         &self,
         limit: Duration,

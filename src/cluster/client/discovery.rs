@@ -252,7 +252,7 @@ impl Discovery {
         Ok(groups)
     }
 
-    /// What a cluster at rest keeps of it.
+    /// A weak reference to this discovery, for an idle cluster to keep.
     pub fn mark(&self) -> DiscoveryMark {
         DiscoveryMark {
             catalog: Arc::downgrade(&self.catalog),

@@ -14,7 +14,7 @@ pub enum Error {
     /// The server answered, and said no.
     #[error("{}", .0.message)]
     Refused(Box<Status>),
-    /// There was no whole answer.
+    /// The server did not answer, or its answer was cut off.
     #[error("the API server at {server} cannot be reached: {cause}")]
     Unreachable {
         /// Its host and port.

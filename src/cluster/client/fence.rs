@@ -19,7 +19,7 @@ impl Moment {
         Self(Instant::now(), SystemTime::now())
     }
 
-    /// By the clock that has counted more.
+    /// The elapsed time, by whichever clock shows more.
     pub fn elapsed(self) -> Duration {
         (self.0.elapsed()).max(self.1.elapsed().unwrap_or_default())
     }
@@ -47,8 +47,8 @@ impl WriteFence {
         }
     }
 
-    /// Takes in a renewal that was `sent` then. A fence that has closed stays closed: another leader
-    /// may have come and gone, and the writes that wait were planned before that.
+    /// Records a Lease renewal that was sent at `sent`. A closed fence stays closed: another leader
+    /// may have acted since the waiting writes were planned.
     pub fn renew(&self, sent: Moment) {
         let mut state = self.state.lock();
         *state = match *state {

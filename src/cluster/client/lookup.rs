@@ -56,7 +56,7 @@ impl Query {
         self.api_version.len() + self.kind.len() + self.namespace.len() + self.name.len() <= 1024
     }
 
-    /// Asks it.
+    /// Runs the query through `lookup`.
     pub fn ask(&self, lookup: &dyn Lookup) -> Result<Option<Json>, String> {
         lookup.lookup(&self.api_version, &self.kind, &self.namespace, &self.name)
     }
@@ -114,7 +114,8 @@ impl LiveLookup {
         }
     }
 
-    /// The same, which finds no named object and does not ask. What it has [assumed](Self::assumed) must be checked.
+    /// Returns a lookup that reports every named object as absent, without asking the cluster. Its
+    /// [assumed](Self::assumed) answers must be checked later.
     #[must_use]
     pub fn assuming_absent(self) -> Self {
         Self {

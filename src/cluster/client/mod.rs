@@ -1,4 +1,5 @@
-//! The connection to an API server, and the requests that go over it.
+//! The client for one API server: connections, retries, rate limits, API discovery and Helm's
+//! `lookup`.
 
 pub mod connection;
 pub mod discovery;

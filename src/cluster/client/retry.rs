@@ -6,7 +6,7 @@ use http::header::RETRY_AFTER;
 use http::{HeaderMap, StatusCode};
 use tokio::time::Instant;
 
-/// As many as client-go makes.
+/// The same number of retries as in client-go.
 const MAX_RETRIES: usize = 10;
 /// After this the request fails, and the reconcile's own backoff takes over.
 const TIME_LIMIT: Duration = Duration::from_mins(1);

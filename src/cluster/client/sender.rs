@@ -20,7 +20,7 @@ pub enum Sender {
 }
 
 impl Sender {
-    /// Without a protocol, it is `kube`'s.
+    /// Builds a sender. Without a protocol, it uses `kube`'s client.
     pub fn new(protocol: Option<Protocol>, config: kube::Config) -> Result<Self, BoxError> {
         let Some(protocol) = protocol else {
             return Ok(Self::Kube(config.try_into()?));

@@ -49,7 +49,7 @@ impl Transport {
     /// Connects on the first request.
     pub fn new(config: &kube::Config, protocol: Protocol) -> Result<Arc<Self>, BoxError> {
         let mut tls = config.rustls_client_config()?;
-        // Its table would take more memory than the connection, for each cluster.
+        // The TLS session cache would take more memory than the connection, for each cluster.
         tls.resumption = rustls::client::Resumption::disabled();
         let mut builder = HttpsConnectorBuilder::new()
             .with_tls_config(tls)

@@ -13,7 +13,7 @@ use crate::text::enumerate;
 pub enum Change {
     /// It is rendered and does not exist.
     Create,
-    /// It is rendered otherwise than it was last applied.
+    /// The render has changed since the last apply.
     Update,
     /// It is rendered as before, and someone has changed it.
     Repair(Drift),
@@ -41,13 +41,13 @@ pub enum KeepReason {
     Unchanged,
     /// It was compared, and is as it is rendered.
     Equal,
-    /// It is a Job that has gone, which is how one ends that has a time to live.
+    /// The object is a Job that is gone, as happens after `ttlSecondsAfterFinished`.
     Finished,
     /// It has drifted, and repairs are off.
     Reported(Drift),
     /// It cannot be written until these finalizers have let its predecessor go.
     Terminating(Vec<String>),
-    /// Nobody knows what a write would overwrite.
+    /// The live object cannot be read, so a write might overwrite anything.
     Unreadable(Refusal),
     /// It is someone else's.
     Foreign(Foreign),
@@ -138,7 +138,7 @@ impl Change {
     }
 }
 
-/// Words that follow the object's name. No value is among them.
+/// Formats the drift to follow the object's name in a message. Field values are never shown.
 impl fmt::Display for Drift {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -40,12 +40,12 @@ pub enum Comparison {
     Foreign(Foreign),
 }
 
-/// Live objects, whole. One that is not among them has not been read.
+/// The full live objects that have been read, by ID.
 #[derive(Default)]
 pub struct LiveObjects(BTreeMap<ObjectId, Result<Option<Json>, Refusal>>);
 
 impl LiveObjects {
-    /// Reads those that are not read yet. One that cannot be read fails no other.
+    /// Reads the objects that are not read yet. A failure for one object does not stop the others.
     pub async fn read<'a>(
         &mut self,
         connection: &Connection,
@@ -116,7 +116,7 @@ async fn judge(connection: &Connection, target: &mut Target) -> Result<Compariso
         Err(owner) => owner,
     };
     Ok(match (compare(connection, target).await?, owner) {
-        // One that Helm has taken from us is no fault until it would have to be written.
+        // An object that Helm has taken over from us is a problem only if we need to write it.
         (
             same @ (Comparison::Equal { .. } | Comparison::Terminating(_)),
             Foreign::HelmRelease(_),

@@ -1,6 +1,7 @@
-//! Taking a CRD back without losing what its resources have stored since. Nothing here does I/O.
+//! Reverts a CRD without losing data that its resources have stored since. Nothing here does I/O.
 //!
-//! The server refuses to drop a version that it has stored, and prunes each field that the schema lacks.
+//! The server refuses to drop a version that it has stored, and prunes each field that the schema
+//! lacks.
 
 use serde_json::Value as Json;
 

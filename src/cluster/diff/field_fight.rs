@@ -1,4 +1,4 @@
-//! Ending a fight with another manager over one field.
+//! Detects a field that another field manager keeps changing, and stops repairing it.
 
 use std::fmt;
 
@@ -21,7 +21,7 @@ pub struct FieldFight {
     pub path: FieldPath,
     /// None if the field was removed, for which the server names nobody.
     manager: Option<String>,
-    /// The digests of our value and of theirs.
+    /// The digests of our value and of theirs. They are stored, so changing them needs a migration.
     ours: String,
     theirs: String,
     repairs: u8,
@@ -48,7 +48,8 @@ impl FieldFight {
     fn goes_on(&self, sides: Sides) -> bool {
         let [ours, theirs] = [sides.rendered, sides.live].map(|it| digest(&self.path.get(it)));
         let manager = sides.ownership.manager_of(&self.path);
-        // A person's different edits are no fight. A controller's are, as with an autoscaler.
+        // Different edits by a person are not a fight. Different values from a controller, such as
+        // an autoscaler, are.
         let is_person = manager.is_some_and(|manager| manager.starts_with("kubectl"));
         let is_same_rival =
             manager == self.manager.as_deref() && (!is_person || theirs == self.theirs);
@@ -65,7 +66,7 @@ impl fmt::Display for FieldFight {
     }
 }
 
-/// The contests that still count, with those conceded that have had their rounds.
+/// Drops the expired fights, and concedes a field that has changed again after `ROUNDS` repairs.
 pub fn settle(contests: &[FieldFight], sides: Sides) -> Vec<FieldFight> {
     let settle = |contest: &FieldFight| {
         if contest.repairs >= ROUNDS && contest.goes_on(sides) {

@@ -1,4 +1,4 @@
-//! What a revert could not simply take back of a change. Nothing here does I/O.
+//! Describes the changes that a revert cannot fully undo. Nothing here does I/O.
 
 use serde_json::Value as Json;
 

@@ -30,13 +30,14 @@ pub struct Target {
     pub ignored: Vec<FieldPath>,
     /// Whether any change to it may replace machines, as one to a class's template does.
     pub is_template: bool,
-    /// The Helm whose way of writing it follows.
+    /// The Helm version whose write behavior to follow.
     pub helm: Helm,
-    /// Whether to ask whose it is. An addon's objects are in a cluster that others use too.
+    /// Whether to check who owns the live object. Addons need this, since others use the same
+    /// cluster.
     pub respects_owners: bool,
     /// What the write takes back.
     pub undo: Undo,
-    /// Its contests once a repair is made.
+    /// The object's field fights, including the repair that is about to be made.
     repaired: Option<Vec<FieldFight>>,
 }
 
@@ -48,7 +49,7 @@ pub enum Undo {
     /// Others get their fields back, a CRD keeps its versions and fields, and an object without
     /// data is made again if it cannot be changed.
     Trial,
-    /// The same, and a field that the server still refuses keeps the trial's value.
+    /// Like `Trial`, but a field that the server still refuses to change keeps the trial's value.
     WhatIsAccepted,
 }
 
@@ -62,7 +63,8 @@ pub struct Request {
     pub depends_on_live: bool,
     /// The fields that are neither ours to set nor to remove.
     pub spared: Vec<FieldPath>,
-    /// The placeholders that no other manager has filled, but the server. They yield if they block a write.
+    /// The placeholders that only the server's defaults have filled. They are reset if they block a
+    /// write.
     pub defaulted: Vec<FieldPath>,
     contests: Vec<FieldFight>,
     unterminated: Option<FieldPath>,
@@ -97,7 +99,7 @@ impl Target {
         }
     }
 
-    /// The same, with the fields at these JSON pointers left to others.
+    /// Leaves the fields at these JSON pointers to others.
     #[must_use]
     pub fn ignoring(mut self, pointers: &[&str]) -> Self {
         let path = |pointer: &&str| FieldPath::from_pointer(pointer, &self.object.body);
@@ -105,7 +107,7 @@ impl Target {
         self
     }
 
-    /// Notes on what terms the live object may be written. It fails if it may not be.
+    /// Records whether the live object is ours or borrowed. Fails if we may not write it.
     pub fn claim(&mut self) -> Result<(), Foreign> {
         let is_loan = self.is_borrowed() && self.entry.was_written();
         match &self.live {
@@ -113,7 +115,7 @@ impl Target {
             Some(live) => {
                 self.entry.provenance.tenure = owner::claim(&self.object, &self.entry, live)?
             }
-            // Its owner has deleted it, and nothing is owed.
+            // The object's owner has deleted it, so there is nothing to restore.
             None if !is_loan && self.entry.provenance.tenure != Tenure::Own => {
                 self.entry.provenance.tenure = Tenure::Own;
                 self.entry.provenance.displaced.clear();
@@ -272,7 +274,8 @@ impl Target {
         self.gives_back() && displaced::put_back(&self.entry.provenance.displaced, object, is_free)
     }
 
-    /// Leaves what cannot go back as it is, and makes no change to a borrowed object that could not.
+    /// Keeps the changes that cannot be reverted, and avoids making such a change to a borrowed
+    /// object.
     fn keep_one_way_changes(&self, request: &mut Request, live: &Json) {
         let provenance = &mut request.provenance;
         provenance
@@ -321,14 +324,16 @@ impl Target {
         let was_placeholder = self.entry.filled.contains(path)
             || (self.entry.is_format_1() && self.entry.is_current(&self.object));
         path.get(live).is_some_and(|value| !is_placeholder(value))
-            // There, a write leaves the parts of others alone by itself.
+            // If the field's parts have their own managers, a write already leaves those of others
+            // alone.
             && !ownership.is_granular(path)
             // A write that keeps a filled value makes us its second owner.
             && (was_placeholder || !ownership.is_ours(path) || ownership.manager_of(path).is_some())
     }
 
-    /// Versions that stored format 1 cut the newline off a manifest that ended in a block scalar.
-    /// Where adding it would restart pods, replace machines or be refused, it waits for a real change.
+    /// The field whose final newline must stay cut off. Operator versions with state format 1 cut
+    /// it off a manifest that ended in a block scalar. If adding it would restart pods, replace
+    /// machines or be refused, it waits for a real change.
     fn unterminated(&self, live: &Json) -> Option<FieldPath> {
         if !self.entry.is_format_1() {
             return (self.entry.unterminated.clone())

@@ -1,4 +1,5 @@
-//! Whether an object runs, by the rules of kstatus.
+//! Decides whether an object is healthy, by the rules of kstatus. `stuck_pods` finds broken pods
+//! that no controller replaces.
 
 pub mod stuck_pods;
 
@@ -52,7 +53,7 @@ impl ObjectId {
     }
 }
 
-/// Why the object does not run, in words that follow its name.
+/// Why the object is unhealthy, worded to follow its name.
 pub(super) fn unhealthy_reason(id: &ObjectId, object: &Json) -> Option<String> {
     let rule = rule_for(id)?;
     if !object["metadata"]["deletionTimestamp"].is_null() {
@@ -70,11 +71,11 @@ const UNSEEN: &str = "has not been seen by its controller since it changed";
 /// How a Job or a Pod has ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Completion {
-    /// It has not.
+    /// It has not ended yet.
     Pending,
-    /// Well.
+    /// It has succeeded.
     Succeeded,
-    /// Badly, for this reason.
+    /// It has failed, for this reason.
     Failed(String),
 }
 
@@ -110,7 +111,7 @@ fn deployment(object: &Json) -> Option<String> {
 }
 
 fn daemon_set(object: &Json) -> Option<String> {
-    // Until then, its status says that no pod is wanted.
+    // Until the controller has seen the DaemonSet, its status says that no pod is wanted.
     if object["status"]["observedGeneration"].is_null() {
         return Some(UNSEEN.into());
     }
@@ -200,19 +201,19 @@ fn find<'a>(object: &'a Json, type_: &str) -> Option<&'a Json> {
         .find(|condition| condition["type"] == type_)
 }
 
-/// Complains of a condition that is true.
+/// Returns a message if the condition is true.
 fn when(object: &Json, type_: &str) -> Option<String> {
     let condition = find(object, type_).filter(|it| it["status"] == "True")?;
     Some(format!("reports {type_}{}", cause(condition)))
 }
 
-/// Complains of a condition that is there and is not true.
+/// Returns a message if the condition is present and not true.
 fn unless(object: &Json, type_: &str) -> Option<String> {
     let condition = find(object, type_).filter(|it| it["status"] != "True")?;
     Some(format!("is not {type_}{}", cause(condition)))
 }
 
-/// Complains of a condition that is absent too.
+/// Returns a message if the condition is absent or not true.
 fn required(object: &Json, type_: &str) -> Option<String> {
     match find(object, type_) {
         Some(_) => unless(object, type_),

@@ -48,7 +48,8 @@ pub async fn unready_pods(
     let (spec, status) = (&workload["spec"], &workload["status"]);
     let is_cron_job = id.kind == "CronJob";
     let is_rolling = id.kind == "DaemonSet" && spec["updateStrategy"]["type"] != "OnDelete";
-    // Until then, the controller would make the next pod from the old template too.
+    // Until the controller has seen the new generation, it would create the next pod from the old
+    // template.
     let is_seen = is_cron_job || status["observedGeneration"] == workload["metadata"]["generation"];
     if is_rolling || !is_seen {
         return Ok(Vec::new());
@@ -180,8 +181,9 @@ fn is_below_partition(workload: &Json, pod: &Json) -> bool {
         .is_some_and(|(ordinal, partition)| ordinal.saturating_sub(first) < partition)
 }
 
-/// For the kinds whose pods carry no hash of their template. Admission may change any pod, so
-/// that alone would have each new one deleted too.
+/// Whether the pod or Job is older than our last write to its workload. Used for kinds whose pods
+/// carry no template hash: admission may change any pod, so comparing templates alone would delete
+/// each new pod too.
 fn predates_our_write(child: &Json, workload: &Json) -> bool {
     let time = |value: &Json| value.as_str()?.parse::<Timestamp>().ok();
     let entries = workload["metadata"]["managedFields"]

@@ -52,13 +52,14 @@ pub struct Entry {
 /// What a successful write sent, and what came of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
-    /// The digest of the rendered object. Another one is an update, not drift.
+    /// The digest of the rendered object. A different digest means an update, not drift. It is
+    /// stored, so changing it needs a migration.
     pub sent: String,
-    /// The digest of the content that the server made of it. While the live content has this
-    /// digest, comparing it with the render is needless.
+    /// The digest of the object as the server returned it. While the live content has this digest,
+    /// it need not be compared with the render. It is stored, so changing it needs a migration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
-    /// Only format 1 has this digest of `managedFields`, which a restore does not change.
+    /// A digest of `managedFields`. Only entries of state format 1 have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owned: Option<String>,
 }
@@ -103,7 +104,7 @@ impl Entry {
         self.receipt.is_some()
     }
 
-    /// Whether one has, if not the last.
+    /// Whether any apply has succeeded, even if the last one did not.
     pub fn was_written(&self) -> bool {
         self.is_applied() || self.fields.is_some()
     }
@@ -124,7 +125,8 @@ impl Entry {
         (self.receipt.as_ref()).is_some_and(|receipt| receipt.owned.is_some())
     }
 
-    /// Whether such a version sent the object as it is now wanted, but for the newline that it cut off.
+    /// Whether a version with state format 1 sent this same object, except for a final newline that
+    /// it cut off.
     pub fn was_sent_unterminated(&self, object: &Desired) -> bool {
         let matches = |path: &FieldPath| {
             let text = path.get(&object.body)?.as_str()?.strip_suffix('\n')?;
@@ -198,7 +200,8 @@ impl Inventory {
         }
     }
 
-    /// Announces the objects but those that are only repaired, whose receipts stay true.
+    /// Calls [`Self::announce`] for the objects whose render has changed. Objects that are only
+    /// repaired keep their receipts.
     pub fn announce_changed<'a>(&mut self, objects: impl Iterator<Item = &'a Desired>) {
         let changed: Vec<_> = objects
             .filter(|it| !self.is_current(it))
@@ -212,8 +215,8 @@ impl Inventory {
         self.0.insert(entry.id.clone(), entry);
     }
 
-    /// Takes in the entry of an object that needed no write, if it has news that must be stored.
-    /// Returns the entry that is listed then.
+    /// Stores the entry of an object that needed no write, if it has changed in a way that matters.
+    /// Returns the stored entry.
     pub fn confirm(&mut self, entry: &Entry) -> &Entry {
         let sent = |entry: &Entry| entry.receipt.as_ref().map(|it| it.sent.clone());
         let is_known = self.get(&entry.id).is_some_and(|known| {
@@ -233,7 +236,8 @@ impl Inventory {
         self.0.remove(id);
     }
 
-    /// Makes it several times smaller. An upgrade then drops only the fields that we still own.
+    /// Drops the recorded fields, which makes the inventory several times smaller. An upgrade then
+    /// removes only the fields that we still own.
     pub fn forget_fields(&mut self) {
         for entry in self.0.values_mut() {
             entry.fields = None;

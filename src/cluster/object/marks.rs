@@ -1,4 +1,6 @@
-//! How an object shows that it is ours.
+//! The label, annotation and field managers that mark an object as ours.
+//!
+//! They are stored on live objects, so changing any of them needs a migration.
 
 use serde_json::Value as Json;
 

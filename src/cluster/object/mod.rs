@@ -1,4 +1,8 @@
-//! Rendered manifests made ready for one cluster: identified, scoped and labelled.
+//! Identifies objects, and prepares rendered manifests for one cluster by setting their namespace
+//! and our label.
+//!
+//! The submodules cover the inventory of applied objects, who owns an object, the order of applies
+//! and deletes, and reading live objects.
 
 pub mod inventory;
 pub mod marks;
@@ -128,7 +132,8 @@ pub struct Desired {
     pub source: String,
     /// The whole object.
     pub body: Json,
-    /// The digest of `body` as it was rendered.
+    /// The digest of `body` as it was rendered. It is stored in the inventory, so changing it needs
+    /// a migration.
     pub digest: String,
     /// Whether the chart gave only a `generateName`, as a hook may.
     pub has_generated_name: bool,
@@ -288,7 +293,9 @@ fn resolve_part(
     }
 }
 
-/// A name as the server would make it. Ours can be told beforehand, so a crash creates no second object.
+/// Makes a name from `generateName` and `seed`. The same seed gives the same name, so a retry after
+/// a crash creates no second object. Live objects have these names, so changing them needs a
+/// migration.
 fn generate_name(body: &Json, seed: &impl Serialize) -> String {
     let prefix = text(&body["metadata"]["generateName"]);
     let prefix = &prefix[..prefix.floor_char_boundary(58)];

@@ -9,7 +9,7 @@ use super::ObjectId;
 /// Objects of one tier need only objects of earlier tiers, so a tier is sent at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// What other objects are in, or are of.
+    /// The objects that contain or define others, such as Namespaces and CRDs.
     Definitions,
     /// What pods and bindings refer to, and what governs pods as they are admitted.
     Settings,
@@ -20,8 +20,8 @@ enum Tier {
     Services,
     /// Custom resources and whatever else a workload may act on.
     Resources,
-    /// What announces the other objects or intercepts requests for them. A webhook that came
-    /// before its pods would refuse the rest of its own chart.
+    /// The objects that announce others or intercept requests for them. A webhook that was applied
+    /// before its pods would reject the rest of its own chart.
     Entrances,
 }
 
@@ -65,7 +65,7 @@ pub fn apply_tiers<T>(items: &[T], object: impl Fn(&T) -> (&ObjectId, &Json)) ->
     group(items, |item| {
         let (id, body) = object(item);
         match Tier::of(id) {
-            // It is removed again unless its ServiceAccount exists.
+            // Kubernetes deletes a token Secret whose ServiceAccount does not exist.
             Tier::Bindings if body["type"] == "kubernetes.io/service-account-token" => {
                 Tier::Bindings
             }

@@ -1,4 +1,4 @@
-//! Whose a live object is. Nothing here does I/O.
+//! Decides who owns a live object. Nothing here does I/O.
 
 use std::fmt;
 
@@ -40,7 +40,7 @@ impl fmt::Display for Foreign {
     }
 }
 
-/// The terms on which the object may be written, or why it may not be.
+/// Returns whether the object is ours or borrowed, or why we may not write it.
 pub fn claim(object: &Desired, entry: &Entry, live: &Json) -> Result<Tenure, Foreign> {
     let (tenure, is_crd) = (tenure(entry, live), object.id.is_crd());
     let crd = Foreign::Crd { differs: false };
@@ -53,7 +53,7 @@ pub fn claim(object: &Desired, entry: &Entry, live: &Json) -> Result<Tenure, For
     }
 }
 
-/// What the inventory and the object's metadata together say of it. Never `Unknown`.
+/// Decides who owns the object, from its inventory entry and its metadata. Never returns `Unknown`.
 pub fn tenure(entry: &Entry, live: &Json) -> Tenure {
     let since = match entry.provenance.tenure {
         _ if !has_our_label(live) && !entry.was_written() => return Tenure::Borrowed,
@@ -86,7 +86,8 @@ pub fn has_keep_policy(object: &Json) -> bool {
     policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
-/// Whether it has our label. A Helm release that adopts an object leaves that on it.
+/// Whether the object has our label and belongs to no Helm release. Helm keeps the label when it
+/// adopts an object.
 pub fn is_ours(live: &Json) -> bool {
     has_our_label(live) && helm_release(live).is_none()
 }
@@ -120,10 +121,23 @@ fn is_us(entry: &Json) -> bool {
         || (entry["manager"] == PREDECESSOR && entry["operation"] == "Apply")
 }
 
-/// Whether an object with our label shows signs of having been there before our first write.
+/// Whether someone else created an object that has our label.
+///
+/// The Go operator and state formats 1 and 2 do not record who created an object, so this goes by
+/// the live object. It counts as someone else's if any of these is true:
+///
+/// - Another field manager created its labels, or a top-level map that we fill, such as `data`.
+/// - Another field manager wrote its content in the second of its creation, and we did not.
+/// - It is older than `since`, and `managedFields` shows no write of ours from before then. `since`
+///   is the start of the trial that first wrote the object, or else the creation of the state. The
+///   state's age is not used in a cluster that the Go operator managed.
+///
+/// One sign is enough, because a wrong yes only keeps the object from being deleted. One case is
+/// missed: someone created the object with server-side apply, and an earlier version of the
+/// operator then overwrote every field.
 fn was_created_by_other(live: &Json, since: Option<Timestamp>) -> bool {
     let (ours, mut theirs): (Vec<_>, Vec<_>) = managers(live).partition(|entry| is_us(entry));
-    // Then a restore has made it, from what was ours.
+    // No field manager is ours, so a restore from backup has recreated our object.
     if ours.is_empty() {
         return false;
     }
@@ -149,7 +163,8 @@ fn was_created_by_other(live: &Json, since: Option<Timestamp>) -> bool {
             || earlier.is_some_and(|earlier| created <= earlier && !wrote_by(&ours, earlier)))
 }
 
-/// A controller may add a finalizer or inject a CA within a second, and that makes it no author.
+/// Whether another manager wrote content that we also write. A finalizer or an injected CA does not
+/// count, since controllers add them right after creation.
 fn sets_our_content(theirs: &Json, ours: &Json) -> bool {
     let mut fields = theirs.as_object().into_iter().flatten();
     fields.any(|(name, inner)| {
@@ -167,8 +182,8 @@ fn has_more_than_a_ca(fields: &Json) -> bool {
     others.any(|(_, inner)| has_more_than_a_ca(inner))
 }
 
-/// Whoever creates a map owns its `.` for good. Had we created the object, that would be us
-/// for its labels and for each map at its top that we fill.
+/// Whether another manager created the labels, or a top-level map that we fill. The creator of a
+/// map permanently owns its `.` entry in `managedFields`.
 fn made_a_map_of_ours(theirs: &Json, ours: &Json) -> bool {
     let made = |theirs: &Json, ours: &Json| {
         theirs["."].is_object() && ours.as_object().is_some_and(|it| !it.is_empty())

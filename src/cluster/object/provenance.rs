@@ -30,7 +30,7 @@ pub struct Provenance {
     pub retained_schema: Vec<String>,
 }
 
-/// On what terms we write an object.
+/// Who created an object, which decides whether we may delete it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Tenure {

@@ -21,7 +21,7 @@ pub(super) enum Restart {
     Expired,
     /// Its objects change too often to follow.
     Flooded,
-    /// A periodic check found what it had not told.
+    /// A periodic check found a change that the watch had missed.
     Missed,
 }
 

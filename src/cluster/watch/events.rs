@@ -103,7 +103,7 @@ fn failure(status: &Json) -> Error {
 #[derive(Default)]
 struct Lines {
     unread: Vec<u8>,
-    /// So many of them are known to hold no line break.
+    /// How many bytes of `unread` are known to hold no line break.
     searched: usize,
 }
 

@@ -18,13 +18,13 @@ use crate::cluster::object::ObjectId;
 use crate::cluster::object::marks::OWNED_LABEL;
 use crate::cluster::{Error, Observation, Path};
 
-/// A watch that has lasted this long has worked, however it ends.
+/// A watch that lasts this long counts as successful, however it ends.
 const PROVEN: Duration = Duration::from_secs(20);
 /// A watch takes this many events at once, some more for each object, and then one per `EVENT_INTERVAL`.
 const BURST: u32 = 50;
 const BURST_PER_OBJECT: u32 = 5;
 const EVENT_INTERVAL: Duration = Duration::from_millis(500);
-/// With more than that, it lists at this interval in place of following each.
+/// A watch that exceeds that rate pauses for this long, and then lists again.
 const FLOOD_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub(super) enum Phase {
     Pausing,
     /// It has ended with its connection.
     Cut,
-    /// The same, and it may be replaced.
+    /// The watch was cut, and may now be restarted.
     Stopped,
     /// It has ended because the server said no.
     Refused,
@@ -144,7 +144,8 @@ impl Follower {
             .and_then(|it| it.parse().ok())
             .ok_or_else(unordered)?;
         let view = &mut self.state.lock().view;
-        // As after a restore of etcd. The watch would tell nothing until the versions have caught up.
+        // The resource version went back, as after an etcd restore. The view would ignore events
+        // until the versions caught up.
         let is_rewound = version < newest;
         if is_rewound {
             view.forget_versions();

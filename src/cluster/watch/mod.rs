@@ -1,7 +1,8 @@
-//! Watches on the objects that we have applied to one cluster: one for each kind and namespace.
+//! Watches the objects that we have applied to one cluster, with one watch for each kind and
+//! namespace.
 //!
-//! They answer a reconcile's reads, and ask for one when an object's content or health changes.
-//! What they cannot vouch for is read directly.
+//! The watches serve a reconcile's reads, and trigger a reconcile when an object's content or
+//! health changes. Objects without a current watch are read directly.
 
 mod budget;
 mod events;

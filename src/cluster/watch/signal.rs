@@ -16,7 +16,7 @@ const LAST_PAUSE: Duration = Duration::from_mins(1);
 pub enum Alarm {
     /// An object has changed.
     Changed,
-    /// A watch has been away, or has ended.
+    /// A watch was interrupted, or has ended.
     Broken,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Signal {
 pub(super) struct News {
     /// A reconcile is under way. Most changes are then its own, and it looks at all of them as it ends.
     pub is_held: bool,
-    /// When the first change came that no reconcile has begun on.
+    /// When the oldest change arrived that no reconcile has started to handle.
     pub since: Option<Instant>,
 }
 

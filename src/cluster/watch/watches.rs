@@ -24,11 +24,11 @@ type Observations = BTreeMap<ObjectId, Observation>;
 /// How much of a cluster its watches see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coverage {
-    /// Any change will be told.
+    /// Every object is watched.
     Whole,
     /// Some objects have to be polled.
     Partial,
-    /// All of them, since the process may open no more sockets.
+    /// Every object is polled, since the process may open no more sockets.
     OutOfSockets,
 }
 
@@ -37,7 +37,7 @@ struct Watch {
     _task: AbortOnDropHandle<()>,
 }
 
-/// They end when this is dropped.
+/// The watches of one cluster. Dropping this stops them.
 pub struct Watches {
     signal: Arc<Signal>,
     running: Vec<Watch>,
@@ -47,7 +47,7 @@ pub struct Watches {
 }
 
 impl Watches {
-    /// None runs yet. `wake` asks for a reconcile.
+    /// Creates the set with no watch running. `wake` triggers a reconcile.
     pub fn new(
         connection: Connection,
         budget: Arc<WatchBudget>,
@@ -66,13 +66,14 @@ impl Watches {
         }
     }
 
-    /// Whether one of them shows that the server is there, and none has been cut off from it.
+    /// Whether at least one watch is live, and none has lost its connection.
     pub fn are_unbroken(&self) -> bool {
         let any = |phase| self.followers().any(|it| it.state.lock().phase == phase);
         any(Phase::Live) && !any(Phase::Cut)
     }
 
-    /// Lets those that were cut start again. For when the server has shown that it is the same cluster.
+    /// Lets the disconnected watches restart. Call it after confirming that the cluster is the same
+    /// one.
     pub fn reconnect(&self) {
         for follower in self.followers() {
             let mut state = follower.state.lock();
@@ -82,7 +83,8 @@ impl Watches {
         }
     }
 
-    /// Ends them, so that the next look begins with fresh lists. Those that were refused wait for a periodic check.
+    /// Stops the watches, so that the next observation starts with fresh lists. Refused watches
+    /// wait for a periodic check.
     pub fn start_over(&mut self) {
         self.running
             .retain(|it| it.follower.state.lock().phase == Phase::Refused);
@@ -95,10 +97,10 @@ impl Watches {
         news.since.take()
     }
 
-    /// What is known of these objects without asking for each. It starts the watches that they lack.
+    /// Returns what the watches know of these objects, and starts any missing watch.
     ///
-    /// Also returns those to read: a watch that has just broken may have told of them, and one that is
-    /// missing from its watch may only have lost our label.
+    /// Also returns the objects that must be read directly: their watch is not current, or they are
+    /// missing from it and may only have lost our label.
     pub async fn observe(
         &mut self,
         discovery: &Discovery,
@@ -121,7 +123,7 @@ impl Watches {
         (seen, doubtful)
     }
 
-    /// Ends a reconcile that has `seen` the objects so, and asks for another if they are no longer.
+    /// Ends a reconcile. Triggers another if the objects have changed since they were `seen`.
     pub fn finish(
         &mut self,
         discovery: &Discovery,
@@ -160,9 +162,11 @@ impl Watches {
         }
     }
 
-    /// The safety net: lists what one watch follows, another each time. Returns whether it had told all.
+    /// Compares one watch with a fresh list, a different watch each time. Returns whether it missed
+    /// nothing.
     ///
-    /// If not, all of them are dropped, as are those that were refused. The next reconcile starts them again.
+    /// If it missed a change, all watches are dropped. Refused watches are always dropped. The next
+    /// reconcile starts them again.
     pub async fn check_one(&mut self) -> Result<bool, Error> {
         let before = self.running.len();
         self.running
@@ -209,7 +213,8 @@ impl Watches {
     }
 
     fn release(&self, seen: &Observations) {
-        // Held throughout, so that a change is either looked at here or wakes by itself.
+        // Hold the lock throughout, so that each change is either handled here or triggers its own
+        // reconcile.
         let mut news = self.signal.news.lock();
         let mut is_behind = false;
         for follower in self.followers() {

@@ -13,8 +13,8 @@ const EVENTS: [&str; 6] = [
     "post-rollback",
 ];
 
-/// The hooks of each of the [`EVENTS`], in the order in which they run.
-/// Those for tests and deletion alone are in none.
+/// The hooks for each of the [`EVENTS`], in the order in which they run. Test and delete hooks are
+/// left out.
 pub struct Hooks([Resolved; 6]);
 
 impl Hooks {
@@ -29,7 +29,8 @@ impl Hooks {
         }]
     }
 
-    /// Gives the hooks that have only a `generateName` their names for one run and upgrade.
+    /// Names the hooks that have only a `generateName`. The name depends on the run and the upgrade
+    /// count, and is stored, so changing it needs a migration.
     pub fn name_for(&mut self, run: (u64, u64)) {
         for hook in self.0.iter_mut().flat_map(|part| &mut part.objects) {
             hook.rename(&run);
@@ -64,7 +65,8 @@ pub fn split(
     }
     let [plain, mut hooks @ ..] = cluster::resolve_parts(parts, discovery, namespace);
     for part in &mut hooks {
-        // Helm goes by weight and then by name. Of namesakes, a Job comes after what it needs.
+        // Helm sorts by weight, then by name. Among hooks of the same name, a Job comes last, after
+        // what it needs.
         (part.objects)
             .sort_by_cached_key(|hook| (weight(hook), hook.id.name.clone(), hook.id.can_finish()));
     }

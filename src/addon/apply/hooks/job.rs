@@ -13,8 +13,9 @@ use crate::cluster::{
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Marks a hook's object with its run. So a crash just after creating it does not run it twice,
-/// and the success of an earlier run does not count.
+/// The annotation that marks a hook's object with its attempt. It keeps a crash right after
+/// creation from running the hook twice, and an earlier run's success from counting. It is stored,
+/// so changing it needs a migration.
 const ATTEMPT: &str = "clusterstack.x-k8s.io/hook-attempt";
 
 /// Creates the hook's object unless this attempt already has. Returns its resource version.
@@ -100,8 +101,8 @@ fn must_make_room(target: &Target) -> Result<bool, Problem> {
     })
 }
 
-/// How this very run of the hook has ended, and the resource version at which that was seen.
-/// `since` is one at which its object existed.
+/// Returns the result of this attempt of the hook, and the resource version at which it was seen.
+/// `since` is a resource version at which the hook's object existed.
 pub async fn poll(
     workload: &Workload,
     id: &ObjectId,

@@ -22,11 +22,12 @@ pub struct HookRun<'a> {
     chart: &'a str,
     /// Whether it is an install.
     pub is_new: bool,
-    /// Those before the objects are written, and those after.
+    /// The hook phases before and after the objects are written.
     pub phases: [HookPhase; 2],
-    /// A first install awaits no hook, since no pod runs yet.
+    /// Whether to wait for the hooks. A first install does not, since no pod can run yet.
     is_awaited: bool,
-    /// The chart was there before this state was, and its install hooks have run.
+    /// Whether to skip the hooks, because the chart was adopted and its install hooks have already
+    /// run.
     is_done: bool,
     /// The release and the run.
     run: (String, u64),
@@ -88,7 +89,8 @@ impl<'a> HookRun<'a> {
         cluster::check(&[], &hooks.unresolved)?;
         for hook in &hooks.objects {
             let attempt = self.attempt(hook, phase);
-            // Unawaited, a second run would take the object from under the first.
+            // If hooks are not awaited, running one in a second phase would replace the object of
+            // its first run.
             let is_it =
                 |it: &HookRecord| it.id == hook.id && (it.phase == phase || !self.is_awaited);
             let find = |state: &State| {
@@ -123,7 +125,8 @@ impl<'a> HookRun<'a> {
         Ok(())
     }
 
-    /// Changes when a hook that has failed deserves another try.
+    /// Identifies one attempt at a hook. A failed hook is retried when this digest changes. It is
+    /// stored in the state and in an annotation, so changing it needs a migration.
     fn attempt(&self, hook: &Desired, phase: HookPhase) -> String {
         let attempt = digest(&(
             &self.run.0,
@@ -132,7 +135,7 @@ impl<'a> HookRun<'a> {
             &hook.digest,
             self.requested_at,
         ));
-        // A hook that state format 1 has started keeps its mark.
+        // A hook that was started under state format 1 keeps its digest.
         match (self.epoch, self.reverts) {
             ((None, 0), None) => attempt,
             (epoch, None) => digest(&(attempt, epoch)),
@@ -232,7 +235,7 @@ async fn poll_running(
         let (completion, version) = match poll(&writer.workload, id, &record.attempt, since).await {
             Ok(polled) => polled,
             Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-            // The time limit ends the wait for one that cannot be read.
+            // If the hook cannot be read, the hook timeout ends the wait.
             Err(_) => continue,
         };
         cache
@@ -250,7 +253,8 @@ async fn poll_running(
     Ok(())
 }
 
-/// The hooks whose delete policy is due. What a Job may need stays until `all_started` hooks have succeeded.
+/// The hooks to delete under their delete policy. Objects that a Job may need stay until all hooks
+/// have started and succeeded.
 fn due_for_deletion(records: &[HookRecord], all_started: bool) -> Vec<ObjectId> {
     let is_over = all_started
         && records

@@ -1,8 +1,10 @@
-//! Going back from a revision that a rollout has tried, until the cluster works as it did.
+//! Reverts a cluster from a revision that a rollout has tried.
 //!
-//! The charts get their earlier state back (`way_back`), and a usual reconcile applies what differs
-//! with the earlier keys and prunes what the trial added. The rest gets past what the API server and
-//! the controllers let go one way only: `webhooks` that no longer answer, and `pods` that nothing replaces.
+//! `snapshot` restores the charts' earlier state from the `RollbackSnapshot`. A normal reconcile
+//! then applies the earlier revision with its keys, and prunes what the trial added.
+//!
+//! The other modules unblock that reconcile: `webhooks` handles webhooks that no longer answer, and
+//! `pods` deletes broken pods that no controller replaces.
 
 pub mod pods;
 pub mod snapshot;

@@ -12,7 +12,8 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
 
-/// Returns the pods that are not ready. The status of an `OnDelete` workload does not count them.
+/// Deletes the stuck pods, and returns a problem while pods are not ready. The status of an
+/// `OnDelete` workload does not show them.
 pub async fn replace_stuck(
     mode: &SyncMode,
     cache: &Cache,
@@ -26,7 +27,8 @@ pub async fn replace_stuck(
             ..
         }
     );
-    // Until then a workload has the failed template, and a good pod would count as outdated.
+    // Until its chart is applied, a workload has the failed template, and a good pod would count as
+    // outdated.
     let is_rendered = |id: &ObjectId| {
         let mut charts = cache.applied.keys().chain(&writer.log.reached);
         charts.any(|chart| state.is_rendered_by(&[chart], id))

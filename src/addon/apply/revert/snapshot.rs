@@ -11,16 +11,18 @@ use crate::cluster::{Entry, ObjectId, Undo};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// How long a revert may take that no rollout watches, as after that was deleted.
+/// The time limit for a revert that no rollout watches, for example because the rollout was
+/// deleted.
 const DEADLINE: SignedDuration = SignedDuration::from_hours(1);
 /// Once the earlier CRDs and webhooks have run for so long, their refusal of a custom resource is final.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_secs(10);
-/// The refused resource may be just what keeps a workload from running, so that wait has an end.
+/// The longest wait for the workloads before a refusal is final. The refused resource may be what
+/// keeps them from running.
 const UNSETTLED_FOR: SignedDuration = SignedDuration::from_mins(1);
 
 impl State {
-    /// The revision of this release that the cluster has, apart from any trial.
-    /// None before its first install has succeeded, which other settings may be the cure for.
+    /// The cluster's revision of this release, ignoring any trial. None until the first install has
+    /// succeeded, since new settings may be needed to fix that install.
     pub fn current_revision(&self, release: &str) -> Option<&Revision> {
         self.history.applied.as_ref()?;
         let before_trial = self.way_back.as_ref().map(|it| &*it.revision);
@@ -35,8 +37,8 @@ impl State {
         self.history.get(before_trial.or(self.history.latest())?)
     }
 
-    /// Makes `target` the target. It takes the way back, notes it or gives it up, as the course asks.
-    /// Returns whether it went back.
+    /// Makes `target` the target revision. Depending on the `SyncMode` and the target, this saves,
+    /// restores or drops the `RollbackSnapshot`. Returns whether it rolled back.
     pub fn begin_or_roll_back(
         &mut self,
         target: &Revision,
@@ -109,7 +111,7 @@ impl State {
         self.reverts = Some(self.reverts.unwrap_or_default().saturating_add(1));
     }
 
-    /// What a write of the object for the target takes back.
+    /// How a write of this object must undo the changes of an earlier trial.
     pub(in crate::addon) fn undo_of(&self, id: &ObjectId, now: Timestamp) -> Undo {
         let trial = self
             .inventory
@@ -126,12 +128,12 @@ impl State {
             {
                 Undo::WhatIsAccepted
             }
-            // A later target may be refused for a fault of its own, which must not pass.
+            // A later target may be refused for its own fault, and that refusal must be reported.
             _ => Undo::Trial,
         }
     }
 
-    /// Whether the trial of another revision than the target has brought the object.
+    /// Whether the object was added by the trial of a revision that is no longer the target.
     pub(in crate::addon) fn is_failed_addition(&self, entry: &Entry) -> bool {
         entry.provenance.is_added && self.undo_of(&entry.id, Timestamp::now()) != Undo::Nothing
     }
@@ -141,7 +143,8 @@ impl State {
         self.history.latest().filter(|_| self.way_back.is_some())
     }
 
-    /// Takes in what the cluster still lacks to work as it did. It fails once the revert has.
+    /// Ends the revert if `lack` is None, meaning that the cluster has recovered. Returns an error
+    /// once the revert has failed or timed out.
     pub(in crate::addon) fn judge_revert(
         &mut self,
         lack: Option<&Problem>,

@@ -1,6 +1,6 @@
-//! Getting the earlier workloads past a webhook of ours whose pods the trial has broken.
+//! Lets a revert write workloads when the trial has broken the pods of one of our webhooks.
 //!
-//! Such a webhook may guard the very Deployment that serves it, so waiting would never end.
+//! The webhook may guard the Deployment that serves it, so waiting would never end.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,8 +16,9 @@ use crate::problem::Problem;
 /// The API server takes a moment to see a change to its webhooks and policies.
 pub const ADMISSION_LAG: Duration = Duration::from_millis(1200);
 
-/// Writes the targets. Those that undo a trial, and that a dead webhook of ours refuses, are sent
-/// again while that webhook ignores its failures. A custom resource can wait for the webhook.
+/// Writes the targets. If one of our webhooks is down and blocks a write that undoes a trial, the
+/// write is retried with that webhook's `failurePolicy` set to `Ignore`. Custom resources wait for
+/// the webhook instead.
 pub async fn apply(
     mut targets: Vec<Target>,
     secrets: &Secrets,
@@ -61,7 +62,8 @@ pub async fn apply(
     applied
 }
 
-/// Returns the entry of each configuration that has one of these webhooks, and its earlier content.
+/// Sets `failurePolicy: Ignore` on the `dead` webhooks. Returns the entry and the earlier content
+/// of each changed configuration.
 async fn relax(
     dead: &BTreeSet<String>,
     writer: &mut Writer<'_>,
@@ -77,7 +79,8 @@ async fn relax(
         else {
             continue;
         };
-        // Without its receipt, the next reconcile applies it again if this one is cut short.
+        // Drop the receipt, so that the next reconcile restores the configuration if this one is
+        // interrupted.
         (writer.store.state.inventory).announce([Entry::new(entry.id.clone(), &entry.version)]);
         writer.prepare_write().await?;
         set_failure_policies(&entry, writer, |name| {

@@ -1,4 +1,5 @@
-//! Answers `lookup`: about the chart's own objects from what was frozen, and else from the cluster.
+//! Answers Helm's `lookup`. Questions about the chart's own objects get stored ("frozen") answers,
+//! and all others go to the cluster.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -65,7 +66,7 @@ impl Frozen {
         self.0.values_mut().flatten()
     }
 
-    /// The Secrets with a leaf that is due.
+    /// The Secrets with a leaf certificate that is due for renewal.
     pub fn with_old_certificates(&self, now: Timestamp) -> BTreeSet<ObjectId> {
         let is_old = |value: &Json| {
             let pem = value
@@ -135,7 +136,7 @@ pub struct Lookups {
     pub frozen: Frozen,
     /// Objects that it got a frozen answer about, and did not render.
     pub stale: BTreeSet<ObjectId>,
-    /// Whether it saw more of an object than is frozen, and may render otherwise next time.
+    /// Whether the render saw fields that are not frozen, so that the next render may differ.
     pub saw_more: bool,
     pub found_own: bool,
     /// The objects with our label that it asked for by name and found.
@@ -276,7 +277,7 @@ fn items_of(list: Option<&Json>) -> BTreeMap<ObjectId, &Json> {
     items.map(|item| (id_of(&query_for(item)), item)).collect()
 }
 
-/// Removes what is large and of no use to a chart. Whether there was any.
+/// Removes large metadata that charts do not need. Returns whether anything was removed.
 fn trim(object: &mut Json) -> bool {
     let mut remove = |pointer, key| {
         let map = object.pointer_mut(pointer).and_then(Json::as_object_mut);

@@ -1,9 +1,9 @@
-//! The end of a certificate authority, as the state stores it.
+//! The expiry of a certificate authority (CA), as the state stores it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// When an authority ends, and what to do then.
+/// When a CA expires, and what the user should do then.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AuthorityEnd {
@@ -13,7 +13,7 @@ pub struct AuthorityEnd {
 }
 
 impl AuthorityEnd {
-    /// What to say once it has expired.
+    /// The message to report, if the CA has expired.
     pub fn complaint(&self, now: Timestamp) -> Option<String> {
         let Self {
             name,

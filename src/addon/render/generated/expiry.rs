@@ -1,5 +1,5 @@
-//! Finds the certificate authorities that a cluster needs, and the certificates that near their
-//! end although all that can be is renewed.
+//! Finds the CAs that a cluster needs, and the expiring certificates that the operator cannot
+//! renew.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -26,7 +26,7 @@ impl Expiring {
     }
 }
 
-/// Where the chart has it from, which is where a person must replace it.
+/// Where the chart gets the certificate from, which is where a user must replace it.
 #[derive(PartialEq)]
 enum Source {
     /// The chart has generated it, and a render renews it in time.
@@ -92,7 +92,8 @@ pub fn survey(
     (expiring.collect(), needed)
 }
 
-/// The authorities that a render takes in or generates, and those of the first that it signs with.
+/// Returns the CAs that a render receives or generates, and the fingerprints of the received ones
+/// that it signs with.
 fn authorities(
     run: &Run,
     generated: &Generated,

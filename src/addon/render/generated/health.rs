@@ -1,4 +1,5 @@
-//! Pods stay ready when their certificate authority expires, so only the state tells of it.
+//! Reports expired CAs from the state. Pods stay ready when their CA expires, so their health does
+//! not show it.
 
 use jiff::Timestamp;
 

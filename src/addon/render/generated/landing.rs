@@ -1,4 +1,4 @@
-//! Where a generated value has landed.
+//! Records which fields hold a generated value. Each such field is a "landing".
 
 use std::collections::BTreeMap;
 
@@ -16,9 +16,10 @@ const TRACE_BYTES: usize = 512 << 10;
 /// What is known of one entry of the ledger.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
-    /// The function and its arguments.
+    /// The digest of the function and its arguments. It is stored, so changing it needs a
+    /// migration.
     pub signature: Digest,
-    /// The same within one chart.
+    /// Like `signature`, but comparable only within one chart. It is stored too.
     pub recipe: Digest,
     /// Its place among the calls of the last render that asked for it.
     pub order: usize,
@@ -35,17 +36,19 @@ pub struct Trace {
 pub struct Landing {
     pub object: ObjectId,
     pub path: String,
-    /// The digest of the field's whole text.
+    /// The digest of the field's whole text. It is stored, so changing it needs a migration.
     pub text: Digest,
     /// Where in that text it begins.
     pub offset: usize,
-    /// Hashes of the words before it, the nearest first. Other generated values are left out.
+    /// Hashes of the words before it, the nearest first. Other generated values are left out. They
+    /// are stored, so changing the hash needs a migration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<u32>,
 }
 
 impl Landing {
-    /// A new name for an object that holds data would leave that data behind.
+    /// Whether this field is an object's name or a pod annotation. The name of an object with data
+    /// does not count, since a new name would leave the data behind.
     fn marks(&self) -> bool {
         let holds_data = self.object.holds_other_data() || self.object.is("apps", "StatefulSet");
         let pods = (self.object.pod_template()).or(self.object.is("", "Pod").then_some(""));
@@ -81,7 +84,7 @@ impl Trace {
     }
 }
 
-/// Drops what does not fit in [`TRACE_BYTES`]: first further landings, and then whole traces.
+/// Shrinks the traces to [`TRACE_BYTES`]. It drops extra landings first, and then entire traces.
 pub fn trim(traces: &mut BTreeMap<Digest, Trace>) {
     let size = |trace: &Trace| serde_json::to_vec(trace).map_or(0, |json| json.len() + 36);
     let mut allowed = LANDINGS_PER_VALUE;

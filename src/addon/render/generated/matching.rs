@@ -68,7 +68,24 @@ impl Matches {
 }
 
 impl Matching<'_> {
-    /// A call that is not in the result gets a new value.
+    /// Matches each call with an earlier value. A call gets its value from the first rule that
+    /// fits, and a new value if none does:
+    ///
+    /// 1. The call's output is in the same field of the same object as before, after the same
+    ///    words. List items are matched by name. Example: `bob` keeps his password when `alice` is
+    ///    added above him.
+    /// 2. The output is in the same field, the words before it have changed, and the field has no
+    ///    other value from the same function and arguments. Example: `db=` becomes `database=`.
+    /// 3. As 1 and 2, but the object is new, and an object of the same kind that had the value is
+    ///    no longer rendered. Example: a Secret is renamed.
+    /// 4. The output reaches only checksums, and the chart has as many such calls with the same
+    ///    function and arguments as before. These calls are paired in order. Example: a new Secret
+    ///    is rendered before the template that a checksum covers.
+    /// 5. The output is in no field, or could not be located. The call keeps the value under its
+    ///    ledger key, which is its position among the calls with the same function and arguments in
+    ///    its template file. Example: the chart generates a password that it does not use yet.
+    /// 6. The call makes a CA, and all fields that had the earlier CA are gone. Example: a CA moves
+    ///    to another Secret and key.
     pub fn sources(&self) -> Sources {
         let mut matches = Matches::default();
         self.keep_unchanged_fields(&mut matches);
@@ -104,7 +121,8 @@ impl Matching<'_> {
         }
     }
 
-    /// A value that was in two fields stays in both, even if each now has a call of its own.
+    /// Rules 1 and 3. A value that was in two fields stays in both, even if each field now has its
+    /// own call.
     fn match_by_all_words(&self, scope: Scope, matches: &mut Matches) {
         for Group { calls, values } in self.groups(scope, WORDS) {
             // Order says nothing about which of several objects is the additional one.
@@ -127,7 +145,7 @@ impl Matching<'_> {
         }
     }
 
-    /// The text before a value has changed. What is left of it must fit no other.
+    /// Rules 2 and 3. Compares only the nearest `words` words before the value.
     fn match_by_some_words(&self, scope: Scope, words: usize, matches: &mut Matches) {
         for group in self.groups(scope, words) {
             if let ([call], [value]) = (&group.calls[..], &group.values[..])
@@ -185,7 +203,7 @@ impl Matching<'_> {
         sorted.collect()
     }
 
-    /// Calls that reach only checksums keep their order among themselves, whatever others come between.
+    /// Rule 4. Other calls in between do not affect the order.
     fn match_checksums_by_order(&self, matches: &mut Matches) {
         let unlanded = |traces: &BTreeMap<Digest, Trace>| {
             let mut traces: Vec<_> = traces.iter().collect();
@@ -207,7 +225,7 @@ impl Matching<'_> {
         }
     }
 
-    /// Where there is no field to go by, the order of the calls is all that is known.
+    /// Rule 5.
     fn match_by_key(&self, matches: &mut Matches) {
         for (key, call) in self.calls {
             if self.previous.ledger.entries().contains_key(key)
@@ -218,7 +236,7 @@ impl Matching<'_> {
         }
     }
 
-    /// Others trust an authority, so it follows its call when the chart moves it to other fields.
+    /// Rule 6. Clients trust the CA, so it must survive a move to other fields.
     fn match_authorities(&self, matches: &mut Matches) {
         let objects = self.output.by_id();
         let is_gone = |landing: &Landing| {

@@ -1,12 +1,15 @@
-//! Renders a chart so that what it generated before stays where it is.
+//! Renders a chart so that its generated passwords, keys and certificates stay the same.
 //!
-//! Two things would move a value. `lookup` finds the chart's own objects once they are applied, so
-//! the chart takes another path: those `answers` are frozen until the release or the values change.
-//! And the ledger tells like calls apart by their order: so each value's `landing` is recorded, and
-//! when the output changes, `matching` gives each call the value that its field had.
+//! The ledger stores the result of each call to a function such as `randAlphaNum` or `genCA`. Two
+//! things could still change a value:
 //!
-//! A certificate authority is in both the ledger and the answers, so `renewal` works on what a
-//! render has left, and the chart is then rendered again.
+//! - `lookup` finds the chart's own objects once they are applied, so the chart takes another
+//!   branch. To prevent that, `answers` freezes those lookups until the release or values change.
+//! - The ledger tells identical calls apart by their order, which can change. So `landing` records
+//!   the fields that hold each value, and `matching` gives each call the value that its field had.
+//!
+//! A CA can be in both the ledger and the answers. So `renewal` updates both after a render, and
+//! the chart is then rendered again.
 //!
 //! While nothing changes, all of this takes one render.
 
@@ -48,7 +51,8 @@ use crate::release::{RenderError, RenderedAddon};
 /// A password comes back in one round, and a hash of it in the next.
 const PASSWORD_ROUNDS: usize = 3;
 
-/// A takeover changes no value. What is due by then is renewed this much later.
+/// The delay before renewing certificates that are due at a takeover. The takeover itself changes
+/// no value.
 pub const AFTER_TAKEOVER: SignedDuration = SignedDuration::from_secs(5);
 
 /// The render to use.
@@ -125,8 +129,12 @@ fn has_new_values(run: &Run, previous: &Generated) -> bool {
     run.calls.iter().any(is_new)
 }
 
-/// A chart that no longer finds a Secret generates all of it anew, and after a takeover the ledger
-/// lacks the passwords in it. Gives it those, or else pins the Secret. Also returns what is pinned.
+/// Renders without losing the passwords of a Secret that is hidden from `lookup` to renew its
+/// certificate.
+///
+/// The chart then regenerates the entire Secret, and after a takeover the ledger lacks its
+/// passwords. This copies them into the ledger, or else pins the Secret so that `lookup` still
+/// finds it. Also returns the pinned Secrets.
 fn place_with_passwords(
     request: &Request,
     previous: &Generated,
@@ -176,7 +184,7 @@ fn renew_authorities(
     Ok(placed)
 }
 
-/// Only a render shows whether the values are new. If they are, it is made again as an upgrade.
+/// Renders the chart, and renders it again as an upgrade if its values turn out to have changed.
 fn place_for_occasion(request: &Request, previous: &Generated) -> Result<Placed, RenderError> {
     let from = |start: &Generated| {
         let renderer = Renderer::new(request, start.upgrades);
@@ -257,8 +265,9 @@ fn resume(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderErr
     Ok(if is_alike { kept } else { thawed })
 }
 
-/// Without stored answers, the cluster may hold the render that found the chart's own objects, or
-/// the one that made them. Takes the one that is closer to the live objects.
+/// The first render, without stored answers. The live objects may come from a render in which
+/// `lookup` found the chart's own objects, or from one in which it did not. This tries both, and
+/// takes the closer match.
 fn begin(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderError> {
     let mut found = place(renderer, previous, &Frozen::default())?;
     let Some(Ok(hidden)) = hide_own(renderer, previous, &found) else {

@@ -11,7 +11,7 @@ use crate::cluster::{Discovery, ObjectId, Query};
 use crate::digest::digest;
 use crate::release::RenderedAddon;
 
-/// A longer path is replaced by its digest.
+/// A longer path is replaced by its digest. Paths are stored, so changing this needs a migration.
 const LONGEST_PATH: usize = 256;
 /// The keys that name a list item, so that it is the same one at another index.
 const ITEM_NAMES: [&str; 6] = ["name", "username", "user", "id", "key", "host"];
@@ -28,9 +28,9 @@ pub struct Output {
 
 pub struct Object {
     pub id: ObjectId,
-    /// The lookup that finds it.
+    /// The lookup that finds this object.
     pub query: Query,
-    /// Its manifest, and its place in that if it is a `List`.
+    /// The index of the object's manifest, and its index in that manifest if that is a `List`.
     position: (usize, Option<usize>),
     fields: OnceCell<Fields>,
 }
@@ -107,6 +107,7 @@ impl Output {
         self.ids.contains(id) || self.ids.contains(&id.cluster_scoped())
     }
 
+    /// The digest of all objects. It is stored, so changing it needs a migration.
     pub fn digest(&self) -> String {
         let objects = self.objects.iter().map(|it| (&it.id, self.body(it)));
         digest(&objects.collect::<Vec<_>>())
@@ -224,7 +225,8 @@ fn join(path: &str, step: &str) -> String {
     path
 }
 
-/// An annotation or a label that looks like a hash. A short one must also be called one.
+/// Whether the field is an annotation or label that looks like a hash. A short value counts only if
+/// its key contains "checksum" or "hash".
 fn is_checksum(path: &str, text: &str) -> bool {
     let Some((parent, key)) = path.rsplit_once('/') else {
         return false;

@@ -1,6 +1,8 @@
-//! Keeps the passwords of a Secret that `lookup` stops finding for the sake of a leaf in it.
+//! Keeps a Secret's passwords when the Secret is hidden from `lookup` to renew its leaf
+//! certificate.
 //!
-//! `found` is the render that still finds the `outdated` Secrets, and `placed` the one that does not.
+//! `found` is the render that still finds the `outdated` Secrets, and `placed` is the one that does
+//! not.
 
 use std::collections::BTreeSet;
 
@@ -52,7 +54,8 @@ fn changes<'a>(
     changes.collect()
 }
 
-/// What to render from, so that the calls give the texts that the fields had. None if none can.
+/// Returns `Generated` with the old passwords put into the ledger. None if no password can be
+/// restored.
 pub fn restored(
     found: &Output,
     placed: &Placed,

@@ -17,7 +17,7 @@ pub fn text(value: &Json) -> Option<Cow<'_, str>> {
     Some(decoded(text)).filter(|it| it.contains("-----BEGIN "))
 }
 
-/// Every such string in the value.
+/// Every string in the value that holds PEM.
 pub fn texts(value: &Json) -> Vec<Cow<'_, str>> {
     match value {
         Json::Object(fields) => fields.values().flat_map(texts).collect(),
@@ -49,13 +49,13 @@ pub fn blocks(value: &Json) -> Vec<String> {
     .collect()
 }
 
-/// The authority in a text that ends last. A bundle works for as long as it has one that is valid.
+/// The CA in a text that expires last. A bundle works as long as one of its CAs is valid.
 pub fn last_authority(text: &str) -> Option<ParsedCertificate> {
     let authorities = ParsedCertificate::all_in(text).filter(|it| it.facts.is_authority());
     authorities.max_by_key(|it| it.facts.not_after)
 }
 
-/// That authority of each string in the value.
+/// The last CA to expire in each string of the value.
 pub fn last_authorities(value: &Json) -> Vec<ParsedCertificate> {
     (texts(value).iter().filter_map(|it| last_authority(it))).collect()
 }

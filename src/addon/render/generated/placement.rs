@@ -12,7 +12,8 @@ use crate::cluster::ObjectId;
 use crate::helm::{Digest, Ledger};
 use crate::release::RenderError;
 
-/// Each round puts one more level right: an authority, then what it signs, then a hash of that.
+/// The most renders to try. Each fixes one more level: a CA, then what it signs, then a hash of
+/// that.
 const MAX_ROUNDS: usize = 6;
 
 /// A render, and what to store with it.
@@ -125,7 +126,8 @@ fn with_earlier_landings(
     traces
 }
 
-/// Adds the values that no call gets. One whose key a call needs moves to a key that no call has.
+/// Keeps the values that no call gets, as spares. If a call needs a spare's key, the spare moves to
+/// an unused key.
 fn with_spares(mut sources: Sources, calls: &BTreeMap<Digest, Trace>, old: &Ledger) -> Sources {
     let taken: BTreeSet<_> = sources.values().copied().collect();
     for &value in old.entries().keys().filter(|key| !taken.contains(key)) {

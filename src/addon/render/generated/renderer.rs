@@ -29,7 +29,7 @@ pub struct Run {
     pub ledger: Ledger,
     pub lookups: Lookups,
     pub next_renewal: Option<Timestamp>,
-    /// Those that it has generated or signs with.
+    /// The CAs that the render generated or signs with.
     pub authorities: Vec<Facts>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Renderer<'a> {
         self.request.now
     }
 
-    /// The digest of the release and the values of a render.
+    /// The digest of a render's release and values. It is stored, so changing it needs a migration.
     pub fn inputs(&self, run: &Run) -> String {
         digest(&(self.request.release, run.output.values()))
     }

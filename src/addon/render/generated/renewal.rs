@@ -88,8 +88,8 @@ fn keys_in(answers: &Frozen) -> PrivateKeys {
     PrivateKeys::among(answers.objects().flat_map(|(_, it)| pem::texts(it)))
 }
 
-/// Few charts store their authority's key, so after a takeover nobody may have it. Then `lookup`
-/// finds neither the authority nor what it has signed, and the chart generates them all anew.
+/// Hides a CA whose key is lost, and what it signed, from `lookup`, so that the chart generates
+/// them again. Few charts store their CA's key, so this is common after a takeover.
 fn hide_keyless(answers: &mut Frozen, keyless: &[ParsedCertificate]) {
     // One that only lingers in a bundle, beside its successor, needs nothing.
     let in_use = (answers.objects()).flat_map(|(_, object)| pem::last_authorities(object));
@@ -109,8 +109,8 @@ fn hide_keyless(answers: &mut Frozen, keyless: &[ParsedCertificate]) {
     }
 }
 
-/// Whether it has more than the `disposable` certificates and their keys. The chart would generate
-/// that anew too.
+/// Whether the object is a Secret with more than the `disposable` certificates and their keys.
+/// Hiding it would regenerate that data too.
 fn may_hold_password(id: &ObjectId, object: &Json, disposable: &[ParsedCertificate]) -> bool {
     let is_disposable = |it| pem::text(it).is_some_and(|it| pem::holds_only(&it, disposable));
     let data = object["data"].as_object();
@@ -126,8 +126,9 @@ fn aged(previous: &Generated, now: Timestamp) -> Vec<ParsedCertificate> {
     due.flatten().collect()
 }
 
-/// What to render from if the chart has generated an authority in place of one that it read back
-/// with its key. That happens when `lookup` stops finding a Secret for the sake of a leaf in it.
+/// Restores a CA that the chart used to read back with its key, and has now replaced with a
+/// generated one. That happens when a Secret is hidden from `lookup` to renew its leaf certificate.
+/// None if there is nothing to restore.
 pub fn restored(previous: &Generated, generated: &Generated, now: Timestamp) -> Option<Generated> {
     if previous.answers == generated.answers {
         return None;

@@ -20,7 +20,8 @@ pub struct ReplacedRoots(Vec<Replaced>);
 struct Replaced {
     pem: String,
     not_after: Timestamp,
-    /// The identity of the certificate that has taken its place.
+    /// The identity of the certificate that replaced it. The digest is stored, so changing it needs
+    /// a migration.
     successor: Digest,
 }
 

@@ -13,7 +13,7 @@ use crate::release::{RenderError, RenderedAddon};
 /// A chart with its values, and the cluster that it is for.
 #[derive(Clone)]
 pub struct Request<'a> {
-    /// Renders the chart once, as it is after so many upgrades.
+    /// Renders the chart once, given its number of upgrades.
     pub render: &'a dyn Fn(&mut Host, u64) -> Result<RenderedAddon, RenderError>,
     pub occasion: Occasion,
     /// Whether new values count as an upgrade.
@@ -45,7 +45,7 @@ pub struct Occasion {
 
 #[derive(Clone)]
 pub enum Purpose {
-    /// With keys that were made ahead, if there are any.
+    /// A render to apply, with pre-generated keys if there are any.
     Apply(Option<Arc<SpareKeys>>),
     /// Hides the chart's own objects, and makes new values cheaply and at a much later time.
     Rehearse,

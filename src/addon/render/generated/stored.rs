@@ -14,7 +14,8 @@ use super::replaced::ReplacedRoots;
 use crate::cluster::ObjectId;
 use crate::helm::{Certificate, Digest, Entry, Ledger, ParsedCertificate};
 
-/// It holds keys and passwords, so it belongs in a Secret. A bare [`Ledger`] loads as one.
+/// A chart's generated values and frozen lookups. They include keys and passwords, so they belong
+/// in a Secret. A bare [`Ledger`] also deserializes as this type.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Generated {
     #[serde(flatten)]
@@ -38,11 +39,12 @@ pub struct Generated {
     pub(super) holders: BTreeSet<ObjectId>,
     #[serde(default, skip_serializing_if = "ReplacedRoots::is_empty")]
     pub(super) replaced: ReplacedRoots,
-    /// The Secrets that `lookup` finds although a leaf in them is due, for the sake of a password.
+    /// The Secrets that stay visible to `lookup` although their certificate is due, because hiding
+    /// them would lose a password.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) pinned: BTreeSet<ObjectId>,
-    /// Of the authorities that the cluster needs, the one that ends first. All above is stored
-    /// before it is applied, and this follows only afterwards.
+    /// The first to expire of the CAs that the cluster needs. The fields above are stored before
+    /// the apply. A later expiry is stored here only after it.
     #[serde(
         default,
         rename = "firstToEnd",
@@ -85,7 +87,7 @@ impl Generated {
         next
     }
 
-    /// One record with the values of several. Of two that have the same, the first counts.
+    /// Merges several records. If two have the same key, the first wins.
     pub fn merged(parts: impl IntoIterator<Item = Self>) -> Self {
         let merge = |mut first: Self, mut next: Self| {
             (next.traces).retain(|key, _| !first.ledger.entries().contains_key(key));
@@ -102,7 +104,7 @@ impl Generated {
         parts.into_iter().reduce(merge).unwrap_or_default()
     }
 
-    /// Those of the objects in which a value has landed.
+    /// The objects among `ids` that hold a generated value.
     pub fn holders_among(&self, ids: &BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
         // A kind that is not served yet was taken to have namespaces.
         let found = (self.holders.iter())
@@ -149,7 +151,7 @@ impl Generated {
         }
     }
 
-    /// Gives the calls that made the authority with this identity another one.
+    /// Replaces the CA that has this identity with `other` in the ledger.
     pub fn replace_authority(&mut self, identity: Digest, other: &Certificate) {
         let mut entries = self.ledger.entries().clone();
         for certificate in entries.values_mut().filter_map(Entry::certificate_mut) {

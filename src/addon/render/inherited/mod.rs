@@ -1,12 +1,12 @@
 //! Live values that a takeover keeps in place of rendered ones.
 //!
-//! A field is kept for as long as the chart renders the same for it. A generated text is also
-//! replaced wherever else it turns up, so that a password stays one password when a chart moves
+//! A field keeps its live value as long as the chart renders the same value for it. A generated
+//! text is also replaced wherever else it appears, so that a password survives when a chart moves
 //! it or changes the file around it.
 //!
-//! Certificates cannot stay for ever. When one nears its end, its subchart gets ours instead. If
-//! the key of the live authority is known, the ledger takes that authority over first, so that
-//! ours are signed by it.
+//! When an inherited certificate is about to expire, its subchart switches to the certificates that
+//! we generate. If the key of the live CA is known, the ledger adopts that CA first, so that it
+//! signs them.
 
 #[cfg(test)]
 mod tests;
@@ -27,7 +27,8 @@ use crate::helm::{Certificate, Digest, Facts, ParsedCertificate, PrivateKeys, is
 
 /// A shorter text could turn up by chance.
 const SHORTEST_TEXT: usize = 8;
-/// Later than our own certificates are renewed, since this may cost an authority.
+/// How long before expiry an inherited certificate is replaced. This is later than for our own,
+/// since it may also replace the CA.
 const RENEW_AHEAD: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,7 +37,8 @@ pub struct Inherited {
     fields: Vec<Field>,
     /// The live text for each one that we generate.
     texts: BTreeMap<String, String>,
-    /// The digests of the keys and certificates that were rendered at the takeover.
+    /// The digests of the keys and certificates that were rendered at the takeover. They are
+    /// stored, so changing them needs a migration.
     pems: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "ReplacedRoots::is_empty")]
     replaced: ReplacedRoots,
@@ -47,7 +49,7 @@ pub struct Inherited {
 struct Field {
     id: ObjectId,
     pointer: String,
-    /// The digest of the rendered value.
+    /// The digest of the rendered value. It is stored, so changing it needs a migration.
     rendered: String,
     live: Json,
     /// For a pod template: the digest of the release and the values that it is held for.
@@ -98,7 +100,7 @@ impl Inherited {
 
     /// Keeps the live pod template at `pointer` for as long as the occasion lasts.
     pub fn hold(&mut self, object: &Desired, pointer: &str, mut live: Json, occasion: &str) {
-        // As ours, it would undo each `kubectl rollout restart`.
+        // Leave out `restartedAt`. If we applied it, we would undo each `kubectl rollout restart`.
         if let Some(Json::Object(annotations)) = live.pointer_mut("/metadata/annotations") {
             annotations.remove("kubectl.kubernetes.io/restartedAt");
         }
@@ -116,7 +118,8 @@ impl Inherited {
         });
     }
 
-    /// Puts what still stands into a chart's render, and returns the objects whose pods are held.
+    /// Puts the inherited values that are still valid into a chart's render. Returns the objects
+    /// whose pod templates are held.
     pub fn lay_over(
         &mut self,
         mut objects: Vec<&mut Desired>,
@@ -173,8 +176,9 @@ impl Inherited {
             .collect()
     }
 
-    /// The fingerprints of our certificates that live ones stand in for. A renewal would make them
-    /// strangers, and so end the live ones early. Those that these `objects` need now are left out.
+    /// The fingerprints of our certificates for which inherited ones are applied. They must not be
+    /// renewed: a renewed one would no longer match, and the inherited one would be dropped early.
+    /// Certificates that `objects` need now are left out.
     pub fn hidden<'a>(
         &self,
         objects: impl Iterator<Item = &'a Desired>,
@@ -238,7 +242,8 @@ impl Inherited {
             .any(|it| !it.facts.is_authority() && hidden.contains(&it.issuer))
     }
 
-    /// For each rendered authority that stands for a live one whose key is known: its identity, and that one.
+    /// Pairs the identity of each rendered CA with the live CA that replaces it, if the live CA's
+    /// key is known.
     fn live_authorities(&self, rendered: &[String]) -> Vec<(Digest, Certificate)> {
         let rendered = rendered.iter().filter_map(|it| pem::last_authority(it));
         let rendered: BTreeSet<_> = rendered.map(|it| it.identity).collect();
@@ -252,7 +257,8 @@ impl Inherited {
         pairs.collect()
     }
 
-    /// A new certificate is signed by our authority, so its subchart's keys all go together.
+    /// Drops the inherited values that no longer apply. A subchart's keys and certificates are
+    /// dropped together, since our CA signs the new ones.
     fn drop_lapsed(&mut self, objects: &[&mut Desired], occasion: &str, now: Timestamp) {
         let mut rotating = self.rotating(objects.iter().map(|it| &**it), now);
         // These wait for a render with the live authority.

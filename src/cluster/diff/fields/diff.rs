@@ -6,7 +6,8 @@ use serde_json::{Map, Value as Json};
 
 use super::path::{FieldPath, Segment, names};
 
-/// The object without its status and the server's bookkeeping.
+/// The object without its status and the server's bookkeeping. A digest of the result is stored, so
+/// changing what is left out needs a migration.
 pub fn content(mut object: Json) -> Json {
     if let Some(fields) = object.as_object_mut() {
         fields.remove("status");
@@ -63,7 +64,8 @@ fn collect(
 
 type Pair<'a> = (Segment, Option<&'a Json>, Option<&'a Json>);
 
-/// None if the lists can only be compared as wholes, as when they differ in order.
+/// Pairs the items of two lists. None if the lists can only be compared as single values, as when
+/// their order differs.
 fn pair_items<'a>(old: &'a [Json], new: &'a [Json]) -> Option<Vec<Pair<'a>>> {
     let (Some(old_names), Some(new_names)) = (names(old), names(new)) else {
         let pairs = old.iter().zip(new).enumerate();

@@ -13,7 +13,7 @@ pub enum Dropping {
     Always,
     /// It stays if another manager has set it too, as in server-side apply.
     UnlessShared,
-    /// The same, and a map or list item that stays loses the parts that are ours alone.
+    /// Like `UnlessShared`, but a map or list item that stays loses the parts that only we own.
     OnlyOurs,
 }
 
@@ -21,8 +21,8 @@ pub enum Dropping {
 pub struct Merged {
     /// The whole object.
     pub object: Json,
-    /// Whether server-side apply would give another result. That leaves a dropped field that
-    /// others own too, which Helm removes, and it removes a spared one that is ours alone.
+    /// Whether server-side apply would give a different result. It keeps a dropped field that
+    /// others also own, which Helm removes. And it removes a spared field that only we own.
     pub needs_patch: bool,
 }
 
@@ -176,7 +176,8 @@ impl Merger<'_> {
         if let (Dropping::OnlyOurs, Json::Object(fields), ListKeys::Fields(names)) =
             (self.dropping, live, keys)
         {
-            // Whoever has only added to our item does not keep it alive.
+            // Another manager keeps the item only if it owns one of the item's keys. Adding fields
+            // is not enough.
             let is_theirs = names.iter().any(|name| {
                 owners.of(&format!("f:{name}")).theirs.is_some()
                     || path.within(Segment::Key(name.clone()), |key| self.spared.contains(key))
@@ -213,7 +214,7 @@ impl Merger<'_> {
         }
     }
 
-    /// Whether a field or item that is not rendered goes whole.
+    /// Whether a field or item that is no longer rendered is removed entirely.
     fn drops(&mut self, owners: Owners, path: &FieldPath) -> bool {
         // A chart leaves out `replicas` to hand it to an autoscaler, not to reset it.
         let is_spared = (self.spared.iter()).any(|spared| path.starts_with(spared));

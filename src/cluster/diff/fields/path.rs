@@ -18,7 +18,7 @@ pub(super) enum Segment {
     Index(usize),
     /// An item that is found by its `name`, since others may add to the list. The index is for printing.
     Named(usize, String),
-    /// The same for an item with other keys, such as a port's number and protocol.
+    /// An item that is found by other keys, such as a port's number and protocol.
     Keyed(usize, Map<String, Json>),
 }
 
@@ -192,7 +192,8 @@ impl FieldPath {
         self.get(object).is_some()
     }
 
-    /// The same field with the steps that a comparison of `object` takes, if it is there.
+    /// This path, rewritten with the segments that a diff of `object` uses. None if the field is
+    /// absent.
     pub fn within_object(&self, object: &Json) -> Option<Self> {
         let (mut path, mut value) = (Self::default(), object);
         for step in &self.0 {

@@ -1,4 +1,12 @@
-//! Finds the fields in which a render's values have landed.
+//! Finds the fields that hold a render's generated values.
+//!
+//! A value is first searched for by its text: plain, in base64, in upper or lower case, as a
+//! SHA-256 hash, or through a password hash that was made from it.
+//!
+//! A value that is too short for that, or that the chart transforms in another way, is found by a
+//! probe: the chart is rendered again with a different value, to see which fields change. That
+//! takes up to `MAX_PROBES` more renders. A value that is still not found is matched by its
+//! position (rule 5 of `Matching::sources`).
 
 mod probe;
 mod search;
@@ -74,7 +82,7 @@ impl<'a> Locator<'a> {
         let texts: BTreeSet<_> = entries.flat_map(Entry::texts).collect();
         for (key, spots) in &probed {
             for spot in spots {
-                // Where a shuffled text first differs is chance.
+                // A shuffled text first differs at a random place, so the entire field counts.
                 if texts.contains(spot.text) {
                     let range = 0..spot.text.len();
                     found.add(*key, Spot { range, ..*spot });
@@ -103,7 +111,7 @@ impl<'a> Locator<'a> {
         let entries = run.ledger.entries();
         let search =
             Search::new((run.calls.iter()).filter_map(|it| entries.get_key_value(&it.key)));
-        // A hit on one of these need not come from the call that has it now.
+        // A match on one of these values may not come from the call that has the value now.
         let mut unsure = given_values(self.renderer, run, &run.ledger);
         unsure.extend(search.twins());
         for object in run.output.objects() {
@@ -135,7 +143,8 @@ impl<'a> Locator<'a> {
 
     /// Forgets the probes that may not hold for this render, and notes the new text of the others.
     fn refresh_probed(&mut self, run: &Run) {
-        // A key comes from the arguments, so it moves to another call with a value that is one.
+        // A call's key depends on its arguments. If an argument is a generated value, the key can
+        // move to another call.
         let order: Vec<_> = run.calls.iter().map(|call| call.key).collect();
         for (index, key) in self.order.iter().enumerate() {
             if order.get(index) != Some(key) {

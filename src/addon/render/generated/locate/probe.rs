@@ -7,8 +7,8 @@ use crate::addon::render::generated::output::Output;
 use crate::addon::render::generated::renderer::{Renderer, Run};
 use crate::helm::Digest;
 
-/// Bisects the calls for as long as the `budget` of renders lasts. Those that it did not get to are
-/// not in the result.
+/// Finds the fields that each call affects, by bisection, within a `budget` of renders. Calls that
+/// it did not reach are missing from the result.
 pub fn probe<'a>(
     renderer: &Renderer,
     run: &'a Run,

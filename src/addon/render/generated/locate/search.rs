@@ -53,7 +53,7 @@ impl Search {
         self.keys.contains(key)
     }
 
-    /// The values that a hit cannot tell from another.
+    /// The values that share a search pattern, so that a match is ambiguous.
     pub fn twins(&self) -> impl Iterator<Item = Digest> {
         let shared = self.needles.iter().filter(|it| it.keys.len() > 1);
         shared.flat_map(|it| it.keys.iter().copied())
