@@ -131,7 +131,8 @@ async fn run(
         Inputs::gather(request, request.outline, effective.clone()),
         observe::at_start(request, effective, writer, cache),
     );
-    // A look that is cut short would leave lists under way, whose results ask for another reconcile.
+    // Let the observation finish even if reading the inputs fails. Otherwise its unfinished lists
+    // would trigger another reconcile.
     let (checks_drift, inputs) = (checks_drift?, inputs?);
     if writer.observations.is_wiped(&writer.store.state.inventory) {
         writer.store.state.start_over();
@@ -354,7 +355,8 @@ fn ends_reconcile(problem: &Problem) -> bool {
     problem.reason == Reason::ClusterUnreachable || problem.next == Next::Reread
 }
 
-/// What cannot be removed early is left to the prune, which reports why.
+/// Ignores a failed early removal unless it ends the reconcile. The prune retries it and reports
+/// the error.
 fn unless_fatal(removed: Result<bool, Problem>) -> Result<bool, Problem> {
     removed.or_else(|problem| {
         if ends_reconcile(&problem) {

@@ -200,7 +200,7 @@ fn failed(error: cluster::Error) -> Problem {
     } else if error.is_conflict() {
         Problem::reread()
     } else {
-        // The server's words may quote a Secret.
+        // Report only the status code, since the server's message may quote a Secret.
         let status =
             (error.status()).map_or("an unreadable answer".into(), |code| code.to_string());
         let message = format!(

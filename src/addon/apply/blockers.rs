@@ -89,7 +89,8 @@ pub async fn refusals_caused_by(
     Ok((0..refused.len()).filter(is_caused).collect())
 }
 
-/// Whether a pod of another workload of ours waits for a host port that this one's pods have.
+/// Whether a pod of another of our workloads waits for a host port that the `outgoing` workload
+/// holds.
 async fn holds_a_host_port(outgoing: &Entry, writer: &Writer<'_>) -> Result<bool, Problem> {
     let runs_pods = |it: &Entry| it.id.is("apps", "DaemonSet") || it.id.is("apps", "Deployment");
     let is_ailing = |it: &&Entry| {

@@ -17,7 +17,7 @@ use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// What all charts of one reconcile are applied with.
+/// The context that all charts of one reconcile are applied with.
 #[derive(Clone, Copy)]
 pub struct Charts<'a> {
     pub request: &'a Request<'a>,
@@ -151,7 +151,8 @@ impl Charts<'_> {
         still_hold.await.map_err(unreachable)
     }
 
-    /// Makes the chart's namespace if it is missing. One that exists is left as it is, and none is ever pruned.
+    /// Creates the chart's namespace if it is missing. An existing namespace is left unchanged, and
+    /// this one is never pruned.
     async fn provide_namespace(
         self,
         chart: &str,

@@ -85,7 +85,7 @@ pub async fn repair_from_previous(
         .render_from(chart, generated, held, &state.inherited, &writer.workload)
         .await?;
 
-    // What else has changed in the Cluster since, such as its variables, is meant for the new class.
+    // Other changes to the Cluster, such as to its variables, are meant for the new class.
     let overrides = renderer.inputs.settings_digest(chart);
     let awaits_class = outline.name != request.outline.name && overrides == installed.overrides;
     let state = &mut writer.store.state;
@@ -103,7 +103,8 @@ pub async fn repair_from_previous(
         let mut later = (state.charts.iter()).filter(|(name, _)| rank(name) > rank(chart));
         !later.any(|(_, other)| other.installed_objects().contains(id))
     };
-    // In a chart that is about to move or go, only what was applied comes back, and certificates are renewed.
+    // If the chart is about to be upgraded or removed, only restore what was applied, and renew
+    // certificates.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
     objects.retain(|it| is_own(&it.id));
     let mut generated = std::mem::take(&mut rendered.generated);

@@ -10,8 +10,8 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
 
-/// Removes what the chart is known to have applied, or else what it renders. What one of the
-/// `wanted` charts renders stays.
+/// Deletes the chart's objects: those in the inventory, or else those that it renders. Objects that
+/// a `wanted` chart renders stay.
 pub async fn delete_chart(
     chart: &str,
     wanted: &[&str],
@@ -31,7 +31,8 @@ pub async fn delete_chart(
     Ok(())
 }
 
-/// The entries that none of the charts renders: an object that moves to another chart must not be gone in between.
+/// Filters out the entries that one of the `charts` renders. An object that moves to another chart
+/// must not be deleted on the way.
 pub async fn without_rendered(
     mut doomed: Vec<Entry>,
     charts: &[&str],

@@ -1,7 +1,7 @@
-//! Which objects of a chart that waits for its upgrade may be written.
+//! Decides which objects may be written while a chart waits for its upgrade.
 //!
-//! Such a chart is rendered from a Cluster that has changed for the new class, so nothing new may be
-//! applied. But the wait can outlast a certificate.
+//! The chart is rendered from a Cluster that has already changed for the new class, so nothing new
+//! may be applied. But certificates must still be renewed, since one may expire during the wait.
 
 use std::collections::BTreeSet;
 

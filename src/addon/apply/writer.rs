@@ -56,7 +56,8 @@ pub struct Due {
     pub targets: Vec<Target>,
     /// Why the other objects cannot be written.
     pub blocked: Vec<Problem>,
-    /// The CRDs of others, which are left as they are. A drift check asks whether they have changed or gone.
+    /// The CRDs that others own, which are not written. A drift check tests whether they have
+    /// changed or gone.
     pub foreign: Vec<Answered>,
     pub warnings: Vec<String>,
 }
@@ -187,7 +188,8 @@ impl Writer<'_> {
         outcome
     }
 
-    /// Stores what the targets are about to replace, once the inventory lists them.
+    /// Saves the field values that the targets are about to replace. The inventory must already
+    /// list the targets.
     pub async fn record_provenance(&mut self, targets: &mut [Target]) -> Result<(), Problem> {
         let state = &mut self.store.state;
         for target in targets
@@ -355,7 +357,7 @@ impl Writer<'_> {
     }
 }
 
-/// Deletion is advised only where it is known to lose no data.
+/// The advice for an immutable field error. It suggests deletion only where that loses no data.
 fn advice_on_immutable(id: &ObjectId, on_immutable: OnImmutable) -> &'static str {
     match on_immutable {
         OnImmutable::Refuse if id.is_stateless() => {

@@ -68,7 +68,8 @@ pub fn compare_releases(
     Ok(preview)
 }
 
-/// Without a server a kind's scope is not known, so the usual namespace of addons is left out instead.
+/// The object's ID. A kind's scope is unknown without a server, so the addons' default namespace is
+/// left out.
 fn identify(object: &Json, implied: Option<&str>) -> ObjectId {
     let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
     let namespace = object["metadata"]["namespace"].as_str().or(implied);

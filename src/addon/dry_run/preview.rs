@@ -83,7 +83,7 @@ pub struct Proposal<'a> {
     pub sources: &'a Sources,
 }
 
-/// A release that is loaded already, whatever the revision.
+/// Serves the proposal's release for every revision.
 struct Loaded<'a>(&'a Proposal<'a>, Reader<'a>);
 
 impl Releases for Loaded<'_> {
@@ -371,7 +371,7 @@ async fn try_object(
     let after = match tried {
         Ok(written) => cluster::content(written.object),
         Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-        // Its Namespace or its CRD would come first.
+        // A real apply would create the object's Namespace or CRD first.
         Err(error) if before.is_none() && error.status() == Some(http::StatusCode::NOT_FOUND) => {
             target.object.body.clone()
         }

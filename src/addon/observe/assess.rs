@@ -114,7 +114,8 @@ pub fn assessment(
         problems.blocker(),
         first_unhealthy(observations, state, counts, None, now),
     );
-    // Where all was applied before, a problem of a later apply must not hide a failing workload.
+    // In `SyncMode::Full`, report an unhealthy workload first, so that an apply problem does not
+    // hide it.
     let blocker = match request.goal.mode {
         SyncMode::Full => unhealthy.or(unapplied),
         SyncMode::Trial { .. } | SyncMode::Finish | SyncMode::Revert { .. } => {

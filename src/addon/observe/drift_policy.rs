@@ -1,4 +1,4 @@
-//! What the rules on drift mean for one object.
+//! Applies the drift mode and the ignore rules to one object.
 
 use std::collections::BTreeSet;
 

@@ -1,6 +1,6 @@
-//! What a reconcile has seen of the live objects, and what that says of drift and health.
+//! The live objects that a reconcile has observed, and their drift and health.
 //!
-//! An object whose content is just what our last write left is in sync. Any other is a suspect
+//! An object is in sync if its content is what our last write left. Any other object is a "suspect"
 //! until its chart is rendered and the two are compared. Nothing here does I/O.
 
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
 
-/// With fewer objects than this, all of them being gone does not say that the cluster is empty.
+/// The fewest objects that must all be missing before the cluster counts as wiped.
 const FEWEST_FOR_WIPE: usize = 3;
 
 #[derive(Default)]
@@ -107,7 +107,7 @@ impl Observations<'_> {
         self.drifted.extend(missing);
     }
 
-    /// The drift that is left, if an object is missing because of it.
+    /// The unrepaired drift, if it includes a deleted object.
     pub fn missing(&self) -> Option<Problem> {
         (self.drift()).filter(|_| self.drifted.values().any(|it| *it == Drift::Deleted))
     }
@@ -153,7 +153,7 @@ impl Observations<'_> {
         }
     }
 
-    /// Why the addons do not run, if they do not.
+    /// Why the addons are unhealthy, if they are.
     pub fn unhealthy(&self, state: &State) -> Option<Problem> {
         self.unhealthy_among(state, |_| true)
     }

@@ -20,7 +20,7 @@ pub struct Summary {
     pub repaired: usize,
     /// When a watch saw the first change that the reconcile has dealt with.
     pub noticed: Option<Instant>,
-    /// What to begin the next reconcile with, if the cluster is watched.
+    /// The session for the next reconcile, if the cluster is watched.
     pub session: Option<Session>,
     /// None if no watch was tried, or the cluster is lost.
     pub coverage: Option<Coverage>,
@@ -32,7 +32,7 @@ pub struct Summary {
     pub held_removals: Vec<String>,
     /// The cluster's revisions.
     pub history: History,
-    /// An error is one that ended the reconcile early.
+    /// The state of the addons, or the error that ended the reconcile early.
     pub assessment: Result<Assessment, Problem>,
 }
 
@@ -46,7 +46,7 @@ pub struct Assessment {
     pub unapplied: Option<Problem>,
     /// The CEL wait that holds a stage.
     pub waiting: Option<Problem>,
-    /// Why the target does not run.
+    /// Why the target revision is unhealthy.
     pub unhealthy: Option<Problem>,
     /// Whether the objects are as they are rendered.
     pub sync_state: SyncState,
@@ -131,7 +131,7 @@ pub struct Timing {
     pub idle_for: Duration,
     pub drift_interval: Duration,
     pub since_drift_check: Duration,
-    /// Until a certificate is to be renewed.
+    /// The time until the next certificate renewal.
     pub until_renewal: Option<Duration>,
 }
 

@@ -123,7 +123,7 @@ impl<'a> Plan<'a> {
             .iter()
             .filter(|it| !effective.disabled.contains(it))
         {
-            // A step that deletes the chart has the last word.
+            // An added chart is not applied if a step deletes it.
             let is_named =
                 |(task, _): &(Task, _)| [Task::Apply(chart), Task::Delete(chart)].contains(task);
             if !plan.tasks.iter().any(is_named) {
@@ -180,7 +180,7 @@ impl<'a> Plan<'a> {
         self.kept.iter().any(|it| it == chart)
     }
 
-    /// What to store. It changes with [`next`](Self::next) and [`finish`](Self::finish).
+    /// The progress to store. It changes with [`next`](Self::next) and [`finish`](Self::finish).
     pub fn progress(&self) -> &Progress {
         &self.progress
     }

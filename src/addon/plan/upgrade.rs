@@ -1,4 +1,4 @@
-//! Keeping step with Cluster API's upgrade of a cluster's machines.
+//! Waits for the start and the end of Cluster API's upgrade of a cluster's machines.
 
 use k8s_openapi::api::core::v1::Node;
 use serde_json::Value as Json;

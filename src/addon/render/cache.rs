@@ -30,13 +30,14 @@ pub struct Cache {
     pub hook_versions: BTreeMap<ObjectId, String>,
     /// When drift was last checked, and the digest of what asked for that check.
     pub checked: Option<(Instant, String)>,
-    /// The intent of the last reconcile, if that left nothing to do or to await.
+    /// The `Request::intent` of the last reconcile, if that reconcile left nothing to do or to wait
+    /// for.
     pub settled_on: Option<String>,
     /// When a reconcile last made progress. The poll interval grows from then on.
     last_activity: Option<Instant>,
 }
 
-/// Enough of a render to tell whether another would give the same.
+/// What is cached of a render: enough to tell whether rendering again would give the same result.
 pub struct CachedRender {
     /// The digest of what it was rendered from.
     pub inputs: String,

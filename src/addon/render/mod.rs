@@ -50,7 +50,7 @@ pub struct Rendered {
     /// The certificate authorities that the cluster needs, by their fingerprints.
     authorities: BTreeMap<Digest, AuthorityEnd>,
     pub matched_patches: BTreeSet<String>,
-    /// Must be stored before the objects are applied.
+    /// The generated values. They must be stored before the objects are applied.
     pub generated: Generated,
     /// The objects in which a generated value has landed. A checksum does not count.
     pub holders: BTreeSet<ObjectId>,

@@ -21,7 +21,8 @@ use crate::reason::Reason;
 /// Shorter secret values are not redacted, since they would match almost every message.
 const SHORTEST_SECRET: usize = 4;
 
-/// Each chart's layers of values, weakest first. One that cannot be read fails its chart alone.
+/// Each chart's layers of values, lowest priority first. An unreadable layer fails only its own
+/// chart.
 pub struct Overrides(BTreeMap<String, Vec<Result<Layer, Problem>>>);
 
 #[derive(Serialize)]
@@ -63,7 +64,7 @@ impl Overrides {
         digest(&layers.map(|layer| layer.as_ref().ok()).collect::<Vec<_>>())
     }
 
-    /// The chart's maps of values, and what of them must not be shown.
+    /// The chart's maps of values, and the secret values to redact from messages.
     pub fn parse(&self, chart: &str, limits: &Limits) -> Result<(Vec<Json>, Secrets), Problem> {
         let (mut maps, mut secrets) = (Vec::new(), Secrets::default());
         for layer in self.0.get(chart).into_iter().flatten() {

@@ -5,7 +5,7 @@ use crate::api::RevisionOutcome;
 use crate::cluster::Tenure;
 
 impl State {
-    /// It does nothing to a state of the current format.
+    /// Migrates the state to the current format, unless it is already there.
     pub fn migrate(&mut self) {
         if self.version < 2 {
             self.note_adopted_charts();

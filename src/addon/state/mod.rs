@@ -24,7 +24,7 @@ pub const FORMAT: u32 = 3;
 
 /// How many states of other workload clusters are kept.
 pub const MAX_EARLIER: usize = 2;
-/// How many pruned objects are looked for after a restore, and for how long.
+/// How many pruned objects are remembered, and for how long, in case a restore brings them back.
 const MAX_PRUNED: usize = 500;
 const PRUNED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 
@@ -49,7 +49,8 @@ pub struct State {
     /// The latest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pruned: Vec<Pruned>,
-    /// The states of clusters that the kubeconfig led to before, in case it does so again.
+    /// The states of workload clusters that the kubeconfig pointed to earlier, in case it does so
+    /// again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<State>,
     /// The snapshot to roll back to. Present while a rollout tries a revision.
@@ -107,7 +108,7 @@ pub struct Pruned {
     pub at: Timestamp,
 }
 
-/// How far the cluster has come with one release.
+/// The cluster's progress with one release.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
@@ -162,7 +163,7 @@ pub struct ChartState {
     /// Whether a revert has yet to apply it, between its rollback hooks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rolling_back: bool,
-    /// What it rendered, hooks included. Empty unless it is installed.
+    /// The objects that the chart rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
     pub generated: Generated,
     /// The Helm hooks that this run has started.
@@ -460,7 +461,7 @@ impl State {
         others.map(|(name, _)| name.clone()).collect()
     }
 
-    /// Notes how far the target has come.
+    /// Records the outcome of the target revision so far.
     pub fn conclude(&mut self, outcome: RevisionOutcome, now: Timestamp) {
         self.history.conclude(outcome, now);
         if outcome == RevisionOutcome::Succeeded && self.way_back.is_none() {
@@ -534,7 +535,8 @@ impl State {
             .collect()
     }
 
-    /// Notes that charts are gone. What they generated stays, for a volume that may have outlived them.
+    /// Marks charts as uninstalled. Their generated values stay, since a surviving volume may need
+    /// them.
     pub fn uninstall(&mut self, is_gone: impl Fn(&str) -> bool) {
         self.charts.retain(|chart, known| {
             if is_gone(chart) {

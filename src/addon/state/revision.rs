@@ -295,7 +295,7 @@ impl History {
         self.attempts.truncate(HISTORY);
     }
 
-    /// Notes how far the target has come. Once it has succeeded, a later fault does not undo that.
+    /// Records the outcome of the target revision. A later failure does not undo a success.
     pub fn conclude(&mut self, outcome: RevisionOutcome, now: Timestamp) {
         let latest = self.attempts.first_mut();
         let is_open =

@@ -43,10 +43,10 @@ pub enum OnImmutable {
     Recreate,
 }
 
-/// Writes the objects. One that is refused stops no other. One that turns out to be someone
-/// else's stops the later tiers, which then have no outcome.
+/// Writes the objects, tier by tier. A refused object does not stop the others. If an object turns
+/// out to be someone else's, the later tiers are skipped and have no outcome.
 ///
-/// `discovery` is brought up to date with the CRDs among the objects.
+/// `discovery` is updated with the CRDs among the objects.
 pub async fn apply(
     connection: &Connection,
     discovery: &mut Discovery,

@@ -1,4 +1,4 @@
-//! What became of an object that was to be written or deleted.
+//! The result of writing or deleting one object.
 
 use super::refusal::Refusal;
 use crate::cluster::{Entry, Error, FieldPath, Inventory, ObjectId, Observation};
@@ -29,7 +29,7 @@ pub struct Applied {
     pub resource_version: Option<String>,
     /// Whether it was deleted and created, since an immutable field had to change.
     pub is_recreated: bool,
-    /// Fields that we had not set, and that stood in the way.
+    /// The fields of others that were removed because they blocked the write.
     pub removed: Vec<FieldPath>,
 }
 

@@ -13,7 +13,7 @@ use crate::cluster::client::connection::{Answer, Mode, Verb};
 use crate::cluster::diff::target::Request;
 use crate::cluster::{Connection, Error, FieldPath, Path, content, differences, merge_patch};
 
-/// If more fields than this would be lost, the object is not written.
+/// The most fields that a patch may remove. If it needs more, the object is not written.
 const MAX_REMOVED: usize = 16;
 
 /// Returns the server's answer, and the fields of others that were removed.

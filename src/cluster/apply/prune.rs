@@ -24,10 +24,10 @@ enum Fate {
     Doomed(Path, Box<ObjectMeta>),
 }
 
-/// Deletes the objects tier by tier. It spares the protected ones, and gives back the borrowed ones.
+/// Deletes the objects tier by tier. It spares protected objects, and gives back borrowed ones.
 ///
-/// A tier that has not gone holds up the later ones, which then have no outcome: the controller
-/// that is to remove a finalizer may be among them.
+/// If a tier is not gone yet, the later tiers are skipped and have no outcome: they may include the
+/// controller that must remove a finalizer.
 pub async fn prune(
     connection: &Connection,
     discovery: &Discovery,

@@ -1,4 +1,4 @@
-//! Why a server refused one object.
+//! Parses why the API server refused an object, into a message that is safe to show.
 
 use std::fmt;
 

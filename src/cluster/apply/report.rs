@@ -1,4 +1,4 @@
-//! What became of a chart's objects, as status and as a problem.
+//! Turns the outcomes of a chart's objects into status, Events and problems.
 
 use super::outcome::{Effect, Outcome};
 use crate::api::ResourceStatus;
@@ -70,7 +70,8 @@ pub fn status_lines(outcomes: &[Outcome], unresolved: &[Unresolved]) -> Vec<Reso
     sent.chain(unsent).collect()
 }
 
-/// Events for what had to go so that the writes could succeed.
+/// Events for the objects that were recreated, and the fields that were removed, so that the writes
+/// could succeed.
 pub fn losses(outcomes: &[Outcome]) -> Vec<Event> {
     let applied = || outcomes.iter().filter_map(Outcome::applied);
     let recreated = enumerate(

@@ -1,4 +1,5 @@
-//! The fields that the server lets change one way only, such as the size of a volume claim.
+//! Finds the fields that the server does not let a revert change back, such as the size of a volume
+//! claim.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -8,7 +9,7 @@ use crate::cluster::client::connection::{Mode, Verb};
 use crate::cluster::{Connection, Error, FieldPath, Path, content, differences, merge_patch};
 use crate::digest::digest;
 
-/// Each field costs up to two dry runs. With more than this, none is taken back.
+/// The most fields to try, at up to two dry runs each. If more fields differ, none is reverted.
 const MAX_TRIED: usize = 64;
 
 /// A field that keeps its live value for as long as the chart renders the one that was refused.

@@ -156,7 +156,7 @@ impl Connection {
         }
     }
 
-    /// For how long requests have been under way without any of them ending.
+    /// How long requests have been in flight without any of them finishing.
     pub fn stalled_for(&self) -> Duration {
         self.in_flight.stalled_for()
     }

@@ -114,7 +114,7 @@ struct Catalog {
     digest: String,
 }
 
-/// Stands for a [`Discovery`] without holding its memory.
+/// A weak reference to a [`Discovery`], which does not keep it in memory.
 pub struct DiscoveryMark {
     catalog: Weak<Catalog>,
     tag: Option<HeaderValue>,
@@ -278,8 +278,8 @@ impl Discovery {
         apis.filter_map(move |api| api.kinds.iter().find(|found| found.name == kind))
     }
 
-    /// The kind in `version`, or else in any that is served. None if it does not exist, and an
-    /// error if there is no telling.
+    /// Finds the kind in `version`, or else in any served version. None if it does not exist, and
+    /// an error if its API does not answer.
     pub fn locate(&self, group: &str, kind: &str, version: &str) -> Result<Option<&Kind>, Error> {
         let served = || self.versions_of(group, kind);
         let found = (served().find(|kind| kind.version == version)).or_else(|| served().next());

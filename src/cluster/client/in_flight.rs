@@ -1,4 +1,4 @@
-//! Tells a server that is working through requests from one that has stopped answering.
+//! Tracks requests in flight, to tell a busy server from one that has stopped answering.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Clients from kubeconfigs that tenants can write.
+//! Builds clients from untrusted kubeconfigs, which tenants can write.
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -24,7 +24,7 @@ pub enum KubeconfigError {
     Unusable,
 }
 
-/// Makes a client, unless the kubeconfig would reach for anything but its server.
+/// Builds a client. Refuses a kubeconfig that would run a program or read a file in the operator.
 pub async fn connect(kubeconfig: &[u8], limits: &Limits) -> Result<Connection, KubeconfigError> {
     let kubeconfig = parse(kubeconfig, limits)?;
     let config =

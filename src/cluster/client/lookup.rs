@@ -19,7 +19,8 @@ use crate::cluster::FIELD_MANAGER;
 use crate::helm::{Lookup, is_due_for_renewal};
 
 const MAX_REMEMBERED: usize = 4096;
-/// With more lookups than this, a drift check renders the chart and does not ask them one by one.
+/// With more lookups than this, a drift check renders the chart again instead of repeating each
+/// lookup.
 const MAX_ASKED_AGAIN: usize = 32;
 
 /// The arguments of one `lookup`.
@@ -217,10 +218,10 @@ impl Lookup for LiveLookup {
     }
 }
 
-/// Whether we have applied a certificate to this Secret that should now be renewed.
+/// Whether this Secret holds a certificate that we applied and that is due for renewal.
 ///
-/// A chart that keeps whatever it finds would keep that until it expires, so it finds nothing.
-/// What else it had generated for the Secret is replayed.
+/// Such a Secret is hidden from `lookup`, or a chart that reuses what it finds would keep the
+/// certificate until it expires. The Secret's other generated values are replayed.
 fn holds_old_certificate(secret: &Json) -> bool {
     let managers = secret["metadata"]["managedFields"]
         .as_array()

@@ -1,4 +1,4 @@
-//! The way to an API server: direct, or through the proxy that its kubeconfig names.
+//! Opens sockets to an API server, directly or through the proxy in its kubeconfig.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;

@@ -1,4 +1,4 @@
-//! What carries a connection's requests.
+//! Sends a connection's requests, through `kube`'s client or our own transport.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub type Body = Either<kube::client::Body, Incoming>;
 #[derive(Clone)]
 pub enum Sender {
     Kube(kube::Client),
-    /// `kube`'s client would add a task and a queue for each cluster.
+    /// Our own transport. `kube`'s client would add a task and a queue for each cluster.
     Own(Arc<Transport>, Service),
 }
 

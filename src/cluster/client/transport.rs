@@ -125,7 +125,8 @@ impl Transport {
             .keep_alive_while_idle(true)
             .handshake(Box::new(socket))
             .await?;
-        // It ends with its last sender and stream. Its failure reaches every request.
+        // The task ends when its last sender and stream are dropped. If it fails, every request
+        // fails too.
         tokio::spawn(connection);
         Ok(Some(sender))
     }

@@ -1,4 +1,4 @@
-//! What to do with each object. It does no I/O.
+//! Decides whether to create, update, repair, keep or prune each object. Nothing here does I/O.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -45,7 +45,8 @@ pub enum KeepReason {
     Finished,
     /// It has drifted, and repairs are off.
     Reported(Drift),
-    /// It cannot be written until these finalizers have let its predecessor go.
+    /// The object cannot be written until these finalizers are removed from the one that is being
+    /// deleted.
     Terminating(Vec<String>),
     /// The live object cannot be read, so a write might overwrite anything.
     Unreadable(Refusal),

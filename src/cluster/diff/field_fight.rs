@@ -25,7 +25,7 @@ pub struct FieldFight {
     ours: String,
     theirs: String,
     repairs: u8,
-    /// When a change no longer counts as the next round. None once the field is left alone.
+    /// Until when another change counts toward this fight. None once the field is conceded.
     until: Option<Timestamp>,
 }
 

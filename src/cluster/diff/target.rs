@@ -22,7 +22,7 @@ use crate::helm::Helm;
 pub struct Target {
     /// The object as it is rendered.
     pub object: Desired,
-    /// None if it is believed not to exist. A write checks that belief.
+    /// The live object. None if it is assumed not to exist, which the write then checks.
     pub live: Option<Json>,
     /// What the inventory knows of it.
     pub entry: Entry,
@@ -35,7 +35,7 @@ pub struct Target {
     /// Whether to check who owns the live object. Addons need this, since others use the same
     /// cluster.
     pub respects_owners: bool,
-    /// What the write takes back.
+    /// How the write undoes the changes of an earlier trial.
     pub undo: Undo,
     /// The object's field fights, including the repair that is about to be made.
     repaired: Option<Vec<FieldFight>>,
@@ -373,7 +373,8 @@ impl Target {
         }
         filled.retain(|path| path.get(result).is_some_and(|it| !is_placeholder(it)));
         let fields = Ownership::of(result).fields_set_by(&identity_removed(ours));
-        // Once a rule no longer spares a field, the same content is drift.
+        // Record no content digest if a field was spared: once the rule is removed, the same
+        // content is drift.
         let is_as_rendered = request.spared.is_empty();
         let mut provenance = request.provenance;
         provenance.displaced =

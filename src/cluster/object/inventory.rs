@@ -23,10 +23,10 @@ pub struct Entry {
     pub id: ObjectId,
     /// The API version that it was sent in.
     pub version: String,
-    /// Absent until an apply is known to have succeeded.
+    /// The receipt of the last apply. None until an apply is known to have succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,
-    /// A Helm hook is sent once, and may then change or go.
+    /// Whether the object is a Helm hook, which is sent once and may then change or disappear.
     #[serde(default, rename = "hook", skip_serializing_if = "std::ops::Not::not")]
     pub is_hook: bool,
     /// The fields of the last write, as the JSON of a [`FieldSet`]. Most reconciles never parse it.
@@ -35,7 +35,7 @@ pub struct Entry {
     /// The placeholders that had a value after the last write.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub filled: Vec<FieldPath>,
-    /// A text that keeps lacking its last newline until the object next changes.
+    /// The field whose final newline stays cut off until the object next changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unterminated: Option<FieldPath>,
     /// The fields that were repaired lately, or are left to another manager.
@@ -44,7 +44,7 @@ pub struct Entry {
     /// What the server said of the last write, such as that it dropped a field.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// Whose it is, and what a prune or a revert has to put back.
+    /// Who owns the object, and what a prune or a revert must restore.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provenance: Provenance,
 }
@@ -170,9 +170,11 @@ impl Inventory {
         (self.get(&object.id)).is_some_and(|entry| entry.is_current(object))
     }
 
-    /// Lists objects ahead of applying them, so that a crash cannot leave one unlisted.
+    /// Adds objects to the inventory before they are applied, so that a crash cannot leave one
+    /// unlisted.
     ///
-    /// Their receipts go: after a crash, it is not known which version of each the cluster has.
+    /// Their receipts are dropped: after a crash, it is unknown which version of each the cluster
+    /// has.
     pub fn announce(&mut self, entries: impl IntoIterator<Item = Entry>) {
         for entry in entries {
             let known = self.0.remove(&entry.id).unwrap_or_default();

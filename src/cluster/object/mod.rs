@@ -72,7 +72,7 @@ impl ObjectId {
         }
     }
 
-    /// Whether deleting it takes along what others have put in it.
+    /// Whether deleting the object also deletes data that others have put in it.
     pub fn holds_other_data(&self) -> bool {
         self.is_crd()
             || self.is("", "Namespace")

@@ -11,12 +11,12 @@ use super::ObjectId;
 enum Tier {
     /// The objects that contain or define others, such as Namespaces and CRDs.
     Definitions,
-    /// What pods and bindings refer to, and what governs pods as they are admitted.
+    /// The objects that pods and bindings refer to, or that govern the admission of pods.
     Settings,
     /// Bindings and Secrets.
     Bindings,
     Workloads,
-    /// What leads to the workloads.
+    /// APIServices, which route to the workloads. When deleting, Services too.
     Services,
     /// Custom resources and whatever else a workload may act on.
     Resources,

@@ -1,4 +1,4 @@
-//! What the inventory remembers of an object's past, from one write to the next.
+//! Who created an object, and which of our changes to it a prune or a revert must undo.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

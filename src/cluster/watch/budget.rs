@@ -7,7 +7,7 @@ use std::sync::{Arc, Once};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// File descriptors that are left to all but watches, unless that is more than half of them.
+/// File descriptors reserved for everything but watches. At most half of the limit is reserved.
 const RESERVED: u64 = 2048;
 /// Linux's usual ceiling, for a process without a limit.
 const MOST: u64 = 1 << 20;

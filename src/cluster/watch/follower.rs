@@ -159,7 +159,7 @@ impl Follower {
         } else {
             // Boxed, so that an idle watch does not hold the memory of a request.
             let (version, has_changed) = Box::pin(self.list()).await?;
-            // Meanwhile a reconcile may have read what has since changed back.
+            // During the pause, a reconcile may have read a change that has since been undone.
             if self.enter(Phase::Live, None) == Phase::Pausing {
                 (self.signal.wake)(Alarm::Broken);
             }
@@ -228,12 +228,13 @@ fn version_of(object: &Json) -> Result<u64, Error> {
     version.and_then(|it| it.parse().ok()).ok_or_else(unordered)
 }
 
-/// An aggregated API may use other versions than numbers. An event cannot be told from a later write then.
+/// The error for resource versions that are not numbers, as an aggregated API may use. Events then
+/// cannot be ordered against our writes.
 fn unordered() -> Error {
     Error::local("its resource versions are not numbers")
 }
 
-/// Whether another try would end the same way, unlike one after a restart or under less load.
+/// Whether a retry would fail the same way, unlike after a server restart or overload.
 fn is_lasting(error: &Error) -> bool {
     let passes =
         |status: StatusCode| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;

@@ -59,8 +59,8 @@ impl View {
         }
     }
 
-    /// Takes what an event, a list or our own write has shown, unless something later is known.
-    /// Returns whether that is a change.
+    /// Records an observation from an event, a list or our own write, unless a newer one is known.
+    /// Returns whether the object changed.
     pub fn put(&mut self, name: &str, version: u64, seen: Observation) -> bool {
         let Some(position) = self
             .position(name)
@@ -75,7 +75,7 @@ impl View {
         is_change
     }
 
-    /// Takes a whole list, as of this version. Returns whether anything has changed.
+    /// Records a complete list at this resource version. Returns whether anything changed.
     pub fn put_list(&mut self, version: u64, mut listed: BTreeMap<String, Observation>) -> bool {
         let names: Vec<_> = self.slots.iter().map(|slot| slot.name.clone()).collect();
         names.iter().fold(false, |has_changed, name| {

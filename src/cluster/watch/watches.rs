@@ -16,7 +16,8 @@ use super::view::View;
 use crate::cluster::object::ObjectId;
 use crate::cluster::{Connection, Discovery, Entry, Error, Observation, Outcome};
 
-/// With the requests of a reconcile, this stays within the 100 streams that a server allows at least.
+/// The most watches for one cluster. With a reconcile's requests, this stays within the 100 HTTP/2
+/// streams that a server allows at least.
 const MAX_WATCHES: usize = 64;
 
 type Observations = BTreeMap<ObjectId, Observation>;

@@ -124,7 +124,7 @@ pub async fn poll(
     if let Some(completion) = completion_of(live) {
         return Ok((completion, version));
     }
-    // Its time to live may have removed it between two polls.
+    // `ttlSecondsAfterFinished` may have deleted the Job between two polls.
     let last = match since {
         Some(since) => connection.last_state(&collection, &id.name, since).await?,
         None => None,

@@ -29,7 +29,7 @@ pub struct HookRun<'a> {
     /// Whether to skip the hooks, because the chart was adopted and its install hooks have already
     /// run.
     is_done: bool,
-    /// The release and the run.
+    /// The release's class name and the run number.
     run: (String, u64),
     /// When the state was created, and how many upgrades of the chart it has seen.
     epoch: (Option<Timestamp>, u64),

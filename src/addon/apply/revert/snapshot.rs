@@ -1,4 +1,5 @@
-//! What a trial and its revert do to the state. Nothing here does I/O.
+//! Saves and restores the `RollbackSnapshot`, and tracks a revert's progress. Nothing here does
+//! I/O.
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

@@ -119,7 +119,7 @@ async fn set_failure_policies(
     match workload.connection.patch(&path, &patch).await {
         Ok(_) => Ok(()),
         Err(error) if error.affects_every_request() => Err(unreachable(error)),
-        // This forgets what the charts were last compared with, so that the configuration is applied again.
+        // A reread clears the cached comparisons, so that the configuration is applied again.
         Err(_) => Err(Problem::reread()),
     }
 }

@@ -13,7 +13,8 @@ use super::output::{Output, id_of, query_for};
 use crate::cluster::{ObjectId, Query, has_our_label};
 use crate::helm::{Lookup, is_due_for_renewal};
 
-/// Bytes of answers that are stored for one chart. What does not fit stays live.
+/// The most bytes of frozen answers for one chart. Lookups that do not fit keep going to the
+/// cluster.
 const FROZEN_BYTES: usize = 256 << 10;
 const CACHED_BYTES: usize = 16 << 20;
 const MAX_QUERIES: usize = 4096;
@@ -129,12 +130,12 @@ pub struct Answers<'a> {
     has_overflowed: Cell<bool>,
 }
 
-/// What a render's lookups came to.
+/// The results of a render's lookups.
 #[derive(Default)]
 pub struct Lookups {
     /// The answers about the objects that it rendered.
     pub frozen: Frozen,
-    /// Objects that it got a frozen answer about, and did not render.
+    /// The objects that had a frozen answer, but are no longer rendered.
     pub stale: BTreeSet<ObjectId>,
     /// Whether the render saw fields that are not frozen, so that the next render may differ.
     pub saw_more: bool,

@@ -39,11 +39,12 @@ enum Source {
     Elsewhere,
 }
 
-/// What to warn of, and by their fingerprints the authorities that the cluster cannot do without.
+/// Returns the expiring certificates to warn about, and the CAs that the cluster needs, by
+/// fingerprint.
 ///
-/// An authority counts if the render signs with it, or takes it in and prints it. One that is only
-/// written in a template does not: that is often a placeholder. One from the values may be an old
-/// member of a list, so it is needed only if it signs or is in a `caBundle`.
+/// A CA counts if the render signs with it, or receives it and prints it. A CA that is only written
+/// in a template does not count, since it is often a placeholder. A CA from the values may be an
+/// old member of a list, so it is needed only if it signs or is in a `caBundle`.
 pub fn survey(
     run: &Run,
     generated: &Generated,

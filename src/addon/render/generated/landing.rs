@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use crate::cluster::ObjectId;
 use crate::helm::Digest;
 
-/// The words before a value that tell it from others in the same text.
+/// How many words before a value are used to tell it from other values in the same text.
 pub const WORDS: usize = 6;
 pub const LANDINGS_PER_VALUE: usize = 16;
 /// Bytes of traces that are stored for one chart.
 const TRACE_BYTES: usize = 512 << 10;
 
-/// What is known of one entry of the ledger.
+/// The call behind one ledger entry, and the fields that hold its value.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
     /// The digest of the function and its arguments. It is stored, so changing it needs a

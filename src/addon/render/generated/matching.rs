@@ -15,7 +15,7 @@ pub struct Matching<'a> {
     pub previous: &'a Generated,
     /// The render's calls, and where they landed.
     pub calls: &'a BTreeMap<Digest, Trace>,
-    /// The values that they had in that render.
+    /// For each call, the key of the value that it had in this render.
     pub current: &'a Sources,
     /// Earlier values that the chart reads back, and so still has in their old places.
     pub given: &'a BTreeSet<Digest>,
@@ -28,7 +28,7 @@ pub struct Matching<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
     SameName,
-    /// One that is gone, and a new one of its kind.
+    /// An object that is no longer rendered, and a new object of the same kind.
     Renamed,
 }
 
@@ -39,7 +39,7 @@ struct Group {
     values: Vec<Member>,
 }
 
-/// They sort by their position in the field.
+/// A call or an earlier value in a `Group`. Members sort by their position in the field.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Member {
     is_spare: bool,

@@ -48,14 +48,14 @@ use crate::cluster::{ObjectId, Query};
 use crate::helm::{Digest, Entry, Made};
 use crate::release::{RenderError, RenderedAddon};
 
-/// A password comes back in one round, and a hash of it in the next.
+/// One round restores a password, and the next restores a hash of it.
 const PASSWORD_ROUNDS: usize = 3;
 
 /// The delay before renewing certificates that are due at a takeover. The takeover itself changes
 /// no value.
 pub const AFTER_TAKEOVER: SignedDuration = SignedDuration::from_secs(5);
 
-/// The render to use.
+/// The final render, with every earlier value in place.
 pub struct Settled {
     pub addon: RenderedAddon,
     /// What the next render starts from.
@@ -166,7 +166,7 @@ fn place_with_passwords(
     place_with_passwords(request, &pinning(&lost))
 }
 
-/// Renders again if the chart has lost an authority that it had, and again if one is due.
+/// Renders again to restore a CA that the chart has lost, and again to renew CAs that are due.
 fn renew_authorities(
     request: &Request,
     previous: &Generated,
@@ -252,7 +252,7 @@ fn resume(renderer: &Renderer, previous: &Generated) -> Result<Placed, RenderErr
         return Ok(kept);
     }
 
-    // It starts from `kept`, so that both renders have the same value in a new field.
+    // Start from `kept`, so that both renders have the same value in a new field.
     let live = renderer.run(start, &start.ledger, frozen, Precedence::Live)?;
     let mut answers = live.lookups.frozen;
     // A chart that renders an object only while it is missing would now have it pruned.

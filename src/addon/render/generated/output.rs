@@ -22,7 +22,8 @@ pub struct Output {
     addon: RenderedAddon,
     /// In the chart's order.
     objects: Vec<Object>,
-    /// With and without a namespace where the scope of a kind is not known.
+    /// The objects' IDs. If a kind's scope is unknown, its objects are listed with and without a
+    /// namespace.
     ids: BTreeSet<ObjectId>,
 }
 

@@ -41,7 +41,7 @@ fn changes<'a>(
         });
         let (old, new) = old.zip(new).filter(|(old, new)| old != new)?;
         let [before, after] = [old, new].map(ParsedCertificate::split);
-        // New certificates and their keys are what the Secret is hidden for.
+        // Changed certificates and keys are expected, since the Secret is hidden to renew them.
         let is_renewed = |it: &String| before.1.contains(it) || pem::holds_only(it, &issued);
         let is_kept = before.0 == after.0 && after.1.iter().all(is_renewed);
         (!is_kept).then_some(Change {

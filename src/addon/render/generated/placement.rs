@@ -109,7 +109,7 @@ fn traces_of_calls(
     traces.collect()
 }
 
-/// A value that is in no field now remembers the one that it was in, for when that comes back.
+/// A value that is in no field now keeps its earlier landings, in case the field comes back.
 fn with_earlier_landings(
     mut traces: BTreeMap<Digest, Trace>,
     previous: &Generated,

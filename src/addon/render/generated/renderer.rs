@@ -119,7 +119,7 @@ impl<'a> Renderer<'a> {
         Ok(Output::new(addon, request.discovery, request.namespace))
     }
 
-    /// Shows all that a render was told: its values, and the answers to its lookups.
+    /// Calls `visit` with each input of a render: its values, and the answers to its lookups.
     pub fn visit_inputs(&self, run: &Run, mut visit: impl FnMut(&Json)) {
         visit(run.output.values());
         let answers = Answers::new(&self.cache, &run.lookups.frozen, Precedence::Frozen);

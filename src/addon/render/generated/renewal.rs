@@ -1,7 +1,7 @@
-//! Renews a chart's certificate authorities, in the ledger and in what `lookup` finds.
+//! Renews a chart's certificate authorities (CAs), in the ledger and in the answers to `lookup`.
 //!
-//! An authority is issued again with its key and its subject. So its old and its new copy vouch for
-//! the same certificates, and the objects that hold them can be written in any order.
+//! A CA is reissued with the same key and subject. Its old and new certificate then validate the
+//! same leaves, so the objects that hold them can be written in any order.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,10 +18,10 @@ use crate::helm::{Digest, Entry, Facts, ParsedCertificate, PrivateKeys};
 /// A copy of each authority that is not due, by its identity.
 type Current = BTreeMap<Digest, ParsedCertificate>;
 
-/// What to render from once the authorities that are due are renewed. None if nothing changes.
+/// Returns `Generated` with the CAs that are due renewed. None if nothing changes.
 ///
-/// An authority that is in the `values` is the user's, even if the chart also reads it back, unless
-/// the values template has generated it.
+/// A CA in the `values` is the user's, even if the chart also reads it back, unless the values
+/// template generated it.
 pub fn renewed(generated: &Generated, values: &Json, request: &Request) -> Option<Generated> {
     let now = request.now;
     let is_due = |it: &Facts| it.is_due(now) && !request.unrenewed.contains(&it.fingerprint);
@@ -91,7 +91,7 @@ fn keys_in(answers: &Frozen) -> PrivateKeys {
 /// Hides a CA whose key is lost, and what it signed, from `lookup`, so that the chart generates
 /// them again. Few charts store their CA's key, so this is common after a takeover.
 fn hide_keyless(answers: &mut Frozen, keyless: &[ParsedCertificate]) {
-    // One that only lingers in a bundle, beside its successor, needs nothing.
+    // Skip a CA that only remains in a bundle beside its replacement.
     let in_use = (answers.objects()).flat_map(|(_, object)| pem::last_authorities(object));
     let in_use: BTreeSet<_> = in_use.map(|it| it.identity).collect();
     for authority in keyless.iter().filter(|it| in_use.contains(&it.identity)) {
@@ -117,8 +117,9 @@ fn may_hold_password(id: &ObjectId, object: &Json, disposable: &[ParsedCertifica
     id.is("", "Secret") && data.is_some_and(|it| !it.values().all(is_disposable))
 }
 
-/// The certificates that can be lost through age: those that are due, and those in one object with
-/// one that is. What a user replaces, through the values or by hand, may have been compromised.
+/// The certificates that may be replaced because of age: those that are due, and those in the same
+/// object as one that is. Certificates that a user replaces are not included, since they may have
+/// been compromised.
 fn aged(previous: &Generated, now: Timestamp) -> Vec<ParsedCertificate> {
     let alone = previous.issued().into_iter().map(|it| vec![it]);
     let together = (previous.answers.objects()).map(|(_, it)| pem::certificates(it));
@@ -168,7 +169,7 @@ pub fn replaced_roots(previous: &Generated, next: &Generated, now: Timestamp) ->
         let [old, new] = [previous, next].map(|it| [it.issued(), it.read_back()].concat());
         roots.note(&old, &new);
     } else if has_changed {
-        // Only a successor that the chart has generated is not the user's.
+        // Only a replacement that the chart generated counts. Any other came from the user.
         let (mut old, read_back) = (aged(previous, now), next.read_back());
         old.retain(|old| read_back.iter().all(|it| it.identity != old.identity));
         roots.note(&old, &next.issued());

@@ -1,4 +1,4 @@
-//! What a render is asked for.
+//! The parameters of a render.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ pub struct Request<'a> {
     pub purpose: Purpose,
 }
 
-/// Where a render stands in the life of its chart.
+/// Whether a render is for an install, a new release, or a chart that waits for its upgrade.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Occasion {
     /// It is the first render for another release.

@@ -31,7 +31,7 @@ pub struct Generated {
     /// The digest of the objects that `traces` and `holders` describe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) output: Option<String>,
-    /// By the keys of the ledger.
+    /// The trace of each ledger entry, by its key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) traces: BTreeMap<Digest, Trace>,
     /// The rendered objects in which a value has landed.
@@ -67,8 +67,8 @@ impl Generated {
         self.upgrades
     }
 
-    /// What an upgrade starts from. The time, and random text that only marks an object, are new
-    /// for each: charts use them to run a Job again or to restart their pods.
+    /// The starting point for an upgrade. Timestamps, and random text that only names an object or
+    /// annotates a pod, are generated again: charts use them to rerun a Job or restart pods.
     pub(super) fn for_upgrade(&self, is_install: bool) -> Self {
         let mut entries = self.ledger.entries().clone();
         entries.retain(|key, entry| {
@@ -138,8 +138,8 @@ impl Generated {
         .collect()
     }
 
-    /// The Secrets that `lookup` is no longer to find: a chart that keeps the certificate that it
-    /// finds would never renew it.
+    /// The Secrets to hide from `lookup` because a certificate in them is due. A chart that reuses
+    /// the certificate that it finds would never renew it.
     pub(super) fn outdated(&self, now: Timestamp) -> BTreeSet<ObjectId> {
         &self.answers.with_old_certificates(now) - &self.pinned
     }

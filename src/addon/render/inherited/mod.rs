@@ -25,7 +25,7 @@ use crate::cluster::{Desired, FieldPath, FieldSet, ObjectId};
 use crate::digest::digest;
 use crate::helm::{Certificate, Digest, Facts, ParsedCertificate, PrivateKeys, is_leaf_expired};
 
-/// A shorter text could turn up by chance.
+/// The shortest text to replace. A shorter text could match by chance.
 const SHORTEST_TEXT: usize = 8;
 /// How long before expiry an inherited certificate is replaced. This is later than for our own,
 /// since it may also replace the CA.
@@ -130,7 +130,7 @@ impl Inherited {
             return Vec::new();
         }
         self.drop_lapsed(&objects, occasion, now);
-        // The longest first, since it may contain another.
+        // Replace the longest texts first, since they may contain shorter ones.
         let mut texts: Vec<_> = self.texts.iter().collect();
         texts.sort_by_key(|(ours, _)| std::cmp::Reverse(ours.len()));
         let mut replace = |text: &str| {
@@ -199,7 +199,7 @@ impl Inherited {
         &hidden - &rotating.values().flatten().flat_map(fingerprints).collect()
     }
 
-    /// The live authority that stands in for ours with this fingerprint.
+    /// The inherited CA that is applied in place of our CA with this fingerprint.
     pub fn stand_in(&self, fingerprint: Digest) -> Option<Facts> {
         let authority = |text: &str| pem::last_authority(text).map(|it| it.facts);
         let is_ours = |text: &str| authority(text).is_some_and(|it| it.fingerprint == fingerprint);

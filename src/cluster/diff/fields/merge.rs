@@ -58,7 +58,7 @@ pub fn merge(
     }
 }
 
-/// The sets of an [`Ownership`] at one field. One that does not have the field is absent.
+/// The field sets of an [`Ownership`] at one field. A set that lacks the field is None.
 #[derive(Clone, Copy)]
 struct Owners<'a> {
     ours: Option<&'a FieldSet>,

@@ -31,7 +31,7 @@ const MAX_PROBES: usize = 64;
 const CONTEXT_BYTES: usize = 512;
 
 pub struct Located {
-    /// By the keys of the calls.
+    /// The landings of each call, by its key.
     pub landings: BTreeMap<Digest, Vec<Landing>>,
     pub holders: BTreeSet<ObjectId>,
     /// Whether every call without a landing is known to reach no field but checksums.
@@ -130,7 +130,8 @@ impl<'a> Locator<'a> {
                 }
             }
         }
-        // A password lands where its hash does. A short one may equal an argument by chance.
+        // A password is located in the fields that hold its hash. Short ones are skipped, since
+        // they may equal an argument by chance.
         let is_sure = |key: &&Digest| !unsure.contains(key) && search.has(key);
         for call in run.calls.iter().rev() {
             for key in call.made_from.iter().filter(is_sure) {

@@ -27,7 +27,8 @@ pub fn probe<'a>(
             (_, Some(changed)) if changed.is_empty() => {
                 found.extend(group.iter().map(|key| (*key, Vec::new())));
             }
-            // With about as many changes as calls, halving would rule out none.
+            // With about as many changes as calls, bisecting would rule out nothing, so probe each
+            // call alone.
             (_, Some(changed)) if changed.len() * 2 >= group.len() => {
                 groups.extend(group.chunks(1).rev());
             }

@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 use crate::addon::render::generated::output::decoded;
 use crate::helm::{Digest, Entry};
 
-/// A shorter text could turn up by chance.
+/// The shortest value to search for. A shorter text could match by chance.
 const SHORTEST: usize = 8;
 const LONGEST_NEEDLE: usize = 64;
 const LONGEST_PEM: usize = 8 << 10;
@@ -87,7 +87,7 @@ impl Search {
     }
 }
 
-/// What to look for, each with the [`Needle::length`].
+/// The search patterns for a value, each with its [`Needle::length`].
 fn patterns(text: &str) -> Vec<(Vec<u8>, Option<usize>)> {
     if text.starts_with("-----BEGIN") {
         // The first lines are alike in all keys of a kind, and the last one may be short.
