@@ -131,7 +131,8 @@ async fn run(
         Inputs::gather(request, request.outline, effective.clone()),
         observe::at_start(request, effective, writer, cache),
     );
-    // A look that is cut short would leave lists under way, whose results ask for another reconcile.
+    // Let the observation finish even if reading the inputs fails. Otherwise its unfinished lists
+    // would trigger another reconcile.
     let (checks_drift, inputs) = (checks_drift?, inputs?);
     if writer.observations.is_wiped(&writer.store.state.inventory) {
         writer.store.state.start_over();
@@ -199,7 +200,7 @@ struct Walk<'a, 'w> {
     ahead: Option<EarlyRenders>,
     /// The charts that were applied or deleted, and how that went.
     handled: BTreeMap<String, Result<(), Problem>>,
-    /// The charts that have got an object to apply after their turn.
+    /// The charts that took over a shared object after they were applied.
     successors: BTreeSet<String>,
 }
 
@@ -314,7 +315,8 @@ impl Walk<'_, '_> {
         result
     }
 
-    /// A failure here holds nothing up. What it leaves unrepaired shows in the observations.
+    /// Repairs drift in the charts that are held at their installed revision. A failed repair
+    /// blocks nothing, and shows as drift.
     async fn repair_held_charts(&mut self, plan: &Plan<'_>) -> Result<(), Problem> {
         let charts = self.writer.store.state.charts.keys();
         let is_held = |chart: &&String| {
@@ -353,7 +355,8 @@ fn ends_reconcile(problem: &Problem) -> bool {
     problem.reason == Reason::ClusterUnreachable || problem.next == Next::Reread
 }
 
-/// What cannot be removed early is left to the prune, which reports why.
+/// Ignores a failed early removal unless it ends the reconcile. The prune retries it and reports
+/// the error.
 fn unless_fatal(removed: Result<bool, Problem>) -> Result<bool, Problem> {
     removed.or_else(|problem| {
         if ends_reconcile(&problem) {
@@ -365,7 +368,8 @@ fn unless_fatal(removed: Result<bool, Problem>) -> Result<bool, Problem> {
 }
 
 fn note_progress(plan: &Plan<'_>, writer: &mut Writer) {
-    // A Cluster that is set back before its upgrade has begun has then never left its release.
+    // Store no progress for a postponed plan. If the Cluster is set back before the upgrade begins,
+    // it has then never left its release.
     if plan.is_postponed() {
         return;
     }

@@ -1,7 +1,7 @@
-//! Which objects of a chart that waits for its upgrade may be written.
+//! Decides which objects may be written while a chart waits for its upgrade.
 //!
-//! Such a chart is rendered from a Cluster that has changed for the new class, so nothing new may be
-//! applied. But the wait can outlast a certificate.
+//! The chart is rendered from a Cluster that has already changed for the new class, so nothing new
+//! may be applied. But certificates must still be renewed, since one may expire during the wait.
 
 use std::collections::BTreeSet;
 
@@ -66,7 +66,8 @@ impl Renewal {
         }
     }
 
-    /// Whether only blocks differ, the new ones are the chart's own, and none goes without a successor.
+    /// Whether the texts differ only in PEM blocks, the new blocks are the chart's own, and each
+    /// removed block is replaced or has expired.
     fn is_renewed(&self, rendered: &str, live: &str) -> bool {
         let [(around, new), (around_old, old)] = [rendered, live].map(ParsedCertificate::split);
         // A key has no subject.
@@ -84,7 +85,8 @@ impl Renewal {
     }
 }
 
-/// The fields of our last write, as `FieldsV1`. A state that has grown too large leaves them to the server.
+/// The fields of our last write, as `FieldsV1`. Uses `managedFields` if the state has dropped them
+/// to save space.
 fn written_fields(entry: Option<&Entry>, live: &Json) -> Json {
     if let Some(fields) = entry.and_then(Entry::fields) {
         return json!(fields);

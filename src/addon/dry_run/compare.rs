@@ -14,7 +14,7 @@ use crate::release::offline::Keys;
 use crate::release::{ClusterFile, DEFAULT_NAMESPACE, Release, Stage};
 use crate::tailor::offline::{Error, ExtraChartLoader, Specs};
 
-/// The old side comes first.
+/// Compares two releases. `sides` holds the old release, then the new one.
 pub fn compare_releases(
     sides: [(Arc<Release>, Specs); 2],
     cluster: Option<&ClusterFile>,
@@ -68,7 +68,8 @@ pub fn compare_releases(
     Ok(preview)
 }
 
-/// Without a server a kind's scope is not known, so the usual namespace of addons is left out instead.
+/// The object's ID. A kind's scope is unknown without a server, so the addons' default namespace is
+/// left out.
 fn identify(object: &Json, implied: Option<&str>) -> ObjectId {
     let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
     let namespace = object["metadata"]["namespace"].as_str().or(implied);

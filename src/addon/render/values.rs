@@ -18,10 +18,11 @@ use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Anything shorter would be found in every message.
+/// Shorter secret values are not redacted, since they would match almost every message.
 const SHORTEST_SECRET: usize = 4;
 
-/// Each chart's layers of values, weakest first. One that cannot be read fails its chart alone.
+/// Each chart's layers of values, lowest priority first. An unreadable layer fails only its own
+/// chart.
 pub struct Overrides(BTreeMap<String, Vec<Result<Layer, Problem>>>);
 
 #[derive(Serialize)]
@@ -57,12 +58,13 @@ impl Overrides {
         Self(layers)
     }
 
+    /// The digest of the chart's values. It is stored, so changing it needs a migration.
     pub fn digest(&self, chart: &str) -> String {
         let layers = self.0.get(chart).into_iter().flatten();
         digest(&layers.map(|layer| layer.as_ref().ok()).collect::<Vec<_>>())
     }
 
-    /// The chart's maps of values, and what of them must not be shown.
+    /// The chart's maps of values, and the secret values to redact from messages.
     pub fn parse(&self, chart: &str, limits: &Limits) -> Result<(Vec<Json>, Secrets), Problem> {
         let (mut maps, mut secrets) = (Vec::new(), Secrets::default());
         for layer in self.0.get(chart).into_iter().flatten() {

@@ -5,7 +5,7 @@ use crate::api::RevisionOutcome;
 use crate::cluster::Tenure;
 
 impl State {
-    /// It does nothing to a state of the current format.
+    /// Migrates the state to the current format, unless it is already there.
     pub fn migrate(&mut self) {
         if self.version < 2 {
             self.note_adopted_charts();
@@ -18,7 +18,8 @@ impl State {
         self.earlier.iter_mut().for_each(Self::migrate);
     }
 
-    /// What the Go operator has installed is older than the state, so age says nothing of its owner.
+    /// Stops using the state's age to decide who created an object. What the Go operator installed
+    /// is always older than the state.
     pub fn note_predecessor(&mut self) {
         let older_than_state = Tenure::Unknown {
             since: self.created,

@@ -1,4 +1,5 @@
-//! Writing a set of objects, in dependency order.
+//! Writes and prunes objects in dependency order, gives borrowed objects back, and reports the
+//! result for each.
 
 pub mod displace;
 pub mod displaced;
@@ -42,10 +43,10 @@ pub enum OnImmutable {
     Recreate,
 }
 
-/// Writes the objects. One that is refused stops no other. One that turns out to be someone
-/// else's stops the later tiers, which then have no outcome.
+/// Writes the objects, tier by tier. A refused object does not stop the others. If an object turns
+/// out to be someone else's, the later tiers are skipped and have no outcome.
 ///
-/// `discovery` is brought up to date with the CRDs among the objects.
+/// `discovery` is updated with the CRDs among the objects.
 pub async fn apply(
     connection: &Connection,
     discovery: &mut Discovery,
@@ -76,7 +77,8 @@ pub async fn dry_run(connection: &Connection, targets: &[Target]) -> Result<Vec<
     connection.together(requests.collect()).await
 }
 
-/// A binding that is refused may have come before its role, and gets a second try.
+/// Applies one tier concurrently. A refused binding is tried again, since it may have arrived
+/// before its role.
 async fn apply_tier(
     connection: &Connection,
     tier: &[&Target],

@@ -1,4 +1,5 @@
-//! The fields that the server lets change one way only, such as the size of a volume claim.
+//! Finds the fields that the server does not let a revert change back, such as the size of a volume
+//! claim.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -8,14 +9,14 @@ use crate::cluster::client::connection::{Mode, Verb};
 use crate::cluster::{Connection, Error, FieldPath, Path, content, differences, merge_patch};
 use crate::digest::digest;
 
-/// Each field costs up to two dry runs. With more than this, none is taken back.
+/// The most fields to try, at up to two dry runs each. If more fields differ, none is reverted.
 const MAX_TRIED: usize = 64;
 
 /// A field that keeps its live value for as long as the chart renders the one that was refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retained {
     pub path: FieldPath,
-    /// The digest of the refused value.
+    /// The digest of the refused value. It is stored, so changing it needs a migration.
     refused: String,
 }
 
@@ -52,7 +53,8 @@ pub async fn refused_fields(
     if kept.len() > MAX_TRIED {
         return Ok(kept);
     }
-    // Usually it is one. Trying that first also lets fields go back that can only change together.
+    // Usually one field is the cause. Trying single fields first also lets fields revert that can
+    // only change together.
     for index in 0..kept.len() {
         if accepts(&kept[index..=index]).await? {
             return Ok(vec![kept.swap_remove(index)]);

@@ -49,7 +49,7 @@ impl Transport {
     /// Connects on the first request.
     pub fn new(config: &kube::Config, protocol: Protocol) -> Result<Arc<Self>, BoxError> {
         let mut tls = config.rustls_client_config()?;
-        // Its table would take more memory than the connection, for each cluster.
+        // The TLS session cache would take more memory than the connection, for each cluster.
         tls.resumption = rustls::client::Resumption::disabled();
         let mut builder = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
@@ -125,7 +125,8 @@ impl Transport {
             .keep_alive_while_idle(true)
             .handshake(Box::new(socket))
             .await?;
-        // It ends with its last sender and stream. Its failure reaches every request.
+        // The task ends when its last sender and stream are dropped. If it fails, every request
+        // fails too.
         tokio::spawn(connection);
         Ok(Some(sender))
     }

@@ -1,4 +1,4 @@
-//! What the inventory remembers of an object's past, from one write to the next.
+//! Who created an object, and which of our changes to it a prune or a revert must undo.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub struct Provenance {
     pub retained_schema: Vec<String>,
 }
 
-/// On what terms we write an object.
+/// Who created an object, which decides whether we may delete it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Tenure {

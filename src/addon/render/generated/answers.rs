@@ -1,4 +1,5 @@
-//! Answers `lookup`: about the chart's own objects from what was frozen, and else from the cluster.
+//! Answers Helm's `lookup`. Questions about the chart's own objects get stored ("frozen") answers,
+//! and all others go to the cluster.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,8 @@ use super::output::{Output, id_of, query_for};
 use crate::cluster::{ObjectId, Query, has_our_label};
 use crate::helm::{Lookup, is_due_for_renewal};
 
-/// Bytes of answers that are stored for one chart. What does not fit stays live.
+/// The most bytes of frozen answers for one chart. Lookups that do not fit keep going to the
+/// cluster.
 const FROZEN_BYTES: usize = 256 << 10;
 const CACHED_BYTES: usize = 16 << 20;
 const MAX_QUERIES: usize = 4096;
@@ -65,7 +67,7 @@ impl Frozen {
         self.0.values_mut().flatten()
     }
 
-    /// The Secrets with a leaf that is due.
+    /// The Secrets with a leaf certificate that is due for renewal.
     pub fn with_old_certificates(&self, now: Timestamp) -> BTreeSet<ObjectId> {
         let is_old = |value: &Json| {
             let pem = value
@@ -128,14 +130,14 @@ pub struct Answers<'a> {
     has_overflowed: Cell<bool>,
 }
 
-/// What a render's lookups came to.
+/// The results of a render's lookups.
 #[derive(Default)]
 pub struct Lookups {
     /// The answers about the objects that it rendered.
     pub frozen: Frozen,
-    /// Objects that it got a frozen answer about, and did not render.
+    /// The objects that had a frozen answer, but are no longer rendered.
     pub stale: BTreeSet<ObjectId>,
-    /// Whether it saw more of an object than is frozen, and may render otherwise next time.
+    /// Whether the render saw fields that are not frozen, so that the next render may differ.
     pub saw_more: bool,
     pub found_own: bool,
     /// The objects with our label that it asked for by name and found.
@@ -276,7 +278,7 @@ fn items_of(list: Option<&Json>) -> BTreeMap<ObjectId, &Json> {
     items.map(|item| (id_of(&query_for(item)), item)).collect()
 }
 
-/// Removes what is large and of no use to a chart. Whether there was any.
+/// Removes large metadata that charts do not need. Returns whether anything was removed.
 fn trim(object: &mut Json) -> bool {
     let mut remove = |pointer, key| {
         let map = object.pointer_mut(pointer).and_then(Json::as_object_mut);

@@ -1,5 +1,5 @@
-//! Finds the certificate authorities that a cluster needs, and the certificates that near their
-//! end although all that can be is renewed.
+//! Finds the CAs that a cluster needs, and the expiring certificates that the operator cannot
+//! renew.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -26,7 +26,7 @@ impl Expiring {
     }
 }
 
-/// Where the chart has it from, which is where a person must replace it.
+/// Where the chart gets the certificate from, which is where a user must replace it.
 #[derive(PartialEq)]
 enum Source {
     /// The chart has generated it, and a render renews it in time.
@@ -39,11 +39,12 @@ enum Source {
     Elsewhere,
 }
 
-/// What to warn of, and by their fingerprints the authorities that the cluster cannot do without.
+/// Returns the expiring certificates to warn about, and the CAs that the cluster needs, by
+/// fingerprint.
 ///
-/// An authority counts if the render signs with it, or takes it in and prints it. One that is only
-/// written in a template does not: that is often a placeholder. One from the values may be an old
-/// member of a list, so it is needed only if it signs or is in a `caBundle`.
+/// A CA counts if the render signs with it, or receives it and prints it. A CA that is only written
+/// in a template does not count, since it is often a placeholder. A CA from the values may be an
+/// old member of a list, so it is needed only if it signs or is in a `caBundle`.
 pub fn survey(
     run: &Run,
     generated: &Generated,
@@ -92,7 +93,8 @@ pub fn survey(
     (expiring.collect(), needed)
 }
 
-/// The authorities that a render takes in or generates, and those of the first that it signs with.
+/// Returns the CAs that a render receives or generates, and the fingerprints of the received ones
+/// that it signs with.
 fn authorities(
     run: &Run,
     generated: &Generated,

@@ -1,6 +1,8 @@
-//! Keeps the passwords of a Secret that `lookup` stops finding for the sake of a leaf in it.
+//! Keeps a Secret's passwords when the Secret is hidden from `lookup` to renew its leaf
+//! certificate.
 //!
-//! `found` is the render that still finds the `outdated` Secrets, and `placed` the one that does not.
+//! `found` is the render that still finds the `outdated` Secrets, and `placed` is the one that does
+//! not.
 
 use std::collections::BTreeSet;
 
@@ -39,7 +41,7 @@ fn changes<'a>(
         });
         let (old, new) = old.zip(new).filter(|(old, new)| old != new)?;
         let [before, after] = [old, new].map(ParsedCertificate::split);
-        // New certificates and their keys are what the Secret is hidden for.
+        // Changed certificates and keys are expected, since the Secret is hidden to renew them.
         let is_renewed = |it: &String| before.1.contains(it) || pem::holds_only(it, &issued);
         let is_kept = before.0 == after.0 && after.1.iter().all(is_renewed);
         (!is_kept).then_some(Change {
@@ -52,7 +54,8 @@ fn changes<'a>(
     changes.collect()
 }
 
-/// What to render from, so that the calls give the texts that the fields had. None if none can.
+/// Returns `Generated` with the old passwords put into the ledger. None if no password can be
+/// restored.
 pub fn restored(
     found: &Output,
     placed: &Placed,

@@ -1,7 +1,7 @@
-//! Renews a chart's certificate authorities, in the ledger and in what `lookup` finds.
+//! Renews a chart's certificate authorities (CAs), in the ledger and in the answers to `lookup`.
 //!
-//! An authority is issued again with its key and its subject. So its old and its new copy vouch for
-//! the same certificates, and the objects that hold them can be written in any order.
+//! A CA is reissued with the same key and subject. Its old and new certificate then validate the
+//! same leaves, so the objects that hold them can be written in any order.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,10 +18,10 @@ use crate::helm::{Digest, Entry, Facts, ParsedCertificate, PrivateKeys};
 /// A copy of each authority that is not due, by its identity.
 type Current = BTreeMap<Digest, ParsedCertificate>;
 
-/// What to render from once the authorities that are due are renewed. None if nothing changes.
+/// Returns `Generated` with the CAs that are due renewed. None if nothing changes.
 ///
-/// An authority that is in the `values` is the user's, even if the chart also reads it back, unless
-/// the values template has generated it.
+/// A CA in the `values` is the user's, even if the chart also reads it back, unless the values
+/// template generated it.
 pub fn renewed(generated: &Generated, values: &Json, request: &Request) -> Option<Generated> {
     let now = request.now;
     let is_due = |it: &Facts| it.is_due(now) && !request.unrenewed.contains(&it.fingerprint);
@@ -88,10 +88,10 @@ fn keys_in(answers: &Frozen) -> PrivateKeys {
     PrivateKeys::among(answers.objects().flat_map(|(_, it)| pem::texts(it)))
 }
 
-/// Few charts store their authority's key, so after a takeover nobody may have it. Then `lookup`
-/// finds neither the authority nor what it has signed, and the chart generates them all anew.
+/// Hides a CA whose key is lost, and what it signed, from `lookup`, so that the chart generates
+/// them again. Few charts store their CA's key, so this is common after a takeover.
 fn hide_keyless(answers: &mut Frozen, keyless: &[ParsedCertificate]) {
-    // One that only lingers in a bundle, beside its successor, needs nothing.
+    // Skip a CA that only remains in a bundle beside its replacement.
     let in_use = (answers.objects()).flat_map(|(_, object)| pem::last_authorities(object));
     let in_use: BTreeSet<_> = in_use.map(|it| it.identity).collect();
     for authority in keyless.iter().filter(|it| in_use.contains(&it.identity)) {
@@ -109,16 +109,17 @@ fn hide_keyless(answers: &mut Frozen, keyless: &[ParsedCertificate]) {
     }
 }
 
-/// Whether it has more than the `disposable` certificates and their keys. The chart would generate
-/// that anew too.
+/// Whether the object is a Secret with more than the `disposable` certificates and their keys.
+/// Hiding it would regenerate that data too.
 fn may_hold_password(id: &ObjectId, object: &Json, disposable: &[ParsedCertificate]) -> bool {
     let is_disposable = |it| pem::text(it).is_some_and(|it| pem::holds_only(&it, disposable));
     let data = object["data"].as_object();
     id.is("", "Secret") && data.is_some_and(|it| !it.values().all(is_disposable))
 }
 
-/// The certificates that can be lost through age: those that are due, and those in one object with
-/// one that is. What a user replaces, through the values or by hand, may have been compromised.
+/// The certificates that may be replaced because of age: those that are due, and those in the same
+/// object as one that is. Certificates that a user replaces are not included, since they may have
+/// been compromised.
 fn aged(previous: &Generated, now: Timestamp) -> Vec<ParsedCertificate> {
     let alone = previous.issued().into_iter().map(|it| vec![it]);
     let together = (previous.answers.objects()).map(|(_, it)| pem::certificates(it));
@@ -126,8 +127,9 @@ fn aged(previous: &Generated, now: Timestamp) -> Vec<ParsedCertificate> {
     due.flatten().collect()
 }
 
-/// What to render from if the chart has generated an authority in place of one that it read back
-/// with its key. That happens when `lookup` stops finding a Secret for the sake of a leaf in it.
+/// Restores a CA that the chart used to read back with its key, and has now replaced with a
+/// generated one. That happens when a Secret is hidden from `lookup` to renew its leaf certificate.
+/// None if there is nothing to restore.
 pub fn restored(previous: &Generated, generated: &Generated, now: Timestamp) -> Option<Generated> {
     if previous.answers == generated.answers {
         return None;
@@ -167,7 +169,7 @@ pub fn replaced_roots(previous: &Generated, next: &Generated, now: Timestamp) ->
         let [old, new] = [previous, next].map(|it| [it.issued(), it.read_back()].concat());
         roots.note(&old, &new);
     } else if has_changed {
-        // Only a successor that the chart has generated is not the user's.
+        // Only a replacement that the chart generated counts. Any other came from the user.
         let (mut old, read_back) = (aged(previous, now), next.read_back());
         old.retain(|old| read_back.iter().all(|it| it.identity != old.identity));
         roots.note(&old, &next.issued());

@@ -1,4 +1,4 @@
-//! What a render is asked for.
+//! The parameters of a render.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::release::{RenderError, RenderedAddon};
 /// A chart with its values, and the cluster that it is for.
 #[derive(Clone)]
 pub struct Request<'a> {
-    /// Renders the chart once, as it is after so many upgrades.
+    /// Renders the chart once, given its number of upgrades.
     pub render: &'a dyn Fn(&mut Host, u64) -> Result<RenderedAddon, RenderError>,
     pub occasion: Occasion,
     /// Whether new values count as an upgrade.
@@ -32,7 +32,7 @@ pub struct Request<'a> {
     pub purpose: Purpose,
 }
 
-/// Where a render stands in the life of its chart.
+/// Whether a render is for an install, a new release, or a chart that waits for its upgrade.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Occasion {
     /// It is the first render for another release.
@@ -45,7 +45,7 @@ pub struct Occasion {
 
 #[derive(Clone)]
 pub enum Purpose {
-    /// With keys that were made ahead, if there are any.
+    /// A render to apply, with pre-generated keys if there are any.
     Apply(Option<Arc<SpareKeys>>),
     /// Hides the chart's own objects, and makes new values cheaply and at a much later time.
     Rehearse,
