@@ -1,4 +1,4 @@
-//! Things that happened, and that no condition tells.
+//! Events: things that happened and that no condition reports.
 
 use crate::reason::Reason;
 

@@ -78,7 +78,7 @@ impl LabelSelector {
         self.0.matches(labels)
     }
 
-    /// The labels that it looks at.
+    /// The label keys that the selector tests.
     pub fn keys(&self) -> impl Iterator<Item = String> {
         self.0.clone().into_iter().map(|term| match term {
             Expression::In(key, _)
@@ -90,7 +90,9 @@ impl LabelSelector {
         })
     }
 
-    /// A name that does not depend on spacing or order. The empty selector has none.
+    /// The shard's name, which does not depend on spacing or order. None for the empty selector.
+    ///
+    /// The name is part of the shard's Lease name. Changing it needs a migration.
     pub fn shard_name(&self) -> Option<String> {
         let terms: BTreeSet<_> = self
             .0

@@ -84,7 +84,8 @@ pub enum Exceeded {
 }
 
 impl Limits {
-    /// The same, for a render that may allocate no more than `bytes`. Output takes several times its size once it is parsed.
+    /// These limits, lowered for a render that may allocate at most `bytes`. Output takes several
+    /// times its size once it is parsed.
     pub(crate) fn narrowed_to(&self, bytes: u64) -> Self {
         Self {
             render_alloc_bytes: self.render_alloc_bytes.min(bytes),
@@ -99,7 +100,8 @@ thread_local! {
 }
 
 impl Exceeded {
-    /// Notes that a render lacks memory or room for its output. Its caller may never see the error.
+    /// Records that a render hit its memory or output limit, since its caller may never see the
+    /// error.
     #[cold]
     pub(crate) fn outgrown(self) -> Self {
         HAS_OUTGROWN.set(true);
@@ -107,7 +109,7 @@ impl Exceeded {
     }
 }
 
-/// Also tells whether any render in `work` has lacked memory or room for its output.
+/// Runs `work`, and also returns whether a render in it hit its memory or output limit.
 pub(crate) fn detect_outgrowing<T>(work: impl FnOnce() -> T) -> (T, bool) {
     HAS_OUTGROWN.set(false);
     (work(), HAS_OUTGROWN.get())

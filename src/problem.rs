@@ -1,4 +1,4 @@
-//! What stops a reconcile, classed by what happens next.
+//! Errors that stop a reconcile, classified by how they are retried.
 
 use std::fmt::Display;
 
@@ -15,24 +15,24 @@ pub struct Problem {
     pub reason: Reason,
     /// The cause and what to do about it, for people.
     pub message: String,
-    /// What will get the object further.
+    /// How the reconcile is retried.
     pub next: Next,
 }
 
-/// What will get the object further.
+/// How a reconcile is retried after a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
-    /// Something else is under way, and a watch will tell when it is done.
+    /// Wait for other work to finish. A watch triggers the next reconcile.
     Wait,
-    /// Another try, after a pause that grows.
+    /// Retry with backoff.
     Retry,
-    /// Another try, but a rare one: it spends quota, and someone probably has to publish something first.
+    /// Retry rarely: each try spends quota, and someone probably has to publish something first.
     RetrySlowly,
-    /// Another try at a time that a server has named.
+    /// Retry at the time that a server has named.
     RetryAt(Timestamp),
-    /// Another try on a fresh read. Nothing is wrong, so nothing is reported.
+    /// Retry with a fresh read. Nothing is wrong, so nothing is reported.
     Reread,
-    /// A person.
+    /// A person has to fix the cause.
     Stall,
 }
 
@@ -73,7 +73,7 @@ impl Problem {
         }
     }
 
-    /// The same problem, as that of a larger whole.
+    /// Prefixes the message with `whole`, the thing that the problem is part of.
     #[must_use]
     pub fn within(self, whole: impl Display) -> Self {
         Self {
@@ -82,7 +82,8 @@ impl Problem {
         }
     }
 
-    /// One problem for several. It is the first one's kind, and is retried if any of them is.
+    /// Merges several problems into one. It has the first one's reason, and is retried if any of
+    /// them is.
     pub fn combine(problems: Vec<Self>) -> Result<(), Self> {
         let message = enumerate(problems.iter().map(|problem| &problem.message), "; ");
         let retried = problems.iter().any(|problem| problem.next == Next::Retry);

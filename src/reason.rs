@@ -10,15 +10,15 @@ macro_rules! reasons {
         pub enum Reason {
             $($reported,)+
             $($internal,)+
-            /// Another controller's, which is repeated.
+            /// A reason copied from another controller's condition.
             Foreign(String),
         }
 
         impl Reason {
-            /// Those that a condition or an event can carry.
+            /// The reasons that a condition or an event can carry.
             pub const REPORTED: &[Self] = &[$(Self::$reported),+];
 
-            /// The word.
+            /// The reason as it is written in a condition or an event.
             pub fn as_str(&self) -> &str {
                 match self {
                     $(Self::$reported => stringify!($reported),)+

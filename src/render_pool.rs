@@ -21,7 +21,7 @@ use crate::reason::Reason;
 /// More renders than cores are no faster, and each holds its memory for longer.
 static CORES: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
-/// After this, a render that loops or awaits a lookup lets the next one begin.
+/// After this time, a render that loops or waits for a lookup lets the next render start.
 const TURN: Duration = Duration::from_millis(750);
 
 /// Together they take 512 MiB more than `--max-render-memory`.
@@ -31,8 +31,9 @@ static LANES: [Lane; 3] = [
     Lane::new(1, u64::MAX),
 ];
 
-/// So many reconciles may let others go ahead while they wait for a wider lane. The rest keep
-/// their permits, or a rollout of a large chart would begin on all clusters at once.
+/// Limits how many reconciles may give up their permits while they wait for a lane with more
+/// memory. The rest keep their permits, or a rollout of a large chart would start on all clusters
+/// at once.
 static ASIDE: Semaphore = Semaphore::const_new(64);
 
 struct Lane {
@@ -58,7 +59,7 @@ pub struct RenderRoom {
 }
 
 impl RenderRoom {
-    /// Calls `render` with ever wider limits, until it stays within them or they are `limits`.
+    /// Calls `render` with increasing limits, until the render fits or the limits reach `limits`.
     pub async fn render<T: Send + 'static>(
         &self,
         limits: &Limits,

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// One such annotation.
+/// An annotation that holds versioned JSON.
 pub struct StoredAnnotation {
     /// Its key. Changing that needs a migration.
     pub name: &'static str,
@@ -33,7 +33,8 @@ struct Version {
 }
 
 impl StoredAnnotation {
-    /// One that the operator can do without, and reads with [`read_unless_damaged`](Self::read_unless_damaged).
+    /// An annotation that the operator can do without. Read it with
+    /// [`read_unless_damaged`](Self::read_unless_damaged).
     pub const fn recoverable(name: &'static str, version: u32) -> Self {
         Self {
             name,
@@ -49,13 +50,14 @@ impl StoredAnnotation {
         serde_json::to_string(&Versioned { version, content }).unwrap_or_default()
     }
 
-    /// The same with sorted keys. An annotation keeps its key order, or an upgrade would rewrite it.
+    /// Like `encode`, with sorted keys. Each annotation must keep its key order, or an operator
+    /// upgrade would rewrite it.
     pub fn encode_sorted(&self, content: &impl Serialize) -> String {
         let version = self.version;
         json!(Versioned { version, content }).to_string()
     }
 
-    /// None if the object lacks the annotation.
+    /// Reads the annotation. None if the object lacks it.
     pub fn read<T: DeserializeOwned>(&self, object: &ObjectMeta) -> Result<Option<T>, Problem> {
         if let Some(Version { version }) = self.parse(object)?
             && version > self.version
@@ -69,7 +71,7 @@ impl StoredAnnotation {
         self.parse(object)
     }
 
-    /// None for a damaged value too. Only a later format is an error.
+    /// Like `read`, but returns None for a damaged value. Only a newer format is an error.
     pub fn read_unless_damaged<T: DeserializeOwned>(
         &self,
         object: &ObjectMeta,

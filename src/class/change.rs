@@ -1,4 +1,4 @@
-//! What giving a Cluster another class would do to it and to its machines.
+//! Predicts what a change of class would do to a Cluster and its machines.
 
 use jiff::Timestamp;
 use serde_json::Value as Json;
@@ -23,7 +23,7 @@ pub struct ClassChange {
     pub refusals: Vec<String>,
 }
 
-/// Tries the Cluster's move to the chart's class. Nothing is stored.
+/// Checks a change of the Cluster to the chart's class. Nothing is stored.
 pub async fn try_change(
     management: &Management,
     cluster: &Json,
@@ -138,9 +138,11 @@ impl Classes<'_> {
                 .flatten()
                 .zip(after.templates.iter().flatten())
             {
-                // The old one is read in the new one's API version, so that the server converts it.
+                // The old template is read in the new template's API version, so the server
+                // converts it.
                 let (old, new) = (self.spec_of(old, new).await?, self.spec_of(new, new).await?);
-                // Much of a control plane's template, such as its rollout strategy, is no machine's.
+                // Much of a control plane's template, such as its rollout strategy, does not affect
+                // machines.
                 match (old.get("kubeadmConfigSpec"), new.get("kubeadmConfigSpec")) {
                     (None, None) => is_sure |= old != new,
                     (old, new) => is_sure |= old != new,

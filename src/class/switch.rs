@@ -11,19 +11,19 @@ use crate::reason::Reason;
 /// A change of a Cluster's topology.
 #[derive(Clone, Copy)]
 pub struct Switch<'a> {
-    /// As it was read.
+    /// The Cluster as it was read.
     pub cluster: &'a Json,
     pub class: &'a str,
     pub version: &'a str,
 }
 
 impl Switch<'_> {
-    /// Sends it as a dry run, and returns why it is refused, if it is.
+    /// Sends the change as a dry run. Returns the reason if the server refuses it.
     pub async fn try_out(self, management: &Management) -> Result<Option<String>, Problem> {
         self.send(management, false).await
     }
 
-    /// The same for good. It fails if the Cluster has changed since it was read.
+    /// Like `try_out`, but stores the change. Fails if the Cluster has changed since it was read.
     pub async fn write(self, management: &Management) -> Result<Option<String>, Problem> {
         self.send(management, true).await
     }

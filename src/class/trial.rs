@@ -1,4 +1,4 @@
-//! What a management cluster finds wrong with a class.
+//! Validates a class with dry runs on a management cluster.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::release::Fault;
 
-/// Tries each object of the class in a dry run. An error says that there was no verdict.
+/// Tries each object of the class in a dry run. An error means that the check could not be made.
 pub async fn try_objects(
     management: &Management,
     namespace: &str,

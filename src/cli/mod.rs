@@ -1,4 +1,5 @@
-//! The command line: one module per command, each with its `Args` and a `run`.
+//! The command line. Each command has a module with its `Args` and a `run`. Related commands share
+//! a folder, and `args` and `output` hold what several commands use.
 
 mod args;
 mod author;

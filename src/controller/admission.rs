@@ -15,7 +15,8 @@ use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
 use crate::release::{KubernetesMinor, KubernetesVersion, ReleaseName};
 
-/// Why the change must be refused, if it must. `old` is null for a creation, and `new` for a deletion.
+/// Returns the reason to deny the change, if there is one. `old` is null for a creation, and `new`
+/// for a deletion.
 pub async fn validate(
     management: &Management,
     scope: &Scope,
@@ -63,7 +64,7 @@ async fn validate_deletion(
     releases: &[Key],
 ) -> Result<Option<String>, Problem> {
     for release in releases {
-        // No name is given, since anyone who reaches the port can ask.
+        // The message names no Cluster, since anyone who can reach the port can send a request.
         if management.is_in_use(release).await? {
             return Ok(Some(format!(
                 "the release {} is used by Clusters, which `clusterstack status` shows; move or delete those first",
@@ -74,17 +75,18 @@ async fn validate_deletion(
     Ok(None)
 }
 
-/// Holds a Cluster's version against its release. How a version may change is Cluster API's to say.
+/// Checks a Cluster's Kubernetes version against its release. Cluster API decides which version
+/// changes are allowed.
 async fn validate_cluster(
     management: &Management,
     old: &Json,
     new: &Json,
 ) -> Result<Option<String>, Problem> {
     let (before, after) = (ClusterView::of(old), ClusterView::of(new));
-    // A Cluster that is against the rules already must stay writable, or it could never be deleted.
+    // A Cluster that already breaks the rules must stay writable, or it could never be deleted.
     let is_unchanged =
         before.release == after.release && capi::version_of(old) == capi::version_of(new);
-    // A move and a restore create it paused, as it was elsewhere.
+    // A move or a restore creates the Cluster paused, with the spec that it had before.
     let is_exempt = is_unchanged || (old.is_null() && after.paused);
     let key = after
         .release
@@ -120,9 +122,9 @@ async fn validate_cluster(
 /// The Kubernetes versions of one request.
 struct Versions<'a> {
     release: &'a ReleaseName,
-    /// The one in the release's metadata.
+    /// The version in the release's metadata.
     named: Option<&'a str>,
-    /// The Cluster's so far, and from now on.
+    /// The Cluster's version before and after the request.
     before: Option<&'a str>,
     version: &'a str,
     is_going_back: bool,
@@ -133,7 +135,8 @@ impl Versions<'_> {
         let minor = self.release.series.kubernetes();
         let has_minor = |text: &str| text.parse::<KubernetesMinor>().ok() == Some(minor);
         let patch = |text: &str| Some(text.parse::<KubernetesVersion>().ok()?.patch());
-        // While an upgrade is stuck, Cluster API allows no new version. The fixed release must do without.
+        // Cluster API allows no new version while an upgrade is stuck. So a release with the fix
+        // must accept the version that the Cluster already has.
         let reached = self.before.filter(|it| has_minor(it));
         let lowest = self.named.and_then(patch).map(|named| {
             reached

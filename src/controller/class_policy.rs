@@ -6,10 +6,12 @@ use crate::cluster::ObjectId;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// What class charts may create beyond namespaced objects, other than Secrets, RBAC and our kinds, in their own namespace.
+/// What class charts may create in addition to the default. By default they may create namespaced
+/// objects in their own namespace, except Secrets, RBAC and our own kinds.
 #[derive(Clone, Debug, Default)]
 pub struct ClassPolicy {
-    /// Secrets, RBAC, our kinds or cluster-scoped ones, each as `Kind` or `Kind.group`.
+    /// Allowed kinds among Secrets, RBAC, our own and cluster-scoped kinds, each as `Kind` or
+    /// `Kind.group`.
     pub kinds: Vec<String>,
     /// Other namespaces.
     pub namespaces: Vec<String>,
@@ -34,7 +36,8 @@ impl ClassPolicy {
         } else if id.is("", "Secret") {
             Some("a Secret")
         } else if id.group == "clusterstack.x-k8s.io" {
-            // A release vouches for pins and stored content, past signatures and allowed sources.
+            // The operator trusts a release's pins and stored content, so a forged release would
+            // bypass the checks of signatures and allowed sources.
             Some("one of the operator's own kinds")
         } else {
             (id.group == "rbac.authorization.k8s.io").then_some("RBAC")

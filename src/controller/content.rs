@@ -1,4 +1,4 @@
-//! From a ClusterStackRelease to its source and its content.
+//! Opens a ClusterStackRelease's source and fetches its content.
 
 use kube::ResourceExt;
 
@@ -94,7 +94,7 @@ impl<'a> Downloader<'a> {
         Ok(())
     }
 
-    /// An extra chart is held to the allowed sources, or it would be a way around them.
+    /// The allowed sources apply to extra charts too, or an extra chart could bypass them.
     pub fn allowed_chart(self, chart: &ExtraChart) -> Result<ChartRef, Problem> {
         let reference = chart.reference()?;
         self.check_allowed(&format!("{}/{}", reference.repository, reference.name))?;
@@ -119,7 +119,7 @@ impl<'a> Downloader<'a> {
         .await
     }
 
-    /// The keys of which one must have signed the release, if it asks for that.
+    /// Reads the public keys, if the release requires a signature. One of them must have signed it.
     async fn read_keys(self, origin: &ReleaseOrigin) -> Result<Option<PublicKeys>, Problem> {
         let Some(name) = origin.verify.as_ref().map(|verify| &verify.secret_ref.name) else {
             return Ok(None);
@@ -178,7 +178,7 @@ impl<'a> Downloader<'a> {
         })
     }
 
-    /// Whether the release is held to digests. One from a local folder follows that folder.
+    /// Whether the release is pinned to digests. A release from a local folder follows that folder.
     pub fn is_pinned(self, release: &ClusterStackRelease) -> bool {
         release.spec.source.is_some()
             || self
@@ -194,12 +194,12 @@ pub struct Opened<'a> {
     pub name: ReleaseName,
     pub namespace: String,
     sources: &'a Sources,
-    /// Why the source is asked without its credentials. That is then the likely cause of a failure.
+    /// Why the credentials could not be read. If a request fails, this is the likely cause.
     no_credentials: Option<Problem>,
 }
 
 impl Opened<'_> {
-    /// The same without a check of the signature, for pinned content that has passed it.
+    /// Turns off signature verification, for pinned content that has already passed it.
     pub fn without_keys(self) -> Self {
         Self {
             source: self.source.verified_by(None),
@@ -207,7 +207,7 @@ impl Opened<'_> {
         }
     }
 
-    /// The content that `pins` names, or without them what the source has now.
+    /// Fetches the content that `pins` names. Without pins, fetches what the source has now.
     pub async fn fetch(&self, pins: Option<&Pins>) -> Result<Fetched, Problem> {
         let fetch = (self.sources).fetch(&self.source, &self.name, &self.namespace, pins);
         fetch.await.map_err(|error| self.explain(error))

@@ -9,7 +9,7 @@ use crate::cluster::{self, Kind};
 use crate::key::Key;
 use crate::management::Reader;
 
-/// Labels those that exist, and returns a warning for each that cannot be labelled.
+/// Labels the objects that exist, and returns a warning for each that cannot be labelled.
 pub async fn label_all(
     reader: Reader<'_>,
     namespace: &str,
@@ -18,7 +18,7 @@ pub async fn label_all(
     let mut warnings = Vec::new();
     for (kind, name) in objects {
         match label(reader, &kind, Key::new(namespace, name)).await {
-            // Its change brings another reconcile.
+            // The conflicting write triggers another reconcile.
             Err(error) if error.is_conflict() => {}
             Err(error) => warnings.push(format!(
                 "clusterctl move would leave {} {name} behind; give it the label {MOVE_LABEL}, which the operator could not: {error}",
@@ -36,7 +36,7 @@ async fn label(reader: Reader<'_>, kind: &Kind, key: Key) -> Result<(), cluster:
     let Some(found) = reader.management.metadata(&path).await? else {
         return Ok(());
     };
-    // An object with an owner goes where that one goes, whatever its labels.
+    // An object with an owner moves with its owner, whatever its labels.
     let is_owned = found.owner_references.is_some_and(|all| !all.is_empty());
     if is_owned || found.labels.is_some_and(|all| all.contains_key(MOVE_LABEL)) {
         return Ok(());

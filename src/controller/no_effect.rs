@@ -10,7 +10,7 @@ pub fn in_stack(stack: &ClusterStack) -> Vec<String> {
     misplaced_acceptance(stack).into_iter().collect()
 }
 
-/// With the warnings of its content.
+/// The release's settings that have no effect, and the warnings about its content.
 pub fn in_release(object: &ClusterStackRelease, release: &Release) -> Vec<String> {
     let charts = object.spec.addon_values.keys();
     let overrides = object.spec.addon_overrides.iter();

@@ -45,11 +45,11 @@ pub struct Settings {
     pub addon: addon::Settings,
     /// Whether to watch the workload clusters, and not only poll them.
     pub watches_workloads: bool,
-    /// Reconciles of ClusterStacks that may work at once.
+    /// The most concurrent reconciles of ClusterStacks.
     pub stack_concurrency: usize,
-    /// The same for ClusterStackReleases.
+    /// The most concurrent reconciles of ClusterStackReleases.
     pub release_concurrency: usize,
-    /// The same for ClusterAddons.
+    /// The most concurrent reconciles of ClusterAddons.
     pub addon_concurrency: usize,
 }
 
@@ -124,7 +124,7 @@ impl Operator {
         self.synced().now_or_never().is_some()
     }
 
-    /// Whether this shard plans the rollout: that of its stack does.
+    /// Whether this shard plans the rollout. The shard that has the rollout's stack does.
     pub(super) fn leads(&self, rollout: &ClusterStackRollout) -> bool {
         let stack = self.stacks.get(&Key::new(
             rollout.namespace().unwrap_or_default(),

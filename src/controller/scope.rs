@@ -24,7 +24,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// An empty `watch_filter` asks for nothing.
+    /// An empty `watch_filter` requires no label.
     pub fn new(shard: &LabelSelector, watch_filter: &str) -> Self {
         let mut selector = shard.clone();
         if !watch_filter.is_empty() {
@@ -43,12 +43,12 @@ impl Scope {
         self.selector.matches(labels)
     }
 
-    /// Whether the object is some other operator's, and not just another shard's.
+    /// Whether the object belongs to another operator, and not just to another shard.
     pub(super) fn filters_out(&self, labels: &Labels) -> bool {
         !self.watch_filter.is_empty() && labels.get(WATCH_FILTER) != Some(&self.watch_filter)
     }
 
-    /// Puts an object into the scopes that `from` is in.
+    /// Copies the labels that decide the scope from `from` to `to`.
     pub(super) fn hand_down(&self, from: &Labels, to: &mut Option<Labels>) {
         for key in &self.keys {
             match (from.get(key), &mut *to) {

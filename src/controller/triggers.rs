@@ -40,7 +40,7 @@ pub async fn watch(operator: &Operator) {
     );
 }
 
-/// Puts the clusters that were ready when the operator started behind those that need it.
+/// Orders the first reconciles after a start, so that clusters that are not ready come first.
 pub fn order_first_reconciles(operator: &Operator) {
     operator
         .addon_queue
@@ -121,7 +121,8 @@ async fn releases(operator: &Operator) {
                 releases_in_conflict(operator, &key.namespace, &[old, new]);
             }
             if new.is_none() {
-                // It may have taken along an object that another release was just applying.
+                // The deleted release may have removed an object that another release was just
+                // applying.
                 for sibling in operator
                     .releases
                     .keys(|other, _| other.namespace == key.namespace)
@@ -329,7 +330,7 @@ async fn crds(operator: &Operator, cluster_crd_changed: &Notify) {
         .await;
 }
 
-/// Changes when someone wants something else of the object, and not when its status is written.
+/// A digest of the metadata that expresses desired state. Status writes do not change it.
 fn intent(metadata: &ObjectMeta) -> String {
     let annotations = [
         annotation::REQUESTED_AT,

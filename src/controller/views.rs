@@ -1,4 +1,4 @@
-//! What the stores keep of objects that are too many to keep whole.
+//! Reduced views of objects that are too numerous to cache in full.
 
 use std::collections::BTreeMap;
 

@@ -122,7 +122,7 @@ impl Management {
         Ok(!self.users_of(release).await?.is_empty())
     }
 
-    /// The Clusters that use a release, from a fresh read, as a delete needs it.
+    /// Lists the Clusters that use a release. It reads from the API server, as a deletion requires.
     pub async fn users_of(&self, release: &Key) -> Result<Vec<Key>, Problem> {
         let discovery = self.discovery(Duration::ZERO).await?;
         let Some(kind) = cluster_kind(&discovery, None) else {
@@ -146,7 +146,7 @@ pub fn cluster_kind<'a>(discovery: &'a Discovery, wanted: Option<&str>) -> Optio
     capi_kind(discovery, "Cluster", wanted)
 }
 
-/// The same for any of Cluster API's core kinds.
+/// Like `cluster_kind`, for any of Cluster API's core kinds.
 pub fn capi_kind<'a>(
     discovery: &'a Discovery,
     name: &str,

@@ -37,7 +37,7 @@ pub struct SecretData {
 }
 
 impl Reader<'_> {
-    /// The same reader, whose reads cause no later reconcile.
+    /// A copy of this reader whose reads trigger no later reconcile.
     #[must_use]
     pub fn untracked(self) -> Self {
         Self {

@@ -84,7 +84,8 @@ impl Release {
         &self.name
     }
 
-    /// The digest of its assets.
+    /// The digest of the release's assets. It is part of a digest that is stored with generated
+    /// values. Changing it needs a migration.
     pub fn content(&self) -> Digest {
         self.content
     }
@@ -104,7 +105,7 @@ impl Release {
         self.metadata.helm.is_some()
     }
 
-    /// The Helm that its charts are rendered and applied as.
+    /// The Helm version whose behavior its charts are rendered and applied with.
     pub fn helm(&self) -> Helm {
         self.class.helm
     }

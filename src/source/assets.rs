@@ -45,7 +45,7 @@ impl<'a> Assets<'a> {
         Self {
             source,
             name,
-            // A folder is as near as the cache.
+            // A local folder is as fast to read as the cache, so it is not cached.
             cache: if source.is_pinned() {
                 cache
             } else {
@@ -139,7 +139,7 @@ impl<'a> Assets<'a> {
         Ok(Some(signed))
     }
 
-    /// The one of the source's keys that was found before to have signed the pinned assets.
+    /// The fingerprint of the source's key that has already verified the pinned assets, if any.
     pub fn known_signer(&self, pins: &Pins) -> Option<Digest> {
         let is_verified =
             |key: &Digest| (self.cache.find(None, self.signature_grant(*key, pins))).is_some();
@@ -168,7 +168,7 @@ impl<'a> Assets<'a> {
         Ok(())
     }
 
-    /// Says that this key has signed the pinned assets.
+    /// The grant that records that this key has signed the pinned assets.
     fn signature_grant(&self, key: Digest, pins: &Pins) -> Grant {
         self.grant(
             "signed",
@@ -221,6 +221,8 @@ impl<'a> Assets<'a> {
         self.source.limits
     }
 
+    /// Builds a grant, which is part of a file name in the disk cache. Changing it needs a
+    /// migration.
     fn grant(&self, kind: &str, holder: &str, revision: &str) -> Grant {
         let (id, name) = (self.source.backend.id(), self.name.object_name());
         Grant(Digest::key(&[&kind, &id, &name, &holder, &revision]))

@@ -48,13 +48,13 @@ impl Source {
         }
     }
 
-    /// The same source, of which only releases are used that one of these keys has signed.
+    /// Restricts the source to releases that one of these keys has signed.
     #[must_use]
     pub fn verified_by(self, keys: Option<PublicKeys>) -> Self {
         Self { keys, ..self }
     }
 
-    /// The same source, whose releases' `oci://` dependencies are fetched with these logins.
+    /// Sets the login for fetching the `oci://` dependencies of the source's releases.
     #[must_use]
     pub fn with_dependency_login(self, dependency_login: Credentials) -> Self {
         Self {
@@ -68,7 +68,7 @@ impl Source {
         (self.keys.as_ref()).is_none_or(|keys| keys.fingerprints().any(|it| Some(it) == signer))
     }
 
-    /// Its one spelling, for comparing with what an administrator allows.
+    /// The source's canonical address, for comparing with the allowed sources.
     pub fn address(&self) -> String {
         self.backend.address()
     }
@@ -78,7 +78,7 @@ impl Source {
         self.backend.publish(upload).await
     }
 
-    /// Whether releases from here are held to their first content. A folder's are not.
+    /// Whether this source's releases are pinned to their first content. A folder's are not.
     pub fn is_pinned(&self) -> bool {
         self.backend.is_pinned()
     }
@@ -103,7 +103,8 @@ impl fmt::Debug for Source {
 
 /// A kind of source.
 pub(super) trait Backend: fmt::Display + Send + Sync {
-    /// Identifies the repository or folder, whatever the credentials.
+    /// Identifies the repository or folder, whatever the credentials. It is part of the grants in
+    /// the disk cache. Changing it needs a migration.
     fn id(&self) -> Digest;
 
     /// Identifies it together with the credentials. Only callers with the same key share answers.

@@ -16,7 +16,10 @@ impl Digest {
         Self(Sha256::digest(content).into())
     }
 
-    /// A key for a sequence. Moving a byte from one part to the next changes it.
+    /// Hashes a sequence of parts into a key. Moving a byte from one part to the next changes the
+    /// key.
+    ///
+    /// Some keys are file names in the disk cache. Changing the encoding needs a migration.
     pub fn key(parts: &[&dyn AsRef<[u8]>]) -> Self {
         let mut hash = Sha256::new();
         for part in parts {
@@ -85,7 +88,7 @@ impl Blob {
     }
 }
 
-/// The same map with the digests.
+/// Computes the digest of each entry.
 pub(super) fn blobs(contents: &BTreeMap<String, Bytes>) -> BTreeMap<String, Blob> {
     let pairs = contents.iter();
     pairs
@@ -93,7 +96,7 @@ pub(super) fn blobs(contents: &BTreeMap<String, Bytes>) -> BTreeMap<String, Blob
         .collect()
 }
 
-/// The same map without the digests.
+/// Drops the digest of each entry.
 pub(super) fn contents<K: Clone + Ord>(blobs: &BTreeMap<K, Blob>) -> BTreeMap<K, Bytes> {
     let pairs = blobs.iter();
     pairs

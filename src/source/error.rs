@@ -199,14 +199,14 @@ pub enum Damage {
     Upload { sent: String, received: String },
 }
 
-/// What a request proved itself with.
+/// How a request was authenticated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Auth {
-    /// It had no token.
+    /// A GitHub request without a token.
     Anonymous,
-    /// It had one.
+    /// A GitHub request with a token.
     Token,
-    /// It had one of a GitHub App.
+    /// A GitHub request with the token of a GitHub App.
     App,
     /// It went to a registry, without credentials.
     Guest,

@@ -26,7 +26,7 @@ pub struct ChartRequest<'a> {
     pub chart: &'a ChartRef,
     /// The namespace that asks.
     pub tenant: &'a str,
-    /// It goes to the host of the chart's repository alone.
+    /// The login, which is sent only to the host of the chart's repository.
     pub login: Credentials,
     /// The digest that it must have, if it has been fetched before.
     pub pinned: Option<&'a str>,

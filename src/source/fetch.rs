@@ -47,7 +47,7 @@ pub struct Fetched {
 /// A release that someone may still hold.
 struct Loaded {
     release: Weak<Release>,
-    /// Those of its assets.
+    /// The size of the release's assets.
     bytes: usize,
     is_private: bool,
 }
@@ -58,7 +58,7 @@ struct Requester<'a> {
     tenant: &'a str,
     source: &'a Source,
     assets: &'a Assets<'a>,
-    /// Equal for those who get the same answers.
+    /// A key that is equal for requesters that get the same answers.
     key: Digest,
 }
 
@@ -112,9 +112,9 @@ pub(super) struct Fetcher {
     pub cache: Cache,
     pub charts: Charts,
     limits: Limits,
-    /// By tenant, source, name and content: what needs no second check.
+    /// The content that is already verified, by tenant, source, name and content.
     verified: IdleCache<Pins>,
-    /// By name and content: whatever anyone still holds.
+    /// The loaded releases that are still in use, by name and content.
     loaded: Mutex<HashMap<Digest, Loaded>>,
     recent: IdleCache<Arc<Release>>,
     in_use: IdleCache<Arc<Release>>,
@@ -194,7 +194,7 @@ impl Fetcher {
             return Some(fetched);
         }
         let work = async {
-            // Not those of its source, which may all be held by downloads that hang.
+            // Use separate permits: those of the source may all be held by downloads that hang.
             let permits = self.permits(Digest::key(&[&tenant]));
             let _permit = permits.acquire().await;
             let (archive, wanted) = (read.await?, pins.clone());
@@ -202,7 +202,8 @@ impl Fetcher {
             let (assets, mut blobs) = (Assets::new(source, name, &self.cache), BTreeMap::new());
             for (asset, digest) in &pins.assets {
                 let blob = files.get(digest)?;
-                // If the archive is damaged later, it is mended from there.
+                // Cache the asset, so that the archive can be repaired from the cache if it is
+                // damaged later.
                 assets.cache_for(tenant, blob).await;
                 blobs.insert(asset.clone(), blob.clone());
             }
@@ -259,7 +260,8 @@ impl Fetcher {
         Self::keep_in(&self.in_use, IN_USE_BYTES, fetched);
     }
 
-    /// One that is larger than the whole cache is kept alone.
+    /// Keeps the release in `cache`. A release that is larger than the cache replaces everything
+    /// else.
     fn keep_in(cache: &IdleCache<Arc<Release>>, capacity: usize, fetched: &Fetched) {
         let key = content_key(fetched.release.name(), &fetched.pins);
         cache.insert(
@@ -414,7 +416,7 @@ impl Fetcher {
     }
 }
 
-/// Equal for those who may have the same content without another check.
+/// A key that is equal for requesters that may share content without another check.
 fn requester_key(source: &Source, name: &ReleaseName, tenant: &str) -> Digest {
     let asker = Digest::key(&[&tenant, &source.backend.id(), &name.object_name()]);
     let keys = source.keys.as_ref().map_or(asker, PublicKeys::key);

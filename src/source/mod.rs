@@ -177,7 +177,7 @@ impl Sources {
         )
     }
 
-    /// The same, to copy images and releases from or to.
+    /// Like `oci`, for copying images and releases from or to the repository.
     pub fn copier(
         &self,
         repository: &str,

@@ -1,4 +1,5 @@
-//! A release's files as one tar archive, each named by its digest. This is a stored format.
+//! A release's files as one tar archive, each named by its digest. The archive is stored in
+//! Secrets. Changing its format needs a migration.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;

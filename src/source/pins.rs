@@ -1,4 +1,4 @@
-//! The digests that hold a release to the content that it had at first.
+//! The digests that pin a release to the content that was first fetched.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,7 @@ use crate::reason::Reason;
 use crate::release::ChartRef;
 use crate::stored::StoredAnnotation;
 
+/// The pins annotation. Changing its key or format needs a migration.
 const PINS: StoredAnnotation = StoredAnnotation {
     name: annotation::PINS,
     version: 1,
@@ -68,7 +69,7 @@ impl Pins {
         all.copied()
     }
 
-    /// Equal for equal pins, and for no others.
+    /// A digest that is equal only for equal pins.
     pub(super) fn key(&self) -> Digest {
         let boundary = self.assets.len().to_le_bytes();
         let mut parts: Vec<&dyn AsRef<[u8]>> = vec![&boundary];
@@ -92,7 +93,7 @@ impl Digest {
     }
 }
 
-/// Names a dependency. This is part of the stored format.
+/// The key under which a dependency's pin is stored. Changing it needs a migration.
 pub(super) fn label(chart: &ChartRef) -> String {
     format!("{} {} from {}", chart.name, chart.version, chart.repository)
 }

@@ -18,11 +18,11 @@ pub struct Upload {
     pub assets: BTreeMap<String, Bytes>,
     /// Copies of its dependencies, under their [names](crate::release::ChartRef::asset_name).
     pub dependencies: BTreeMap<String, Bytes>,
-    /// Signs it.
+    /// The key to sign the release with.
     pub key: Option<SigningKey>,
     /// The commit that a new Git tag points to, if not the head of the default branch.
     pub commit: Option<String>,
-    /// Is told of the assets' bytes as they are sent, or found to be there.
+    /// Gets the number of bytes as assets are sent, or found to be uploaded already.
     pub progress: Progress,
 }
 

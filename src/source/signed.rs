@@ -1,4 +1,4 @@
-//! Holding a release's assets to what was signed.
+//! Checks a release's assets against what was signed.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,8 @@ pub(super) struct Signed {
 }
 
 impl Signed {
-    /// A signature knows no tag, but the class asset's name spells the whole of it.
+    /// Checks that the signature is for this release. A signature has no tag, but the class asset's
+    /// name contains the release's full name.
     pub fn is_for(&self, name: &ReleaseName) -> Result<(), Error> {
         let named: Vec<_> = self
             .assets

@@ -14,10 +14,10 @@ use crate::release::{Fault, RenderError};
 /// The patches and mirrors of one cluster.
 #[derive(Default)]
 pub struct Changes {
-    /// Each with its field.
+    /// Each patch, with the path of the field that defines it.
     patches: Vec<(String, Patch)>,
     mirrors: Vec<ImageMirror>,
-    /// Most reconciles render nothing.
+    /// The patches, parsed on first use, since most reconciles render nothing.
     parsed: OnceLock<Vec<Parsed>>,
 }
 
@@ -26,12 +26,12 @@ pub struct Changes {
 pub struct Outcome {
     /// The fields of the patches that have matched an object.
     pub matched: BTreeSet<String>,
-    /// Images that a mirror is for, in places that it does not reach.
+    /// Warnings about images that match a mirror but are in fields that are not rewritten.
     pub warnings: Vec<String>,
 }
 
 impl Changes {
-    /// Adds those of the override or the spec at `place`.
+    /// Adds the patches and mirrors of the override or the spec at `place`.
     pub fn add(&mut self, place: &str, tailoring: &Tailoring) {
         let patches = tailoring.patches.iter().cloned().enumerate();
         (self.patches).extend(patches.map(|(index, it)| (format!("{place}.patches[{index}]"), it)));
@@ -43,6 +43,8 @@ impl Changes {
         self.mirrors.clear();
     }
 
+    /// The digest of the patches and mirrors. It is part of a chart's stored input digest. Changing
+    /// it needs a migration.
     pub(super) fn digest(&self) -> Option<String> {
         (!self.patches.is_empty() || !self.mirrors.is_empty())
             .then(|| digest(&(&self.patches, &self.mirrors)))

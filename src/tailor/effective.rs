@@ -1,4 +1,4 @@
-//! What a stack's settings and a ClusterAddon come to for one cluster.
+//! Merges a stack's settings and a ClusterAddon's into the settings of one cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use crate::text::enumerate;
 /// One cluster's charts, and how they differ from the release's.
 #[derive(Default)]
 pub struct EffectiveSettings {
-    /// The release's, which its extra charts follow too.
+    /// The release's Helm version, which also applies to its extra charts.
     pub helm: Helm,
     /// The overrides that apply, each as its place and its selector.
     pub overrides: Vec<String>,
@@ -28,14 +28,14 @@ pub struct EffectiveSettings {
     pub changes: Changes,
     /// Why it is not known which overrides apply, or to which objects. Nothing may be changed then.
     pub fault: Option<String>,
-    /// What has no effect.
+    /// Warnings about settings that have no effect.
     pub warnings: Vec<String>,
     extras: BTreeMap<String, ExtraChart>,
     settings: BTreeMap<String, ChartSettings>,
 }
 
 impl EffectiveSettings {
-    /// For a Cluster with these labels.
+    /// Computes the settings for a Cluster with these labels.
     pub fn new(
         outline: &Outline,
         stack: &StackSettings,
@@ -121,7 +121,7 @@ impl EffectiveSettings {
         self.changes.add(place, tailoring);
     }
 
-    /// Returns whether it is the first of its name.
+    /// Adds an extra chart. Returns whether it is the first with its name.
     fn add_extra(&mut self, extra: &ExtraChart) -> bool {
         let settings = ChartSettings {
             namespace: extra.namespace.clone(),
@@ -159,7 +159,7 @@ impl EffectiveSettings {
             && !self.disabled.iter().any(|it| it == chart)
     }
 
-    /// None for a chart of the release.
+    /// The extra chart with this name. None for a chart of the release.
     pub fn extra(&self, chart: &str) -> Option<&ExtraChart> {
         self.extras.get(chart)
     }
@@ -169,7 +169,10 @@ impl EffectiveSettings {
         self.settings.get(chart).cloned().unwrap_or_default()
     }
 
-    /// Changes with what a render of the chart takes from here, besides its values. None if there is nothing.
+    /// The digest of the settings that affect the chart's render, except its values. None if there
+    /// are none.
+    ///
+    /// It is part of the chart's stored input digest. Changing it needs a migration.
     pub fn digest(&self, chart: &str) -> Option<String> {
         let parts = (
             self.changes.digest(),
@@ -179,7 +182,7 @@ impl EffectiveSettings {
     }
 }
 
-/// Which charts are on. The last word counts.
+/// Which charts are enabled. The last setting for a chart wins.
 #[derive(Default)]
 struct Choice<'a> {
     is_on: BTreeMap<&'a str, bool>,

@@ -89,7 +89,7 @@ pub(super) fn host_name(host: &str) -> String {
     }
 }
 
-/// The JSON pointer to the spec of its pods.
+/// The JSON pointer to the object's pod spec.
 fn pod_spec(object: &Json) -> Option<&'static str> {
     let api_version = object["apiVersion"].as_str()?;
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
@@ -102,7 +102,7 @@ fn pod_spec(object: &Json) -> Option<&'static str> {
     }
 }
 
-/// Shows each image that the kubelet pulls for the object's pods.
+/// Calls `visit` with each image that the kubelet pulls for the object's pods.
 pub(super) fn for_each_pulled(object: &mut Json, mut visit: impl FnMut(&mut String)) {
     let Some(spec) = pod_spec(object).and_then(|it| object.pointer_mut(it)) else {
         return;
@@ -122,7 +122,8 @@ pub(super) fn for_each_pulled(object: &mut Json, mut visit: impl FnMut(&mut Stri
     }
 }
 
-/// The images that it hands to a program: in arguments, in variables, or as a custom resource.
+/// The images that the object passes to a program: in arguments, in environment variables, or in a
+/// custom resource.
 pub(super) fn mentioned(object: &Json) -> Vec<Image> {
     let (mut pending, mut found) = (Vec::new(), Vec::new());
     if let Some(spec) = pod_spec(object).and_then(|it| object.pointer(it)) {
@@ -157,7 +158,8 @@ pub(super) fn mentioned(object: &Json) -> Vec<Image> {
     found
 }
 
-/// An image with its registry and a tag or a digest. Less could be a label, a path or an address.
+/// Parses an image only if it has a registry and a tag or digest. A shorter name could be a label,
+/// a path or an address.
 fn unmistakable(word: &str) -> Option<Image> {
     let has_registry = word
         .split_once('/')

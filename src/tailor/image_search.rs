@@ -16,9 +16,9 @@ pub const NAMESPACE: &str = "default";
 /// Under which name an image is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Names {
-    /// That of the chart.
+    /// The name in the chart.
     Original,
-    /// The one that the cluster pulls, after `imageMirrors`.
+    /// The name that the cluster pulls, after `imageMirrors`.
     Pulled,
 }
 
@@ -28,7 +28,8 @@ pub struct FoundImages {
     pub warnings: BTreeSet<String>,
 }
 
-/// The images that `cluster` gets. Without one, those of a sample Cluster under each override.
+/// Finds the images that `cluster` gets. Without a cluster, uses a sample Cluster with each
+/// override.
 pub fn find_images(
     release: &Arc<Release>,
     specs: &Specs,

@@ -27,7 +27,8 @@ impl<'a> Mirrors<'a> {
         Self(each.collect())
     }
 
-    /// None if no mirror is for it. Of equally long matches, the later counts.
+    /// The image's name at its mirror, or None if no mirror matches. Of equally long matches, the
+    /// later wins.
     fn mirrored(&self, image: &Image) -> Option<Image> {
         let matches = self.0.iter().filter_map(|(from, to)| {
             let rest = image.repository.strip_prefix(from)?;
@@ -40,7 +41,8 @@ impl<'a> Mirrors<'a> {
         })
     }
 
-    /// Returns a warning for each image that stays behind.
+    /// Rewrites the object's images. Returns a warning for each image that matches a mirror and is
+    /// not rewritten.
     pub fn apply(&self, object: &mut Json) -> Vec<String> {
         for_each_pulled(object, |text| {
             if let Some(mirrored) = Image::parse(text).and_then(|it| self.mirrored(&it)) {

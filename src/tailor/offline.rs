@@ -107,7 +107,7 @@ pub struct Addons {
 }
 
 impl Tailored<'_> {
-    /// Those that the stage applies.
+    /// The charts that the stage applies.
     pub fn charts_of(&self, stage: Stage) -> Vec<&str> {
         let mut charts = self.release.charts_of(stage);
         let is_free = |chart: &&str| self.release.steps(stage).iter().all(|it| it.name != *chart);
@@ -124,7 +124,7 @@ impl Tailored<'_> {
         charts
     }
 
-    /// Those that the release ships, whether they are on or off, and the extra ones.
+    /// The release's charts, enabled or not, and the extra charts.
     pub fn all_charts(&self) -> Vec<&str> {
         let extra = self
             .effective
@@ -137,7 +137,8 @@ impl Tailored<'_> {
             .collect()
     }
 
-    /// What the charts generate is added to `generated`, and what that holds already is replayed.
+    /// Renders the charts. Values in `generated` are reused, and newly generated values are added
+    /// to it.
     pub fn render(
         &self,
         charts: &[&str],

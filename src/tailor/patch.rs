@@ -59,7 +59,7 @@ impl Parsed {
         })
     }
 
-    /// Returns whether it has matched an object.
+    /// Applies the patch. Returns whether it matched an object.
     pub fn apply(
         &self,
         objects: &mut Vec<Manifest>,
@@ -147,7 +147,8 @@ fn operate(object: &mut Json, operation: &PatchOperation, room: &mut usize) -> R
     (object.is_object().then_some(())).ok_or_else(|| "it leaves no object".into())
 }
 
-/// Takes what the value costs from `room`. It is to stand `depth` levels inside an object.
+/// Subtracts the value's memory cost from `room`. `depth` is how deep the value will be nested in
+/// an object.
 fn charge(value: &Json, depth: usize, room: &mut usize) -> Result<(), String> {
     /// What the smallest map allocates.
     const MAP_BYTES: usize = 640;

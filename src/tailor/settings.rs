@@ -18,7 +18,10 @@ const CHART_PINS: StoredAnnotation = StoredAnnotation {
     remedy: "restore it, or remove it to pin the charts anew",
 };
 
-/// The same for every cluster. Its labels choose among the overrides.
+/// A stack's addon settings, which are the same for every cluster. A Cluster's labels select among
+/// the overrides.
+///
+/// The digest of their JSON form is stored. Changing that form needs a migration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StackSettings {
@@ -33,7 +36,8 @@ pub struct StackSettings {
     pub chart_pins: BTreeMap<String, String>,
 }
 
-/// The annotation that holds extra charts to the content that they had at first.
+/// The annotation that pins extra charts to the content that was first fetched. Changing its key or
+/// format needs a migration.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ChartPins {
     /// Digests, by label.
@@ -46,7 +50,7 @@ impl ChartPins {
         Ok(CHART_PINS.read(&release.metadata)?.unwrap_or_default())
     }
 
-    /// Puts them into the release's annotations.
+    /// Writes the pins into the release's annotations.
     pub fn note_in(&self, release: &mut ClusterStackRelease) {
         let annotations = release.annotations_mut();
         if self.charts.is_empty() {
@@ -58,7 +62,7 @@ impl ChartPins {
 }
 
 impl StackSettings {
-    /// As the release has them now.
+    /// The settings that the release has now.
     pub fn of(release: &ClusterStackRelease) -> Self {
         let mut settings = Self {
             addon_values: release.spec.addon_values.clone(),
@@ -72,17 +76,17 @@ impl StackSettings {
         settings
     }
 
-    /// Those of all overrides.
+    /// The extra charts of all overrides.
     pub fn extra_charts(&self) -> impl Iterator<Item = &ExtraChart> {
         self.addon_overrides.iter().flat_map(|it| &it.extra_charts)
     }
 
-    /// Those that have been fetched, each with its digest.
+    /// The extra charts that have been fetched, each with its digest.
     pub fn pinned_charts(&self) -> impl Iterator<Item = (&ExtraChart, &str)> {
         (self.extra_charts()).filter_map(|it| Some((it, &**self.chart_pins.get(&it.label())?)))
     }
 
-    /// One that has not been fetched yet.
+    /// An extra chart that has not been fetched yet, if there is one.
     pub fn unpinned(&self) -> Option<&ExtraChart> {
         (self.extra_charts()).find(|it| !self.chart_pins.contains_key(&it.label()))
     }
@@ -93,7 +97,7 @@ impl ExtraChart {
         self.chart.as_deref().unwrap_or(&self.name)
     }
 
-    /// What its pin is stored under.
+    /// The key under which the chart's pin is stored. Changing it needs a migration.
     pub(crate) fn label(&self) -> String {
         let repository = self.repository.trim_end_matches('/');
         format!("{} {} from {repository}", self.chart_name(), self.version)

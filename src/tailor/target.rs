@@ -21,7 +21,7 @@ pub struct Target {
 
 enum Pattern {
     Any,
-    /// Nearly all are, and compiling one would cost more than the patch.
+    /// Plain text. Nearly all patterns are, and compiling a regex would cost more than the patch.
     Literal(String),
     Whole(Regex),
 }
@@ -86,7 +86,8 @@ impl Target {
         })
     }
 
-    /// The object that a strategic merge patch names. Without a namespace, that of its name in any.
+    /// Targets the object that a strategic merge patch names. A patch without a namespace matches
+    /// that name in any namespace.
     pub fn named_by(patch: &Json) -> Result<Self, String> {
         let [group, version, kind, name, namespace] = identity(patch, "");
         if [version, kind, name].contains(&"") {

@@ -19,7 +19,8 @@ use crate::controller::{self, CrdCheck, Election, Operator};
 use crate::server;
 use crate::source::Sources;
 
-/// The Go operator's, so that the two never act at once.
+/// The name of the Lease. The Go operator uses the same one, so the two never act at once. Changing
+/// it needs a migration.
 const LEASE: &str = "clusterstack.x-k8s.io";
 
 /// Runs until SIGTERM or SIGINT, or until the Lease is lost.

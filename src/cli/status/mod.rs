@@ -1,4 +1,4 @@
-//! `clusterstack status`: stacks, their releases and the clusters of those, as a tree.
+//! `clusterstack status`: a tree of stacks, their releases and each release's clusters.
 
 pub mod behind;
 

@@ -23,7 +23,7 @@ pub struct Metrics {
     workloads: Family<Labels<1>, Gauge>,
 }
 
-/// One in a gauge, until it is dropped.
+/// Adds one to a gauge until it is dropped.
 pub struct Counted(Gauge);
 
 impl Drop for Counted {
@@ -79,7 +79,7 @@ impl Metrics {
             "Clusters that answer, by how their objects are followed",
             metrics.workloads.clone(),
         );
-        // A counter that appears with its first count would show no increase.
+        // Start at zero: Prometheus sees no increase in a counter that first appears with a count.
         metrics.drifted("repaired", 0);
         metrics
     }

@@ -1,4 +1,4 @@
-//! What Cluster API makes of a class that is applied.
+//! Checks whether Cluster API has accepted an applied class.
 
 use crate::capi::status::unmet;
 use crate::key::Key;
@@ -9,7 +9,7 @@ use crate::reason::Reason;
 /// Fails for as long as Cluster API would make no Cluster from the class.
 pub async fn check(reader: Reader<'_>, class: Key) -> Result<(), Problem> {
     let name = class.name.clone();
-    // A class that has gone since it was applied brings another reconcile.
+    // If the class was deleted after it was applied, the deletion triggers another reconcile.
     let Some(class) = reader.class(class).await? else {
         return Ok(());
     };

@@ -51,7 +51,7 @@ impl<'a> Applier<'a> {
         let discovery = management.discovery(Duration::ZERO).await?;
         let mut record = ClassInventory::of(release)?;
         if record.is_inherited {
-            // It comes from the status, which a failure below would rewrite.
+            // The inherited inventory comes from the status, which a failure below would overwrite.
             record.store(management, release).await?;
         }
         let key = Key::of(&release.metadata);
@@ -69,6 +69,7 @@ impl<'a> Applier<'a> {
         let seen = cluster::observe(management, &discovery, record.objects.entries()).await;
         let seen = seen.context("reading the class")?;
         let is_unchanged = |entry: &Entry| matches!(&seen[&entry.id], Observation::Present { content, .. } if entry.is_unchanged(content));
+        // This digest is stored in the inventory annotation. Changing it needs a migration.
         let inputs = Some(digest(&(&fetched.pins, release.namespace_name())));
         let is_same = record.inputs == inputs && record.values == values;
         let mut result = Ok(Vec::new());

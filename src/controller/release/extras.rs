@@ -11,9 +11,10 @@ use crate::tailor::{ChartPins, StackSettings};
 /// How many pins are kept of charts that the stack no longer names.
 const EARLIER_PINS: usize = 32;
 
-/// Pins those that have no pin yet, or all if `is_accepting`. Returns why others could not be fetched.
+/// Pins the extra charts that have no pin yet, or all of them if `is_accepting`. Returns a problem
+/// for each chart that could not be fetched.
 ///
-/// That is for the clusters which are to have them to report: the release is ready without.
+/// The clusters that need such a chart report the failure. The release is ready without it.
 pub async fn pin(
     downloader: Downloader<'_>,
     release: &mut ClusterStackRelease,
@@ -21,7 +22,8 @@ pub async fn pin(
     permit: &mut Permit,
 ) -> Result<Vec<Problem>, Problem> {
     let (settings, mut pins) = (StackSettings::of(release), ChartPins::of(release)?);
-    // Clusters that wait for their turn still have the earlier charts, and an edit may be undone.
+    // Keep earlier pins: clusters that wait for their update still have those charts, and an edit
+    // may be undone.
     let mut room = if is_accepting { 0..0 } else { 0..EARLIER_PINS };
     (pins.charts)
         .retain(|label, _| settings.chart_pins.contains_key(label) || room.next().is_some());
@@ -43,7 +45,7 @@ pub async fn pin(
     Ok(problems)
 }
 
-/// Keeps them in the download cache.
+/// Protects the release's extra charts from eviction from the download cache.
 pub fn protect(sources: &Sources, release: &ClusterStackRelease) {
     let (key, pins) = (
         Key::of(&release.metadata),

@@ -31,7 +31,7 @@ pub async fn replace_if_wanted(
         clean_up(management, release).await?;
         return Ok(false);
     }
-    // Ours must be the last to go, or nothing would say when the name is free.
+    // Our finalizer must be the last one, or nothing would signal when the name is free.
     let mut finalizers = release.finalizers().iter();
     if let Some(other) = finalizers.find(|name| *name != finalizer::RELEASE) {
         let message = format!(
@@ -45,8 +45,8 @@ pub async fn replace_if_wanted(
     restore(management, &copy).await.map(|()| true)
 }
 
-/// Whether a stack that is at work owns the release. A stack that is applied again has a new UID,
-/// which it writes into the releases that it accepts as its own.
+/// Whether an active stack owns the release. A recreated stack has a new UID, which it writes into
+/// the releases that it adopts.
 async fn is_claimed(
     management: &Management,
     release: &ClusterStackRelease,
@@ -75,7 +75,7 @@ async fn store_copy(
 ) -> Result<ClusterStackRelease, Problem> {
     let mut record = ClassInventory::of(release)?;
     if record.is_inherited {
-        // It may be in the status alone, which is not copied.
+        // The inventory may exist only in the status, which is not copied.
         record.store(management, release).await?;
     }
     let key = Key::of(&release.metadata);
@@ -97,7 +97,7 @@ async fn store_copy(
     Ok(earlier)
 }
 
-/// Creates the release, which has gone, from its copy.
+/// Recreates the deleted release from its copy.
 pub async fn restore(management: &Management, copy: &ClusterStackRelease) -> Result<(), Problem> {
     let Some(key) = original_of(copy) else {
         return Ok(());
@@ -107,7 +107,7 @@ pub async fn restore(management: &Management, copy: &ClusterStackRelease) -> Res
     release
         .annotations_mut()
         .remove(annotation::HANDOVER_OWNERS);
-    // Without them, the stack that wants the release still claims it.
+    // Even without owner references, the stack that wants the release claims it.
     release.metadata.owner_references = owners_of_original(copy);
     release.finalizers_mut().push(finalizer::RELEASE.into());
     let release = create(management, release).await?;

@@ -11,7 +11,9 @@ use crate::key::Key;
 use crate::management::{Context, Management};
 use crate::problem::Problem;
 
-/// Where the copy of a release is. Its name is no release's.
+/// The namespace and name of a release's copy. No real release can have this name.
+///
+/// The name is stored. Changing it needs a migration.
 pub fn copy_key(release: &Key) -> Key {
     let name = format!("handover-{}", digest(&release.name));
     Key::new(&release.namespace, name)

@@ -10,6 +10,7 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::stored::StoredAnnotation;
 
+/// The inventory annotation. Changing its key or format needs a migration.
 const INVENTORY: StoredAnnotation = StoredAnnotation::recoverable(annotation::INVENTORY, 2);
 /// The API server takes 256 KiB for all of an object's annotations together.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -20,7 +21,7 @@ const SPARE_BYTES: usize = 4 << 10;
 /// The objects of the class chart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClassInventory {
-    /// The digest of what they were rendered from, once all are applied.
+    /// The digest of the render's inputs, set once all objects are applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<String>,
     /// The `classValues` that they were rendered with.
@@ -32,7 +33,7 @@ pub struct ClassInventory {
     pub is_inherited: bool,
 }
 
-/// Whether the release's class has ever been applied whole.
+/// Whether the release's class has ever been fully applied.
 pub fn was_applied(release: &ClusterStackRelease) -> bool {
     ClassInventory::of(release).map_or(true, |record| record.was_applied())
 }
@@ -43,13 +44,13 @@ pub fn applied_values(release: &ClusterStackRelease) -> Values {
 }
 
 impl ClassInventory {
-    /// A record that is damaged is an empty one, which removes nothing.
+    /// Reads the release's inventory. A damaged inventory counts as empty, so nothing is pruned.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
         let stored = INVENTORY.read_unless_damaged(&release.metadata)?;
         Ok(stored.unwrap_or_else(|| Self::from_status(release)))
     }
 
-    /// Whether the class has ever been applied whole.
+    /// Whether the class has ever been fully applied.
     pub fn was_applied(&self) -> bool {
         self.inputs.is_some() || self.is_inherited
     }

@@ -11,7 +11,7 @@ use crate::management::{Context, Management, Reader};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
-/// Fails unless the object's `status.ready` is true, and then with the object's own reason.
+/// Fails with the provider object's own reason unless its `status.ready` is true.
 pub async fn check(
     reader: Reader<'_>,
     release: &ClusterStackRelease,
@@ -57,7 +57,8 @@ pub async fn check(
     })
 }
 
-/// Gives the object another owner in place of `release`, so that it does not go with that one.
+/// Replaces `release` as the provider object's owner, so that the object is not garbage-collected
+/// with it.
 pub async fn change_owner(
     management: &Management,
     release: &ClusterStackRelease,
@@ -70,7 +71,7 @@ pub async fn change_owner(
     {
         Ok(found) => found,
         Err(problem) if problem.reason == Reason::RequestFailed => return Err(problem),
-        // Without its kind there is no such object.
+        // If the kind is not installed, the object cannot exist.
         Err(_) => return Ok(()),
     };
     let what = format!("changing the owner of the release's {}", kind.name);
@@ -99,7 +100,8 @@ pub async fn remove(management: &Management, release: &ClusterStackRelease) -> R
     let Some(reference) = &release.spec.provider_ref else {
         return Ok(());
     };
-    // Without its kind there is no such object, and the garbage collector would see to one anyway.
+    // If the kind is not installed, the object cannot exist. The garbage collector would delete it
+    // anyway.
     let Ok((kind, path)) = provider::locate(management, release.namespace_name(), reference).await
     else {
         return Ok(());

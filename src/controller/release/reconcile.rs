@@ -71,7 +71,7 @@ impl Controller for Releases {
             return Ok(Requeue::Never);
         }
         if !operator.settings.scope.covers(release.labels()) {
-            // Another shard's, and Clusters of this one may use it.
+            // The release belongs to another shard, but Clusters of this shard may use it.
             if let Ok(Some(pins)) = pins_of(&release) {
                 operator.sources.protect(&key.to_string(), &pins);
             }
@@ -84,7 +84,7 @@ impl Controller for Releases {
         let reader = tracker.reader(management);
         let is_deleted = release.metadata.deletion_timestamp.is_some();
         if is_deleted && release.annotations().contains_key(DELETE_FOR_MOVE) {
-            // Its class is clusterctl's to delete, or to leave for Clusters of other namespaces.
+            // clusterctl deletes the class, or leaves it for Clusters of other namespaces.
             let_go(management, &mut release).await?;
             return Ok(Requeue::Never);
         }
@@ -124,7 +124,7 @@ impl Controller for Releases {
     }
 }
 
-/// For a release that does not exist. It may be in the middle of being replaced.
+/// Handles a release that does not exist. It may be in the middle of being replaced.
 async fn restore_or_forget(operator: &Operator, key: &Key) -> Result<Requeue, Problem> {
     match read_copy(&operator.management, key).await? {
         Some(copy) if operator.settings.scope.covers(copy.labels()) => {
@@ -139,7 +139,7 @@ async fn restore_or_forget(operator: &Operator, key: &Key) -> Result<Requeue, Pr
     Ok(Requeue::Never)
 }
 
-/// For a release that is being deleted.
+/// Handles a release that is being deleted.
 async fn replace_or_finalize(
     operator: &Operator,
     release: &mut ClusterStackRelease,

@@ -18,7 +18,8 @@ use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::text::enumerate;
 
-/// Removes the class once no Cluster uses it, and lets the release go. The source is not needed for that.
+/// Deletes the class once no Cluster uses it, and removes the finalizer. This does not need the
+/// source.
 pub async fn finalize(
     management: &Management,
     policy: &ClassPolicy,
@@ -61,7 +62,7 @@ pub async fn let_go(
     .await
 }
 
-/// What to call a Cluster in a message about a release. Other tenants' names are not its to know.
+/// How a message about a release names a Cluster. It hides the names of other tenants' Clusters.
 fn name_for(cluster: &Key, release: &Key) -> String {
     if cluster.namespace == release.namespace {
         format!("Cluster {}", cluster.name)
@@ -70,7 +71,8 @@ fn name_for(cluster: &Key, release: &Key) -> String {
     }
 }
 
-/// Deletes the objects that no other release has too, and drops all of them from the record.
+/// Deletes the objects that no other release shares, and drops all given objects from the
+/// inventory.
 pub async fn remove(
     management: &Management,
     policy: &ClassPolicy,
@@ -83,7 +85,7 @@ pub async fn remove(
     }
     let ids = entries.iter().map(|it| it.id.clone()).collect();
     let others = other_releases(management, policy, release, &ids).await?;
-    // Tenants can edit the record, so it may delete no more than a chart may create.
+    // Tenants can edit the inventory, so only objects that a class chart may create are deleted.
     let (doomed, spared): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
         policy.check(&entry.id, release.namespace_name()).is_ok()
             && !others.iter().any(|other| other.objects.contains(&entry.id))

@@ -18,7 +18,8 @@ pub enum Halt {
     Paused(Problem),
 }
 
-/// An object's conditions during a reconcile. One that the reconcile does not reach stays as it was.
+/// An object's conditions during a reconcile. A condition that the reconcile does not set is
+/// unchanged.
 pub struct Conditions {
     generation: Option<i64>,
     list: Vec<Condition>,
@@ -28,7 +29,8 @@ pub struct Conditions {
 
 impl Conditions {
     pub fn new(generation: Option<i64>, mut previous: Vec<Condition>) -> Self {
-        // One without a generation is the Go operator's, and nothing would ever bring it up to date.
+        // A condition without a generation is from the Go operator, and nothing would ever update
+        // it.
         previous.retain(|condition| condition.observed_generation.is_some());
         Self {
             generation,
@@ -84,7 +86,7 @@ impl Conditions {
         type_.find(&self.list).is_some_and(Condition::is_true)
     }
 
-    /// Names what has no effect and stops nothing, for a kind whose status has no list of warnings.
+    /// Reports settings that have no effect, for a kind whose status has no list of warnings.
     pub fn set_warnings(&mut self, warnings: impl IntoIterator<Item = String>) {
         let message = enumerate(warnings, "; ");
         if message.is_empty() {
@@ -104,7 +106,7 @@ impl Conditions {
             .retain(|condition| condition.type_ != type_.as_str());
     }
 
-    /// Follows a change of the spec that the reconcile itself has made.
+    /// Updates the observed generation after the reconcile itself has changed the spec.
     pub fn advance(&mut self, generation: Option<i64>) {
         for condition in self
             .list

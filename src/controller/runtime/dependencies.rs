@@ -1,4 +1,4 @@
-//! Watches on the objects that reconciles have read, of whatever kind those turn out to be.
+//! Watches the objects that reconciles have read, of any kind.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::cluster::Kind;
 use crate::key::Key;
 use crate::management::{Management, Reader, Track};
 
-/// How long a watch goes on that nobody needs.
+/// How long a watch keeps running after nothing needs it.
 const LINGER: Duration = Duration::from_mins(10);
 
 /// An object of ours that depends on others.
@@ -47,7 +47,8 @@ impl Tracker<'_> {
     }
 }
 
-/// Who has read what. A kind is watched, by its metadata alone, from its first reader on.
+/// Records which reconcile has read which object. The first read of a kind starts a metadata-only
+/// watch.
 #[derive(Default)]
 pub struct DependencyIndex {
     table: Mutex<Table>,
@@ -120,7 +121,7 @@ impl DependencyIndex {
         }
     }
 
-    /// Drops the kind unless something of it is being read.
+    /// Stops tracking the kind, unless a reconcile still depends on an object of it.
     fn retire(&self, kind: &Kind) -> bool {
         let readers = &mut self.table.lock().readers;
         readers.get(kind).is_some_and(HashMap::is_empty) && readers.remove(kind).is_some()

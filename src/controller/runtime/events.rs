@@ -33,7 +33,7 @@ impl Recorder {
         }
     }
 
-    /// Logs the events and records them on the object. One that is lost fails nothing.
+    /// Logs the events and records them on the object. A failure to record one is not an error.
     pub async fn publish(&self, about: &impl Resource<DynamicType = ()>, events: Vec<Event>) {
         let about = about.object_ref(&());
         for Event {

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-/// A rank, and a number that tells apart those of one rank.
+/// A waiter's rank, and a number that orders waiters of equal rank.
 type Ticket = (Instant, u64);
 
-/// It has no places until it is opened.
+/// A semaphore with ranked waiters. It has no places until it is opened.
 #[derive(Default)]
 pub(super) struct Gate(Mutex<State>);
 
@@ -22,10 +22,10 @@ struct State {
     waiting: BTreeMap<Ticket, oneshot::Sender<Place>>,
 }
 
-/// Dropping it lets the first waiter in.
+/// A place in the semaphore. Dropping it admits the first waiter.
 pub(super) struct Place(Arc<Gate>);
 
-/// Leaves the line when a wait is given up.
+/// Removes a waiter from the queue when its wait is cancelled.
 struct InLine<'a>(&'a Gate, Ticket);
 
 impl Gate {
@@ -63,7 +63,7 @@ impl Drop for Place {
         let mut state = self.0.0.lock();
         if let Some((_, next)) = state.waiting.pop_first() {
             drop(state);
-            // If that one has just left, the place is dropped again.
+            // If that waiter has just left, the place is dropped again and goes to the next.
             drop(next.send(Self(self.0.clone())));
         } else {
             state.taken -= 1;

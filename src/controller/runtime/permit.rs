@@ -1,7 +1,8 @@
-//! A reconcile's place among those that may work at once, and what decides who gets the next one.
+//! Permits that limit concurrent reconciles, and the priorities that decide who gets the next
+//! permit.
 //!
-//! `kube`'s own controller keeps a reconcile's permit for as long as the reconcile lasts, so a few dead
-//! clusters would take all permits. Here a reconcile gives its permit up while it waits for one.
+//! `kube`'s own controller holds a permit for the full reconcile, so a few dead clusters would take
+//! all permits. Here a reconcile gives up its permit while it waits for a slow cluster or source.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -16,21 +17,22 @@ use super::gate::{Gate, Place};
 /// How long a reconcile waits for a source or a cluster before it lets another reconcile go ahead.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// Why a reconcile is wanted. A later one outweighs an earlier.
+/// Why a reconcile is requested, from the lowest priority to the highest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     /// Nothing is known to have changed.
     Routine,
-    /// A status that it may depend on has been written. That ends no backoff.
+    /// A status that the object may depend on was written. This does not end a backoff.
     Status,
-    /// Someone wants something else.
+    /// The desired state has changed.
     Change,
     /// A cluster lacks its addons, or needs a repair.
     Urgent,
 }
 
 impl Cause {
-    /// How far back in the line it puts a reconcile. One that has waited so long is overtaken no more.
+    /// The delay that is added to a reconcile's rank in the queue. Since it is finite, a reconcile
+    /// of low priority cannot starve.
     pub(super) fn handicap(self) -> Duration {
         Duration::from_mins(match self {
             Self::Urgent => 5,
@@ -74,18 +76,18 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// The weightiest of the requests that this reconcile serves.
+    /// The cause with the highest priority among the requests that this reconcile serves.
     pub fn cause(&self) -> Cause {
         self.cause
     }
 
-    /// Asks for a reconcile of the same object, at any later time.
+    /// Returns a function that requests another reconcile of the same object.
     pub fn bell(&self) -> impl Fn(Cause) + use<> {
         let bell = self.bell.clone();
         move |cause| bell.ring(cause)
     }
 
-    /// Waits in line with this handicap, and moves up if a weightier request comes.
+    /// Waits for a permit with this handicap, and moves up if a request of higher priority arrives.
     pub(super) async fn take(&mut self, handicap: Duration) {
         let mut rank = Instant::now() + handicap;
         while self.place.is_none() {
@@ -118,12 +120,13 @@ impl Permit {
         }
         self.place = None;
         let late = answer.await;
-        // What is begun goes first, or a slow spell would let all work begin at once.
+        // Started reconciles go first, or a slow period would let all reconciles start at once.
         self.place = self.gate.enter(Instant::now()).await;
         late
     }
 
-    /// Awaits work, and lets another reconcile go ahead once it `is_stalled`. It takes no permit again.
+    /// Awaits work, and gives up the permit once the work `is_stalled`. The permit is not taken
+    /// again.
     pub async fn yield_if<T>(
         &mut self,
         is_stalled: impl Fn() -> bool,

@@ -21,16 +21,17 @@ use super::permit::{Bell, Cause, Permit};
 use crate::key::Key;
 use crate::problem::{Next, Problem};
 
-/// A pause up to this is part of work that is under way, so what follows it is no routine check.
+/// A requeue within this time continues work in progress, so it does not get routine priority.
 const SHORT_PAUSE: Duration = Duration::from_secs(30);
-/// After more failures in a row, the next try is a routine check.
+/// After more consecutive failures than this, a retry gets routine priority.
 const FRESH_FAILURES: u32 = 3;
-/// From this pause on, objects that have failed together are retried at different times.
+/// Backoffs of at least this length are spread, so objects that failed together retry at different
+/// times.
 const SPREAD_FROM: Duration = Duration::from_secs(4);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
 const LAST_SLOW_RETRY: Duration = Duration::from_mins(15);
-/// An object gets so many reconciles in quick succession, and after those one per `RECONCILE_INTERVAL`.
+/// An object gets this many reconciles in a burst, and then one per `RECONCILE_INTERVAL`.
 const BURST: u32 = 20;
 const RECONCILE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -63,7 +64,7 @@ impl Requeue {
         Self::After(left + Duration::from_secs(1))
     }
 
-    /// How long to pause when the reconciles before this one have failed so many times in a row.
+    /// The delay before the next reconcile, after `failures` consecutive failures.
     pub fn pause(self, failures: u32) -> Duration {
         let grown = |factor: u32| FIRST_RETRY.saturating_mul(factor.saturating_pow(failures));
         match self {
@@ -93,12 +94,12 @@ pub trait Controller: Default + Send + 'static {
     }
 }
 
-/// Is told of each reconcile.
+/// An observer that is told of each reconcile.
 pub trait Observe {
     fn reconciled(&self, kind: &'static str, requeue: Requeue, took: Duration);
 }
 
-/// The objects of one kind that are being looked after. Each has a task, so its reconciles never overlap.
+/// The work queue of one kind. Each object has its own task, so its reconciles never overlap.
 #[derive(Default)]
 pub struct Queue(Arc<Inner>);
 
@@ -116,7 +117,7 @@ impl Queue {
         self.trigger_for(key, Cause::Change);
     }
 
-    /// The same, for any cause.
+    /// Like `trigger`, with the given cause.
     pub fn trigger_for(&self, key: Key, cause: Cause) {
         match self.0.bells.lock().entry(key) {
             Entry::Occupied(known) => known.get().ring(cause),
@@ -130,7 +131,8 @@ impl Queue {
         }
     }
 
-    /// Gives each request another cause. For before the queue runs, when every object has looked new.
+    /// Replaces the cause of each pending request. Call it before the queue runs, when the first
+    /// list has made every object look new.
     pub fn reweigh(&self, cause: impl Fn(&Key) -> Cause) {
         let new_keys = &mut *self.0.new_keys.lock();
         for (key, bell) in &*new_keys {
@@ -240,7 +242,8 @@ impl Worker {
             if is_done {
                 controller = C::default();
             }
-            // A new task would start with a full bucket, so one that is done stays until its own is full.
+            // A new task would start with a full token bucket, so a finished task stays until its
+            // bucket has refilled.
             let mut over = pin!(if is_done {
                 sleep_until(limit.full_at)
             } else {
@@ -304,7 +307,7 @@ impl Worker {
         requeue
     }
 
-    /// Gives the object up, unless a request has just come in.
+    /// Removes the object from the queue, unless a request has just arrived.
     fn retire(&self) -> bool {
         let mut bells = self.queue.bells.lock();
         self.permit.bell.cause.lock().is_none() && bells.remove(&self.key).is_some()

@@ -16,7 +16,8 @@ use crate::management::Context;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
-/// A watch tells of most ends of a pause. This is for those that come with time.
+/// How often a paused object is checked. Watches report most unpauses, but not those that depend on
+/// time.
 const PAUSE_CHECK: Duration = Duration::from_mins(1);
 
 /// A kind whose status the operator writes.
@@ -43,7 +44,7 @@ pub trait Reported: Resource<DynamicType = ()> + Serialize + Sized {
 pub struct Report<K: Reported> {
     pub status: K::Status,
     pub conditions: Conditions,
-    /// What has happened that no condition tells.
+    /// Events for what no condition reports.
     pub events: Vec<Event>,
 }
 
@@ -77,7 +78,8 @@ impl<K: Reported> Report<K> {
         }
     }
 
-    /// Writes the status if it has changed, with events for its news, and says when to look again.
+    /// Writes the status if it has changed, records events for the changes, and returns when to
+    /// requeue.
     pub async fn finish(
         self,
         writer: StatusWriter<'_>,
@@ -109,7 +111,7 @@ impl<K: Reported> Report<K> {
         Ok(result.unwrap_or_else(|problem| Requeue::after_problem(&problem, period)))
     }
 
-    /// Says why nothing is done. The rest of the status stays that of the last reconcile.
+    /// Reports that the object is suspended or paused. The rest of the status is unchanged.
     pub async fn halt(
         mut self,
         writer: StatusWriter<'_>,

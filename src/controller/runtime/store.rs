@@ -1,4 +1,4 @@
-//! Local copies of watched objects. They may lag, so no delete rests on them.
+//! Caches of watched objects. They may be stale, so no deletion relies on them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;

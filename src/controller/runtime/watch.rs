@@ -28,7 +28,7 @@ where
     }
 }
 
-/// None, and a line in the log, for an object that does not fit the type.
+/// Converts the object. If it does not fit the type, logs that and returns None.
 pub fn typed<K: DeserializeOwned>(mut object: DynamicObject) -> Option<K> {
     object.metadata.managed_fields = None;
     let key = Key::of(&object.metadata);

@@ -13,7 +13,8 @@ use crate::digest::digest;
 use crate::problem::Problem;
 use crate::release::{Series, Version};
 
-/// A stack that is new or edited shares a listing this young, so that many made at once cost one.
+/// A new or edited stack reuses a listing up to this age, so many stacks created together cause one
+/// request.
 const RECENT: Duration = Duration::from_secs(10);
 
 /// The versions of one series that a source has published.
@@ -33,12 +34,12 @@ impl Published {
     }
 }
 
-/// The last look at the source.
+/// The last listing of the source.
 #[derive(Default)]
 pub struct ListingCache(Option<LastListing>);
 
 struct LastListing {
-    /// Until then its answer stands, a failure too, however often the stack gets a reconcile.
+    /// When to list again. Until then the result is reused, even if it is a failure.
     due: Instant,
     failures: u32,
     /// Changes with the stack's spec and credentials.
@@ -103,7 +104,7 @@ impl ListingCache {
         self.0.insert(look).found.clone()
     }
 
-    /// Brings a pause forward to the next look.
+    /// Shortens the requeue so that it is no later than the next listing.
     pub fn in_time(&self, requeue: Requeue) -> Requeue {
         match (requeue, &self.0) {
             (Requeue::Backoff, _) | (_, None) => requeue,

@@ -1,7 +1,7 @@
-//! Keeping a stack still while `clusterctl move` or a restore has brought or left only a part of its objects.
+//! Pauses a stack while `clusterctl move` or a restore has transferred only some of its objects.
 //!
-//! A stack is among the first objects to arrive and the last to go. Alone, it would make releases
-//! with new pins, or delete those whose Clusters are still on their way.
+//! A stack is among the first objects to arrive and the last to go. Without the others, it would
+//! create releases with new pins, or delete releases whose Clusters have not arrived yet.
 
 use std::time::Duration;
 
@@ -66,7 +66,8 @@ impl MoveWatch {
     }
 }
 
-/// Whether the stack has had a status and has none. A copy keeps the record of who wrote it.
+/// Whether the stack was copied by a move or a restore: it has no conditions, but its
+/// `managedFields` show that its status was once written.
 fn is_copy(stack: &ClusterStack) -> bool {
     let mut writers = stack.metadata.managed_fields.iter().flatten();
     (stack.status.as_ref()).is_none_or(|status| status.conditions.is_empty())
@@ -93,7 +94,7 @@ pub async fn label_references(reader: Reader<'_>, stack: &ClusterStack) -> Vec<S
     let mut objects: Vec<_> = secrets
         .map(|it| (Kind::of::<Secret>(), &*it.name))
         .collect();
-    // What is wrong with the reference is reported where it is used.
+    // An invalid reference is reported where it is used.
     if let Some(template) = spec.provider_ref.as_ref().filter(|_| !spec.no_provider)
         && (template.kind.as_deref()).is_some_and(|kind| kind.ends_with("Template"))
         && let Ok((kind, _)) = provider::locate(reader.management, namespace, template).await

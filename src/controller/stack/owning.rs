@@ -46,7 +46,7 @@ impl Owner<'_> {
         self.with_facts(releases.filter(|_, release| owns(self.stack, release)))
     }
 
-    /// The same from a fresh read, as a delete needs it.
+    /// Like `owned`, but from a fresh read, which a deletion needs.
     pub async fn read_owned(&self) -> Result<Vec<(Owned, Arc<ClusterStackRelease>)>, Problem> {
         let if_owned = |release| {
             let release: ClusterStackRelease = serde_json::from_value(release).ok()?;
@@ -126,7 +126,7 @@ impl Owner<'_> {
             && owners.any(|owner| self.is_me(owner) && owner.controller == Some(true))
     }
 
-    /// Makes sure of a release for each version, and returns what was in the way.
+    /// Ensures that each version has a release, and returns the problems.
     pub async fn claim_all(&self, versions: &BTreeSet<Version>) -> Vec<Problem> {
         let mut problems = Vec::new();
         for version in versions {
@@ -188,7 +188,8 @@ impl Owner<'_> {
         }
         self.update(release, &owners, &spec).await?;
         if release.metadata.deletion_timestamp.is_some() {
-            // If Clusters use it, its controller now replaces it. A new owner alone brings no reconcile.
+            // If Clusters use the release, its controller now replaces it. A new owner alone
+            // triggers no reconcile.
             self.release_queue.trigger(key.clone());
         }
         Ok(())
@@ -220,7 +221,8 @@ impl Owner<'_> {
         deleted.context(format!("deleting ClusterStackRelease {}", key.name))
     }
 
-    /// Fails if the stack was edited since this reconcile read it, which a slow source makes long ago.
+    /// Fails if the stack was edited since this reconcile read it. With a slow source, that read
+    /// can be old.
     async fn confirm_spec(&self) -> Result<(), Problem> {
         let (read, path) = (&self.stack.metadata, self.stack.path());
         let live = self.management.metadata(&path).await;
@@ -231,7 +233,7 @@ impl Owner<'_> {
 
     async fn create(&self, key: &Key) -> Result<(), Problem> {
         if release::read_copy(self.management, key).await?.is_some() {
-            // It is being replaced, and comes back with its pins.
+            // The release is being replaced, and comes back with its pins.
             return Ok(());
         }
         let mut release = ClusterStackRelease::new(&key.name, self.release_spec(key));

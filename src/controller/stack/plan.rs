@@ -33,9 +33,9 @@ impl Owned {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// Must exist, and be ready for the stack to be.
+    /// The releases that must exist. The stack is ready only when they are.
     pub wanted: BTreeSet<Version>,
-    /// Exist and are to go.
+    /// The releases that exist and are no longer wanted.
     pub surplus: Vec<Version>,
 }
 
@@ -57,7 +57,7 @@ pub fn plan(
         Some(published) if wanted_by_spec.subscribed => {
             wanted.extend(newest(published.iter(), |it| (it, ())).cloned())
         }
-        // It may be the one that the last listing named.
+        // Keep the newest release, which may be the one that the last listing named.
         None if wanted_by_spec.subscribed => kept.extend(newest(
             owned.iter().filter(|release| release.version.is_stable()),
             Owned::age,

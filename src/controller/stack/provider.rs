@@ -132,7 +132,7 @@ impl<'a> Template<'a> {
                     .iter()
                     .map(|(key, value)| (key.clone(), value.as_str().into())),
             );
-            // These speak of the stack itself.
+            // These annotations describe the stack itself, so they are not copied.
             all.remove("kubectl.kubernetes.io/last-applied-configuration");
             all.remove(annotation::REQUESTED_AT);
             all
@@ -151,7 +151,8 @@ impl<'a> Template<'a> {
     }
 }
 
-/// Whether the release exists as the watch has shown it. One that is going must not get its object back.
+/// Whether the release still exists as the watch has shown it. A release that is being deleted must
+/// not get its provider object back.
 async fn is_still_live(
     management: &Management,
     seen: &ClusterStackRelease,

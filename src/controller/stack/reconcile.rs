@@ -165,7 +165,8 @@ impl Stacks {
         };
         let mut owned = manager.owned();
         if !plan_for(&owned).surplus.is_empty() {
-            // A release goes because of what the others are, and the watch may lag on any of them.
+            // Whether a release is deleted depends on the other releases, and the cache may be
+            // stale for any of them.
             owned = manager.read_owned().await?;
         }
         let plan = plan_for(&owned);
@@ -225,7 +226,8 @@ fn rolled_out(operator: &Operator, stack: &ClusterStack) -> impl Iterator<Item =
     (rollouts.into_iter()).filter_map(|(_, it)| it.spec.version.as_ref()?.parse().ok())
 }
 
-/// The releases get even a faulty override, which keeps their clusters as they are.
+/// Checks the overrides. An invalid override still reaches the releases, where it keeps their
+/// clusters unchanged.
 fn check_overrides(stack: &ClusterStack) -> Result<(), Problem> {
     let overrides = stack.spec.addon_overrides.iter().enumerate();
     let faults =

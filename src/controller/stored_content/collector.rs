@@ -1,8 +1,8 @@
-//! Deleting stored content that nothing needs.
+//! Garbage collection of stored content.
 //!
-//! A Secret is first marked, and deleted only if a pass after the grace period finds it unused
-//! still and unchanged. Whoever begins to use it takes the mark off, which fails that deletion.
-//! Every shard collects, from the same fresh reads.
+//! An unused Secret is first marked. It is deleted only if it is still unused and unchanged after
+//! the grace period. A new user removes the mark, which makes that deletion fail. Every shard
+//! collects, from the same fresh reads.
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -21,7 +21,7 @@ pub async fn collect(operator: &Operator) {
     operator.synced().await;
     loop {
         tokio::time::sleep(operator.management.content.grace / 2).await;
-        // What is unused is so as of the time before the reads.
+        // Take the time first: content is only known to be unused as of the start of the reads.
         let began = Timestamp::now();
         match Box::pin(Needs::read(operator)).await {
             Ok(Needs(namespaces)) => {

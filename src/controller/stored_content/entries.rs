@@ -38,8 +38,8 @@ pub fn can_hold_entries(release: &ClusterStackRelease) -> bool {
         .any(|it| it == finalizer::RELEASE)
 }
 
-/// Leaves the entries of a release that is about to go to another one of its namespace.
-/// A cluster may still have that content, or go back to it.
+/// Moves the index entries of a release that is being deleted to another release in its namespace.
+/// A cluster may still have that content, or roll back to it.
 pub async fn pass_entries_on(
     management: &Management,
     release: &ClusterStackRelease,
@@ -64,7 +64,8 @@ pub async fn pass_entries_on(
     {
         heirs = vec![heirs.swap_remove(staying)];
     } else if let Some(Key { name, .. }) = awaited {
-        // Its copy is no heir: the release may be created from an earlier read of that.
+        // The release's copy cannot take the entries: the release may be recreated from an earlier
+        // read of the copy.
         let message = format!(
             "the release is being deleted, and leaves its stored content to {name} once that is created again"
         );

@@ -20,7 +20,7 @@ use crate::reason::Reason;
 use crate::source::{Fetched, FetchedChart, Packed, Pins};
 use crate::tailor::StackSettings;
 
-/// Gives one reconcile its content, and stores or mends what it had to fetch.
+/// Loads content for one reconcile, and stores or repairs what it had to fetch.
 #[derive(Clone, Copy)]
 pub struct Library<'a> {
     pub downloader: Downloader<'a>,
@@ -32,7 +32,7 @@ pub struct Library<'a> {
 }
 
 impl<'a> Library<'a> {
-    /// The content that `pins` names, or without them what the source has now.
+    /// Loads the content that `pins` names. Without pins, fetches what the source has now.
     pub async fn fetch(
         self,
         origin: &ReleaseOrigin,
@@ -65,7 +65,7 @@ impl<'a> Library<'a> {
         Ok(fetched)
     }
 
-    /// The same for an extra chart of a stack in `namespace`.
+    /// Like `fetch`, for an extra chart of a stack in `namespace`.
     pub async fn fetch_extra(
         self,
         namespace: &str,
@@ -165,8 +165,8 @@ impl<'a> Library<'a> {
         Ok(problems)
     }
 
-    /// Mends a damaged copy, or stores earlier content that no release is there to store.
-    /// The caller has what it needs either way.
+    /// Repairs a damaged copy, or stores earlier content that no current release will store. The
+    /// caller already has the content, so a failure does not affect it.
     async fn catch_up(
         self,
         namespace: &str,
@@ -175,7 +175,8 @@ impl<'a> Library<'a> {
         holds: &str,
         pack: impl Future<Output = Result<Packed, Problem>>,
     ) {
-        // A tenant fills no other namespace, and a release's own reconcile does this by itself.
+        // A tenant adds no content to another namespace, and a release's own reconcile stores its
+        // content itself.
         let may_write = self
             .tenant
             .is_some_and(|it| listed.is_some() || it == namespace);
@@ -183,7 +184,7 @@ impl<'a> Library<'a> {
             return;
         }
         let mut releases = self.releases_in(namespace);
-        // One that is being deleted stores nothing, however long its Clusters keep it.
+        // A release that is being deleted stores nothing, however long its Clusters keep it.
         let will_store_it = |it: &ClusterStackRelease| {
             it.metadata.deletion_timestamp.is_none()
                 && own_content(it).is_ok_and(|own| own.contains(&id))
@@ -219,7 +220,7 @@ impl<'a> Library<'a> {
         }
     }
 
-    /// Makes sure that content is stored whole. It is packed only if it is not.
+    /// Ensures that the content is stored and intact. It is packed only if it has to be written.
     async fn store(
         self,
         namespace: &str,
@@ -242,7 +243,7 @@ impl<'a> Library<'a> {
         Ok(entry)
     }
 
-    /// Has a release mend its content as soon as a Secret of it changes.
+    /// Tracks the content's Secrets, so that a change to one makes the release repair it.
     fn track(self, namespace: &str, entry: Entry) {
         for name in entry.address.secrets().filter(|_| self.tenant.is_none()) {
             (self.downloader.reader).track(&Kind::of::<Secret>(), Key::new(namespace, name));
@@ -291,7 +292,7 @@ impl<'a> Library<'a> {
         entries.find(fits)
     }
 
-    /// The same, but first from an index that was just read, since the watch may lag.
+    /// Like `find`, but first looks in an index that was just read, since the cache may be stale.
     fn find_own(
         self,
         own: &Index,
@@ -370,7 +371,7 @@ fn describe(chart: &ExtraChart) -> String {
     format!("chart {}", chart.label())
 }
 
-/// Adds to a source's failure that the stored copy is of no use either.
+/// Adds to a source's error that the stored copy is unusable too.
 fn beside_damage(mut problem: Problem, listed: Option<Entry>) -> Problem {
     if let Some(Entry { address, .. }) = listed {
         problem.message = format!("{problem}; the stored copy in {address} cannot be used");

@@ -30,9 +30,9 @@ const PAGE_TIME_LIMIT: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Holdings {
     pub parts: Vec<Part>,
-    /// By the name of its release, with that one's resource version.
+    /// Each release's resource version and index, by the release's name.
     pub indexes: BTreeMap<String, (Option<String>, Index)>,
-    /// Why not all that it needs is known.
+    /// Why the namespace's needs are not fully known, if they are not.
     pub doubt: Option<String>,
     /// The stems of the parts.
     stored: BTreeSet<String>,
@@ -53,7 +53,8 @@ impl Holdings {
             && (!self.stored.contains(&stem) || self.needed_stems.contains(&stem))
     }
 
-    /// Only what is stored is noted, so no state can make these sets grow.
+    /// Records that content is needed. Only stored content is recorded, so a cluster's state cannot
+    /// make these sets grow.
     fn need_content(&mut self, id: &ContentId) {
         let entries = self
             .indexes
@@ -76,7 +77,7 @@ impl Holdings {
 pub struct Needs(pub BTreeMap<String, Holdings>);
 
 impl Needs {
-    /// The Secrets are listed first, so whatever came to need one before that is seen.
+    /// Lists the Secrets first, so the later reads see every user that existed at that time.
     pub async fn read(operator: &Operator) -> Result<Self, Problem> {
         let (management, mut needs) = (&operator.management, Self::default());
         let mut pages = SecretPages::new(management, content::SECRET_TYPE);
@@ -199,7 +200,8 @@ impl Needs {
         Ok(())
     }
 
-    /// Those of all namespaces and shards, since any Cluster may use any release.
+    /// Reads the cluster states of all namespaces and shards, since any Cluster may use any
+    /// release.
     async fn read_states(&mut self, operator: &Operator) -> Result<(), Problem> {
         let management = &operator.management;
         let clusters = operator.clusters.filter(|_, it| it.release.is_some());

@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::source::Digest;
 
+/// The start of each Secret's name. Changing it needs a migration.
 const PREFIX: &str = "clusterstack-content-";
-/// How much of the digest is in a name.
+/// How many digits of the digest are in a Secret's name. Changing it needs a migration.
 const NAME_DIGITS: usize = 32;
-/// A Secret holds 1 MiB. This is part of the stored format.
+/// The most content in one Secret, which can hold 1 MiB. Changing it needs a migration.
 pub(super) const PART_BYTES: usize = 960 << 10;
 
-/// The digest and the size of stored bytes, from which the names of their Secrets follow.
+/// The digest and size of stored content, which determine the names of its Secrets. It is stored in
+/// annotations. Changing it needs a migration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Address {
     pub digest: Digest,
@@ -33,7 +35,7 @@ impl Address {
         format!("{PREFIX}{}", &self.digest.hex()[..NAME_DIGITS])
     }
 
-    /// The names of its Secrets, in the order of their content.
+    /// The names of its Secrets, in the order of their content. Changing them needs a migration.
     pub fn secrets(&self) -> impl Iterator<Item = String> + use<> {
         let (stem, parts) = (self.stem(), (self.size as usize).div_ceil(PART_BYTES));
         (0..parts).map(move |part| format!("{stem}-{part}"))

@@ -1,7 +1,7 @@
-//! The annotation by which a ClusterStackRelease vouches for stored content.
+//! The annotation in which a ClusterStackRelease lists the stored content that can be trusted.
 //!
-//! Only content that came from its source, with every check, is entered. Tenants cannot write
-//! releases, so they cannot enter their own.
+//! Only content that came from its source and passed every check is listed. Tenants cannot write
+//! releases, so they cannot list their own content.
 
 use std::collections::BTreeMap;
 
@@ -16,17 +16,19 @@ use crate::problem::Problem;
 use crate::source::{Digest, Pins};
 use crate::stored::StoredAnnotation;
 
+/// The index annotation. Changing its key or format needs a migration.
 const INDEX: StoredAnnotation =
     StoredAnnotation::recoverable("clusterstack.x-k8s.io/stored-content", 1);
 /// No larger content is entered, so that no annotation can make a read take more memory.
 pub const MAX_ENTRY_BYTES: u32 = 256 << 20;
 
-/// Names pinned content together with where it came from. This is part of the stored format.
+/// Identifies pinned content together with its source. The id is stored in annotations. Changing
+/// how it is computed needs a migration.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ContentId(String);
 
 impl ContentId {
-    /// Other credentials for the same repository give the same one.
+    /// The id of a release's content. It does not depend on the credentials.
     pub fn of_release(name: &str, source: Option<&SourceSpec>, pins: &Pins) -> Self {
         let repository = source.map(|it| (&it.github, &it.oci));
         Self(digest(&("release", name, repository, pins)))
@@ -54,14 +56,15 @@ pub struct Index {
 }
 
 impl Index {
-    /// One that is damaged is an empty one, so the content is fetched and entered again.
+    /// Reads the release's index. A damaged index counts as empty, so the content is fetched and
+    /// listed again.
     pub fn of(release: &ClusterStackRelease) -> Result<Self, Problem> {
         let mut index: Self = (INDEX.read_unless_damaged(&release.metadata)?).unwrap_or_default();
         (index.entries).retain(|_, it| it.address.size <= MAX_ENTRY_BYTES);
         Ok(index)
     }
 
-    /// Puts it into the release's annotations.
+    /// Writes the index into the release's annotations.
     pub fn note_in(&self, release: &mut ClusterStackRelease) {
         if self.entries.is_empty() {
             release.annotations_mut().remove(INDEX.name);

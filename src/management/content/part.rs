@@ -14,13 +14,13 @@ use crate::management::context::Context;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// The type of the store's Secrets.
+/// The type of the store's Secrets. Changing it, or the keys below, needs a migration.
 pub const SECRET_TYPE: &str = "clusterstack.x-k8s.io/content";
 const SECRET_KEY: &str = "content";
 const FORMAT: u32 = 1;
 
 const FORMAT_ANNOTATION: &str = "clusterstack.x-k8s.io/format";
-/// For people: what the Secret is a part of.
+/// An annotation that tells people which content the Secret is a part of.
 const HOLDS: &str = "clusterstack.x-k8s.io/holds";
 const UNUSED_SINCE: &str = "clusterstack.x-k8s.io/unused-since";
 
@@ -111,12 +111,12 @@ impl Part {
         [&self.uid, &self.version].map(|it| it.as_deref().unwrap_or_default())
     }
 
-    /// Whether it has no mark, and would go along in a move.
+    /// Whether the Secret is not marked as unused, and has the label for `clusterctl move`.
     pub(super) fn is_claimed(&self) -> bool {
         self.unused_since.is_none() && self.is_moved_along
     }
 
-    /// Takes the mark off. That changes its version, so a deletion that is under way fails.
+    /// Removes the unused mark. That changes the resource version, so a concurrent deletion fails.
     pub async fn claim(&mut self, connection: &Connection) -> Result<(), Problem> {
         if self.is_claimed() {
             return Ok(());

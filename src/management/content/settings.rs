@@ -12,7 +12,9 @@ use crate::tailor::StackSettings;
 const MAX_BYTES: u32 = 4 << 20;
 
 impl Address {
-    /// Where these settings are stored. Empty ones are not.
+    /// The address of these settings. None for empty settings, which are not stored.
+    ///
+    /// The address follows from their JSON form. Changing that form needs a migration.
     pub fn of_settings(settings: &StackSettings) -> Option<Self> {
         (*settings != StackSettings::default()).then(|| Self::of(&encode(settings)))
     }
@@ -40,9 +42,9 @@ impl ContentStore {
         Ok(json.and_then(|it| serde_json::from_slice(&it).ok()))
     }
 
-    /// Makes sure that settings are stored, before something refers to them.
+    /// Ensures that settings are stored before something refers to them.
     ///
-    /// A damaged copy is mended from those that are `known` to have this address, or from memory.
+    /// A damaged copy is repaired from the `known` settings with this address, or from memory.
     pub async fn keep_settings(
         &self,
         namespace: &str,

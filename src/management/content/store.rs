@@ -20,7 +20,7 @@ use crate::source::{Digest, IdleCache, SingleFlight};
 /// How long a Secret stays after it is marked as unused, unless a flag says otherwise.
 const DEFAULT_GRACE: Duration = Duration::from_mins(10);
 
-/// Of how many Secrets the last check is remembered.
+/// How many Secrets have the result of their last check cached.
 const REMEMBERED: usize = 8192;
 /// Bytes of settings that stay in memory, so that no cluster costs a request for them.
 const SETTINGS_BYTES: usize = 16 << 20;
@@ -34,7 +34,7 @@ pub struct ContentStore {
     connection: Connection,
     /// The versions of Secrets that had the right content and no mark.
     sound: IdleCache<()>,
-    /// When content was last found to be whole and unmarked.
+    /// When content was last found to be intact and unmarked.
     claimed: IdleCache<Instant>,
     pub(super) settings: IdleCache<Bytes>,
     pub(super) reading: SingleFlight<Result<Option<Bytes>, Problem>>,
@@ -59,7 +59,8 @@ impl ContentStore {
         Ok((self.read_parts(namespace, address).await?).map(|(_, content)| content))
     }
 
-    /// Whether the content is there and whole. If so, it stays for at least the grace period.
+    /// Returns whether the content is stored and intact. If so, it stays for at least the grace
+    /// period.
     pub async fn claim(&self, namespace: &str, address: Address) -> Result<bool, Problem> {
         let began = Instant::now();
         if !self.is_unchanged(namespace, address).await? {
@@ -75,13 +76,14 @@ impl ContentStore {
         Ok(true)
     }
 
-    /// Whether it was claimed so lately that a new user has ample time to refer to it.
+    /// Whether the content was claimed so recently that a new user has enough time to refer to it.
     pub(super) fn is_freshly_claimed(&self, namespace: &str, address: Address) -> bool {
         let claimed = self.claimed.get(key_of(namespace, address));
         claimed.is_some_and(|at| at.elapsed() < self.grace / 10)
     }
 
-    /// Stores and claims content, in place of any Secret of it that is damaged. `holds` says what it is.
+    /// Stores and claims content, and replaces any of its Secrets that is damaged. `holds`
+    /// describes the content.
     pub async fn write(
         &self,
         namespace: &str,
@@ -150,7 +152,7 @@ impl ContentStore {
         Ok(Some((parts, content.into())))
     }
 
-    /// Whether each Secret is still as it was found to be sound. No content is read.
+    /// Whether each Secret is unchanged since it was last verified. No content is read.
     async fn is_unchanged(&self, namespace: &str, address: Address) -> Result<bool, Problem> {
         for name in address.secrets() {
             let found = (self

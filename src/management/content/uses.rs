@@ -12,6 +12,7 @@ use super::address::Address;
 use super::index::ContentId;
 use crate::stored::StoredAnnotation;
 
+/// Changing this annotation's key or format needs a migration.
 const USES: StoredAnnotation = StoredAnnotation::recoverable("clusterstack.x-k8s.io/uses", 1);
 
 /// One thing that is needed.

@@ -1,4 +1,5 @@
-//! From a stack's source folder to a release.
+//! Authoring a stack: creating its source folder, reading that folder, and building a release from
+//! it.
 
 pub mod draft;
 pub mod skeleton;

@@ -95,7 +95,8 @@ impl ChartRef {
         Self::new(repository, name, version).map_err(|why| why.to_string())
     }
 
-    /// What a copy of it is called beside a mirrored release. Mirrors hold these names, so they never change.
+    /// The asset name of this chart's copy in a mirrored release. Mirrors store this name. Changing
+    /// it needs a migration.
     pub fn asset_name(&self) -> String {
         let identity = checksums::of(
             format!("{}\n{}\n{}", self.repository, self.name, self.version).as_bytes(),

@@ -5,7 +5,7 @@ use serde_yaml::Value;
 use super::document::Document;
 use crate::release::{Fault, Findings};
 
-/// Each costs a search for its line, and a place in a status.
+/// The most keys that are reported. Each needs a search for its line, and space in a status.
 const MAX_KEYS: usize = 20;
 /// Such keys are for other tools, or hold anchors.
 const EXTENSION_PREFIX: &str = "x-";

@@ -100,7 +100,8 @@ pub fn release_name(folder: &Path, assets: &Assets) -> Result<ReleaseName, Error
         .ok_or_else(|| Error::Unnamed(folder.to_owned()))
 }
 
-/// Writes `files` as the folder `path`, whole or not at all. One that exists goes only if `replace` says so.
+/// Writes `files` as the folder `path`, all or nothing. An existing folder is replaced only if
+/// `replace` is set.
 pub fn write_folder(path: &Path, files: &Assets, replace: bool) -> Result<(), Error> {
     let failed = |cause| Error::Write {
         path: path.to_owned(),
@@ -134,7 +135,8 @@ pub fn write_folder(path: &Path, files: &Assets, replace: bool) -> Result<(), Er
     })
 }
 
-/// Whether a name can be that of an asset anywhere: in a folder, on GitHub, which rewrites others, and in `SHA256SUMS`.
+/// Whether an asset can have this name everywhere: in a folder, in `SHA256SUMS`, and on GitHub,
+/// which rewrites other names.
 pub fn is_plain_name(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte);
     !name.is_empty() && !name.starts_with('.') && !name.ends_with('.') && name.bytes().all(is_plain)

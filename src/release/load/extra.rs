@@ -27,7 +27,8 @@ impl LoadedChart {
         })
     }
 
-    /// The digest of its archive.
+    /// The digest of its archive. It is part of a digest that is stored with generated values.
+    /// Changing it needs a migration.
     pub fn content(&self) -> Digest {
         self.content
     }

@@ -1,4 +1,5 @@
-//! From assets to a [`Release`], collecting every fault on the way.
+//! Loads a [`Release`] from its assets, and collects every fault on the way. The submodules also
+//! read and write releases on disk, and load extra charts.
 
 pub mod assets;
 pub mod disk;
@@ -66,7 +67,8 @@ impl Unbundled {
             .iter()
             .map(|(chart, packed)| (chart.clone(), Ok(packed.clone())));
         parts.add_dependencies(&fetched.collect(), limits);
-        // Loading does not wait for the budget of renders, so this one gets little.
+        // Loading does not wait for the memory budget of renders, so this render gets a small
+        // limit.
         let trial = limits.narrowed_to(32 << 20);
         let cluster_api_version = parts.try_class(&trial).and_then(Result::ok);
         let (release, findings) = parts.assemble(cluster_api_version);

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::release::format::stages::Stages;
 use crate::release::{ChartSettings, Reads, ReleaseName, Stage, Step};
 
-/// Small enough to keep for each cluster, so that a pass that renders nothing loads no release.
+/// A summary of a release. It is small enough to keep for each cluster, so a reconcile that renders
+/// nothing need not load the release.
 #[derive(Clone, Debug)]
 pub struct Outline {
     /// The release.

@@ -13,7 +13,7 @@ pub(crate) struct Packaged {
     pub chart: Chart,
     /// The asset and the folder in it, with a final slash.
     pub origin: String,
-    /// The one that its release names.
+    /// The Helm version that the chart's release names.
     pub helm: Helm,
     /// Its `Chart.yaml`, for the lines of faults.
     manifest: Document,

@@ -108,17 +108,20 @@ impl ReleaseName {
             .ok_or_else(|| NameError::Release(text.to_owned()))
     }
 
-    /// The name of its ClusterStackRelease: `docker-scs-1-32-v0-sha-abc1234`.
+    /// The name of its ClusterStackRelease: `docker-scs-1-32-v0-sha-abc1234`. This name is stored.
+    /// Changing it needs a migration.
     pub fn object_name(&self) -> String {
         format!("{}-{}", self.series, self.version.dashed())
     }
 
     /// The name of its ClusterClass, to put in a Cluster: `docker-scs-1-32-v0-sha.abc1234`.
+    /// Clusters refer to this name. Changing it needs a migration.
     pub fn class_name(&self) -> String {
         format!("{}-{}", self.series, self.version)
     }
 
-    /// The tags that it may be published under, the usual spelling first.
+    /// The tags that it may be published under, the usual spelling first. Published releases have
+    /// these tags. Changing them needs a migration.
     pub fn tags(&self) -> Vec<String> {
         let mut tags = vec![self.object_name(), self.class_name()];
         tags.dedup();

@@ -65,7 +65,8 @@ impl Version {
             .is_none_or(|build| build.counter().is_some())
     }
 
-    /// The spelling without a dot, for tags and object names.
+    /// The spelling without a dot, for tags and object names. These are stored, so changing the
+    /// spelling needs a migration.
     pub(crate) fn dashed(&self) -> String {
         self.to_string().replace('.', "-")
     }

@@ -1,4 +1,5 @@
-//! Rendering a release's class, and its addons for one cluster.
+//! Renders a release's class, and its addons for one cluster. The submodules also read or build the
+//! Cluster to render for.
 
 pub mod cluster_file;
 pub mod new_cluster;
@@ -144,7 +145,8 @@ impl Release {
         self.render_upgraded_addon(chart, 0, input, host, limits)
     }
 
-    /// The same after so many upgrades, which the chart sees only if the release names its Helm.
+    /// Like `render_addon`, after a number of upgrades. The chart sees them only if the release
+    /// names its Helm version.
     pub fn render_upgraded_addon(
         &self,
         chart: &str,

@@ -11,11 +11,11 @@ use crate::text::enumerate;
 pub struct NewCluster<'a> {
     pub name: &'a str,
     pub namespace: Option<&'a str>,
-    /// Without one, the release's.
+    /// The Kubernetes version. The default is the release's.
     pub version: Option<&'a KubernetesVersion>,
     pub control_plane_replicas: i32,
     pub worker_replicas: i32,
-    /// Without one, the first.
+    /// The worker class. The default is the first one.
     pub worker_class: Option<&'a str>,
     pub pod_cidrs: &'a [String],
     pub service_cidrs: &'a [String],

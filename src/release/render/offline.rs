@@ -12,7 +12,7 @@ use crate::release::{
 /// Which keys the certificates of a render get.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keys {
-    /// Those that the chart asks for.
+    /// The keys that the chart asks for.
     Real,
     /// Keys that are quick to make, for a render that nobody applies.
     Throwaway,
@@ -23,7 +23,7 @@ pub fn class(release: &Release, namespace: &str, limits: &Limits) -> Result<Vec<
     class_with(release, namespace, &json!({}), limits)
 }
 
-/// The same with a stack's `classValues`.
+/// Like `class`, with a stack's `classValues`.
 pub fn class_with(
     release: &Release,
     namespace: &str,
@@ -37,9 +37,9 @@ pub fn class_with(
     Ok(release.render_class(namespace, values, &capabilities, &mut generator, limits)?)
 }
 
-/// The objects of the charts, in their order. Every chart is tried.
+/// Renders the charts in order, and continues after a failure.
 ///
-/// What they generate is added to `generated`, and what that holds already is replayed.
+/// Values in `generated` are reused, and newly generated values are added to it.
 pub fn addons(
     release: &Release,
     charts: &[&str],
@@ -54,7 +54,7 @@ pub fn addons(
     addons_by(render, release, charts, file, generated, keys)
 }
 
-/// The same, with each chart rendered by the caller.
+/// Like `addons`, but the caller renders each chart.
 pub fn addons_by(
     mut render: impl FnMut(&str, &AddonInput, &mut Host) -> Result<RenderedAddon, RenderError>,
     release: &Release,

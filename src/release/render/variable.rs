@@ -18,7 +18,7 @@ pub struct Variable<'a> {
 }
 
 impl<'a> Variable<'a> {
-    /// Those that the ClusterClass defines itself.
+    /// The variables that the ClusterClass defines itself.
     pub fn all(class: &'a Json) -> Vec<Self> {
         let variables = class["spec"]["variables"].as_array().into_iter().flatten();
         let variables = variables.map(|it| Self {
@@ -54,7 +54,7 @@ impl<'a> Variable<'a> {
         name + schema["type"].as_str().unwrap_or("any")
     }
 
-    /// Gives each text in the value the type that the schema has there, if it reads as that.
+    /// Converts each string in the value to the type in its schema, if it parses as that type.
     pub fn give_types(&self, value: &mut Json) {
         walk(value, self.schema, &self.name, &mut |value, schema, _| {
             let may_be_number = schema["x-kubernetes-int-or-string"] == true;
@@ -72,7 +72,7 @@ impl<'a> Variable<'a> {
         });
     }
 
-    /// Why Cluster API would refuse the value, or its absence. Rules in CEL are left to that.
+    /// Checks the value, or its absence, as Cluster API would. CEL rules are not checked.
     pub fn check(&self, value: Option<&Json>) -> Result<(), String> {
         let Some(mut value) = value.cloned() else {
             let is_missing = self.is_required && self.schema.get("default").is_none();

@@ -52,7 +52,7 @@ impl Checker<'_> {
         self.check_after(name, assets, Downloads::new())
     }
 
-    /// The same, without asking again for the dependencies that were `tried`.
+    /// Like `check`, but does not download the dependencies in `tried` again.
     pub(crate) fn check_after(
         &mut self,
         name: &ReleaseName,
@@ -130,7 +130,7 @@ fn check_renders(
         found.faults.extend(own.faults);
         found.warnings.extend(own.warnings);
     }
-    // What is wrong with the Cluster is found with each chart.
+    // Each chart reports the same faults of the Cluster, so duplicates are dropped.
     let mut seen = BTreeSet::new();
     found.faults.retain(|fault| seen.insert(fault.clone()));
     found.warnings.retain(|fault| seen.insert(fault.clone()));

@@ -21,7 +21,8 @@ use super::grant::Grant;
 use super::state::CacheState;
 use crate::source::digest::{Blob, Digest};
 
-/// Another format gets another folder, so versions never read each other's files.
+/// The folder for this layout. Another layout gets another folder, so versions never read each
+/// other's files. Changing file names within a layout needs a migration.
 const FORMAT: &str = "v1";
 
 pub(super) struct Disk {

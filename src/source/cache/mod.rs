@@ -89,6 +89,7 @@ impl Cache {
     /// Keeps `digests` from eviction, in this run and at the start of the next.
     pub fn protect(&self, owner: &str, digests: BTreeSet<Digest>) {
         let Some(store) = &self.0 else { return };
+        // This key is a file name in the cache. Changing it needs a migration.
         let key = Digest::key(&[&owner]);
         let mut state = store.state.lock();
         if let Some(changed) = state.protect(key, digests)
@@ -144,7 +145,8 @@ impl DiskCache {
                 "the cache is too small for it and the releases in use",
             ));
         }
-        // Verifying a file that is there costs as much as hashing, and mends a rotten one.
+        // Verifying an existing file costs no more than hashing it, and lets a corrupt file be
+        // replaced.
         if self.disk.read(digest, size).is_err() {
             self.disk.write(blob)?;
         }
@@ -156,7 +158,7 @@ impl DiskCache {
         Ok(())
     }
 
-    /// Evicts until `cost` more bytes fit. Evicts nothing in vain.
+    /// Evicts content until `cost` more bytes fit. Evicts nothing if they can never fit.
     fn make_room(&self, cost: u64, keep: Option<Digest>) -> bool {
         let mut state = self.state.lock();
         for owner in state.expire_owners() {

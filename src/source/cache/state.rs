@@ -35,7 +35,7 @@ impl Entry {
 
 struct Owner {
     digests: BTreeSet<Digest>,
-    /// Known from the last run only. It may have been deleted since.
+    /// Whether the owner is known only from the last run. It may have been deleted since.
     inherited: bool,
 }
 

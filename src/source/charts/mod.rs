@@ -46,7 +46,7 @@ pub(super) struct Charts {
 pub(super) struct Access<'a> {
     pub tenant: &'a str,
     pub login: Option<&'a Credentials>,
-    /// Whether repositories on HTTP get the login too, and not only registries.
+    /// Whether the login is also sent to HTTP repositories, and not only to registries.
     pub is_for_http: bool,
     /// The release that may have copies of them beside it.
     pub release: Option<&'a Assets<'a>>,
@@ -245,7 +245,7 @@ impl Charts {
         Ok(blob)
     }
 
-    /// While a repository is down, what it served last will do for an unpinned chart.
+    /// While a repository is down, an unpinned chart falls back to the last cached download.
     fn fall_back(&self, wanted: Wanted, error: &Error) -> Result<(Wanted, Location), Error> {
         match self.cache.find(None, wanted.grant()) {
             Some(digest) if wanted.pinned.is_none() && error.next() != Next::Stall => {

@@ -16,12 +16,13 @@ pub(super) struct Wanted {
     /// The digest that it must have.
     pub pinned: Option<Digest>,
     pub tenant: String,
-    /// With any, what is fetched is the tenant's alone.
+    /// The login. A chart that is fetched with one is cached for this tenant only.
     pub login: Option<Credentials>,
 }
 
 impl Wanted {
-    /// Says that the chart's repository has served content as this chart, to anyone.
+    /// The grant that lets anyone read a chart that its repository has served without a login. It
+    /// is part of a file name in the disk cache. Changing it needs a migration.
     pub fn public_grant(&self) -> Grant {
         let chart = &self.chart;
         Grant(Digest::key(&[
@@ -32,7 +33,8 @@ impl Wanted {
         ]))
     }
 
-    /// Says that the tenant has had content as this chart, with a login or from beside a release.
+    /// The grant for a chart that this tenant got with a login or from beside a release. It is part
+    /// of a file name in the disk cache. Changing it needs a migration.
     pub fn own_grant(&self) -> Grant {
         Grant(Digest::key(&[&self.public_grant().0, &self.tenant]))
     }

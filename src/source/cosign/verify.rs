@@ -52,7 +52,7 @@ impl PublicKeys {
         self.0.iter().map(|point| Digest::of(point))
     }
 
-    /// Equal for equal keys.
+    /// A digest that identifies this set of keys.
     pub(in crate::source) fn key(&self) -> Digest {
         Digest::key(&self.0.iter().map(|point| point as _).collect::<Vec<_>>())
     }

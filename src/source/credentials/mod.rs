@@ -31,7 +31,7 @@ const APP_KEYS: [&str; 3] = [
 /// One way to authenticate, and extra certificate authorities. The default has neither.
 #[derive(Clone, Default)]
 pub struct Credentials {
-    /// With the digest of what it was read from.
+    /// The method, with the digest of the data that it was read from.
     method: Option<(Method, Digest)>,
     authorities: Option<Authorities>,
     /// The one host that gets a login which names none itself.
@@ -150,7 +150,7 @@ impl Credentials {
         }
     }
 
-    /// The same for one `host[:port]` alone. A Docker config names its hosts itself.
+    /// Restricts the login to one `host[:port]`. A Docker config names its hosts itself.
     #[must_use]
     pub fn only_at(self, host: &str) -> Self {
         let only_at = Some(host.to_ascii_lowercase());
@@ -246,7 +246,7 @@ impl Credentials {
     }
 }
 
-/// With its port.
+/// The URL's host with its port.
 pub(super) fn host_of(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }

@@ -219,7 +219,7 @@ impl Api {
         Digest::key(&[&self.base().as_str(), &self.0.credentials.identity()])
     }
 
-    /// Downloads an asset of a public repository from its browser URL, which costs none.
+    /// Downloads an asset of a public repository from its browser URL, which uses no quota.
     pub async fn download_public(&self, url: Url, size: u64) -> Result<Bytes, Error> {
         let response = self.0.shared.http.send(self.request(url, HeaderMap::new()));
         read_asset(response.await?, size).await
@@ -339,7 +339,7 @@ impl Api {
             return Ok(response);
         }
         if status == StatusCode::UNAUTHORIZED {
-            // It may have been revoked, and the next request should get another.
+            // The token may have been revoked, so the next request gets a new one.
             shared.app_tokens.forget(self.account());
         }
         let (url, headers) = (http::shown(&response.url), response.headers().clone());

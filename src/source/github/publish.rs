@@ -1,4 +1,4 @@
-//! Publishing through a draft, which no operator sees until it is whole.
+//! Publishes through a draft, which no operator sees until it is complete.
 
 use std::collections::BTreeMap;
 

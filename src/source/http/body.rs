@@ -13,7 +13,7 @@ use reqwest::RequestBuilder;
 const PIECE: usize = 64 << 10;
 const OCTETS: &str = "application/octet-stream";
 
-/// Is told how many more bytes are dealt with.
+/// A callback that gets the number of bytes processed since its last call.
 pub type Progress = Arc<dyn Fn(u64) + Send + Sync>;
 
 type Pieces = BoxStream<'static, io::Result<Bytes>>;
@@ -56,7 +56,7 @@ impl Body {
         }
     }
 
-    /// A file that is sent on as it arrives, and is never held whole.
+    /// A file that is forwarded as it arrives, and is never fully in memory.
     pub fn passing(length: u64, pieces: Pieces, progress: &Progress) -> Self {
         Self {
             content_type: OCTETS,

@@ -1,7 +1,7 @@
-//! Copying images and releases from one registry to another, with their digests.
+//! Copies images and releases from one registry to another, and keeps their digests.
 //!
-//! A manifest follows all that it names, and the tag comes last. So what an interrupted copy
-//! leaves never looks whole, and the next one goes on from there.
+//! A manifest is pushed after everything that it refers to, and the tag comes last. So an
+//! interrupted copy never looks complete, and the next copy resumes it.
 
 use std::io;
 
@@ -126,7 +126,8 @@ impl Copier {
         {
             self.copy(from, &legacy, Some(&tag), 0, progress).await?;
         }
-        // Some registries refuse the question where others say that they keep no referrers.
+        // Some registries deny the referrers request, while others answer that they do not support
+        // it.
         let indexes = [
             source.referrers(subject).await.unwrap_or_default(),
             source.tagged(&tag_for(subject)).await?,

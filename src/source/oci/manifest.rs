@@ -53,7 +53,7 @@ impl Descriptor {
 
 /// A manifest or an index.
 pub(super) struct Manifest {
-    /// Of itself, as computed from its bytes.
+    /// The manifest's own descriptor, computed from its bytes.
     pub descriptor: Descriptor,
     /// Its bytes, which a copy must keep.
     pub blob: Blob,
@@ -76,7 +76,8 @@ impl Registry {
     pub async fn tagged(&self, tag: &str) -> Result<Option<Manifest>, Error> {
         let url = self.url(&["manifests", tag]).await?;
         match self.manifest_at(url, None).await {
-            // Artifactory answers so for a tag that does not exist. The listing tells which it is.
+            // Artifactory denies access to a tag that does not exist. The tag list shows whether it
+            // does.
             Err(Error::Denied { .. }) if self.lacks(tag).await => Ok(None),
             found => found,
         }
@@ -161,7 +162,8 @@ pub(super) fn tag_for(subject: Digest) -> String {
     format!("sha256-{}", subject.hex())
 }
 
-/// The tag of the artifact that holds the dependencies of the release `subject`.
+/// The tag of the artifact that holds the dependencies of the release `subject`. Registries store
+/// this tag. Changing it needs a migration.
 pub(super) fn companion_tag(subject: Digest) -> String {
     format!("{}.dependencies", tag_for(subject))
 }

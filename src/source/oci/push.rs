@@ -36,7 +36,8 @@ impl Repository {
             return Ok(Published::Already);
         }
         let mut manifest = self.put_files(&blobs, &upload.progress).await?;
-        // As csctl has it, but without the time, so that one release is always one manifest.
+        // The manifest is like csctl's but has no timestamp, so a release always gives the same
+        // manifest.
         manifest["artifactType"] = "application/vnd.scs.cluster-stacks.v1".into();
         manifest["annotations"] = json!({"kubernetesVersion": upload.kubernetes});
         let digest = Digest::of(manifest.to_string().as_bytes());
@@ -59,7 +60,7 @@ impl Repository {
         Ok(Published::Now)
     }
 
-    /// Uploads each as a layer, and gives a manifest that has them.
+    /// Uploads each file as a layer, and returns a manifest with those layers.
     async fn put_files(
         &self,
         blobs: &BTreeMap<String, Blob>,
@@ -74,7 +75,8 @@ impl Repository {
         self.manifest_of(&layers, EMPTY_TYPE, &json!({})).await
     }
 
-    /// They are an artifact of their own, since the release's manifest is what is signed. Those that are there stay.
+    /// Uploads the dependencies as a separate artifact, because the release's manifest is signed.
+    /// Dependencies that are already there stay.
     pub(super) async fn put_dependencies(
         &self,
         release: Digest,
@@ -100,7 +102,8 @@ impl Repository {
         subject: Digest,
         referrer: Descriptor,
     ) -> Result<(), Error> {
-        // Some registries refuse the question where others say that they keep no referrers.
+        // Some registries deny the referrers request, while others answer that they do not support
+        // it.
         if matches!(self.0.referrers(subject).await, Ok(Some(_))) {
             return Ok(());
         }
@@ -172,7 +175,7 @@ impl Repository {
         )
     }
 
-    /// Stores it under the tag, or else under its digest alone.
+    /// Stores the manifest under the tag, or without a tag under its digest.
     async fn put_manifest(
         &self,
         tag: Option<&str>,
@@ -183,7 +186,7 @@ impl Repository {
             .await
     }
 
-    /// The same for a manifest whose digest must stay.
+    /// Like `put_manifest`, but sends the exact bytes, so the digest stays the same.
     pub(super) async fn put_verbatim(
         &self,
         tag: Option<&str>,

@@ -157,7 +157,7 @@ impl Registry {
         self.send_bulk(method, url, accept, body, None).await
     }
 
-    /// The same, with time for a layer of so many bytes.
+    /// Like `send`, with a time limit that allows for the size of a large layer.
     pub async fn send_bulk(
         &self,
         method: Method,
@@ -194,7 +194,8 @@ impl Registry {
             // Another host, such as the storage behind a redirect, gets no credentials by asking.
             it.status() == StatusCode::UNAUTHORIZED && it.url.origin() == root.origin()
         };
-        // ghcr.io refuses a token that it has not issued, and tells only a stranger where to trade it.
+        // ghcr.io rejects a token that it did not issue, and names its token endpoint only to
+        // anonymous requests.
         let as_stranger = if is_raw_token && response.status() == StatusCode::FORBIDDEN {
             Some(self.client.http.send(self.call(root.clone())).await?)
         } else {

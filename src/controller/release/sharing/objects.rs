@@ -1,4 +1,4 @@
-//! What one release's sync needs to know of the others that have its objects.
+//! Decides what one release may do with objects that other releases also have.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,7 +21,7 @@ pub enum Verdict {
     Write,
     /// Only labels or annotations differ, and they stay.
     KeepMetadata,
-    /// It stays as another release has it, so this one is not ready.
+    /// The object stays as another release renders it, so this release is not ready.
     Conflict(Problem),
 }
 
@@ -29,7 +29,7 @@ pub struct SharedObjects<'a> {
     management: &'a Management,
     release: Key,
     others: Vec<OtherRelease>,
-    /// Each answer costs a listing of the Clusters.
+    /// Caches which releases are in use, since each answer needs a list of the Clusters.
     in_use: BTreeMap<Key, bool>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> SharedObjects<'a> {
         (self.others.iter()).filter_map(move |it| Some((&it.key, it.objects.get(id)?)))
     }
 
-    /// Those of them that are not known to render it in the same way.
+    /// The other releases that have the object and are not known to render it identically.
     pub fn rivals(&self, object: &Desired) -> impl Iterator<Item = (&Key, &Entry)> {
         (self.sharers(&object.id)).filter(move |(_, entry)| !entry.is_current(object))
     }
@@ -136,11 +136,13 @@ impl<'a> SharedObjects<'a> {
         })
     }
 
-    /// All releases write as one field manager. A field that was removed has none at all.
+    /// Finds out why the live object differs. All releases write as one field manager, and a
+    /// removed field has no manager.
     fn live_state(&self, target: &Target, fields: &[FieldPath]) -> LiveState {
         let Some(live) = &target.live else {
             return LiveState::Missing;
         };
+        // This is compared with digests stored in inventories. Changing it needs a migration.
         let content = digest(&cluster::content(live.clone()));
         let is_rivals = (self.rivals(&target.object)).any(|(_, it)| it.is_unchanged(&content));
         let is_written_by_us =
@@ -159,7 +161,7 @@ impl<'a> SharedObjects<'a> {
         (rival, claim): (&Key, Claim),
         live: LiveState,
     ) -> Problem {
-        // Other tenants' names are not this one's to know.
+        // The message must not reveal the names of another tenant's releases.
         let rival = if rival.namespace == self.release.namespace {
             format!("release {}", rival.name)
         } else {

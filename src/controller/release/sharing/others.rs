@@ -26,7 +26,7 @@ pub fn may_share_across_namespaces(policy: &ClassPolicy, release: &ClusterStackR
         .is_ok_and(|record| (record.objects.entries()).any(|it| policy.spans_namespaces(&it.id)))
 }
 
-/// The releases that stay and have one of these objects, from a fresh read.
+/// Reads the other releases that have one of these objects and are not being removed.
 pub async fn other_releases(
     management: &Management,
     policy: &ClassPolicy,
@@ -39,10 +39,10 @@ pub async fn other_releases(
         let other: ClusterStackRelease = serde_json::from_value(other).ok()?;
         let key = original_of(&other).unwrap_or_else(|| Key::of(&other.metadata));
         let record = ClassInventory::of(&other).ok().filter(|_| key != own_key)?;
-        // Another tenant's record holds on to nothing that its chart could not have created.
+        // Another tenant's inventory counts only for objects that its chart may create.
         let mut entries: Vec<Entry> = record.objects.into();
         entries.retain(|entry| policy.check(&entry.id, other.namespace_name()).is_ok());
-        // Two releases that go together must not each leave a shared object to the other.
+        // Two releases that are deleted together must not each leave a shared object to the other.
         let may_go = other.metadata.deletion_timestamp.is_some()
             && entries.iter().any(|it| own.contains(&it.id));
         entries.retain(|entry| ids.contains(&entry.id));

@@ -1,6 +1,6 @@
 //! Who may write an object that releases render differently. It does no I/O.
 
-/// One release's part in such an object.
+/// One release's claim to a shared object.
 #[derive(Clone, Copy)]
 pub struct Claim {
     /// Whether Clusters use its class.
@@ -15,12 +15,13 @@ pub enum LiveState {
     Missing,
     /// Someone else has changed it.
     Edited,
-    /// The operator wrote it so, for another release or from earlier inputs.
+    /// The operator wrote this content, for another release or from earlier inputs.
     OtherContent,
 }
 
-/// `rivals` are the releases that render it otherwise. `has_new_inputs` is true until the release's
-/// content and values are applied once, which is the only time that it takes an object from another.
+/// Whether the release may write the object. `rivals` are the releases that render it differently.
+/// `has_new_inputs` is true until the release's content and values have been applied once. Only
+/// then can it take an object from another release.
 pub fn may_write(own: Claim, rivals: &[Claim], live: LiveState, has_new_inputs: bool) -> bool {
     let mut applied = rivals.iter().filter(|it| it.is_applied);
     let is_free = applied.clone().next().is_none();

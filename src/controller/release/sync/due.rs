@@ -15,13 +15,13 @@ use crate::management::{Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Within this time of a repair, another change of the field is the next round of a fight.
+/// If a field changes again within this time after a repair, another writer is fighting over it.
 const FIGHT_MEMORY: SignedDuration = SignedDuration::from_hours(1);
 
 /// Compares a render with the live objects.
 pub struct Planner<'a> {
     pub management: &'a Management,
-    /// Whether the class has been applied whole from the same inputs and values.
+    /// Whether the class has been fully applied from the same inputs and values.
     pub is_same: bool,
     /// The applied objects that no longer exist.
     pub lost: &'a [ObjectId],
@@ -41,9 +41,9 @@ pub struct Due {
     pub written: Vec<Target>,
     pub pruned: Vec<Entry>,
     pub withheld: Vec<ObjectId>,
-    /// Those that stay as another release has them, with the reason.
+    /// The objects that stay as another release renders them, each with the reason.
     pub conflicts: Vec<(Entry, Problem)>,
-    /// All that another release renders differently, whichever of the two has its way.
+    /// All objects that another release renders differently, whichever release wins.
     pub disputed: Vec<Entry>,
 }
 
@@ -108,7 +108,7 @@ impl Planner<'_> {
                     let message = format!("the API server refused {id}: {why}");
                     return Err(Problem::retry(Reason::ObjectRejected, message));
                 }
-                // Only an addon asks whose an object is.
+                // Only addons check who owns an object.
                 Comparison::Missing | Comparison::Foreign(_) => &[][..],
                 Comparison::Differs(fields) => fields,
             };
@@ -154,7 +154,8 @@ impl Planner<'_> {
         });
         let mut generated: BTreeMap<_, _> = generated.collect();
         let has_random_names = generated.len() < objects.len();
-        // A lost object that has a random name, or may refer to one, comes back only with all of them.
+        // A missing object that has a random name, or may refer to one, is only recreated together
+        // with all such objects.
         let can_return = |id| !has_random_names || generated.get(id).is_some_and(Vec::is_empty);
         let keeps = (self.is_same || record.is_inherited) && self.lost.iter().all(can_return);
         let target = |mut object: Desired| {
@@ -162,6 +163,7 @@ impl Planner<'_> {
             if !fields.is_empty() {
                 let mut stable = object.body.clone();
                 fields.iter().rev().for_each(|it| it.set(&mut stable, None));
+                // This digest is stored in the inventory. Changing it needs a migration.
                 object.digest = digest(&stable);
             }
             let mut target = Target::new(object, &record.objects);

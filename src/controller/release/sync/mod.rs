@@ -1,4 +1,4 @@
-//! Making a class's live objects those of its chart.
+//! Syncs a class's live objects with its rendered chart.
 
 mod due;
 
@@ -42,15 +42,16 @@ pub struct Class<'a> {
     pub inputs: Option<String>,
     pub values: &'a Values,
     pub discovery: &'a Arc<Discovery>,
-    /// Whether it has been applied whole from these inputs and values.
+    /// Whether the class has been fully applied from these inputs and values.
     pub is_same: bool,
     /// The applied objects that no longer exist.
     pub lost: Vec<ObjectId>,
 }
 
 impl Class<'_> {
-    /// Returns the objects that render differently although no input has changed, as when a
-    /// provider serves a new API. Writing those would replace the machines of running Clusters.
+    /// Syncs the class. Returns the objects that render differently although no input has changed,
+    /// as when a provider serves a new API. Writing those would replace the machines of running
+    /// Clusters.
     pub async fn sync(
         &self,
         release: &mut ClusterStackRelease,
@@ -77,7 +78,7 @@ impl Class<'_> {
         } else {
             None
         };
-        // Two releases that start together must not both take an object for their own.
+        // Two releases that start together must not both claim the same object.
         let ids = resolved.objects.iter().map(|it| it.id.clone());
         let _locked = self.locks.lock(ids.clone().collect()).await;
         let mut shared = SharedObjects::read(management, policy, release, &ids.collect()).await?;
@@ -99,7 +100,8 @@ impl Class<'_> {
             *record = compared;
         }
         if !conflicts.is_empty() {
-            // An unused class gives up all that is disputed, or two classes could each keep a part.
+            // An unused class gives up all disputed objects, or two classes could each keep some of
+            // them.
             let lost = conflicts.iter().map(|(entry, _)| entry);
             let lost = lost.chain(due.disputed.iter().filter(|_| !is_in_use));
             (self.give_up(release, record, &shared, lost.cloned().collect())).await?;
@@ -125,7 +127,8 @@ impl Class<'_> {
         if record.objects != before {
             record.store(self.management, release).await?;
         }
-        // Their repair may be due. One that cannot make it gives up too, and is not asked again.
+        // The other releases may now have to repair the objects. A release that cannot also gives
+        // them up, and is not triggered again.
         let sharers = lost.iter().flat_map(|it| shared.sharers(&it.id));
         for (other, _) in sharers.filter(|(_, entry)| entry.is_applied()) {
             self.queue.trigger(other.clone());
@@ -171,7 +174,8 @@ impl Class<'_> {
         let checked = check(report, &outcomes, &[]);
         report.events.extend(cluster::losses(&outcomes));
         report.events.extend(dropped_fields(&outcomes));
-        // They may no longer be ready. The lock holds them until this release's record is stored.
+        // Releases that share these objects may no longer be ready. The lock blocks them until this
+        // release's inventory is stored.
         let applied = outcomes.iter().filter(|it| it.applied().is_some());
         for (other, entry) in applied.flat_map(|it| shared.sharers(&it.id)) {
             if entry.is_applied() {
@@ -190,7 +194,7 @@ impl Class<'_> {
         removed
     }
 
-    /// Also tells whether the chart has read the clock or generated anything else.
+    /// Renders the class. Also returns whether the chart read the clock or generated a value.
     async fn render(
         &self,
         namespace: &str,
@@ -225,7 +229,7 @@ fn check(
     })
 }
 
-/// The same for the objects that stay as another release has them.
+/// Like `check`, for the objects that stay as another release renders them.
 fn report_conflicts(
     report: &mut Report<ClusterStackRelease>,
     conflicts: Vec<(Entry, Problem)>,
@@ -237,7 +241,7 @@ fn report_conflicts(
     Problem::combine(problems.collect()).inspect_err(|_| report.status.resources = lines)
 }
 
-/// An event for what the server has dropped, if anything.
+/// An event about the fields that the API server has dropped, if any.
 fn dropped_fields(outcomes: &[Outcome]) -> Option<Event> {
     let entries = outcomes.iter().filter_map(|it| Some(&it.applied()?.entry));
     let warnings =

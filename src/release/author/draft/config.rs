@@ -13,7 +13,7 @@ use crate::release::{Fault, Findings, KubernetesMinor, NameError, Series};
 
 /// The names that the file has had, the usual one first.
 pub const CONFIG_FILES: [&str; 3] = ["csctl.yaml", "csmctl.yaml", FLAT_FILE];
-/// The one that has its keys at the top.
+/// The config file whose keys are at the top level.
 const FLAT_FILE: &str = "stack.yaml";
 
 const FLAT_KEYS: KnownKeys = &["provider", "clusterStackName", "kubernetesVersion", "helm"];
@@ -105,7 +105,7 @@ impl File {
         };
         let stated = findings.keep(stated)?;
         let root = document.parse_untyped(findings);
-        // Such a key was meant to decide something of the release, and would not.
+        // Such a key was meant to affect the release, and would be ignored.
         let loses = |key: &UnknownKey| {
             let meant = key.meant.unwrap_or_default();
             FLAT_KEYS.iter().any(|name| meant.ends_with(name))

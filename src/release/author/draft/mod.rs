@@ -38,7 +38,7 @@ pub struct Draft {
     pub limits: Limits,
 }
 
-/// A chart's files as far as they can be loaded before their versions are known.
+/// A chart's files in a form that can be loaded before the versions are known.
 pub fn provisional(files: &Files, limits: &Limits) -> Files {
     let versions = BuildVersions::all(&Version::FIRST);
     let filled = files
@@ -169,7 +169,8 @@ impl Draft {
             .iter()
             .flat_map(|name| self.filled(name, versions))
             .collect();
-        // GitHub takes no empty asset, and the Go operator no single chart without this one.
+        // GitHub rejects empty assets. The Go operator requires a values template in a single-chart
+        // release.
         files.retain(|name, content| !content.is_empty() || name == STAGES);
         if !self.is_multi_stage() {
             files
@@ -179,7 +180,8 @@ impl Draft {
         files
     }
 
-    /// Of the files whose paths start so, and of what the config says.
+    /// Hashes the files whose paths start with `prefix`. With an empty prefix, the series and the
+    /// Kubernetes version are included.
     fn hash(&self, prefix: &str) -> String {
         let files = self
             .files

@@ -66,7 +66,7 @@ impl Draft {
             &self.limits,
             &mut findings,
         );
-        // A previous release that is broken is just what a new one is made for.
+        // The previous release may be broken, since a new release is often made to fix it.
         let unpack = |asset: Option<&str>| {
             unpack(assets.get(asset?)?, &mut Allowance::new(&self.limits)).ok()
         };

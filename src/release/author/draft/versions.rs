@@ -5,11 +5,11 @@ use crate::release::Version;
 /// The versions that a build gets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildVersions {
-    /// That of the release, and so of its class.
+    /// The version of the release, and so of its class.
     pub class: Version,
-    /// That of its addons.
+    /// The version of the addons.
     pub addon: Version,
-    /// That of its node images, which the Go operator demands.
+    /// The version of the node images, which the Go operator requires.
     pub node_image: Version,
 }
 

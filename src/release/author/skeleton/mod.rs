@@ -47,7 +47,7 @@ pub enum Error {
     Write { path: PathBuf, cause: io::Error },
 }
 
-/// Writes a new stack into `folder`, whole or not at all.
+/// Writes a new stack into `folder`. After a failure, it removes what it has written.
 pub fn write(folder: &Path, provider: &str, name: &str, kubernetes: &str) -> Result<Series, Error> {
     let series = Series::new(provider, name, kubernetes)?;
     let taken = FILES
@@ -77,7 +77,7 @@ pub fn write(folder: &Path, provider: &str, name: &str, kubernetes: &str) -> Res
             }),
         );
         if let Err(cause) = create(&path, &text, &mut made) {
-            // What cannot be taken back either is left; the first failure is the one to tell.
+            // Errors of the cleanup are ignored, so that the first failure is reported.
             for path in made.iter().rev() {
                 let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
             }

@@ -124,7 +124,8 @@ impl Shape<'_> {
         }
     }
 
-    /// How often a loop over it turns, and what it meets: a list's items, or a map's keys.
+    /// The number of iterations of a loop over this value, and the shape of what it visits: a
+    /// list's items, or a map's keys.
     fn turns(&self) -> (f64, Self) {
         if let Self::Among(parts) = self
             && !parts.iter().any(|part| part.is_object())
@@ -148,7 +149,7 @@ pub(super) fn estimate<'a>(
         steps: 0.0,
     };
     walk.read(expression)?;
-    // Infinity times a loop that never turns is not a number, and must not pass for small.
+    // Infinity times zero iterations is NaN, which must not count as a small cost.
     Ok(if walk.steps.is_nan() {
         f64::INFINITY
     } else {
@@ -226,7 +227,7 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// Every macro's loop either keeps a scalar, or appends to a list in each turn.
+    /// Every macro's loop either keeps a scalar, or appends to a list in each iteration.
     fn repeat(&mut self, comprehension: &'a ComprehensionExpr) -> Result<Bound, WaitError> {
         let range = self.shape(&comprehension.iter_range)?;
         self.steps += range.bound().size;

@@ -1,4 +1,4 @@
-//! What an API server will drop from rendered objects, found without one.
+//! Finds the fields that an API server would prune from rendered objects, without asking a server.
 
 mod schemas;
 mod walk;

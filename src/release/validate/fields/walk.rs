@@ -1,4 +1,4 @@
-//! Holds an object against its schema, by the rules with which an API server prunes.
+//! Checks an object against its schema, by the rules that an API server uses for pruning.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub enum FieldProblem<'a> {
     Repeated(String),
 }
 
-/// Each with its field's path. A null schema allows anything.
+/// Returns the object's problems, each with its field's path. A null schema allows anything.
 pub fn problems<'a>(object: &'a Json, schema: &'a Json) -> Vec<(String, FieldProblem<'a>)> {
     let mut walk = Walk::default();
     walk.value(object, schema, false);

@@ -1,4 +1,4 @@
-//! The days after the install: part C of the field cases.
+//! What happens to a cluster's addons after the first install.
 
 mod authorities;
 mod certificates;

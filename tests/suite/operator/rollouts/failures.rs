@@ -158,7 +158,6 @@ fn preflight_refuses_what_the_server_would_and_nothing_has_changed() {
     }
 }
 
-/// G4.
 #[test]
 fn a_new_target_starts_from_the_first_wave_and_a_failed_one_is_not_tried_again_unasked() {
     let (mut fleet, first) = fleet();
@@ -195,7 +194,6 @@ fn a_new_target_starts_from_the_first_wave_and_a_failed_one_is_not_tried_again_u
     assert_eq!(cluster_writes(&fleet), 3);
 }
 
-/// G5.
 #[test]
 fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
     let (mut fleet, first) = fleet();

@@ -12,7 +12,6 @@ use crate::support::site::{ADDON, ROLLOUT, STACK, Site};
 use crate::support::status::is_true;
 use crate::support::wait::eventually;
 
-/// G2.
 #[test]
 fn clusters_come_go_and_change_their_wave() {
     let (mut fleet, first) = fleet();
@@ -42,7 +41,6 @@ fn clusters_come_go_and_change_their_wave() {
     assert!(!fleet.site.operator.log().contains("WARN"));
 }
 
-/// G3.
 #[test]
 fn a_cluster_that_cannot_move_is_skipped_named_and_tried_again() {
     let (mut fleet, first) = fleet();
@@ -83,7 +81,6 @@ fn a_cluster_that_cannot_move_is_skipped_named_and_tried_again() {
     fleet.await_done(&second);
 }
 
-/// G8.
 #[test]
 fn the_older_of_two_rollouts_has_a_cluster_and_the_other_says_so() {
     let (mut fleet, first) = fleet();
@@ -111,7 +108,6 @@ fn the_older_of_two_rollouts_has_a_cluster_and_the_other_says_so() {
     fleet.await_done(&second);
 }
 
-/// G10.
 #[test]
 fn the_clusters_may_be_in_other_shards_than_the_rollout() {
     let (mut fleet, first) = fleet();
@@ -148,7 +144,6 @@ fn the_clusters_may_be_in_other_shards_than_the_rollout() {
     assert!(other.reconciles(ADDON) > 0 && !other.metrics().contains("rollout_stalled{"));
 }
 
-/// G11.
 #[test]
 fn without_its_rollout_a_cluster_returns_to_its_class_and_the_settings_stay_held() {
     let (mut fleet, first) = fleet();

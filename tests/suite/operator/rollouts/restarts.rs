@@ -1,4 +1,4 @@
-//! G9: kills, and objects that are moved. `make soak` sets `KILLS`.
+//! Rollouts while the operator is killed or their objects are moved. `make soak` sets `KILLS`.
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};

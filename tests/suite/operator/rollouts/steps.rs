@@ -77,7 +77,7 @@ fn the_addons_are_healthy_before_the_cluster_is_written_and_the_prune_waits_for_
     );
 }
 
-/// G1, and `maxConcurrent`.
+/// Also tests `maxConcurrent`.
 #[test]
 fn a_cluster_that_was_healthy_before_counts_only_once_it_is_at_the_target() {
     let (mut fleet, _) = fleet();
@@ -163,7 +163,7 @@ fn a_cluster_that_someone_has_moved_still_has_to_pass_the_checks() {
     fleet.await_done(&second);
 }
 
-/// G6. The unit tests of windows have midnight and the changes of the clocks.
+/// The unit tests of windows cover midnight and daylight saving time.
 #[test]
 fn no_cluster_starts_outside_its_window_and_one_that_has_started_goes_on() {
     let (mut fleet, first) = fleet();
