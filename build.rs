@@ -27,8 +27,10 @@ fn main() {
         // It is rustup's default here. It must be certain, since GNU ld takes minutes over the script.
         println!("cargo::rustc-link-arg-bins=-B{}", folder.display());
         println!("cargo::rustc-link-arg-bins=-fuse-ld=lld");
-        let package = var("CARGO_MANIFEST_DIR");
-        println!("cargo::rustc-link-arg-bins=-T{package}/deploy/order.ld");
+        // Cargo caches this line, and keeps only paths under `OUT_DIR` valid when the checkout moves.
+        let script = Path::new(&var("OUT_DIR")).join("order.ld");
+        std::fs::copy("deploy/order.ld", &script).expect("copy the linker script");
+        println!("cargo::rustc-link-arg-bins=-T{}", script.display());
     }
 }
 

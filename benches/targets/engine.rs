@@ -30,7 +30,7 @@ pub fn whole_command() -> Vec<Figure> {
         what,
         "times as fast",
         ratios.collect(),
-        AtLeast(8.0),
+        AtLeast(10.0),
     )]
 }
 

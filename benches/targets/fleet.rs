@@ -23,10 +23,10 @@ pub fn rollout() -> Vec<Figure> {
     };
     let mut site = release.site();
     let objects = release.render(&site, &release.cluster(&site));
-    let floor = floor(&objects);
+    let plain_writes = plain_writes(&objects);
     let (baseline, baseline_cpu) = baseline(&release);
     println!(
-        "  floor: {} objects in {floor:.2} s; baseline: {baseline:.2} s, and {baseline_cpu:.2} s of CPU a cluster",
+        "  plain writes: {} objects in {plain_writes:.2} s; baseline: {baseline:.2} s, and {baseline_cpu:.2} s of CPU a cluster",
         objects.len()
     );
 
@@ -62,8 +62,8 @@ pub fn rollout() -> Vec<Figure> {
     vec![
         Figure::at_most(
             "rollout time",
-            "% of the floor",
-            100.0 * took / floor,
+            "% of the plain writes",
+            100.0 * took / plain_writes,
             150.0,
         ),
         Figure::at_most("CPU a cluster", "ms", 1000.0 * cpu, 300.0),
@@ -136,7 +136,7 @@ fn fresh_servers() -> Vec<ApiServer> {
     servers
 }
 
-fn floor(objects: &[Value]) -> f64 {
+fn plain_writes(objects: &[Value]) -> f64 {
     let servers = fresh_servers();
     let clients: Vec<_> = servers
         .iter()

@@ -94,7 +94,7 @@ const BENCHMARKS: &[Benchmark] = &[
 const LONG_BENCHMARKS: &[Benchmark] = &[
     Benchmark {
         name: "fleet",
-        method: "Three times ten new API servers. The floor sends rendered objects once. The \
+        method: "Three times ten new API servers. The plain writes send rendered objects once. The \
                  baseline pipes `helm template` of each chart, with its default values, to \
                  `kubectl apply`. The operator's time runs from initializing ten Clusters to \
                  their being ready, and its CPU from creating them, 10 s earlier.",

@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::goal::{Goal, SyncMode};
-use super::plan::keep::{LabelChoice, choose_labels, note_charts_to_keep, selector_labels};
+use super::plan::keep::{LabelChoice, choose_labels, note_charts_to_keep, note_labels};
 use super::state::State;
 use super::state::revision::Revision;
 use crate::api::{ClusterAddonSpec, ExtraChart};
@@ -140,10 +140,15 @@ impl Request<'_> {
         );
         // A revert must find both as they were before the trial.
         if !matches!(self.goal.mode, SyncMode::Trial { .. }) {
-            state.labels = selector_labels(&self.goal.revision.settings, &choice.labels);
             state
                 .kept_charts
                 .retain(|release, _| *release == self.outline.name.object_name());
+            note_labels(
+                state,
+                &self.goal.revision.settings,
+                &choice.labels,
+                self.goal.destination.is_some(),
+            );
         }
         choice
     }

@@ -341,7 +341,9 @@ impl World {
                         .or_else(|| (self.fault)(&goal.revision));
                     Finding::DryRun(
                         problem
-                            .filter(|it| it.reason != Reason::Unhealthy)
+                            .filter(|it| {
+                                ![Reason::Unhealthy, Reason::HookFailed].contains(&it.reason)
+                            })
                             .map_or(Attempt::Passed, Attempt::Failed),
                     )
                 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::policy::Policy;
 use super::route::Candidate;
 use super::signing::SigningKey;
+use super::update::state::{ClusterUpdate, Failure, UpdatePhase};
 use crate::api::{ClusterStackRollout, annotation};
 use crate::digest::digest;
 use crate::management::content::Address;
@@ -217,6 +218,21 @@ impl Progress {
 
     pub(super) fn pass(&mut self, wave: &str) {
         self.passed.insert(wave.into());
+    }
+
+    /// The update's failure, if that speaks against the target.
+    ///
+    /// A cluster that had a fault before its update may fail because of that fault. This must not stall
+    /// the others, if nothing was applied or if another cluster has passed the step with the same revision.
+    pub(super) fn failure_in<'a>(&self, update: &'a ClusterUpdate) -> Option<&'a Failure> {
+        update.failure().filter(|failure| {
+            let has_passed_elsewhere = match failure.phase {
+                UpdatePhase::Preflight => true,
+                UpdatePhase::Addons => self.proven.contains(&update.step.revision),
+                UpdatePhase::Cluster | UpdatePhase::Finish | UpdatePhase::Soak => self.has_soaked,
+            };
+            !(update.is_cure && has_passed_elsewhere)
+        })
     }
 
     /// Why the target has stalled, if it has. That outlasts the clusters that failed.

@@ -233,7 +233,11 @@ fn a_fault_of_one_cluster_that_no_update_cures_skips_it_and_stalls_nothing() {
         ),
         (
             Problem::stall(Reason::InvalidValues, "its own"),
-            "Unhealthy: it is not ready, and the target would not cure that: its own",
+            "Unhealthy: it was not healthy before its update, which has not cured that; fix it, or retry: step Preflight failed: its own",
+        ),
+        (
+            Problem::stall(Reason::HookFailed, "its own"),
+            "Unhealthy: it was not healthy before its update, which has not cured that; fix it, or retry: step Addons failed: its own",
         ),
     ] {
         let mut world = fleet("dev dev prod", plain());
@@ -242,6 +246,14 @@ fn a_fault_of_one_cluster_that_no_update_cures_skips_it_and_stalls_nothing() {
         world.publish(V2);
         let states: Vec<_> = world.run(10).values().map(describe).collect();
         assert_eq!(states, [reason, "Proven", "Proven"]);
+
+        // It neither comes due again by itself, nor stalls the next target.
+        world.pass(3600);
+        assert_eq!(describe(&world.run(1)[&0]), reason);
+        world.publish("34-v3 v1.34.1");
+        let states: Vec<_> = world.run(10).values().map(describe).collect();
+        assert_eq!(states, [reason, "Proven", "Proven"]);
+
         world.clusters[0].fault = None;
         assert_eq!(world.run(4)[&0], ClusterState::Proven);
     }
@@ -371,6 +383,32 @@ fn a_removal_by_labels_waits_for_its_wave_and_for_an_approval_that_comes_after_i
         assert_eq!(world.run(4)[&1], ClusterState::Proven);
         assert!(!world.clusters[1].has_db && world.clusters[1].record.settings_held().is_none());
     }
+}
+
+#[test]
+fn a_removal_that_no_update_will_bring_is_named() {
+    let mut world = World::new(&[V1, V2]);
+    world.add_cluster("dev", V2);
+    world.roll_out(json!({"stack": "34", "version": "v1", "waves": [{"name": "dev"}]}));
+    assert_eq!(world.run(1)[&0], ClusterState::Ahead);
+    world.clusters[0].view.labels.remove("db");
+    assert!(describe(&world.run(1)[&0]).contains("no update removes chart db"));
+}
+
+#[test]
+fn an_update_that_stays_in_preflight_shows_that_its_shard_has_it() {
+    let mut world = fleet("dev", plain());
+    world.fault = |it| {
+        it.origin
+            .release
+            .ends_with("v2")
+            .then(|| Problem::retry(Reason::PreflightFailed, ""))
+    };
+    world.publish(V2);
+    world.run(0);
+    assert!(!world.clusters[0].update().unwrap().is_taken_up);
+    world.run(1);
+    assert!(world.clusters[0].update().unwrap().is_taken_up);
 }
 
 #[test]

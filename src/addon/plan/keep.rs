@@ -59,8 +59,25 @@ pub fn choose_labels(
     }
 }
 
+/// Notes the labels that have chosen the overrides, so that a later change of them shows.
+///
+/// A release on the way to a destination may lack the selectors of both ends. So while the cluster
+/// has such a release, it keeps the labels that it came with.
+pub fn note_labels(
+    state: &mut State,
+    stack: &StackSettings,
+    labels: &Labels,
+    has_destination: bool,
+) {
+    let mut noted = selector_labels(stack, labels);
+    if has_destination || !state.kept_charts.is_empty() {
+        noted.append(&mut state.labels);
+    }
+    state.labels = noted;
+}
+
 /// The value of each label that a selector of the overrides looks at. None for one that is absent.
-pub fn selector_labels(stack: &StackSettings, labels: &Labels) -> BTreeMap<String, Option<String>> {
+fn selector_labels(stack: &StackSettings, labels: &Labels) -> BTreeMap<String, Option<String>> {
     let selectors = stack
         .addon_overrides
         .iter()
@@ -166,6 +183,24 @@ mod tests {
                 held.is_empty(),
                 "{before} to {now}"
             );
+        }
+    }
+
+    #[test]
+    fn a_label_that_is_mistyped_on_the_way_is_still_held_at_the_destination() {
+        let outline = release(3, "a", "a:x").outline;
+        for between in [StackSettings::default(), stack()] {
+            let mut state = with_charts("a db");
+            note_labels(&mut state, &stack(), &labels("db"), false);
+            note_labels(&mut state, &between, &labels("bd"), true);
+            let choice = choose_labels(
+                labels("bd"),
+                &LabelChanges::MayRemove(Vec::new()),
+                &outline,
+                &state,
+                |it| settings(&outline, it),
+            );
+            assert_eq!(choice.held_removals, ["db"]);
         }
     }
 

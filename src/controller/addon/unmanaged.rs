@@ -29,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(10);
 const GRACE_PER_CLUSTER: Duration = Duration::from_millis(100);
 
 /// The further time for a shard that has reported before, and has not taken up an update. It may be restarting.
-const GRACE_FOR_UPDATE: Duration = Duration::from_mins(1);
+const GRACE_FOR_UPDATE: Duration = Duration::from_mins(5);
 
 /// Since when a ClusterAddon outside this shard has been at this resource version, with no sign of its own shard.
 #[derive(Default)]
@@ -97,7 +97,8 @@ fn grace(
         return Some(grace);
     }
     let update = addon?.rollout.update.as_ref()?;
-    (update.unverified.phase() == Some(UpdatePhase::Preflight)).then_some(grace + GRACE_FOR_UPDATE)
+    (update.unverified.phase() == Some(UpdatePhase::Preflight) && !update.unverified.is_taken_up)
+        .then_some(grace + GRACE_FOR_UPDATE)
 }
 
 async fn report(operator: &Operator, addon: &ClusterAddon) -> Result<(), Problem> {

@@ -92,6 +92,8 @@ impl<'a> BatchParser<'a> {
         original: &str,
         build: impl Fn(&mut Reader) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        // A template can print a byte order mark too, and libyaml's offsets would leave it out.
+        let original = &*super::text::decode(original.as_bytes())?;
         if let Some(value) = self.read_abridged(original, &build) {
             return Ok(value);
         }

@@ -162,6 +162,8 @@ fn every_document_is_read() {
 /// A patch or a template's output is text already, and may still start with one.
 #[test]
 fn the_parser_passes_over_a_byte_order_mark() {
+    let escaped = super::parse("\u{FEFF}a: \"it\\'s\"\n", &Limits::default());
+    assert_eq!(escaped, Ok(json!({"a": "it's"})));
     for text in [
         "\u{FEFF}a: 1\nb: 2\n",
         "\u{FEFF}# c\n# d\na: 1\nb: 2\n",

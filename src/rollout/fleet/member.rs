@@ -173,7 +173,10 @@ impl<'a> Member<'a> {
 
     /// Whether it is not ready or not healthy, and no update has caused that.
     pub(super) fn has_fault_of_its_own(&self) -> bool {
-        self.damage() == Damage::None
+        let is_its_own = self
+            .update
+            .is_none_or(|it| it.damage == Damage::None || it.is_cure);
+        is_its_own
             && self
                 .report()
                 .is_some_and(|it| it.unhealthy_reason.is_some())

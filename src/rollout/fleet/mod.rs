@@ -62,7 +62,7 @@ impl<'a> Fleet<'a> {
             // A cluster that no wave selects any more stays a member while its update runs or counts as a failure.
             let by_update = || {
                 let update = update.filter(|it| it.rollout == name)?;
-                let has_failed = update.failure_of_target().is_some()
+                let has_failed = progress.failure_in(update).is_some()
                     && update.target == route.target.revision_name
                     && update.attempt >= progress.attempt;
                 let wave = policy.waves.iter().position(|it| it.name == update.wave);
@@ -144,6 +144,7 @@ impl<'a> Fleet<'a> {
             stands_in_for: self.waves_to_stand_in_for(member.wave, progress),
             removes: self.approved_removal(member).unwrap_or_default().to_vec(),
             is_cure: member.has_fault_of_its_own(),
+            is_taken_up: false,
             state: UpdateState::Running(UpdatePhase::Preflight),
             since: now,
             observed: Duration::ZERO,

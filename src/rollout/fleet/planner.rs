@@ -62,7 +62,7 @@ pub fn plan(fleet: &Fleet, mut progress: Progress, now: Timestamp) -> Plan {
     let states = fleet
         .members
         .iter()
-        .map(|it| determine_state(it, fleet, &progress, now))
+        .map(|it| determine_state(it, fleet, &progress))
         .collect();
     let plan = Plan {
         progress,

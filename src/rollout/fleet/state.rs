@@ -1,7 +1,5 @@
 //! Where one cluster stands in a rollout.
 
-use jiff::{SignedDuration, Timestamp};
-
 use super::Fleet;
 use super::member::{AddonReport, Member};
 use crate::problem::Problem;
@@ -10,9 +8,6 @@ use crate::rollout::progress::Progress;
 use crate::rollout::route::UpgradeStep;
 use crate::rollout::update::state::{ClusterUpdate, Damage, Failure, UpdatePhase};
 use crate::text::enumerate;
-
-/// How long a cluster with a fault of its own is left alone after preflight has refused its cure.
-const CURE_PAUSE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClusterState {
@@ -65,12 +60,7 @@ impl ClusterState {
     }
 }
 
-pub(super) fn determine_state(
-    member: &Member,
-    fleet: &Fleet,
-    progress: &Progress,
-    now: Timestamp,
-) -> ClusterState {
+pub(super) fn determine_state(member: &Member, fleet: &Fleet, progress: &Progress) -> ClusterState {
     let is_for_target =
         |it: &&ClusterUpdate| it.rollout == fleet.rollout.name() && it.target == progress.target;
     let judged = Judged {
@@ -79,7 +69,7 @@ pub(super) fn determine_state(
         progress,
         update: member.update.filter(is_for_target),
     };
-    judged.by_update(now).unwrap_or_else(|| judged.by_status())
+    judged.by_update().unwrap_or_else(|| judged.by_status())
 }
 
 struct Judged<'a> {
@@ -92,22 +82,18 @@ struct Judged<'a> {
 
 impl Judged<'_> {
     /// The state, if that does not depend on the cluster's health.
-    fn by_update(&self, now: Timestamp) -> Option<ClusterState> {
+    fn by_update(&self) -> Option<ClusterState> {
         let member = self.member;
         let since_retry = self.update.filter(|it| it.attempt >= self.progress.attempt);
         if let Some((update, failure)) = since_retry.and_then(|it| Some((it, it.failure()?))) {
-            if update.failure_of_target().is_some() {
+            if self.progress.failure_in(update).is_some() {
                 return Some(ClusterState::Failed(failure.clone()));
             }
-            if member.has_fault_of_its_own() && now.duration_since(update.since).abs() < CURE_PAUSE
-            {
-                return Some(skipped(
-                    Reason::Unhealthy,
-                    format!(
-                        "it is not ready, and the target would not cure that: {}",
-                        failure.message
-                    ),
-                ));
+            if update.has_ended() && member.has_fault_of_its_own() {
+                let message = format!(
+                    "it was not healthy before its update, which has not cured that; fix it, or retry: {failure}"
+                );
+                return Some(skipped(Reason::Unhealthy, message));
             }
         }
         if member.is_pending || member.update.is_some_and(ClusterUpdate::is_moving) {
@@ -120,7 +106,10 @@ impl Judged<'_> {
             ));
         }
         if self.fleet.route.is_passed_by(&member.position) {
-            return Some(ClusterState::Ahead);
+            return Some(member.held_removal().map_or(ClusterState::Ahead, |held| {
+let message = format!("it has a later release, so no update removes chart {}; correct its labels, or add the chart to spec.disabledCharts", enumerate(&held.charts, ", "));
+skipped(Reason::WaitingForRollout, message)
+}));
         }
         if self
             .update

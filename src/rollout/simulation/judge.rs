@@ -182,10 +182,7 @@ impl Judge {
             |it: &ClusterUpdate| it.target == update.target && it.attempt >= update.attempt;
         let failures = updates()
             .filter(|(_, it)| is_current(it))
-            .filter_map(|(_, it)| {
-                it.failure()
-                    .filter(|failure| !it.is_cure || failure.phase != UpdatePhase::Preflight)
-            });
+            .filter_map(|(_, it)| it.failure().filter(|_| !it.is_cure));
         let failures: Vec<_> = failures.collect();
         assert!(
             failures.len() <= self.max_failures && !failures.iter().any(|it| it.is_fatal()),

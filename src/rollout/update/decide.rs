@@ -162,6 +162,7 @@ impl Decider<'_> {
     fn begin(&mut self) {
         if let Some(update) = &mut self.record.update {
             self.record.stopwatch.restore(update);
+            update.is_taken_up = true;
         }
         self.follow();
         let guard = self.record.guard.take();

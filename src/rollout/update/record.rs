@@ -80,7 +80,7 @@ impl Record {
         let guard = self.guard.as_ref()?;
         if guard.held.is_none() {
             let message = format!(
-                "{} waits for the cluster's wave in rollout {}",
+                "{} waits for the cluster's wave in rollout {}; spec.disabledCharts removes it at once",
                 removal?, guard.rollout
             );
             return Some(Problem::wait(Reason::WaitingForRollout, message));

@@ -28,6 +28,8 @@ pub struct ClusterUpdate {
     pub removes: Vec<String>,
     /// Whether the cluster already had a fault, which this update might cure.
     pub is_cure: bool,
+    /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
+    pub is_taken_up: bool,
     pub state: UpdateState,
     /// When it entered that state.
     pub since: Timestamp,
@@ -132,13 +134,6 @@ impl ClusterUpdate {
             ) => Some(failure),
             _ => None,
         }
-    }
-
-    /// Its failure, unless that is a cure that preflight has refused. The cluster's own fault may be
-    /// the cause of that, and must not stall the other clusters.
-    pub fn failure_of_target(&self) -> Option<&Failure> {
-        self.failure()
-            .filter(|it| !self.is_cure || it.phase != UpdatePhase::Preflight)
     }
 
     /// What is still wrong with the cluster, if its revert has failed.

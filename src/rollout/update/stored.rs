@@ -124,6 +124,8 @@ struct Fields {
     is_unfinished: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_cure: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_taken_up: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     stands_in_for: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -167,6 +169,7 @@ impl From<ClusterUpdate> for Fields {
             failure: update.failure().cloned(),
             revert_failure: update.revert_failure().map(Into::into),
             observed_minutes: Some(minutes - minutes % CHECKPOINT_MINUTES).filter(|it| *it > 0),
+            is_taken_up: update.is_taken_up && update.phase() == Some(UpdatePhase::Preflight),
             is_damaged: update.damage != Damage::None,
             is_unfinished: update.damage == Damage::UnfinishedUpgrade,
             rollout: update.rollout,
@@ -227,6 +230,7 @@ impl From<Fields> for ClusterUpdate {
             since: fields.since,
             halted_in: fields.halted_in,
             is_cure: fields.is_cure,
+            is_taken_up: fields.is_taken_up,
             stands_in_for: fields.stands_in_for,
             removes: fields.removes,
         }
