@@ -314,7 +314,7 @@ fn a_rollout_keeps_its_target_and_its_passed_waves_and_goes_on() {
         rollout["metadata"]["annotations"]["clusterstack.x-k8s.io/progress"].clone()
     };
     let before = progress(&it.fleet.await_reason("AwaitingApproval"));
-    let turn = it.fleet.update(&it.cluster);
+    let update = it.fleet.update(&it.cluster);
 
     it.delete_stack("background");
     site.kube.wait_until(RELEASE, &v2.tag(), is_deleted);
@@ -323,7 +323,7 @@ fn a_rollout_keeps_its_target_and_its_passed_waves_and_goes_on() {
     site.kube.apply(&it.subscription);
     it.fleet.await_reason("AwaitingApproval");
     assert_eq!(progress(&site.kube.get(ROLLOUT, NAME)), before);
-    assert_eq!(it.fleet.update(&it.cluster), turn);
+    assert_eq!(it.fleet.update(&it.cluster), update);
 
     it.fleet.steer("approve");
     it.fleet.await_done(&v2);

@@ -13,6 +13,7 @@ use crate::support::site::{ADDON, ROLLOUT};
 use crate::support::stack::Stack;
 
 const PROGRESS: &str = "clusterstack.x-k8s.io/progress";
+const GUARD: &str = "clusterstack.x-k8s.io/settings-guard";
 
 /// Values of 480 KB, which differ for each MTU.
 fn large_values(mtu: u64) -> Value {
@@ -132,6 +133,16 @@ fn a_large_value_is_edited_three_times_under_a_rollout_and_reverted() {
     assert!(rollout["metadata"]["annotations"].to_string().len() < 10_000);
 }
 
+/// Takes the cluster out of its wave, and waits until its settings are held.
+fn leave_rollout(fleet: &Fleet, cluster: &Cluster) {
+    fleet.label(cluster, "env", "none");
+    fleet.site.kube.wait_until(ADDON, &cluster.addon(), |it| {
+        it["metadata"]["annotations"][GUARD]
+            .as_str()
+            .is_some_and(|it| it.contains("held"))
+    });
+}
+
 #[test]
 fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
     let mut fleet = fleet_with(|_| {});
@@ -181,7 +192,9 @@ fn lost_settings_are_mended_or_named_and_let_no_cluster_ahead_of_its_wave() {
         &["that the cluster has", name(&secret)],
     );
     assert_eq!(fleet.applied(&prod), "34-v1 v1.34.1 1400");
-    fleet.label(&prod, "env", "none");
+    leave_rollout(&fleet, &prod);
+    let release = json!({"metadata": {"annotations": {GUARD: null}}});
+    fleet.site.kube.patch(ADDON, &prod.addon(), &release);
     await_mtu(&fleet, &prod, 1300);
 }
 
@@ -196,10 +209,10 @@ fn a_revert_waits_for_lost_settings_and_goes_back_once_they_are_restored() {
 }
 
 #[test]
-fn a_cluster_that_has_had_a_turn_gets_past_lost_settings_by_leaving_its_rollout() {
+fn a_cluster_that_has_had_an_update_gets_past_lost_settings_by_leaving_its_rollout() {
     let (fleet, dev, _) = fail_without_way_back();
     fleet.await_step(&dev, "Ended");
-    fleet.label(&dev, "env", "none");
+    leave_rollout(&fleet, &dev);
     fleet.set_values(&release(34, "v1"), &json!({"mtu": 1200, "agent": false}));
     await_mtu(&fleet, &dev, 1200);
 }

@@ -39,7 +39,7 @@ fn its_trial_is_reverted_without_the_source_and_the_objects_of_others_stay() {
         &read_folder(&fixture("mid-rollout/cache")),
     );
     let (mut fleet, kube) = (Fleet::on(site, &server), server.kube(HOME));
-    let (turn, target) = (
+    let (update, target) = (
         fleet.update(&dev),
         fleet.site.kube.get(ROLLOUT, NAME)["status"]["target"].take(),
     );
@@ -50,7 +50,7 @@ fn its_trial_is_reverted_without_the_source_and_the_objects_of_others_stay() {
     assert!(is_true(&addon, "InSync"), "{addon}");
     assert_eq!(
         (fleet.update(&dev), &addon["status"]["targetRevision"]),
-        (turn, &target["revision"])
+        (update, &target["revision"])
     );
     assert_eq!(server.writes(), [""; 0]);
 

@@ -88,7 +88,7 @@ fn a_rollback_hook_that_fails_fails_the_revert_and_a_later_target_goes_on() {
 }
 
 #[test]
-fn the_rollout_names_a_failed_revert_of_a_turn_that_was_only_called_off() {
+fn the_rollout_names_a_failed_revert_of_an_update_that_was_only_called_off() {
     let mut trial = Trial::after(&[&app("app:1")]);
     run_pods(&trial.kube, "app", 2);
     let second = trial.begin(&[&app("app:2")]);

@@ -182,8 +182,8 @@ fn no_cluster_starts_outside_its_window_and_one_that_has_started_goes_on() {
     let soon = |seconds| Timestamp::now() + SignedDuration::from_secs(seconds);
     let spec = |closes| json!({"waves": [wave("dev", json!({"window": window(closes)}))]});
     fleet.roll_out(&second, spec(soon(600)));
-    let turn = fleet.await_step(&dev1, "Addons");
-    assert!(time(&turn["startBy"]) <= soon(600));
+    let update = fleet.await_step(&dev1, "Addons");
+    assert!(time(&update["startBy"]) <= soon(600));
 
     fleet.roll_out(&second, spec(soon(-1)));
     fleet.await_reason("RollingOut");
