@@ -29,7 +29,8 @@ QUICK := authoring::guide:: authoring::package:: authoring::validate:: charts:: 
 # Runs the tests that need no server. It builds what `make test` builds, so neither makes the other rebuild.
 quick: tools
 	cargo test --locked --lib -- --skip ::slow::
-	cargo test --locked --test suite -- --skip operator:: $(QUICK)
+# The seeded comparisons start real Helm many times, which alone would take most of the minute.
+	cargo test --locked --test suite -- --skip operator:: --skip charts::model:: --skip charts::generated:: $(QUICK)
 
 # Runs the operator and its addons as pods of a real node, one test at a time. It needs root.
 # TEST=text picks the tests whose path under operator::node starts so.

@@ -98,6 +98,7 @@ impl ClusterUpdate {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
 struct Fields {
     rollout: String,
     wave: String,
