@@ -73,7 +73,9 @@ fuzz:
 	tests/fuzz/run $(or $(FUZZ_SECONDS),600) $(FUZZ)
 
 # Kills the operator at 200 points each of installs, rollouts, borrowing and storing content. `make test` does so at a few.
+# It also runs all 10,000 histories of the rollout simulation.
 soak: tools
+	HISTORIES=10000 cargo test --locked --lib rollout::simulation::
 	KILLS=200 cargo test --locked --test suite a_kill_at_any_write -- --nocapture
 
 # The main job on real API servers. KEEP=1 keeps them running.

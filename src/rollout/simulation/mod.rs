@@ -20,6 +20,7 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 
 const CLUSTERS: usize = 4;
+const QUICK_HISTORIES: u64 = 200;
 
 struct History {
     random: Rng,
@@ -299,18 +300,24 @@ fn simulate(seeds: Range<u64>) {
 
 #[test]
 fn no_history_breaks_a_rule_and_each_ends_when_its_faults_do() {
-    simulate(0..200);
+    simulate(0..QUICK_HISTORIES);
 }
 
-/// The rest of the 10,000 histories, in two halves that run side by side. `make quick` leaves them out.
+/// Further histories, in two halves that run side by side. `make soak` sets `HISTORIES`.
 mod slow {
+    use super::{QUICK_HISTORIES, simulate};
+
+    fn histories() -> u64 {
+        std::env::var("HISTORIES").map_or(2000, |count| count.parse().unwrap())
+    }
+
     #[test]
     fn nor_do_further_histories() {
-        super::simulate(200..5100);
+        simulate(QUICK_HISTORIES..histories() / 2);
     }
 
     #[test]
     fn nor_do_the_last_histories() {
-        super::simulate(5100..10_000);
+        simulate(histories() / 2..histories());
     }
 }
