@@ -1,5 +1,6 @@
 //! A rollout in waves, beside editing every Cluster at once.
 
+use std::collections::BTreeMap;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
@@ -43,7 +44,7 @@ pub fn beside_edits() -> Vec<Figure> {
     });
     await_addons(&fleet, &first, clusters.len());
 
-    let edited = measure(&mut fleet, "edited at once", |fleet| {
+    let edited = measure(&mut fleet, &workload, "edited at once", |fleet| {
         let patch = json!({"spec": {"topology": {"classRef": {"name": second.class_name()}}}});
         in_parallel(&clusters, |it: &Cluster| {
             fleet.site.kube.patch("Cluster", &it.name, &patch)
@@ -55,7 +56,7 @@ pub fn beside_edits() -> Vec<Figure> {
             (waiting == 0.0).then_some(()).ok_or(waiting.to_string())
         });
     });
-    let staged = measure(&mut fleet, "in four waves", |fleet| {
+    let staged = measure(&mut fleet, &workload, "in four waves", |fleet| {
         let waves = WAVES.map(|(name, _)| wave(name, json!({"maxConcurrent": "100%"})));
         fleet.roll_out(&third, json!({"waves": waves}));
         eventually_after(LONGEST, "the rollout", || {
@@ -73,19 +74,63 @@ pub fn beside_edits() -> Vec<Figure> {
     )]
 }
 
-fn measure(fleet: &mut Fleet, what: &str, work: impl FnOnce(&Fleet)) -> f64 {
+/// Returns how many seconds the work took, and prints where they went.
+fn measure(fleet: &mut Fleet, workload: &ApiServer, what: &str, work: impl FnOnce(&Fleet)) -> f64 {
     sleep(Duration::from_secs(10));
-    let (cpu, began) = (fleet.site.operator.cpu_time(), Instant::now());
+    let before = Usage::of(fleet, workload);
+    let began = Instant::now();
     work(fleet);
     let seconds = began.elapsed().as_secs_f64();
-    let cpu = fleet
-        .site
-        .operator
-        .cpu_time()
-        .saturating_sub(cpu)
-        .as_secs_f64();
-    println!("  {what}: {seconds:.1} s, {cpu:.1} s of the operator's CPU");
+    println!("  {what}: {seconds:.1} s");
+    Usage::of(fleet, workload).print_since(&before);
     seconds
+}
+
+/// What the programs have used since they started.
+struct Usage {
+    cpu: [(&'static str, Duration); 4],
+    /// To the management cluster, by verb and resource.
+    requests: BTreeMap<String, f64>,
+}
+
+impl Usage {
+    fn of(fleet: &mut Fleet, workload: &ApiServer) -> Self {
+        let [management, etcd] = fleet.site.management.server.cpu_time();
+        let metrics = fleet.site.kube.get_path("/metrics").expect("metrics");
+        let mut requests = BTreeMap::new();
+        for sample in metrics.lines() {
+            if let Some(sample) = sample.strip_prefix("apiserver_request_total{") {
+                let label = |name| sample.split(name).nth(1)?.split('"').next();
+                let request = [",verb=\"", ",resource=\"", ",subresource=\""].map(label);
+                let request = request.map(Option::unwrap_or_default).join(" ");
+                let count = sample
+                    .rsplit(' ')
+                    .next()
+                    .and_then(|it| it.parse::<f64>().ok());
+                *requests.entry(request).or_default() += count.expect("a count");
+            }
+        }
+        let cpu = [
+            ("the operator", fleet.site.operator.cpu_time()),
+            ("the management API server", management),
+            ("the workload API server", workload.cpu_time()[0]),
+            ("etcd", etcd),
+        ];
+        Self { cpu, requests }
+    }
+
+    fn print_since(&self, before: &Self) {
+        for ((program, after), (_, before)) in self.cpu.iter().zip(before.cpu) {
+            let seconds = after.saturating_sub(before).as_secs_f64();
+            println!("    CPU of {program}: {seconds:.1} s");
+        }
+        for (request, after) in &self.requests {
+            let count = after - before.requests.get(request).unwrap_or(&0.0);
+            if count >= 100.0 {
+                println!("    {}: {count}", request.trim_end());
+            }
+        }
+    }
 }
 
 fn await_addons(fleet: &Fleet, release: &Stack, count: usize) {

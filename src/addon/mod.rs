@@ -26,7 +26,6 @@ mod render;
 mod request;
 mod state;
 mod sync;
-
 mod workload;
 
 pub use dry_run::compare::compare_releases;
@@ -35,6 +34,8 @@ pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use goal::{Goal, LabelChanges, SyncMode};
 pub use observe::observations::SyncState;
 pub use observe::summary::{Assessment, Summary};
+#[cfg(test)]
+pub use plan::fixture::choose_db;
 pub use render::cache::Cache;
 pub use render::extra::{download_extra, fetch_extra};
 pub use request::{Releases, Request, Services, Settings, Subject};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
-use super::goal::{Goal, SyncMode};
-use super::plan::keep::{LabelChoice, choose_labels, note_charts_to_keep, note_labels};
+use super::goal::Goal;
+use super::plan::keep::{Chooser, LabelChoice};
 use super::state::State;
 use super::state::revision::Revision;
 use crate::api::{ClusterAddonSpec, ExtraChart};
@@ -118,39 +118,21 @@ impl Request<'_> {
         outline: &Outline,
         state: &State,
     ) -> LabelChoice {
-        let labels = capi::labels_of(self.subject.cluster);
-        let settings = |labels: &_| {
-            EffectiveSettings::new(outline, &revision.settings, labels, self.subject.spec)
-        };
-        choose_labels(labels, &self.goal.label_changes, outline, state, settings)
+        self.chooser().choose(revision, outline, state)
     }
 
     /// The same for the goal. It notes in the state which charts are to stay whatever the settings say later.
     pub(super) fn prepare(&self, state: &mut State) -> LabelChoice {
-        let choice = self.effective(&self.goal.revision, self.outline, state);
-        let ahead = self.goal.destination.as_ref().zip(self.destination);
-        let ahead = ahead.map(|(revision, outline)| {
-            (outline, self.effective(revision, outline, state).settings)
-        });
-        note_charts_to_keep(
-            state,
-            (self.outline, &choice.settings),
-            ahead.as_ref().map(|(outline, it)| (*outline, &**it)),
-            &self.subject.spec.disabled_charts,
-        );
-        // A revert must find both as they were before the trial.
-        if !matches!(self.goal.mode, SyncMode::Trial { .. }) {
-            state
-                .kept_charts
-                .retain(|release, _| *release == self.outline.name.object_name());
-            note_labels(
-                state,
-                &self.goal.revision.settings,
-                &choice.labels,
-                self.goal.destination.is_some(),
-            );
+        self.chooser()
+            .prepare(self.outline, self.destination, state)
+    }
+
+    fn chooser(&self) -> Chooser<'_> {
+        Chooser {
+            goal: self.goal,
+            labels: capi::labels_of(self.subject.cluster),
+            spec: self.subject.spec,
         }
-        choice
     }
 
     /// The charts that are off by the ClusterAddon's own choice: those that it disables, and the

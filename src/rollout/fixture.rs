@@ -10,17 +10,19 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::addon::{Goal, Revision, State, SyncMode, key_for};
+use crate::addon::{Goal, Revision, State, SyncMode, choose_db, key_for};
 use crate::api::{
     ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ClusterStackRollout,
     Condition, RolloutTarget, annotation,
 };
 use crate::capi::ClusterView;
 use crate::key::Key;
+use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::ReleaseName;
 use crate::source::Pins;
+use crate::tailor::StackSettings;
 
 const HOME: &str = "home";
 const NAME: &str = "fleet";
@@ -31,6 +33,8 @@ pub struct World {
     stacks: Vec<Arc<ClusterStack>>,
     releases: BTreeMap<String, Arc<ClusterStackRelease>>,
     settings: u64,
+    /// The settings that the rollout has stored for its waves.
+    stored_settings: BTreeMap<Address, StackSettings>,
     pub rollout: Option<ClusterStackRollout>,
     namespace: Namespace,
     pub clusters: Vec<Cluster>,
@@ -48,6 +52,12 @@ pub struct Cluster {
     pub stopwatch: Stopwatch,
     /// What is wrong with this cluster, at any revision.
     pub fault: Option<Problem>,
+    /// The revision whose hook fails on this cluster.
+    pub curable_fault: Option<String>,
+    /// Why its machines do not arrive, once its Cluster has been written.
+    pub late_machines: Option<Problem>,
+    /// Whether the management cluster refuses the write of its Cluster, although not the dry run.
+    pub refuses_write: bool,
     /// Whether the chart `db` is installed, which the label `db` asks for.
     pub has_db: bool,
     /// The record after its last reconcile.
@@ -58,7 +68,8 @@ pub struct Cluster {
 #[derive(Debug)]
 pub enum Happening {
     Ordered(usize, Box<ClusterUpdate>),
-    Synced(usize, Box<Goal>),
+    /// With what kept the cluster from being healthy.
+    Synced(usize, Box<Goal>, Option<Reason>),
     Moved(Position, Position),
 }
 
@@ -100,6 +111,7 @@ impl World {
             stacks: (32..=35).map(stack).collect(),
             releases: BTreeMap::new(),
             settings: 0,
+            stored_settings: BTreeMap::new(),
             rollout: None,
             namespace: Namespace::new(Arc::new(Catalog::new(&[], &[])), []),
             clusters: Vec::new(),
@@ -117,9 +129,13 @@ impl World {
         let name = ReleaseName::parse(&format!("p-s-1-{name}"))
             .unwrap()
             .object_name();
+        let without_db = json!({"matchExpressions": [{"key": "db", "operator": "DoesNotExist"}]});
         let object = json!({
             "metadata": {"name": name, "namespace": HOME, "annotations": {annotation::PINS: json!(Pins::default()).to_string()}},
-            "spec": {"addonValues": {"cni": {"n": self.settings}}},
+            "spec": {
+                "addonValues": {"cni": {"n": self.settings}},
+                "addonOverrides": [{"clusterSelector": without_db, "disabledCharts": ["db"]}],
+            },
             "status": {"ready": true, "kubernetesVersion": kubernetes},
         });
         self.releases
@@ -162,6 +178,9 @@ impl World {
             state: State::new(""),
             stopwatch: Stopwatch::default(),
             fault: None,
+            curable_fault: None,
+            late_machines: None,
+            refuses_write: false,
             has_db: true,
             record: Record::default(),
         });
@@ -250,10 +269,13 @@ impl World {
         result
     }
 
-    fn plan_and_write(
-        &mut self,
-        max_writes: usize,
-    ) -> Result<BTreeMap<usize, ClusterState>, Problem> {
+    /// What `clusterstack rollout plan` would say now.
+    pub fn forecast(&self) -> Result<Vec<Forecast>, Problem> {
+        let (fleet, progress) = self.gather()?;
+        Ok(forecast(fleet, progress, self.clock.wall).1)
+    }
+
+    fn gather(&self) -> Result<(Fleet<'_>, Progress), Problem> {
         let rollout = self.rollout.as_ref().ok_or_else(Problem::reread)?;
         let policy = Policy::read(&rollout.spec)?;
         let mut progress = self
@@ -268,7 +290,15 @@ impl World {
             .iter()
             .map(|it| (&it.key, &it.view, Some(&it.facts)));
         let fleet = Fleet::gather(&self.namespace, NAME, policy, &progress, clusters)?;
-        let plan = plan(&fleet, progress, self.clock.wall);
+        Ok((fleet, progress))
+    }
+
+    fn plan_and_write(
+        &mut self,
+        max_writes: usize,
+    ) -> Result<BTreeMap<usize, ClusterState>, Problem> {
+        let (fleet, progress) = self.gather()?;
+        let mut plan = plan(&fleet, progress, self.clock.wall);
         let index_of = |member: &Member| {
             self.clusters
                 .iter()
@@ -278,6 +308,7 @@ impl World {
         let indexes: Vec<_> = fleet.members.iter().map(index_of).collect();
         let writes: Vec<_> = plan.writes(&fleet.members).take(max_writes).collect();
 
+        self.stored_settings.extend(plan.progress.take_settings());
         if self.progress() != Some(&plan.progress) {
             let text = plan.progress.encode()?;
             self.edit_rollout(|it| {
@@ -352,16 +383,27 @@ impl World {
                     Finding::Stored
                 }
                 Action::Sync(chosen) => {
-                    let goal = chosen.unwrap().goal;
-                    let problem = cluster
-                        .fault
-                        .clone()
-                        .or_else(|| (self.fault)(&goal.revision));
+                    let ChosenGoal {
+                        mut goal,
+                        stored_settings,
+                    } = chosen.unwrap();
+                    if let Some(address) = stored_settings {
+                        goal.revision.settings = self.stored_settings[&address].clone();
+                    }
+                    let is_late = goal.mode == SyncMode::Finish;
+                    let problem = (cluster.fault_at(&goal.revision))
+                        .or_else(|| (self.fault)(&goal.revision))
+                        .or_else(|| cluster.late_machines.clone().filter(|_| is_late));
+                    let reason = problem.as_ref().map(|it| it.reason.clone());
                     let result = cluster.sync(&goal, problem, self.clock.wall, &mut status);
-                    self.log.push(Happening::Synced(index, Box::new(goal)));
+                    self.log
+                        .push(Happening::Synced(index, Box::new(goal), reason));
                     Finding::Synced(result)
                 }
                 Action::Reread => Finding::Reread,
+                Action::WriteCluster(_) if cluster.refuses_write => {
+                    Finding::ClusterWritten(Attempt::Refused("a webhook denies it".into()))
+                }
                 Action::WriteCluster(to) => {
                     (cluster.view.release, cluster.view.version) =
                         (Some(Key::new(HOME, &to.release)), to.kubernetes.clone());
@@ -420,6 +462,14 @@ impl Cluster {
         });
     }
 
+    fn fault_at(&self, revision: &Revision) -> Option<Problem> {
+        let failing = self
+            .curable_fault
+            .as_ref()
+            .filter(|it| **it == revision.name());
+        (self.fault.clone()).or(failing.map(|_| Problem::stall(Reason::HookFailed, "")))
+    }
+
     /// The revision that it was last synced to.
     pub fn revision(&self) -> &Revision {
         self.state
@@ -452,14 +502,14 @@ impl Cluster {
             condition("ClusterReady", None, unreachable),
         ];
         unreachable.cloned().map_or(Ok(()), Err)?;
-        let wants_db = self.view.labels.contains_key("db");
-        let is_held = self.has_db && !wants_db && !goal.label_changes.may_remove("db");
-
-        self.has_db = wants_db || is_held || (self.has_db && is_trial);
+        let (wants_db, held_removals) =
+            choose_db(&mut self.state, goal, &self.view.labels, self.has_db);
+        // A trial removes nothing.
+        self.has_db = wants_db || (self.has_db && is_trial);
         Ok(SyncResult {
             blocker: problem,
             topology: None,
-            held_removals: is_held.then(|| "db".into()).into_iter().collect(),
+            held_removals,
         })
     }
 }

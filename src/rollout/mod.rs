@@ -18,6 +18,7 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 mod update;
+mod verdict;
 mod window;
 
 pub use catalog::Catalog;
@@ -33,10 +34,10 @@ pub use route::Position;
 pub use signing::SigningKey;
 pub use update::decide::{Action, Attempt, Finding, Observed, SyncResult, decide};
 pub use update::events::update_events;
-pub use update::record::Record;
-
 pub use update::policy::UpdatePolicy;
+pub use update::record::Record;
 pub use update::revision::{ChosenGoal, ClassRevision};
 pub use update::state::{ClusterUpdate, UpdatePhase};
 pub use update::stopwatch::{Clock, Stopwatch};
 pub use update::stored::StoredUpdate;
+pub use verdict::Verdict;

@@ -223,16 +223,12 @@ impl Progress {
     /// The update's failure, if that speaks against the target.
     ///
     /// A cluster that had a fault before its update may fail because of that fault. This must not stall
-    /// the others, if nothing was applied or if another cluster has passed the step with the same revision.
+    /// the others, if nothing was applied or if the same addons have been healthy on another cluster.
     pub(super) fn failure_in<'a>(&self, update: &'a ClusterUpdate) -> Option<&'a Failure> {
-        update.failure().filter(|failure| {
-            let has_passed_elsewhere = match failure.phase {
-                UpdatePhase::Preflight => true,
-                UpdatePhase::Addons => self.proven.contains(&update.step.revision),
-                UpdatePhase::Cluster | UpdatePhase::Finish | UpdatePhase::Soak => self.has_soaked,
-            };
-            !(update.is_cure && has_passed_elsewhere)
-        })
+        let failure = update.failure()?;
+        let is_harmless =
+            failure.phase == UpdatePhase::Preflight || self.proven.contains(&update.step.revision);
+        (update.prior_fault.is_none() || !is_harmless).then_some(failure)
     }
 
     /// Why the target has stalled, if it has. That outlasts the clusters that failed.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::addon::Revision;
 use crate::capi::ClusterView;
-use crate::release::{KubernetesMinor, KubernetesVersion, ReleaseName};
+use crate::release::{KubernetesMinor, KubernetesVersion, ReleaseName, newest};
 
 /// The class and the Kubernetes version that a Cluster asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,11 +78,18 @@ impl Route {
         target: Arc<Candidate>,
         stable: impl Iterator<Item = Arc<Candidate>>,
     ) -> Self {
-        let mut stable: Vec<_> = stable.collect();
-        stable.sort_by_key(|it| (it.kubernetes.is_some(), it.name.version.clone()));
-        let between = stable
-            .into_iter()
-            .map(|it| (it.name.series.kubernetes(), it));
+        let mut by_minor = BTreeMap::<_, Vec<_>>::new();
+        for candidate in stable {
+            let minor = candidate.name.series.kubernetes();
+            by_minor.entry(minor).or_default().push(candidate);
+        }
+        let between = by_minor.into_iter().filter_map(|(minor, all)| {
+            let with_patch = all.iter().filter(|it| it.kubernetes.is_some());
+            let best = newest(with_patch, |it| (&it.name.version, ()));
+            // The cluster's `NoRoute` then names a release that lacks the version.
+            let best = best.or_else(|| newest(all.iter(), |it| (&it.name.version, ())));
+            Some((minor, best?.clone()))
+        });
         Self {
             target,
             between: between.collect(),

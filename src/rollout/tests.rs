@@ -181,7 +181,7 @@ fn only_a_step_on_the_way_is_told_the_destination() {
     world.run(6);
     let mut goals: Vec<_> = (world.log.iter())
         .filter_map(|it| match it {
-            Happening::Synced(_, goal) => Some((
+            Happening::Synced(_, goal, _) => Some((
                 &*goal.revision.origin.release,
                 goal.destination.as_ref().map(|it| &*it.origin.release),
             )),
@@ -256,6 +256,110 @@ fn a_fault_of_one_cluster_that_no_update_cures_skips_it_and_stalls_nothing() {
 
         world.clusters[0].fault = None;
         assert_eq!(world.run(4)[&0], ClusterState::Proven);
+    }
+}
+
+#[test]
+fn a_cluster_that_had_a_fault_counts_as_failed_if_its_update_breaks_it_in_another_way() {
+    let harms: [(Edit, &str); 2] = [
+        (
+            |it| it.clusters[1].late_machines = Some(unhealthy()),
+            "step Finish failed",
+        ),
+        (
+            |it| it.clusters[1].fault = Some(unhealthy()),
+            "step Addons failed",
+        ),
+    ];
+    for (harm, expected) in harms {
+        let mut world = fleet("dev prod prod", plain());
+        for cluster in &mut world.clusters[1..] {
+            cluster.curable_fault = Some(cluster.revision().name());
+        }
+        world.publish(V2);
+        while world.clusters[1].update().is_none() {
+            world.run(1);
+        }
+        harm(&mut world);
+        world.run(20);
+        assert!(
+            failure(&world).is_some_and(|it| it.contains(expected)),
+            "{expected}"
+        );
+        assert!(world.clusters[2].update().is_none());
+    }
+}
+
+#[test]
+fn after_a_retry_a_healthy_cluster_goes_before_one_with_a_fault_of_its_own() {
+    let mut world = fleet("dev dev prod", plain());
+    world.clusters[0].fault = Some(Problem::stall(Reason::HookFailed, ""));
+    world.clusters[1].view.paused = true;
+    world.run(1);
+    world.publish(V2);
+    world.run(4);
+    assert!(failure(&world).is_some());
+
+    world.clusters[1].view.paused = false;
+    world.retry();
+    let states = world.run(10);
+    assert_eq!(failure(&world), None);
+    assert_eq!([&states[&1], &states[&2]], [&ClusterState::Proven; 2]);
+}
+
+#[test]
+fn the_forecast_says_when_the_planner_starts_each_cluster() {
+    let two = || two_waves(json!({"maxConcurrent": 2}), json!({}));
+    let cases: [(&str, Json, Edit, &[&str]); 5] = [
+        (
+            "dev dev dev dev prod",
+            two(),
+            |_| {},
+            &["now", "in batch 2", "in batch 2", "in batch 3", "after dev"],
+        ),
+        (
+            "dev dev",
+            two(),
+            |it| {
+                it.clusters[0].fault = Some(Problem::stall(Reason::HookFailed, ""));
+                it.reconcile(0, usize::MAX);
+            },
+            &["in batch 2", "now"],
+        ),
+        (
+            "dev dev",
+            two(),
+            |it| {
+                let window = json!({"start": "20:00", "duration": "1h"});
+                it.clusters[0]
+                    .edit_addon(|it| it.spec.window = serde_json::from_value(window).unwrap());
+            },
+            &["in its window, next at 2027-01-15T20:00:00Z", "now"],
+        ),
+        (
+            "prod prod",
+            two_waves(json!({"soak": "1h"}), json!({})),
+            |it| drop(it.run(4)),
+            &["soaking", "in batch 2"],
+        ),
+        (
+            "prod",
+            two_waves(json!({"requireApproval": true}), json!({})),
+            |_| {},
+            &["after dev"],
+        ),
+    ];
+    for (waves, spec, edit, expected) in cases {
+        let mut world = fleet(waves, spec);
+        world.publish(V2);
+        edit(&mut world);
+        let when: Vec<_> = world
+            .forecast()
+            .unwrap()
+            .into_iter()
+            .map(|it| it.when)
+            .collect();
+        assert_eq!(when, expected);
     }
 }
 
@@ -464,7 +568,7 @@ fn the_first_cluster_takes_over_the_soak_and_checks_of_empty_waves_and_the_rest_
         world
             .log
             .iter()
-            .any(|it| matches!(it, Happening::Synced(0, goal) if goal.checks.len() == 1))
+            .any(|it| matches!(it, Happening::Synced(0, goal, _) if goal.checks.len() == 1))
     );
     let states: Vec<_> = world.run(4).into_values().collect();
     assert_eq!(

@@ -15,7 +15,7 @@ use super::kube::{Kube, describe};
 use super::management::{ClusterApi, Management};
 use super::operator::Operator;
 use super::process::{scratch, tail};
-use super::stack::Stack;
+use super::stack::{Files, Stack, tarball, write_folder};
 use super::status::{false_condition_message, is_ready};
 
 pub const STACK: &str = "ClusterStack";
@@ -93,6 +93,22 @@ impl Site {
 
     pub fn charts_dir(&self) -> &Path {
         self.charts_dir.path()
+    }
+
+    /// Offers the operator a chart with these objects, and returns its entry for `extraCharts`.
+    pub fn offer_extra_chart(&self, name: &str, objects: &str) -> Value {
+        let chart = format!("apiVersion: v2\nname: {name}\nversion: 1.0.0");
+        let chart = Files::from([
+            (format!("{name}/Chart.yaml"), chart.into()),
+            (format!("{name}/templates/all.yaml"), objects.into()),
+        ]);
+        let index = format!("entries: {{{name}: [{{version: 1.0.0, urls: [{name}.tgz]}}]}}");
+        let repository = Files::from([
+            ("index.yaml".into(), index.into()),
+            (format!("{name}.tgz"), tarball(&chart)),
+        ]);
+        write_folder(self.charts_dir(), &repository);
+        json!({"name": name, "repository": "https://charts.example.org", "version": "1.0.0"})
     }
 
     pub fn publish(&self, stack: &Stack) -> Release {

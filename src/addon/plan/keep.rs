@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Plan;
-use crate::addon::goal::LabelChanges;
+use crate::addon::goal::{Goal, LabelChanges, SyncMode};
 use crate::addon::state::State;
-use crate::api::ClusterSelector;
+use crate::addon::state::revision::Revision;
+use crate::api::{ClusterAddonSpec, ClusterSelector};
 use crate::release::Outline;
 use crate::tailor::{EffectiveSettings, StackSettings};
 
@@ -20,8 +21,61 @@ pub struct LabelChoice {
     pub held_removals: Vec<String>,
 }
 
+/// What decides which charts a cluster has, beside its state and its release.
+pub struct Chooser<'a> {
+    pub goal: &'a Goal,
+    /// The Cluster's present labels.
+    pub labels: Labels,
+    pub spec: &'a ClusterAddonSpec,
+}
+
+impl Chooser<'_> {
+    pub fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
+        let changes = &self.goal.label_changes;
+        choose_labels(self.labels.clone(), changes, outline, state, |labels| {
+            EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
+        })
+    }
+
+    /// Chooses for the goal, and notes in the state what later choices depend on.
+    pub fn prepare(
+        &self,
+        outline: &Outline,
+        destination: Option<&Outline>,
+        state: &mut State,
+    ) -> LabelChoice {
+        let Self { goal, spec, .. } = self;
+        let choice = self.choose(&goal.revision, outline, state);
+        let ahead = (goal.destination.as_ref().zip(destination))
+            .map(|(revision, outline)| (outline, self.choose(revision, outline, state).settings));
+        note_charts_to_keep(
+            state,
+            (outline, &choice.settings),
+            ahead.as_ref().map(|(outline, it)| (*outline, &**it)),
+            &spec.disabled_charts,
+        );
+        // A revert must find both as they were before the trial.
+        if !matches!(goal.mode, SyncMode::Trial { .. }) {
+            let (release, stack) = (outline.name.object_name(), &goal.revision.settings);
+            state.kept_charts.retain(|it, _| *it == release);
+            let is_on_the_way = goal.destination.is_some() || !state.kept_charts.is_empty();
+            note_labels(state, stack, &choice.labels, is_on_the_way, |labels| {
+                EffectiveSettings::new(outline, stack, labels, spec)
+            });
+        }
+        choice
+    }
+}
+
+fn set_label(labels: &mut Labels, key: &str, value: Option<&String>) {
+    match value {
+        Some(value) => labels.insert(key.into(), value.clone()),
+        None => labels.remove(key),
+    };
+}
+
 /// Takes the Cluster's present labels, unless they remove a chart that they may not.
-pub fn choose_labels(
+fn choose_labels(
     present: Labels,
     changes: &LabelChanges,
     outline: &Outline,
@@ -30,10 +84,7 @@ pub fn choose_labels(
 ) -> LabelChoice {
     let mut earlier = present.clone();
     for (key, value) in &state.labels {
-        match value {
-            Some(value) => earlier.insert(key.clone(), value.clone()),
-            None => earlier.remove(key),
-        };
+        set_label(&mut earlier, key, value.as_ref());
     }
     let now = settings_for(&present);
     if earlier != present {
@@ -61,19 +112,29 @@ pub fn choose_labels(
 
 /// Notes the labels that have chosen the overrides, so that a later change of them shows.
 ///
-/// A release on the way to a destination may lack the selectors of both ends. So while the cluster
-/// has such a release, it keeps the labels that it came with.
-pub fn note_labels(
+/// A release on the way to a destination may lack the charts that a label chooses at both ends.
+/// There a change of a label counts as accepted only if it has added or removed a chart.
+fn note_labels(
     state: &mut State,
     stack: &StackSettings,
     labels: &Labels,
-    has_destination: bool,
+    is_on_the_way: bool,
+    settings_for: impl Fn(&Labels) -> EffectiveSettings,
 ) {
-    let mut noted = selector_labels(stack, labels);
-    if has_destination || !state.kept_charts.is_empty() {
-        noted.append(&mut state.labels);
+    let earlier = std::mem::replace(&mut state.labels, selector_labels(stack, labels));
+    let charts_for = |labels: &Labels| {
+        let settings = settings_for(labels);
+        (settings.added, settings.disabled)
+    };
+    let mut kept = labels.clone();
+    for (key, value) in earlier.into_iter().filter(|_| is_on_the_way) {
+        let mut undone = kept.clone();
+        set_label(&mut undone, &key, value.as_ref());
+        if undone == kept || charts_for(&undone) == charts_for(labels) {
+            kept = undone;
+            state.labels.insert(key, value);
+        }
     }
-    state.labels = noted;
 }
 
 /// The value of each label that a selector of the overrides looks at. None for one that is absent.
@@ -89,7 +150,7 @@ fn selector_labels(stack: &StackSettings, labels: &Labels) -> BTreeMap<String, O
 
 /// Notes the installed charts that this release lacks and the `destination` has. They stay for as
 /// long as the cluster has this release, unless its ClusterAddon has them `disabled`.
-pub fn note_charts_to_keep(
+fn note_charts_to_keep(
     state: &mut State,
     release: (&Outline, &EffectiveSettings),
     destination: Option<(&Outline, &EffectiveSettings)>,
@@ -120,7 +181,6 @@ mod tests {
     use super::super::Task;
     use super::super::tests::{id, release};
     use super::*;
-    use crate::api::ClusterAddonSpec;
 
     /// The extra chart `db` is for the label `db: on`, and the chart `b` is off for `lean: on`.
     fn stack() -> StackSettings {
@@ -186,21 +246,34 @@ mod tests {
         }
     }
 
+    fn note(state: &mut State, stack: &StackSettings, keys: &str, is_on_the_way: bool) {
+        let (outline, spec) = (
+            release(2, "a b", "a:x b:y").outline,
+            ClusterAddonSpec::default(),
+        );
+        note_labels(state, stack, &labels(keys), is_on_the_way, |labels| {
+            EffectiveSettings::new(&outline, stack, labels, &spec)
+        });
+    }
+
     #[test]
-    fn a_label_that_is_mistyped_on_the_way_is_still_held_at_the_destination() {
+    fn a_label_that_is_mistyped_on_the_way_is_held_whenever_it_was_set() {
         let outline = release(3, "a", "a:x").outline;
-        for between in [StackSettings::default(), stack()] {
+        let only_values = json!({"clusterSelector": {"matchLabels": {"db": "on"}}, "values": {}});
+        let only_values = serde_json::from_value(json!({"addonOverrides": [only_values]}));
+        for (at_start, between, on_the_way) in [
+            ("db", StackSettings::default(), "bd"),
+            ("db", only_values.unwrap(), "bd"),
+            ("", stack(), "db"),
+        ] {
             let mut state = with_charts("a db");
-            note_labels(&mut state, &stack(), &labels("db"), false);
-            note_labels(&mut state, &between, &labels("bd"), true);
-            let choice = choose_labels(
-                labels("bd"),
-                &LabelChanges::MayRemove(Vec::new()),
-                &outline,
-                &state,
-                |it| settings(&outline, it),
-            );
-            assert_eq!(choice.held_removals, ["db"]);
+            note(&mut state, &stack(), at_start, false);
+            note(&mut state, &between, on_the_way, true);
+            let changes = LabelChanges::MayRemove(Vec::new());
+            let choice = choose_labels(labels("bd"), &changes, &outline, &state, |it| {
+                settings(&outline, it)
+            });
+            assert_eq!(choice.held_removals, ["db"], "{at_start} to {on_the_way}");
         }
     }
 

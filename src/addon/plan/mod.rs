@@ -5,6 +5,8 @@
 //! done once, and the stored progress skips them afterwards. Applies are never skipped, which is
 //! how new values arrive and drift is repaired.
 
+#[cfg(test)]
+pub mod fixture;
 pub mod keep;
 #[cfg(test)]
 mod tests;

@@ -4,14 +4,11 @@ use std::fmt::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use kube::ResourceExt;
-
 use super::subject::{Subject, missing, path, read};
-use crate::api::{ClusterStackRollout, ConditionType, annotation};
+use crate::api::{ClusterStackRollout, ConditionType};
 use crate::cli::Failure;
 use crate::cli::output::{self, Format};
-use crate::reason::Reason;
-use crate::rollout::Progress;
+use crate::rollout::Verdict;
 
 const POLL: Duration = Duration::from_secs(1);
 /// So many reads in a row may fail, as while an API server restarts.
@@ -45,14 +42,12 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
         }
         shown = text;
         // A new target changes no generation, so a verdict counts once it has outlasted a pause.
-        let verdict = verdict(&rollout);
-        match std::mem::replace(&mut last_verdict, verdict) {
-            Some(is_done) if verdict == Some(is_done) => {
-                return Ok(ExitCode::from(u8::from(!is_done)));
-            }
-            _ if !args.watch => return Ok(ExitCode::from(u8::from(verdict == Some(false)))),
-            _ => tokio::time::sleep(POLL).await,
+        let verdict = Verdict::of(&rollout);
+        let has_lasted = last_verdict.replace(verdict) == Some(verdict);
+        if !args.watch || (has_lasted && matches!(verdict, Verdict::Done | Verdict::Stalled)) {
+            return Ok(ExitCode::from(u8::from(verdict == Verdict::Stalled)));
         }
+        tokio::time::sleep(POLL).await;
         match management.get(&path(&key)).await {
             Ok(found) => (rollout, failed_reads) = (found.ok_or_else(|| missing(&key))?, 0),
             Err(error) if failed_reads == MAX_FAILED_READS => return Err(error.into()),
@@ -61,30 +56,9 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
 }
 
-/// Whether the status speaks of the present spec, and of the last request to retry.
-fn is_current(rollout: &ClusterStackRollout) -> bool {
-    let ready = (rollout.status.as_ref()).and_then(|it| ConditionType::Ready.find(&it.conditions));
-    let (progress, retry) = (
-        Progress::of(rollout),
-        rollout.annotations().get(annotation::RETRY),
-    );
-    let has_failed =
-        ready.is_some_and(|it| it.reason.as_deref() == Some(Reason::RolloutFailed.as_str()));
-    let is_forgiven = (progress.ok().flatten())
-        .is_some_and(|it| it.is_new_retry(retry) || it.failure().is_none());
-    ready.is_some_and(|it| it.observed_generation == rollout.metadata.generation)
-        && !(has_failed && is_forgiven)
-}
-
-/// True if it is done, and false if it has stalled.
-fn verdict(rollout: &ClusterStackRollout) -> Option<bool> {
-    let status = rollout.status.as_ref().filter(|_| is_current(rollout))?;
-    let is_stalled = ConditionType::Stalled.find(&status.conditions).is_some();
-    (status.ready || is_stalled).then_some(status.ready)
-}
-
 fn describe(rollout: &ClusterStackRollout) -> Result<String, Failure> {
-    let Some(status) = rollout.status.as_ref().filter(|_| is_current(rollout)) else {
+    let is_reported = Verdict::of(rollout) != Verdict::NotReported;
+    let Some(status) = rollout.status.as_ref().filter(|_| is_reported) else {
         return Ok("the operator has not reported on it as it is now\n".into());
     };
     let mut text = String::new();

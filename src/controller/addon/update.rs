@@ -7,11 +7,9 @@ use crate::api::{ClusterAddon, ClusterStackRollout, ConditionType};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
-use crate::controller::runtime::Report;
-
+use crate::controller::runtime::{Report, Reported};
 use crate::management::Context;
 use crate::problem::Problem;
-
 use crate::rollout::{
     self, Action, ClassRevision, ClusterUpdate, Finding, Observed, Position, Record, Stopwatch,
     StoredUpdate, UpdatePhase, UpdatePolicy,
@@ -63,7 +61,13 @@ impl<'a> UpdateReconciler<'a> {
             record,
             notes: Vec::new(),
         };
-        loaded.policy = loaded.policy_in(&operator.namespace(loaded.home()));
+        // Without a rollout there is no need to hash the namespace's releases.
+        if operator
+            .rollouts
+            .any(|it| it.namespace_name() == loaded.home())
+        {
+            loaded.policy = loaded.policy_in(&operator.namespace(loaded.home()));
+        }
         if (loaded.record.update.as_ref()).is_some_and(|it| loaded.policy.speaks_against(it)) {
             loaded.reread_rollout().await?;
         }

@@ -1,10 +1,12 @@
 //! What a rollout would do from now on, for `clusterstack rollout plan`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::Fleet;
+use super::lineup::{DueCluster, Start};
 use super::member::Member;
 use super::planner::{Plan, plan};
 use super::state::ClusterState;
@@ -32,6 +34,19 @@ pub struct Forecast {
     pub when: String,
     /// The dry run with which its next update would begin.
     pub dry_run: Option<(Goal, Position)>,
+}
+
+impl Forecast {
+    fn staying(wave: &Wave, member: &Member, state: &ClusterState) -> Self {
+        Self {
+            wave: wave.name.clone(),
+            cluster: member.key.clone(),
+            from: member.position.clone(),
+            steps: Vec::new(),
+            when: why_it_stays(member, state),
+            dry_run: None,
+        }
+    }
 }
 
 /// The rollout's progress with its present target, and a forecast for each member in the order of the waves.
@@ -63,69 +78,74 @@ struct Forecaster<'a> {
 impl Forecaster<'_> {
     fn wave(&mut self, index: usize, wave: &Wave) -> Vec<Forecast> {
         let Self { fleet, plan, .. } = *self;
-        let own = fleet
-            .members
-            .iter()
-            .zip(&plan.states)
-            .filter(|(it, _)| it.wave == index);
-        let limit = wave.max_concurrent.of(own.clone().count()).max(1);
-        let empty_waves = fleet.waves_to_stand_in_for(index, &plan.progress);
-        let mut ahead = own
-            .clone()
-            .filter(|(_, it)| **it == ClusterState::Moving)
-            .count();
-        let mut rows = Vec::new();
-        for (member, state) in own {
-            let mut row = Forecast {
-                wave: wave.name.clone(),
-                cluster: member.key.clone(),
-                from: member.position.clone(),
-                steps: Vec::new(),
-                when: why_it_stays(member, state),
-                dry_run: None,
-            };
-            if let ClusterState::Due(step) = state {
-                let is_unproven =
-                    self.after.is_none() && !plan.progress.proven.contains(&step.revision);
-                let first_goes_alone = is_unproven || !empty_waves.is_empty();
-                let batch = if first_goes_alone {
-                    ahead.div_ceil(limit)
-                } else {
-                    ahead / limit
-                };
-                let last = match batch {
-                    0 if empty_waves.is_empty() => None,
-                    0 => Some(format!(
-                        "with the soak and checks of the empty wave {}",
-                        empty_waves.join(", ")
-                    )),
-                    _ => Some(format!("in batch {}", batch + 1)),
-                };
-                (row.when, row.steps, row.dry_run) = (
-                    self.when(member, wave, last),
-                    self.steps(step),
-                    self.dry_run(member, step),
-                );
-                ahead += 1;
+        let own = fleet.members.iter().zip(&plan.states).enumerate();
+        let mut rows: BTreeMap<_, _> = (own.filter(|(_, (it, _))| it.wave == index))
+            .map(|(place, (member, state))| (place, Forecast::staying(wave, member, state)))
+            .collect();
+        let due = plan.lineup(fleet).of_wave(index, self.now);
+        for (due, batch) in due.iter().zip(self.batches(index, &due)) {
+            let member = &fleet.members[due.member];
+            rows.entry(due.member).and_modify(|row| {
+                row.when = self.when(member, wave, batch);
+                row.steps = self.steps(&due.step);
+                row.dry_run = self.dry_run(member, &due.step);
+            });
+        }
+        if !plan.progress.has_passed(&wave.name) && plan.phases[index] != WavePhase::Passed {
+            if !rows.is_empty() {
+                self.after = Some(format!("after {}{}", wave.name, self.soak(index)));
+            } else if self.after.is_none() {
+                self.after = Some(format!("after {}", wave.name));
             }
-            rows.push(row);
         }
-        if !plan.progress.has_passed(&wave.name)
-            && !rows.is_empty()
-            && plan.phases[index] != WavePhase::Passed
-        {
-            let soak = SignedDuration::try_from(wave.soak)
-                .ok()
-                .filter(|it| !it.is_zero());
-            let soak = soak
-                .map(|it| format!(" and {it:#} of soak"))
-                .unwrap_or_default();
-            self.after = Some(format!("after {}{soak}", wave.name));
-        }
-        rows
+        rows.into_values().collect()
     }
 
-    fn when(&self, member: &Member, wave: &Wave, last: Option<String>) -> String {
+    /// The batch of each due cluster, from 1. The planner decides the first of an open wave, and the others are estimates.
+    fn batches(&self, wave: usize, due: &[DueCluster]) -> Vec<usize> {
+        let limit = self.plan.lineup(self.fleet).limit(wave);
+        if self.after.is_some() {
+            return (0..due.len()).map(|ahead| 1 + ahead / limit).collect();
+        }
+        let is_first_alone = |it: &DueCluster| {
+            !self.plan.progress.proven.contains(&it.step.revision)
+                || !self.empty_waves(wave).is_empty()
+        };
+        let (mut queued, mut outside_window) = (0.., 0_usize..);
+        let batch = |it: &DueCluster| match it.start {
+            Start::Now { .. } => 1,
+            Start::Queued => 2 + queued.next().unwrap_or_default() / limit,
+            Start::At(_) => match outside_window.next().unwrap_or_default() {
+                ahead if is_first_alone(it) => 1 + ahead.div_ceil(limit),
+                ahead => 1 + ahead / limit,
+            },
+        };
+        due.iter().map(batch).collect()
+    }
+
+    fn empty_waves(&self, wave: usize) -> Vec<String> {
+        self.fleet.waves_to_stand_in_for(wave, &self.plan.progress)
+    }
+
+    /// The soak of a wave's first cluster, which takes over those of the empty waves before it.
+    fn soak(&self, wave: usize) -> String {
+        let (waves, empty) = (&self.fleet.policy.waves, self.empty_waves(wave));
+        let taken_over = waves.iter().filter(|it| empty.contains(&it.name));
+        let longest = taken_over.fold(waves[wave].soak, |soak, it| soak.max(it.soak));
+        match SignedDuration::try_from(longest) {
+            Ok(soak) if !soak.is_zero() => format!(" and {soak:#} of soak"),
+            _ => String::new(),
+        }
+    }
+
+    fn when(&self, member: &Member, wave: &Wave, batch: usize) -> String {
+        let last = match (batch, self.empty_waves(member.wave).join(", ")) {
+            (1, empty) if empty.is_empty() => None,
+            (1, empty) => Some(format!(
+                "with the soak and checks of the empty wave {empty}"
+            )),
+            _ => Some(format!("in batch {batch}")),
+        };
         let approval = (!self.fleet.is_approved(wave)).then(|| "after approval".into());
         let window = match member.opening(wave, self.now) {
             Some(Opening::From(opens)) => Some(format!("in its window, next at {opens}")),

@@ -171,15 +171,13 @@ impl<'a> Member<'a> {
         self.update.map(|it| it.damage).unwrap_or_default()
     }
 
-    /// Whether it is not ready or not healthy, and no update has caused that.
-    pub(super) fn has_fault_of_its_own(&self) -> bool {
+    /// Why it is not ready or not healthy, unless an update has caused that.
+    pub(super) fn own_fault(&self) -> Option<Reason> {
         let is_its_own = self
             .update
-            .is_none_or(|it| it.damage == Damage::None || it.is_cure);
-        is_its_own
-            && self
-                .report()
-                .is_some_and(|it| it.unhealthy_reason.is_some())
+            .is_none_or(|it| it.damage == Damage::None || it.prior_fault.is_some());
+        let fault = self.report()?.unhealthy_reason.as_ref()?;
+        is_its_own.then(|| fault.reason.clone())
     }
 
     /// Why its last revert has not restored it, if it has not.

@@ -1,6 +1,7 @@
 //! Who moves next: the `planner` judges the `state` of each `member` of a rollout, and issues updates.
 
 pub mod forecast;
+mod lineup;
 pub mod member;
 pub mod planner;
 pub mod state;
@@ -143,7 +144,7 @@ impl<'a> Fleet<'a> {
             start_by: None,
             stands_in_for: self.waves_to_stand_in_for(member.wave, progress),
             removes: self.approved_removal(member).unwrap_or_default().to_vec(),
-            is_cure: member.has_fault_of_its_own(),
+            prior_fault: member.own_fault(),
             is_taken_up: false,
             state: UpdateState::Running(UpdatePhase::Preflight),
             since: now,

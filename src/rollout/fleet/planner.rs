@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::Fleet;
+use super::lineup::{Lineup, Start};
 use super::member::Member;
 use super::state::{ClusterState, determine_state};
 use crate::addon;
@@ -13,7 +14,7 @@ use crate::rollout::policy::Wave;
 use crate::rollout::progress::Progress;
 use crate::rollout::update::guard::SettingsGuard;
 use crate::rollout::update::state::{ClusterUpdate, UpdatePhase};
-use crate::rollout::window::Opening;
+
 use crate::tailor::StackSettings;
 use crate::text::enumerate;
 
@@ -34,6 +35,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub(super) fn lineup<'a>(&'a self, fleet: &'a Fleet) -> Lineup<'a> {
+        Lineup {
+            fleet,
+            progress: &self.progress,
+            states: &self.states,
+            orders: &self.orders,
+        }
+    }
+
     /// The annotations to set on each member's ClusterAddon, and whether they are an update. Those come first.
     pub fn writes<'a>(
         &'a self,
@@ -45,10 +55,8 @@ impl Plan {
             annotations.extend(update.annotations(&addon, self.progress.signing_key.as_ref()));
             (*index, annotations, true)
         });
-        let upkeep = self
-            .upkeep
-            .iter()
-            .filter(|(index, _)| self.orders.iter().all(|(other, _)| other != *index));
+        let ordered: BTreeSet<_> = self.orders.iter().map(|(index, _)| index).collect();
+        let upkeep = (self.upkeep.iter()).filter(move |(index, _)| !ordered.contains(index));
         updates.chain(upkeep.map(|(index, annotations)| (*index, annotations.clone(), false)))
     }
 }
@@ -235,7 +243,7 @@ impl<'a> Planner<'a> {
                 .release_settings_to(name, &fleet.route.target);
         }
         let may_start = is_open && is_approved && !self.is_stopped();
-        let waits_for_window = may_start && self.start(index, wave, &own);
+        let waits_for_window = may_start && self.start(index);
 
         let has = |test| any(&self.plan, test);
         let is_through = is_open && (has_passed || (is_idle && !is_awaited));
@@ -281,102 +289,27 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Issues updates to the wave's members `own`. Returns whether one of them waits only for its window.
-    fn start(&mut self, index: usize, wave: &Wave, own: &[usize]) -> bool {
-        let (fleet, members) = (self.fleet, &self.fleet.members);
-        let mut due: Vec<_> = own
-            .iter()
-            .copied()
-            .filter(|it| self.plan.states[*it].is_due())
-            .collect();
-        if due.is_empty() {
-            return false;
-        }
-        // A cluster that is between two minor versions goes on before another begins, and a healthy one is the better proof.
-        let target = &self.plan.progress.target;
-        due.sort_by_key(|it| {
-            (
-                members[*it].update.is_none_or(|it| it.target != *target),
-                members[*it].has_fault_of_its_own(),
-            )
-        });
-        let mut free = self.free_places(index, wave, own);
-        let mut on_trial = self.unproven_on_trial();
+    /// Issues updates to the wave's clusters that may start. Returns whether one waits only for its window.
+    fn start(&mut self, wave: usize) -> bool {
+        let (fleet, now) = (self.fleet, self.now);
         let mut waits_for_window = false;
-        for index in due {
-            let ClusterState::Due(step) = self.plan.states[index].clone() else {
-                continue;
-            };
-            if free == 0 {
-                break;
-            }
-            // A revision that no cluster has proven goes to one cluster at a time.
-            let is_unproven = !self.plan.progress.proven.contains(&step.revision);
-            if is_unproven
-                && on_trial
-                    .as_ref()
-                    .is_none_or(|it| it.contains(&step.revision))
-            {
-                continue;
-            }
-            let start_by = match members[index].opening(wave, self.now) {
-                Some(Opening::From(opens)) => {
+        for due in self.plan.lineup(fleet).of_wave(wave, now) {
+            match due.start {
+                Start::Now { by: start_by } => {
+                    let member = &fleet.members[due.member];
+                    let update = fleet.new_update(member, due.step, &self.plan.progress, now);
+                    let update = ClusterUpdate { start_by, ..update };
+                    self.plan.orders.push((due.member, update));
+                    self.plan.states[due.member] = ClusterState::Moving;
+                }
+                Start::At(opens) => {
                     self.wake_at(opens);
                     waits_for_window = true;
-                    continue;
                 }
-                Some(Opening::Until(closes)) => Some(closes),
-                None => None,
-            };
-            if let Some(on_trial) = on_trial.as_mut().filter(|_| is_unproven) {
-                on_trial.insert(step.revision.clone());
+                Start::Queued => {}
             }
-            let update = fleet.new_update(&members[index], step, &self.plan.progress, self.now);
-            self.plan
-                .orders
-                .push((index, ClusterUpdate { start_by, ..update }));
-            self.plan.states[index] = ClusterState::Moving;
-            free -= 1;
         }
         waits_for_window
-    }
-
-    /// How many more clusters of the wave may start.
-    fn free_places(&self, index: usize, wave: &Wave, own: &[usize]) -> usize {
-        let fleet = self.fleet;
-        if !fleet
-            .waves_to_stand_in_for(index, &self.plan.progress)
-            .is_empty()
-        {
-            // One cluster is the canary that the earlier waves lack, up to the end of its soak.
-            let has_begun = |(member, state): (&Member, &ClusterState)| match state {
-                ClusterState::Moving | ClusterState::Soaking => true,
-                ClusterState::Awaited(_) => member
-                    .update
-                    .is_some_and(|it| it.target == self.plan.progress.target),
-                _ => member.update.is_some_and(ClusterUpdate::is_moving),
-            };
-            return usize::from(!fleet.members.iter().zip(&self.plan.states).any(has_begun));
-        }
-        // A cluster that was relabelled on its way takes a place in both waves.
-        let takes_a_place = |member: &&Member| {
-            let update = member.update.filter(|it| it.is_moving());
-            (member.wave == index && (member.is_pending || update.is_some()))
-                || update
-                    .is_some_and(|it| it.wave == wave.name && it.rollout == fleet.rollout.name())
-        };
-        let limit = wave.max_concurrent.of(own.len()).max(1);
-        limit.saturating_sub(fleet.members.iter().filter(takes_a_place).count())
-    }
-
-    /// The revisions that clusters are trying or have just been sent. None while an update is on its way whose revision is not known.
-    fn unproven_on_trial(&self) -> Option<BTreeSet<String>> {
-        let sent = self.plan.orders.iter().map(|(_, it)| it);
-        let all = self.updates().map(|(_, it)| it).chain(sent);
-        let revisions = all
-            .filter(|it| it.is_moving() && !it.has_proven_addons())
-            .map(|it| it.step.revision.clone());
-        (!self.fleet.members.iter().any(|it| it.is_pending)).then(|| revisions.collect())
     }
 
     fn wake_at(&mut self, time: Timestamp) {

@@ -89,7 +89,7 @@ impl Judged<'_> {
             if self.progress.failure_in(update).is_some() {
                 return Some(ClusterState::Failed(failure.clone()));
             }
-            if update.has_ended() && member.has_fault_of_its_own() {
+            if update.has_ended() && member.own_fault().is_some() {
                 let message = format!(
                     "it was not healthy before its update, which has not cured that; fix it, or retry: {failure}"
                 );
@@ -106,10 +106,7 @@ impl Judged<'_> {
             ));
         }
         if self.fleet.route.is_passed_by(&member.position) {
-            return Some(member.held_removal().map_or(ClusterState::Ahead, |held| {
-let message = format!("it has a later release, so no update removes chart {}; correct its labels, or add the chart to spec.disabledCharts", enumerate(&held.charts, ", "));
-skipped(Reason::WaitingForRollout, message)
-}));
+            return Some(ahead(member));
         }
         if self
             .update
@@ -240,6 +237,18 @@ skipped(Reason::WaitingForRollout, message)
     fn has_target_release(&self) -> bool {
         self.member.position.release == self.progress.release
     }
+}
+
+/// The state of a cluster that has a later release than the target.
+fn ahead(member: &Member) -> ClusterState {
+    let Some(held) = member.held_removal() else {
+        return ClusterState::Ahead;
+    };
+    let message = format!(
+        "it has a later release, so no update removes chart {}; correct its labels, or add the chart to spec.disabledCharts",
+        enumerate(&held.charts, ", ")
+    );
+    skipped(Reason::WaitingForRollout, message)
 }
 
 fn skipped(reason: Reason, message: impl std::fmt::Display) -> ClusterState {

@@ -1,4 +1,5 @@
-//! The rules of a rollout. The judge keeps its own record of what has happened, and trusts no record of the operator's.
+//! The rules of a rollout. The judge keeps its own record of each cluster's revisions, health and soak.
+//! From the operator it takes only which updates were issued, and where they stand.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,12 +7,13 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use crate::addon::Goal;
+use crate::addon::{Goal, SyncMode};
 use crate::api::{ConditionType, annotation};
+use crate::reason::Reason;
 use crate::release::{KubernetesVersion, ReleaseName};
 use crate::rollout::fixture::{Happening, World, settings_of};
-use crate::rollout::update::state::{ClusterUpdate, UpdatePhase};
-use crate::rollout::{Policy, Position};
+use crate::rollout::update::state::{ClusterUpdate, Damage, UpdatePhase};
+use crate::rollout::{Forecast, Policy, Position};
 
 pub const WAVES: [&str; 3] = ["a", "b", "c"];
 
@@ -51,6 +53,12 @@ struct Known {
     watched: Duration,
     last_healthy_look: Option<Duration>,
     has_db: bool,
+    /// The release of its class when its reconcile began.
+    class: String,
+    /// The revision of its last sync, and what kept it from being healthy then.
+    last_sync: (String, Option<Reason>),
+    /// Whether it was sent its update while its status showed a fault, and its addons have not been healthy since.
+    is_uncured: bool,
     /// The minor version that its machines were last seen to arrive at.
     machines: String,
 }
@@ -85,6 +93,23 @@ fn is_accepted(world: &World) -> bool {
         ready.is_some_and(|it| it.observed_generation == rollout.metadata.generation)
             && Policy::read(&rollout.spec).is_ok()
     })
+}
+
+/// The clusters that the forecast lets start at once must be those that the plan after it has started.
+pub fn judge_forecast(world: &World, forecast: &[Forecast]) {
+    let is_stopped = world.rollout.as_ref().unwrap().spec.suspend
+        || world.progress().unwrap().failure().is_some();
+    let promised: BTreeSet<_> = (forecast.iter())
+        .filter(|it| !is_stopped && (it.when == "now" || it.when.starts_with("with the soak")))
+        .map(|it| &it.cluster)
+        .collect();
+    let started = world.log.iter().filter_map(|it| match it {
+        Happening::Ordered(index, update) if !update.has_ended() => {
+            Some(&world.clusters[*index].key)
+        }
+        _ => None,
+    });
+    assert_eq!(promised, started.collect(), "the forecast is wrong");
 }
 
 impl Judge {
@@ -182,7 +207,8 @@ impl Judge {
             |it: &ClusterUpdate| it.target == update.target && it.attempt >= update.attempt;
         let failures = updates()
             .filter(|(_, it)| is_current(it))
-            .filter_map(|(_, it)| it.failure().filter(|_| !it.is_cure));
+            .filter(|(index, _)| !self.known[*index].is_uncured)
+            .filter_map(|(_, it)| it.failure());
         let failures: Vec<_> = failures.collect();
         assert!(
             failures.len() <= self.max_failures && !failures.iter().any(|it| it.is_fatal()),
@@ -228,6 +254,8 @@ impl Judge {
         }
         let known = &mut self.known[index];
         known.ordered.insert(update.step.revision.clone());
+        let conditions = &cluster.addon.status.as_ref().unwrap().conditions;
+        known.is_uncured = conditions.iter().any(|it| !it.is_true());
         (known.owed, known.watched) = (
             Duration::from_secs(if update.step.is_last { owed } else { 0 }),
             Duration::ZERO,
@@ -236,10 +264,16 @@ impl Judge {
 
     pub fn after_reconcile(&mut self, world: &mut World, index: usize, max_actions: usize) {
         let mut has_looked = false;
+        let moved_from = world.log.iter().find_map(|it| match it {
+            Happening::Moved(from, _) => Some(from.clone()),
+            _ => None,
+        });
+        let position = moved_from.unwrap_or_else(|| Position::of(&world.clusters[index].view));
+        self.known[index].class = position.release;
         for happening in std::mem::take(&mut world.log) {
             match happening {
-                Happening::Synced(_, goal) => {
-                    self.judge_sync(world, index, &goal);
+                Happening::Synced(_, goal, fault) => {
+                    self.judge_sync(world, index, &goal, fault);
                     has_looked = true;
                 }
                 Happening::Moved(from, to) => self.judge_move(world, index, &from, &to),
@@ -247,7 +281,7 @@ impl Judge {
             }
         }
         let (cluster, known) = (&world.clusters[index], &mut self.known[index]);
-        let is_healthy = cluster.fault.is_none() && (world.fault)(cluster.revision()).is_none();
+        let is_healthy = known.last_sync.1.is_none();
         if has_looked {
             let look = (is_healthy && is_accepted(world)).then_some(world.clock.uptime);
             if let Some((last, now)) =
@@ -281,8 +315,20 @@ impl Judge {
         }
     }
 
-    fn judge_sync(&mut self, world: &World, index: usize, goal: &Goal) {
+    fn judge_sync(&mut self, world: &World, index: usize, goal: &Goal, fault: Option<Reason>) {
         let (known, settings) = (&mut self.known[index], settings_of(&goal.revision));
+        let (name, release) = (goal.revision.name(), &goal.revision.origin.release);
+        assert!(
+            *release == known.class || known.ordered.contains(&name),
+            "a cluster gets a release that was not released to it"
+        );
+        if fault.is_none() {
+            self.proven.insert(name.clone());
+            known.is_uncured &= !matches!(goal.mode, SyncMode::Trial { .. })
+                || (known.update.as_ref())
+                    .is_none_or(|it| it.step.revision != name || it.has_ended());
+        }
+        known.last_sync = (name, fault);
         if !known.released.contains(&settings) {
             assert!(
                 known.ordered.contains(&goal.revision.name()),
@@ -302,7 +348,7 @@ impl Judge {
         );
     }
 
-    fn judge_move(&mut self, world: &World, index: usize, from: &Position, to: &Position) {
+    fn judge_move(&self, world: &World, index: usize, from: &Position, to: &Position) {
         let known = &self.known[index];
         let [from_version, to_version, machines] =
             [&from.kubernetes, &to.kubernetes, &known.machines]
@@ -333,7 +379,11 @@ impl Judge {
             is_accepted(world) && !world.rollout.as_ref().unwrap().spec.suspend,
             "a stopped rollout writes a Cluster"
         );
-        self.proven.insert(update.step.revision.clone());
+        assert_eq!(
+            known.last_sync,
+            (update.step.revision.clone(), None),
+            "a Cluster is written before its addons are healthy"
+        );
     }
 
     fn judge_transition(
@@ -345,13 +395,12 @@ impl Judge {
     ) {
         let known = &mut self.known[index];
         self.seen.insert(after.step_name());
-        self.failed
-            .extend(after.failure().map(|_| after.target.clone()));
-        self.proven.extend(
-            after
-                .has_proven_addons()
-                .then(|| after.step.revision.clone()),
-        );
+        // A dry run that a cluster's own, earlier fault refuses says nothing about the target.
+        let is_its_own = known.is_uncured && before.damage == Damage::None;
+        let failure = after
+            .failure()
+            .filter(|it| !is_its_own || it.phase != UpdatePhase::Preflight);
+        self.failed.extend(failure.map(|_| after.target.clone()));
         if before.phase() == Some(UpdatePhase::Preflight) && after.phase() > before.phase() {
             let rule = &self.rules[WAVES.iter().position(|it| *it == after.wave).unwrap()];
             // A clock that jumps back may reopen a window that has closed.

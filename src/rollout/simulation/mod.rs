@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use self::judge::{Judge, WAVES, WaveRule};
+use self::judge::{Judge, WAVES, WaveRule, judge_forecast};
 use super::ClusterState;
 use super::fixture::{World, settings_of};
 use crate::api::annotation;
@@ -102,6 +102,14 @@ impl History {
     fn disturb_fleet(&mut self) {
         match self.random.u8(..16) {
             0 => self.publish(""),
+            // An override for one wave cannot be applied, until the next release mends that.
+            15 => {
+                let wave = WAVES[self.random.usize(..WAVES.len())];
+                let clusters = self.world.clusters.iter_mut();
+                for cluster in clusters.filter(|it| it.view.labels["env"] == wave) {
+                    cluster.curable_fault = Some(cluster.revision().name());
+                }
+            }
             1 => self.publish("-alpha.1"),
             2 => self.world.publish(
                 ["33-v0-sha.abc1234 v1.33.1", "33-v2-rc.1 v1.33.2"][self.random.usize(..2)],
@@ -137,7 +145,7 @@ impl History {
     fn disturb_cluster(&mut self) {
         let index = self.random.usize(..CLUSTERS);
         let (cluster, random) = (&mut self.world.clusters[index], &mut self.random);
-        match random.u8(..12) {
+        match random.u8(..14) {
             0 | 1 => drop(cluster.view.labels.insert(
                 "env".into(),
                 ["a", "b", "c", "none"][random.usize(..4)].into(),
@@ -148,9 +156,13 @@ impl History {
                 cluster.fault = random.choice([
                     Problem::retry(Reason::ClusterUnreachable, ""),
                     Problem::stall(Reason::ObjectRejected, ""),
+                    Problem::stall(Reason::HookFailed, ""),
+                    Problem::retry(Reason::PinnedContentUnavailable, ""),
                 ])
             }
             5 | 6 => cluster.fault = None,
+            11 => cluster.late_machines = Some(Problem::wait(Reason::WaitingForControlPlane, "")),
+            12 => cluster.refuses_write = true,
             7 => cluster.view.paused ^= true,
             8 => cluster.edit_addon(|it| it.spec.hold_rollouts ^= true),
             9 => {
@@ -193,7 +205,12 @@ impl History {
             30
         });
         let max_writes = self.lifetime(2);
+        // A forecast costs as much as a plan, so only some plans are compared with theirs.
+        let forecast = (self.random.u8(..8) == 0).then(|| self.world.forecast());
         let states = self.world.plan(max_writes);
+        if let (Some(Ok(forecast)), usize::MAX) = (forecast, max_writes) {
+            judge_forecast(&self.world, &forecast);
+        }
         self.due.extend(
             self.judge
                 .after_plan(&mut self.world, states.is_ok() && max_writes == usize::MAX),
@@ -221,6 +238,8 @@ impl History {
         self.apply_spec(|_| {});
         for cluster in &mut self.world.clusters {
             (cluster.fault, cluster.view.paused) = (None, false);
+            (cluster.late_machines, cluster.refuses_write) = (None, false);
+            cluster.curable_fault = None;
             cluster.edit_addon(|it| it.spec.hold_rollouts = false);
             if cluster.view.labels["env"] == "none" {
                 cluster.view.labels.insert("env".into(), "c".into());

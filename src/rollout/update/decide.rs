@@ -267,7 +267,7 @@ impl Decider<'_> {
         let (update, rules) = (self.record.update.as_mut()?, self.policy.rules.as_ref()?);
         let (step, mode, checks) = match (update.trial(), update.phase()) {
             (Some(step), _) => {
-                let is_repair = update.damage != Damage::None || update.is_cure;
+                let is_repair = update.damage != Damage::None || update.prior_fault.is_some();
                 (
                     step,
                     SyncMode::Trial {

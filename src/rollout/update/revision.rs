@@ -83,8 +83,7 @@ pub(super) fn of_held(class: &Revision, state: Option<&State>) -> Revision {
 
 /// Fails if the cluster would get other settings, or keep those of a failed trial, only because its own are lost.
 pub(super) fn check_settings_not_lost(state: &State, target: &Revision) -> Result<(), Problem> {
-    let before_trial = state.way_back.as_ref().map(|it| &*it.revision);
-    (state.history.lost_settings(target, before_trial)).map_or(Ok(()), |address| {
+    (state.history.lost_settings(target, state.revert_target())).map_or(Ok(()), |address| {
         Err(lost_settings(
             "that the cluster has or goes back to",
             &address.to_string(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::reason::Reason;
 use crate::rollout::route::{Position, UpgradeStep};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,8 +27,9 @@ pub struct ClusterUpdate {
     pub stands_in_for: Vec<String>,
     /// The charts that a change of the Cluster's labels may remove with this update.
     pub removes: Vec<String>,
-    /// Whether the cluster already had a fault, which this update might cure.
-    pub is_cure: bool,
+    /// The fault that the cluster had before, which this update might cure. It is dropped once the
+    /// cluster is healthy or fails in another way, because what follows is the update's own doing.
+    pub prior_fault: Option<Reason>,
     /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
     pub is_taken_up: bool,
     pub state: UpdateState,

@@ -98,7 +98,6 @@ impl ClusterUpdate {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
 struct Fields {
     rollout: String,
     wave: String,
@@ -123,8 +122,8 @@ struct Fields {
     is_damaged: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_unfinished: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_cure: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prior_fault: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_taken_up: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -183,7 +182,7 @@ impl From<ClusterUpdate> for Fields {
             start_by: update.start_by,
             since: update.since,
             halted_in: update.halted_in,
-            is_cure: update.is_cure,
+            prior_fault: update.prior_fault.map(|it| it.to_string()),
             stands_in_for: update.stands_in_for,
             removes: update.removes,
         }
@@ -230,7 +229,7 @@ impl From<Fields> for ClusterUpdate {
             start_by: fields.start_by,
             since: fields.since,
             halted_in: fields.halted_in,
-            is_cure: fields.is_cure,
+            prior_fault: fields.prior_fault.as_deref().map(Reason::parse),
             is_taken_up: fields.is_taken_up,
             stands_in_for: fields.stands_in_for,
             removes: fields.removes,

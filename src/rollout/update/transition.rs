@@ -89,7 +89,10 @@ impl Transition<'_> {
     pub fn after_healthy_sync(&mut self) {
         let soak = self.rules.proof.as_ref().map(|it| it.soak);
         match (self.update.state.clone(), soak) {
-            (Running(Addons), _) => self.run(Cluster),
+            (Running(Addons), _) => {
+                self.update.prior_fault = None;
+                self.run(Cluster);
+            }
             (Running(Finish), Some(soak)) => {
                 self.update.damage = Damage::None;
                 if soak.is_zero() {
@@ -186,6 +189,9 @@ impl Transition<'_> {
             }
             _ => brief(problem),
         };
+        if phase != Preflight {
+            self.update.prior_fault.take_if(|it| *it != problem.reason);
+        }
         // A retry forgives what has failed before it, and no more.
         self.update.attempt = self.update.attempt.max(self.rules.attempt);
         StopCause::Failed(Failure { phase, message })

@@ -26,16 +26,22 @@ impl State {
     /// succeeded, since new settings may be needed to fix that install.
     pub fn current_revision(&self, release: &str) -> Option<&Revision> {
         self.history.applied.as_ref()?;
-        let before_trial = self.way_back.as_ref().map(|it| &*it.revision);
-        let names = [before_trial, self.history.latest()].into_iter().flatten();
+        let names = [self.revert_target(), self.history.latest()]
+            .into_iter()
+            .flatten();
         (names.filter_map(|name| self.history.get(name))).find(|it| it.origin.release == release)
     }
 
     /// The revision that the cluster has apart from any trial, of whichever release.
     pub fn revision_before_trial(&self) -> Option<&Revision> {
         self.history.applied.as_ref()?;
-        let before_trial = self.way_back.as_ref().map(|it| &*it.revision);
-        self.history.get(before_trial.or(self.history.latest())?)
+        self.history
+            .get(self.revert_target().or(self.history.latest())?)
+    }
+
+    /// The name of the revision that a revert would bring back. None outside a trial.
+    pub fn revert_target(&self) -> Option<&str> {
+        self.way_back.as_ref().map(|it| &*it.revision)
     }
 
     /// Makes `target` the target revision. Depending on the `SyncMode` and the target, this saves,

@@ -13,7 +13,7 @@ use crate::support::api_server::{ApiServer, User};
 use crate::support::fleet::{Fleet, NAME, release, wave, with_agent, with_objects};
 use crate::support::kube::documents;
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK};
-use crate::support::stack::{Files, read_folder, tarball, write_folder};
+use crate::support::stack::{read_folder, write_folder};
 use crate::support::status::is_true;
 
 /// The namespace of the cluster's objects.
@@ -87,29 +87,11 @@ fn record_what_an_operator_writes() {
         "name the released binary"
     );
     let (mut site, server) = (site(), ApiServer::start());
-    let chart = Files::from([
-        (
-            "extra/Chart.yaml".into(),
-            b"apiVersion: v2\nname: extra\nversion: 1.0.0".into(),
-        ),
-        (
-            "extra/templates/all.yaml".into(),
-            map("extra", "1").replace("HOME", HOME).into(),
-        ),
-    ]);
-    let index = b"entries: {extra: [{version: 1.0.0, urls: [extra.tgz]}]}";
-    write_folder(
-        site.charts_dir(),
-        &Files::from([
-            ("index.yaml".into(), index.into()),
-            ("extra.tgz".into(), tarball(&chart)),
-        ]),
-    );
+    let extra = site.offer_extra_chart("extra", &map("extra", "1").replace("HOME", HOME));
     site.operator.start();
     let mut fleet = Fleet::on(site, &server);
     let first = fleet.offer(release(34, "v1"));
-    let extra =
-        json!({"name": "extra", "repository": "https://charts.example.org", "version": "1.0.0"});
+
     let settings = json!({"addonValues": {"cni": {"mtu": 1400}}, "addonOverrides": [{"extraCharts": [extra]}]});
     fleet
         .site

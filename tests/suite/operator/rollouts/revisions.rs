@@ -9,31 +9,14 @@ use crate::operator::life::map;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, wave, with_agent, with_objects};
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK, cluster_stack};
-use crate::support::stack::{Files, Stack, tarball, write_folder};
+use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
 /// Gives the stack's Clusters with the label `db: "on"` an extra chart with the ConfigMap `db`.
 fn add_database(fleet: &Fleet, stack: &Stack, namespace: &str) {
-    let chart = Files::from([
-        (
-            "db/Chart.yaml".into(),
-            b"apiVersion: v2\nname: db\nversion: 1.0.0".into(),
-        ),
-        (
-            "db/templates/all.yaml".into(),
-            map("db", "1").replace("HOME", namespace).into(),
-        ),
-    ]);
-    let index = b"entries: {db: [{version: 1.0.0, urls: [db.tgz]}]}";
-    write_folder(
-        fleet.site.charts_dir(),
-        &Files::from([
-            ("index.yaml".into(), index.into()),
-            ("db.tgz".into(), tarball(&chart)),
-        ]),
-    );
-    let extra =
-        json!({"name": "db", "repository": "https://charts.example.org", "version": "1.0.0"});
+    let extra = fleet
+        .site
+        .offer_extra_chart("db", &map("db", "1").replace("HOME", namespace));
     let overrides =
         json!([{"clusterSelector": {"matchLabels": {"db": "on"}}, "extraCharts": [extra]}]);
     fleet.site.kube.patch(
