@@ -496,8 +496,11 @@ impl Cluster {
         status.history.clone_from(&self.state.history.attempts);
         let is_trial = matches!(goal.mode, SyncMode::Trial { .. });
         let on_trial = is_trial.then(|| Problem::wait(Reason::WaitingForRollout, ""));
+        let unreverted = (goal.mode == SyncMode::Revert { has_failed: true } && problem.is_some())
+            .then(|| Problem::stall(Reason::RevertFailed, ""));
+        let unready = unreverted.as_ref().or(unapplied).or(on_trial.as_ref());
         status.conditions = vec![
-            condition("Ready", None, unapplied.or(on_trial.as_ref())),
+            condition("Ready", None, unready),
             condition("Healthy", None, problem.as_ref()),
             condition("ClusterReady", None, unreachable),
         ];

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::fixture::{Happening, World, settings_of};
 use super::{ClusterState, UpdatePhase};
+use crate::addon::SyncMode;
 use crate::api::annotation;
 use crate::key::Key;
 use crate::problem::Problem;
@@ -288,6 +289,43 @@ fn a_cluster_that_had_a_fault_counts_as_failed_if_its_update_breaks_it_in_anothe
         );
         assert!(world.clusters[2].update().is_none());
     }
+}
+
+#[test]
+fn a_cluster_that_someone_else_writes_during_its_trial_proves_nothing_and_is_not_excused() {
+    let mut world = fleet("dev dev", two_waves(json!({"maxConcurrent": 2}), json!({})));
+    for cluster in &mut world.clusters {
+        cluster.fault = Some(Problem::retry(Reason::HookFailed, ""));
+    }
+    world.run(1);
+    world.publish(V2);
+    world.run(1);
+    world.clusters[0].view.release = Some(Key::new("home", "p-s-1-34-v2"));
+    world.run(12);
+    assert!(failure(&world).is_some_and(|it| it.contains("step Finish failed")));
+    assert!(world.clusters[1].update().is_none());
+}
+
+#[test]
+fn a_cure_stays_a_repair_while_its_cluster_cannot_be_written() {
+    let mut world = fleet("dev", plain());
+    let cluster = &mut world.clusters[0];
+    (cluster.curable_fault, cluster.refuses_write) = (Some(cluster.revision().name()), true);
+    world.run(1);
+    world.publish(V2);
+    world.run(1);
+    world.log.clear();
+    world.reconcile(0, usize::MAX);
+    let [Happening::Synced(_, goal, _)] = &world.log[..] else {
+        panic!("{:?}", world.log)
+    };
+    assert!(matches!(
+        goal.mode,
+        SyncMode::Trial {
+            is_repair: true,
+            ..
+        }
+    ));
 }
 
 #[test]

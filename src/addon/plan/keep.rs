@@ -47,11 +47,13 @@ impl Chooser<'_> {
         let Self { goal, spec, .. } = self;
         let choice = self.choose(&goal.revision, outline, state);
         let ahead = (goal.destination.as_ref().zip(destination))
-            .map(|(revision, outline)| (outline, self.choose(revision, outline, state).settings));
+            .map(|(revision, outline)| (outline, self.choose(revision, outline, state)));
         note_charts_to_keep(
             state,
             (outline, &choice.settings),
-            ahead.as_ref().map(|(outline, it)| (*outline, &**it)),
+            ahead
+                .as_ref()
+                .map(|(outline, it)| (*outline, &*it.settings)),
             &spec.disabled_charts,
         );
         // A revert must find both as they were before the trial.
@@ -59,8 +61,17 @@ impl Chooser<'_> {
             let (release, stack) = (outline.name.object_name(), &goal.revision.settings);
             state.kept_charts.retain(|it, _| *it == release);
             let is_on_the_way = goal.destination.is_some() || !state.kept_charts.is_empty();
-            note_labels(state, stack, &choice.labels, is_on_the_way, |labels| {
-                EffectiveSettings::new(outline, stack, labels, spec)
+            let is_held_ahead = ahead.is_some_and(|(_, it)| !it.held_removals.is_empty());
+            let charts_for = |labels: &Labels| {
+                let settings = EffectiveSettings::new(outline, stack, labels, spec);
+                let named = outline.charts.iter().chain(&settings.added);
+                let charts = named.filter(|it| settings.has_chart(outline, it));
+                charts.cloned().collect::<BTreeSet<_>>()
+            };
+            // A release on the way may lack the charts that a label chooses at both ends. So there a
+            // change counts as accepted only if it has added or removed a chart, and removes none later.
+            note_labels(state, stack, &choice.labels, |undone| {
+                is_on_the_way && (is_held_ahead || charts_for(undone) == charts_for(&choice.labels))
             });
         }
         choice
@@ -111,26 +122,19 @@ fn choose_labels(
 }
 
 /// Notes the labels that have chosen the overrides, so that a later change of them shows.
-///
-/// A release on the way to a destination may lack the charts that a label chooses at both ends.
-/// There a change of a label counts as accepted only if it has added or removed a chart.
+/// A label keeps its earlier value if `may_undo` accepts the labels with that value.
 fn note_labels(
     state: &mut State,
     stack: &StackSettings,
     labels: &Labels,
-    is_on_the_way: bool,
-    settings_for: impl Fn(&Labels) -> EffectiveSettings,
+    may_undo: impl Fn(&Labels) -> bool,
 ) {
     let earlier = std::mem::replace(&mut state.labels, selector_labels(stack, labels));
-    let charts_for = |labels: &Labels| {
-        let settings = settings_for(labels);
-        (settings.added, settings.disabled)
-    };
     let mut kept = labels.clone();
-    for (key, value) in earlier.into_iter().filter(|_| is_on_the_way) {
+    for (key, value) in earlier {
         let mut undone = kept.clone();
         set_label(&mut undone, &key, value.as_ref());
-        if undone == kept || charts_for(&undone) == charts_for(labels) {
+        if may_undo(&undone) {
             kept = undone;
             state.labels.insert(key, value);
         }
@@ -176,11 +180,13 @@ fn note_charts_to_keep(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value as Json, json};
 
     use super::super::Task;
     use super::super::tests::{id, release};
     use super::*;
+    use crate::api::ClusterStackRelease;
+    use crate::source::Pins;
 
     /// The extra chart `db` is for the label `db: on`, and the chart `b` is off for `lean: on`.
     fn stack() -> StackSettings {
@@ -246,34 +252,62 @@ mod tests {
         }
     }
 
-    fn note(state: &mut State, stack: &StackSettings, keys: &str, is_on_the_way: bool) {
-        let (outline, spec) = (
-            release(2, "a b", "a:x b:y").outline,
-            ClusterAddonSpec::default(),
-        );
-        note_labels(state, stack, &labels(keys), is_on_the_way, |labels| {
-            EffectiveSettings::new(&outline, stack, labels, &spec)
-        });
+    /// Syncs a cluster with these labels to the settings `here`, perhaps on its way to `there`.
+    /// Returns the removals that are held.
+    fn sync(state: &mut State, keys: &str, here: &Json, there: Option<&Json>) -> Vec<String> {
+        let revision = |overrides: &Json| {
+            let spec = json!({"addonOverrides": overrides});
+            let release = ClusterStackRelease::new("", serde_json::from_value(spec).unwrap());
+            Revision::of(&release, Pins::default())
+        };
+        let goal = Goal {
+            label_changes: LabelChanges::MayRemove(Vec::new()),
+            destination: there.map(revision),
+            ..Goal::new(revision(here))
+        };
+        let chooser = Chooser {
+            goal: &goal,
+            labels: labels(keys),
+            spec: &ClusterAddonSpec::default(),
+        };
+        let outline = release(2, "a", "a:x").outline;
+        let choice = chooser.prepare(&outline, Some(&outline), state);
+        choice.held_removals
     }
 
     #[test]
-    fn a_label_that_is_mistyped_on_the_way_is_held_whenever_it_was_set() {
-        let outline = release(3, "a", "a:x").outline;
-        let only_values = json!({"clusterSelector": {"matchLabels": {"db": "on"}}, "values": {}});
-        let only_values = serde_json::from_value(json!({"addonOverrides": [only_values]}));
-        for (at_start, between, on_the_way) in [
-            ("db", StackSettings::default(), "bd"),
-            ("db", only_values.unwrap(), "bd"),
-            ("", stack(), "db"),
+    fn a_change_of_labels_on_the_way_does_not_slip_past_the_hold() {
+        let extra = |name: &str| json!([{"name": name, "repository": "https://charts.example.org", "version": "1"}]);
+        let with = json!({"matchLabels": {"db": "on"}});
+        let without = json!({"matchExpressions": [{"key": "db", "operator": "DoesNotExist"}]});
+        let ends = json!([{"clusterSelector": with, "extraCharts": extra("db")}]);
+        for (at_start, between, on_the_way, is_resting) in [
+            ("db", json!([]), "bd", true),
+            ("db", json!([{"clusterSelector": with}]), "bd", true),
+            (
+                "db",
+                json!([{"clusterSelector": without, "disabledCharts": ["db"]}]),
+                "bd",
+                true,
+            ),
+            (
+                "db",
+                json!([{"clusterSelector": without, "extraCharts": extra("other")}]),
+                "bd",
+                false,
+            ),
+            ("", ends.clone(), "db", false),
         ] {
             let mut state = with_charts("a db");
-            note(&mut state, &stack(), at_start, false);
-            note(&mut state, &between, on_the_way, true);
-            let changes = LabelChanges::MayRemove(Vec::new());
-            let choice = choose_labels(labels("bd"), &changes, &outline, &state, |it| {
-                settings(&outline, it)
-            });
-            assert_eq!(choice.held_removals, ["db"], "{at_start} to {on_the_way}");
+            sync(&mut state, at_start, &ends, None);
+            sync(&mut state, at_start, &between, Some(&ends));
+            sync(
+                &mut state,
+                on_the_way,
+                &between,
+                Some(&ends).filter(|_| !is_resting),
+            );
+            assert_eq!(sync(&mut state, "bd", &ends, None), ["db"], "{between}");
         }
     }
 

@@ -173,11 +173,12 @@ impl<'a> Member<'a> {
 
     /// Why it is not ready or not healthy, unless an update has caused that.
     pub(super) fn own_fault(&self) -> Option<Reason> {
-        let is_its_own = self
-            .update
-            .is_none_or(|it| it.damage == Damage::None || it.prior_fault.is_some());
         let fault = self.report()?.unhealthy_reason.as_ref()?;
-        is_its_own.then(|| fault.reason.clone())
+        match self.update {
+            // The status may now blame the revert, which has only met the same fault again.
+            Some(update) if update.damage != Damage::None => update.prior_fault.clone(),
+            _ => Some(fault.reason.clone()),
+        }
     }
 
     /// Why its last revert has not restored it, if it has not.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
-use crate::addon::{Goal, SyncMode};
-use crate::api::{ConditionType, annotation};
+use crate::addon::Goal;
+use crate::api::{Condition, ConditionType, annotation};
 use crate::reason::Reason;
 use crate::release::{KubernetesVersion, ReleaseName};
 use crate::rollout::fixture::{Happening, World, settings_of};
@@ -57,8 +57,12 @@ struct Known {
     class: String,
     /// The revision of its last sync, and what kept it from being healthy then.
     last_sync: (String, Option<Reason>),
-    /// Whether it was sent its update while its status showed a fault, and its addons have not been healthy since.
-    is_uncured: bool,
+    /// The faults that its syncs have ever met.
+    faults: BTreeSet<String>,
+    /// The same when it was sent its update, unless its status was fine then.
+    prior_faults: BTreeSet<String>,
+    /// Whether its update has failed in a way that one of those may explain.
+    has_excuse: bool,
     /// The minor version that its machines were last seen to arrive at.
     machines: String,
 }
@@ -207,7 +211,7 @@ impl Judge {
             |it: &ClusterUpdate| it.target == update.target && it.attempt >= update.attempt;
         let failures = updates()
             .filter(|(_, it)| is_current(it))
-            .filter(|(index, _)| !self.known[*index].is_uncured)
+            .filter(|(index, _)| !self.known[*index].has_excuse)
             .filter_map(|(_, it)| it.failure());
         let failures: Vec<_> = failures.collect();
         assert!(
@@ -255,7 +259,10 @@ impl Judge {
         let known = &mut self.known[index];
         known.ordered.insert(update.step.revision.clone());
         let conditions = &cluster.addon.status.as_ref().unwrap().conditions;
-        known.is_uncured = conditions.iter().any(|it| !it.is_true());
+        known.prior_faults.clone_from(&known.faults);
+        if conditions.iter().all(Condition::is_true) {
+            known.prior_faults.clear();
+        }
         (known.owed, known.watched) = (
             Duration::from_secs(if update.step.is_last { owed } else { 0 }),
             Duration::ZERO,
@@ -322,12 +329,10 @@ impl Judge {
             *release == known.class || known.ordered.contains(&name),
             "a cluster gets a release that was not released to it"
         );
-        if fault.is_none() {
-            self.proven.insert(name.clone());
-            known.is_uncured &= !matches!(goal.mode, SyncMode::Trial { .. })
-                || (known.update.as_ref())
-                    .is_none_or(|it| it.step.revision != name || it.has_ended());
-        }
+        match &fault {
+            None => self.proven.insert(name.clone()),
+            Some(fault) => known.faults.insert(fault.to_string()),
+        };
         known.last_sync = (name, fault);
         if !known.released.contains(&settings) {
             assert!(
@@ -395,12 +400,19 @@ impl Judge {
     ) {
         let known = &mut self.known[index];
         self.seen.insert(after.step_name());
-        // A dry run that a cluster's own, earlier fault refuses says nothing about the target.
-        let is_its_own = known.is_uncured && before.damage == Damage::None;
-        let failure = after
-            .failure()
-            .filter(|it| !is_its_own || it.phase != UpdatePhase::Preflight);
-        self.failed.extend(failure.map(|_| after.target.clone()));
+        if let Some(failure) = after.failure().filter(|_| before.failure().is_none()) {
+            let fault = known.last_sync.1.as_ref().map(Reason::as_str);
+            known.has_excuse = match failure.phase {
+                UpdatePhase::Preflight => !known.prior_faults.is_empty(),
+                UpdatePhase::Addons => fault.is_some_and(|it| known.prior_faults.contains(it)),
+                _ => false,
+            };
+            // A dry run that the cluster's own, earlier fault refuses says nothing about the target.
+            let is_its_own = known.has_excuse && before.damage == Damage::None;
+            if !is_its_own || failure.phase != UpdatePhase::Preflight {
+                self.failed.insert(after.target.clone());
+            }
+        }
         if before.phase() == Some(UpdatePhase::Preflight) && after.phase() > before.phase() {
             let rule = &self.rules[WAVES.iter().position(|it| *it == after.wave).unwrap()];
             // A clock that jumps back may reopen a window that has closed.

@@ -27,8 +27,8 @@ pub struct ClusterUpdate {
     pub stands_in_for: Vec<String>,
     /// The charts that a change of the Cluster's labels may remove with this update.
     pub removes: Vec<String>,
-    /// The fault that the cluster had before, which this update might cure. It is dropped once the
-    /// cluster is healthy or fails in another way, because what follows is the update's own doing.
+    /// The fault that the cluster had before, which this update might cure. It is dropped if the
+    /// update fails in another way, or after the phase `Addons`, because that is the update's own doing.
     pub prior_fault: Option<Reason>,
     /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
     pub is_taken_up: bool,
@@ -124,7 +124,13 @@ impl ClusterUpdate {
 
     /// Whether the addons of its step have become healthy, and nothing has failed since.
     pub fn has_proven_addons(&self) -> bool {
-        self.is_done() || self.phase() > Some(UpdatePhase::Addons)
+        match self.phase() {
+            Some(UpdatePhase::Preflight | UpdatePhase::Addons) => false,
+            Some(UpdatePhase::Cluster | UpdatePhase::Soak) => true,
+            // Someone else may have written the Cluster before the addons were healthy.
+            Some(UpdatePhase::Finish) => self.damage == Damage::None,
+            None => self.is_done(),
+        }
     }
 
     pub fn failure(&self) -> Option<&Failure> {

@@ -57,7 +57,11 @@ impl Transition<'_> {
         match self.update.phase() {
             Some(Preflight) if !is_wanted || is_late => self.update.call_off(self.now),
             Some(Addons | Cluster) if is_wanted => {}
-            Some(Addons | Cluster) if is_written => self.run(Finish),
+            Some(Addons) if is_written => {
+                self.update.damage = self.update.damage.max(Damage::Addons);
+                self.run(Finish);
+            }
+            Some(Cluster) if is_written => self.run(Finish),
             Some(Addons | Cluster) if has_old_class => {
                 self.stop_trial(StopCause::CalledOff, self.rules.on_failure)
             }
@@ -89,10 +93,7 @@ impl Transition<'_> {
     pub fn after_healthy_sync(&mut self) {
         let soak = self.rules.proof.as_ref().map(|it| it.soak);
         match (self.update.state.clone(), soak) {
-            (Running(Addons), _) => {
-                self.update.prior_fault = None;
-                self.run(Cluster);
-            }
+            (Running(Addons), _) => self.run(Cluster),
             (Running(Finish), Some(soak)) => {
                 self.update.damage = Damage::None;
                 if soak.is_zero() {
@@ -189,9 +190,11 @@ impl Transition<'_> {
             }
             _ => brief(problem),
         };
-        if phase != Preflight {
-            self.update.prior_fault.take_if(|it| *it != problem.reason);
-        }
+        self.update.prior_fault.take_if(|prior| match phase {
+            Preflight => false,
+            Addons => *prior != problem.reason,
+            Cluster | Finish | Soak => true,
+        });
         // A retry forgives what has failed before it, and no more.
         self.update.attempt = self.update.attempt.max(self.rules.attempt);
         StopCause::Failed(Failure { phase, message })
