@@ -127,7 +127,7 @@ const LONG_BENCHMARKS: &[Benchmark] = &[
     },
     Benchmark {
         name: "distant",
-        method: "2,000 clusters at 125 ms on two API servers, from the operator's start. The floor \
+        method: "2,000 clusters at 125 ms on two API servers, from the operator's start. The servers' time \
                  is the CPU that the servers use meanwhile, divided by the cores.",
         run: scale::rollout::two_thousand,
     },

@@ -113,7 +113,7 @@ impl Rollout {
         let of_servers = estate::cpu_time(&site, &servers).saturating_sub(before);
         let of_wires: Duration = wires.iter().map(|it| it.process.cpu_time()).sum();
         println!(
-            "  floor: {:.0?} for the API servers and etcd on {cores} cores, and {:.0?} for the wires",
+            "  the API servers and etcd alone need {:.0?} on {cores} cores, and the relays {:.0?}",
             of_servers / cores,
             of_wires / cores,
         );
