@@ -127,8 +127,8 @@ const LONG_BENCHMARKS: &[Benchmark] = &[
     },
     Benchmark {
         name: "distant",
-        method: "2,000 clusters at 125 ms on two API servers, from the operator's start. The servers' time \
-                 is the CPU that the servers use meanwhile, divided by the cores.",
+        method: "2,000 clusters at 125 ms on two API servers, from the operator's start. What the \
+                 servers alone need is the CPU that they use meanwhile, divided by the cores.",
         run: scale::rollout::two_thousand,
     },
     Benchmark {

@@ -71,10 +71,9 @@ pub fn renders() -> Vec<Figure> {
     assert!(peak > 500.0, "the renders were not large: {peak} MiB");
     sleep(Duration::from_secs(15));
     println!("  15 s later: {:.0} MiB", site.operator.memory("VmRSS"));
-    vec![Figure::at_most(
-        "eight renders",
-        "MiB",
-        peak,
-        limit.expect("a limit in Mi"),
-    )]
+    vec![
+        Figure::at_most("eight renders", "MiB", peak, limit.expect("a limit in Mi")),
+        // They take turns, so each has to reuse the memory of the last.
+        Figure::at_most("the same, over what one holds", "times", peak / 500.0, 2.0),
+    ]
 }
