@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Fleet;
-use super::lineup::{DueCluster, Start};
+use super::lineup::{DueCluster, Lineup, Start};
 use super::member::Member;
 use super::planner::{Plan, plan};
 use super::state::ClusterState;
@@ -20,6 +20,7 @@ use crate::rollout::route::{Position, UpgradeStep};
 use crate::rollout::update::decide::{Action, Finding, Observed, decide};
 use crate::rollout::update::policy::{Rules, UpdatePolicy};
 use crate::rollout::update::record::Record;
+use crate::rollout::update::state::ClusterUpdate;
 use crate::rollout::update::stopwatch::Clock;
 use crate::rollout::window::Opening;
 
@@ -59,6 +60,7 @@ pub fn forecast(mut fleet: Fleet, progress: Progress, now: Timestamp) -> (Progre
         plan: &plan,
         now,
         after: None,
+        orders: plan.orders.clone(),
     };
     let waves = fleet.policy.waves.iter().enumerate();
     let rows = waves
@@ -73,6 +75,8 @@ struct Forecaster<'a> {
     now: Timestamp,
     /// What the next wave has to wait for.
     after: Option<String>,
+    /// The updates that the earlier waves would get now.
+    orders: Vec<(usize, ClusterUpdate)>,
 }
 
 impl Forecaster<'_> {
@@ -82,14 +86,22 @@ impl Forecaster<'_> {
         let mut rows: BTreeMap<_, _> = (own.filter(|(_, (it, _))| it.wave == index))
             .map(|(place, (member, state))| (place, Forecast::staying(wave, member, state)))
             .collect();
-        let due = plan.lineup(fleet).of_wave(index, self.now);
+        let lineup = Lineup {
+            orders: &self.orders,
+            ..plan.lineup(fleet)
+        };
+        let due = lineup.of_wave(index, self.now);
         for (due, batch) in due.iter().zip(self.batches(index, &due)) {
             let member = &fleet.members[due.member];
+            let update = fleet.new_update(member, due.step.clone(), &plan.progress, self.now);
             rows.entry(due.member).and_modify(|row| {
                 row.when = self.when(member, wave, batch);
                 row.steps = self.steps(&due.step);
-                row.dry_run = self.dry_run(member, &due.step);
+                row.dry_run = self.dry_run(update.clone(), member);
             });
+            if matches!(due.start, Start::Now { .. }) {
+                self.orders.push((due.member, update));
+            }
         }
         if !plan.progress.has_passed(&wave.name) && plan.phases[index] != WavePhase::Passed {
             if !rows.is_empty() {
@@ -176,9 +188,9 @@ impl Forecaster<'_> {
     }
 
     /// Asks the cluster's own decision what it would do with the update.
-    fn dry_run(&self, member: &Member, step: &UpgradeStep) -> Option<(Goal, Position)> {
+    fn dry_run(&self, update: ClusterUpdate, member: &Member) -> Option<(Goal, Position)> {
         let fleet = self.fleet;
-        let update = fleet.new_update(member, step.clone(), &self.plan.progress, self.now);
+
         let rules = Rules::at_start(fleet.namespace, &fleet.policy, &fleet.route, &update);
         let observed = Observed {
             position: &member.position,

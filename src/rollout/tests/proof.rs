@@ -162,3 +162,17 @@ fn a_cluster_that_is_at_the_target_already_still_has_to_soak_for_a_later_wave() 
     assert!(world.clusters[1].update().is_none());
     assert_eq!(world.run(8)[&1], ClusterState::Proven);
 }
+
+#[test]
+fn the_forecast_gives_an_unproven_revision_to_one_cluster_even_if_two_waves_are_open() {
+    let mut world = World::new(&["32-v1 v1.32.1", "33-v1 v1.33.1", V1, V2]);
+    world.add_cluster("dev", V1);
+    world.roll_out(plain());
+    world.run(4);
+    for wave in ["dev", "prod"] {
+        world.add_cluster(wave, "32-v1 v1.32.1");
+    }
+    let forecast = world.forecast().unwrap();
+    let when: Vec<_> = forecast.iter().map(|it| &it.when).collect();
+    assert_eq!(when, ["at the target", "now", "in batch 2"]);
+}
