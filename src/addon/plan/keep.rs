@@ -70,8 +70,11 @@ impl Chooser<'_> {
             };
             // A release on the way may lack the charts that a label chooses at both ends. So there a
             // change counts as accepted only if it has added or removed a chart, and removes none later.
-            note_labels(state, stack, &choice.labels, |undone| {
-                is_on_the_way && (is_held_ahead || charts_for(undone) == charts_for(&choice.labels))
+            // At rest the destination is not known, and any value that is gone may have chosen a kept chart.
+            note_labels(state, stack, &choice.labels, |undone, had_value| {
+                let may_remove_later = is_held_ahead || (had_value && goal.destination.is_none());
+                is_on_the_way
+                    && (may_remove_later || charts_for(undone) == charts_for(&choice.labels))
             });
         }
         choice
@@ -122,19 +125,20 @@ fn choose_labels(
 }
 
 /// Notes the labels that have chosen the overrides, so that a later change of them shows.
-/// A label keeps its earlier value if `may_undo` accepts the labels with that value.
+/// A label keeps its earlier value if `may_undo` accepts the labels with that value. It is
+/// also told whether the label was there at all.
 fn note_labels(
     state: &mut State,
     stack: &StackSettings,
     labels: &Labels,
-    may_undo: impl Fn(&Labels) -> bool,
+    may_undo: impl Fn(&Labels, bool) -> bool,
 ) {
     let earlier = std::mem::replace(&mut state.labels, selector_labels(stack, labels));
     let mut kept = labels.clone();
     for (key, value) in earlier {
         let mut undone = kept.clone();
         set_label(&mut undone, &key, value.as_ref());
-        if may_undo(&undone) {
+        if may_undo(&undone, value.is_some()) {
             kept = undone;
             state.labels.insert(key, value);
         }
@@ -295,6 +299,12 @@ mod tests {
                 json!([{"clusterSelector": without, "extraCharts": extra("other")}]),
                 "bd",
                 false,
+            ),
+            (
+                "db",
+                json!([{"clusterSelector": without, "extraCharts": extra("other")}]),
+                "bd",
+                true,
             ),
             ("", ends.clone(), "db", false),
         ] {

@@ -99,7 +99,8 @@ impl Forecaster<'_> {
                 row.steps = self.steps(&due.step);
                 row.dry_run = self.dry_run(update.clone(), member);
             });
-            if matches!(due.start, Start::Now { .. }) {
+            let is_open = self.after.is_none() && fleet.is_approved(wave);
+            if is_open && matches!(due.start, Start::Now { .. }) {
                 self.orders.push((due.member, update));
             }
         }

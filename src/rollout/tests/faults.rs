@@ -154,3 +154,20 @@ fn a_failed_target_is_not_tried_again_until_a_retry() {
     world.run(6);
     assert_eq!(settings(&world), [1, 1]);
 }
+
+#[test]
+fn a_cured_cluster_is_not_excused_by_its_own_proof_when_its_fault_returns() {
+    let mut world = fleet("dev dev", plain());
+    for cluster in &mut world.clusters {
+        cluster.curable_fault = Some(cluster.revision().name());
+        cluster.refuses_write = true;
+    }
+    world.run(1);
+    world.publish(V2);
+    world.run(1);
+    assert_eq!(world.clusters[0].update().unwrap().step_name(), "Cluster");
+    world.clusters[0].fault = Some(Problem::stall(Reason::HookFailed, ""));
+    world.run(4);
+    assert!(failure(&world).is_some_and(|it| it.contains("step Addons failed")));
+    assert!(world.clusters[1].update().is_none());
+}

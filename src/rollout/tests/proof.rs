@@ -172,7 +172,16 @@ fn the_forecast_gives_an_unproven_revision_to_one_cluster_even_if_two_waves_are_
     for wave in ["dev", "prod"] {
         world.add_cluster(wave, "32-v1 v1.32.1");
     }
-    let forecast = world.forecast().unwrap();
-    let when: Vec<_> = forecast.iter().map(|it| &it.when).collect();
-    assert_eq!(when, ["at the target", "now", "in batch 2"]);
+    let when = |world: &World| -> Vec<_> {
+        world
+            .forecast()
+            .unwrap()
+            .into_iter()
+            .map(|it| it.when)
+            .collect()
+    };
+    assert_eq!(when(&world), ["at the target", "now", "in batch 2"]);
+
+    world.roll_out(two_waves(json!({"requireApproval": true}), json!({})));
+    assert_eq!(when(&world), ["at the target", "after approval", "now"]);
 }

@@ -121,7 +121,13 @@ impl Transition<'_> {
                 let cause = self.fail(Addons, problem);
                 self.stop_trial(cause, self.rules.on_failure);
             }
-            (Running(Cluster), _) => self.run(Addons),
+            (Running(Cluster), _) => {
+                // The earlier fault was cured, so it excuses nothing now. The damage keeps the trial a repair.
+                if self.update.prior_fault.take().is_some() {
+                    self.update.damage = self.update.damage.max(Damage::Addons);
+                }
+                self.run(Addons);
+            }
             (Running(Finish), Some(_)) if self.is_final(problem) => {
                 self.fail_for_good(Finish, problem, Damage::UnfinishedUpgrade)
             }
