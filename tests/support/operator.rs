@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output};
 use std::time::Duration;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::api_server::{ApiServer, User};
@@ -15,6 +16,9 @@ use super::path_from;
 use super::process::{Process, free_port, scratch};
 use super::stack::{Stack, write_folder};
 use super::wait::{block_on, eventually};
+
+/// The debug message with which each reconcile ends.
+const RECONCILE_DONE: &str = "reconcile done";
 
 /// The binary under test: `CLUSTERSTACK_BIN`, or else the one that Cargo built.
 pub fn binary() -> PathBuf {
@@ -84,7 +88,7 @@ impl Operator {
     }
 
     /// Replaces its kubeconfig, for the next start.
-    pub fn use_kubeconfig(&self, kubeconfig: &serde_json::Value) {
+    pub fn use_kubeconfig(&self, kubeconfig: &Value) {
         let path = self.folder.path().join("kubeconfig");
         std::fs::write(path, kubeconfig.to_string()).expect("write a kubeconfig");
     }
@@ -205,6 +209,15 @@ impl Operator {
         let metrics = self.metrics();
         let count = metrics.lines().find_map(|line| line.strip_prefix(&prefix));
         count.map_or(0, |count| count.parse().expect("a count"))
+    }
+
+    /// How many reconciles of one object it has ended, over all of its starts. Only its debug log says so.
+    pub fn reconciles_of(&self, kind: &str, namespace: &str, name: &str) -> usize {
+        let (log, object) = (self.log(), format!("{namespace}/{name}"));
+        // The last line may be half written.
+        let entries = (log.lines()).filter_map(|it| serde_json::from_str::<Value>(it).ok());
+        let ends = entries.filter(|it| it["message"] == RECONCILE_DONE);
+        (ends.filter(|it| it["span"]["kind"] == kind && it["span"]["object"] == object)).count()
     }
 
     /// The sum of the samples of a metric whose name and labels begin like this, after `clusterstack_`.

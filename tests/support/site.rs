@@ -75,6 +75,10 @@ impl Site {
         let charts = ChartRepository::serve_at(address, charts_dir.path());
         let mut operator = Operator::new(&management.server, &github.api_url(), charts.url());
         operator.flag("--namespace", namespace);
+        // `reconcile` needs the debug log. Benchmarks and the demo keep the level that users have.
+        if env!("CARGO_CRATE_NAME") == "suite" {
+            operator.flag("--log-level", "debug");
+        }
         Self {
             operator,
             kube: (management.server.kube("default")).create_namespace(namespace),
@@ -174,10 +178,12 @@ impl Site {
     /// Waits for a whole reconcile of the object that begins after this call, and returns the object.
     #[track_caller]
     pub fn reconcile(&self, kind: &str, name: &str) -> Value {
+        let ended = || self.operator.reconciles_of(kind, self.name(), name);
+        // The first one to end may have begun earlier.
         for _ in 0..2 {
-            let before = self.operator.reconciles(kind);
+            let before = ended();
             self.request_reconcile(kind, name);
-            (self.kube).wait_until(kind, name, |_| self.operator.reconciles(kind) > before);
+            self.kube.wait_until(kind, name, |_| ended() > before);
         }
         self.kube.get(kind, name)
     }

@@ -18,7 +18,7 @@ use crate::rollout::policy::Wave;
 use crate::rollout::progress::Progress;
 use crate::rollout::route::{Position, UpgradeStep};
 use crate::rollout::update::decide::{Action, Finding, Observed, decide};
-use crate::rollout::update::policy::{Rules, UpdatePolicy};
+use crate::rollout::update::policy::{Proof, Rules, UpdatePolicy};
 use crate::rollout::update::record::Record;
 use crate::rollout::update::state::ClusterUpdate;
 use crate::rollout::update::stopwatch::Clock;
@@ -142,10 +142,9 @@ impl Forecaster<'_> {
 
     /// The soak of a wave's first cluster, which takes over those of the empty waves before it.
     fn soak(&self, wave: usize) -> String {
-        let (waves, empty) = (&self.fleet.policy.waves, self.empty_waves(wave));
-        let taken_over = waves.iter().filter(|it| empty.contains(&it.name));
-        let longest = taken_over.fold(waves[wave].soak, |soak, it| soak.max(it.soak));
-        match SignedDuration::try_from(longest) {
+        let (policy, empty) = (&self.fleet.policy, self.empty_waves(wave));
+        let proof = Proof::of_waves(policy, empty.iter().chain([&policy.waves[wave].name]));
+        match SignedDuration::try_from(proof.soak) {
             Ok(soak) if !soak.is_zero() => format!(" and {soak:#} of soak"),
             _ => String::new(),
         }

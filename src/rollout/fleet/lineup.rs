@@ -127,8 +127,7 @@ impl Lineup<'_> {
     /// The revisions that clusters are trying or have just been sent. None while an update is on its way whose revision is not known.
     fn unproven_on_trial(&self) -> Option<BTreeSet<String>> {
         let members = &self.fleet.members;
-        let updates = members.iter().filter_map(|it| it.update);
-        let revisions = (updates.filter(|it| it.rollout == self.fleet.rollout.name()))
+        let revisions = (self.fleet.updates().map(|(_, it)| it))
             .chain(self.orders.iter().map(|(_, it)| it))
             .filter(|it| it.is_moving() && !it.has_proven_addons())
             .map(|it| it.step.revision.clone());

@@ -96,6 +96,13 @@ impl<'a> Fleet<'a> {
         })
     }
 
+    /// The updates that this rollout has issued, each with the index of its member.
+    fn updates(&self) -> impl Iterator<Item = (usize, &'a ClusterUpdate)> {
+        let members = self.members.iter().enumerate();
+        (members.filter_map(|(index, it)| Some((index, it.update?))))
+            .filter(|(_, it)| it.rollout == self.rollout.name())
+    }
+
     /// Whether the wave may move to the target, as far as approvals go.
     ///
     /// What follows a `/` in the annotation only makes it a new approval.

@@ -104,21 +104,10 @@ impl<'a> Planner<'a> {
         self.fleet.is_suspended || self.plan.progress.failure().is_some()
     }
 
-    /// The updates of this rollout, each with the index of its member.
-    fn updates(&self) -> impl Iterator<Item = (usize, &'a ClusterUpdate)> + use<'a> {
-        let fleet = self.fleet;
-        let all = fleet
-            .members
-            .iter()
-            .enumerate()
-            .filter_map(|(index, it)| Some((index, it.update?)));
-        all.filter(|(_, it)| it.rollout == fleet.rollout.name())
-    }
-
     /// Signs the updates from before the rollout had a key. Once all are signed, no other counts.
     fn sign_earlier_updates(&mut self) {
         let (fleet, is_adopting) = (self.fleet, !self.plan.progress.requires_signatures);
-        for (index, _) in self.updates().filter(|_| is_adopting) {
+        for (index, _) in self.fleet.updates().filter(|_| is_adopting) {
             let stored = fleet.members[index].addon.and_then(|it| it.update.as_ref());
             let unsigned = stored.filter(|it| !it.is_signed(&self.plan.progress));
             if let Some(signature) = unsigned.and_then(|it| it.signature_for(&self.plan.progress)) {
@@ -159,7 +148,7 @@ impl<'a> Planner<'a> {
     }
 
     fn count_proofs(&mut self) {
-        for (_, update) in self.updates() {
+        for (_, update) in self.fleet.updates() {
             let progress = &mut self.plan.progress;
             if update.target == progress.target && update.has_proven_addons() {
                 progress.has_soaked |= update.is_done() && update.step.is_last;
@@ -188,7 +177,7 @@ impl<'a> Planner<'a> {
 
     /// Takes back the updates that have not begun and no longer may. A paused cluster could not do so itself.
     fn revoke_updates(&mut self) {
-        for (index, update) in self.updates() {
+        for (index, update) in self.fleet.updates() {
             let member = &self.fleet.members[index];
             if update.phase() != Some(UpdatePhase::Preflight) || member.is_pending {
                 continue;
@@ -227,7 +216,7 @@ impl<'a> Planner<'a> {
         }
 
         // A cluster that is relabelled during its update does not leave its wave empty.
-        let has_strays = (self.updates()).any(|(member, it)| {
+        let has_strays = (self.fleet.updates()).any(|(member, it)| {
             it.wave == *name && !it.has_ended() && fleet.members[member].wave != index
         });
         let is_idle = !has_strays && !any(&self.plan, |it| !it.is_updated());

@@ -195,9 +195,12 @@ impl Proof {
     /// The soak and the checks are for the target only, not for the minor versions on the way.
     fn of(policy: &Policy, update: &ClusterUpdate) -> Self {
         let names = update.stands_in_for.iter().chain([&update.wave]);
-        let waves = names
-            .filter(|_| update.step.is_last)
-            .filter_map(|it| policy.wave(it));
+        Self::of_waves(policy, names.filter(|_| update.step.is_last))
+    }
+
+    /// What a cluster has to show for all of these waves together.
+    pub fn of_waves<'a>(policy: &Policy, names: impl Iterator<Item = &'a String> + Clone) -> Self {
+        let waves = names.filter_map(|it| policy.wave(it));
         Self {
             deadline: policy.deadline,
             soak: waves.clone().map(|it| it.soak).max().unwrap_or_default(),

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::life::reconcile;
 use super::{CLASS, NONE, decoded, force_addon_reconcile, reason};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
@@ -57,9 +56,9 @@ fn install_every_other(first: usize) {
         let workload = ApiServer::audited();
         let (mut site, cluster, addon) = install(release, &workload);
         let before = workload.writes().len();
-        reconcile(&site, &cluster);
+        site.reconcile(ADDON, &cluster.addon());
         site.operator.restart();
-        reconcile(&site, &cluster);
+        site.reconcile(ADDON, &cluster.addon());
         assert_eq!(workload.writes()[before..], NONE);
         assert!(is_true(&site.wait_ready(ADDON, &cluster.addon()), "InSync"));
         if release.tag == WITH_CILIUM {
@@ -118,7 +117,7 @@ fn assert_cilium_keeps_its_certificates(site: &Site, cluster: &Cluster, server: 
     assert_eq!(first[1]["data"]["ca.crt"], first[0]["data"]["ca.crt"]);
 
     force_addon_reconcile(site, cluster, &workload, "cilium-config");
-    reconcile(site, cluster);
+    site.reconcile(ADDON, &cluster.addon());
     assert!(secrets() == first, "Cilium's Secrets have changed");
     let mut writes = server.writes().split_off(earlier);
     writes.retain(|write| !write.contains("/cilium-config"));
@@ -151,7 +150,7 @@ fn the_upgrade_from_an_earlier_operator_restarts_no_pod_and_replaces_no_key() {
 
         site.operator.program = operator::binary();
         site.operator.start();
-        reconcile(&site, &cluster);
+        site.reconcile(ADDON, &cluster.addon());
         assert!(is_true(&site.wait_ready(ADDON, &cluster.addon()), "InSync"));
         assert!(pods_and_keys() == before, "{}", release.tag);
     }

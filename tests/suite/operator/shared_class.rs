@@ -362,26 +362,44 @@ fn other_namespaces_and_clusters_that_are_not_the_last_cause_no_listings() {
         let requests = site.management.server.requests().into_iter();
         (requests.filter(|it| it.verb == "list" && it.uri.contains(&path))).count()
     };
-    let (of_all, of_own) = (lists("v1alpha1"), lists(site.name()));
+    let mut numbers = 0..;
+    let of_all = lists("v1alpha1");
 
-    for name in ["a", "b", "c", "d"] {
-        let other = site.kube.create_namespace(name);
-        other.apply(&cluster_stack(&v1));
-        other.wait_until(RELEASE, &v1.tag(), is_ready);
-    }
+    assert_adds_none(
+        || lists(site.name()),
+        || {
+            for number in numbers.by_ref().take(3) {
+                let other = site.kube.create_namespace(&format!("other-{number}"));
+                other.apply(&cluster_stack(&v1));
+                other.wait_until(RELEASE, &v1.tag(), is_ready);
+            }
+        },
+    );
     assert_eq!(lists("v1alpha1"), of_all);
-    // One reconcile may have been under way.
-    assert!(lists(site.name()) <= of_own + 1);
 
-    let reconciles = site.operator.reconciles(RELEASE);
-    for number in 0..8 {
-        let mut cluster = site.cluster(&v1);
-        cluster.name = format!("passing-{number}");
-        cluster.create();
-        site.kube.delete("Cluster", &cluster.name);
-        site.reconcile(STACK, &v1.name);
-    }
-    assert!(site.operator.reconciles(RELEASE) <= reconciles + 2);
+    assert_adds_none(
+        || site.operator.reconciles(RELEASE),
+        || {
+            for number in numbers.by_ref().take(4) {
+                let mut cluster = site.cluster(&v1);
+                cluster.name = format!("passing-{number}");
+                cluster.create();
+                site.kube.delete("Cluster", &cluster.name);
+                site.reconcile(STACK, &v1.name);
+            }
+        },
+    );
+}
+
+/// Fails if `count` rises each time that `work` is done. It may rise at first, while earlier reconciles are still ending.
+#[track_caller]
+fn assert_adds_none<N: PartialEq>(count: impl Fn() -> N, mut work: impl FnMut()) {
+    let adds_none = |_| {
+        let before = count();
+        work();
+        count() == before
+    };
+    assert!((0..4).any(adds_none), "the count rose each time");
 }
 
 #[test]

@@ -190,7 +190,7 @@ impl Life {
     }
 
     pub fn reconcile(&self) {
-        reconcile(&self.site, &self.cluster);
+        self.site.reconcile(ADDON, &self.cluster.addon());
     }
 
     #[track_caller]
@@ -229,15 +229,6 @@ pub fn settled(site: &Site, cluster: &Cluster) -> Value {
     site.kube.wait_until(ADDON, &cluster.addon(), |addon| {
         is_ready(addon) && addon["spec"]["clusterStack"] == cluster.class
     })
-}
-
-/// Makes the operator go through a whole reconcile that begins after this call.
-pub fn reconcile(site: &Site, cluster: &Cluster) {
-    for _ in 0..2 {
-        let before = site.operator.reconciles(ADDON);
-        site.request_reconcile(ADDON, &cluster.addon());
-        site.operator.await_addon_reconciles(before + 1);
-    }
 }
 
 /// Rewrites the JSON in a cluster's state Secret.

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::certificates::{age_stored_authority, trusts};
-use super::{edit_state, reconcile, settled};
+use super::{edit_state, settled};
 use crate::operator::decoded;
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
@@ -188,7 +188,7 @@ fn assert_cilium_renews_its_authority(site: &mut Site, cluster: &Cluster, kube: 
         *state = serde_json::from_str(&text).unwrap();
     });
     site.operator.start();
-    reconcile(site, cluster);
+    site.reconcile(ADDON, &cluster.addon());
     let (after, hubble) = (data("cilium-ca"), data("hubble-server-certs"));
     assert!(after["ca.key"] == before["ca.key"] && after["ca.crt"] == hubble["ca.crt"]);
     let (new, leaves) = (

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Life, core, end_job, job, map, phases, reconcile, workload};
+use super::{Life, core, end_job, job, map, phases, workload};
 use crate::operator::reason;
 use crate::support::fleet::{Fleet, NAME, release, wave};
 use crate::support::kube::Kube;
@@ -122,7 +122,7 @@ fn a_rollouts_check_does_not_show_a_key_that_it_takes_from_a_secret() {
     let waves = [wave("dev", json!({"checks": [check]}))];
     fleet.roll_out(&second, json!({"waves": waves}));
     fleet.await_step(&dev, "Finish");
-    reconcile(&fleet.site, &dev);
+    fleet.site.reconcile(ADDON, &dev.addon());
     // A rollout tells of a check once it has failed.
     fleet.roll_out(&second, json!({"waves": waves, "progressDeadline": "1s"}));
     (fleet.site).wait_not_ready(ROLLOUT, NAME, &["checks[0]", "is not there yet"]);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{cluster_writes, fleet, plain, run_control_plane, two_waves, with};
-use crate::operator::life::{core, end_job, job, map, reconcile, workload};
+use crate::operator::life::{core, end_job, job, map, workload};
 use crate::operator::production::files::assert_queries_fit;
 use crate::operator::wait_event;
 use crate::support::crowd::run_pods;
@@ -207,7 +207,7 @@ fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
     let typo = json!({"soak": "1h", "checks": [{"conditions": "1 +"}]});
     fleet.roll_out(&second, two_waves(typo, json!({})));
     fleet.await_reason("InvalidSpec");
-    reconcile(&fleet.site, &dev);
+    fleet.site.reconcile(ADDON, &dev.addon());
     fleet.roll_out(&second, two_waves(json!({"soak": "1h"}), json!({})));
     fleet.await_reason("Soaking");
     run_pods(&fleet.kube(&dev), "agent", 0);
@@ -243,7 +243,7 @@ fn machines_that_do_not_arrive_stall_it_whatever_is_allowed_and_a_later_target_p
         &["step Finish failed", "which is at v1.33.1"],
     );
     assert_eq!(fleet.class_of(&dev), stuck.class_name());
-    reconcile(&fleet.site, &dev);
+    fleet.site.reconcile(ADDON, &dev.addon());
     fleet.kube(&dev).get("ConfigMap", "goes");
 
     // Cluster API refuses a later patch until the upgrade has ended.
