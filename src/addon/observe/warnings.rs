@@ -37,7 +37,9 @@ pub fn warnings(
         (effective.changes.unmatched(has_matched)).chain(idle_rules(own_rules, state, cache))
     });
     let settings = (effective.warnings.iter().cloned()).chain(idle.into_iter().flatten());
-    let kept = plan.kept().iter().map(|chart| format!("chart {chart} is not part of this release, and stays because a rollout's target has it; to remove it, add it to spec.disabledCharts"));
+    // The condition `SettingsHeld` names the others.
+    let kept = (plan.kept().iter()).filter(|it| !state.held_charts.contains(*it));
+    let kept = kept.map(|chart| format!("chart {chart} is not part of this release, and stays because a rollout's target has it; to remove it, add it to spec.disabledCharts"));
     not_reverted(state)
         .chain(kept)
         .chain(settings)

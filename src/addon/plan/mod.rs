@@ -138,7 +138,8 @@ impl<'a> Plan<'a> {
             .kept_charts
             .get(&outline.name.object_name())
             .into_iter()
-            .flatten();
+            .flatten()
+            .chain(&state.held_charts);
         plan.kept = kept
             .filter(|it| !plan.wanted.contains(&it.as_str()))
             .cloned()
@@ -165,7 +166,7 @@ impl<'a> Plan<'a> {
         &self.wanted
     }
 
-    /// The charts that the prune leaves: the wanted ones, and those that are kept for a later release.
+    /// The charts that the prune leaves: the wanted ones, and those that are kept for a later release or an approval.
     pub fn staying(&self) -> Vec<&str> {
         self.wanted
             .iter()

@@ -28,6 +28,9 @@ pub const MAX_EARLIER: usize = 2;
 const MAX_PRUNED: usize = 500;
 const PRUNED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 
+/// The value of each label that a selector of the overrides looks at. None for one that is absent.
+pub type NotedLabels = BTreeMap<String, Option<String>>;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
@@ -68,10 +71,16 @@ pub struct State {
     /// What a reverted trial has added, and is protected from deletion.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub left_behind: BTreeSet<ObjectId>,
-    /// The Cluster's labels that chose the overrides of the last sync. None for a label that was absent.
+    /// The Cluster's labels that chose the overrides of the last sync.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, Option<String>>,
-    /// By release: the charts that it lacks, and that stay because the rollout's target has them.
+    pub labels: NotedLabels,
+    /// Those that chose them earlier on the way to a rollout's target, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels_on_the_way: Vec<NotedLabels>,
+    /// The charts that `labels` do not choose, and that stay until their removal is released.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub held_charts: BTreeSet<String>,
+    /// For a release on the way to a rollout's target: the charts that it lacks, and that stay because the target has them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kept_charts: BTreeMap<String, BTreeSet<String>>,
 }
@@ -286,6 +295,8 @@ impl State {
             revert: None,
             left_behind: BTreeSet::new(),
             labels: BTreeMap::new(),
+            labels_on_the_way: Vec::new(),
+            held_charts: BTreeSet::new(),
             kept_charts: BTreeMap::new(),
         }
     }

@@ -1,0 +1,95 @@
+//! Charts that stay installed although the settings of the moment would remove them. Nothing here does I/O.
+
+mod labels;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use self::labels::LabelChoice;
+use self::labels::{Labels, choose_labels, note_labels};
+use super::Plan;
+use crate::addon::goal::{Goal, SyncMode};
+use crate::addon::state::State;
+use crate::addon::state::revision::Revision;
+use crate::api::ClusterAddonSpec;
+use crate::release::Outline;
+use crate::tailor::EffectiveSettings;
+
+/// What decides which charts a cluster has, beside its state and its release.
+pub struct Chooser<'a> {
+    pub goal: &'a Goal,
+    /// The Cluster's present labels.
+    pub labels: Labels,
+    pub spec: &'a ClusterAddonSpec,
+}
+
+impl Chooser<'_> {
+    pub fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
+        let changes = &self.goal.label_changes;
+        choose_labels(self.labels.clone(), changes, outline, state, |labels| {
+            EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
+        })
+    }
+
+    /// Chooses for the goal, and notes in the state what later choices depend on.
+    pub fn prepare(
+        &self,
+        outline: &Outline,
+        destination: Option<&Outline>,
+        state: &mut State,
+    ) -> LabelChoice {
+        let Self { goal, spec, .. } = self;
+        let choice = self.choose(&goal.revision, outline, state);
+        let ahead = (goal.destination.as_ref().zip(destination))
+            .map(|(revision, outline)| (outline, self.choose(revision, outline, state)));
+        note_charts_to_keep(
+            state,
+            (outline, &choice.settings),
+            ahead.as_ref().map(|(outline, it)| (*outline, it)),
+            &spec.disabled_charts,
+        );
+        state.held_charts.clone_from(&choice.held_charts);
+        // A revert must find the kept charts and the labels as they were before the trial.
+        if !matches!(goal.mode, SyncMode::Trial { .. }) {
+            let release = outline.name.object_name();
+            state.kept_charts.retain(|it, _| *it == release);
+            let stacks = [&goal.revision].into_iter().chain(&goal.destination);
+            let keeps_earlier = !state.kept_charts.is_empty() || !state.held_charts.is_empty();
+            note_labels(
+                state,
+                stacks.map(|it| &it.settings),
+                &choice.labels,
+                keeps_earlier,
+            );
+        }
+        choice
+    }
+}
+
+/// Notes the installed charts that this release lacks and the `destination` has. They stay for as
+/// long as the cluster has this release, unless its ClusterAddon has them `disabled`.
+fn note_charts_to_keep(
+    state: &mut State,
+    release: (&Outline, &EffectiveSettings),
+    destination: Option<(&Outline, &LabelChoice)>,
+    disabled: &[String],
+) {
+    let name = release.0.name.object_name();
+    if let Some((outline, there)) = destination {
+        let wanted = |(outline, settings)| {
+            let plan = Plan::for_cluster(outline, settings, state, None);
+            plan.wanted()
+                .iter()
+                .map(|it| (*it).to_owned())
+                .collect::<BTreeSet<_>>()
+        };
+        let needed = &wanted((outline, &there.settings)) | &there.held_charts;
+        let kept = &needed - &wanted(release);
+        state.kept_charts.insert(name.clone(), kept);
+    }
+    if let Some(mut kept) = state.kept_charts.remove(&name) {
+        kept.retain(|chart| state.is_installed(chart) && !disabled.contains(chart));
+        state.kept_charts.insert(name, kept);
+    }
+}
