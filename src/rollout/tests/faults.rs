@@ -171,3 +171,27 @@ fn a_cured_cluster_is_not_excused_by_its_own_proof_when_its_fault_returns() {
     assert!(failure(&world).is_some_and(|it| it.contains("step Addons failed")));
     assert!(world.clusters[1].update().is_none());
 }
+
+#[test]
+fn a_cured_cluster_is_not_excused_by_its_own_proof_after_its_update_was_called_off() {
+    let mut world = fleet("dev dev", plain());
+    for cluster in &mut world.clusters {
+        cluster.curable_fault = Some(cluster.revision().name());
+        cluster.refuses_write = true;
+    }
+    world.run(1);
+    world.publish(V2);
+    world.run(1);
+    assert_eq!(world.clusters[0].update().unwrap().step_name(), "Cluster");
+    world.edit_rollout(|it| it.spec.suspend = true);
+    world.clusters[0].edit_addon(|it| it.spec.hold_rollouts = true);
+    world.run(3);
+    assert!(world.clusters[0].update().unwrap().has_ended());
+
+    world.clusters[0].fault = Some(Problem::stall(Reason::HookFailed, ""));
+    world.clusters[0].edit_addon(|it| it.spec.hold_rollouts = false);
+    world.edit_rollout(|it| it.spec.suspend = false);
+    world.run(6);
+    assert!(failure(&world).is_some_and(|it| it.contains("step Addons failed")));
+    assert!(world.clusters[1].update().is_none());
+}

@@ -62,7 +62,11 @@ impl Transition<'_> {
                 self.run(Finish);
             }
             Some(Cluster) if is_written => self.run(Finish),
-            Some(Addons | Cluster) if has_old_class => {
+            Some(phase @ (Addons | Cluster)) if has_old_class => {
+                // The cluster's own proof of this target must not excuse it at the next try.
+                if phase == Cluster && !self.rules.has_later_target {
+                    self.update.prior_fault = None;
+                }
                 self.stop_trial(StopCause::CalledOff, self.rules.on_failure)
             }
             Some(Addons | Cluster) => self.end(Outcome::ClassChanged),
