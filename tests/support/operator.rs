@@ -17,8 +17,8 @@ use super::process::{Process, free_port, scratch};
 use super::stack::{Stack, write_folder};
 use super::wait::{block_on, eventually};
 
-/// The debug message with which each reconcile ends.
-const RECONCILE_DONE: &str = "reconcile done";
+/// The debug message with which each reconcile ends. The oldest binary that records `testdata/released` has the second.
+const RECONCILE_DONE: [&str; 2] = ["reconcile done", "pass done"];
 
 /// The binary under test: `CLUSTERSTACK_BIN`, or else the one that Cargo built.
 pub fn binary() -> PathBuf {
@@ -216,7 +216,7 @@ impl Operator {
         let (log, object) = (self.log(), format!("{namespace}/{name}"));
         // The last line may be half written.
         let entries = (log.lines()).filter_map(|it| serde_json::from_str::<Value>(it).ok());
-        let ends = entries.filter(|it| it["message"] == RECONCILE_DONE);
+        let ends = entries.filter(|it| RECONCILE_DONE.iter().any(|done| it["message"] == *done));
         (ends.filter(|it| it["span"]["kind"] == kind && it["span"]["object"] == object)).count()
     }
 

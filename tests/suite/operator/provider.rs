@@ -1,13 +1,14 @@
 //! Provider releases.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use super::{CLASS, assert_no_class, reason};
 use crate::support::site::{RELEASE, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
+use crate::support::wait::eventually;
 
 const API_VERSION: &str = "infrastructure.clusterstack.x-k8s.io/v1alpha1";
 const KIND: &str = "DemoImageRelease";
@@ -118,8 +119,12 @@ fn a_stack_with_an_invalid_provider_ref_is_retried_only_at_its_interval() {
     patch(json!({"providerRef": {"apiVersion": API_VERSION, "kind": KIND, "name": "a"}}));
     site.wait_not_ready(STACK, &stack.name, &["ends in Template"]);
 
-    let before = site.operator.reconciles(STACK);
-    sleep(Duration::from_secs(3));
-    let made = site.operator.reconciles(STACK) - before;
-    assert!(made <= 5, "{made} reconciles");
+    // Reconciles that the edits have caused may fall into the first tries.
+    eventually("no more reconciles than intervals", || {
+        let (began, before) = (Instant::now(), site.operator.reconciles(STACK));
+        sleep(Duration::from_secs(3));
+        let made = site.operator.reconciles(STACK) - before;
+        let most = began.elapsed().as_secs() + 1;
+        (made <= most).then_some(()).ok_or(format!("{made}"))
+    });
 }
