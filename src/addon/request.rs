@@ -111,23 +111,13 @@ impl<'a> Subject<'a> {
 }
 
 impl Request<'_> {
-    /// What the revision's settings and the cluster's own come to.
-    pub(super) fn effective(
-        &self,
-        revision: &Revision,
-        outline: &Outline,
-        state: &State,
-    ) -> LabelChoice {
-        self.chooser().choose(revision, outline, state)
-    }
-
-    /// The same for the goal. It notes in the state which charts are to stay whatever the settings say later.
+    /// What the goal's settings and the cluster's own come to. It notes in the state which charts are to stay whatever the settings say later.
     pub(super) fn prepare(&self, state: &mut State) -> LabelChoice {
         self.chooser()
             .prepare(self.outline, self.destination, state)
     }
 
-    fn chooser(&self) -> Chooser<'_> {
+    pub(super) fn chooser(&self) -> Chooser<'_> {
         Chooser {
             goal: self.goal,
             labels: capi::labels_of(self.subject.cluster),

@@ -242,7 +242,7 @@ impl Walk<'_, '_> {
         if !problems.all().is_empty() && !plan.is_postponed() {
             let removed = remove_failed_additions(plan.wanted(), renderer, self.writer).await;
             if unless_fatal(removed)?
-                || unless_fatal(remove_blockers(plan.wanted(), renderer, self.writer).await)?
+                || unless_fatal(remove_blockers(plan, renderer, self.writer).await)?
             {
                 return Err(Problem::reread());
             }

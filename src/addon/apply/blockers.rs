@@ -6,6 +6,7 @@ use super::remove::{remove, without_rendered};
 use super::revert::webhooks::ADMISSION_LAG;
 use super::writer::Writer;
 use crate::addon::Workload;
+use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
 use crate::addon::workload::unreachable;
 use crate::cluster::{self, Entry, Refusal, Target, Tenure, Undo};
@@ -33,7 +34,7 @@ pub async fn remove_failed_additions(
 /// Deletes the objects that no chart renders any more and that block this reconcile. Returns
 /// whether any was removed.
 pub async fn remove_blockers(
-    wanted: &[&str],
+    plan: &Plan<'_>,
     renderer: &Renderer<'_>,
     writer: &mut Writer<'_>,
 ) -> Result<bool, Problem> {
@@ -42,7 +43,7 @@ pub async fn remove_blockers(
         target.undo != Undo::Nothing && refusal.admitter.as_ref().is_some_and(|it| !it.is_down)
     });
     let mut blockers = Vec::new();
-    for entry in state.stale(wanted) {
+    for entry in state.stale(&plan.staying()) {
         let id = &entry.id;
         // A policy engine takes its rules from custom resources.
         let is_failed_rule =
@@ -56,7 +57,7 @@ pub async fn remove_blockers(
             blockers.push(entry);
         }
     }
-    remove_early(blockers, wanted, renderer, writer).await
+    remove_early(blockers, plan.wanted(), renderer, writer).await
 }
 
 /// The indexes in `refused` of the writes that would succeed without this object.

@@ -60,9 +60,7 @@ pub async fn repair_from_previous(
     let mut inputs = Box::pin(Inputs::gather(
         request,
         &outline,
-        request
-            .effective(&revision, &outline, &writer.store.state)
-            .settings,
+        (request.chooser()).settings_for_repair(chart, &revision, &outline, &writer.store.state),
     ))
     .await?;
     capi::set_topology(

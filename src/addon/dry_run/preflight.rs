@@ -105,6 +105,8 @@ pub async fn preflight(
             }
         }
     }
+    let kept = plan.kept().iter().filter_map(|it| state.charts.get(it));
+    staying.extend(kept.flat_map(|it| &it.objects).cloned());
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
     refusals.extend(objections.lasting(outgoing.collect(), workload).await?);
     Problem::combine(refusals).map(|()| notes)

@@ -7,7 +7,7 @@ use super::keep::Chooser;
 use super::tests::{id, release};
 use crate::addon::{Goal, State};
 use crate::api::ClusterAddonSpec;
-use crate::release::Outline;
+use crate::release::{Outline, ReleaseName};
 
 static OUTLINE: LazyLock<Outline> = LazyLock::new(|| release(1, "db", "db:x").outline);
 
@@ -24,9 +24,13 @@ pub fn choose_db(
         labels: labels.clone(),
         spec: &ClusterAddonSpec::default(),
     };
-    let choice = chooser.prepare(&OUTLINE, Some(&OUTLINE), state);
+    let outline = Outline {
+        name: ReleaseName::parse(&goal.revision.origin.release).unwrap(),
+        ..OUTLINE.clone()
+    };
+    let choice = chooser.prepare(&outline, Some(&OUTLINE), state);
     (
-        choice.settings.has_chart(&OUTLINE, "db"),
+        choice.settings.has_chart(&OUTLINE, "db") || state.held_charts.contains("db"),
         choice.held_removals,
     )
 }

@@ -43,7 +43,7 @@ pub struct Plan<'a> {
     staged: usize,
     disabled: &'a [String],
     wanted: Vec<&'a str>,
-    /// The charts that are not wanted, and stay because a later release has them again.
+    /// The charts that are not wanted, and stay because a later release has them again, or their removal is held.
     kept: Vec<String>,
     progress: Progress,
     cursor: usize,

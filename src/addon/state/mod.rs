@@ -74,13 +74,14 @@ pub struct State {
     /// The Cluster's labels that chose the overrides of the last sync.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: NotedLabels,
-    /// Those that chose them earlier on the way to a rollout's target, the latest first.
+    /// The others that have chosen them on the way to a rollout's target, the earliest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels_on_the_way: Vec<NotedLabels>,
     /// The charts that `labels` do not choose, and that stay until their removal is released.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub held_charts: BTreeSet<String>,
     /// For a release on the way to a rollout's target: the charts that it lacks, and that stay because the target has them.
+    /// An entry without charts still marks the release as one on the way.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kept_charts: BTreeMap<String, BTreeSet<String>>,
 }

@@ -29,7 +29,8 @@ pub struct ClusterUpdate {
     pub removes: Vec<String>,
     /// The fault that the cluster had before, which this update might cure. It is dropped if the
     /// update fails in another way or after the phase `Addons`, because that is the update's own doing.
-    /// It is also dropped if the update has cured it, and then goes back a phase or is called off.
+    /// It is also dropped if the update has cured it, and then goes back a phase, or is called off
+    /// without a later target.
     pub prior_fault: Option<Reason>,
     /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
     pub is_taken_up: bool,

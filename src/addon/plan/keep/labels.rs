@@ -18,9 +18,9 @@ pub(super) const MAX_ON_THE_WAY: usize = 16;
 pub struct LabelChoice {
     pub labels: Labels,
     pub settings: Arc<EffectiveSettings>,
-    /// The charts that the Cluster's present labels would remove. If there are any, `labels` are its earlier ones.
+    /// The charts that the Cluster's present labels would remove. If there are any, `labels` may be those of the last sync.
     pub held_removals: Vec<String>,
-    /// The charts that have to stay although `settings` lack them, because no one set of labels chooses all.
+    /// Those of them that `settings` lack. They stay at the revision that they have.
     pub(super) held_charts: BTreeSet<String>,
 }
 
@@ -39,14 +39,11 @@ pub(super) fn choose_labels(
         held_charts: BTreeSet::new(),
     };
     let now = choice_of(present);
-    let on_the_way = state.labels_on_the_way.iter().take(MAX_ON_THE_WAY);
-    let noted = [&state.labels].into_iter().chain(on_the_way);
-    let earlier: Vec<_> = noted.map(|it| with_noted(&now.labels, it)).collect();
-    if earlier.iter().all(|it| *it == now.labels) {
+    if earlier_labels(&now.labels, state).all(|it| it == now.labels) {
         return now;
     }
 
-    let mut earlier: Vec<_> = earlier.into_iter().map(choice_of).collect();
+    let mut earlier: Vec<_> = earlier_labels(&now.labels, state).map(choice_of).collect();
     let has = |choice: &LabelChoice, chart: &str| choice.settings.has_chart(outline, chart);
     let chosen: Vec<_> = (state.charts.keys())
         .filter(|chart| state.is_installed(chart) && earlier.iter().any(|it| has(it, chart)))
@@ -59,13 +56,23 @@ pub(super) fn choose_labels(
     if removed.iter().all(|it| changes.may_remove(it)) {
         return now;
     }
-    let latest_with_all = earlier.iter().position(|it| lacking_in(it).is_empty());
-    let choice = earlier.swap_remove(latest_with_all.unwrap_or_default());
+    // Labels from before the last sync never return, since they would undo all changes since.
+    let last = earlier.swap_remove(0);
+    let lacking = lacking_in(&last);
+    let is_better = lacking.is_subset(&removed) && lacking != removed;
+    let choice = if is_better { last } else { now };
     LabelChoice {
         held_removals: removed.into_iter().collect(),
         held_charts: lacking_in(&choice),
         ..choice
     }
+}
+
+/// The labels of the last sync, and then the others that the cluster has had on its way, the latest first.
+pub(super) fn earlier_labels(present: &Labels, state: &State) -> impl Iterator<Item = Labels> {
+    let on_the_way = state.labels_on_the_way.iter().rev().take(MAX_ON_THE_WAY);
+    let noted = [&state.labels].into_iter().chain(on_the_way);
+    noted.map(|it| with_noted(present, it))
 }
 
 fn with_noted(present: &Labels, noted: &NotedLabels) -> Labels {
@@ -89,22 +96,52 @@ pub(super) fn note_labels<'a>(
     labels: &Labels,
     keeps_earlier: bool,
 ) {
-    let before = std::mem::take(&mut state.labels);
-    let overrides = stacks.flat_map(|it| &it.addon_overrides);
-    let keys = (overrides.filter_map(|it| it.cluster_selector.as_ref()))
-        .flat_map(ClusterSelector::keys)
-        .cloned()
-        .chain(before.keys().filter(|_| keeps_earlier).cloned());
-    state.labels = (keys.map(|key| (key.clone(), labels.get(&key).cloned()))).collect();
-
-    let earlier = &mut state.labels_on_the_way;
-    if !keeps_earlier {
-        earlier.clear();
-    } else if with_noted(labels, &before) != *labels && !earlier.contains(&before) {
-        earlier.insert(0, before);
-        if earlier.len() > MAX_ON_THE_WAY {
-            // The last are those with which the cluster set out, and which chose most of its charts.
-            earlier.drain(MAX_ON_THE_WAY - 1..earlier.len() - 1);
+    let before = std::mem::replace(&mut state.labels, selector_labels(stacks, labels));
+    if keeps_earlier {
+        let values = before
+            .keys()
+            .map(|it| (it.clone(), labels.get(it).cloned()));
+        state.labels.extend(values);
+        if with_noted(labels, &before) != *labels {
+            remember(state, before);
         }
+    } else {
+        state.labels_on_the_way.clear();
     }
+}
+
+/// Remembers the labels of a trial, and leaves those of the last sync for a revert to find.
+pub(super) fn note_labels_of_trial<'a>(
+    state: &mut State,
+    stacks: impl Iterator<Item = &'a StackSettings>,
+    labels: &Labels,
+) {
+    let noted = selector_labels(stacks, labels);
+    if noted
+        .iter()
+        .any(|(key, it)| state.labels.get(key) != Some(it))
+    {
+        remember(state, noted);
+    }
+}
+
+fn selector_labels<'a>(
+    stacks: impl Iterator<Item = &'a StackSettings>,
+    labels: &Labels,
+) -> NotedLabels {
+    let overrides = stacks.flat_map(|it| &it.addon_overrides);
+    let selectors = overrides.filter_map(|it| it.cluster_selector.as_ref());
+    let keys = selectors.flat_map(ClusterSelector::keys);
+    keys.map(|key| (key.clone(), labels.get(key).cloned()))
+        .collect()
+}
+
+fn remember(state: &mut State, labels: NotedLabels) {
+    let all = &mut state.labels_on_the_way;
+    if !all.contains(&labels) {
+        all.push(labels);
+    }
+    // The first stay: the cluster set out with them, and they chose most of its charts.
+    let surplus = all.len().saturating_sub(MAX_ON_THE_WAY);
+    all.drain(1..=surplus);
 }

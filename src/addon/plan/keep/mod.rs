@@ -5,9 +5,10 @@ mod labels;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 pub use self::labels::LabelChoice;
-use self::labels::{Labels, choose_labels, note_labels};
+use self::labels::{Labels, choose_labels, earlier_labels, note_labels, note_labels_of_trial};
 use super::Plan;
 use crate::addon::goal::{Goal, SyncMode};
 use crate::addon::state::State;
@@ -25,11 +26,34 @@ pub struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    pub fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
+    fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
         let changes = &self.goal.label_changes;
         choose_labels(self.labels.clone(), changes, outline, state, |labels| {
             EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
         })
+    }
+
+    /// The settings with which an installed chart is repaired at the revision that it has.
+    /// The labels that chose it may have changed since.
+    pub fn settings_for_repair(
+        &self,
+        chart: &str,
+        revision: &Revision,
+        outline: &Outline,
+        state: &State,
+    ) -> Arc<EffectiveSettings> {
+        let chosen = self.choose(revision, outline, state).settings;
+        let earlier = earlier_labels(&self.labels, state).map(|labels| {
+            Arc::new(EffectiveSettings::new(
+                outline,
+                &revision.settings,
+                &labels,
+                self.spec,
+            ))
+        });
+        let mut all = [chosen.clone()].into_iter().chain(earlier);
+        all.find(|it| it.has_chart(outline, chart))
+            .unwrap_or(chosen)
     }
 
     /// Chooses for the goal, and notes in the state what later choices depend on.
@@ -50,18 +74,18 @@ impl Chooser<'_> {
             &spec.disabled_charts,
         );
         state.held_charts.clone_from(&choice.held_charts);
+        let revisions = [&goal.revision].into_iter().chain(&goal.destination);
+        let stacks = revisions.map(|it| &it.settings);
         // A revert must find the kept charts and the labels as they were before the trial.
         if !matches!(goal.mode, SyncMode::Trial { .. }) {
             let release = outline.name.object_name();
             state.kept_charts.retain(|it, _| *it == release);
-            let stacks = [&goal.revision].into_iter().chain(&goal.destination);
-            let keeps_earlier = !state.kept_charts.is_empty() || !state.held_charts.is_empty();
-            note_labels(
-                state,
-                stacks.map(|it| &it.settings),
-                &choice.labels,
-                keeps_earlier,
-            );
+            let is_on_the_way = state.kept_charts.contains_key(&release);
+            let keeps_earlier = is_on_the_way || !state.held_charts.is_empty();
+            note_labels(state, stacks, &choice.labels, keeps_earlier);
+        } else if !(state.charts.keys()).any(|it| goal.label_changes.may_remove(it)) {
+            // Labels whose removal is on trial must not outlast its revert.
+            note_labels_of_trial(state, stacks, &choice.labels);
         }
         choice
     }
@@ -69,6 +93,7 @@ impl Chooser<'_> {
 
 /// Notes the installed charts that this release lacks and the `destination` has. They stay for as
 /// long as the cluster has this release, unless its ClusterAddon has them `disabled`.
+/// The release gets an entry even if there are none.
 fn note_charts_to_keep(
     state: &mut State,
     release: (&Outline, &EffectiveSettings),

@@ -80,6 +80,7 @@ fn a_change_of_labels_waits_only_if_it_would_remove_an_installed_chart() {
 struct Stop {
     outline: Outline,
     revision: Revision,
+    mode: SyncMode,
 }
 
 impl Stop {
@@ -107,7 +108,16 @@ impl Stop {
         Self {
             outline: release(version, "a", "a:x").outline,
             revision: Revision::of(&object, Pins::default()),
+            mode: SyncMode::Full,
         }
+    }
+
+    fn on_trial(self) -> Self {
+        let mode = SyncMode::Trial {
+            kubernetes: String::new(),
+            is_repair: false,
+        };
+        Self { mode, ..self }
     }
 
     fn chooses(&self, chart: &str, words: &str) -> bool {
@@ -126,6 +136,7 @@ impl Stop {
         approved: &[String],
     ) -> Vec<String> {
         let goal = Goal {
+            mode: self.mode.clone(),
             label_changes: LabelChanges::MayRemove(approved.to_vec()),
             destination: destination.map(|it| it.revision.clone()),
             ..Goal::new(self.revision.clone())
@@ -138,7 +149,14 @@ impl Stop {
         let choice = chooser.prepare(&self.outline, destination.map(|it| &it.outline), state);
         let plan = Plan::for_cluster(&self.outline, &choice.settings, state, None);
         let staying = plan.staying();
-        state.charts.retain(|it, _| staying.contains(&it.as_str()));
+        let is_trial = matches!(self.mode, SyncMode::Trial { .. });
+        (state.charts).retain(|it, _| is_trial || staying.contains(&it.as_str()));
+        assert!(
+            state
+                .held_charts
+                .iter()
+                .all(|it| choice.held_removals.contains(it))
+        );
         for chart in plan.wanted() {
             state.chart_mut(chart).objects.insert(id('x'));
         }
@@ -194,6 +212,46 @@ fn a_change_of_labels_on_the_way_does_not_slip_past_the_hold() {
 }
 
 #[test]
+fn a_corrected_label_chooses_again_and_no_older_labels_return() {
+    let ends = "db:db db=off:other db=old:old";
+    let [first, between, target] = [(1, ends), (2, "db=off:other"), (3, ends)]
+        .map(|(version, rules)| Stop::new(version, rules));
+    let mut state = State::new("");
+    first.sync(&mut state, "db", None, &[]);
+    for words in ["db", "db=old", "db=off"] {
+        between.sync(&mut state, words, Some(&target), &[]);
+    }
+    for (words, held) in [("db=off", "db"), ("db", "other"), ("db", "other")] {
+        assert_eq!(target.sync(&mut state, words, None, &[]), [held]);
+        assert_eq!(Vec::from_iter(&state.held_charts), [held]);
+        assert_eq!(installed(&state), "a db other");
+    }
+}
+
+#[test]
+fn a_chart_that_a_label_adds_during_a_trial_is_held_like_any_other() {
+    let target = || Stop::new(2, "db:db");
+    let mut state = State::new("");
+    Stop::new(1, "db:db").sync(&mut state, "", None, &[]);
+    for words in ["", "db", "bd"] {
+        target().on_trial().sync(&mut state, words, None, &[]);
+    }
+    assert_eq!(target().sync(&mut state, "bd", None, &[]), ["db"]);
+    assert_eq!(installed(&state), "a db");
+}
+
+#[test]
+fn the_revert_of_an_approved_change_of_labels_brings_the_earlier_labels_back() {
+    let stop = || Stop::new(1, "db:db db=off:other");
+    let mut state = State::new("");
+    stop().sync(&mut state, "db", None, &[]);
+    (stop().on_trial()).sync(&mut state, "db=off", None, &["db".into()]);
+    assert_eq!(installed(&state), "a db other");
+    assert_eq!(stop().sync(&mut state, "db=off", None, &[]), ["db"]);
+    assert_eq!(installed(&state), "a db");
+}
+
+#[test]
 fn seeded_trips_lose_no_chart_that_the_target_had_for_the_cluster_until_that_is_approved() {
     const SELECTORS: [&str; 7] = ["", "x=1", "x=2", "!x", "y=1", "y=2", "!y"];
     for seed in 0..250 {
@@ -223,7 +281,7 @@ fn seeded_trips_lose_no_chart_that_the_target_had_for_the_cluster_until_that_is_
             }
         }
 
-        // The earlier labels may first install further charts of the target.
+        // The labels of the last sync may first install further charts of the target.
         target.sync(&mut state, &words, None, &[]);
         let held = target.sync(&mut state, &words, None, &[]);
         assert!(owed.iter().all(|it| state.is_installed(it)), "seed {seed}");

@@ -5,18 +5,20 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{cluster_writes, fleet, plain, two_waves, with};
-use crate::operator::life::map;
+use crate::operator::life::{core, map};
 use crate::support::crowd::run_pods;
-use crate::support::fleet::{Fleet, NAME, release, wave, with_agent, with_objects};
+use crate::support::fleet::{Fleet, NAME, release, update_of, wave, with_agent, with_objects};
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK, cluster_stack};
 use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
 /// Gives the stack's Clusters with the label `db: "on"` an extra chart with the ConfigMap `db`.
 fn add_database(fleet: &Fleet, stack: &Stack, namespace: &str) {
-    let extra = fleet
-        .site
-        .offer_extra_chart("db", &map("db", "1").replace("HOME", namespace));
+    add_database_with(fleet, stack, &map("db", "1").replace("HOME", namespace));
+}
+
+fn add_database_with(fleet: &Fleet, stack: &Stack, objects: &str) {
+    let extra = fleet.site.offer_extra_chart("db", objects);
     let overrides =
         json!([{"clusterSelector": {"matchLabels": {"db": "on"}}, "extraCharts": [extra]}]);
     fleet.site.kube.patch(
@@ -24,6 +26,10 @@ fn add_database(fleet: &Fleet, stack: &Stack, namespace: &str) {
         &stack.series(),
         &json!({"spec": {"addonOverrides": overrides}}),
     );
+    // Until the chart has reached the release and is pinned, a rollout has another target, or none.
+    fleet.site.kube.wait_until(RELEASE, &stack.tag(), |it| {
+        it["metadata"]["annotations"]["clusterstack.x-k8s.io/chart-pins"].is_string()
+    });
 }
 
 #[test]
@@ -142,6 +148,76 @@ fn a_mistyped_label_removes_a_chart_only_after_a_new_approval() {
     fleet.steer("approve");
     fleet.kube(&prod).wait_gone("ConfigMap", "db");
     fleet.await_done(&stack);
+}
+
+#[test]
+fn a_chart_whose_label_is_mistyped_on_the_way_stays_whole_until_its_removal_is_approved() {
+    let (mut fleet, _) = fleet();
+    let first = fleet.offer(release(32, "v1"));
+    let [prod] = fleet.bring_up(["prod"], &first);
+    let kube = fleet.kube(&prod);
+    // The server picks a port that no other test has.
+    let probe = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "probe"}, "spec": {"type": "NodePort", "ports": [{"port": 80}]}});
+    let port = kube.create(&probe)["spec"]["ports"][0]["nodePort"].take();
+    kube.delete("Service", "probe");
+    let service = |name| {
+        let spec = format!("spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port} }}]}}");
+        core("Service", name, &spec)
+    };
+    let rival = format!(
+        "{{{{ if .Values.rival }}}}\n{}\n{{{{ end }}}}",
+        service("rival")
+    );
+    let between = fleet.offer(with_objects(release(33, "v1"), &rival));
+    let last = fleet.offer(with_objects(release(34, "v2"), &service("rival")));
+    let objects = [service("db"), map("db", "1")].join("\n---\n");
+    for stack in [&first, &last] {
+        add_database_with(&fleet, stack, &objects.replace("HOME", &prod.name));
+    }
+    fleet.label(&prod, "db", "on");
+    let database = kube.wait_for("Service", "db");
+    fleet.site.wait_ready(ADDON, &prod.addon());
+    let assert_whole = || {
+        kube.delete("ConfigMap", "db");
+        kube.wait_for("ConfigMap", "db");
+        assert_eq!(kube.get("Service", "db"), database);
+    };
+    let approve = |fleet: &Fleet| {
+        fleet.await_reason("AwaitingApproval");
+        fleet.steer("approve");
+    };
+
+    // The target wants the chart's port, so the cluster stays at the release between.
+    let waves = [wave("prod", json!({"requireApproval": true}))];
+    fleet.roll_out(&last, json!({"waves": waves}));
+    approve(&fleet);
+    fleet.await_reason("RolloutFailed");
+    assert_eq!(fleet.class_of(&prod), between.class_name());
+    fleet.label(&prod, "db", "no");
+    fleet.site.reconcile(ADDON, &prod.addon());
+    assert_whole();
+
+    fleet.set(&prod, &json!({"values": {"cni": {"rival": true}}}));
+    fleet.site.wait_not_ready(ADDON, &prod.addon(), &["rival"]);
+    fleet.set(&prod, &json!({"values": null}));
+    fleet.site.wait_ready(ADDON, &prod.addon());
+    let failed = fleet.update(&prod)["issued"].take();
+    fleet.steer("retry");
+    fleet.site.kube.wait_until(ADDON, &prod.addon(), |it| {
+        update_of(it)["issued"] != failed && update_of(it).to_string().contains("rival")
+    });
+    assert!(fleet.update(&prod).to_string().contains("Preflight"));
+
+    let fixed = fleet.offer(release(34, "v3"));
+    approve(&fleet);
+    (fleet.site.kube).wait_until(ADDON, &prod.addon(), |it| {
+        is_true(it, "SettingsHeld") && it["spec"]["clusterStack"] == fixed.class_name()
+    });
+    fleet.await_blocker(&prod, "AwaitingApproval");
+    assert_whole();
+    approve(&fleet);
+    kube.wait_gone("Service", "db");
+    fleet.await_done(&fixed);
 }
 
 #[test]
