@@ -52,7 +52,7 @@ pub enum SyncMode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LabelChanges {
     Apply,
-    /// Apply it if it removes no chart but these, and otherwise keep to the earlier labels.
+    /// Apply it if it removes no chart but these, and otherwise keep every chart that it would remove.
     MayRemove(Vec<String>),
 }
 

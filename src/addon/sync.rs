@@ -218,7 +218,7 @@ impl Walk<'_, '_> {
                 .err(),
         );
         if !plan.is_postponed() {
-            let removed = remove_failed_additions(plan.wanted(), renderer, self.writer).await;
+            let removed = remove_failed_additions(plan, renderer, self.writer).await;
             unless_fatal(removed)?;
         }
         while let Some(task) = plan.next() {
@@ -240,7 +240,7 @@ impl Walk<'_, '_> {
         hooks::follow(self.writer, self.cache).await?;
         observe::health(self.writer).await?;
         if !problems.all().is_empty() && !plan.is_postponed() {
-            let removed = remove_failed_additions(plan.wanted(), renderer, self.writer).await;
+            let removed = remove_failed_additions(plan, renderer, self.writer).await;
             if unless_fatal(removed)?
                 || unless_fatal(remove_blockers(plan, renderer, self.writer).await)?
             {

@@ -15,7 +15,7 @@ use crate::problem::Problem;
 /// Deletes the webhooks, policies, quotas and APIServices that a failed trial has added, and gives
 /// back what it has borrowed, such as the settings of DNS. Returns whether any has gone.
 pub async fn remove_failed_additions(
-    wanted: &[&str],
+    plan: &Plan<'_>,
     renderer: &Renderer<'_>,
     writer: &mut Writer<'_>,
 ) -> Result<bool, Problem> {
@@ -27,8 +27,8 @@ pub async fn remove_failed_additions(
     if !state.inventory.entries().any(is_added) {
         return Ok(false);
     }
-    let added = state.stale(wanted).into_iter().filter(is_added).collect();
-    remove_early(added, wanted, renderer, writer).await
+    let added = state.stale(&plan.staying()).into_iter().filter(is_added);
+    remove_early(added.collect(), plan.wanted(), renderer, writer).await
 }
 
 /// Deletes the objects that no chart renders any more and that block this reconcile. Returns

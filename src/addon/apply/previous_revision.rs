@@ -57,12 +57,21 @@ pub async fn repair_from_previous(
 
     // The Cluster already names the new class and version, which this chart must not act on yet.
     let outline = request.services.releases.load(&revision).await?.outline();
-    let mut inputs = Box::pin(Inputs::gather(
-        request,
-        &outline,
-        (request.chooser()).settings_for_repair(chart, &revision, &outline, &writer.store.state),
-    ))
-    .await?;
+    let (chooser, state) = (request.chooser(), &writer.store.state);
+    let gather = |settings| Box::pin(Inputs::gather(request, &outline, settings));
+    let present = chooser.settings(&revision, &outline, state);
+    let mut inputs = gather(present).await?;
+    // A kept chart follows no change of labels, so it needs those that it was applied with.
+    if plan.keeps(chart) {
+        for earlier in chooser.earlier_settings(chart, &revision, &outline, state) {
+            if inputs.effective.has_chart(&outline, chart)
+                && inputs.settings_digest(chart) == installed.overrides
+            {
+                break;
+            }
+            inputs = gather(earlier).await?;
+        }
+    }
     capi::set_topology(
         &mut inputs.cluster,
         &outline.name.class_name(),

@@ -21,6 +21,7 @@ use crate::addon::{Request, State, Workload};
 use crate::cluster::{self, Change, Desired, Entry, Foreign, KeepReason, Refusal, Target, Undo};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
+use crate::text::enumerate;
 
 /// Returns notes on what a revert could not undo, and on objects that others own.
 ///
@@ -55,8 +56,9 @@ pub async fn preflight(
             )
         })
         .collect();
-    let (mut refusals, mut objections, mut staying) =
-        (Vec::new(), Objections::default(), BTreeSet::new());
+    let (mut refusals, mut objections) = (Vec::new(), Objections::default());
+    let kept = plan.kept().iter().filter_map(|it| state.charts.get(it));
+    let mut staying: BTreeSet<_> = kept.flat_map(|it| &it.objects).cloned().collect();
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
@@ -105,11 +107,22 @@ pub async fn preflight(
             }
         }
     }
-    let kept = plan.kept().iter().filter_map(|it| state.charts.get(it));
-    staying.extend(kept.flat_map(|it| &it.objects).cloned());
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
     refusals.extend(objections.lasting(outgoing.collect(), workload).await?);
-    Problem::combine(refusals).map(|()| notes)
+    let checked = Problem::combine(refusals).map_err(|it| with_held_charts(it, &state));
+    checked.map(|()| notes)
+}
+
+/// A held chart may be in the way, and no approval is asked for before the update has begun.
+fn with_held_charts(refusal: Problem, state: &State) -> Problem {
+    if state.held_charts.is_empty() {
+        return refusal;
+    }
+    let charts = enumerate(&state.held_charts, ", ");
+    let message = format!(
+        "{refusal}; a change of labels has not removed chart {charts} yet; if that is in the way, add it to spec.disabledCharts of the ClusterAddon"
+    );
+    Problem { message, ..refusal }
 }
 
 /// The dry runs that were refused, each with its problem.

@@ -179,7 +179,7 @@ impl<'a> Plan<'a> {
         &self.kept
     }
 
-    fn keeps(&self, chart: &str) -> bool {
+    pub fn keeps(&self, chart: &str) -> bool {
         self.kept.iter().any(|it| it == chart)
     }
 

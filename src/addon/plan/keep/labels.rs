@@ -68,7 +68,7 @@ pub(super) fn choose_labels(
     }
 }
 
-/// The labels of the last sync, and then the others that the cluster has had on its way, the latest first.
+/// The labels of the last sync, and then the others that the cluster has had on its way.
 pub(super) fn earlier_labels(present: &Labels, state: &State) -> impl Iterator<Item = Labels> {
     let on_the_way = state.labels_on_the_way.iter().rev().take(MAX_ON_THE_WAY);
     let noted = [&state.labels].into_iter().chain(on_the_way);
@@ -121,6 +121,8 @@ pub(super) fn note_labels_of_trial<'a>(
         .iter()
         .any(|(key, it)| state.labels.get(key) != Some(it))
     {
+        // Those of the last sync go first, where nothing displaces them.
+        remember(state, state.labels.clone());
         remember(state, noted);
     }
 }

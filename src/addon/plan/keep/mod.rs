@@ -33,27 +33,30 @@ impl Chooser<'_> {
         })
     }
 
-    /// The settings with which an installed chart is repaired at the revision that it has.
-    /// The labels that chose it may have changed since.
-    pub fn settings_for_repair(
+    /// The settings that the labels choose for a revision that a chart still has.
+    pub fn settings(
+        &self,
+        revision: &Revision,
+        outline: &Outline,
+        state: &State,
+    ) -> Arc<EffectiveSettings> {
+        self.choose(revision, outline, state).settings
+    }
+
+    /// The settings that earlier labels chose for that revision, if they have the chart.
+    pub fn earlier_settings(
         &self,
         chart: &str,
         revision: &Revision,
         outline: &Outline,
         state: &State,
-    ) -> Arc<EffectiveSettings> {
-        let chosen = self.choose(revision, outline, state).settings;
-        let earlier = earlier_labels(&self.labels, state).map(|labels| {
-            Arc::new(EffectiveSettings::new(
-                outline,
-                &revision.settings,
-                &labels,
-                self.spec,
-            ))
-        });
-        let mut all = [chosen.clone()].into_iter().chain(earlier);
-        all.find(|it| it.has_chart(outline, chart))
-            .unwrap_or(chosen)
+    ) -> Vec<Arc<EffectiveSettings>> {
+        let settings = earlier_labels(&self.labels, state)
+            .map(|it| EffectiveSettings::new(outline, &revision.settings, &it, self.spec));
+        (settings
+            .filter(|it| it.has_chart(outline, chart))
+            .map(Arc::new))
+        .collect()
     }
 
     /// Chooses for the goal, and notes in the state what later choices depend on.
@@ -76,16 +79,15 @@ impl Chooser<'_> {
         state.held_charts.clone_from(&choice.held_charts);
         let revisions = [&goal.revision].into_iter().chain(&goal.destination);
         let stacks = revisions.map(|it| &it.settings);
-        // A revert must find the kept charts and the labels as they were before the trial.
-        if !matches!(goal.mode, SyncMode::Trial { .. }) {
+        if matches!(goal.mode, SyncMode::Trial { .. }) {
+            // A revert must find the kept charts and the last labels as they were before the trial.
+            note_labels_of_trial(state, stacks, &choice.labels);
+        } else {
             let release = outline.name.object_name();
             state.kept_charts.retain(|it, _| *it == release);
             let is_on_the_way = state.kept_charts.contains_key(&release);
             let keeps_earlier = is_on_the_way || !state.held_charts.is_empty();
             note_labels(state, stacks, &choice.labels, keeps_earlier);
-        } else if !(state.charts.keys()).any(|it| goal.label_changes.may_remove(it)) {
-            // Labels whose removal is on trial must not outlast its revert.
-            note_labels_of_trial(state, stacks, &choice.labels);
         }
         choice
     }

@@ -230,14 +230,16 @@ fn a_corrected_label_chooses_again_and_no_older_labels_return() {
 
 #[test]
 fn a_chart_that_a_label_adds_during_a_trial_is_held_like_any_other() {
-    let target = || Stop::new(2, "db:db");
-    let mut state = State::new("");
-    Stop::new(1, "db:db").sync(&mut state, "", None, &[]);
-    for words in ["", "db", "bd"] {
-        target().on_trial().sync(&mut state, words, None, &[]);
+    for approved in [vec![], vec!["a".into()]] {
+        let target = || Stop::new(2, "db:db");
+        let mut state = State::new("");
+        Stop::new(1, "db:db").sync(&mut state, "", None, &[]);
+        for words in ["", "db", "bd"] {
+            target().on_trial().sync(&mut state, words, None, &approved);
+        }
+        assert_eq!(target().sync(&mut state, "bd", None, &approved), ["db"]);
+        assert_eq!(installed(&state), "a db");
     }
-    assert_eq!(target().sync(&mut state, "bd", None, &[]), ["db"]);
-    assert_eq!(installed(&state), "a db");
 }
 
 #[test]
@@ -247,8 +249,11 @@ fn the_revert_of_an_approved_change_of_labels_brings_the_earlier_labels_back() {
     stop().sync(&mut state, "db", None, &[]);
     (stop().on_trial()).sync(&mut state, "db=off", None, &["db".into()]);
     assert_eq!(installed(&state), "a db other");
+    // A revert first restores the state's charts.
+    state.charts.remove("other");
     assert_eq!(stop().sync(&mut state, "db=off", None, &[]), ["db"]);
     assert_eq!(installed(&state), "a db");
+    assert!(state.held_charts.is_empty());
 }
 
 #[test]
@@ -311,6 +316,7 @@ fn labels_that_change_without_end_on_the_way_neither_fill_the_state_nor_displace
         [(1, "db:db"), (2, ""), (3, "db:db")].map(|(version, rules)| Stop::new(version, rules));
     let mut state = State::new("");
     first.sync(&mut state, "db", None, &[]);
+    (Stop::new(2, "").on_trial()).sync(&mut state, "db=typo", Some(&target), &[]);
     for number in 0..100 {
         between.sync(&mut state, &format!("db={number}"), Some(&target), &[]);
     }

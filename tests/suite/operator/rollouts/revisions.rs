@@ -19,8 +19,10 @@ fn add_database(fleet: &Fleet, stack: &Stack, namespace: &str) {
 
 fn add_database_with(fleet: &Fleet, stack: &Stack, objects: &str) {
     let extra = fleet.site.offer_extra_chart("db", objects);
-    let overrides =
-        json!([{"clusterSelector": {"matchLabels": {"db": "on"}}, "extraCharts": [extra]}]);
+    let overrides = json!([
+        {"clusterSelector": {"matchLabels": {"db": "on"}}, "extraCharts": [extra]},
+        {"clusterSelector": {"matchLabels": {"size": "big"}}, "values": {"db": {"size": "big"}}},
+    ]);
     fleet.site.kube.patch(
         STACK,
         &stack.series(),
@@ -170,16 +172,17 @@ fn a_chart_whose_label_is_mistyped_on_the_way_stays_whole_until_its_removal_is_a
     );
     let between = fleet.offer(with_objects(release(33, "v1"), &rival));
     let last = fleet.offer(with_objects(release(34, "v2"), &service("rival")));
-    let objects = [service("db"), map("db", "1")].join("\n---\n");
+    let objects = [service("db"), map("db", "{{ .Values.size }}")].join("\n---\n");
     for stack in [&first, &last] {
         add_database_with(&fleet, stack, &objects.replace("HOME", &prod.name));
     }
+    fleet.label(&prod, "size", "big");
     fleet.label(&prod, "db", "on");
     let database = kube.wait_for("Service", "db");
     fleet.site.wait_ready(ADDON, &prod.addon());
     let assert_whole = || {
         kube.delete("ConfigMap", "db");
-        kube.wait_for("ConfigMap", "db");
+        assert_eq!(kube.wait_for("ConfigMap", "db")["data"]["value"], "big");
         assert_eq!(kube.get("Service", "db"), database);
     };
     let approve = |fleet: &Fleet| {
@@ -193,9 +196,11 @@ fn a_chart_whose_label_is_mistyped_on_the_way_stays_whole_until_its_removal_is_a
     approve(&fleet);
     fleet.await_reason("RolloutFailed");
     assert_eq!(fleet.class_of(&prod), between.class_name());
-    fleet.label(&prod, "db", "no");
-    fleet.site.reconcile(ADDON, &prod.addon());
-    assert_whole();
+    for (key, value) in [("size", "small"), ("db", "no")] {
+        fleet.label(&prod, key, value);
+        fleet.site.reconcile(ADDON, &prod.addon());
+        assert_whole();
+    }
 
     fleet.set(&prod, &json!({"values": {"cni": {"rival": true}}}));
     fleet.site.wait_not_ready(ADDON, &prod.addon(), &["rival"]);
@@ -206,7 +211,11 @@ fn a_chart_whose_label_is_mistyped_on_the_way_stays_whole_until_its_removal_is_a
     fleet.site.kube.wait_until(ADDON, &prod.addon(), |it| {
         update_of(it)["issued"] != failed && update_of(it).to_string().contains("rival")
     });
-    assert!(fleet.update(&prod).to_string().contains("Preflight"));
+    let update = fleet.update(&prod).to_string();
+    assert!(
+        update.contains("Preflight") && update.contains("spec.disabledCharts"),
+        "{update}"
+    );
 
     let fixed = fleet.offer(release(34, "v3"));
     approve(&fleet);
