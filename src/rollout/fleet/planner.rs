@@ -99,7 +99,7 @@ struct Planner<'a> {
     now: Timestamp,
 }
 
-impl<'a> Planner<'a> {
+impl Planner<'_> {
     fn is_stopped(&self) -> bool {
         self.fleet.is_suspended || self.plan.progress.failure().is_some()
     }

@@ -165,7 +165,7 @@ impl Stop {
 }
 
 fn installed(state: &State) -> String {
-    Vec::from_iter(state.charts.keys().cloned()).join(" ")
+    state.charts.keys().cloned().collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -192,7 +192,7 @@ fn a_change_of_labels_on_the_way_does_not_slip_past_the_hold() {
         for is_resting in [false, true] {
             let [first, between, target] = [(1, ends), (2, on_the_way), (3, ends)]
                 .map(|(version, rules)| Stop::new(version, rules));
-            let (mut state, all) = (State::new(""), Vec::from_iter(changes.split(',')));
+            let (mut state, all) = (State::new(""), changes.split(',').collect::<Vec<_>>());
             first.sync(&mut state, all[0], None, &[]);
             between.sync(&mut state, all[0], Some(&target), &[]);
             for words in &all {
