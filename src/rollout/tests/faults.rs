@@ -155,8 +155,8 @@ fn a_failed_target_is_not_tried_again_until_a_retry() {
     assert_eq!(settings(&world), [1, 1]);
 }
 
-#[test]
-fn a_cured_cluster_is_not_excused_by_its_own_proof_when_its_fault_returns() {
+/// Two clusters have the same fault. The target has cured the first, whose Cluster is not written yet.
+fn first_of_two_cured() -> World {
     let mut world = fleet("dev dev", plain());
     for cluster in &mut world.clusters {
         cluster.curable_fault = Some(cluster.revision().name());
@@ -166,6 +166,12 @@ fn a_cured_cluster_is_not_excused_by_its_own_proof_when_its_fault_returns() {
     world.publish(V2);
     world.run(1);
     assert_eq!(world.clusters[0].update().unwrap().step_name(), "Cluster");
+    world
+}
+
+#[test]
+fn a_cured_cluster_is_not_excused_by_its_own_proof_when_its_fault_returns() {
+    let mut world = first_of_two_cured();
     world.clusters[0].fault = Some(Problem::stall(Reason::HookFailed, ""));
     world.run(4);
     assert!(failure(&world).is_some_and(|it| it.contains("step Addons failed")));
@@ -174,15 +180,7 @@ fn a_cured_cluster_is_not_excused_by_its_own_proof_when_its_fault_returns() {
 
 #[test]
 fn a_cured_cluster_is_not_excused_by_its_own_proof_after_its_update_was_called_off() {
-    let mut world = fleet("dev dev", plain());
-    for cluster in &mut world.clusters {
-        cluster.curable_fault = Some(cluster.revision().name());
-        cluster.refuses_write = true;
-    }
-    world.run(1);
-    world.publish(V2);
-    world.run(1);
-    assert_eq!(world.clusters[0].update().unwrap().step_name(), "Cluster");
+    let mut world = first_of_two_cured();
     world.edit_rollout(|it| it.spec.suspend = true);
     world.clusters[0].edit_addon(|it| it.spec.hold_rollouts = true);
     world.run(3);
