@@ -59,7 +59,7 @@ pub async fn repair_from_previous(
     let outline = request.services.releases.load(&revision).await?.outline();
     let (chooser, state) = (request.chooser(), &writer.store.state);
     let gather = |settings| Box::pin(Inputs::gather(request, &outline, settings));
-    let present = chooser.settings(&revision, &outline, state);
+    let present = chooser.choose(&revision, &outline, state).settings;
     let mut inputs = gather(present).await?;
     // A kept chart follows no change of labels, so it needs those that it was applied with.
     if plan.keeps(chart) {

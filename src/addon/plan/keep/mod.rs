@@ -26,24 +26,14 @@ pub struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
+    pub fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
         let changes = &self.goal.label_changes;
         choose_labels(self.labels.clone(), changes, outline, state, |labels| {
             EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
         })
     }
 
-    /// The settings that the labels choose for a revision that a chart still has.
-    pub fn settings(
-        &self,
-        revision: &Revision,
-        outline: &Outline,
-        state: &State,
-    ) -> Arc<EffectiveSettings> {
-        self.choose(revision, outline, state).settings
-    }
-
-    /// The settings that earlier labels chose for that revision, if they have the chart.
+    /// The settings that earlier labels chose for a revision, if they have the chart.
     pub fn earlier_settings(
         &self,
         chart: &str,

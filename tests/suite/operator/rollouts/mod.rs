@@ -13,8 +13,10 @@ mod steps;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::operator::life::core;
 use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, release, wave};
+use crate::support::kube::Kube;
 use crate::support::kube::text;
 use crate::support::management::shared_workload;
 use crate::support::site::Site;
@@ -52,6 +54,15 @@ fn run_control_plane(fleet: &Fleet, cluster: &Cluster, version: &str) {
         .site
         .kube
         .patch("DemoControlPlane", &cluster.name, &patch);
+}
+
+/// Makes Services, by name, that all want one node port. The server picks a port that no other test has.
+fn services_on_one_port(kube: &Kube) -> impl Fn(&str) -> String + use<> {
+    let probe = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "probe"}, "spec": {"type": "NodePort", "ports": [{"port": 80}]}});
+    let port = kube.create(&probe)["spec"]["ports"][0]["nodePort"].take();
+    kube.delete("Service", "probe");
+    let spec = format!("spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port} }}]}}");
+    move |name| core("Service", name, &spec)
 }
 
 /// The patches of Clusters that the operator has sent, other than dry runs.

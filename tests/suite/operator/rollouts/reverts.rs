@@ -640,25 +640,14 @@ fn the_rollback_hooks_of_the_earlier_release_run_as_under_helm() {
 #[test]
 fn a_node_port_moves_in_a_trial_and_back_in_its_revert() {
     let mut trial = Trial::after(&[]);
-    let service = |name, port: &Value| {
-        core(
-            "Service",
-            name,
-            &format!("spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port} }}]}}"),
-        )
-    };
-    // The server picks a port that no other test has.
-    let port =
-        trial.create("test", &service("probe", &Value::Null))["spec"]["ports"][0]["nodePort"]
-            .take();
-    trial.kube.delete("Service", "probe");
-    let second = trial.offer("v2", &[&service("old", &port)]);
+    let service = super::services_on_one_port(&trial.kube);
+    let second = trial.offer("v2", &[&service("old")]);
     trial.fleet.roll_out(&second, plain());
     trial.fleet.await_done(&second);
     trial.offer(
         "v3",
         &[
-            &service("new", &port),
+            &service("new"),
             &job("verify", "verify:1", "helm.sh/hook: post-upgrade"),
         ],
     );

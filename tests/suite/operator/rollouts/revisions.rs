@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{cluster_writes, fleet, plain, two_waves, with};
-use crate::operator::life::{core, map};
+use super::{cluster_writes, fleet, plain, services_on_one_port, two_waves, with};
+use crate::operator::life::map;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, update_of, wave, with_agent, with_objects};
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK, cluster_stack};
@@ -158,14 +158,7 @@ fn a_chart_whose_label_is_mistyped_on_the_way_stays_whole_until_its_removal_is_a
     let first = fleet.offer(release(32, "v1"));
     let [prod] = fleet.bring_up(["prod"], &first);
     let kube = fleet.kube(&prod);
-    // The server picks a port that no other test has.
-    let probe = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "probe"}, "spec": {"type": "NodePort", "ports": [{"port": 80}]}});
-    let port = kube.create(&probe)["spec"]["ports"][0]["nodePort"].take();
-    kube.delete("Service", "probe");
-    let service = |name| {
-        let spec = format!("spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port} }}]}}");
-        core("Service", name, &spec)
-    };
+    let service = services_on_one_port(&kube);
     let rival = format!(
         "{{{{ if .Values.rival }}}}\n{}\n{{{{ end }}}}",
         service("rival")
