@@ -1415,6 +1415,18 @@ spec:
                 description: Delete and create an object whose only fault is a change
                   to an immutable field.
                 type: boolean
+              skipChecks:
+                description: The checks of the cluster's tenants that a rollout's
+                  preflight leaves out.
+                items:
+                  description: Something that keeps a rollout from replacing a cluster's
+                    machines.
+                  enum:
+                  - DisruptionBudgets
+                  - RemovedApis
+                  type: string
+                maxItems: 8
+                type: array
               suspend:
                 description: Leave the workload cluster alone.
                 type: boolean
@@ -1759,6 +1771,12 @@ spec:
             description: Which Clusters move to which release, in which order, and
               what stops them.
             properties:
+              gracePeriod:
+                description: How long a soak bears with a cluster that is catching
+                  up or out of reach. Without it, 5 minutes.
+                maxLength: 32
+                pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                type: string
               maxFailures:
                 description: 'How many clusters may fail before the rollout stalls:
                   a number, or a share such as `5%`. Without it, none.'
@@ -1782,6 +1800,16 @@ spec:
                 x-kubernetes-validations:
                 - message: must be at least 1s
                   rule: duration(self) >= duration('1s')
+              replacePods:
+                description: Whether the first cluster evicts one pod of each workload
+                  whose change no new pod would show. Without it, true.
+                type: boolean
+              stableFor:
+                description: How long the pods that have changed must run without
+                  a restart before the Cluster is written. Without it, 2 minutes.
+                maxLength: 32
+                pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                type: string
               stack:
                 description: A ClusterStack in this namespace.
                 maxLength: 253
@@ -1851,6 +1879,10 @@ spec:
                         type: object
                       maxItems: 16
                       type: array
+                    helmTests:
+                      description: Run the charts' test hooks before each Cluster
+                        is written, and again after its machines have arrived.
+                      type: boolean
                     maxConcurrent:
                       description: 'How many move at once: a number, or a share of
                         the wave such as `25%`. Without it, one.'
@@ -1858,6 +1890,54 @@ spec:
                       minimum: 1
                       pattern: ^([1-9]|[1-9][0-9]|100)%$
                       x-kubernetes-int-or-string: true
+                    metrics:
+                      description: What each cluster's Prometheus must say at the
+                        same two points, and through the soak.
+                      items:
+                        description: A condition on the result of a Prometheus query.
+                        properties:
+                          condition:
+                            description: A CEL expression over `value`, such as `value
+                              < 0.01`. It must hold for every series of the result.
+                            maxLength: 1024
+                            type: string
+                          name:
+                            description: What messages call it.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          query:
+                            description: An instant query in `PromQL`.
+                            maxLength: 4096
+                            type: string
+                          service:
+                            description: The Prometheus, in the workload cluster.
+                              It is reached through the API server's service proxy.
+                            properties:
+                              name:
+                                description: Its name.
+                                maxLength: 63
+                                type: string
+                              namespace:
+                                description: The Service's namespace.
+                                maxLength: 63
+                                type: string
+                              port:
+                                description: The port's number or name.
+                                x-kubernetes-int-or-string: true
+                            required:
+                            - name
+                            - namespace
+                            - port
+                            type: object
+                        required:
+                        - condition
+                        - name
+                        - query
+                        - service
+                        type: object
+                      maxItems: 16
+                      type: array
                     name:
                       description: Lower-case letters, digits and dashes.
                       maxLength: 63
@@ -2213,9 +2293,9 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusterclasses]
     verbs: [get, list, watch, create, patch, delete]
-  # AfterClusterUpgrade waits for their versions.
+  # Rollouts and AfterClusterUpgrade wait for the machines.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments, machinepools, machines]
+    resources: [machinedeployments, machinepools, machinesets, machines]
     verbs: [list]
   # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
   - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]

@@ -82,6 +82,20 @@ impl Problem {
         }
     }
 
+    /// Whether no further work is possible in this reconcile.
+    pub fn ends_reconcile(&self) -> bool {
+        self.reason == Reason::ClusterUnreachable || self.next == Next::Reread
+    }
+
+    /// The first of those that leave the least hope.
+    pub fn worst(problems: impl IntoIterator<Item = Self>) -> Option<Self> {
+        problems.into_iter().min_by_key(|it| match it.next {
+            Next::Stall => 0,
+            Next::Retry | Next::RetrySlowly | Next::RetryAt(_) => 1,
+            Next::Wait | Next::Reread => 2,
+        })
+    }
+
     /// Merges several problems into one. It has the first one's reason, and is retried if any of
     /// them is.
     pub fn combine(problems: Vec<Self>) -> Result<(), Self> {

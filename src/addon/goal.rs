@@ -1,5 +1,10 @@
 //! What a cluster's addons are to become in one reconcile.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::metric::Metric;
 use super::state::revision::Revision;
 use crate::release::Wait;
 
@@ -8,8 +13,8 @@ use crate::release::Wait;
 pub struct Goal {
     pub revision: Revision,
     pub mode: SyncMode,
-    /// What must also hold, once all is applied.
-    pub checks: Vec<Wait>,
+    /// Present while an update has the cluster prove the revision.
+    pub demands: Option<Demands>,
     pub label_changes: LabelChanges,
     /// The revision that the cluster goes on to, if this one is only on the way. Charts that it has stay.
     pub destination: Option<Revision>,
@@ -21,7 +26,7 @@ impl Goal {
         Self {
             revision,
             mode: SyncMode::Full,
-            checks: Vec::new(),
+            demands: None,
             label_changes: LabelChanges::Apply,
             destination: None,
         }
@@ -40,12 +45,57 @@ pub enum SyncMode {
         is_repair: bool,
     },
     /// The rest, once the machines have arrived.
-    Finish,
+    Finish {
+        /// The update has failed, so the charts that have waited for the machines go back.
+        has_failed: bool,
+    },
     /// All the way, back from a trial.
     Revert {
         /// Its rollout has given up waiting for the cluster to be healthy.
         has_failed: bool,
     },
+}
+
+impl SyncMode {
+    pub fn is_trial(&self) -> bool {
+        matches!(self, Self::Trial { .. })
+    }
+
+    pub fn is_repair(&self) -> bool {
+        matches!(self, Self::Trial { is_repair, .. } if *is_repair)
+    }
+
+    pub fn is_finish(&self) -> bool {
+        matches!(self, Self::Finish { .. })
+    }
+}
+
+/// What an update asks of a cluster, beyond the health of its objects.
+#[derive(Clone, Debug, Default)]
+pub struct Demands {
+    /// When the update was issued, which tells it from any other.
+    pub update: Timestamp,
+    pub new_pods: NewPods,
+    /// For how long a pod has to keep restarting before that is a crash loop.
+    pub patience: Duration,
+    /// These hold from the machines' arrival on.
+    pub checks: Vec<Wait>,
+    pub helm_tests: bool,
+    pub metrics: Vec<Metric>,
+    /// The metrics of all waves. The preflight asks whether their queries are understood.
+    pub all_metrics: Vec<Metric>,
+}
+
+/// What to do about a change that only a new pod would show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NewPods {
+    /// Nothing, since another cluster has gone first.
+    #[default]
+    NotNeeded,
+    /// Evict one pod of each such workload.
+    Evict,
+    /// Report the change as unproven.
+    Forbidden,
 }
 
 /// What to do about a change of the Cluster's labels that makes other `addonOverrides` apply.

@@ -9,6 +9,7 @@
 //! - `plan` decides which task comes next.
 //! - `render` renders a chart, and keeps its generated keys and passwords stable.
 //! - `apply` writes and prunes objects, runs Helm hooks, and reverts a failed trial.
+//! - `proof` finds out whether an update's revision really runs, with its `scope` and each `metric`.
 //!
 //! `dry_run` shows what a revision would change, without applying it.
 //!
@@ -20,10 +21,13 @@
 mod apply;
 mod dry_run;
 mod goal;
+mod metric;
 mod observe;
 mod plan;
+mod proof;
 mod render;
 mod request;
+mod scope;
 mod state;
 mod sync;
 mod workload;
@@ -31,8 +35,11 @@ mod workload;
 pub use dry_run::compare::compare_releases;
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
-pub use goal::{Goal, LabelChanges, SyncMode};
+pub use dry_run::tenants::check_tenants;
+pub use goal::{Demands, Goal, LabelChanges, NewPods, SyncMode};
+pub use metric::Metric;
 pub use observe::observations::SyncState;
+pub use observe::pod_watch::Streak;
 pub use observe::summary::{Assessment, Summary};
 #[cfg(test)]
 pub use plan::fixture::choose_db;

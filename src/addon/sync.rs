@@ -12,13 +12,14 @@ use super::apply::pause_check::PauseCheck;
 use super::apply::previous_revision::repair_from_previous;
 use super::apply::remove::{delete_chart, prune};
 use super::apply::revert::pods::replace_stuck;
-use super::goal::SyncMode;
+use super::apply::revert::{configured_pods, late_charts};
 use super::observe;
 use super::observe::assess::{Walked, assessment, conclude};
 use super::observe::drift_policy::DriftPolicy;
 use super::observe::observations::Observations;
 use super::plan::keep::LabelChoice;
 use super::plan::{Plan, Task};
+use super::proof::{self, Findings};
 use super::render::Renderer;
 use super::render::cache::Cache;
 use super::render::first_install::EarlyRenders;
@@ -27,7 +28,7 @@ use super::request::Request;
 use super::workload::session::Session;
 
 use super::observe::summary::{Problems, Summary};
-use super::observe::wait::{await_condition, check_all};
+use super::observe::wait::await_condition;
 use super::plan::upgrade;
 use super::state::store::Store;
 
@@ -36,7 +37,7 @@ use super::workload::Workload;
 
 use crate::cluster::{Coverage, OnImmutable, Watches};
 use crate::event::Event;
-use crate::problem::{Next, Problem};
+use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::tailor::EffectiveSettings;
 
@@ -52,6 +53,7 @@ pub async fn sync<'a>(
     if request.subject.had_predecessor {
         store.state.note_predecessor();
     }
+    let is_on_trial = store.state.way_back.is_some();
     if (store.state).begin_or_roll_back(
         &request.goal.revision,
         &request.goal.mode,
@@ -66,9 +68,10 @@ pub async fn sync<'a>(
     } = request.prepare(&mut store.state);
     let spec = request.subject.spec;
     let mut plan = Plan::for_cluster(request.outline, &effective, &store.state, store.found);
-    if matches!(request.goal.mode, SyncMode::Trial { .. } | SyncMode::Finish) {
-        plan.gate_prune();
+    if request.goal.mode.is_trial() || request.goal.mode.is_finish() {
+        plan.gate_for_rollout();
     }
+    late_charts::go_back(request.goal, &mut plan, &mut store.state, cache);
 
     let checks = request.services.settings.drift_interval.saturating_mul(3);
     let noticed = workload.watches.as_ref().and_then(Watches::begin);
@@ -93,7 +96,15 @@ pub async fn sync<'a>(
         fight_memory: SignedDuration::from_hours(1)
             .max(checks.try_into().unwrap_or(SignedDuration::MAX)),
     };
-    let walked = Box::pin(run(request, &effective, &mut plan, &mut writer, cache)).await;
+    let walked = run(
+        request,
+        &effective,
+        is_on_trial,
+        &mut plan,
+        &mut writer,
+        cache,
+    );
+    let walked = Box::pin(walked).await;
     if walked
         .as_ref()
         .is_err_and(|it| it.reason == Reason::ClusterUnreachable)
@@ -123,10 +134,12 @@ pub async fn sync<'a>(
 async fn run(
     request: &Request<'_>,
     effective: &Arc<EffectiveSettings>,
+    is_on_trial: bool,
     plan: &mut Plan<'_>,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<Walked, Problem> {
+    Box::pin(proof::begin(request.goal, is_on_trial, writer)).await?;
     let (inputs, checks_drift) = tokio::join!(
         Inputs::gather(request, request.outline, effective.clone()),
         observe::at_start(request, effective, writer, cache),
@@ -158,9 +171,11 @@ async fn run(
         ahead: None,
         handled: BTreeMap::new(),
         successors: BTreeSet::new(),
+        findings: Findings::default(),
     };
     let mut problems = walk.all(plan).await;
-    let (successors, state) = (walk.successors, &mut writer.store.state);
+    let (successors, findings) = (walk.successors, walk.findings);
+    let state = &mut writer.store.state;
     if writer.pause_check.is_refused() {
         return Err(Problem::reread());
     }
@@ -187,6 +202,8 @@ async fn run(
         .then_some(Walked {
             problems,
             has_new_apis,
+            streak: findings.streak,
+            unproven: findings.unproven,
         })
         .ok_or_else(Problem::reread)
 }
@@ -202,6 +219,7 @@ struct Walk<'a, 'w> {
     handled: BTreeMap<String, Result<(), Problem>>,
     /// The charts that took over a shared object after they were applied.
     successors: BTreeSet<String>,
+    findings: Findings,
 }
 
 impl Walk<'_, '_> {
@@ -227,7 +245,7 @@ impl Walk<'_, '_> {
             plan.finish(done.is_ok());
             match (task, done) {
                 (_, Ok(())) => {}
-                (_, Err(problem)) if ends_reconcile(&problem) => return Err(problem),
+                (_, Err(problem)) if problem.ends_reconcile() => return Err(problem),
                 (Task::AwaitBefore(..) | Task::AwaitAfter(..), Err(it)) => {
                     problems.waiting = Some(it)
                 }
@@ -236,6 +254,11 @@ impl Walk<'_, '_> {
                 (_, Err(problem)) => problems.applying.push(problem),
             }
         }
+        unless_fatal(
+            late_charts::remove_additions(self.writer)
+                .await
+                .map(|()| true),
+        )?;
         self.repair_held_charts(plan).await?;
         hooks::follow(self.writer, self.cache).await?;
         observe::health(self.writer).await?;
@@ -248,12 +271,15 @@ impl Walk<'_, '_> {
             }
         }
         problems.pods = replace_stuck(&request.goal.mode, self.cache, self.writer).await?;
-        if problems.all().is_empty() {
-            match check_all(&self.writer.workload, &self.charts.request.goal.checks).await {
-                Err(problem) if ends_reconcile(&problem) => return Err(problem),
-                checked => problems.check = checked.err(),
-            }
+        let (mode, state) = (&request.goal.mode, &self.writer.store.state);
+        let is_undoing = state.revert.is_some() || state.failed_late.is_some() || mode.is_repair();
+        if is_undoing && problems.applying.is_empty() {
+            let left = Box::pin(configured_pods::replace(mode, self.writer)).await?;
+            problems.pods = problems.pods.or(left);
         }
+        let examined = proof::examine(self.charts, plan, &problems, self.writer, self.cache);
+        self.findings = Box::pin(examined).await?;
+        problems.proof = self.findings.lack.take();
         Ok(problems)
     }
 
@@ -281,7 +307,11 @@ impl Walk<'_, '_> {
                 await_condition(workload, subject, wait).await
             }
             Task::AwaitControlPlane => {
-                upgrade::await_end(self.charts.request, &renderer.inputs, workload).await
+                let (request, state) = (self.charts.request, &mut self.writer.store.state);
+                late_charts::refuse_if_failed(request.goal, state)?;
+                upgrade::await_end(request, &renderer.inputs, workload, state).await?;
+                late_charts::remember(plan, state);
+                Ok(())
             }
         }
     }
@@ -334,7 +364,7 @@ impl Walk<'_, '_> {
             )
             .await
             {
-                Err(problem) if ends_reconcile(&problem) => return Err(problem),
+                Err(problem) if problem.ends_reconcile() => return Err(problem),
                 Err(problem) => tracing::info!(
                     chart,
                     error = problem.message,
@@ -351,15 +381,11 @@ fn of_chart(chart: &str) -> impl Fn(Problem) -> Problem {
     move |problem| problem.within(format_args!("chart {chart}"))
 }
 
-fn ends_reconcile(problem: &Problem) -> bool {
-    problem.reason == Reason::ClusterUnreachable || problem.next == Next::Reread
-}
-
 /// Ignores a failed early removal unless it ends the reconcile. The prune retries it and reports
 /// the error.
 fn unless_fatal(removed: Result<bool, Problem>) -> Result<bool, Problem> {
     removed.or_else(|problem| {
-        if ends_reconcile(&problem) {
+        if problem.ends_reconcile() {
             Err(problem)
         } else {
             Ok(false)

@@ -96,6 +96,19 @@ pub struct ClusterAddonSpec {
     /// Keep the cluster at its revision, whatever a rollout does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hold_rollouts: bool,
+    /// The checks of the cluster's tenants that a rollout's preflight leaves out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub skip_checks: Vec<PreflightCheck>,
+}
+
+/// Something that keeps a rollout from replacing a cluster's machines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PreflightCheck {
+    /// A `PodDisruptionBudget` allows no disruption.
+    DisruptionBudgets,
+    /// A client uses an API that the next Kubernetes version removes.
+    RemovedApis,
 }
 
 /// What the operator found.

@@ -27,7 +27,8 @@ mod values;
 mod window;
 
 pub use addon::{
-    ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, HeldRemoval, StagePhase, StageStatus,
+    ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, HeldRemoval, PreflightCheck, StagePhase,
+    StageStatus,
 };
 pub use condition::{Condition, ConditionType};
 pub(crate) use crds::{CRDS_YAML, crds, missing_from, validate_object};
@@ -36,7 +37,9 @@ pub use drift::{Drift, DriftMode};
 pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
 pub use revision::{RevisionOutcome, RevisionRecord};
-pub use rollout::{ClusterStackRollout, ClusterStackRolloutSpec, OnFailure, Wave};
+pub use rollout::{
+    ClusterStackRollout, ClusterStackRolloutSpec, Metric, OnFailure, ServicePort, Wave,
+};
 pub use rollout_status::{
     Blocker, ClusterStackRolloutStatus, RolloutTarget, WavePhase, WaveStatus,
 };

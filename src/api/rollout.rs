@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{ClusterSelector, ClusterStackRolloutStatus, Interval, Window, release_types};
 use crate::release::Wait;
 
+/// A duration that may be zero.
+const DURATION: &str = r"^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$";
+
 /// Which Clusters move to which release, in which order, and what stops them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
 #[serde(rename_all = "camelCase")]
@@ -62,6 +65,17 @@ pub struct ClusterStackRolloutSpec {
     /// The time for each step of one cluster. Without it, an hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress_deadline: Option<Interval>,
+    /// How long the pods that have changed must run without a restart before the Cluster is written. Without it, 2 minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), pattern(DURATION))]
+    pub stable_for: Option<String>,
+    /// How long a soak bears with a cluster that is catching up or out of reach. Without it, 5 minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), pattern(DURATION))]
+    pub grace_period: Option<String>,
+    /// Whether the first cluster evicts one pod of each workload whose change no new pod would show. Without it, true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replace_pods: Option<bool>,
     /// How many clusters may fail before the rollout stalls: a number, or a share such as `5%`. Without it, none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "amount::<0>")]
@@ -89,7 +103,7 @@ pub struct Wave {
     pub max_concurrent: Option<IntOrString>,
     /// How long each cluster must stay healthy before the next wave, such as `30m`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 32), pattern(r"^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$"))]
+    #[schemars(length(max = 32), pattern(DURATION))]
     pub soak: Option<String>,
     /// Wait for `clusterstack rollout approve`, for each target.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -103,6 +117,42 @@ pub struct Wave {
     #[serde(deserialize_with = "release_types::lenient")]
     #[schemars(transform = release_types::checks_schema)]
     pub checks: Vec<Wait>,
+    /// Run the charts' test hooks before each Cluster is written, and again after its machines have arrived.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub helm_tests: bool,
+    /// What each cluster's Prometheus must say at the same two points, and through the soak.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub metrics: Vec<Metric>,
+}
+
+/// A condition on the result of a Prometheus query.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Metric {
+    /// What messages call it.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// The Prometheus, in the workload cluster. It is reached through the API server's service proxy.
+    pub service: ServicePort,
+    /// An instant query in `PromQL`.
+    #[schemars(length(max = 4096))]
+    pub query: String,
+    /// A CEL expression over `value`, such as `value < 0.01`. It must hold for every series of the result.
+    #[schemars(length(max = 1024))]
+    pub condition: String,
+}
+
+/// A port of a Service.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServicePort {
+    /// The Service's namespace.
+    #[schemars(length(max = 63))]
+    pub namespace: String,
+    /// Its name.
+    #[schemars(length(max = 63))]
+    pub name: String,
+    /// The port's number or name.
+    pub port: IntOrString,
 }
 
 /// What becomes of a cluster whose addons fail before its Cluster is written.

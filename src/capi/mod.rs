@@ -2,6 +2,7 @@
 
 pub mod class;
 mod json;
+pub mod machines;
 pub mod status;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,11 @@ pub mod annotation {
     pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
     /// What the annotations start with that keep a new version from the control plane.
     pub const BEFORE_UPGRADE: &str = "before-upgrade.hook.cluster.cluster.x-k8s.io";
+    /// On the topology of a deployment or a pool, these keep a new version from its machines.
+    pub const DEFERRING: [&str; 2] = [
+        "topology.cluster.x-k8s.io/defer-upgrade",
+        "topology.cluster.x-k8s.io/hold-upgrade-sequence",
+    ];
     pub const NO_VERSION_CHECK: &str =
         "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
 }
@@ -44,7 +50,7 @@ pub struct ClusterView {
     pub release: Option<Key>,
     /// The Kubernetes version that it asks for.
     pub version: String,
-    /// The annotation that keeps a new version from its control plane.
+    /// Says which annotation keeps a new version from its control plane or its workers.
     pub upgrade_hold: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub initialized: bool,
@@ -73,7 +79,9 @@ impl ClusterView {
         Self {
             release,
             version: version_of(cluster).unwrap_or_default().into(),
-            upgrade_hold: upgrade_hold(cluster).map(Into::into),
+            upgrade_hold: (upgrade_hold(cluster))
+                .map(|it| format!("the Cluster's annotation {it} holds it"))
+                .or_else(|| deferred_workers(cluster)),
             labels: labels_of(cluster),
             initialized,
             paused: spec["paused"] == true || has_annotation(cluster, annotation::PAUSED),
@@ -112,6 +120,19 @@ pub fn has_annotation(object: &Json, name: &str) -> bool {
 pub fn upgrade_hold(cluster: &Json) -> Option<&str> {
     let mut names = cluster["metadata"]["annotations"].as_object()?.keys();
     (names.find(|name| name.starts_with(annotation::BEFORE_UPGRADE))).map(String::as_str)
+}
+
+/// Names the first workers of the topology whose upgrade is deferred.
+fn deferred_workers(cluster: &Json) -> Option<String> {
+    let lists = cluster["spec"]["topology"]["workers"].as_object()?.values();
+    lists.flat_map(items).find_map(|workers| {
+        let mut names = annotation::DEFERRING.into_iter();
+        let annotation = names.find(|it| has_annotation(workers, it))?;
+        let name = text(&workers["name"])?;
+        Some(format!(
+            "the annotation {annotation} holds its workers {name}"
+        ))
+    })
 }
 
 /// The Kubernetes version that the Cluster asks for.

@@ -32,7 +32,7 @@ pub fn unmet<'a>(object: &'a Json, types: &[&str]) -> Option<Unmet<'a>> {
     })
 }
 
-fn condition<'a>(object: &'a Json, types: &[&str]) -> Option<&'a Json> {
+pub(super) fn condition<'a>(object: &'a Json, types: &[&str]) -> Option<&'a Json> {
     let status = &object["status"];
     // v1beta1 has the newer conditions one level down.
     let lists = [&status["v1beta2"]["conditions"], &status["conditions"]];
@@ -45,17 +45,9 @@ pub fn is_topology_unseen(cluster: &Json) -> bool {
     condition(cluster, &["TopologyReconciled"]).is_some_and(|it| trails(cluster, it))
 }
 
-fn trails(object: &Json, report: &Json) -> bool {
+pub(super) fn trails(object: &Json, report: &Json) -> bool {
     let observed = report["observedGeneration"].as_i64();
     observed.is_some() && observed < object["metadata"]["generation"].as_i64()
-}
-
-/// Whether a control plane, a deployment or a pool has machines to replace, or has yet to say.
-pub fn is_replacing_machines(object: &Json) -> bool {
-    let status = &object["status"];
-    let mut counts = ["upToDateReplicas", "updatedReplicas"].into_iter();
-    let up_to_date = counts.find_map(|field| status[field].as_u64());
-    trails(object, status) || (up_to_date.is_some() && up_to_date < status["replicas"].as_u64())
 }
 
 /// Why the Cluster's objects are not as its topology says. An upgrade under way is one cause.
@@ -85,23 +77,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn machines_are_being_replaced_until_all_are_up_to_date_for_the_present_spec() {
-        for (status, expected) in [
-            (json!(null), false),
-            (json!({"observedGeneration": 1}), true),
-            (json!({"replicas": 4, "upToDateReplicas": 3}), true),
-            (json!({"replicas": 4, "updatedReplicas": 3}), true),
-            (
-                json!({"observedGeneration": 2, "replicas": 3, "upToDateReplicas": 3}),
-                false,
-            ),
-        ] {
-            let object = json!({"metadata": {"generation": 2}, "status": status});
-            assert_eq!(is_replacing_machines(&object), expected, "{status}");
-        }
-    }
 
     #[test]
     fn a_condition_counts_if_it_is_false_for_the_present_spec() {

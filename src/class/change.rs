@@ -9,6 +9,7 @@ use crate::capi::class::{machine_groups, misfits};
 use crate::capi::{self, text};
 use crate::cluster::{self, Desired, Discovery, Inventory, Target};
 use crate::helm::Generator;
+use crate::key::Key;
 use crate::management::{Context, DISCOVERY_MAX_AGE, Management, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -79,11 +80,38 @@ pub async fn try_change(
             "every machine would be replaced, to go from {from} to {to}"
         ));
     } else if let Some(old) = reader.class(old).await? {
-        change
-            .notes
-            .extend(classes.compare(cluster, &old, &class).await?);
+        let replaced = classes.compare(cluster, &old, &class).await?;
+        if replaced.is_empty() {
+            change.notes.push("no machine would be replaced".into());
+        }
+        change.notes.extend(replaced);
     }
     Ok(change)
+}
+
+/// Whether the switch to an installed class may replace machines. It is true if that cannot be told.
+pub async fn may_replace_machines(management: &Management, switch: &Switch<'_>) -> bool {
+    let is_same_version = capi::version_of(switch.cluster) == Some(switch.version);
+    let Some(old) = capi::class_of(switch.cluster).filter(|_| is_same_version) else {
+        return true;
+    };
+    let compared = async {
+        let reader = Reader {
+            management,
+            tracker: None,
+        };
+        let new = Key::new(&old.namespace, switch.class);
+        let classes = Classes {
+            management,
+            discovery: &*management.discovery(DISCOVERY_MAX_AGE).await?,
+            namespace: &old.namespace,
+            rendered: Vec::new(),
+        };
+        let (old, new) = tokio::try_join!(reader.class(old.clone()), reader.class(new))?;
+        let (old, new) = old.zip(new).ok_or_else(Problem::reread)?;
+        classes.compare(switch.cluster, &old, &new).await
+    };
+    !compared.await.is_ok_and(|it| it.is_empty())
 }
 
 /// Sends the change as a dry run. Returns whether the server has judged it.
@@ -166,9 +194,6 @@ impl Classes<'_> {
             notes.push(format!(
                 "the machines of {perhaps} may be replaced, since the class's patches, variables or control plane settings differ"
             ));
-        }
-        if notes.is_empty() {
-            notes.push("no machine would be replaced".into());
         }
         Ok(notes)
     }

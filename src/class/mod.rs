@@ -5,7 +5,7 @@ mod render;
 mod switch;
 mod trial;
 
-pub use change::try_change;
+pub use change::{may_replace_machines, try_change};
 pub use render::Chart;
 pub use switch::Switch;
 pub use trial::try_objects;

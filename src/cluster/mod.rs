@@ -5,7 +5,7 @@
 //! - `object` identifies and orders objects, and records which ones we applied and who owns them.
 //! - `diff` compares rendered objects with live ones, and decides what to write.
 //! - `apply` writes and prunes objects, and reports the results.
-//! - `health` decides whether an object is healthy.
+//! - `health` decides whether an object is healthy, progressing or failed.
 //! - `watch` watches the applied objects, and triggers a reconcile when one changes.
 
 mod apply;
@@ -24,7 +24,7 @@ pub use apply::strict::objections;
 pub use apply::takeover::take_over;
 pub use apply::{OnImmutable, apply, dry_run, holds_no_data};
 pub use client::connection::Connection;
-pub use client::discovery::{Discovery, DiscoveryMark, Kind};
+pub use client::discovery::{Discovery, DiscoveryMark, Kind, split_api_version};
 pub use client::error::{Error, describe};
 pub use client::fence::{Moment, WriteFence};
 pub use client::kubeconfig::connect;
@@ -36,11 +36,13 @@ pub use diff::compare::{Comparison, LiveObjects, try_write};
 pub use diff::fields::{FieldPath, FieldSet, content, differences, merge_patch};
 pub use diff::one_way::one_way_change;
 pub use diff::target::{Target, Undo};
+pub use health::nodes::{Node, nodes};
+pub use health::pods::{Pod, each_pod, each_selected_pod};
 pub use health::stuck_pods::{unready_pods, waits_for_host_port};
-pub use health::{Completion, completion};
+pub use health::{Ailment, Completion, Verdict, ailment, completion, is_on_delete};
 pub use object::inventory::{Entry, Inventory};
 pub use object::marks::{FIELD_MANAGER, has_our_label};
-pub use object::observe::{Observation, observe, resource_version};
+pub use object::observe::{Observation, last_written, observe, resource_version, substance};
 pub use object::owner::{Foreign, is_ours, is_protected};
 pub use object::provenance::Tenure;
 pub use object::{Desired, ObjectId, Resolved, Unresolved, resolve, resolve_parts};

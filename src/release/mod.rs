@@ -39,7 +39,7 @@ pub use load::extra::LoadedChart;
 pub use load::outline::Outline;
 pub use load::{FOLDER_VALUES, Inspection, Unbundled, inspect};
 pub use name::error::NameError;
-pub use name::kubernetes::{KubernetesMinor, KubernetesVersion, is_same_version};
+pub use name::kubernetes::{KubernetesMinor, KubernetesVersion, has_reached};
 pub use name::version::{Version, newest};
 pub use name::{ReleaseName, Series};
 pub use render::cluster_file::{ClusterFile, ClusterFileError};
@@ -157,6 +157,10 @@ impl Release {
             helm: self.helm(),
             addon_version: self.metadata.versions.components.cluster_addon.clone(),
             charts: self.addons.keys().cloned().collect(),
+            kube_versions: (self.addons.iter())
+                .map(|(name, it)| (name.clone(), it.chart.chart.metadata().kube_version.clone()))
+                .filter(|(_, range)| !range.is_empty())
+                .collect(),
             stages: self.stages.clone(),
             settings: self.settings.clone(),
             cluster_api_version: self.cluster_api_version.clone(),

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::addon::{Goal, Revision, State, SyncMode, choose_db, key_for};
+use crate::addon::{Goal, Revision, State, Streak, SyncMode, choose_db, key_for};
 use crate::api::{
     ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ClusterStackRollout,
     Condition, RolloutTarget, annotation,
@@ -56,6 +56,10 @@ pub struct Cluster {
     pub curable_fault: Option<String>,
     /// Why its machines do not arrive, once its Cluster has been written.
     pub late_machines: Option<Problem>,
+    /// Present if it has pods that an update changes.
+    pub streak: Option<Streak>,
+    /// What its tenants have done against an upgrade.
+    pub obstacle: Option<Problem>,
     /// Whether the management cluster refuses the write of its Cluster, although not the dry run.
     pub refuses_write: bool,
     /// Whether the chart `db` is installed, which the label `db` asks for.
@@ -180,6 +184,8 @@ impl World {
             fault: None,
             curable_fault: None,
             late_machines: None,
+            streak: None,
+            obstacle: None,
             refuses_write: false,
             has_db: true,
             record: Record::default(),
@@ -366,9 +372,8 @@ impl World {
             record = decision.record;
             finding = match decision.action {
                 Action::DryRun(goal, _) => {
-                    let problem = cluster
-                        .fault
-                        .clone()
+                    let problem = (cluster.obstacle.clone())
+                        .or_else(|| cluster.fault.clone())
                         .or_else(|| (self.fault)(&goal.revision));
                     Finding::DryRun(
                         problem
@@ -390,7 +395,7 @@ impl World {
                     if let Some(address) = stored_settings {
                         goal.revision.settings = self.stored_settings[&address].clone();
                     }
-                    let is_late = goal.mode == SyncMode::Finish;
+                    let is_late = goal.mode.is_finish();
                     let problem = (cluster.fault_at(&goal.revision))
                         .or_else(|| (self.fault)(&goal.revision))
                         .or_else(|| cluster.late_machines.clone().filter(|_| is_late));
@@ -512,6 +517,7 @@ impl Cluster {
         Ok(SyncResult {
             blocker: problem,
             topology: None,
+            streak: self.streak.clone().filter(|_| goal.demands.is_some()),
             held_removals,
         })
     }

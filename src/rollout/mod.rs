@@ -32,7 +32,7 @@ pub use policy::Policy;
 pub use progress::Progress;
 pub use route::Position;
 pub use signing::SigningKey;
-pub use update::decide::{Action, Attempt, Finding, Observed, SyncResult, decide};
+pub use update::decide::{Action, Attempt, Finding, Observed, SyncResult, blocks_upgrade, decide};
 pub use update::events::update_events;
 pub use update::policy::UpdatePolicy;
 pub use update::record::Record;

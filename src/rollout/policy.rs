@@ -6,6 +6,7 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::window::Window;
+use crate::addon::Metric;
 use crate::api::{self, ClusterStackRolloutSpec};
 use crate::duration;
 use crate::problem::Problem;
@@ -13,12 +14,17 @@ use crate::reason::Reason;
 use crate::release::{Version, Wait};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_hours(1);
+const DEFAULT_STABLE_FOR: Duration = Duration::from_mins(2);
+const DEFAULT_GRACE_PERIOD: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub version: Option<Version>,
     pub waves: Vec<Wave>,
     pub deadline: Duration,
+    pub stable_for: Duration,
+    pub grace_period: Duration,
+    pub replaces_pods: bool,
     pub max_failures: Amount,
 }
 
@@ -30,6 +36,8 @@ pub struct Wave {
     pub requires_approval: bool,
     pub window: Option<Window>,
     pub checks: Vec<Wait>,
+    pub helm_tests: bool,
+    pub metrics: Vec<Metric>,
 }
 
 /// A number of clusters.
@@ -74,7 +82,7 @@ impl Policy {
         let mut names = BTreeSet::new();
         let waves = spec.waves.iter().enumerate().map(|(index, wave)| {
             let read = if names.insert(&wave.name) {
-                Wave::read(wave)
+                Wave::read(index, wave)
             } else {
                 Err(format!("name: two waves are called {:?}", wave.name))
             };
@@ -88,12 +96,19 @@ impl Policy {
                 .map_err(|why| format!("version: {why}"))?,
             deadline: deadline
                 .ok_or("progressDeadline: it must be a duration from 1s on, such as 30m")?,
+            stable_for: read_duration("stableFor", spec.stable_for.as_deref(), DEFAULT_STABLE_FOR)?,
+            grace_period: read_duration(
+                "gracePeriod",
+                spec.grace_period.as_deref(),
+                DEFAULT_GRACE_PERIOD,
+            )?,
+            replaces_pods: spec.replace_pods.unwrap_or(true),
             max_failures: Amount::read(spec.max_failures.as_ref(), 0)
                 .map_err(|why| format!("maxFailures: {why}"))?,
         })
     }
 
-    /// Finds a check that could never hold. It parses CEL, so it belongs off the async threads.
+    /// Finds a check or a metric that could never hold. It parses CEL, so it belongs off the async threads.
     pub fn check_expressions(&self) -> Result<(), Problem> {
         for (number, wave) in self.waves.iter().enumerate() {
             for (index, check) in wave.checks.iter().enumerate() {
@@ -107,6 +122,7 @@ impl Policy {
                 }
                 (check.check()).map_err(|why| invalid(format!("{place}.conditions: {why}")))?;
             }
+            (wave.metrics.iter().try_for_each(Metric::check)).map_err(invalid)?;
         }
         Ok(())
     }
@@ -121,21 +137,39 @@ fn invalid(why: String) -> Problem {
     Problem::stall(Reason::InvalidSpec, format!("spec.{why}"))
 }
 
-impl Wave {
-    fn read(spec: &api::Wave) -> Result<Self, String> {
-        (spec.selector.check()).map_err(|why| format!("selector: {why}"))?;
-        let soak = spec.soak.as_deref().unwrap_or("0");
+fn read_duration(field: &str, text: Option<&str>, default: Duration) -> Result<Duration, String> {
+    text.map_or(Ok(default), |text| {
+        duration::parse(text)
+            .ok_or_else(|| format!("{field}: {text:?} is no duration, such as 30m"))
+    })
+}
 
+impl Wave {
+    /// Whether a cluster of this wave has to show more than any other.
+    pub fn asks_for_proof(&self) -> bool {
+        !self.soak.is_zero()
+            || !self.checks.is_empty()
+            || self.helm_tests
+            || !self.metrics.is_empty()
+    }
+
+    fn read(number: usize, spec: &api::Wave) -> Result<Self, String> {
+        (spec.selector.check()).map_err(|why| format!("selector: {why}"))?;
+        let metrics = spec.metrics.iter().enumerate().map(|(index, it)| Metric {
+            place: format!("waves[{number}].metrics[{index}]"),
+            spec: it.clone(),
+        });
         Ok(Self {
             name: spec.name.clone(),
             max_concurrent: Amount::read(spec.max_concurrent.as_ref(), 1)
                 .map_err(|why| format!("maxConcurrent: {why}"))?,
-            soak: duration::parse(soak)
-                .ok_or_else(|| format!("soak: {soak:?} is no duration, such as 30m"))?,
+            soak: read_duration("soak", spec.soak.as_deref(), Duration::ZERO)?,
             requires_approval: spec.require_approval,
             window: (spec.window.as_ref().map(Window::read).transpose())
                 .map_err(|why| format!("window.{why}"))?,
             checks: spec.checks.clone(),
+            helm_tests: spec.helm_tests,
+            metrics: metrics.collect(),
         })
     }
 }
@@ -175,6 +209,10 @@ mod tests {
             (
                 json!({"checks": [{"conditions": "dns.ready"}]}),
                 "checks[0].conditions",
+            ),
+            (
+                json!({"metrics": [{"name": "a", "service": {"namespace": "a", "name": "a", "port": 1}, "query": "(", "condition": "true"}]}),
+                "metrics[0].query",
             ),
         ] {
             let message = read(&wave).unwrap_err().message;

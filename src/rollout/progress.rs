@@ -12,6 +12,7 @@ use super::signing::SigningKey;
 use super::update::state::{ClusterUpdate, Failure, UpdatePhase};
 use crate::api::{ClusterStackRollout, annotation};
 use crate::digest::digest;
+use crate::key::Key;
 use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -48,6 +49,9 @@ pub struct Progress {
     passed: BTreeSet<String>,
     /// The targets that have stalled, and why, the latest first.
     failed: Vec<(String, String)>,
+    /// If the target has stalled only because these clusters were late, it goes on once they have.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    late: BTreeSet<String>,
     /// What a new cluster of each wave starts with: the release that the wave last had, and the key of its settings.
     waves: BTreeMap<String, (String, String)>,
     /// Settings that are empty, or are not stored yet.
@@ -134,13 +138,14 @@ impl Progress {
         if self.target != target.revision_name {
             (self.release, self.target) = (target.name.object_name(), target.revision_name.clone());
             self.passed.clear();
+            self.late.clear();
             (self.proven, self.has_soaked) = (BTreeSet::new(), false);
         }
         if self.is_new_retry(retry) {
             self.retry = retry.cloned();
             self.attempt = self.attempt.saturating_add(1);
             (self.proven, self.has_soaked) = (BTreeSet::new(), false);
-            self.failed.retain(|(failed, _)| *failed != self.target);
+            self.forget_failure();
         }
         self.passed.retain(|name| policy.wave(name).is_some());
         // A new wave takes over from the last one, which has the settings that are proven most.
@@ -237,7 +242,44 @@ impl Progress {
         failed.find_map(|(target, why)| (*target == self.target).then_some(&**why))
     }
 
+    /// Whether the target's stall ends by itself, once its late clusters have arrived.
+    pub fn is_only_late(&self) -> bool {
+        !self.late.is_empty()
+    }
+
+    /// Stalls the target until these clusters have gone on, unless it has stalled for good.
+    pub(super) fn wait_for_late<'a>(&mut self, clusters: impl Iterator<Item = &'a Key>, why: &str) {
+        if self.failure().is_none() || self.is_only_late() {
+            let mut late = std::mem::take(&mut self.late);
+            late.extend(clusters.map(ToString::to_string));
+            self.forget_failure();
+            self.fail(why);
+            self.late = late;
+        }
+    }
+
+    /// Takes in the clusters that are not late. One that was deleted while it was late stays so.
+    pub(super) fn forgive_late(&mut self, clusters: &[&Key]) {
+        if self.is_only_late() {
+            for cluster in clusters {
+                self.late.remove(&cluster.to_string());
+            }
+            if self.late.is_empty() {
+                self.forget_failure();
+            }
+        }
+    }
+
+    fn forget_failure(&mut self) {
+        self.failed.retain(|(failed, _)| *failed != self.target);
+        self.late.clear();
+    }
+
+    /// Stalls the target until a retry.
     pub(super) fn fail(&mut self, why: &str) {
+        if self.is_only_late() {
+            self.forget_failure();
+        }
         if self.failure().is_none() {
             self.failed
                 .insert(0, (self.target.clone(), shorten(why, 800)));

@@ -50,9 +50,9 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusterclasses]
     verbs: [get, list, watch, create, patch, delete]
-  # AfterClusterUpgrade waits for their versions.
+  # Rollouts and AfterClusterUpgrade wait for the machines.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments, machinepools, machines]
+    resources: [machinedeployments, machinepools, machinesets, machines]
     verbs: [list]
   # Values templates read a Cluster's control plane and infrastructure, of whatever kind.
   - apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]

@@ -96,9 +96,7 @@ async fn holds_a_host_port(outgoing: &Entry, writer: &Writer<'_>) -> Result<bool
     let runs_pods = |it: &Entry| it.id.is("apps", "DaemonSet") || it.id.is("apps", "Deployment");
     let is_ailing = |it: &&Entry| {
         let seen = writer.observations.seen.get(&it.id);
-        runs_pods(it)
-            && it.id != outgoing.id
-            && seen.is_some_and(|seen| seen.unhealthy_reason(it).is_some())
+        runs_pods(it) && it.id != outgoing.id && seen.is_some_and(|seen| seen.ailment(it).is_some())
     };
     let (workload, entries) = (&writer.workload, writer.store.state.inventory.entries());
     let ailing: Vec<_> = entries.filter(is_ailing).collect();

@@ -4,6 +4,7 @@
 pub mod adopt;
 pub mod blockers;
 pub mod chart;
+pub mod evict;
 pub mod hooks;
 pub mod pause_check;
 pub mod previous_revision;

@@ -119,7 +119,8 @@ pub async fn repair_from_previous(
         (objects.iter().filter(|it| !pem::texts(&it.body).is_empty())).count()
     };
     let to_renew = with_pem(&objects);
-    if is_moving {
+    let is_reverted = (state.evidence.as_ref()).is_some_and(|it| it.to_restore.contains(chart));
+    if is_moving && !is_reverted {
         objects =
             applied_or_renewed(objects, &generated, &state.inventory, &writer.workload).await?;
     }
@@ -136,6 +137,9 @@ pub async fn repair_from_previous(
         .await?;
     let applied = writer.apply(&mut due.targets, &rendered.secrets).await;
     Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
+    if let Some(evidence) = &mut writer.store.state.evidence {
+        evidence.to_restore.remove(chart);
+    }
     let known = writer.store.state.chart_mut(chart);
     if is_renewed {
         let mut generated = known.installed_generated().clone();

@@ -209,6 +209,21 @@ impl Writer<'_> {
         self.prepare_write().await
     }
 
+    /// Tells an update's evidence which objects are about to get another render.
+    fn note_changes(&mut self, targets: &[Target]) {
+        let Some(evidence) = &mut self.store.state.evidence else {
+            return;
+        };
+        for Target { object, live, .. } in
+            targets.iter().filter(|it| !it.entry.is_current(&it.object))
+        {
+            if object.id.can_affect_pods() {
+                let before = live.as_ref().map(|it| cluster::substance(&object.id, it));
+                evidence.announce(&object.id, before);
+            }
+        }
+    }
+
     /// Writes the targets. The state is saved first, so that a crash loses no inventory entry,
     /// generated key or overwritten field.
     pub async fn apply(
@@ -219,6 +234,7 @@ impl Writer<'_> {
         if targets.is_empty() {
             return Ok(());
         }
+        self.note_changes(targets);
         (self.store.state.inventory).announce_changed(targets.iter().map(|it| &it.object));
         self.record_provenance(targets).await?;
         let Workload {
@@ -326,6 +342,10 @@ impl Writer<'_> {
             outcome.record_in(&mut self.store.state.inventory);
             let id = &outcome.id;
             if let Some(applied) = outcome.applied() {
+                let evidence = self.store.state.evidence.as_mut();
+                if let Some(change) = evidence.and_then(|it| it.change_mut(id)) {
+                    change.after.clone_from(&applied.substance);
+                }
                 observations
                     .seen
                     .insert(id.clone(), applied.observation.clone());

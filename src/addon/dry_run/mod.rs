@@ -4,3 +4,5 @@ pub mod compare;
 pub mod irreversible;
 pub mod preflight;
 pub mod preview;
+pub mod tenants;
+mod unprovable;

@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 
 use super::irreversible::{hooks_note, one_way_note, ownership_note};
 use super::preview::changes;
+use super::unprovable::Unprovable;
 use crate::addon::apply::blockers::refusals_caused_by;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::plan::Plan;
@@ -23,7 +24,7 @@ use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::text::enumerate;
 
-/// Returns notes on what a revert could not undo, and on objects that others own.
+/// Returns notes on what a revert could not undo, on what a trial cannot prove, and on objects that others own.
 ///
 /// Fails with a stalled problem if the workload cluster would refuse the revision. Any other error
 /// means that the check could not finish.
@@ -57,6 +58,15 @@ pub async fn preflight(
         })
         .collect();
     let (mut refusals, mut objections) = (Vec::new(), Objections::default());
+    let (mut unprovable, demands) = (Unprovable::default(), request.goal.demands.as_ref());
+    for metric in demands.iter().flat_map(|it| &it.all_metrics) {
+        let checked = metric.check_query(&workload.connection).await;
+        refusals.extend(
+            checked
+                .err()
+                .map(|it| Problem::stall(Reason::PreflightFailed, it)),
+        );
+    }
     let kept = plan.kept().iter().filter_map(|it| state.charts.get(it));
     let mut staying: BTreeSet<_> = kept.flat_map(|it| &it.objects).cloned().collect();
     for &chart in plan.wanted() {
@@ -80,6 +90,7 @@ pub async fn preflight(
         }
         staying.append(&mut rendered.ids());
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
+        unprovable.take_render(&objects);
         objects.retain(|object| !state.inventory.is_current(object));
         (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
         for (target, change) in
@@ -91,7 +102,10 @@ pub async fn preflight(
                 refusals.push(refused(format!("{id} {owner}")));
             } else if change.is_write() {
                 match doubts.try_out(workload, &target).await? {
-                    Ok(after) => notes.extend(one_way_note(&target, &after, workload).await?),
+                    Ok(after) => {
+                        unprovable.take_write(chart, &target, &after);
+                        notes.extend(one_way_note(&target, &after, workload).await?);
+                    }
                     Err(refusal) => {
                         objections.told.push(
                             rendered
@@ -107,6 +121,7 @@ pub async fn preflight(
             }
         }
     }
+    notes.extend(unprovable.notes(&plan, demands.map(|it| it.new_pods).unwrap_or_default()));
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
     refusals.extend(objections.lasting(outgoing.collect(), workload).await?);
     let checked = Problem::combine(refusals).map_err(|it| with_held_charts(it, &state));

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::observations::{Observations, SyncState};
+use super::pod_watch::Streak;
 use super::summary::{self, Assessment, Problems, Timing};
 use super::warnings::warnings;
 use crate::addon::apply::writer::Writer;
@@ -13,7 +14,7 @@ use crate::addon::state::HookOutcome;
 use crate::addon::{Cache, Phase, Request, State, SyncMode};
 use crate::api::RevisionOutcome;
 use crate::cluster::{Entry, ObjectId};
-use crate::problem::Problem;
+use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::tailor::EffectiveSettings;
 
@@ -23,6 +24,9 @@ pub struct Walked {
     /// Whether the cluster's APIs changed during the pass, so that an earlier chart may now render
     /// differently.
     pub has_new_apis: bool,
+    pub streak: Option<Streak>,
+    /// The changes that no pod will prove.
+    pub unproven: Vec<String>,
 }
 
 /// Records the target revision's progress. A revert is complete only once the cluster is healthy.
@@ -66,6 +70,8 @@ pub fn assessment(
     Walked {
         problems,
         has_new_apis,
+        streak,
+        unproven,
     }: &Walked,
     writer: &Writer,
     is_watched: bool,
@@ -79,7 +85,7 @@ pub fn assessment(
     let renewal = renewals.filter(|until| *until > now).min();
     let timing = Timing {
         is_awaiting: problems.waiting.is_some()
-            || problems.check.is_some()
+            || problems.proof.is_some()
             || problems.pods.is_some()
             || state.revert.is_some()
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
@@ -87,6 +93,8 @@ pub fn assessment(
         is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
             || problems.control_plane.is_some(),
         idle_for: cache.idle_for(),
+        ailing_for: (cache.pods.as_ref().map(|it| it.age()))
+            .filter(|_| !observations.of_pods.is_empty()),
         drift_interval: request.services.settings.drift_interval,
         since_drift_check: (cache.checked.as_ref()).map_or(Duration::ZERO, |(at, _)| at.elapsed()),
         until_renewal: renewal.map(|at| now.duration_until(at).unsigned_abs()),
@@ -99,31 +107,18 @@ pub fn assessment(
     cache.settled_on = is_done.then(|| request.intent(effective));
     let may_rest = is_done
         && is_watched
+        && timing
+            .ailing_for
+            .is_none_or(|it| it >= timing.drift_interval)
         && !has_new_apis
         && matches!(sync_state, SyncState::InSync | SyncState::Off)
         && state.lately_pruned(now).next().is_none();
-    // Objects that a trial has not pruned yet do not count toward the target's health.
-    let counts = |id: &ObjectId| match request.goal.mode {
-        SyncMode::Trial { .. } if state.abandoned_hooks.contains(id) => false,
-        SyncMode::Trial { is_repair, .. } => (plan.wanted().iter())
-            .filter(|chart| !is_repair || cache.applied.contains_key(**chart))
-            .any(|chart| state.is_rendered_by(&[chart], id)),
-        SyncMode::Full | SyncMode::Finish | SyncMode::Revert { .. } => true,
-    };
-    let (unapplied, unhealthy) = (
-        problems.blocker(),
-        first_unhealthy(observations, state, counts, None, now),
-    );
-    // In `SyncMode::Full`, report an unhealthy workload first, so that an apply problem does not
-    // hide it.
-    let blocker = match request.goal.mode {
-        SyncMode::Full => unhealthy.or(unapplied),
-        SyncMode::Trial { .. } | SyncMode::Finish | SyncMode::Revert { .. } => {
-            unapplied.or(unhealthy)
-        }
-    };
-    let pods = problems.pods.as_ref().filter(|_| state.revert.is_some());
-    let blocker = blocker.or_else(|| pods.or(problems.check.as_ref()).cloned());
+    let mode = &request.goal.mode;
+    let counts = |id: &ObjectId| counts_toward(mode, plan, state, cache, id);
+    let unhealthy = first_unhealthy(observations, state, counts, None, now);
+    let blocker = blocker(mode, problems, unhealthy, state.revert.is_some());
+    let lack = (problems.proof.iter()).map(|it| format!("the rollout's update lacks proof: {it}"));
+    let of_update = lack.chain(unproven.iter().cloned());
     let pending = problems.pods.clone().or_else(|| not_installed(state));
     let unready = || {
         problems
@@ -146,11 +141,53 @@ pub fn assessment(
         unhealthy: first_unhealthy(observations, state, |_| true, pending, now),
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
-        warnings: warnings(request, effective, plan, state, cache),
+        warnings: of_update
+            .chain(warnings(request, effective, plan, state, cache))
+            .collect(),
         result: (problems.revert.clone()).map_or_else(|| Problem::combine(unready()), Err),
         blocker,
+        streak: streak.clone(),
         requeue_after: timing.requeue_after(),
     }
+}
+
+/// Whether the object's health says something about the goal. What a trial has not pruned yet does not.
+pub fn counts_toward(
+    mode: &SyncMode,
+    plan: &Plan,
+    state: &State,
+    cache: &Cache,
+    id: &ObjectId,
+) -> bool {
+    if !mode.is_trial() || !state.inventory.contains(id) {
+        return true;
+    }
+    let mut charts =
+        (plan.wanted().iter()).filter(|it| !mode.is_repair() || cache.applied.contains_key(**it));
+    !state.abandoned_hooks.contains(id) && charts.any(|chart| state.is_rendered_by(&[chart], id))
+}
+
+/// What a rollout has to wait for, or to give up on.
+fn blocker(
+    mode: &SyncMode,
+    problems: &Problems,
+    unhealthy: Option<Problem>,
+    is_reverting: bool,
+) -> Option<Problem> {
+    let (unapplied, lack) = (problems.blocker(), problems.proof.clone());
+    let pods = problems.pods.clone().filter(|_| is_reverting);
+    if *mode == SyncMode::Full {
+        // Neither a problem of the operator's own nor a pod that is starting hides a failure.
+        let (failed_check, lack) = match lack {
+            Some(it) if it.reason == Reason::CheckFailed => (Some(it), None),
+            lack => (None, lack),
+        };
+        return failed_check.or(unhealthy).or(unapplied).or(pods).or(lack);
+    }
+    // A step's wait is mostly for a workload, and would sit out that one's crash loop.
+    let is_only_waiting = unapplied.is_some() && unapplied == problems.waiting;
+    let failing = (unhealthy.clone()).filter(|it| is_only_waiting && it.next != Next::Wait);
+    failing.or(unapplied).or(unhealthy).or(pods).or(lack)
 }
 
 /// Why the cluster is unhealthy: an object that `counts` selects, else `pending`, else an expired

@@ -6,6 +6,7 @@
 pub mod assess;
 pub mod drift_policy;
 pub mod observations;
+pub mod pod_watch;
 pub mod summary;
 pub mod wait;
 pub mod warnings;

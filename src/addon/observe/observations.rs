@@ -3,13 +3,14 @@
 //! An object is in sync if its content is what our last write left. Any other object is a "suspect"
 //! until its chart is rendered and the two are compared. Nothing here does I/O.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::drift_policy::DriftPolicy;
 use crate::addon::State;
 use crate::addon::state::HookOutcome;
 use crate::api::DriftMode;
-use crate::cluster::{Drift, Entry, Inventory, ObjectId, Observation, Tenure};
+use crate::cluster::{Ailment, Drift, Entry, Inventory, ObjectId, Observation, Tenure, Verdict};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
@@ -26,6 +27,10 @@ pub struct Observations<'a> {
     pub compared: BTreeMap<ObjectId, String>,
     /// Drift that is not repaired yet.
     pub drifted: BTreeMap<ObjectId, Drift>,
+    /// What is wrong with each workload's pods.
+    pub of_pods: BTreeMap<ObjectId, Ailment>,
+    /// What an update has found wrong with objects that no chart renders.
+    pub of_others: BTreeMap<ObjectId, Ailment>,
 }
 
 /// Whether the live objects are as they are rendered.
@@ -158,32 +163,50 @@ impl Observations<'_> {
         self.unhealthy_among(state, |_| true)
     }
 
-    /// Like [`Self::unhealthy`], for the objects that `counts` selects.
+    /// Like [`Self::unhealthy`], for the objects that `counts` selects. The problem is a wait, a
+    /// retry or a stall as the worst of them is progressing, degraded or failed.
     pub fn unhealthy_among(
         &self,
         state: &State,
         counts: impl Fn(&ObjectId) -> bool,
     ) -> Option<Problem> {
-        let entries = (state.inventory.entries()).filter(|entry| !self.policy.ignores(&entry.id));
-        let mut reasons: BTreeMap<_, _> = entries
-            .filter_map(|entry| {
-                Some((
-                    &entry.id,
-                    self.seen.get(&entry.id)?.unhealthy_reason(entry)?,
-                ))
-            })
-            .collect();
+        let own = self
+            .ailing(state)
+            .map(|(entry, ailment)| (&entry.id, ailment));
+        let mut all: BTreeMap<_, _> = own.collect();
+        all.extend(self.of_others.iter().map(|(id, it)| (id, it.clone())));
+        for (id, pod) in &self.of_pods {
+            let own = all.remove(id);
+            let own = own.unwrap_or_else(|| Verdict::Progressing.because("is not well"));
+            let verdict = own.verdict.max(pod.verdict);
+            all.insert(id, verdict.because(format!("{}: {}", own.why, pod.why)));
+        }
         for record in state.charts.values().flat_map(|chart| &chart.hooks) {
             if let HookOutcome::Failed(why) = &record.outcome {
-                reasons.insert(&record.id, why.clone());
+                all.insert(&record.id, Verdict::Failed.because(why));
             }
         }
-        let reasons: Vec<_> = reasons
-            .iter()
-            .filter(|(id, _)| counts(id))
-            .map(|(id, why)| format!("{id} {why}"))
-            .collect();
-        (!reasons.is_empty()).then(|| Problem::wait(Reason::Unhealthy, reasons.join("; ")))
+        let mut all: Vec<_> = all.into_iter().filter(|(id, _)| counts(id)).collect();
+        all.sort_by_key(|(_, it)| Reverse(it.verdict));
+        let problem = match all.first()?.1.verdict {
+            Verdict::Progressing => Problem::wait,
+            Verdict::Degraded => Problem::retry,
+            Verdict::Failed => Problem::stall,
+        };
+        let reasons: Vec<_> = (all.iter().map(|(id, it)| format!("{id} {}", it.why))).collect();
+        Some(problem(Reason::Unhealthy, reasons.join("; ")))
+    }
+
+    /// The unhealthy workloads that have pods, which may tell why.
+    pub fn ailing_workloads<'s>(&self, state: &'s State) -> Vec<&'s Entry> {
+        let ailing = self.ailing(state).filter(|(_, it)| it.has_pods);
+        ailing.map(|(entry, _)| entry).collect()
+    }
+
+    fn ailing<'s>(&self, state: &'s State) -> impl Iterator<Item = (&'s Entry, Ailment)> {
+        let entries = state.inventory.entries();
+        let judged = entries.filter(|it| !self.policy.ignores(&it.id) && !state.is_test(&it.id));
+        judged.filter_map(|entry| Some((entry, self.seen.get(&entry.id)?.ailment(entry)?)))
     }
 }
 
@@ -219,7 +242,7 @@ mod tests {
                 "unreadable" => Observation::Unreadable("forbidden".into()),
                 content => Observation::Present {
                     content: content.into(),
-                    unhealthy_reason: None,
+                    ailment: None,
                 },
             };
             observations.seen.insert(entry.id.clone(), observation);

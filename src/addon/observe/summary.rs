@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::observations::{Observations, SyncState};
+use super::pod_watch::Streak;
 use crate::addon::apply::writer::Log;
 use crate::addon::{History, Session, State};
 use crate::api::{ResourceStatus, RevisionOutcome, StageStatus};
@@ -59,6 +60,8 @@ pub struct Assessment {
     /// What keeps the cluster from being fully applied and healthy, as far as its `SyncMode`
     /// requires.
     pub blocker: Option<Problem>,
+    /// Present if an update has changed something that runs.
+    pub streak: Option<Streak>,
     /// When to reconcile again.
     pub requeue_after: Duration,
     /// For how long [`Session::check`] may stand in for a periodic reconcile.
@@ -73,8 +76,8 @@ pub struct Problems {
     pub applying: Vec<Problem>,
     pub waiting: Option<Problem>,
     pub control_plane: Option<Problem>,
-    /// A wave's check that fails. It is reported to the rollout, and affects no condition.
-    pub check: Option<Problem>,
+    /// What an update's proof lacks. It is reported to the rollout, and affects no condition.
+    pub proof: Option<Problem>,
     /// The pods of a failed trial that are not ready yet.
     pub pods: Option<Problem>,
     /// Why a revert has failed.
@@ -129,6 +132,8 @@ pub struct Timing {
     /// An object that is not watched does not run, or the control plane is awaited.
     pub is_unsettled: bool,
     pub idle_for: Duration,
+    /// For how long a pod has been unhealthy. No watch tells when it gives another cause.
+    pub ailing_for: Option<Duration>,
     pub drift_interval: Duration,
     pub since_drift_check: Duration,
     /// The time until the next certificate renewal.
@@ -151,6 +156,7 @@ impl Timing {
         let sooner = [
             (self.is_awaiting).then(|| (idle / 4).clamp(seconds(1), seconds(30))),
             (self.is_unsettled).then(|| idle.clamp(seconds(5), seconds(120))),
+            self.ailing_for.map(|it| it.max(seconds(5))),
             self.until_renewal.map(|left| left.max(seconds(1))),
         ];
         (sooner.into_iter().flatten())

@@ -1,7 +1,8 @@
 //! What to do next for a cluster, in either release form. It does no I/O.
 //!
-//! A release becomes a list of tasks: the steps of its stages, then an apply for each chart that
-//! those leave out, then a prune. Each reconcile walks that list from the top. Waits and deletes are
+//! A release becomes a list of tasks: the steps of its stages, an apply for each chart that those
+//! leave out, and a prune. Such a "follower" comes before the wait for the machines, unless its
+//! `kubeVersion` excludes them as they are. Each reconcile walks that list from the top. Waits and deletes are
 //! done once, and the stored progress skips them afterwards. Applies are never skipped, which is
 //! how new values arrive and drift is repaired.
 
@@ -12,12 +13,14 @@ pub mod keep;
 mod tests;
 pub mod upgrade;
 
+use std::ops::Range;
+
 use super::state::{Operation, Phase, Progress, State};
 use crate::api::{StagePhase, StageStatus};
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::{Action, Outline, Stage, Step, Wait};
+use crate::release::{Action, Outline, Stage, Step, Wait, has_reached};
 use crate::tailor::EffectiveSettings;
 use crate::text::enumerate;
 
@@ -39,8 +42,12 @@ pub struct Plan<'a> {
     steps: Vec<(Stage, &'a Step)>,
     /// The tasks, each with the index of its step in `steps`, if it has one.
     tasks: Vec<(Task<'a>, Option<usize>)>,
-    /// How many tasks come from stages. The stored progress counts these alone.
+    /// Where the last stage ends.
     staged: usize,
+    /// The followers that come before the wait for the machines. The stored progress does not count them.
+    early: Range<usize>,
+    /// Where a rollout waits for the machines at the latest.
+    rollout_gate: usize,
     disabled: &'a [String],
     wanted: Vec<&'a str>,
     /// The charts that are not wanted, and stay because a later release has them again, or their removal is held.
@@ -56,13 +63,14 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Builds the plan. `found` is the class whose addons the cluster has, used if the state has no
     /// progress.
-    pub fn new(
+    fn new(
         outline: &'a Outline,
         disabled: &'a [String],
+        added: &'a [String],
         state: &State,
         found: Option<&str>,
     ) -> Self {
-        let mut progress = resume(state.progress.as_ref(), outline.name.class_name(), found);
+        let mut progress = resume(state, outline.name.class_name(), found);
         let stages: &[Stage] = match progress.operation {
             Operation::Install => &[Stage::AfterControlPlaneInitialized],
             Operation::Upgrade => &[Stage::BeforeClusterUpgrade, Stage::AfterClusterUpgrade],
@@ -88,19 +96,36 @@ impl<'a> Plan<'a> {
             progress.done = staged;
         }
 
-        let followers = followers(outline, &steps, state);
-        tasks.extend(
-            followers
-                .into_iter()
-                .map(|chart| (Task::Apply(chart), None)),
-        );
-        let mut wanted = survivors(tasks.iter().map(|(task, _)| *task));
+        let mut followers = followers(outline, &steps, state);
+        for chart in added.iter().filter(|it| !disabled.contains(it)) {
+            // An added chart is not applied if a step deletes it.
+            if steps.iter().all(|(_, it)| it.name != *chart) && !followers.contains(&&**chart) {
+                followers.push(chart);
+            }
+        }
+        let apply = |chart| (Task::Apply(chart), None);
+        let all = tasks
+            .iter()
+            .copied()
+            .chain(followers.iter().copied().map(apply));
+        let mut wanted = survivors(all.map(|(task, _)| task));
         wanted.retain(|chart| !disabled.iter().any(|name| name == chart));
-        tasks.push((Task::Prune, None));
+
+        let from = progress.from_kubernetes.as_ref();
+        let (late, early): (Vec<_>, Vec<_>) = (followers.into_iter())
+            .partition(|chart| from.is_some_and(|it| outline.excludes(chart, it)));
+        let gate = tasks.iter().position(|it| it.0 == Task::AwaitControlPlane);
+        let place = gate.unwrap_or(staged);
+        let early_places = place..place + early.len();
+        tasks.splice(place..place, early.into_iter().map(apply));
+        let rollout_gate = tasks.len();
+        tasks.extend(late.into_iter().map(apply).chain([(Task::Prune, None)]));
         Self {
             steps,
             tasks,
-            staged,
+            staged: gate.map_or(staged, |_| rollout_gate),
+            early: early_places,
+            rollout_gate,
             disabled,
             wanted,
             kept: Vec::new(),
@@ -119,21 +144,7 @@ impl<'a> Plan<'a> {
         state: &State,
         found: Option<&str>,
     ) -> Self {
-        let mut plan = Self::new(outline, &effective.disabled, state, found);
-        for chart in effective
-            .added
-            .iter()
-            .filter(|it| !effective.disabled.contains(it))
-        {
-            // An added chart is not applied if a step deletes it.
-            let is_named =
-                |(task, _): &(Task, _)| [Task::Apply(chart), Task::Delete(chart)].contains(task);
-            if !plan.tasks.iter().any(is_named) {
-                plan.tasks
-                    .insert(plan.tasks.len() - 1, (Task::Apply(chart), None));
-                plan.wanted.push(chart);
-            }
-        }
+        let mut plan = Self::new(outline, &effective.disabled, &effective.added, state, found);
         let kept = state
             .kept_charts
             .get(&outline.name.object_name())
@@ -147,10 +158,33 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    /// Makes the prune wait for the machines, whether or not a stage does.
-    pub fn gate_prune(&mut self) {
-        let prune = self.tasks.len() - 1;
-        self.tasks.insert(prune, (Task::AwaitControlPlane, None));
+    /// Makes the late followers and the prune wait for the machines, whether or not a stage does.
+    pub fn gate_for_rollout(&mut self) {
+        (self.tasks).insert(self.rollout_gate, (Task::AwaitControlPlane, None));
+    }
+
+    /// The charts that a rollout applies or deletes after the machines have arrived.
+    pub fn late_charts(&self) -> impl Iterator<Item = &'a str> {
+        let late = self.tasks[self.early.end..].iter();
+        late.filter_map(|(task, _)| match *task {
+            Task::Apply(chart) if self.disabled.iter().all(|it| it != chart) => Some(chart),
+            Task::Delete(chart) => Some(chart),
+            _ => None,
+        })
+    }
+
+    /// Forgets all that was done after the wait for the machines.
+    pub fn go_back_to_gate(&mut self) {
+        self.progress.done = self.progress.done.min(self.early.start);
+        self.progress.reached = self.progress.reached.min(Phase::Prepared);
+    }
+
+    /// The index of the first task that the stored progress does not cover.
+    fn first_open(&self) -> usize {
+        match self.progress.done {
+            done if done > self.early.start => done + self.early.len(),
+            done => done,
+        }
     }
 
     /// The charts that a step deletes.
@@ -250,9 +284,13 @@ impl<'a> Plan<'a> {
 
     /// Records the current task's result and moves on. A task that is still waiting is not done.
     pub fn finish(&mut self, is_done: bool) {
+        let next_to_count = match self.first_open() {
+            open if open == self.early.start => self.early.end,
+            open => open,
+        };
         if !is_done {
             self.failed.push(self.cursor);
-        } else if self.progress.done == self.cursor && self.cursor < self.staged {
+        } else if self.cursor == next_to_count && self.cursor < self.staged {
             self.progress.done += 1;
         }
         self.cursor += 1;
@@ -295,7 +333,7 @@ impl<'a> Plan<'a> {
         if !matches!(self.tasks[last].0, Task::Apply(_)) {
             return true;
         }
-        if self.cursor < self.progress.done {
+        if self.cursor < self.first_open() {
             return false;
         }
         // An upgrade's order may be what keeps the cluster running. In a first install nothing
@@ -311,7 +349,7 @@ impl<'a> Plan<'a> {
 
     fn is_skipped(&self, task: Task) -> bool {
         let (_, step) = self.tasks[self.cursor];
-        let done = self.progress.done;
+        let done = self.first_open();
         match task {
             _ if step.is_some_and(|step| self.is_disabled(self.steps[step].1)) => true,
             // Skip an apply once a later delete of the same chart has begun.
@@ -334,7 +372,7 @@ impl<'a> Plan<'a> {
         if self.keeps_all || self.keeps(chart) {
             return false;
         }
-        let mut reached = self.tasks.iter().take(self.cursor.max(self.progress.done));
+        let mut reached = self.tasks.iter().take(self.cursor.max(self.first_open()));
         self.disabled.iter().any(|name| name == chart)
             || reached.any(|(task, _)| match task {
                 Task::Delete(name) => *name == chart,
@@ -345,7 +383,7 @@ impl<'a> Plan<'a> {
 
     /// The stage that is under way.
     pub fn stage(&self) -> Option<Stage> {
-        let mut rest = self.tasks[self.progress.done.min(self.staged)..self.staged].iter();
+        let mut rest = self.tasks[self.first_open().min(self.staged)..self.staged].iter();
         rest.find_map(|(_, step)| Some(self.steps[(*step)?].0))
     }
 
@@ -354,7 +392,7 @@ impl<'a> Plan<'a> {
         let phase = |index: usize| {
             let mut own =
                 (self.tasks.iter().enumerate()).filter(|(_, (_, step))| *step == Some(index));
-            let reached = self.cursor.max(self.progress.done);
+            let reached = self.cursor.max(self.first_open());
             let open = own.find(|(at, _)| self.failed.contains(at) || *at >= reached);
             match open.map(|(at, (task, _))| (self.failed.contains(&at), task)) {
                 _ if self.is_disabled(self.steps[index].1) => StagePhase::Disabled,
@@ -398,14 +436,19 @@ impl<'a> Task<'a> {
 
 /// Returns the stored progress if it is for this release. Otherwise starts a new run, even if the
 /// old one is unfinished.
-fn resume(stored: Option<&Progress>, release: String, found: Option<&str>) -> Progress {
-    let (run, was_installed, is_adopted) = match stored {
+fn resume(state: &State, release: String, found: Option<&str>) -> Progress {
+    let (run, was_installed, is_adopted) = match &state.progress {
         Some(stored) if stored.release == release => return stored.clone(),
         Some(stored) => (stored.run.saturating_add(1), stored.was_installed, false),
         None => (1, found.is_some(), found.is_some()),
     };
     let is_there = is_adopted && found == Some(&release);
+    // A chart that has waited for the machines has the version that they last had.
+    let installed = state.charts.values().filter_map(|it| it.installed.as_ref());
+    let oldest =
+        (installed.map(|it| &it.kubernetes)).reduce(|a, b| if has_reached(a, b) { b } else { a });
     Progress {
+        from_kubernetes: oldest.filter(|_| was_installed).cloned(),
         release,
         run,
         operation: if was_installed && !is_there {

@@ -52,6 +52,7 @@ pub fn release(version: usize, stages: &str, charts: &str) -> Release {
         name: ReleaseName::parse(&format!("a-b-1-32-v{version}")).unwrap(),
         addon_version: "v1".into(),
         charts: renders.keys().cloned().collect(),
+        kube_versions: BTreeMap::new(),
         stages: STAGES.into_iter().zip(steps).collect(),
         cluster_api_version: None,
         reads_control_plane: false,
@@ -92,7 +93,13 @@ impl World {
     /// Makes a reconcile, and returns the tasks that it tried.
     fn reconcile(&mut self, release: &Release, mut luck: impl FnMut(&str) -> Luck) -> String {
         let (mut state, disabled) = (self.stored.clone(), self.disabled.clone());
-        let mut plan = Plan::new(&release.outline, &disabled, &state, self.applied.as_deref());
+        let mut plan = Plan::new(
+            &release.outline,
+            &disabled,
+            &[],
+            &state,
+            self.applied.as_deref(),
+        );
         let (mut tried, mut is_clean) = (Vec::new(), true);
         while let Some(task) = plan.next() {
             state.progress = Some(plan.progress().clone());
@@ -233,16 +240,44 @@ fn a_failed_chart_holds_up_an_upgrade_but_not_the_rest_of_an_install() {
 }
 
 #[test]
-fn an_upgrade_runs_both_stages_around_the_control_plane_and_then_the_other_charts() {
+fn only_the_charts_of_the_last_stage_wait_for_the_control_plane() {
     let mut world = installed(&release(1, "a b c", "a:x b:y c:z"));
-    let v2 = release(2, "a b c | b | a", "a:x b:y c:w");
-    assert_eq!(world.failing(&v2, "gate"), "b gate");
-    assert_eq!(
-        (world.reached(), &*world.objects()),
-        (Phase::Prepared, "xyz")
-    );
-    assert_eq!(world.smooth(&v2), "b gate a c prune");
+    let v2 = release(2, "a b c | b? | ?a", "a:x b:y c:w");
+    assert_eq!(world.failing(&v2, "c"), "b b? c");
+    assert_eq!(world.reached(), Phase::Begun);
+    assert_eq!(world.failing(&v2, "gate"), "b c gate");
+    assert_eq!(world.reached(), Phase::Prepared);
+    assert_eq!(world.failing(&v2, "a"), "b c gate ?a a");
+    // The stored count leaves `c` out, so a state from before `c` came first means the same.
+    assert_eq!(world.stored.progress.as_ref().unwrap().done, 4);
+    assert_eq!(world.smooth(&v2), "b c a prune");
     assert_eq!(world.objects(), "wxy");
+}
+
+#[test]
+fn in_a_rollout_a_chart_also_waits_if_its_kube_version_excludes_the_machines() {
+    let mut state = installed(&release(1, "a b", "a:x b:y")).stored;
+    state.chart_mut("a").installed =
+        serde_yaml::from_str("{revision: r, kubernetes: v1.31.4, overrides: ''}").unwrap();
+    let mut v2 = release(2, "a b", "a:x b:y").outline;
+    v2.kube_versions = [
+        ("a".into(), ">=1.32.0-0".into()),
+        ("b".into(), ">=1.31".into()),
+    ]
+    .into();
+    let mut plan = Plan::new(&v2, &[], &[], &state, None);
+    plan.gate_for_rollout();
+    assert_eq!(plan.late_charts().collect::<Vec<_>>(), ["a"]);
+    let tasks = std::iter::from_fn(|| plan.next().inspect(|_| plan.finish(true)));
+    assert_eq!(
+        tasks.collect::<Vec<_>>(),
+        [
+            Task::Apply("b"),
+            Task::AwaitControlPlane,
+            Task::Apply("a"),
+            Task::Prune
+        ]
+    );
 }
 
 #[test]
@@ -304,7 +339,7 @@ fn without_its_state_a_cluster_loses_nothing() {
 fn the_status_shows_where_each_step_stands() {
     let v1 = release(1, "a b c? d", "a:w b:x c:y d:z");
     let disabled = ["b".to_owned()];
-    let mut plan = Plan::new(&v1.outline, &disabled, &State::new("uid"), None);
+    let mut plan = Plan::new(&v1.outline, &disabled, &[], &State::new("uid"), None);
     while let Some(task) = plan.next() {
         plan.finish(matches!(task, Task::Apply(_)));
     }
@@ -374,7 +409,7 @@ proptest! {
         }
         world.smooth(current);
 
-        let plan = Plan::new(&current.outline, &world.disabled, &world.stored, None);
+        let plan = Plan::new(&current.outline, &world.disabled, &[], &world.stored, None);
         let shipped: BTreeSet<_> = plan.wanted().iter().flat_map(|chart| current.renders[*chart].clone()).collect();
         prop_assert_eq!(&world.live, &shipped);
         let steps = current.outline.stages.values().flatten();

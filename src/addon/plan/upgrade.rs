@@ -1,21 +1,27 @@
 //! Waits for the start and the end of Cluster API's upgrade of a cluster's machines.
 
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Node;
 use serde_json::Value as Json;
 
 use crate::addon::render::inputs::Inputs;
 use crate::addon::workload::unreachable;
 use crate::addon::{Request, State, SyncMode, Workload};
-use crate::capi::status::{
-    control_plane_versions, is_replacing_machines, is_topology_unseen, unmet,
-};
-use crate::capi::{self, items, text};
+use crate::capi::machines::{Arrival, Demand};
+use crate::capi::status::{control_plane_versions, is_topology_unseen, unmet};
+use crate::capi::{self, text};
 use crate::cluster::Path;
+use crate::key::Key;
 use crate::management::{Context, DISCOVERY_MAX_AGE, Management, capi_kind};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::is_same_version;
+use crate::release::has_reached;
 use crate::text::enumerate;
+
+/// How far the API server's clock may be behind ours.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(10);
 
 /// Fails while an annotation keeps the Cluster's new version from its control plane.
 pub fn await_start(inputs: &Inputs, state: &State) -> Result<(), Problem> {
@@ -29,7 +35,7 @@ pub fn await_start(inputs: &Inputs, state: &State) -> Result<(), Problem> {
         .and_then(|it| text(&it["spec"]["version"]).or_else(|| control_plane_versions(it).pop()));
     let mut installed = state.charts.values().filter_map(|it| it.installed.as_ref());
     match told.or_else(|| Some(&installed.next()?.kubernetes)) {
-        Some(from) if !is_same_version(from, inputs.version()) => {
+        Some(from) if !has_reached(from, inputs.version()) => {
             let message = format!(
                 "the Cluster's annotation {annotation} holds back the upgrade from {from} to {}; remove it to go on",
                 inputs.version()
@@ -42,112 +48,114 @@ pub fn await_start(inputs: &Inputs, state: &State) -> Result<(), Problem> {
 
 /// Fails until the control plane and the workers have the Cluster's version.
 ///
-/// A rollout also waits for machines that a class replaces at the same version.
+/// A rollout also waits until each Machine has its new templates, and is available.
 pub async fn await_end(
     request: &Request<'_>,
     inputs: &Inputs,
     workload: &Workload,
+    state: &State,
 ) -> Result<(), Problem> {
     let (management, target) = (request.services.reader.management, inputs.version());
-    let (is_rollout, subject) = match request.goal.mode {
-        SyncMode::Full | SyncMode::Revert { .. } => (false, "AfterClusterUpgrade"),
-        SyncMode::Finish => (true, "the rollout"),
+    let (demand, subject) = match request.goal.mode {
+        SyncMode::Full | SyncMode::Revert { .. } => (Demand::Version, "AfterClusterUpgrade"),
+        SyncMode::Finish { .. } => {
+            let evidence = state.evidence.as_ref().filter(|it| !it.is_repair);
+            let since = evidence.and_then(|it| it.update.checked_sub(CLOCK_SKEW).ok());
+            (Demand::Replacement { since }, "the rollout")
+        }
         SyncMode::Trial { .. } => {
             let message = "a rollout is trying this revision; the rest follows once it has written the Cluster";
             return Err(Problem::wait(Reason::WaitingForRollout, message));
         }
     };
+    let mut arrival = Arrival::new(target, demand);
     let control_plane = inputs.control_plane.as_ref().map_err(Problem::clone)?;
-    let mut running = control_plane.iter().flat_map(control_plane_versions);
-    if let Some(other) = running.find(|it| !is_same_version(it, target)) {
-        let message = format!(
-            "{subject} waits for the control plane, which is at {other}, to reach {target}"
-        );
+    let is_unseen = arrival.awaits_replacement() && is_topology_unseen(request.subject.cluster);
+    let control_plane_lag = (control_plane.as_ref())
+        .and_then(|it| arrival.control_plane_lag(it))
+        .or_else(|| is_unseen.then(|| " to be up to date".into()));
+    let is_listed = list_machines(management, &inputs.cluster, &mut arrival).await?;
+    if let Some(lag) = control_plane_lag {
+        let waiting = format!("{subject} waits for the control plane{lag}");
+        let message = enumerate([&waiting].into_iter().chain(arrival.deletions()), "; ");
         return Err(Problem::wait(Reason::WaitingForControlPlane, message));
     }
-    if is_rollout
-        && (is_topology_unseen(request.subject.cluster)
-            || control_plane.iter().any(is_replacing_machines))
-    {
-        let message = format!("{subject} waits for the control plane to be up to date");
-        return Err(Problem::wait(Reason::WaitingForControlPlane, message));
+    let pool_nodes = std::mem::take(&mut arrival.pool_nodes);
+    let mut lagging = arrival.lagging();
+    if !is_listed {
+        // These tell less: they are true until Cluster API gets to a deployment, and false for a
+        // roll that has nothing to do with a version.
+        let types = ["ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"];
+        let unmet = (types.iter()).filter(|it| unmet(&inputs.cluster, &[it]).is_some());
+        lagging.extend(unmet.map(|it| format!("the Cluster's {it} is false")));
+    } else if lagging.is_empty() {
+        lagging.extend(lagging_node(pool_nodes, target, workload).await?);
     }
-    let lagging = match lagging_workers(management, inputs, workload, is_rollout).await? {
-        Some(lagging) => enumerate(lagging, ", "),
-        None => ["ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"]
-            .into_iter()
-            .find(|type_| unmet(&inputs.cluster, &[type_]).is_some())
-            .map_or_else(String::new, |type_| {
-                format!("the Cluster's {type_} is false")
-            }),
-    };
     if lagging.is_empty() {
         return Ok(());
     }
+    let lagging = enumerate(lagging, ", ");
     let message = format!("{subject} waits for the machines to reach {target}: {lagging}");
     Err(Problem::wait(Reason::WaitingForWorkers, message))
 }
 
-/// The topology's objects that are at another version. None if they are not served or may not be read.
-///
-/// The Cluster's conditions tell less: they are true until Cluster API gets to a deployment, and
-/// false for a rollout that has nothing to do with a version.
-async fn lagging_workers(
+/// Shows `arrival` the topology's objects. Returns false if they are not served or may not be read.
+async fn list_machines(
     management: &Management,
-    inputs: &Inputs,
-    workload: &Workload,
-    counts_replacements: bool,
-) -> Result<Option<Vec<String>>, Problem> {
-    let (cluster, target) = (capi::key_of(&inputs.cluster), inputs.version());
-    let discovery = management.discovery(DISCOVERY_MAX_AGE).await?;
-    let selector = format!(
-        "cluster.x-k8s.io/cluster-name={},topology.cluster.x-k8s.io/owned",
-        cluster.name
-    );
-    let (mut lagging, mut pool_nodes) = (Vec::new(), Vec::new());
-    for name in ["MachineDeployment", "MachinePool", "Machine"] {
-        let kind = match capi_kind(&discovery, name, None) {
-            Some(kind) => kind,
-            None if name == "MachineDeployment" => return Ok(None),
-            None => continue,
-        };
-        let if_lagging = |object: Json| {
-            let nodes = items(&object["status"]["nodeRefs"]).iter();
-            pool_nodes.extend(nodes.filter_map(|node| text(&node["name"]).map(str::to_owned)));
-            let spec = object["spec"]["template"]
-                .get("spec")
-                .unwrap_or(&object["spec"]);
-            let subject = format!("{name} {}", capi::key_of(&object).name);
-            match text(&spec["version"]).filter(|it| !is_same_version(it, target)) {
-                Some(version) => Some(format!("{subject} is at {version}")),
-                None => (counts_replacements && is_replacing_machines(&object))
-                    .then(|| format!("{subject} is not up to date")),
-            }
-        };
-        let path = kind.collection(Some(&cluster.namespace));
-        match management.list_labelled(&path, &selector, if_lagging).await {
-            Err(error) if matches!(error.status().map(u16::from), Some(400 | 403)) => {
-                return Ok(None);
-            }
-            listed => lagging.extend(listed.context(format!("listing {name}s"))?),
+    cluster: &Json,
+    arrival: &mut Arrival<'_>,
+) -> Result<bool, Problem> {
+    for kind in ["MachineDeployment", "MachinePool", "MachineSet", "Machine"] {
+        if kind == "MachineSet" && !arrival.needs_sets() {
+            continue;
         }
-        if !lagging.is_empty() {
-            return Ok(Some(lagging));
+        let is_listed = each_of_topology(management, cluster, kind, |it| arrival.take(kind, it));
+        match (kind, is_listed.await?) {
+            ("MachineDeployment", false) => return Ok(false),
+            ("MachineSet" | "Machine", false) => arrival.trust_counters(),
+            _ => {}
         }
     }
-    // A pool need not have Machines, so only its Nodes tell how far it is.
-    for name in pool_nodes {
+    Ok(true)
+}
+
+/// Passes on the objects of one kind that the Cluster's topology has. Returns false if the kind is
+/// not served or may not be read.
+pub async fn each_of_topology(
+    management: &Management,
+    cluster: &Json,
+    kind: &str,
+    mut each: impl FnMut(&Json),
+) -> Result<bool, Problem> {
+    let Key { namespace, name } = capi::key_of(cluster);
+    let discovery = management.discovery(DISCOVERY_MAX_AGE).await?;
+    let Some(served) = capi_kind(&discovery, kind, None) else {
+        return Ok(false);
+    };
+    let selector = format!("cluster.x-k8s.io/cluster-name={name},topology.cluster.x-k8s.io/owned");
+    let path = served.collection(Some(&namespace));
+    match (management.list_each(&path, &selector, |it: Json| each(&it))).await {
+        Err(error) if matches!(error.status().map(u16::from), Some(400 | 403)) => Ok(false),
+        listed => listed.map(|_| true).context(format!("listing {kind}s")),
+    }
+}
+
+async fn lagging_node(
+    names: BTreeSet<String>,
+    target: &str,
+    workload: &Workload,
+) -> Result<Option<String>, Problem> {
+    for name in names {
         let path = Path::all::<Node>(None).join(&name);
         let node: Option<Json> = workload.connection.get(&path).await.map_err(unreachable)?;
-        let version = node
-            .as_ref()
-            .and_then(|it| text(&it["status"]["nodeInfo"]["kubeletVersion"]));
-        // Managed pools add a suffix of their own, as in `v1.33.1-eks-1`.
+        let version =
+            (node.as_ref()).and_then(|it| text(&it["status"]["nodeInfo"]["kubeletVersion"]));
+        // A managed pool has a suffix of its own, as in `v1.33.1-eks-1`.
         let [have, want] =
             [version.unwrap_or(target), target].map(|it| it.split('-').next().unwrap_or(it));
-        if !is_same_version(have, want) {
-            return Ok(Some(vec![format!("Node {name} is at {have}")]));
+        if !has_reached(have, want) {
+            return Ok(Some(format!("Node {name} is at {have}")));
         }
     }
-    Ok(Some(Vec::new()))
+    Ok(None)
 }

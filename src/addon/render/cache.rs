@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::generated::AuthorityEnd;
 use crate::addon::State;
+use crate::addon::observe::pod_watch::PodWatch;
 use crate::cluster::{Answered, ObjectId};
 use crate::release::Outline;
 
@@ -33,6 +34,8 @@ pub struct Cache {
     /// The `Request::intent` of the last reconcile, if that reconcile left nothing to do or to wait
     /// for.
     pub settled_on: Option<String>,
+    /// Present during an update, and while a workload is unhealthy.
+    pub pods: Option<Box<PodWatch>>,
     /// When a reconcile last made progress. The poll interval grows from then on.
     last_activity: Option<Instant>,
 }
@@ -72,6 +75,7 @@ impl Cache {
         if state_version.is_none() || last.as_ref() != state_version {
             *self = Self {
                 outline: self.outline.take(),
+                pods: self.pods.take(),
                 last_activity: self.last_activity,
                 ..Self::default()
             };

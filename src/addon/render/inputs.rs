@@ -50,7 +50,7 @@ impl Inputs {
             capi::set_topology(&mut cluster, &outline.name.class_name(), kubernetes);
         }
         let is_gated = !outline.steps(Stage::AfterClusterUpgrade).is_empty()
-            || request.goal.mode == SyncMode::Finish
+            || request.goal.mode.is_finish()
             || capi::upgrade_hold(&cluster).is_some();
         let (cluster_ref, reads) = (&cluster, &outline.reads);
         let referenced =

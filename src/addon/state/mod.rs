@@ -3,6 +3,8 @@
 //! `store` keeps it in a Secret in the management cluster. Renaming a serialized field needs a
 //! migration.
 
+mod chart;
+pub mod evidence;
 pub mod migrate;
 pub mod name;
 pub mod revision;
@@ -18,6 +20,9 @@ use super::render::generated::{Generated, Occasion};
 use super::render::inherited::Inherited;
 use crate::api::RevisionOutcome;
 use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift, Tenure};
+use chart::BeforeMove;
+pub use chart::{ChartState, HookOutcome, HookPhase, HookRecord, Installed};
+use evidence::Evidence;
 use revision::History;
 
 pub const FORMAT: u32 = 3;
@@ -84,6 +89,12 @@ pub struct State {
     /// An entry without charts still marks the release as one on the way.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kept_charts: BTreeMap<String, BTreeSet<String>>,
+    /// Present from the start of a rollout's update until it is done or reverted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
+    /// The revision whose late charts have failed and gone back. Only another update applies them again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_late: Option<String>,
 }
 
 /// A revert that has not restored the cluster yet.
@@ -136,6 +147,9 @@ pub struct Progress {
     pub was_installed: bool,
     /// The addons were there before this state was. Nothing is known of them, so no `delete` step runs.
     pub is_adopted: bool,
+    /// The Kubernetes version that the cluster had when this upgrade began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_kubernetes: Option<String>,
 }
 
 /// Which stages a release is reached through.
@@ -154,127 +168,6 @@ pub enum Phase {
     Prepared,
     /// All is done.
     Settled,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
-pub struct ChartState {
-    /// The run in which the chart was last rendered. `is_new` says whether it was new to the
-    /// cluster then.
-    pub run: u64,
-    pub is_new: bool,
-    /// Whether this run found it installed, so that its install hooks have run.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_adopted: bool,
-    /// Whether this run installs the chart, and has not fully applied it yet.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_installing: bool,
-    /// Whether a revert has yet to apply it, between its rollback hooks.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_rolling_back: bool,
-    /// The objects that the chart rendered, hooks included. Empty unless it is installed.
-    pub objects: BTreeSet<ObjectId>,
-    pub generated: Generated,
-    /// The Helm hooks that this run has started.
-    pub hooks: Vec<HookRecord>,
-    /// None until its objects are first sent, and in a state of format 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub installed: Option<Installed>,
-}
-
-/// What a chart's live objects were rendered from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Installed {
-    /// The name of the revision.
-    pub revision: String,
-    /// The Kubernetes version that the Cluster asked for.
-    pub kubernetes: String,
-    /// The digest of the values that the stack and the ClusterAddon gave.
-    pub overrides: String,
-    /// Present once the chart is rendered for another revision, until those objects are sent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub before_move: Option<BeforeMove>,
-}
-
-/// What a [`ChartState`] had of the installed revision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BeforeMove {
-    objects: BTreeSet<ObjectId>,
-    generated: Generated,
-}
-
-impl ChartState {
-    fn before_move(&self) -> Option<&BeforeMove> {
-        self.installed.as_ref()?.before_move.as_ref()
-    }
-
-    /// The objects of the revision that the cluster has.
-    pub fn installed_objects(&self) -> &BTreeSet<ObjectId> {
-        self.before_move().map_or(&self.objects, |it| &it.objects)
-    }
-
-    /// The generated values of the installed revision.
-    pub fn installed_generated(&self) -> &Generated {
-        self.before_move()
-            .map_or(&self.generated, |it| &it.generated)
-    }
-
-    /// Records a render of the installed revision. Such a render prunes nothing, so objects are
-    /// only added.
-    pub fn take_held_render(&mut self, ids: impl Iterator<Item = ObjectId>, rendered: Generated) {
-        let (objects, generated) = match self
-            .installed
-            .as_mut()
-            .and_then(|it| it.before_move.as_mut())
-        {
-            Some(before) => (&mut before.objects, &mut before.generated),
-            None => (&mut self.objects, &mut self.generated),
-        };
-        objects.extend(ids);
-        *generated = rendered;
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HookRecord {
-    pub id: ObjectId,
-    pub phase: HookPhase,
-    /// The digest of the attempt. A failed hook is retried when it changes.
-    pub attempt: String,
-    pub started: Timestamp,
-    /// A resource version at which its object existed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resource_version: Option<String>,
-    pub outcome: HookOutcome,
-    /// What its delete policy still asks for.
-    pub delete_on_success: bool,
-    pub delete_on_failure: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum HookPhase {
-    Pre,
-    Post,
-    PreRollback,
-    PostRollback,
-}
-
-impl HookPhase {
-    pub fn is_rollback(self) -> bool {
-        matches!(self, Self::PreRollback | Self::PostRollback)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum HookOutcome {
-    Running,
-    Succeeded,
-    Failed(String),
 }
 
 impl State {
@@ -299,6 +192,8 @@ impl State {
             labels_on_the_way: Vec::new(),
             held_charts: BTreeSet::new(),
             kept_charts: BTreeMap::new(),
+            evidence: None,
+            failed_late: None,
         }
     }
 
@@ -315,6 +210,7 @@ impl State {
             reached: Phase::Settled,
             was_installed: true,
             is_adopted: false,
+            from_kubernetes: None,
         });
         if is_applied && self.trial().is_none() {
             self.conclude(RevisionOutcome::Succeeded, now);
@@ -345,7 +241,7 @@ impl State {
         let borrowed =
             (self.inventory.entries()).filter(|it| it.provenance.tenure == Tenure::Borrowed);
         self.inventory = borrowed.cloned().collect::<Vec<_>>().into();
-        (self.way_back, self.revert) = (None, None);
+        (self.way_back, self.revert, self.evidence) = (None, None, None);
         self.history.start_over();
         self.uninstall(|_| true);
         if let Some(progress) = &mut self.progress {
@@ -483,14 +379,26 @@ impl State {
 
     /// Removes the revisions that no chart has, and that the cluster cannot go back to.
     pub fn drop_unused_revisions(&mut self) {
-        let installed = || {
-            self.charts
-                .values()
-                .filter_map(|chart| chart.installed.as_ref())
-        };
-        let way_back = self.way_back.as_ref().map(|it| &*it.revision);
-        (self.history)
-            .retain(|name| way_back == Some(name) || installed().any(|it| it.revision == name));
+        let needed = self.needed_revisions();
+        self.history.retain(|name| needed.contains(name));
+    }
+
+    /// The revisions that a chart has, or that the cluster may go back to.
+    fn needed_revisions(&self) -> BTreeSet<String> {
+        let late = self
+            .evidence
+            .iter()
+            .flat_map(|it| &it.late_charts)
+            .flatten();
+        let charts = self.charts.iter().chain(late);
+        let installed = charts.filter_map(|(_, it)| Some(&it.installed.as_ref()?.revision));
+        let way_back = self.way_back.as_ref().map(|it| &it.revision);
+        installed.chain(way_back).cloned().collect()
+    }
+
+    /// Whether the object belongs to a test that is under way, or whose logs someone may want.
+    pub fn is_test(&self, id: &ObjectId) -> bool {
+        self.revert.is_none() && self.evidence.as_ref().is_some_and(|it| it.is_test(id))
     }
 
     /// Notes the objects of a chart's render. What it no longer renders stays in the inventory, to be pruned.
@@ -518,8 +426,10 @@ impl State {
 
     /// The listed objects that none of the `wanted` charts rendered.
     pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
-        let is_wanted =
-            |id: &ObjectId| self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id);
+        let is_wanted = |id: &ObjectId| {
+            self.is_test(id)
+                || (self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id))
+        };
         let observed = BTreeMap::new();
         let changes = ChangeSet::new([], &self.inventory, &observed, OnDrift::Repair, is_wanted);
         (changes

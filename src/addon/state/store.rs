@@ -96,10 +96,8 @@ fn decode(packed: &[u8]) -> Result<State, Undecodable> {
 fn truncate(state: &mut State) {
     let mut room = MAX_REVISIONS;
     let mut truncate_history = |state: &mut State| {
-        let installed = state.charts.values().filter_map(|it| it.installed.as_ref());
-        let way_back = state.way_back.as_ref().map(|it| &*it.revision);
-        let needed = installed.map(|it| &*it.revision).chain(way_back).collect();
-        state.history.truncate(&mut room, &needed);
+        let needed = state.needed_revisions();
+        (state.history).truncate(&mut room, &needed.iter().map(String::as_str).collect());
     };
     truncate_history(state);
     state.earlier.truncate(MAX_EARLIER);

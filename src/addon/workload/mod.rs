@@ -141,3 +141,13 @@ pub fn unreachable(error: cluster::Error) -> Problem {
         format!("workload cluster: {error}"),
     )
 }
+
+/// Fails if the cluster is lost, and leaves the refusal of this one request to the caller.
+pub fn unless_refused<T>(
+    answer: Result<T, cluster::Error>,
+) -> Result<Result<T, cluster::Error>, Problem> {
+    match answer {
+        Err(error) if error.affects_every_request() => Err(unreachable(error)),
+        answer => Ok(answer),
+    }
+}

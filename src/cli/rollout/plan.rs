@@ -146,7 +146,7 @@ async fn as_applied(
     Ok(wanted)
 }
 
-/// What a revert could not undo, or why the dry runs did not pass. None for a cluster that was not tried.
+/// The notes of the dry runs, or why the dry runs did not pass. None for a cluster that was not tried.
 type Verdict = Option<Result<Vec<String>, Problem>>;
 
 fn is_refusal(problem: &Problem) -> bool {
@@ -203,6 +203,9 @@ fn print(progress: &Progress, forecasts: &[Forecast], verdicts: &[Verdict]) -> R
                 "passes".into()
             }
             Some(Err(problem)) if is_refusal(problem) => format!("REFUSED: {problem}"),
+            Some(Err(problem)) if rollout::blocks_upgrade(problem) => {
+                format!("skipped as {}: {problem}", problem.reason)
+            }
             Some(Err(problem)) => format!("not tried: {problem}"),
         };
         let steps: Vec<_> = forecast.steps.iter().map(ToString::to_string).collect();

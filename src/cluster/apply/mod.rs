@@ -23,7 +23,7 @@ use super::client::connection::{Connection, Mode, Verb};
 use super::client::discovery::{Discovery, Kind};
 use super::client::error::Error;
 use super::diff::target::{Target, Undo};
-use super::object::observe::{Observation, resource_version};
+use super::object::observe::{Observation, resource_version, substance};
 use super::object::order::apply_tiers;
 use outcome::{Applied, Effect, Outcome};
 use prune::remove_now;
@@ -193,6 +193,8 @@ fn outcome(
         Effect::Applied(Box::new(Applied {
             entry: written.entry,
             resource_version: resource_version(&written.object),
+            substance: (object.id.can_affect_pods())
+                .then(|| substance(&object.id, &written.object)),
             observation: Observation::of(&object.id, written.object),
             is_recreated,
             removed: written.removed,

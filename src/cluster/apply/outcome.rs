@@ -25,6 +25,8 @@ pub struct Applied {
     pub entry: Entry,
     /// The object after the write.
     pub observation: Observation,
+    /// Its [`substance`](crate::cluster::substance) then, if it can affect pods.
+    pub substance: Option<String>,
     /// Its resource version then.
     pub resource_version: Option<String>,
     /// Whether it was deleted and created, since an immutable field had to change.

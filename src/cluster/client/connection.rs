@@ -24,7 +24,7 @@ use super::throttle::Throttle;
 use super::transport::{CONNECT_TIME_LIMIT, Protocol};
 use crate::cluster::FIELD_MANAGER;
 
-const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
+pub(super) const READ_TIME_LIMIT: Duration = Duration::from_secs(15);
 /// Webhooks may take their time. The server gives up after 34 s, which fails that object alone.
 const WRITE_TIME_LIMIT: Duration = Duration::from_secs(40);
 /// The most concurrent requests of one operation to one API server: over HTTP/1.1, and over HTTP/2.
@@ -33,9 +33,8 @@ const STREAMS_AT_ONCE: usize = 32;
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_BYTES: usize = 256;
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
-const PAGE_SIZE: usize = 250;
 
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 const METADATA_ONLY: &str =
@@ -71,8 +70,8 @@ pub struct Answer {
 
 /// An object of which only the metadata is of interest.
 #[derive(Deserialize)]
-struct Described {
-    metadata: ObjectMeta,
+pub(super) struct Described {
+    pub metadata: ObjectMeta,
 }
 
 /// A client for one API server. Clones share their connections.
@@ -291,61 +290,6 @@ impl Connection {
         if_found(answer)?.map(|body| parse(path, &body)).transpose()
     }
 
-    /// Fails unless the collection can be listed. It reads one object at most.
-    pub async fn probe_list(&self, path: &Path) -> Result<(), Error> {
-        let url = format!("{path}?limit=1");
-        self.send(Method::GET, url, JSON, None).await.map(drop)
-    }
-
-    /// Reads a collection a page at a time, and keeps what `keep` makes of each object.
-    pub async fn list<T>(
-        &self,
-        path: &Path,
-        keep: impl FnMut(Json) -> Option<T>,
-    ) -> Result<Vec<T>, Error> {
-        self.list_labelled(path, "", keep).await
-    }
-
-    /// Like [`Self::list`], for the objects that match a label selector.
-    pub async fn list_labelled<T>(
-        &self,
-        path: &Path,
-        selector: &str,
-        mut keep: impl FnMut(Json) -> Option<T>,
-    ) -> Result<Vec<T>, Error> {
-        let mut kept = Vec::new();
-        self.list_each(path, selector, |item| kept.extend(keep(item)))
-            .await?;
-        Ok(kept)
-    }
-
-    /// Passes on each object that matches, and returns the resource version of the list.
-    pub async fn list_each(
-        &self,
-        path: &Path,
-        selector: &str,
-        mut each: impl FnMut(Json),
-    ) -> Result<Option<String>, Error> {
-        let mut next = String::new();
-        loop {
-            let url = format!(
-                "{path}?limit={PAGE_SIZE}&labelSelector={}&continue={}",
-                escape(selector),
-                escape(&next)
-            );
-            let mut page: Json = parse(path, &self.send(Method::GET, url, JSON, None).await?)?;
-            if let Some(Json::Array(items)) = page.get_mut("items").map(Json::take) {
-                items.into_iter().for_each(&mut each);
-            }
-            match page["metadata"]["continue"].as_str() {
-                None | Some("") => {
-                    return Ok(page["metadata"]["resourceVersion"].as_str().map(Into::into));
-                }
-                Some(token) => token.clone_into(&mut next),
-            }
-        }
-    }
-
     /// Creates an object in the collection at `path`.
     pub async fn create(&self, path: &Path, object: &Json) -> Result<ObjectMeta, Error> {
         let answer = self.write(Verb::Create, path, object, Mode::Store, METADATA_ONLY);
@@ -431,7 +375,7 @@ impl Connection {
         (self.send(method, url, accept, Some((content_type, body)))).await
     }
 
-    async fn send(
+    pub(super) async fn send(
         &self,
         method: Method,
         url: String,
@@ -460,7 +404,7 @@ impl Connection {
         }
     }
 
-    async fn exchange_once(&self, request: Request) -> Result<Response, Error> {
+    pub(super) async fn exchange_once(&self, request: Request) -> Result<Response, Error> {
         let is_read = request.method().is_safe();
         // Boxed, or each layer around it would hold its state once more.
         let answer = Box::pin(async {

@@ -1,12 +1,14 @@
 //! Sends a connection's requests, through `kube`'s client or our own transport.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http_body_util::Either;
 use hyper::body::Incoming;
 use tower::{BoxError, ServiceExt};
 
 use super::request::Request;
+use super::resend;
 use super::transport::{Protocol, Service, Transport};
 
 /// The body of an answer.
@@ -40,7 +42,19 @@ impl Sender {
         }
     }
 
+    /// Sends the request, and again if it gets no answer and that is safe.
     pub async fn send(&self, request: Request) -> Result<http::Response<Body>, BoxError> {
+        for pause in resend::PAUSES_MILLIS {
+            match self.send_once(request.clone()).await {
+                Err(error) if resend::is_safe(request.method(), &*error) => {}
+                answer => return answer,
+            }
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+        }
+        self.send_once(request).await
+    }
+
+    async fn send_once(&self, request: Request) -> Result<http::Response<Body>, BoxError> {
         let request = request.map(Into::into);
         Ok(match self {
             Self::Kube(client) => client.send(request).await?.map(Either::Left),

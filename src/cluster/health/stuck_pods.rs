@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Completion, completion, unhealthy_reason};
+use super::pods::selector;
+use super::{Completion, ailment, completion, is_on_delete};
 use crate::cluster::apply::patch::has;
-use crate::cluster::{Connection, Error, FIELD_MANAGER, Kind, ObjectId, Path};
+use crate::cluster::{Connection, Error, Kind, ObjectId, Path, last_written};
 
 const REVISION_LABEL: &str = "controller-revision-hash";
 
@@ -45,9 +46,9 @@ pub async fn unready_pods(
     id: &ObjectId,
     workload: &Json,
 ) -> Result<Vec<Unready>, Error> {
-    let (spec, status) = (&workload["spec"], &workload["status"]);
+    let status = &workload["status"];
     let is_cron_job = id.kind == "CronJob";
-    let is_rolling = id.kind == "DaemonSet" && spec["updateStrategy"]["type"] != "OnDelete";
+    let is_rolling = id.kind == "DaemonSet" && !is_on_delete(workload);
     // Until the controller has seen the new generation, it would create the next pod from the old
     // template.
     let is_seen = is_cron_job || status["observedGeneration"] == workload["metadata"]["generation"];
@@ -97,7 +98,7 @@ pub async fn unready_pods(
                 && child["status"]["ready"].as_i64().unwrap_or(0) == 0;
             (is_idle && is_outdated).then(|| "has no ready pod".to_owned())?
         } else {
-            unhealthy_reason(&id, &child)?
+            ailment(&id, &child)?.why.into()
         };
         let path = id.path(&kind);
         Some(Unready {
@@ -161,12 +162,6 @@ async fn children<T>(
         .await
 }
 
-fn selector(workload: &Json) -> String {
-    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok();
-    let selector = selector.and_then(|it| kube::core::Selector::try_from(it).ok());
-    selector.map(|it| it.to_string()).unwrap_or_default()
-}
-
 /// Such a pod of a `StatefulSet` is meant to keep the revision from before the update.
 fn is_below_partition(workload: &Json, pod: &Json) -> bool {
     let spec = &workload["spec"];
@@ -185,12 +180,7 @@ fn is_below_partition(workload: &Json, pod: &Json) -> bool {
 /// carry no template hash: admission may change any pod, so comparing templates alone would delete
 /// each new pod too.
 fn predates_our_write(child: &Json, workload: &Json) -> bool {
-    let time = |value: &Json| value.as_str()?.parse::<Timestamp>().ok();
-    let entries = workload["metadata"]["managedFields"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    let ours = entries.filter(|it| it["manager"] == FIELD_MANAGER);
-    let written = ours.filter_map(|it| time(&it["time"])).max();
-    time(&child["metadata"]["creationTimestamp"]).is_some_and(|created| Some(created) < written)
+    let created = child["metadata"]["creationTimestamp"].as_str();
+    let created = created.and_then(|it| it.parse::<Timestamp>().ok());
+    created.is_some() && created < last_written(workload)
 }

@@ -63,6 +63,16 @@ impl ObjectId {
             || self.is("", "LimitRange")
     }
 
+    /// Whether a change of it can change how pods run. A definition does so only through its objects.
+    pub fn can_affect_pods(&self) -> bool {
+        !self.is_crd() && !self.is("", "Namespace")
+    }
+
+    /// Whether it is a ConfigMap or a Secret.
+    pub fn is_configuration(&self) -> bool {
+        self.is("", "ConfigMap") || self.is("", "Secret")
+    }
+
     /// What it would be if its kind had no namespaces.
     #[must_use]
     pub fn cluster_scoped(&self) -> Self {

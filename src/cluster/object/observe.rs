@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::ObjectId;
 use super::inventory::Entry;
-use crate::cluster::{Connection, Discovery, Error, Refusal, content, health};
+use crate::cluster::health::{self, Ailment, Verdict};
+use crate::cluster::{Connection, Discovery, Error, FIELD_MANAGER, Refusal, content};
 use crate::digest::digest;
 
 /// What was seen of one object.
@@ -16,8 +18,8 @@ pub enum Observation {
     Present {
         /// The digest of its content.
         content: String,
-        /// Why it does not run.
-        unhealthy_reason: Option<String>,
+        /// What keeps it from being healthy.
+        ailment: Option<Ailment>,
     },
     /// It does not exist.
     Missing,
@@ -28,23 +30,42 @@ pub enum Observation {
 impl Observation {
     pub fn of(id: &ObjectId, live: Json) -> Self {
         Self::Present {
-            unhealthy_reason: health::unhealthy_reason(id, &live),
+            ailment: health::ailment(id, &live),
             content: digest(&content(live)),
         }
     }
 
-    /// Why the entry's object does not run, in words that follow its name.
-    pub fn unhealthy_reason(&self, entry: &Entry) -> Option<String> {
-        match self {
-            Self::Present {
-                unhealthy_reason, ..
-            } => unhealthy_reason.clone(),
-            _ if !entry.id.has_health() => None,
-            Self::Missing if entry.is_hook || entry.id.is("batch", "Job") => None,
-            Self::Missing => Some("does not exist".into()),
-            Self::Unreadable(why) => Some(format!("cannot be read: {why}")),
-        }
+    /// What keeps the entry's object from being healthy.
+    pub fn ailment(&self, entry: &Entry) -> Option<Ailment> {
+        let why = match self {
+            Self::Present { ailment, .. } => return ailment.clone(),
+            _ if !entry.id.has_health() => return None,
+            Self::Missing if entry.is_hook || entry.id.is("batch", "Job") => return None,
+            Self::Missing => "does not exist".into(),
+            Self::Unreadable(why) => format!("cannot be read: {why}"),
+        };
+        Some(Verdict::Progressing.because(why))
     }
+}
+
+/// When one of our writes last changed the live object, by the API server's clock.
+pub fn last_written(live: &Json) -> Option<Timestamp> {
+    let entries = live["metadata"]["managedFields"].as_array()?.iter();
+    let ours = entries.filter(|it| it["manager"] == FIELD_MANAGER);
+    ours.filter_map(|it| it["time"].as_str()?.parse().ok())
+        .max()
+}
+
+/// The digest of the part of a live object that pods can notice. New labels or replicas leave it
+/// as it is.
+pub fn substance(id: &ObjectId, live: &Json) -> String {
+    if let Some(template) = id.pod_template() {
+        return digest(&live.pointer(template));
+    }
+    let fields = live.as_object().into_iter().flatten();
+    let fields =
+        fields.filter(|(name, _)| !["apiVersion", "metadata", "status"].contains(&&***name));
+    digest(&fields.collect::<BTreeMap<_, _>>())
 }
 
 /// The `metadata.resourceVersion` of an object or a list.

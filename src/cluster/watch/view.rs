@@ -95,7 +95,7 @@ mod tests {
     fn present(content: &str) -> Observation {
         Observation::Present {
             content: content.into(),
-            unhealthy_reason: None,
+            ailment: None,
         }
     }
 

@@ -5,7 +5,8 @@ use serde_json::Value as Json;
 use super::revisions::Loader;
 use crate::addon::{self, Goal, Kubeconfig, Releases, Request, Services, State, Subject, Workload};
 use crate::api::{ClusterAddon, ClusterStackRelease};
-use crate::class::Switch;
+use crate::capi::ClusterView;
+use crate::class::{Switch, may_replace_machines};
 use crate::cluster::Path;
 use crate::controller::content::Downloader;
 use crate::controller::stored_content::Library;
@@ -18,14 +19,17 @@ use crate::render_pool::RenderRoom;
 use crate::rollout::{Attempt, Position};
 use crate::source::Sources;
 
-/// Tries the goal's addons. Returns what a revert could not undo.
+/// Looks at the cluster's tenants, and tries the goal's addons. Returns notes on both.
 pub(super) async fn dry_run_addons(
     subject: Subject<'_>,
-    goal: &Goal,
+    (goal, to): (&Goal, &Position),
     (loader, services): (&Loader<'_>, Services<'_>),
     workload: &Workload,
     state: Option<&State>,
 ) -> Result<Vec<String>, Problem> {
+    let (management, fresh) = (services.reader.management, State::new(&workload.identity));
+    let state = (state.filter(|it| it.cluster == workload.identity)).unwrap_or(&fresh);
+    let mut notes = Box::pin(check_tenants(management, subject, to, workload, state)).await?;
     let outline = loader.load(&goal.revision).await?.outline();
     let destination = loader.destination(goal).await?;
     let request = Request {
@@ -35,11 +39,37 @@ pub(super) async fn dry_run_addons(
         destination: destination.as_ref(),
         services,
     };
-    let fresh = State::new(&workload.identity);
-    let state = state
-        .filter(|it| it.cluster == workload.identity)
-        .unwrap_or(&fresh);
-    Box::pin(addon::preflight(&request, workload, state)).await
+    notes.extend(Box::pin(addon::preflight(&request, workload, state)).await?);
+    Ok(notes)
+}
+
+/// Fails if the move would replace machines, and something in the cluster speaks against that.
+async fn check_tenants(
+    management: &Management,
+    subject: Subject<'_>,
+    to: &Position,
+    workload: &Workload,
+    state: &State,
+) -> Result<Vec<String>, Problem> {
+    if Position::of(&ClusterView::of(subject.cluster)) == *to {
+        return Ok(Vec::new());
+    }
+    let found = addon::check_tenants(management, subject, &to.kubernetes, workload, state).await?;
+    let switch = Switch {
+        cluster: subject.cluster,
+        class: &class_name(to)?,
+        version: &to.kubernetes,
+    };
+    // Comparing the classes takes many reads, so it comes last.
+    match found.obstacle {
+        Some(obstacle) if may_replace_machines(management, &switch).await => Err(obstacle),
+        _ => Ok(found.notes),
+    }
+}
+
+fn class_name(position: &Position) -> Result<String, Problem> {
+    let release = ReleaseName::parse(&position.release);
+    (release.map(|it| it.class_name())).map_err(|why| Problem::stall(Reason::InvalidName, why))
 }
 
 #[derive(Clone, Copy)]
@@ -55,9 +85,9 @@ pub(super) async fn move_cluster(
     to: &Position,
     write: Write,
 ) -> Attempt {
-    let class = match ReleaseName::parse(&to.release) {
-        Ok(release) => release.class_name(),
-        Err(why) => return Attempt::Failed(Problem::stall(Reason::InvalidName, why)),
+    let class = match class_name(to) {
+        Ok(class) => class,
+        Err(problem) => return Attempt::Failed(problem),
     };
     let switch = Switch {
         cluster,
@@ -73,7 +103,7 @@ pub(super) async fn move_cluster(
     })
 }
 
-/// Makes both dry runs for a Cluster, outside the operator. Returns what a revert could not undo,
+/// Makes both dry runs for a Cluster, outside the operator. Returns their notes,
 /// and fails with the reason `PreflightFailed` if the update would be refused.
 ///
 /// `releases` are all of the namespace, since any of them may list the stored content.
@@ -122,7 +152,7 @@ pub async fn dry_run_upgrade(
     let subject = Subject::new(&cluster, &addon.spec);
     let notes = dry_run_addons(
         subject,
-        goal,
+        (goal, to),
         (&loader, services),
         &workload,
         state.as_ref(),

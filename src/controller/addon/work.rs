@@ -148,7 +148,7 @@ impl Work<'_, '_> {
                 };
                 let tried = dry_run_addons(
                     subject(&self.cluster, self.addon),
-                    goal,
+                    (goal, to),
                     (loader, services),
                     workload,
                     state,
@@ -260,6 +260,7 @@ impl Work<'_, '_> {
         SyncResult {
             blocker: synced.assessment.blocker.clone(),
             topology: topology.map(|it| Problem::wait(Reason::TopologyNotReconciled, it.cause())),
+            streak: synced.assessment.streak.clone(),
             held_removals: synced.held_removals.clone(),
         }
     }

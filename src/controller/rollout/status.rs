@@ -70,6 +70,11 @@ pub fn describe(
             );
             Err(Problem::stall(Reason::RevertFailed, message))
         }
+        (Some(why), _) if plan.progress.is_only_late() => {
+            let message =
+                format!("{why}; the rollout goes on by itself once the machines have arrived");
+            Err(Problem::stall(Reason::RolloutFailed, message))
+        }
         (Some(why), _) => {
             let message = format!(
                 "{why}; change the target, or run `clusterstack rollout retry {}`",

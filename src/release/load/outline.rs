@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::helm::{Constraint, Version};
 use crate::release::format::stages::Stages;
 use crate::release::{ChartSettings, Reads, ReleaseName, Stage, Step};
 
@@ -17,6 +18,8 @@ pub struct Outline {
     pub addon_version: String,
     /// The addon charts that it ships, whether or not a stage lists them.
     pub charts: BTreeSet<String>,
+    /// The `kubeVersion` of each of those that has one.
+    pub kube_versions: BTreeMap<String, String>,
     /// The steps of each stage that has any.
     pub stages: Stages,
     /// The author's settings, for the charts that have any.
@@ -32,6 +35,13 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// Whether the chart's `kubeVersion` excludes this version of Kubernetes.
+    pub fn excludes(&self, chart: &str, kubernetes: &str) -> bool {
+        let range = self.kube_versions.get(chart);
+        let range = range.and_then(|it| Constraint::parse(it).ok());
+        (range.zip(Version::parse(kubernetes).ok())).is_some_and(|(range, it)| !range.matches(&it))
+    }
+
     /// The steps of a stage, in order.
     pub fn steps(&self, stage: Stage) -> &[Step] {
         self.stages.get(&stage).map_or(&[], Vec::as_slice)

@@ -128,10 +128,45 @@ impl fmt::Display for KubernetesVersion {
     }
 }
 
-/// Whether two objects report the same version. Providers differ on the `v`, and some leave out the build suffix.
-pub fn is_same_version(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|version| without_v(version).splitn(2, '+'));
-    a.zip(b).all(|(a, b)| a == b)
+/// Whether something that reports the version `reported` has come to `target`, or past it.
+///
+/// Providers leave out the `v` or the patch number, pick a later patch, and add or shorten suffixes.
+/// So only what both versions spell out alike is compared.
+pub fn has_reached(reported: &str, target: &str) -> bool {
+    let [(have, have_suffix), (want, want_suffix)] = [reported, target].map(|version| {
+        let version = without_v(version.trim());
+        version.split_at(version.find(['-', '+']).unwrap_or(version.len()))
+    });
+    let numbers = |text: &str| {
+        text.split('.')
+            .map(parse_number::<u64>)
+            .collect::<Option<Vec<_>>>()
+    };
+    let Some((have, want)) = numbers(have).zip(numbers(want)).filter(|it| it.0.len() > 1) else {
+        return reported == target;
+    };
+    let mut pairs = have.iter().zip(&want);
+    match pairs.find(|(have, want)| have != want) {
+        Some((have, want)) => have > want,
+        None => have.len() < want.len() || suffix_has_reached(have_suffix, want_suffix),
+    }
+}
+
+/// Orders suffixes such as `+rke2r1` or `-gke.100` by their numbers, for as long as their words agree.
+fn suffix_has_reached(have: &str, want: &str) -> bool {
+    let stage = |suffix: &str| {
+        let stages = ["-alpha.", "-beta.", "-rc."];
+        (stages.iter().position(|it| suffix.starts_with(it))).unwrap_or(stages.len())
+    };
+    if stage(have) != stage(want) {
+        return stage(have) > stage(want);
+    }
+    let [have, want] = [have, want]
+        .map(|it| (it.as_bytes()).chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()));
+    let number = |run: &[u8]| str::from_utf8(run).ok()?.parse::<u64>().ok();
+    let first_difference = have.zip(want).find(|(have, want)| have != want);
+    (first_difference.and_then(|(have, want)| number(have).zip(number(want))))
+        .is_none_or(|(have, want)| have >= want)
 }
 
 fn without_v(version: &str) -> &str {
@@ -167,9 +202,46 @@ mod tests {
     }
 
     #[test]
-    fn a_reported_version_may_lack_the_v_and_the_suffix() {
-        assert!(is_same_version("1.30.4", "v1.30.4+rke2r1"));
-        assert!(!is_same_version("v1.30.4+rke2r1", "v1.30.4+rke2r2"));
-        assert!(!is_same_version("v1.30.4", "v1.30.40"));
+    fn a_reported_version_counts_as_distributions_spell_it() {
+        for (reported, target, expected) in [
+            ("1.30.4", "v1.30.4+rke2r1", true),
+            ("1.33", "v1.33.0", true),
+            ("1.33", "v1.33.4", true),
+            ("1.32", "v1.33.0", false),
+            ("1.33.5-gke.1080000", "v1.33.1", true),
+            ("1.33.1-gke.900", "v1.33.1-gke.1000", false),
+            ("v1.33.1-eks-4f2a1b0", "v1.33.1", true),
+            ("v1.33.1-eks-4f2a1b0", "v1.33.2", false),
+            ("v1.30.4+k3s1", "v1.30.4", true),
+            ("v1.30.4+rke2r1", "v1.30.4+rke2r2", false),
+            ("v1.30.4+rke2r10", "v1.30.4+rke2r9", true),
+            ("v1.30.4+k0s", "v1.30.4+k0s.1", true),
+            ("v1.30.4+vmware.1", "v1.30.4+vmware.1-fips.1", true),
+            ("v1.30.4", "v1.30.40", false),
+            ("v1.34.0-rc.1", "v1.34.0", false),
+            ("v1.34.0-beta.2", "v1.34.0-rc.1", false),
+            ("v1.34.0", "v1.34.0-rc.1", true),
+            ("1", "v1.34.0", false),
+            ("latest", "v1.34.0", false),
+        ] {
+            assert_eq!(
+                has_reached(reported, target),
+                expected,
+                "{reported} {target}"
+            );
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded::cases(256))]
+
+        #[test]
+        fn of_two_versions_one_has_reached_the_other(
+            a in r"v?1\.[0-2](\.[0-2])?([-+](rc\.|é|k)[0-9]{0,21}){0,2}",
+            b in r"v?1\.[0-2](\.[0-2])?([-+](rc\.|é|k)[0-9]{0,21}){0,2}",
+        ) {
+            proptest::prop_assert!(has_reached(&a, &a));
+            proptest::prop_assert!(has_reached(&a, &b) || has_reached(&b, &a));
+        }
     }
 }

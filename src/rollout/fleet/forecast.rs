@@ -18,7 +18,7 @@ use crate::rollout::policy::Wave;
 use crate::rollout::progress::Progress;
 use crate::rollout::route::{Position, UpgradeStep};
 use crate::rollout::update::decide::{Action, Finding, Observed, decide};
-use crate::rollout::update::policy::{Proof, Rules, UpdatePolicy};
+use crate::rollout::update::policy::{Rules, UpdatePolicy};
 use crate::rollout::update::record::Record;
 use crate::rollout::update::state::ClusterUpdate;
 use crate::rollout::update::stopwatch::Clock;
@@ -143,8 +143,8 @@ impl Forecaster<'_> {
     /// The soak of a wave's first cluster, which takes over those of the empty waves before it.
     fn soak(&self, wave: usize) -> String {
         let (policy, empty) = (&self.fleet.policy, self.empty_waves(wave));
-        let proof = Proof::of_waves(policy, empty.iter().chain([&policy.waves[wave].name]));
-        match SignedDuration::try_from(proof.soak) {
+        let waves = (empty.iter().filter_map(|it| policy.wave(it))).chain([&policy.waves[wave]]);
+        match SignedDuration::try_from(waves.map(|it| it.soak).max().unwrap_or_default()) {
             Ok(soak) if !soak.is_zero() => format!(" and {soak:#} of soak"),
             _ => String::new(),
         }

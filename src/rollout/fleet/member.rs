@@ -36,10 +36,6 @@ const CURABLE: [Reason; 14] = [
 
 /// A Cluster of a rollout.
 #[derive(Clone, Debug)]
-#[expect(
-    clippy::struct_excessive_bools,
-    reason = "they are independent observations"
-)]
 pub struct Member<'a> {
     pub key: &'a Key,
     /// The index of the wave that selects it, or else of the wave of its update.
@@ -50,8 +46,8 @@ pub struct Member<'a> {
     pub claimed_by: Option<&'a str>,
     pub position: Position,
     pub is_paused: bool,
-    /// Whether an annotation keeps a new version from its control plane.
-    pub holds_upgrade: bool,
+    /// Says which annotation keeps a new version from its control plane or its workers.
+    pub upgrade_hold: Option<&'a str>,
     pub addon: Option<&'a AddonFacts>,
     /// Its last update, if the operator has written that.
     pub update: Option<&'a ClusterUpdate>,

@@ -80,7 +80,7 @@ impl<'a> Fleet<'a> {
                 claimed_by: owner.filter(|owner| *owner != name),
                 position: Position::of(cluster),
                 is_paused: cluster.paused,
-                holds_upgrade: cluster.upgrade_hold.is_some(),
+                upgrade_hold: cluster.upgrade_hold.as_deref(),
                 addon,
                 update,
                 is_pending: false,
@@ -128,7 +128,7 @@ impl<'a> Fleet<'a> {
             return Vec::new();
         }
         let earlier = self.policy.waves[..wave].iter();
-        (earlier.filter(|it| !it.soak.is_zero() || !it.checks.is_empty()))
+        (earlier.filter(|it| it.asks_for_proof()))
             .map(|it| it.name.clone())
             .collect()
     }
@@ -146,6 +146,7 @@ impl<'a> Fleet<'a> {
             target: progress.target.clone(),
             attempt: progress.attempt,
             from: member.position.clone(),
+            is_first: !progress.proven.contains(&step.revision),
             step,
             issued: now,
             start_by: None,

@@ -10,10 +10,11 @@ use super::member::Member;
 use super::state::{ClusterState, determine_state};
 use crate::addon;
 use crate::api::{WavePhase, annotation};
+use crate::key::Key;
 use crate::rollout::policy::Wave;
 use crate::rollout::progress::Progress;
 use crate::rollout::update::guard::SettingsGuard;
-use crate::rollout::update::state::{ClusterUpdate, UpdatePhase};
+use crate::rollout::update::state::{ClusterUpdate, Failure, UpdatePhase};
 
 use crate::tailor::StackSettings;
 use crate::text::enumerate;
@@ -166,12 +167,27 @@ impl Planner<'_> {
             _ => None,
         });
         let failures: Vec<_> = failures.collect();
+        let gone_on = (self.fleet.updates())
+            .filter(|(_, it)| it.target == self.plan.progress.target && !it.is_late())
+            .map(|(index, _)| self.fleet.members[index].key);
+        let gone_on: Vec<_> = gone_on.collect();
+        let progress = &mut self.plan.progress;
+        progress.forgive_late(&gone_on);
+
         let allowed = self.fleet.policy.max_failures.of(self.fleet.members.len());
-        if failures.len() > allowed || failures.iter().any(|(_, it)| it.is_fatal()) {
-            let messages = failures
-                .iter()
-                .map(|(key, failure)| format!("Cluster {key}: {failure}"));
-            self.plan.progress.fail(&enumerate(messages, "; "));
+        let (late, others): (Vec<_>, Vec<_>) = failures.into_iter().partition(|(_, it)| it.is_late);
+        let told = |failures: &[(&Key, &Failure)]| {
+            enumerate(
+                failures
+                    .iter()
+                    .map(|(key, it)| format!("Cluster {key}: {it}")),
+                "; ",
+            )
+        };
+        if others.len() > allowed || others.iter().any(|(_, it)| it.is_fatal()) {
+            progress.fail(&told(&others));
+        } else if !late.is_empty() {
+            progress.wait_for_late(late.iter().map(|(key, _)| *key), &told(&late));
         }
     }
 

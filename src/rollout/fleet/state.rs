@@ -198,11 +198,14 @@ impl Judged<'_> {
         if let Some(obstacle) = member.obstacle() {
             return ClusterState::Skipped(obstacle);
         }
-        if member.holds_upgrade && step.to.kubernetes != member.position.kubernetes {
-            return skipped(
-                Reason::ClusterHeld,
-                "a before-upgrade annotation of the Cluster holds it",
-            );
+        let is_upgrade = step.to.kubernetes != member.position.kubernetes;
+        if let Some(hold) = member.upgrade_hold.filter(|_| is_upgrade) {
+            return skipped(Reason::ClusterHeld, hold);
+        }
+        // The cluster's own shard looks again, and ends this once the way is clear.
+        let since_retry = self.update.filter(|it| it.attempt >= self.progress.attempt);
+        if let Some(obstacle) = since_retry.and_then(ClusterUpdate::obstacle) {
+            return ClusterState::Skipped(obstacle.clone());
         }
         let is_between_steps = member
             .update

@@ -14,6 +14,7 @@ use serde_json::{Value as Json, json};
 use self::judge::{Judge, WAVES, WaveRule, judge_forecast};
 use super::ClusterState;
 use super::fixture::{World, settings_of};
+use crate::addon::Streak;
 use crate::api::annotation;
 use crate::key::Key;
 use crate::problem::Problem;
@@ -49,6 +50,8 @@ impl History {
             "stack": "34",
             "waves": WAVES.iter().zip(&rules).map(|(name, rule)| rule.spec(name)).collect::<Vec<_>>(),
             "progressDeadline": "1m",
+            "stableFor": "40s",
+            "gracePeriod": "40s",
             "maxFailures": max_failures,
             "onFailure": random.choice(["Revert", "Halt"]),
         });
@@ -145,7 +148,10 @@ impl History {
     fn disturb_cluster(&mut self) {
         let index = self.random.usize(..CLUSTERS);
         let (cluster, random) = (&mut self.world.clusters[index], &mut self.random);
-        match random.u8(..14) {
+        match random.u8(..17) {
+            13 => cluster.obstacle = Some(Problem::wait(Reason::UpgradeBlocked, "")),
+            14 => cluster.streak = Some(Streak::after(Some("a restart".into()))),
+            15 => (cluster.obstacle, cluster.late_machines) = (None, None),
             0 | 1 => drop(cluster.view.labels.insert(
                 "env".into(),
                 ["a", "b", "c", "none"][random.usize(..4)].into(),
@@ -239,7 +245,7 @@ impl History {
         for cluster in &mut self.world.clusters {
             (cluster.fault, cluster.view.paused) = (None, false);
             (cluster.late_machines, cluster.refuses_write) = (None, false);
-            cluster.curable_fault = None;
+            (cluster.curable_fault, cluster.obstacle) = (None, None);
             cluster.edit_addon(|it| it.spec.hold_rollouts = false);
             if cluster.view.labels["env"] == "none" {
                 cluster.view.labels.insert("env".into(), "c".into());

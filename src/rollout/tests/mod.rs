@@ -2,6 +2,7 @@
 
 mod faults;
 mod labels;
+mod patience;
 mod proof;
 mod routes;
 mod settings;

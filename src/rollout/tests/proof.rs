@@ -103,7 +103,7 @@ fn the_first_cluster_takes_over_the_soak_and_checks_of_empty_waves_and_the_rest_
         world
             .log
             .iter()
-            .any(|it| matches!(it, Happening::Synced(0, goal, _) if goal.checks.len() == 1))
+            .any(|it| matches!(it, Happening::Synced(0, goal, _) if goal.demands.as_ref().is_some_and(|it| it.checks.len() == 1)))
     );
     let states: Vec<_> = world.run(4).into_values().collect();
     assert_eq!(

@@ -9,21 +9,25 @@ use super::guard::SettingsGuard;
 use super::policy::{Gate, Rules, UpdatePolicy};
 use super::record::Record;
 use super::revision::{self, ChosenGoal, ClassRevision};
-use super::state::UpdatePhase::{Cluster, Finish, Preflight, Soak};
+use super::state::UpdatePhase::{Addons, Cluster, Finish, Preflight, Soak};
 use super::state::{ClusterUpdate, Damage, UpdatePhase, UpdateState};
 use super::stopwatch::{Clock, Look};
-pub use super::transition::Attempt;
-use super::transition::{Transition, is_fault_of_cluster};
-use crate::addon::{Goal, LabelChanges, State, SyncMode};
-use crate::api::HeldRemoval;
+pub use super::transition::{Attempt, blocks_upgrade};
+use super::transition::{Transition, awaits_machines, is_degraded};
+use crate::addon::{Goal, LabelChanges, State, Streak, SyncMode};
+use crate::api::{HeldRemoval, OnFailure};
 use crate::problem::{Next, Problem};
+use crate::reason::Reason;
 use crate::rollout::route::Position;
 
-/// How often an update looks at what no watch shows: machines and checks.
+/// How often an update looks at what no watch shows: pods, machines, checks and metrics.
 const POLL: Duration = Duration::from_secs(10);
 
 /// How soon a dry run or the write of the Cluster is tried again.
 const RETRY: Duration = Duration::from_secs(2);
+
+/// The longest time between two looks at a cluster whose upgrade is blocked.
+const LONGEST_RECHECK: Duration = Duration::from_mins(2);
 
 /// What is known of the cluster.
 pub struct Observed<'a> {
@@ -53,6 +57,8 @@ pub struct SyncResult {
     pub blocker: Option<Problem>,
     /// Why Cluster API has not reconciled the Cluster's topology. Only the phase `Finish` waits for that.
     pub topology: Option<Problem>,
+    /// Present if the update has changed something that runs.
+    pub streak: Option<Streak>,
     /// The charts that stayed although the Cluster's labels would remove them.
     pub held_removals: Vec<String>,
 }
@@ -123,10 +129,9 @@ impl Decider<'_> {
                 self.dry_run().unwrap_or_else(|| self.sync())
             }
             Finding::DryRun(attempt) => {
-                self.count(Look::Counts);
-                let has_passed = matches!(attempt, Attempt::Passed);
+                self.count(Look::Counts, false);
                 self.transition(|it| it.after_dry_run(attempt));
-                if has_passed {
+                if self.is_in(Addons) {
                     Action::Store
                 } else {
                     self.sync()
@@ -188,7 +193,8 @@ impl Decider<'_> {
     }
 
     fn dry_run(&mut self) -> Option<Action> {
-        let may_begin = self.is_in(Preflight) && self.is_open();
+        let is_blocked = (self.record.update.as_ref()).is_some_and(|it| it.obstacle().is_some());
+        let may_begin = (self.is_in(Preflight) || is_blocked) && self.is_open();
         let (update, rules) = (
             self.record.update.as_mut().filter(|_| may_begin)?,
             self.policy.rules.as_ref()?,
@@ -205,7 +211,8 @@ impl Decider<'_> {
             },
             label_changes: LabelChanges::MayRemove(update.removes.clone()),
             destination: rules.destination.clone(),
-            ..Goal::new(revision)
+            demands: Some(rules.demands(update)),
+            revision,
         };
         Some(Action::DryRun(goal, update.step.to.clone()))
     }
@@ -227,11 +234,11 @@ impl Decider<'_> {
             revision: class,
             is_pinned,
         } = self.class.map_err(Problem::clone)?;
-        let mode = self
-            .record
-            .update
-            .as_ref()
-            .map_or(SyncMode::Full, mode_outside_step);
+        let reverts = self
+            .rules()
+            .is_some_and(|it| it.on_failure == OnFailure::Revert);
+        let mode = (self.record.update.as_ref())
+            .map_or(SyncMode::Full, |it| mode_outside_step(it, reverts));
         if !is_pinned || self.record.guard.is_none() {
             let goal = Goal {
                 mode,
@@ -246,7 +253,7 @@ impl Decider<'_> {
             Some(selection) => revision::of_selected(class, state, selection),
             None => (revision::of_held(class, state), None),
         };
-        if let Some(state) = state.filter(|_| mode != SyncMode::Finish) {
+        if let Some(state) = state.filter(|_| !mode.is_finish()) {
             revision::check_settings_not_lost(state, &revision)?;
         }
         self.record.holds_settings =
@@ -265,22 +272,25 @@ impl Decider<'_> {
     /// The goal of an update that has begun and not ended, or that has halted.
     fn goal_of_update(&mut self, state: Option<&State>) -> Option<Goal> {
         let (update, rules) = (self.record.update.as_mut()?, self.policy.rules.as_ref()?);
-        let (step, mode, checks) = match (update.trial(), update.phase()) {
+        let finish = SyncMode::Finish { has_failed: false };
+        let is_late = update.is_late() && self.position.release == update.step.to.release;
+        let (step, mode) = match (update.trial(), update.phase()) {
             (Some(step), _) => {
-                let is_repair = update.damage != Damage::None || update.prior_fault.is_some();
+                let (kubernetes, is_repair) = (step.to.kubernetes.clone(), update.is_repair());
                 (
                     step,
                     SyncMode::Trial {
-                        kubernetes: step.to.kubernetes.clone(),
+                        kubernetes,
                         is_repair,
                     },
-                    None,
                 )
             }
-            (None, Some(Finish)) => (&update.step, SyncMode::Finish, rules.proof.as_ref()),
-            (None, Some(Soak)) => (&update.step, SyncMode::Full, rules.proof.as_ref()),
+            (None, Some(Finish)) => (&update.step, finish),
+            (None, None) if is_late => (&update.step, finish),
+            (None, Some(Soak)) => (&update.step, SyncMode::Full),
             (None, _) => return None,
         };
+        let is_proving = is_late || update.phase() > Some(Preflight);
         let is_own_step = *step == update.step;
         let offered = if is_own_step {
             &rules.revision
@@ -301,7 +311,7 @@ impl Decider<'_> {
         Some(Goal {
             revision: revision.clone(),
             mode,
-            checks: checks.map(|it| it.checks.clone()).unwrap_or_default(),
+            demands: is_proving.then(|| rules.demands(update)),
             label_changes: LabelChanges::MayRemove(update.removes.clone()),
             destination: rules.destination.clone().filter(|_| is_own_step),
         })
@@ -309,30 +319,43 @@ impl Decider<'_> {
 
     /// Returns whether the cluster is healthy.
     fn take_sync(&mut self, result: Result<SyncResult, Problem>) -> bool {
-        let blocker = match result {
-            Ok(SyncResult {
-                blocker,
-                topology,
-                held_removals,
-            }) => {
-                self.take_held_removals(held_removals);
-                blocker.or(topology.filter(|_| self.is_in(Finish)))
+        let (blocker, streak) = match result {
+            Ok(result) => {
+                self.take_held_removals(result.held_removals);
+                if !(result.blocker.as_ref().or(result.topology.as_ref()))
+                    .is_some_and(awaits_machines)
+                {
+                    let position = self.position;
+                    self.transition(|it| it.after_arrival(position));
+                }
+                let topology = result.topology.filter(|_| self.is_in(Finish));
+                (result.blocker.or(topology), result.streak)
             }
             Err(problem) if problem.next == Next::Reread => return false,
-            Err(problem) => Some(problem),
+            Err(problem) => (Some(problem), None),
         };
-        self.count(match &blocker {
-            Some(problem) if self.is_in(Soak) && !is_fault_of_cluster(problem) => {
-                Look::Inconclusive
-            }
+        // A soak bears with a single restart. A crash loop comes as a blocker.
+        let streak = streak.filter(|_| !self.is_in(Soak));
+        let setback = streak.as_ref().and_then(|it| self.take_streak(it));
+        let blocker = blocker.or(setback);
+        let look = match (&blocker, &streak) {
+            (Some(_), _) if self.is_in(Soak) => Look::Inconclusive,
+            (None, Some(_)) if !self.is_in(Cluster) => Look::Stable,
             _ => Look::Counts,
-        });
-        let inconclusive = self.record.stopwatch.inconclusive;
+        };
+        self.count(look, blocker.as_ref().is_some_and(is_degraded));
         self.transition(|it| match &blocker {
-            None => it.after_healthy_sync(),
-            Some(problem) => it.after_blocked_sync(problem, inconclusive),
+            None => it.after_healthy_sync(streak.is_some()),
+            Some(problem) => it.after_blocked_sync(problem),
         });
         blocker.is_none()
+    }
+
+    /// Returns a problem if a pod has had a setback since the last look.
+    fn take_streak(&mut self, streak: &Streak) -> Option<Problem> {
+        let is_new = (self.record.stopwatch).follow(streak.number, self.record.update.as_mut()?);
+        let setback = streak.setback.as_ref().filter(|_| is_new)?;
+        Some(Problem::wait(Reason::Unhealthy, setback))
     }
 
     fn take_held_removals(&mut self, charts: Vec<String>) {
@@ -370,10 +393,17 @@ impl Decider<'_> {
         };
         let is_fresh = before != Some(&update.state);
         let left = |limit: Duration| limit.saturating_sub(update.observed).min(POLL);
+        let stopwatch = &self.record.stopwatch;
         Action::Wait(match (&update.state, &rules.proof) {
-            // The next reconcile says in the status that the revert has failed.
+            (UpdateState::Ended(_), _) if update.may_go_on() => {
+                let age = Duration::try_from(self.clock.wall.duration_since(update.since));
+                Some((age.unwrap_or_default() / 4).clamp(POLL, LONGEST_RECHECK))
+            }
+            // The next reconcile says in the status that the revert has failed, or reverts the late charts.
             (UpdateState::Ended(_), _) => {
-                (is_fresh && update.revert_failure().is_some()).then_some(Duration::ZERO)
+                let has_failed_late = update.failure().is_some_and(|it| it.phase == Finish);
+                (is_fresh && (has_failed_late || update.revert_failure().is_some()))
+                    .then_some(Duration::ZERO)
             }
             (UpdateState::Running(Finish) | UpdateState::Reverting(_), _) if is_fresh => {
                 Some(Duration::ZERO)
@@ -381,19 +411,33 @@ impl Decider<'_> {
             (UpdateState::Running(Preflight | Cluster), _) if self.is_open() => Some(RETRY),
             (UpdateState::Running(Preflight | Cluster), _) | (_, None) => Some(POLL),
             (UpdateState::Running(Soak), Some(proof)) => {
-                Some(left(proof.soak).max(Duration::from_secs(1)))
+                let grace = proof
+                    .grace_period
+                    .saturating_sub(stopwatch.spans.inconclusive);
+                let is_in_grace = stopwatch.is_at(Look::Inconclusive);
+                let left = if is_in_grace {
+                    grace.min(POLL)
+                } else {
+                    left(proof.soak)
+                };
+                Some(left.max(Duration::from_secs(1)))
+            }
+            (_, Some(proof)) if stopwatch.is_at(Look::Stable) => {
+                let left = proof.stable_for.saturating_sub(stopwatch.spans.stable);
+                Some(left.min(POLL))
             }
             (_, Some(proof)) => Some(left(proof.deadline)),
         })
     }
 
     /// Counts the time since the last look, unless the rollout is what keeps the update waiting.
-    fn count(&mut self, look: Look) {
+    fn count(&mut self, look: Look, is_degraded: bool) {
         let is_kept_waiting = (self.is_in(Preflight) || self.is_in(Cluster)) && !self.is_open();
         let is_timed = self.rules().is_some_and(|it| it.proof.is_some()) && !is_kept_waiting;
         if let Some(update) = self.record.update.as_mut().filter(|it| !it.has_ended()) {
             self.record.stopwatch.count(
                 if is_timed { look } else { Look::Ignored },
+                is_degraded && is_timed,
                 self.clock,
                 update,
             );
@@ -402,11 +446,16 @@ impl Decider<'_> {
 
     fn transition(&mut self, change: impl FnOnce(&mut Transition)) {
         if let Some((update, rules)) = self.record.update.as_mut().zip(self.policy.rules.as_ref()) {
+            let phase = update.phase();
             change(&mut Transition {
                 update,
                 rules,
+                spans: self.record.stopwatch.spans,
                 now: self.clock.wall,
             });
+            if update.phase() != phase {
+                self.record.stopwatch.lap();
+            }
         }
     }
 
@@ -427,10 +476,14 @@ impl Decider<'_> {
 }
 
 /// How to sync a cluster whose update has not begun, is being reverted or has ended.
-fn mode_outside_step(update: &ClusterUpdate) -> SyncMode {
+fn mode_outside_step(update: &ClusterUpdate, reverts: bool) -> SyncMode {
+    let has_failed = reverts
+        && update
+            .failure()
+            .is_some_and(|it| it.phase == Finish && !it.is_late);
     match update.state {
         // A failure does not bring the prune forward.
-        _ if update.damage == Damage::UnfinishedUpgrade => SyncMode::Finish,
+        _ if update.damage == Damage::UnfinishedUpgrade => SyncMode::Finish { has_failed },
         UpdateState::Reverting(_) => SyncMode::Revert { has_failed: false },
         _ if update.revert_failure().is_some() => SyncMode::Revert { has_failed: true },
         _ => SyncMode::Full,

@@ -5,7 +5,7 @@ use crate::event::Event;
 use crate::reason::Reason;
 use crate::text::enumerate;
 
-/// What has become of an update in one reconcile. `notes` are what its dry runs said about a revert.
+/// What has become of an update in one reconcile. `notes` are those of its dry runs.
 pub fn update_events(
     before: &ClusterUpdate,
     after: &ClusterUpdate,
@@ -14,7 +14,8 @@ pub fn update_events(
     let subject = format!("rollout {} to {}", after.rollout, after.step.to.release);
     let has_begun = before.phase() == Some(UpdatePhase::Preflight)
         && after.phase() != before.phase()
-        && after.failure().is_none();
+        && after.failure().is_none()
+        && after.obstacle().is_none();
     let began = (has_begun && !notes.is_empty()).then(|| {
         Event::normal(
             Reason::PreflightPassed,
@@ -33,5 +34,10 @@ pub fn update_events(
                 format!("{subject}: the earlier revision is back"),
             )
         });
-    [began, failed, reverted].into_iter().flatten().collect()
+    let obstacle = after.obstacle().filter(|_| before.obstacle().is_none());
+    let blocked = obstacle.map(|it| Event::warning(it.reason.clone(), format!("{subject}: {it}")));
+    [began, blocked, failed, reverted]
+        .into_iter()
+        .flatten()
+        .collect()
 }

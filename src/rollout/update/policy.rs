@@ -1,13 +1,14 @@
 //! What the rollouts of a namespace say about one cluster.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::state::{ClusterUpdate, UpdatePhase};
 use super::stored::StoredUpdate;
-use crate::addon::Revision;
+use crate::addon::{Demands, NewPods, Revision};
 use crate::api::OnFailure;
 use crate::capi::ClusterView;
-use crate::release::{ReleaseName, Wait};
+use crate::release::ReleaseName;
 use crate::rollout::namespace::{Namespace, Rollout};
 use crate::rollout::policy::Policy;
 use crate::rollout::progress::WaveSettings;
@@ -71,9 +72,15 @@ pub enum Gate {
 pub struct Proof {
     /// For each phase.
     pub deadline: Duration,
+    pub stable_for: Duration,
+    pub grace_period: Duration,
     pub soak: Duration,
-    pub checks: Vec<Wait>,
+    pub demands: Demands,
 }
+
+/// Pods fail for a while as they wait for each other, or for a registry. After this long they have failed.
+/// A shorter `gracePeriod` shortens it, down to the kubelet's first tries.
+const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(15)..=Duration::from_mins(2);
 
 impl UpdatePolicy {
     /// `is_held` is the ClusterAddon's `spec.holdRollouts`.
@@ -129,6 +136,16 @@ impl UpdatePolicy {
 }
 
 impl Rules {
+    /// What the update asks of the cluster. Its changes are recorded even while there is no [`Proof`].
+    pub(super) fn demands(&self, update: &ClusterUpdate) -> Demands {
+        let recording = || Demands {
+            update: update.issued,
+            patience: *PATIENCE.end(),
+            ..Demands::default()
+        };
+        (self.proof.as_ref()).map_or_else(recording, |it| it.demands.clone())
+    }
+
     fn of(
         namespace: &Namespace,
         rollout: &Rollout,
@@ -139,7 +156,7 @@ impl Rules {
         let has_later_target = progress.is_some_and(|it| it.target != update.target);
         let revision_of =
             |step: &UpgradeStep| namespace.catalog.revision(&step.to.release, &step.revision);
-        let is_needed = !update.has_ended() || update.halted_in.is_some();
+        let is_needed = !update.has_ended() || update.halted_in.is_some() || update.may_go_on();
         let route = (progress.filter(|_| is_needed))
             .and_then(|it| namespace.catalog.route_to(&it.release)?.ok())
             .filter(|it| it.target.revision_name == update.target);
@@ -192,19 +209,33 @@ impl Gate {
 }
 
 impl Proof {
-    /// The soak and the checks are for the target only, not for the minor versions on the way.
+    /// The soak, the checks and the metrics are for the target only, not for the minor versions on the way.
     fn of(policy: &Policy, update: &ClusterUpdate) -> Self {
         let names = update.stands_in_for.iter().chain([&update.wave]);
-        Self::of_waves(policy, names.filter(|_| update.step.is_last))
-    }
-
-    /// What a cluster has to show for all of these waves together.
-    pub fn of_waves<'a>(policy: &Policy, names: impl Iterator<Item = &'a String> + Clone) -> Self {
         let waves = names.filter_map(|it| policy.wave(it));
+        let at_target = waves.clone().filter(|_| update.step.is_last);
+        let demands = Demands {
+            update: update.issued,
+            new_pods: match (update.is_first, policy.replaces_pods) {
+                (true, true) => NewPods::Evict,
+                (true, false) => NewPods::Forbidden,
+                (false, _) => NewPods::NotNeeded,
+            },
+            patience: (policy.grace_period).clamp(*PATIENCE.start(), *PATIENCE.end()),
+            checks: at_target.clone().flat_map(|it| it.checks.clone()).collect(),
+            helm_tests: waves.clone().any(|it| it.helm_tests),
+            metrics: at_target
+                .clone()
+                .flat_map(|it| it.metrics.clone())
+                .collect(),
+            all_metrics: (policy.waves.iter().flat_map(|it| it.metrics.clone())).collect(),
+        };
         Self {
             deadline: policy.deadline,
-            soak: waves.clone().map(|it| it.soak).max().unwrap_or_default(),
-            checks: waves.flat_map(|it| it.checks.clone()).collect(),
+            stable_for: policy.stable_for,
+            grace_period: policy.grace_period,
+            soak: at_target.map(|it| it.soak).max().unwrap_or_default(),
+            demands,
         }
     }
 }

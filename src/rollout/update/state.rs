@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::rollout::route::{Position, UpgradeStep};
 
@@ -32,6 +33,8 @@ pub struct ClusterUpdate {
     /// It is also dropped if the update has cured it, and then goes back a phase, or is called off
     /// without a later target.
     pub prior_fault: Option<Reason>,
+    /// Whether no cluster had proven the step's revision when it was issued.
+    pub is_first: bool,
     /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
     pub is_taken_up: bool,
     pub state: UpdateState,
@@ -74,6 +77,8 @@ pub enum Outcome {
     /// Someone else gave the Cluster another class.
     ClassChanged,
     Stopped(StopCause),
+    /// It has not begun, because the cluster's machines cannot be replaced now. That is no failure.
+    Blocked(Problem),
     /// It stopped, and its revert has not restored the cluster. The text says what is still wrong.
     RevertFailed(StopCause, String),
 }
@@ -90,6 +95,9 @@ pub struct Failure {
     #[serde(rename = "step")]
     pub phase: UpdatePhase,
     pub message: String,
+    /// Whether the machines had only not arrived by the deadline.
+    #[serde(default, rename = "late", skip_serializing_if = "std::ops::Not::not")]
+    pub is_late: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -144,6 +152,28 @@ impl ClusterUpdate {
             ) => Some(failure),
             _ => None,
         }
+    }
+
+    /// Why it has not begun, if it is blocked.
+    pub fn obstacle(&self) -> Option<&Problem> {
+        match &self.state {
+            UpdateState::Ended(Outcome::Blocked(problem)) => Some(problem),
+            _ => None,
+        }
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.failure().is_some_and(|it| it.is_late)
+    }
+
+    /// Whether it has ended for a cause that may pass, so that its cluster is still looked at.
+    pub fn may_go_on(&self) -> bool {
+        self.is_late() || self.obstacle().is_some()
+    }
+
+    /// Whether the cluster was unhealthy before. Its pods may then take a while to stop failing.
+    pub fn is_repair(&self) -> bool {
+        self.damage != Damage::None || self.prior_fault.is_some()
     }
 
     /// What is still wrong with the cluster, if its revert has failed.

@@ -98,6 +98,7 @@ impl ClusterUpdate {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "they are stored so")]
 struct Fields {
     rollout: String,
     wave: String,
@@ -130,6 +131,16 @@ struct Fields {
     stands_in_for: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     removes: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_first: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocked: Option<Blocked>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Blocked {
+    reason: String,
+    message: String,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -155,7 +166,9 @@ impl StoredStep {
             UpdateState::Running(UpdatePhase::Soak) => Self::Soak,
             UpdateState::Reverting(_) => Self::Revert,
             UpdateState::Ended(Outcome::Done) => Self::Done,
-            UpdateState::Ended(Outcome::Stopped(_) | Outcome::RevertFailed(..)) => Self::Ended,
+            UpdateState::Ended(
+                Outcome::Stopped(_) | Outcome::Blocked(_) | Outcome::RevertFailed(..),
+            ) => Self::Ended,
             UpdateState::Ended(Outcome::ClassChanged) => Self::Left,
         }
     }
@@ -167,6 +180,11 @@ impl From<ClusterUpdate> for Fields {
         Self {
             step: StoredStep::of(&update.state),
             failure: update.failure().cloned(),
+            blocked: update.obstacle().map(|it| Blocked {
+                reason: it.reason.to_string(),
+                message: it.message.clone(),
+            }),
+            is_first: update.is_first,
             revert_failure: update.revert_failure().map(Into::into),
             observed_minutes: Some(minutes - minutes % CHECKPOINT_MINUTES).filter(|it| *it > 0),
             is_taken_up: update.is_taken_up && update.phase() == Some(UpdatePhase::Preflight),
@@ -202,7 +220,10 @@ impl From<Fields> for ClusterUpdate {
             (StoredStep::Soak, _) => UpdateState::Running(UpdatePhase::Soak),
             (StoredStep::Revert, _) => UpdateState::Reverting(cause),
             (StoredStep::Done, _) => UpdateState::Ended(Outcome::Done),
-            (StoredStep::Ended, None) => UpdateState::Ended(Outcome::Stopped(cause)),
+            (StoredStep::Ended, None) => UpdateState::Ended(match fields.blocked {
+                Some(it) => Outcome::Blocked(Problem::wait(Reason::parse(&it.reason), it.message)),
+                None => Outcome::Stopped(cause),
+            }),
             (StoredStep::Ended, Some(why)) => UpdateState::Ended(Outcome::RevertFailed(cause, why)),
             (StoredStep::Left, _) => UpdateState::Ended(Outcome::ClassChanged),
         };
@@ -233,6 +254,7 @@ impl From<Fields> for ClusterUpdate {
             is_taken_up: fields.is_taken_up,
             stands_in_for: fields.stands_in_for,
             removes: fields.removes,
+            is_first: fields.is_first,
         }
     }
 }

@@ -13,7 +13,7 @@ use super::revision::ClassRevision;
 use super::state::ClusterUpdate;
 use super::stopwatch::Clock;
 use super::stored::StoredUpdate;
-use crate::addon::Revision;
+use crate::addon::{Demands, Revision, Streak};
 use crate::api::{OnFailure, annotation};
 use crate::key::Key;
 use crate::problem::Problem;
@@ -73,6 +73,15 @@ fn every_stored_state_is_written_back_as_it_was_read() {
             &format!(r#"{failure},"isDamaged":true,"isUnfinished":true"#),
         ),
         text("Soak", r#","observedMinutes":10"#),
+        text("Addons", r#","isFirst":true"#),
+        text(
+            "Ended",
+            r#","failure":{"step":"Finish","message":"why","late":true}"#,
+        ),
+        text(
+            "Ended",
+            r#","blocked":{"reason":"UpgradeBlocked","message":"why"}"#,
+        ),
     ];
     for text in plain.iter().chain(&others) {
         assert_eq!(
@@ -91,6 +100,11 @@ fn finding(name: &str) -> Finding {
     };
     let problem = |word: &str| match word {
         "unhealthy" => Problem::wait(Reason::Unhealthy, ""),
+        "degraded" => Problem::retry(Reason::Unhealthy, ""),
+        "failed" => Problem::stall(Reason::Unhealthy, ""),
+        "metric" => Problem::retry(Reason::CheckFailed, ""),
+        "machines" => Problem::wait(Reason::WaitingForWorkers, ""),
+        "budget" => Problem::wait(Reason::UpgradeBlocked, ""),
         "unreachable" => Problem::retry(Reason::ClusterUnreachable, ""),
         "error" => Problem::retry(Reason::RequestFailed, ""),
         "stall" => Problem::stall(Reason::ObjectRejected, ""),
@@ -105,6 +119,10 @@ fn finding(name: &str) -> Finding {
         ("start", _) => Finding::Nothing,
         ("reread", _) => Finding::Reread,
         ("healthy", _) => synced(None),
+        ("running", _) => Finding::Synced(Ok(SyncResult {
+            streak: Some(Streak::after(None)),
+            ..SyncResult::default()
+        })),
         ("outdated", _) => Finding::Synced(Err(Problem::reread())),
         ("dry-run", word) => Finding::DryRun(attempt(word)),
         ("write", word) => Finding::ClusterWritten(attempt(word)),
@@ -132,7 +150,12 @@ fn outcome(step: &str, given: &str, found: &str) -> String {
         proof: (!has("invalid")).then(|| Proof {
             deadline: Duration::from_mins(30),
             soak: Duration::from_mins(if has("soak") { 30 } else { 0 }),
-            checks: Vec::new(),
+            stable_for: Duration::from_mins(2),
+            grace_period: Duration::from_mins(if has("strict") { 0 } else { 5 }),
+            demands: Demands {
+                patience: Duration::from_mins(2),
+                ..Demands::default()
+            },
         }),
         revision: (!has("changed")).then(|| revision("new")),
         ..Rules::default()
@@ -215,6 +238,7 @@ fn each_finding_leads_to_the_next_state_and_action() {
         Preflight |                | dry-run passed      | Addons, store
         Preflight |                | dry-run stall       | Ended failed, Full old
         Preflight |                | dry-run unreachable | Ended, Full old
+        Preflight |                | dry-run budget      | Ended, Full old
         Preflight |                | dry-run error       | Preflight, Full old
         Preflight | overdue        | dry-run error       | Ended failed, Full old
         Preflight |                | dry-run refused     | Preflight, Full old
@@ -230,7 +254,13 @@ fn each_finding_leads_to_the_next_state_and_action() {
         Addons    | new            | start               | Finish, Finish new
         Addons    | other          | start               | Left, Full other
         Addons    |                | healthy             | Cluster, reread
+        Addons    | invalid        | healthy             | Addons, wait 10
+        Addons    |                | running             | Addons, wait 10
+        Addons    | overdue        | running             | Addons, wait 10
         Addons    |                | unhealthy           | Addons, wait 10
+        Addons    |                | degraded            | Addons, wait 10
+        Addons    |                | metric              | Addons, wait 10
+        Addons    |                | failed              | Revert failed, wait 0
         Addons    | overdue        | unhealthy           | Revert failed, wait 0
         Addons    | overdue        | outdated            | Addons, wait 0
         Addons    | overdue invalid| unhealthy           | Addons, wait 10
@@ -250,14 +280,22 @@ fn each_finding_leads_to_the_next_state_and_action() {
         Finish    | new soak       | healthy             | Soak, wait 10
         Finish    | new invalid    | healthy             | Finish, wait 10
         Finish    | new            | unhealthy           | Finish, wait 10
-        Finish    | new overdue    | unhealthy           | Ended failed, rest
+        Finish    | new            | running             | Finish, wait 10
+        Finish    | new            | failed              | Ended failed, wait 0
+        Finish    | new overdue    | unhealthy           | Ended failed, wait 0
+        Finish    | new overdue    | machines            | Ended failed, wait 10
         Soak      | new soak       | start               | Soak, Full new
         Soak      | new soak       | healthy             | Soak, wait 10
         Soak      | new soak overdue | healthy           | Done, rest
         Soak      | new invalid overdue | healthy        | Soak, wait 10
-        Soak      | new soak       | unhealthy           | Ended failed, rest
-        Soak      | new soak       | unreachable         | Ended failed, rest
-        Soak      | new soak overdue | error             | Soak, wait 1
+        Soak      | new soak       | failed              | Ended failed, rest
+        Soak      | new soak       | metric              | Ended failed, rest
+        Soak      | new soak       | degraded            | Soak, wait 10
+        Soak      | new soak overdue | unhealthy         | Soak, wait 10
+        Soak      | new soak overdue | unreachable       | Soak, wait 10
+        Soak      | new soak overdue | error             | Soak, wait 10
+        Soak      | new soak strict | unhealthy          | Ended failed, rest
+        Revert    |                | failed              | Revert, wait 10
         Revert    |                | start               | Revert, Revert old
         Revert    |                | healthy             | Ended, rest
         Revert    |                | unhealthy           | Revert, wait 10

@@ -8,6 +8,7 @@ use super::policy::{Gate, Rules};
 use super::state::UpdatePhase::{Addons, Cluster, Finish, Preflight, Soak};
 use super::state::UpdateState::{Ended, Reverting, Running};
 use super::state::{ClusterUpdate, Damage, Failure, Outcome, StopCause, UpdatePhase};
+use super::stopwatch::Spans;
 use crate::api::OnFailure;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
@@ -33,6 +34,7 @@ pub enum Attempt {
 pub struct Transition<'a> {
     pub update: &'a mut ClusterUpdate,
     pub rules: &'a Rules,
+    pub spans: Spans,
     pub now: Timestamp,
 }
 
@@ -71,12 +73,28 @@ impl Transition<'_> {
             }
             Some(Addons | Cluster) => self.end(Outcome::ClassChanged),
             Some(Finish | Soak) if !has_new_class => self.end(Outcome::ClassChanged),
+            None if self.update.obstacle().is_some() && !is_wanted => {
+                self.update.call_off(self.now)
+            }
             Some(Preflight | Finish | Soak) | None => {}
         }
     }
 
     pub fn after_dry_run(&mut self, attempt: Attempt) {
         match self.problem_of(attempt) {
+            Some(problem) if blocks_upgrade(&problem) => {
+                let blocked = Ended(Outcome::Blocked(Problem::wait(
+                    problem.reason.clone(),
+                    brief(&problem),
+                )));
+                if self.update.obstacle().is_some() {
+                    self.update.state = blocked;
+                } else {
+                    self.update.enter(blocked, self.now);
+                }
+            }
+            // The way is clear, but the cluster has given up its place. The rollout issues a new update.
+            _ if self.update.obstacle().is_some() => self.update.call_off(self.now),
             None => {
                 self.update.halted_in = None;
                 self.run(Addons);
@@ -94,9 +112,12 @@ impl Transition<'_> {
     }
 
     /// Takes in a sync that has left the cluster healthy, with all applied that the phase asks for.
-    pub fn after_healthy_sync(&mut self) {
-        let soak = self.rules.proof.as_ref().map(|it| it.soak);
-        match (self.update.state.clone(), soak) {
+    /// `has_changed` says whether something that runs has changed, and so has to be stable first.
+    pub fn after_healthy_sync(&mut self, has_changed: bool) {
+        let proof = self.rules.proof.as_ref();
+        let is_stable = proof.is_some_and(|it| !has_changed || self.spans.stable >= it.stable_for);
+        match (self.update.state.clone(), proof.map(|it| it.soak)) {
+            (Running(Addons | Finish), _) if !is_stable => {}
             (Running(Addons), _) => self.run(Cluster),
             (Running(Finish), Some(soak)) => {
                 self.update.damage = Damage::None;
@@ -117,10 +138,18 @@ impl Transition<'_> {
         }
     }
 
-    /// Takes in any other sync. `inconclusive` is how long a soak has been unable to judge the cluster.
-    pub fn after_blocked_sync(&mut self, problem: &Problem, inconclusive: Duration) {
-        let deadline = self.rules.proof.as_ref().map(|it| it.deadline);
-        match (self.update.state.clone(), deadline) {
+    /// Takes in a sync that has found the machines arrived. An update that was only late goes on.
+    pub fn after_arrival(&mut self, cluster: &Position) {
+        let is_wanted =
+            cluster.release == self.update.step.to.release && !self.rules.has_later_target;
+        if self.update.is_late() && is_wanted {
+            self.run(Finish);
+        }
+    }
+
+    /// Takes in any other sync.
+    pub fn after_blocked_sync(&mut self, problem: &Problem) {
+        match (self.update.state.clone(), &self.rules.proof) {
             (Running(Addons), _) if self.is_final(problem) => {
                 let cause = self.fail(Addons, problem);
                 self.stop_trial(cause, self.rules.on_failure);
@@ -135,8 +164,10 @@ impl Transition<'_> {
             (Running(Finish), Some(_)) if self.is_final(problem) => {
                 self.fail_for_good(Finish, problem, Damage::UnfinishedUpgrade)
             }
-            (Running(Soak), Some(deadline))
-                if is_fault_of_cluster(problem) || inconclusive >= deadline =>
+            (Running(Soak), Some(proof))
+                if ends_soak(problem)
+                    || self.has_lasted(problem)
+                    || self.spans.inconclusive >= proof.grace_period =>
             {
                 self.fail_for_good(Soak, problem, Damage::Addons)
             }
@@ -182,7 +213,34 @@ impl Transition<'_> {
     fn is_final(&self, problem: &Problem) -> bool {
         let is_overdue =
             (self.rules.proof.as_ref()).is_some_and(|it| self.update.observed >= it.deadline);
-        problem.next == Next::Stall || (is_overdue && problem.next != Next::Reread)
+        self.has_failed(problem) || (is_overdue && problem.next != Next::Reread)
+    }
+
+    /// The same, whatever the deadline.
+    fn has_failed(&self, problem: &Problem) -> bool {
+        // In a revert and in a repair, pods go on failing for what came before.
+        let is_recovering = match self.update.phase() {
+            Some(Addons) => self.update.is_repair(),
+            phase => phase.is_none(),
+        };
+        !(is_recovering && problem.reason == Reason::Unhealthy)
+            && (problem.next == Next::Stall || self.has_lasted(problem))
+    }
+
+    /// Whether it has been degraded for too long.
+    fn has_lasted(&self, problem: &Problem) -> bool {
+        self.rules
+            .proof
+            .as_ref()
+            .filter(|_| is_degraded(problem))
+            .is_some_and(|proof| {
+                // A rate over some minutes still shows the pods that were replaced.
+                let limit = match problem.reason {
+                    Reason::CheckFailed => proof.grace_period,
+                    _ => proof.demands.patience,
+                };
+                self.spans.degraded >= limit
+            })
     }
 
     fn run(&mut self, phase: UpdatePhase) {
@@ -194,11 +252,17 @@ impl Transition<'_> {
     }
 
     fn fail(&mut self, phase: UpdatePhase, problem: &Problem) -> StopCause {
-        let message = match &self.rules.proof {
-            Some(proof) if problem.next != Next::Stall && phase != Soak => {
-                format!("not done within {:?}: {}", proof.deadline, brief(problem))
+        let has_timed_out = !self.has_failed(problem) && !(phase == Soak && ends_soak(problem));
+        let message = match self.rules.proof.as_ref().filter(|_| has_timed_out) {
+            Some(proof) if phase == Soak => {
+                format!(
+                    "not well again within {:?}: {}",
+                    proof.grace_period,
+                    brief(problem)
+                )
             }
-            _ => brief(problem),
+            Some(proof) => format!("not done within {:?}: {}", proof.deadline, brief(problem)),
+            None => brief(problem),
         };
         self.update.prior_fault.take_if(|prior| match phase {
             Preflight => false,
@@ -207,7 +271,11 @@ impl Transition<'_> {
         });
         // A retry forgives what has failed before it, and no more.
         self.update.attempt = self.update.attempt.max(self.rules.attempt);
-        StopCause::Failed(Failure { phase, message })
+        StopCause::Failed(Failure {
+            phase,
+            message,
+            is_late: phase == Finish && has_timed_out && awaits_machines(problem),
+        })
     }
 
     /// Fails after the Cluster was written, when there is no way back.
@@ -230,11 +298,32 @@ impl Transition<'_> {
     }
 }
 
-/// Whether the cluster itself is not well, as opposed to the operator's work on it.
-pub fn is_fault_of_cluster(problem: &Problem) -> bool {
+/// Whether a preflight's problem only makes the rollout skip the cluster for now.
+pub fn blocks_upgrade(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::UpgradeBlocked | Reason::ClusterHeld)
+}
+
+/// Whether a pod or a metric is failing, and may still recover.
+pub fn is_degraded(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::Unhealthy | Reason::CheckFailed) && problem.next == Next::Retry
+}
+
+/// Whether the machines have not arrived, or cannot be seen to have.
+pub fn awaits_machines(problem: &Problem) -> bool {
     matches!(
         problem.reason,
-        Reason::Unhealthy | Reason::CheckFailed | Reason::InvalidWait | Reason::ClusterUnreachable
+        Reason::WaitingForControlPlane
+            | Reason::WaitingForWorkers
+            | Reason::TopologyNotReconciled
+            | Reason::ClusterUnreachable
+    )
+}
+
+/// Whether the cluster has failed, as opposed to catching up, or to the operator's work on it.
+fn ends_soak(problem: &Problem) -> bool {
+    matches!(
+        (&problem.reason, problem.next),
+        (Reason::CheckFailed | Reason::InvalidWait, _) | (Reason::Unhealthy, Next::Stall)
     )
 }
 

@@ -13,13 +13,17 @@ const EVENTS: [&str; 6] = [
     "post-rollback",
 ];
 
-/// The hooks for each of the [`EVENTS`], in the order in which they run. Test and delete hooks are
-/// left out.
-pub struct Hooks([Resolved; 6]);
+/// The hooks of a chart, in the order in which they run. Delete hooks are left out.
+pub struct Hooks {
+    /// For each of the [`EVENTS`].
+    parts: [Resolved; 6],
+    /// What `helm test` runs. Only a rollout does so, and they are none of the chart's objects.
+    pub tests: Resolved,
+}
 
 impl Hooks {
     pub fn of(&self, is_new: bool, phase: HookPhase) -> &Resolved {
-        &self.0[match (phase, is_new) {
+        &self.parts[match (phase, is_new) {
             (HookPhase::Pre, true) => 0,
             (HookPhase::Post, true) => 1,
             (HookPhase::Pre, false) => 2,
@@ -32,17 +36,17 @@ impl Hooks {
     /// Names the hooks that have only a `generateName`. The name depends on the run and the upgrade
     /// count, and is stored, so changing it needs a migration.
     pub fn name_for(&mut self, run: (u64, u64)) {
-        for hook in self.0.iter_mut().flat_map(|part| &mut part.objects) {
+        for hook in self.parts.iter_mut().flat_map(|part| &mut part.objects) {
             hook.rename(&run);
         }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Resolved> {
-        self.0.iter()
+        self.parts.iter()
     }
 
     pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut Resolved> {
-        self.0.iter_mut()
+        self.parts.iter_mut()
     }
 }
 
@@ -52,13 +56,15 @@ pub fn split(
     discovery: &Discovery,
     namespace: &str,
 ) -> (Resolved, Hooks) {
-    let mut parts: [Vec<Manifest>; 7] = Default::default();
+    let mut parts: [Vec<Manifest>; 8] = Default::default();
     for manifest in manifests {
         let Some(events) = manifest.object["metadata"]["annotations"]["helm.sh/hook"].as_str()
         else {
             parts[0].push(manifest);
             continue;
         };
+        let is_test = lists(events, "test") || lists(events, "test-success");
+        parts[7].extend(is_test.then(|| manifest.clone()));
         for (part, event) in parts[1..].iter_mut().zip(EVENTS) {
             part.extend(lists(events, event).then(|| manifest.clone()));
         }
@@ -70,7 +76,8 @@ pub fn split(
         (part.objects)
             .sort_by_cached_key(|hook| (weight(hook), hook.id.name.clone(), hook.id.can_finish()));
     }
-    (plain, Hooks(hooks))
+    let [parts @ .., tests] = hooks;
+    (plain, Hooks { parts, tests })
 }
 
 fn weight(hook: &Desired) -> i64 {

@@ -5,4 +5,5 @@ mod job;
 mod run;
 
 pub use annotations::{Hooks, split};
+pub use job::{poll, start};
 pub use run::{HookRun, follow};

@@ -4,8 +4,12 @@
 //! then applies the earlier revision with its keys, and prunes what the trial added.
 //!
 //! The other modules unblock that reconcile: `webhooks` handles webhooks that no longer answer, and
-//! `pods` deletes broken pods that no controller replaces.
+//! `pods` and `configured_pods` replace the pods that no controller would.
+//!
+//! Once the Cluster is written, only the `late_charts` can still go back.
 
+pub mod configured_pods;
+pub mod late_charts;
 pub mod pods;
 pub mod snapshot;
 pub mod webhooks;

@@ -20,13 +20,6 @@ pub async fn replace_stuck(
     writer: &mut Writer<'_>,
 ) -> Result<Option<Problem>, Problem> {
     let (state, policy) = (&writer.store.state, writer.observations.policy);
-    let is_repair = matches!(
-        mode,
-        SyncMode::Trial {
-            is_repair: true,
-            ..
-        }
-    );
     // Until its chart is applied, a workload has the failed template, and a good pod would count as
     // outdated.
     let is_rendered = |id: &ObjectId| {
@@ -39,7 +32,7 @@ pub async fn replace_stuck(
             && entry.is_applied()
             && is_rendered(id)
             && !policy.ignores(id)
-            && (is_repair || state.undo_of(id, Timestamp::now()) != Undo::Nothing)
+            && (mode.is_repair() || state.undo_of(id, Timestamp::now()) != Undo::Nothing)
     };
     let workloads: Vec<_> = state
         .inventory

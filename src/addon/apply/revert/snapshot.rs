@@ -53,10 +53,7 @@ impl State {
         now: Timestamp,
     ) -> bool {
         let (latest, name) = (self.history.latest().map(str::to_owned), target.name());
-        let (is_trial, is_new) = (
-            matches!(mode, SyncMode::Trial { .. }),
-            latest.as_ref() != Some(&name),
-        );
+        let (is_trial, is_new) = (mode.is_trial(), latest.as_ref() != Some(&name));
         let back = self.way_back.take();
         let returns = |back: &RollbackSnapshot| {
             let earlier = self.history.get(&back.revision);
@@ -126,7 +123,10 @@ impl State {
             .and_then(|it| it.provenance.trial.as_deref());
         let has_lasted =
             |since: Option<Timestamp>, time| since.is_some_and(|it| now.duration_since(it) >= time);
+        let late = self.evidence.iter().filter(|_| self.failed_late.is_some());
+        let is_failed_late = (late.flat_map(|it| &it.changes)).any(|it| it.is_late && it.id == *id);
         match &self.revert {
+            _ if is_failed_late => Undo::WhatIsAccepted,
             _ if trial.is_none() || trial == self.history.latest() => Undo::Nothing,
             Some(revert)
                 if !id.is_for_a_controller()

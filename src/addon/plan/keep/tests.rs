@@ -346,6 +346,7 @@ fn a_release_on_the_way_removes_no_chart_that_the_destination_has() {
         let first = Plan::new(
             &release(1, "a", "a:x").outline,
             &[],
+            &[],
             &state,
             Some("earlier"),
         )

@@ -1,0 +1,128 @@
+//! Replaces the pods that have started with a failed trial's configuration or `OnDelete` template.
+//! No controller does that, and such a pod may be ready.
+
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use crate::addon::SyncMode;
+use crate::addon::apply::evict::evict;
+use crate::addon::apply::writer::Writer;
+use crate::addon::scope::{last_written, unread_changes};
+use crate::addon::workload::unless_refused;
+use crate::cluster::{self, Entry, ObjectId, Pod};
+use crate::event::Event;
+use crate::problem::Problem;
+use crate::reason::Reason;
+use crate::text::enumerate;
+
+/// The most pods of one workload that a reconcile deletes.
+const MAX_AT_ONCE: usize = 100;
+
+/// Deletes those that are not ready. If the trial has evicted a pod of their workload, it also evicts
+/// the ready ones, one at a time. Returns a problem until none is left.
+///
+/// The caller has applied every chart of a revert or a repair.
+pub async fn replace(mode: &SyncMode, writer: &mut Writer<'_>) -> Result<Option<Problem>, Problem> {
+    let state = &writer.store.state;
+    let Some(evidence) = state.evidence.as_deref() else {
+        return Ok(None);
+    };
+    let ailing = writer.observations.ailing_workloads(state).into_iter();
+    let mut workloads: Vec<_> = ailing
+        .filter(|it| it.id.keeps_pods_running())
+        .map(|it| it.id.clone())
+        .collect();
+    workloads.extend(evidence.evictions.iter().map(|it| it.workload.clone()));
+    workloads.sort();
+    workloads.dedup();
+    let mut left = Vec::new();
+    for id in workloads {
+        if let Some(live) = writer.workload.read(&Entry::new(id.clone(), "v1")).await? {
+            left.extend(replace_of(&id, &live, mode, writer).await?);
+        }
+    }
+    Ok((!left.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(left, "; "))))
+}
+
+async fn replace_of(
+    id: &ObjectId,
+    live: &Json,
+    mode: &SyncMode,
+    writer: &mut Writer<'_>,
+) -> Result<Option<String>, Problem> {
+    let evidence = writer.store.state.evidence.as_deref();
+    let rewritten = unread_changes(id, live, |it| {
+        evidence.is_some_and(|all| all.changes.iter().any(|change| change.id == *it))
+    });
+    // A healthy pod is evicted only while a rollout is watching.
+    let is_watched = matches!(
+        mode,
+        SyncMode::Revert { .. } | SyncMode::Finish { has_failed: true }
+    );
+    let evictions = evidence.iter().flat_map(|it| &it.evictions);
+    let tried = (evictions.filter(|it| is_watched && it.workload == *id))
+        .map(|it| it.written)
+        .min();
+    let Some(restored) = last_written(&rewritten, writer).await? else {
+        return Ok(None);
+    };
+    // Until the controller has seen the restored template, it would make the next pod from the failed one.
+    if live["status"]["observedGeneration"] != live["metadata"]["generation"] {
+        return Ok(None);
+    }
+    let (mut broken, mut running, mut is_whole) =
+        (Vec::new(), None, cluster::ailment(id, live).is_none());
+    let each = |pod: Pod| {
+        let created: Timestamp = pod.metadata.creation_timestamp.unwrap_or_default();
+        is_whole &= pod.ready_since().is_some();
+        if created >= restored {
+            return;
+        }
+        if pod.ready_since().is_none() && broken.len() < MAX_AT_ONCE {
+            broken.push(pod);
+        } else if tried.is_some_and(|it| created >= it) {
+            running = Some(pod);
+        }
+    };
+    let listed = cluster::each_pod(&writer.workload.connection, id, live, each).await;
+    if let Err(refusal) = unless_refused(listed)? {
+        return Ok(Some(format!("the pods of {id} cannot be read: {refusal}")));
+    }
+    if !broken.is_empty() {
+        return delete(&broken, writer).await.map(Some);
+    }
+    let Some(pod) = running else {
+        return Ok(None);
+    };
+    let (metadata, why) = (&pod.metadata, "has started with what a failed trial wrote");
+    if is_whole {
+        let purpose = format!("which {why}");
+        let place = (&*metadata.namespace, &*metadata.name, &*metadata.uid);
+        if let Err(refusal) = evict(place, &purpose, writer).await? {
+            return Ok(Some(refusal));
+        }
+    }
+    Ok(Some(format!("{} {why}", pod.id())))
+}
+
+async fn delete(pods: &[Pod], writer: &mut Writer<'_>) -> Result<String, Problem> {
+    writer.prepare_write().await?;
+    for pod in pods {
+        let connection = &writer.workload.connection;
+        if let Err(refusal) =
+            unless_refused(connection.delete(&pod.path(), &pod.preconditions()).await)?
+        {
+            return Ok(format!(
+                "{} is not ready, and cannot be deleted: {refusal}",
+                pod.id()
+            ));
+        }
+    }
+    let pods = enumerate(pods.iter().map(Pod::id), ", ");
+    let message = format!(
+        "deleted {pods}: not ready, and started with a configuration that is no longer wanted"
+    );
+    (writer.log.events).push(Event::warning(Reason::PodsDeleted, message));
+    writer.log.is_active = true;
+    Ok(format!("{pods} is being replaced"))
+}

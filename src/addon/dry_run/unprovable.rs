@@ -1,0 +1,79 @@
+//! Notes for a preview: what a trial cannot prove, and which pods it evicts in order to prove more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value as Json;
+
+use crate::addon::goal::NewPods;
+use crate::addon::plan::Plan;
+use crate::addon::scope::{describe_unproven, unread_changes};
+use crate::cluster::{self, Desired, ObjectId, Target};
+use crate::text::enumerate;
+
+/// Collects the workloads and the changes of all charts.
+#[derive(Default)]
+pub struct Unprovable {
+    /// What each workload's running pods would not read again, if it changed.
+    sources: BTreeMap<ObjectId, Vec<ObjectId>>,
+    changed: BTreeSet<ObjectId>,
+    /// The workloads that get new pods anyway.
+    renewed: BTreeSet<ObjectId>,
+    changed_charts: BTreeSet<String>,
+}
+
+impl Unprovable {
+    pub fn take_render(&mut self, objects: &[Desired]) {
+        for Desired { id, body, .. } in objects {
+            if id.keeps_pods_running() || id.is("batch", "CronJob") {
+                (self.sources).insert(id.clone(), unread_changes(id, body, |_| true));
+            }
+        }
+    }
+
+    /// Takes in a write that leaves the object as `after`.
+    pub fn take_write(&mut self, chart: &str, target: &Target, after: &Json) {
+        let id = &target.object.id;
+        let before = target.live.as_ref().map(|it| cluster::substance(id, it));
+        if before == Some(cluster::substance(id, after)) {
+            return;
+        }
+        if before.is_none() || self.sources.get(id).is_some_and(|it| !it.contains(id)) {
+            self.renewed.insert(id.clone());
+        }
+        self.changed.insert(id.clone());
+        self.changed_charts.insert(chart.into());
+    }
+
+    pub fn notes(&self, plan: &Plan, new_pods: NewPods) -> Vec<String> {
+        let late: BTreeSet<_> = (plan
+            .late_charts()
+            .filter(|it| self.changed_charts.contains(*it)))
+        .collect();
+        let late = late.into_iter().map(|chart| {
+            format!("chart {chart} waits for the machines, so it cannot be proven before the Cluster is written")
+        });
+        let of_workloads = self.sources.iter().filter_map(|(id, sources)| {
+            let unread: Vec<_> = (sources
+                .iter()
+                .filter(|it| self.changed.contains(it))
+                .cloned())
+            .collect();
+            if id.kind == "CronJob" {
+                let is_changed = self.changed.contains(id) || !unread.is_empty();
+                return is_changed.then(|| {
+                    format!("{id} changes, and is unproven since nothing waits for its next run")
+                });
+            }
+            match new_pods {
+                _ if unread.is_empty() || self.renewed.contains(id) => None,
+                NewPods::NotNeeded => None,
+                NewPods::Forbidden => Some(describe_unproven(id, &unread)),
+                NewPods::Evict => Some(format!(
+                    "the first cluster evicts one pod of {id}, to prove the change of {}",
+                    enumerate(unread, ", ")
+                )),
+            }
+        });
+        late.chain(of_workloads).collect()
+    }
+}

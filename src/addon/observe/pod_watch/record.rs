@@ -1,0 +1,127 @@
+//! What is remembered of one pod: enough to tell a setback, and a crash loop.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::cluster::{Ailment, Pod, Verdict};
+
+/// The fewest restarts that make a crash loop.
+const CRASH_LOOP: u32 = 3;
+/// After this long without a restart the kubelet forgets its back-off, and we forget the series.
+const FORGOTTEN_AFTER: Duration = Duration::from_mins(10);
+/// How long a crash loop is reported after its last restart. One reconcile may fail in between.
+const REPORTED_FOR: Duration = Duration::from_mins(1);
+
+#[derive(Clone, Copy, Default)]
+pub struct PodRecord {
+    restarts: u32,
+    ready_since: Option<Timestamp>,
+    series: Option<Series>,
+}
+
+/// Restarts that have followed each other closely.
+#[derive(Clone, Copy)]
+struct Series {
+    count: u32,
+    first: Instant,
+    last: Instant,
+}
+
+impl PodRecord {
+    pub fn of(pod: &Pod) -> Self {
+        Self {
+            restarts: pod.restarts(),
+            ready_since: pod.ready_since(),
+            series: None,
+        }
+    }
+
+    /// Takes in the pod as it is now. Returns its setback since the last look, in words that follow its name.
+    pub fn note(&mut self, pod: &Pod, now: Instant) -> Option<String> {
+        let before = std::mem::replace(self, Self::of(pod));
+        self.series = before.series.filter(|it| now - it.last < FORGOTTEN_AFTER);
+        let new = self.restarts.saturating_sub(before.restarts);
+        if new > 0 {
+            self.series = Some(Series {
+                count: new.saturating_add(self.series.map_or(0, |it| it.count)),
+                first: self.series.map_or(now, |it| it.first),
+                last: now,
+            });
+            return Some(format!("has restarted{}", pod.last_crash()));
+        }
+        let has_faltered = before.ready_since.is_some() && before.ready_since != self.ready_since;
+        has_faltered.then(|| "has stopped being ready".into())
+    }
+
+    /// Many pods crash a few times while they wait for another. So the restarts must also go on for a while.
+    pub fn crash_loop(&self, pod: &Pod, patience: Duration, now: Instant) -> Option<Ailment> {
+        let Series { count, first, last } = self.series?;
+        (count >= CRASH_LOOP && last - first >= patience && now - last < REPORTED_FOR).then(|| {
+            Verdict::Failed.because(format!(
+                "is in a crash loop, with {count} restarts{}",
+                pod.last_crash()
+            ))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod(restarts: u32, ready_since: Option<i64>) -> Pod {
+        let ready = json!({
+            "type": "Ready",
+            "status": if ready_since.is_some() { "True" } else { "False" },
+            "lastTransitionTime": Timestamp::from_second(ready_since.unwrap_or(0)).unwrap(),
+        });
+        let status =
+            json!({"conditions": [ready], "containerStatuses": [{"restartCount": restarts}]});
+        serde_json::from_value(json!({"status": status})).unwrap()
+    }
+
+    #[test]
+    fn a_restart_or_a_lapse_between_two_looks_is_a_setback() {
+        for (before, after, expected) in [
+            (pod(7, Some(1)), pod(7, Some(1)), None),
+            (pod(0, None), pod(0, Some(1)), None),
+            (pod(0, Some(1)), pod(1, Some(1)), Some("has restarted")),
+            (
+                pod(0, Some(1)),
+                pod(0, None),
+                Some("has stopped being ready"),
+            ),
+            (
+                pod(0, Some(1)),
+                pod(0, Some(5)),
+                Some("has stopped being ready"),
+            ),
+        ] {
+            let setback = PodRecord::of(&before).note(&after, Instant::now());
+            assert_eq!(setback.as_deref(), expected, "{after:?}");
+        }
+    }
+
+    #[test]
+    fn only_restarts_that_go_on_are_a_crash_loop() {
+        for (seconds, expected) in [
+            (&[20, 50, 90, 150][..], true),
+            (&[0, 10, 30, 70], false),
+            (&[0, 300], false),
+            (&[0, 300, 600], true),
+            (&[0, 3600, 7200], false),
+        ] {
+            let (start, mut record) = (Instant::now(), PodRecord::default());
+            let found = (1..).zip(seconds).any(|(restarts, at)| {
+                let (pod, now) = (pod(restarts, Some(0)), start + Duration::from_secs(*at));
+                record.note(&pod, now);
+                (record.crash_loop(&pod, Duration::from_mins(2), now)).is_some()
+            });
+            assert_eq!(found, expected, "{seconds:?}");
+        }
+    }
+}

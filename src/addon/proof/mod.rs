@@ -1,0 +1,207 @@
+//! Finds out whether a revision really runs, where the status of its own objects cannot tell.
+//!
+//! Outside an update this only reads the pods of unhealthy workloads, to name the cause. An update
+//! adds its [`Demands`], in this order:
+//!
+//! 1. `scope` finds the workloads that its changes can affect, and `owned` those of custom resources.
+//! 2. `pod_watch` follows their pods for restarts, and the Nodes must stay ready.
+//! 3. `new_pods` evicts one pod where only a new one would show the change.
+//! 4. The wave's checks, `helm_tests` and metrics have to pass.
+//!
+//! How long all of that has to hold is the rollout's decision.
+
+mod helm_tests;
+mod new_pods;
+mod owned;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::apply::chart::Charts;
+use super::apply::writer::Writer;
+use super::goal::Demands;
+use super::observe::assess::counts_toward;
+use super::observe::pod_watch::{Streak, Tracking};
+use super::observe::summary::Problems;
+use super::observe::wait::check_all;
+use super::plan::Plan;
+use super::scope::Scope;
+use super::state::evidence::Evidence;
+use super::workload::unless_refused;
+use super::{Cache, Goal, SyncMode};
+use crate::cluster::{self, ObjectId, Verdict};
+use crate::digest::digest;
+use crate::problem::Problem;
+
+/// What an update has found beyond the health of the objects.
+#[derive(Default)]
+pub struct Findings {
+    /// What is still to be shown, or has been shown to be wrong.
+    pub lack: Option<Problem>,
+    /// None if nothing that runs has changed.
+    pub streak: Option<Streak>,
+    /// The changes that no pod will prove.
+    pub unproven: Vec<String>,
+}
+
+/// Starts, continues or drops the evidence. It has to come before the first write.
+///
+/// `is_on_trial` says whether an earlier trial has left changes that nothing has proven.
+pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> Result<(), Problem> {
+    let state = &mut writer.store.state;
+    let Some(demands) = &goal.demands else {
+        if goal.mode == SyncMode::Full && state.revert.is_none() {
+            state.evidence = None;
+        }
+        return Ok(());
+    };
+    match state.evidence.as_mut() {
+        Some(evidence) if evidence.update == demands.update => {}
+        Some(evidence) if is_on_trial => evidence.update = demands.update,
+        _ => {
+            let mut evidence = Evidence {
+                update: demands.update,
+                ailing_before: owned::ailing(writer).await?,
+                ..Evidence::default()
+            };
+            let nodes = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
+            evidence.nodes.note(&nodes.unwrap_or_default());
+            writer.store.state.evidence = Some(Box::new(evidence));
+        }
+    }
+    if let Some(evidence) = &mut writer.store.state.evidence {
+        evidence.is_repair |= goal.mode.is_repair();
+    }
+    Ok(())
+}
+
+/// Adds what it finds wrong with pods and Nodes to the observations.
+pub async fn examine(
+    charts: Charts<'_>,
+    plan: &Plan<'_>,
+    problems: &Problems,
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<Findings, Problem> {
+    let goal = charts.request.goal;
+    // Pods come and go while a chart is half applied, and while the machines roll.
+    let is_applied =
+        problems.applying.is_empty() && (problems.control_plane.is_none() || goal.mode.is_trial());
+    let Some(demands) = goal.demands.as_ref().filter(|_| is_applied) else {
+        if writer.store.state.revert.is_some() {
+            owned::judge(writer).await?;
+        }
+        watch_pods(&BTreeMap::new(), None, writer, cache).await?;
+        return Ok(Findings::default());
+    };
+
+    let owned = owned::judge(writer).await?;
+    let is_soak = goal.mode == SyncMode::Full;
+    let scope = Scope::read(plan.wanted(), owned, is_soak, writer).await?;
+    let tracking = Tracking {
+        subject: subject(writer.store.state.evidence.as_deref()),
+        patience: demands.patience,
+    };
+    watch_pods(&scope.workloads, Some(tracking), writer, cache).await?;
+    let mut findings = Findings {
+        streak: (cache.pods.as_ref()).and_then(|it| it.streak().filter(|_| scope.runs)),
+        unproven: scope.unproven(demands.new_pods),
+        lack: None,
+    };
+    let is_well = |writer: &Writer| {
+        let state = &writer.store.state;
+        let counts = |id: &ObjectId| counts_toward(&goal.mode, plan, state, cache, id);
+        problems.blocker().is_none() && writer.observations.unhealthy_among(state, counts).is_none()
+    };
+    if is_well(writer) {
+        judge_nodes(writer).await?;
+    }
+    // A check that fails ends a soak, also while a workload is catching up.
+    if is_well(writer) || is_soak {
+        match meet(demands, &scope, charts, plan, writer, cache).await {
+            Err(problem) if problem.ends_reconcile() => return Err(problem),
+            met => findings.lack = met.err(),
+        }
+    }
+    Ok(findings)
+}
+
+/// Changes with whatever makes the pods' earlier record worthless.
+fn subject(evidence: Option<&Evidence>) -> String {
+    digest(&evidence.map(|evidence| {
+        let changes = evidence.open_changes().map(|it| (&it.id, &it.after));
+        (
+            evidence.update,
+            evidence.is_late(),
+            changes.collect::<Vec<_>>(),
+        )
+    }))
+}
+
+/// Reads the pods of these live workloads, and of those that are unhealthy.
+async fn watch_pods(
+    workloads: &BTreeMap<ObjectId, Json>,
+    tracking: Option<Tracking>,
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<(), Problem> {
+    let ailing = writer.observations.ailing_workloads(&writer.store.state);
+    if ailing.is_empty() && tracking.is_none() {
+        cache.pods = None;
+        return Ok(());
+    }
+    let watch = cache.pods.get_or_insert_default();
+    let found = watch.look(&writer.workload, workloads, &ailing, tracking);
+    writer.observations.of_pods = found.await?;
+    Ok(())
+}
+
+async fn judge_nodes(writer: &mut Writer<'_>) -> Result<(), Problem> {
+    let listed = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
+    let mut found = |name: &str, why: &str| {
+        let id = ObjectId {
+            kind: "Node".into(),
+            name: name.into(),
+            ..ObjectId::default()
+        };
+        (writer.observations.of_others).insert(id, Verdict::Progressing.because(why));
+    };
+    match (listed, &mut writer.store.state.evidence) {
+        (Ok(nodes), Some(evidence)) => {
+            for node in evidence.nodes.note(&nodes) {
+                found(&node.name, node.unready.as_deref().unwrap_or_default());
+            }
+        }
+        (Ok(_), None) => {}
+        (Err(refusal), _) => found("list", &format!("cannot be read: {refusal}")),
+    }
+    Ok(())
+}
+
+/// Fails with the first demand that is not met.
+async fn meet(
+    demands: &Demands,
+    scope: &Scope,
+    charts: Charts<'_>,
+    plan: &Plan<'_>,
+    writer: &mut Writer<'_>,
+    cache: &Cache,
+) -> Result<(), Problem> {
+    let mode = &charts.request.goal.mode;
+    if !mode.is_trial() {
+        check_all(&writer.workload, &demands.checks).await?;
+    }
+    if *mode != SyncMode::Full {
+        new_pods::ensure(demands.new_pods, scope, writer, cache).await?;
+        if demands.helm_tests {
+            helm_tests::run(charts, plan, writer, cache).await?;
+        }
+    }
+    // A metric that is wrong counts for more than one that is missing.
+    let mut lacks = Vec::new();
+    for metric in &demands.metrics {
+        lacks.extend(metric.judge(&writer.workload.connection).await.err());
+    }
+    Problem::worst(lacks).map_or(Ok(()), Err)
+}

@@ -1,0 +1,190 @@
+//! What an update has changed in a cluster, and what it has done to prove that. It is part of the
+//! state, so that a restart of the operator neither forgets a change nor evicts a second pod.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::chart::{ChartState, HookOutcome};
+use crate::cluster::{Node, ObjectId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Evidence {
+    /// When the update was issued.
+    pub update: Timestamp,
+    /// Whether the cluster was unhealthy before. All its workloads and Machines count as changed then.
+    pub is_repair: bool,
+    pub changes: Vec<Change>,
+    pub nodes: KnownNodes,
+    /// The workloads of custom resources that were unhealthy before the first write, with their generations.
+    pub ailing_before: Vec<(ObjectId, i64)>,
+    pub evictions: Vec<Eviction>,
+    pub tests: TestRun,
+    /// Present once the machines have arrived: the charts that have waited for them, as they were until then.
+    pub late_charts: Option<BTreeMap<String, ChartState>>,
+    /// The late charts that a revert has yet to write again, and the objects that it has yet to delete.
+    pub to_restore: BTreeSet<String>,
+    pub to_delete: BTreeSet<ObjectId>,
+}
+
+/// An object that was written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    pub id: ObjectId,
+    /// Its substance before the first write. None if it did not exist.
+    pub before: Option<String>,
+    /// The same after the last write. None until that is known to have succeeded.
+    pub after: Option<String>,
+    /// When that write was, once someone has needed to know.
+    pub written: Option<Timestamp>,
+    /// Whether it came after the machines.
+    pub is_late: bool,
+}
+
+/// Tells the Nodes that were seen to be ready, without a list of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct KnownNodes {
+    /// When the youngest Node that was seen has joined.
+    youngest: Option<Timestamp>,
+    never_ready: BTreeSet<String>,
+}
+
+/// A pod that was chosen to make room for a new one. It is stored before the pod is evicted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Eviction {
+    pub workload: ObjectId,
+    /// When the change was written that the new pod is to prove.
+    pub written: Timestamp,
+    pub pod: String,
+    pub uid: String,
+}
+
+/// One run of the charts' test hooks.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TestRun {
+    pub attempt: String,
+    /// The charts whose tests have passed.
+    pub passed: BTreeSet<String>,
+    /// The hooks of the next chart that have been started.
+    pub hooks: Vec<TestHook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TestHook {
+    pub id: ObjectId,
+    pub started: Timestamp,
+    /// A resource version at which its object existed.
+    pub resource_version: Option<String>,
+    pub outcome: HookOutcome,
+}
+
+impl Change {
+    /// Whether pods could notice it.
+    pub fn matters(&self) -> bool {
+        self.after.is_none() || self.after != self.before
+    }
+}
+
+impl Evidence {
+    pub fn is_late(&self) -> bool {
+        self.late_charts.is_some()
+    }
+
+    /// The changes that are still to be proven. Those of the trial are proven once the machines have arrived.
+    pub fn open_changes(&self) -> impl Iterator<Item = &Change> {
+        (self.changes.iter()).filter(|it| it.matters() && it.is_late == self.is_late())
+    }
+
+    pub fn change_mut(&mut self, id: &ObjectId) -> Option<&mut Change> {
+        self.changes.iter_mut().find(|it| it.id == *id)
+    }
+
+    /// Notes that the object, whose substance is `before`, is about to be written.
+    pub fn announce(&mut self, id: &ObjectId, before: Option<String>) {
+        let is_late = self.is_late();
+        let earlier = self.changes.extract_if(.., |it| it.id == *id).last();
+        self.changes.push(Change {
+            id: id.clone(),
+            before: (earlier.filter(|it| it.is_late == is_late)).map_or(before, |it| it.before),
+            after: None,
+            written: None,
+            is_late,
+        });
+    }
+
+    /// Whether the object belongs to a test that is under way, or has failed.
+    pub fn is_test(&self, id: &ObjectId) -> bool {
+        self.tests.hooks.iter().any(|it| it.id == *id)
+    }
+}
+
+impl KnownNodes {
+    /// Takes in the cluster's Nodes, and returns those that have stopped being ready.
+    pub fn note<'a>(&mut self, nodes: &'a [Node]) -> Vec<&'a Node> {
+        let unready = nodes.iter().filter(|it| it.unready.is_some());
+        let (lost, never_ready): (Vec<_>, Vec<_>) = unready.partition(|node| {
+            Some(node.created) <= self.youngest && !self.never_ready.contains(&node.name)
+        });
+        self.never_ready = never_ready.iter().map(|it| it.name.clone()).collect();
+        self.youngest = (self.youngest).max(nodes.iter().map(|it| it.created).max());
+        lost.into_iter().filter(|it| !it.is_leaving).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each word is a Node's letter, which is also its age, and then `+` if it is ready or `x` if it is leaving.
+    fn lost(looks: &[&str]) -> String {
+        let node = |word: &str| Node {
+            name: word[..1].into(),
+            created: Timestamp::from_second(word.as_bytes()[0].into()).unwrap(),
+            unready: (!word.ends_with('+')).then(String::new),
+            is_leaving: word.ends_with('x'),
+        };
+        let mut known = KnownNodes::default();
+        let mut found = looks.iter().map(|look| {
+            let nodes: Vec<_> = look.split(' ').map(node).collect();
+            known.note(&nodes).iter().map(|it| &*it.name).collect()
+        });
+        found.by_ref().fold(String::new(), |_, last| last)
+    }
+
+    #[test]
+    fn only_a_node_that_was_ready_and_is_not_leaving_counts() {
+        for (looks, expected) in [
+            (&["a+ b+", "a+ b"][..], "b"),
+            (&["a+ b+", "a+ b", "a+ b"], "b"),
+            (&["a+ b", "a+ b"], ""),
+            (&["a+ b", "a+ b+", "a+ b"], "b"),
+            (&["a+", "a+ b", "a+ b"], ""),
+            (&["a+", "a+ b+", "a b"], "ab"),
+            (&["a+ b+", "a+ bx"], ""),
+            (&["a+ b+", "a+"], ""),
+        ] {
+            assert_eq!(lost(looks), expected, "{looks:?}");
+        }
+    }
+
+    #[test]
+    fn a_change_matters_until_it_is_known_to_leave_the_substance_as_it_first_was() {
+        let (mut evidence, id) = (Evidence::default(), ObjectId::default());
+        let mut write = |before: &str, after: Option<&str>| {
+            evidence.announce(&id, Some(before.into()));
+            evidence.change_mut(&id).unwrap().after = after.map(Into::into);
+            evidence.open_changes().count()
+        };
+        assert_eq!(write("good", Some("good")), 0);
+        assert_eq!(write("good", None), 1);
+        assert_eq!(write("good", Some("bad")), 1);
+        assert_eq!(write("bad", Some("bad")), 1);
+        assert_eq!(write("bad", Some("good")), 0);
+    }
+}

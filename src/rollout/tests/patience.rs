@@ -1,0 +1,196 @@
+//! How long an update waits for good news, and how long it bears with bad.
+
+use super::*;
+use crate::addon::{NewPods, Streak};
+
+fn with_defaults(dev: Json) -> Json {
+    let mut spec = two_waves(dev, json!({}));
+    spec["progressDeadline"] = "10m".into();
+    spec
+}
+
+/// The first cluster's update to `v2` has begun, and has changed its pods.
+fn on_trial(waves: &str, spec: Json) -> World {
+    let mut world = fleet(waves, spec);
+    world.clusters[0].streak = Some(Streak::after(None));
+    world.publish(V2);
+    world.run(1);
+    world
+}
+
+fn step(world: &World) -> String {
+    world.clusters[0].update().unwrap().step_name()
+}
+
+/// For how many more seconds the first cluster stays in its step. `each` runs every ten.
+fn seconds_in_step(world: &mut World, mut each: impl FnMut(&mut World, u32)) -> u32 {
+    let first = step(world);
+    let has_left = |seconds: &u32| {
+        each(world, *seconds);
+        world.run(1);
+        step(world) != first
+    };
+    (10..4000).step_by(10).find(has_left).unwrap()
+}
+
+fn restart_pod(world: &mut World) {
+    world.clusters[0].streak = Some(Streak::after(Some("Pod a has restarted".into())));
+}
+
+#[test]
+fn stable_for_is_outside_the_deadline_and_nothing_shortens_it() {
+    let cases: [(Edit, u32); 4] = [
+        (|_| {}, 120),
+        (restart_pod, 100 + 10 + 120),
+        // A restart of the operator.
+        (
+            |it| it.clusters[0].stopwatch = super::super::Stopwatch::default(),
+            100 + 120,
+        ),
+        // A pod that is starting only stops the clock.
+        (|it| it.clusters[0].fault = Some(unhealthy()), 120 + 20),
+    ];
+    for (disturb, expected) in cases {
+        let mut spec = plain();
+        spec["progressDeadline"] = "110s".into();
+        let mut world = on_trial("dev", spec);
+        let seconds = seconds_in_step(&mut world, |world, seconds| {
+            world.clusters[0].fault = None;
+            if seconds == 100 {
+                disturb(world);
+            }
+        });
+        assert_eq!((seconds, failure(&world)), (expected, None));
+    }
+}
+
+#[test]
+fn a_pod_that_is_never_stable_fails_at_the_deadline() {
+    let mut world = on_trial("dev prod", with_defaults(json!({})));
+    let seconds = seconds_in_step(&mut world, |world, seconds| {
+        if seconds % 100 == 0 {
+            restart_pod(world);
+        }
+    });
+    assert_eq!(seconds, 600);
+    assert!(
+        failure(&world)
+            .unwrap()
+            .ends_with("not done within 600s: Pod a has restarted")
+    );
+}
+
+#[test]
+fn the_verdict_decides_how_soon_a_trial_and_a_soak_fail() {
+    for (problem, in_trial, in_soak) in [
+        (Problem::stall(Reason::Unhealthy, ""), 10, 10),
+        (Problem::retry(Reason::Unhealthy, ""), 130, 130),
+        (Problem::wait(Reason::Unhealthy, ""), 600, 310),
+        (Problem::retry(Reason::CheckFailed, ""), 310, 10),
+        (Problem::wait(Reason::NotChecked, ""), 600, 310),
+        (Problem::retry(Reason::ClusterUnreachable, ""), 600, 310),
+    ] {
+        for (phase, expected) in [("Addons", in_trial), ("Soak", in_soak)] {
+            let mut world = on_trial("dev prod", with_defaults(json!({"soak": "1m"})));
+            while step(&world) != phase {
+                world.run(1);
+            }
+            world.clusters[0].fault = Some(problem.clone());
+            assert_eq!(
+                seconds_in_step(&mut world, |_, _| {}),
+                expected,
+                "{phase} {problem:?}"
+            );
+            assert!(failure(&world).is_some());
+        }
+    }
+}
+
+#[test]
+fn a_soak_bears_with_a_cluster_that_catches_up_and_does_not_count_that_time() {
+    let mut world = on_trial("dev", with_defaults(json!({"soak": "5m"})));
+    while step(&world) != "Soak" {
+        world.run(1);
+    }
+    let seconds = seconds_in_step(&mut world, |world, seconds| {
+        let is_away = (100..350).contains(&seconds) || (400..650).contains(&seconds);
+        world.clusters[0].fault = is_away.then(unhealthy);
+        restart_pod(world);
+    });
+    assert_eq!((seconds, &*step(&world)), (300 + 2 * 260, "Done"));
+}
+
+#[test]
+fn only_the_first_cluster_evicts_a_pod() {
+    for (replace_pods, first) in [(true, NewPods::Evict), (false, NewPods::Forbidden)] {
+        let mut spec = plain();
+        spec["replacePods"] = replace_pods.into();
+        let mut world = fleet("dev dev prod", spec);
+        world.publish(V2);
+        world.run(10);
+        let mut asked: Vec<_> = (world.log.iter())
+            .filter_map(|it| match it {
+                Happening::Synced(index, goal, _) => {
+                    Some((*index, goal.demands.as_ref()?.new_pods))
+                }
+                _ => None,
+            })
+            .collect();
+        asked.dedup();
+        assert_eq!(
+            asked,
+            [(0, first), (1, NewPods::NotNeeded), (2, NewPods::NotNeeded)]
+        );
+    }
+}
+
+fn with_late_machines() -> World {
+    let mut world = fleet("dev dev prod", plain());
+    world.clusters[0].late_machines =
+        Some(Problem::wait(Reason::WaitingForWorkers, "a drain hangs"));
+    world.publish(V2);
+    world.run(20);
+    assert!(failure(&world).unwrap().ends_with("a drain hangs"));
+    assert!(world.clusters[1].update().is_none());
+    world
+}
+
+#[test]
+fn a_cluster_that_was_only_late_goes_on_by_itself_and_still_has_to_be_healthy() {
+    let mut world = with_late_machines();
+    world.clusters[0].late_machines = None;
+    assert!(world.run(10).values().all(|it| *it == ClusterState::Proven));
+
+    let mut world = with_late_machines();
+    world.clusters[0].late_machines = Some(unhealthy());
+    world.run(20);
+    world.clusters[0].late_machines = None;
+    world.run(20);
+    assert!(failure(&world).unwrap().ends_with("its pods crash"));
+    assert!(world.clusters[1].update().is_none());
+}
+
+#[test]
+fn deleting_a_late_cluster_does_not_let_its_release_reach_the_next() {
+    let mut world = with_late_machines();
+    world.clusters.remove(0);
+    world.run(10);
+    assert!(failure(&world).is_some() && world.clusters[0].update().is_none());
+}
+
+#[test]
+fn a_blocked_cluster_is_skipped_without_taking_a_place_until_its_way_is_clear() {
+    let mut world = fleet("dev dev prod", plain());
+    world.clusters[0].obstacle = Some(Problem::wait(Reason::UpgradeBlocked, "a budget"));
+    world.publish(V2);
+    let states: Vec<_> = world.run(10).values().map(describe).collect();
+    assert_eq!(states, ["UpgradeBlocked: a budget", "Proven", "Proven"]);
+    let orders = world
+        .log
+        .iter()
+        .filter(|it| matches!(it, Happening::Ordered(0, _)));
+    assert_eq!(orders.count(), 1);
+
+    world.clusters[0].obstacle = None;
+    assert_eq!(world.run(4)[&0], ClusterState::Proven);
+}
