@@ -8,7 +8,7 @@ include deploy/release.mk
 
 TOOLS := $(or $(TOOLS_DIR),.tools/bin)
 
-.PHONY: test quick test-node test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools node-tools
+.PHONY: test quick test-node test-proof test-capi test-upgrade check generate parity fuzz soak demo bench bench-fleet bench-scale tools node-tools
 
 # The ignored tests that stay out have targets of their own, or rewrite testdata.
 WITH_CORPUS := --include-ignored --skip harm::parity --skip corpus::the_upgrade_from --skip operator::capi:: \
@@ -37,7 +37,12 @@ quick: tools
 test-node: node-tools
 	tests/node/test-contain
 	cargo test --locked --test suite --config 'target."cfg(unix)".runner = "tests/node/contain"' \
-		-- --ignored --test-threads=1 operator::node::$(TEST) $(TEST_FLAGS)
+		-- --ignored --test-threads=1 operator::node::$(TEST) --skip ::defaults:: $(TEST_FLAGS)
+
+# Rolls bad and harmless releases out on real pods, with the default timing and many at a time. It needs root.
+test-proof: node-tools
+	cargo test --locked --test suite --config 'target."cfg(unix)".runner = "tests/node/contain"' \
+		-- --ignored --test-threads=20 ::defaults::$(TEST) $(TEST_FLAGS)
 
 # Runs the guides to upgrading, moving and migrating. The first two need real Cluster API, from CAPI_DIR.
 test-capi: tools
@@ -97,7 +102,7 @@ bench-fleet:
 
 # Up to 10,000 distant clusters. It needs 16 GiB of memory, 13,000 file descriptors and 25 minutes.
 bench-scale:
-	ulimit -n "$$(ulimit -Hn)" && $(MAKE) bench BENCH="$(or $(BENCH),repair trips distant tenthousand releases renders)"
+	ulimit -n "$$(ulimit -Hn)" && $(MAKE) bench BENCH="$(or $(BENCH),repair trips distant tenthousand pods releases renders)"
 
 tools:
 ifndef TOOLS_DIR

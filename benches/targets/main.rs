@@ -114,6 +114,13 @@ const LONG_BENCHMARKS: &[Benchmark] = &[
         run: waves::beside_edits,
     },
     Benchmark {
+        name: "pods",
+        method: "A rollout changes a DaemonSet whose 5,000 pods are objects that no kubelet runs. Its \
+                 status changes 100 times, and `stableFor` is a minute. The figure is the operator's \
+                 VmHWM afterwards, less its VmRSS before.",
+        run: scale::pods::daemon_set,
+    },
+    Benchmark {
         name: "repair",
         method: "1,000 clusters at 125 ms, with no periodic check due. The 99th percentile of 200 \
                  changes, four at once, polled for every 20 ms. Then all are cut off together.",

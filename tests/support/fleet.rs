@@ -175,8 +175,11 @@ impl<'a> Fleet<'a> {
         (self.site.kube).patch(ADDON, &cluster.addon(), &json!({"spec": spec}));
     }
 
-    /// Creates the rollout for the release's stack.
-    pub fn roll_out(&self, stack: &Stack, spec: Value) {
+    /// Creates the rollout for the release's stack. Unless the spec has a `stableFor`, there is none.
+    pub fn roll_out(&self, stack: &Stack, mut spec: Value) {
+        if spec.get("stableFor").is_none() {
+            spec["stableFor"] = "0".into();
+        }
         self.site.kube.apply(&rollout(NAME, stack, spec));
     }
 

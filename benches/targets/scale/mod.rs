@@ -3,6 +3,7 @@
 pub mod cilium;
 mod estate;
 pub mod memory;
+pub mod pods;
 pub mod repair;
 pub mod rollout;
 pub mod wires;

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::{CLUSTER, Desk, assert_contains, find};
 use crate::support::package_dir;
-use crate::support::stack::{Files, tarball, write_folder};
+use crate::support::stack::{Files, read_folder, tarball, write_folder};
 
 const RELEASE: &str = "out/metal-web-1-34-v3";
 
@@ -156,4 +156,24 @@ fn every_limit_is_listed_with_its_default() {
             &format!("| `--max-{flag}` | {default} |"),
         );
     }
+}
+
+#[test]
+fn each_kind_of_trouble_that_the_guide_to_rollouts_lists_names_a_test() {
+    let sources = read_folder(&package_dir().join("tests/suite/operator"));
+    let sources: String = sources
+        .values()
+        .map(|it| String::from_utf8_lossy(it))
+        .collect();
+    let page = read("docs/rollouts.md");
+    let section = page
+        .split("\n## ")
+        .find(|it| it.starts_with("What it catches"));
+    let rows = section
+        .unwrap()
+        .lines()
+        .filter_map(|it| it.strip_suffix("` |")?.rsplit('`').next());
+    let (found, missing): (Vec<_>, Vec<_>) =
+        rows.partition(|it| sources.contains(&format!("fn {it}(")));
+    assert!(missing.is_empty() && found.len() >= 32, "{missing:?}");
 }

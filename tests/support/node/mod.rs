@@ -6,12 +6,13 @@ pub mod containment;
 mod images;
 mod operator_pods;
 pub mod pods;
+mod prometheus;
 mod site;
 
 use std::net::Ipv4Addr;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use self::cleanup::Baseline;
 use self::components::Components;
@@ -22,6 +23,7 @@ use self::components::Components;
 pub use self::{
     images::{BUSYBOX, BUSYBOX_2, MISSING_IMAGE},
     operator_pods::OperatorPods,
+    prometheus::Prometheus,
     site::NodeSite,
 };
 use super::api_server::ApiServer;
@@ -36,15 +38,34 @@ struct Node {
     installation: Installation,
     baseline: Baseline,
     components: Mutex<Components>,
-    in_use: Mutex<()>,
+    in_use: RwLock<()>,
     _registry: Registry,
+}
+
+static SHARED: LazyLock<Node> = LazyLock::new(Node::start);
+
+/// The node for tests that run side by side. Each keeps to its own namespaces, with an operator outside any pod.
+pub struct SharedNode {
+    pub installation: &'static Installation,
+    _shared: RwLockReadGuard<'static, ()>,
+}
+
+impl SharedNode {
+    /// The first of such tests removes what an earlier test has left.
+    pub fn acquire() -> Self {
+        static CLEAN: Once = Once::new();
+        CLEAN.call_once(|| drop(Node::acquire()));
+        Self {
+            installation: &SHARED.installation,
+            _shared: SHARED.in_use.read(),
+        }
+    }
 }
 
 impl Node {
     /// Waits until no other test uses the node, and removes what the last one left.
-    fn acquire() -> (&'static Self, MutexGuard<'static, ()>) {
-        static SHARED: LazyLock<Node> = LazyLock::new(Node::start);
-        let guard = SHARED.in_use.lock();
+    fn acquire() -> (&'static Self, RwLockWriteGuard<'static, ()>) {
+        let guard = SHARED.in_use.write();
         SHARED.components.lock().assert_running();
         SHARED.baseline.restore(SHARED.server());
         (&SHARED, guard)
@@ -65,7 +86,7 @@ impl Node {
             baseline: Baseline::record(server),
             installation,
             components: Mutex::new(components),
-            in_use: Mutex::default(),
+            in_use: RwLock::default(),
             _registry: registry,
         }
     }

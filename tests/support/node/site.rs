@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use parking_lot::MutexGuard;
+use parking_lot::RwLockWriteGuard;
 
 use super::{Node, OperatorPods, pods};
 use crate::support::api_server::ApiServer;
@@ -21,7 +21,7 @@ pub struct NodeSite {
     pub fleet: Fleet<'static>,
     pub operator: OperatorPods,
     node: &'static Node,
-    _exclusive: MutexGuard<'static, ()>,
+    _exclusive: RwLockWriteGuard<'static, ()>,
 }
 
 impl NodeSite {

@@ -3,6 +3,7 @@
 mod admission;
 mod harness;
 mod one_way;
+mod proof;
 mod revert;
 mod source_outage;
 

@@ -195,7 +195,7 @@ fn a_new_target_starts_from_the_first_wave_and_a_failed_one_is_not_tried_again_u
 }
 
 #[test]
-fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
+fn a_canary_that_stays_unhealthy_in_its_soak_is_a_failure() {
     let (mut fleet, first) = fleet();
     let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
     let second = fleet.offer(with_agent(release(34, "v2")));
@@ -211,6 +211,12 @@ fn a_canary_that_turns_unhealthy_in_its_soak_is_a_failure() {
     fleet.roll_out(&second, two_waves(json!({"soak": "1h"}), json!({})));
     fleet.await_reason("Soaking");
     run_pods(&fleet.kube(&dev), "agent", 0);
+    fleet
+        .site
+        .wait_false(ADDON, &dev.addon(), "Healthy", &["agent"]);
+    assert_eq!(fleet.update(&dev)["step"], "Soak");
+    let strict = two_waves(json!({"soak": "1h"}), json!({}));
+    fleet.roll_out(&second, with(strict, "gracePeriod", "1s"));
     fleet
         .site
         .wait_not_ready(ROLLOUT, NAME, &["step Soak failed", "agent"]);

@@ -15,6 +15,12 @@ fn a_bad_spec_is_refused_at_admission_or_stalls_with_its_field_and_no_cluster_mo
     let (mut fleet, first) = fleet();
     let dev = |fields| two_waves(fields, json!({}));
     let window = |start, duration, zone| json!({"window": {"start": start, "duration": duration, "timeZone": zone}});
+    let metric = |query, condition| {
+        let service = json!({"namespace": "a", "name": "b", "port": 9090});
+        let metric =
+            json!({"name": "c", "service": service, "query": query, "condition": condition});
+        two_waves(json!({}), json!({"metrics": [metric]}))
+    };
     let selecting = |selector| json!({"waves": [{"name": "dev", "selector": selector}]});
     for (spec, words) in [
         (json!({"waves": []}), "spec.waves"),
@@ -41,6 +47,8 @@ fn a_bad_spec_is_refused_at_admission_or_stalls_with_its_field_and_no_cluster_mo
             with(plain(), "progressDeadline", "500ms"),
             "progressDeadline",
         ),
+        (with(plain(), "stableFor", "2d"), "stableFor"),
+        (with(plain(), "gracePeriod", "-1m"), "gracePeriod"),
         (with(plain(), "maxFailures", -1), "maxFailures"),
         (with(plain(), "onFailure", "Ignore"), "onFailure"),
     ] {
@@ -68,6 +76,11 @@ fn a_bad_spec_is_refused_at_admission_or_stalls_with_its_field_and_no_cluster_mo
             dev(json!({"checks": [{"conditions": "1 +"}]})),
             "spec.waves[0].checks[0].conditions",
         ),
+        (
+            metric("rate(up[1m]", "value < 1"),
+            "spec.waves[1].metrics[0].query",
+        ),
+        (metric("up", "< 1"), "spec.waves[1].metrics[0].condition"),
     ] {
         fleet.roll_out(&first, spec);
         assert!(is_true(

@@ -4,11 +4,14 @@ mod commands;
 mod failed_reverts;
 mod failures;
 mod input;
+mod machines;
 mod membership;
+mod patience;
 mod restarts;
 pub mod reverts;
 mod revisions;
 mod steps;
+mod tenants;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};

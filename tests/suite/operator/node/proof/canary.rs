@@ -1,0 +1,186 @@
+//! Two clusters in two waves. The objects of a case run in the first.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::operator::node::assert_reverted;
+use crate::support::cluster::Cluster;
+use crate::support::fleet::{Fleet, NAME, release, rollout, wave};
+use crate::support::kube::{Kube, describe, text};
+use crate::support::node::{SharedNode, pods};
+use crate::support::site::{ADDON, ROLLOUT, Site};
+use crate::support::stack::Stack;
+use crate::support::status::{false_condition_message, is_true};
+use crate::support::wait::eventually_after;
+
+/// More than any case takes, with the machine busy.
+const LONGEST: Duration = Duration::from_mins(7);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Timing {
+    Defaults,
+    Short,
+}
+
+pub struct Canary {
+    pub fleet: Fleet<'static>,
+    pub dev: Cluster,
+    pub prod: Cluster,
+    /// Works in the first cluster's namespace.
+    pub kube: Kube,
+    /// The rollout's spec, for a case to add to.
+    pub spec: Value,
+    pub node: SharedNode,
+    first: Stack,
+    target: Stack,
+}
+
+/// Only the first cluster gets the objects, unless the value `everywhere` is set. The node has room for 110 pods.
+fn release_of(version: &str, objects: &[Value]) -> Stack {
+    let documents: Vec<_> = objects
+        .iter()
+        .map(|it| it.to_string().replace("}}", "} }").replace("}}", "} }"))
+        .collect();
+    let documents = documents
+        .join("\n---\n")
+        .replace("HOME", "{{ .Values.home }}");
+    let template = format!(
+        "{{{{ if or .Values.everywhere (hasSuffix \"dev\" .Values.home) }}}}\n{documents}\n{{{{ end }}}}"
+    );
+    release(34, version).with("cluster-addon/cni/templates/more.yaml", template)
+}
+
+impl Canary {
+    /// Both clusters are healthy at a release with these objects.
+    pub fn at(timing: Timing, objects: &[Value]) -> Self {
+        let node = SharedNode::acquire();
+        let management = &node.installation.management;
+        let mut fleet = Fleet::on(Site::start_on(management.clone()), &management.server);
+        let first = fleet.offer(release_of("v1", objects));
+        let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
+        let mut spec = json!({"waves": [wave("dev", json!({})), wave("prod", json!({}))]});
+        if timing == Timing::Short {
+            (spec["stableFor"], spec["gracePeriod"]) = ("25s".into(), "15s".into());
+        }
+        let canary = Self {
+            kube: fleet.kube(&dev),
+            target: first.clone(),
+            fleet,
+            dev,
+            prod,
+            spec,
+            node,
+            first,
+        };
+        canary.until(ADDON, &canary.dev.addon(), |it| is_true(it, "Healthy"));
+        canary
+    }
+
+    /// For a release that only the deadline stops. It is longer than `stableFor`.
+    pub fn with_deadline(mut self) -> Self {
+        self.spec["progressDeadline"] = "150s".into();
+        self
+    }
+
+    /// Rolls a release with these objects out.
+    pub fn release(&mut self, objects: &[Value]) -> &mut Self {
+        self.target = self.fleet.offer(release_of("v2", objects));
+        self.apply_spec();
+        self
+    }
+
+    pub fn apply_spec(&self) {
+        (self.fleet.site.kube).apply(&rollout(NAME, &self.target, self.spec.clone()));
+    }
+
+    #[track_caller]
+    pub fn until(&self, kind: &str, name: &str, wanted: impl Fn(&Value) -> bool) -> Value {
+        eventually_after(LONGEST, &format!("{kind} {name}"), || {
+            let object = self.fleet.site.kube.get(kind, name);
+            if wanted(&object) {
+                return Ok(object);
+            }
+            std::thread::sleep(Duration::from_secs(1));
+            Err(self.describe(&object))
+        })
+    }
+
+    fn describe(&self, object: &Value) -> String {
+        describe(object) + &pods::table(&self.kube.list("Pod"))
+    }
+
+    #[track_caller]
+    pub fn await_step(&self, step: &str) {
+        self.until(ADDON, &self.dev.addon(), |_| {
+            self.fleet.update(&self.dev)["step"] == step
+        });
+    }
+
+    /// Waits until the first cluster's status says that its update lacks this proof.
+    #[track_caller]
+    pub fn await_lack(&self, words: &str) {
+        self.until(ADDON, &self.dev.addon(), |it| {
+            it["status"]["warnings"].to_string().contains(words)
+        });
+    }
+
+    #[track_caller]
+    fn await_end(&self) -> Value {
+        self.until(ROLLOUT, NAME, |it| {
+            is_true(it, "Ready") || is_true(it, "Stalled")
+        })
+    }
+
+    /// The rollout stalls for this cause, and the second cluster is not touched.
+    #[track_caller]
+    pub fn assert_stalls(&self, words: &[&str]) {
+        let rollout = self.await_end();
+        let message = false_condition_message(&rollout, "Ready").unwrap_or_default();
+        assert!(
+            words.iter().all(|it| message.contains(it)),
+            "{}",
+            self.describe(&rollout)
+        );
+        assert!(self.fleet.update(&self.prod).is_null());
+    }
+
+    /// The same, before the Cluster is written. The first cluster is healthy again.
+    #[track_caller]
+    pub fn assert_stopped(&self, words: &[&str]) {
+        self.assert_stalls(&[words, &["step Addons failed"]].concat());
+        assert_eq!(self.fleet.class_of(&self.dev), self.first.class_name());
+        self.await_step("Ended");
+        assert_reverted(&self.fleet, &self.dev);
+    }
+
+    #[track_caller]
+    pub fn assert_passes(&self) {
+        let rollout = self.await_end();
+        assert!(is_true(&rollout, "Ready"), "{}", self.describe(&rollout));
+        assert_eq!(self.fleet.class_of(&self.prod), self.target.class_name());
+    }
+
+    /// The names of the pods that the operator has asked to evict from a cluster.
+    pub fn evicted(&self, cluster: &Cluster) -> Vec<String> {
+        let prefix = format!("/api/v1/namespaces/{}/pods/", cluster.name);
+        let requests = self.fleet.site.requests();
+        let names = (requests.iter())
+            .filter_map(|it| it.uri.strip_prefix(&prefix)?.strip_suffix("/eviction"));
+        let mut names: Vec<_> = names.map(Into::into).collect();
+        names.dedup();
+        names
+    }
+
+    /// What a command prints in each of the first cluster's pods of the app.
+    pub fn in_pods(&self, command: &str) -> Vec<String> {
+        let pods = self.kube.list("Pod").into_iter();
+        let pods = pods.filter(|it| pods::is_ready(it) && it["metadata"]["labels"]["app"] == "app");
+        let run = |pod: Value| {
+            let (namespace, name) = (&self.dev.name, text(&pod["metadata"]["name"]));
+            let script = format!("kubectl -n {namespace} exec {name} -- sh -c '{command}'");
+            self.node.installation.shell(&script).trim().to_owned()
+        };
+        pods.map(run).collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! API servers and Nodes that come and go during an update.
+
+use serde_json::json;
+
+use super::{two_waves, with};
+use crate::support::api_server::ApiServer;
+use crate::support::crowd::run_pods;
+use crate::support::fleet::{Fleet, NAME, release, with_agent};
+use crate::support::kube::Kube;
+use crate::support::site::{ADDON, ROLLOUT, Site};
+use crate::support::status::is_true;
+
+#[test]
+fn a_goaway_fails_no_request_and_a_soak_sits_out_a_restart_of_the_server() {
+    let workload = ApiServer::with_flags(&["--goaway-chance=0.02"]);
+    let mut fleet = Fleet::on(Site::start(), &workload);
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    // Each look reads 256 objects, so it meets five GOAWAYs. Without a grace period, one failed read ends the soak.
+    let object = |key| json!({"key": format!("k{key}"), "apiVersion": "v1", "kind": "ConfigMap", "name": "cni"});
+    let check = json!({"objects": (0..16).map(object).collect::<Vec<_>>(), "conditions": "true"});
+    let soaking = two_waves(json!({"soak": "1h", "checks": vec![check; 16]}), json!({}));
+    fleet.roll_out(&second, with(soaking.clone(), "gracePeriod", "0"));
+    fleet.await_step(&dev, "Soak");
+    fleet.site.reconcile(ADDON, &dev.addon());
+    assert_eq!(fleet.update(&dev)["step"], "Soak");
+    assert!(!fleet.site.operator.log().contains("cannot be reached"));
+
+    fleet.roll_out(&second, soaking);
+    fleet.await_reason("Soaking");
+    fleet.site.reconcile(ADDON, &dev.addon());
+    workload.kill();
+    (fleet.site).wait_false(ADDON, &dev.addon(), "Healthy", &["cannot be reached"]);
+    workload.revive();
+    fleet.roll_out(&second, two_waves(json!({"soak": "1s"}), json!({})));
+    fleet.await_done(&second);
+}
+
+fn set_node(kube: &Kube, name: &str, is_ready: bool) {
+    kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}));
+    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "reason": "NoNetwork"});
+    kube.patch_status("Node", name, &json!({"conditions": [ready]}));
+}
+
+#[test]
+fn only_a_node_that_stops_being_ready_stops_a_release() {
+    let workload = ApiServer::start();
+    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
+    let first = fleet.offer(release(34, "v1"));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    for (name, is_ready) in [("fine", true), ("drained", true), ("dead", false)] {
+        set_node(&nodes, name, is_ready);
+    }
+    let spec = two_waves(json!({}), json!({}));
+    let second = fleet.offer(with_agent(release(34, "v2")));
+    fleet.roll_out(&second, spec.clone());
+    fleet.kube(&dev).wait_for("Deployment", "agent");
+    nodes.patch("Node", "drained", &json!({"spec": {"unschedulable": true}}));
+    set_node(&nodes, "drained", false);
+    set_node(&nodes, "new", false);
+    run_pods(&fleet.kube(&dev), "agent", 1);
+    fleet.await_done(&second);
+
+    let third = fleet.offer(with_agent(release(34, "v3")));
+    (fleet.kube(&dev)).wait_until("Deployment", "agent", |it| {
+        it["metadata"]["generation"] == 2
+    });
+    // The operator has to remember which Nodes were ready.
+    fleet.site.operator.kill();
+    set_node(&nodes, "fine", false);
+    run_pods(&fleet.kube(&dev), "agent", 1);
+    fleet.roll_out(&third, with(spec, "progressDeadline", "3s"));
+    fleet.site.operator.start();
+    let words = ["step Addons failed: not done within 3s: Node fine is not Ready (NoNetwork);"];
+    assert!(is_true(
+        &fleet.site.wait_not_ready(ROLLOUT, NAME, &words),
+        "Stalled"
+    ));
+    assert_eq!(fleet.class_of(&dev), second.class_name());
+}
