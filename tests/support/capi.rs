@@ -1,7 +1,6 @@
 //! A management cluster with real Cluster API, from the folder that `CAPI_DIR` names.
 //!
-//! The core manager reconciles. The kubeadm and Docker managers only serve their webhooks, and
-//! [`Providers`](super::providers::Providers) does the rest of their work.
+//! The core manager always reconciles. [`ProviderMode`] says what the other three do.
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,7 +18,7 @@ use super::installation::Installation;
 use super::kube::{documents, items, text};
 use super::management::{ClusterApi, Management, crds_in};
 use super::path_from;
-use super::process::{Process, scratch};
+use super::process::{Process, scratch, tail};
 use super::wait::eventually_after;
 
 /// Each manager's program, the folder of its `config`, and its name as a provider.
@@ -56,6 +55,15 @@ pub fn with_clusterctl() -> String {
     )
 }
 
+/// What the kubeadm and Docker managers do.
+#[derive(Clone, Copy)]
+pub enum ProviderMode {
+    /// They serve their webhooks, and [`Providers`](super::providers::Providers) does the rest.
+    WebhooksOnly,
+    /// They create and replace Machines, as [`machines`](super::machines) needs.
+    Reconcile,
+}
+
 pub struct RealCapi {
     /// With our chart installed.
     pub installation: Installation,
@@ -82,19 +90,31 @@ impl RealCapi {
         &SECOND
     }
 
-    /// It lasts as long as the process, since the others may need its Docker manager.
     pub fn start() -> &'static Self {
+        Self::start_with(ProviderMode::WebhooksOnly)
+    }
+
+    /// It lasts as long as the process, since the others may need its Docker manager.
+    pub fn start_with(mode: ProviderMode) -> &'static Self {
         // That one listens at a fixed port, so all share the first. Its webhooks keep no state.
         static DOCKER: OnceLock<Arc<Manager>> = OnceLock::new();
         let server = ApiServer::with_rbac();
         let start = |(program, folder, provider): (&str, &str, &str)| {
             let endpoint = TlsEndpoint::new();
             install(&server, folder, provider, &endpoint);
-            Arc::new(Manager::start(&server, program, endpoint))
+            Arc::new(Manager::start(&server, program, endpoint, mode))
         };
         let [core, bootstrap, control_plane, docker] = MANAGERS;
         let mut managers = Vec::from([core, bootstrap, control_plane].map(start));
-        let shared = DOCKER.get_or_init(|| start(docker));
+        let mut is_own = false;
+        let shared = DOCKER.get_or_init(|| {
+            is_own = true;
+            start(docker)
+        });
+        assert!(
+            is_own || matches!(mode, ProviderMode::WebhooksOnly),
+            "another test has the Docker manager: run this test with `make test-capi`"
+        );
         install(&server, docker.1, docker.2, &shared.endpoint);
         managers.push(shared.clone());
         for manager in &managers {
@@ -114,6 +134,18 @@ impl RealCapi {
 
     pub fn core(&self) -> MutexGuard<'_, Process> {
         self.managers[0].process.lock()
+    }
+
+    /// The last lines of each manager's log that have this text.
+    pub fn logs_about(&self, subject: &str) -> String {
+        let tails = self.managers.iter().zip(MANAGERS).map(|(manager, names)| {
+            let log = manager.process.lock().log();
+            // The Docker manager asks for each machine template's capacity, and there is no Docker.
+            let is_wanted = |line: &&str| line.contains(subject) && !line.contains("docker API");
+            let lines: Vec<_> = log.lines().filter(is_wanted).collect();
+            format!("---- {} ----\n{}\n", names.0, tail(&lines.join("\n"), 5))
+        });
+        tails.collect::<Vec<_>>().concat()
     }
 
     pub fn restart_core(&self) {
@@ -158,7 +190,7 @@ fn install(server: &ApiServer, folder: &str, provider: &str, endpoint: &TlsEndpo
 }
 
 impl Manager {
-    fn start(server: &ApiServer, program: &str, endpoint: TlsEndpoint) -> Self {
+    fn start(server: &ApiServer, program: &str, endpoint: TlsEndpoint, mode: ProviderMode) -> Self {
         let folder = scratch(program);
         let kubeconfig = server.write_kubeconfig(User::Admin, folder.path().join("kubeconfig"));
         let mut command = Command::new(capi_dir().join("bin").join(program));
@@ -173,11 +205,13 @@ impl Manager {
             .arg(format!("--webhook-port={}", endpoint.port))
             .arg(format!("--webhook-cert-dir={}", endpoint.folder()))
             .args(["--health-addr=0", "--diagnostics-address=0"]);
-        if program == "manager" {
-            command.arg("--feature-gates=ClusterTopology=true,RuntimeSDK=true");
-        } else {
-            command.args(["--feature-gates=ClusterTopology=true", "--namespace=unused"]);
-        }
+        command.args::<&[&str], _>(match (program, mode) {
+            ("manager", _) => &["--feature-gates=ClusterTopology=true,RuntimeSDK=true"],
+            (_, ProviderMode::WebhooksOnly) => {
+                &["--feature-gates=ClusterTopology=true", "--namespace=unused"]
+            }
+            (_, ProviderMode::Reconcile) => &["--feature-gates=ClusterTopology=true"],
+        });
         Self {
             process: Mutex::new(Process::start(&mut command, &folder.path().join("log"))),
             command: Mutex::new(command),

@@ -15,6 +15,7 @@ pub mod installation;
 pub mod jobs;
 pub mod kube;
 pub mod live;
+pub mod machines;
 pub mod management;
 pub mod node;
 pub mod operator;
