@@ -44,9 +44,14 @@ test-proof: node-tools
 	cargo test --locked --test suite --config 'target."cfg(unix)".runner = "tests/node/contain"' \
 		-- --ignored --test-threads=20 ::defaults::$(TEST) $(TEST_FLAGS)
 
-# Runs the guides to upgrading, moving and migrating. The first two need real Cluster API, from CAPI_DIR.
+# Runs the guides to upgrading, moving and migrating, and rollouts that replace Machines.
+# All but migrating need real Cluster API, from CAPI_DIR.
 test-capi: tools
-	cargo test --locked --test suite -- $(if $(CAPI_DIR),--include-ignored) operator::capi:: production::migration::
+	cargo test --locked --test suite -- $(if $(CAPI_DIR),--include-ignored --skip operator::capi::machines::) \
+		operator::capi:: production::migration::
+# These start their own managers, which listen at fixed ports and connect to the clusters that they make.
+	$(if $(CAPI_DIR),cargo test --locked --test suite --config 'target."cfg(unix)".runner = "tests/loopback-only"' \
+		-- --ignored operator::capi::machines::)
 
 # Renders the corpus beside real Helm 3 and 4, and then installs it beside each.
 # CHART=text picks the charts to install.
@@ -66,7 +71,7 @@ check: tools
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo check --locked --manifest-path tests/fuzz/Cargo.toml --examples --features template
 	$(TOOLS)/shellcheck .ci/run .ci/install-tools .ci/install-node-tools .ci/unpack-debian \
-		tests/node/init tests/node/test-contain tests/fuzz/run tests/fuzz/instrument
+		tests/loopback-only tests/node/init tests/node/test-contain tests/fuzz/run tests/fuzz/instrument
 
 # Rewrites the files that are generated from the types. `make test` fails when one is stale.
 # deploy/crds.yaml is compiled into the binary, so the next build follows a change of it.

@@ -2,6 +2,7 @@
 
 mod classes;
 mod clusterctl;
+mod machines;
 mod moves;
 mod outage;
 mod rollouts;
