@@ -75,6 +75,10 @@ impl SyncMode {
 pub struct Demands {
     /// When the update was issued, which tells it from any other.
     pub update: Timestamp,
+    /// Whether it changes the Cluster, or has to finish an earlier change.
+    pub moves_cluster: bool,
+    /// Whether an earlier update may have left the cluster broken.
+    pub is_cure: bool,
     pub new_pods: NewPods,
     /// For how long a pod has to keep restarting before that is a crash loop.
     pub patience: Duration,

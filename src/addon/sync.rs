@@ -67,11 +67,11 @@ pub async fn sync<'a>(
         ..
     } = request.prepare(&mut store.state);
     let spec = request.subject.spec;
+    late_charts::go_back(request.goal, &mut store.state, cache);
     let mut plan = Plan::for_cluster(request.outline, &effective, &store.state, store.found);
     if request.goal.mode.is_trial() || request.goal.mode.is_finish() {
         plan.gate_for_rollout();
     }
-    late_charts::go_back(request.goal, &mut plan, &mut store.state, cache);
 
     let checks = request.services.settings.drift_interval.saturating_mul(3);
     let noticed = workload.watches.as_ref().and_then(Watches::begin);
@@ -271,10 +271,8 @@ impl Walk<'_, '_> {
             }
         }
         problems.pods = replace_stuck(&request.goal.mode, self.cache, self.writer).await?;
-        let (mode, state) = (&request.goal.mode, &self.writer.store.state);
-        let is_undoing = state.revert.is_some() || state.failed_late.is_some() || mode.is_repair();
-        if is_undoing && problems.applying.is_empty() {
-            let left = Box::pin(configured_pods::replace(mode, self.writer)).await?;
+        if problems.applying.is_empty() {
+            let left = Box::pin(configured_pods::replace(request.goal, self.writer)).await?;
             problems.pods = problems.pods.or(left);
         }
         let examined = proof::examine(self.charts, plan, &problems, self.writer, self.cache);

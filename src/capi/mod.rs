@@ -123,7 +123,7 @@ pub fn upgrade_hold(cluster: &Json) -> Option<&str> {
 }
 
 /// Names the first workers of the topology whose upgrade is deferred.
-fn deferred_workers(cluster: &Json) -> Option<String> {
+pub fn deferred_workers(cluster: &Json) -> Option<String> {
     let lists = cluster["spec"]["topology"]["workers"].as_object()?.values();
     lists.flat_map(items).find_map(|workers| {
         let mut names = annotation::DEFERRING.into_iter();

@@ -515,6 +515,9 @@ impl Cluster {
         // A trial removes nothing.
         self.has_db = wants_db || (self.has_db && is_trial);
         Ok(SyncResult {
+            has_arrived: problem
+                .as_ref()
+                .is_none_or(|it| it.reason == Reason::Unhealthy),
             blocker: problem,
             topology: None,
             streak: self.streak.clone().filter(|_| goal.demands.is_some()),

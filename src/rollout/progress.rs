@@ -258,7 +258,7 @@ impl Progress {
         }
     }
 
-    /// Takes in the clusters that are not late. One that was deleted while it was late stays so.
+    /// Takes in the clusters that have finished their step. One that was deleted while it was late stays so.
     pub(super) fn forgive_late(&mut self, clusters: &[&Key]) {
         if self.is_only_late() {
             for cluster in clusters {

@@ -103,6 +103,7 @@ impl Writer<'_> {
         }
         let mut due = Due::default();
         for target in targets {
+            self.confirm_change(&target);
             if let Some(change) = changes.get(&target.object.id) {
                 self.sort_into(&mut due, target, change);
             }
@@ -214,13 +215,24 @@ impl Writer<'_> {
         let Some(evidence) = &mut self.store.state.evidence else {
             return;
         };
-        for Target { object, live, .. } in
-            targets.iter().filter(|it| !it.entry.is_current(&it.object))
-        {
-            if object.id.can_affect_pods() {
-                let before = live.as_ref().map(|it| cluster::substance(&object.id, it));
-                evidence.announce(&object.id, before);
+        for target in targets.iter().filter(|it| !it.entry.is_current(&it.object)) {
+            let id = &target.object.id;
+            if id.can_affect_pods() {
+                let live = target.live.as_ref().map(|it| cluster::substance(id, it));
+                evidence.announce(id, live, !target.entry.was_written());
             }
+        }
+    }
+
+    /// Completes a change whose answer was lost, if the object has turned out to be as it is rendered.
+    fn confirm_change(&mut self, Target { object, live, .. }: &Target) {
+        let state = &mut self.store.state;
+        let evidence = state.evidence.as_mut();
+        if let Some(change) = evidence.and_then(|it| it.change_mut(&object.id))
+            && change.after.is_none()
+            && state.inventory.is_current(object)
+        {
+            change.after = live.as_ref().map(|it| cluster::substance(&object.id, it));
         }
     }
 

@@ -2,6 +2,7 @@
 //! when they are.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::Value as Json;
@@ -10,7 +11,8 @@ use crate::addon::plan::upgrade::each_of_topology;
 use crate::addon::workload::unless_refused;
 use crate::addon::{State, Subject, Workload};
 use crate::api::PreflightCheck;
-use crate::capi::{self, machines};
+use crate::capi;
+use crate::capi::machines::{self, Arrival, Demand};
 use crate::cluster::{self, Connection, ObjectId, Path, Pod};
 use crate::management::Management;
 use crate::problem::Problem;
@@ -29,10 +31,12 @@ pub struct Tenants {
 }
 
 /// Looks at the cluster as if its machines were about to be replaced with some of the version `to`.
+///
+/// Budgets do not hold a cure, since it may be the earlier update that keeps their pods from running.
 pub async fn check_tenants(
     management: &Management,
     subject: Subject<'_>,
-    to: &str,
+    (to, is_cure): (&str, bool),
     workload: &Workload,
     state: &State,
 ) -> Result<Tenants, Problem> {
@@ -44,8 +48,11 @@ pub async fn check_tenants(
     ] {
         let found = match check {
             _ if subject.spec.skip_checks.contains(&check) => continue,
+            PreflightCheck::DisruptionBudgets if is_cure => continue,
             PreflightCheck::DisruptionBudgets => closed_budgets(connection, state).await,
-            PreflightCheck::RemovedApis => removed_apis(connection, from, to).await,
+            PreflightCheck::RemovedApis => {
+                removed_apis(connection, (from, to), state, &mut notes).await
+            }
         };
         match unless_refused(found)? {
             Ok(found) if found.is_empty() => {}
@@ -60,6 +67,27 @@ pub async fn check_tenants(
         (!causes.is_empty()).then(|| Problem::wait(Reason::UpgradeBlocked, causes.join("; ")));
     let obstacle = held_workers(management, subject.cluster).await?.or(blocked);
     Ok(Tenants { obstacle, notes })
+}
+
+/// Fails if workers are deferred and behind already. Any update would wait for them in vain.
+pub async fn check_deferred(management: &Management, cluster: &Json) -> Result<(), Problem> {
+    let Some(hold) = capi::deferred_workers(cluster) else {
+        return Ok(());
+    };
+    let mut arrival = Arrival::new(
+        capi::version_of(cluster).unwrap_or_default(),
+        Demand::Version,
+    );
+    for kind in ["MachineDeployment", "MachinePool"] {
+        each_of_topology(management, cluster, kind, |it| arrival.take(kind, it)).await?;
+    }
+    match arrival.lagging().first() {
+        Some(lag) => Err(Problem::wait(
+            Reason::ClusterHeld,
+            format!("{hold}, and {lag}"),
+        )),
+        None => Ok(()),
+    }
 }
 
 async fn held_workers(management: &Management, cluster: &Json) -> Result<Option<Problem>, Problem> {
@@ -115,41 +143,76 @@ async fn closed_budgets(
 }
 
 /// The APIs that this process of the API server has been asked for, and that are gone in the version `to`.
+///
+/// One that the addons have used gets only a note, since the metric cannot tell the operator from another client.
 async fn removed_apis(
     connection: &Connection,
-    from: &str,
-    to: &str,
+    (from, to): (&str, &str),
+    state: &State,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<String>, cluster::Error> {
     let [from, to] = [from, to].map(|it| it.parse::<KubernetesMinor>().ok());
     let mut found = BTreeSet::new();
     if from < to {
-        let each = |line: &str| {
-            let removed = removed_api(line).filter(|(_, release)| Some(*release) <= to);
-            found.extend(removed.map(|(api, release)| {
-                format!("a client uses {api}, which Kubernetes {release} removes")
-            }));
-        };
+        let each =
+            |line: &str| found.extend(RemovedApi::read(line).filter(|it| Some(it.release) <= to));
         connection.each_metric(each).await?;
     }
-    Ok(found.into_iter().collect())
+    let (own, others): (Vec<_>, Vec<_>) = found.into_iter().partition(|api| {
+        let mut entries =
+            (state.inventory.entries()).chain(state.pruned.iter().map(|it| &it.entry));
+        entries.any(|it| it.id.group == api.group && it.version == api.version)
+    });
+    notes.extend(
+        own.iter()
+            .map(|it| format!("the addons have used {it}, so its other clients cannot be found")),
+    );
+    Ok(others
+        .iter()
+        .map(|it| format!("a client uses {it}"))
+        .collect())
 }
 
-/// The API that a line of `/metrics` reports as deprecated and in use, and the release that removes it.
-fn removed_api(line: &str) -> Option<(String, KubernetesMinor)> {
-    let (labels, value) = line.strip_prefix(DEPRECATED)?.split_once("} ")?;
-    let label = |name: &str| {
-        let mut pairs = labels.split(',').filter_map(|it| it.split_once('='));
-        Some(pairs.find(|(key, _)| *key == name)?.1.trim_matches('"'))
-    };
-    let release = label("removed_release")
-        .filter(|_| value != "0")?
-        .parse()
-        .ok()?;
-    let api = format!("{}/{}", label("group")?, label("version")?);
-    Some((
-        format!("{} of {}", label("resource")?, api.trim_start_matches('/')),
-        release,
-    ))
+/// An API that is deprecated and in use.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct RemovedApi {
+    group: String,
+    version: String,
+    resource: String,
+    /// The first that lacks it.
+    release: KubernetesMinor,
+}
+
+impl RemovedApi {
+    /// The one that a line of `/metrics` reports.
+    fn read(line: &str) -> Option<Self> {
+        let (labels, value) = line.strip_prefix(DEPRECATED)?.split_once("} ")?;
+        let label = |name: &str| {
+            let mut pairs = labels.split(',').filter_map(|it| it.split_once('='));
+            Some(pairs.find(|(key, _)| *key == name)?.1.trim_matches('"'))
+        };
+        Some(Self {
+            group: label("group")?.into(),
+            version: label("version")?.into(),
+            resource: label("resource")?.into(),
+            release: label("removed_release")
+                .filter(|_| value != "0")?
+                .parse()
+                .ok()?,
+        })
+    }
+}
+
+impl fmt::Display for RemovedApi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let api = format!("{}/{}", self.group, self.version);
+        let (resource, release) = (&self.resource, self.release);
+        write!(
+            f,
+            "{resource} of {}, which Kubernetes {release} removes",
+            api.trim_start_matches('/')
+        )
+    }
 }
 
 #[cfg(test)]
@@ -168,14 +231,17 @@ mod tests {
         for (line, expected) in [
             (
                 line("a.k8s.io", "1.35", 1),
-                Some("things of a.k8s.io/v1beta1 in 1.35"),
+                Some("things of a.k8s.io/v1beta1, which Kubernetes 1.35 removes"),
             ),
-            (line("", "1.35", 1), Some("things of v1beta1 in 1.35")),
+            (
+                line("", "1.35", 1),
+                Some("things of v1beta1, which Kubernetes 1.35 removes"),
+            ),
             (line("a.k8s.io", "", 1), None),
             (line("a.k8s.io", "1.35", 0), None),
             (format!("# HELP {DEPRECATED}"), None),
         ] {
-            let found = removed_api(&line).map(|(api, release)| format!("{api} in {release}"));
+            let found = RemovedApi::read(&line).map(|it| it.to_string());
             assert_eq!(found.as_deref(), expected, "{line}");
         }
     }
@@ -185,7 +251,7 @@ mod tests {
 
         #[test]
         fn no_line_without_a_release_names_an_api(rest in r#"(group|version|resource|[=",} é1.]){0,24}"#) {
-            prop_assert_eq!(removed_api(&format!("{DEPRECATED}{rest}")), None);
+            prop_assert_eq!(RemovedApi::read(&format!("{DEPRECATED}{rest}")), None);
         }
     }
 }

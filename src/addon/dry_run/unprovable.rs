@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
+use crate::addon::Workload;
 use crate::addon::goal::NewPods;
 use crate::addon::plan::Plan;
-use crate::addon::scope::{describe_unproven, unread_changes};
+use crate::addon::scope::{describe_unproven, system_users, unread_changes};
+use crate::addon::workload::unless_refused;
 use crate::cluster::{self, Desired, ObjectId, Target};
+use crate::problem::Problem;
 use crate::text::enumerate;
 
 /// Collects the workloads and the changes of all charts.
@@ -42,6 +45,17 @@ impl Unprovable {
         }
         self.changed.insert(id.clone());
         self.changed_charts.insert(chart.into());
+    }
+
+    /// Takes in the cluster's own workloads that use a changed object. It comes after the last write.
+    pub async fn take_system(&mut self, workload: &Workload) -> Result<(), Problem> {
+        let changed: Vec<_> = self.changed.iter().collect();
+        let users = unless_refused(system_users(&changed, &workload.connection).await)?;
+        for (id, live) in users.into_iter().flatten() {
+            let sources = unread_changes(&id, &live, |_| true);
+            self.sources.entry(id).or_insert(sources);
+        }
+        Ok(())
     }
 
     pub fn notes(&self, plan: &Plan, new_pods: NewPods) -> Vec<String> {

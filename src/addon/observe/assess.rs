@@ -147,6 +147,7 @@ pub fn assessment(
         result: (problems.revert.clone()).map_or_else(|| Problem::combine(unready()), Err),
         blocker,
         streak: streak.clone(),
+        has_arrived: state.evidence.as_ref().is_some_and(|it| it.is_late()),
         requeue_after: timing.requeue_after(),
     }
 }

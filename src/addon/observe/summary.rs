@@ -62,6 +62,8 @@ pub struct Assessment {
     pub blocker: Option<Problem>,
     /// Present if an update has changed something that runs.
     pub streak: Option<Streak>,
+    /// Whether an update has seen its machines arrive.
+    pub has_arrived: bool,
     /// When to reconcile again.
     pub requeue_after: Duration,
     /// For how long [`Session::check`] may stand in for a periodic reconcile.

@@ -111,7 +111,8 @@ impl<'a> Plan<'a> {
         let mut wanted = survivors(all.map(|(task, _)| task));
         wanted.retain(|chart| !disabled.iter().any(|name| name == chart));
 
-        let from = progress.from_kubernetes.as_ref();
+        let from =
+            (progress.from_kubernetes.as_ref()).filter(|_| progress.reached < Phase::Settled);
         let (late, early): (Vec<_>, Vec<_>) = (followers.into_iter())
             .partition(|chart| from.is_some_and(|it| outline.excludes(chart, it)));
         let gate = tasks.iter().position(|it| it.0 == Task::AwaitControlPlane);
@@ -165,18 +166,18 @@ impl<'a> Plan<'a> {
 
     /// The charts that a rollout applies or deletes after the machines have arrived.
     pub fn late_charts(&self) -> impl Iterator<Item = &'a str> {
-        let late = self.tasks[self.early.end..].iter();
+        let is_past_gate = self.first_open() > self.early.end;
+        let first = if is_past_gate {
+            self.rollout_gate
+        } else {
+            self.early.end
+        };
+        let late = self.tasks[first..].iter();
         late.filter_map(|(task, _)| match *task {
             Task::Apply(chart) if self.disabled.iter().all(|it| it != chart) => Some(chart),
             Task::Delete(chart) => Some(chart),
             _ => None,
         })
-    }
-
-    /// Forgets all that was done after the wait for the machines.
-    pub fn go_back_to_gate(&mut self) {
-        self.progress.done = self.progress.done.min(self.early.start);
-        self.progress.reached = self.progress.reached.min(Phase::Prepared);
     }
 
     /// The index of the first task that the stored progress does not cover.

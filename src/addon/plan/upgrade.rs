@@ -48,7 +48,7 @@ pub fn await_start(inputs: &Inputs, state: &State) -> Result<(), Problem> {
 
 /// Fails until the control plane and the workers have the Cluster's version.
 ///
-/// A rollout also waits until each Machine has its new templates, and is available.
+/// A rollout that has moved the Cluster also waits until each Machine has its new templates, and is available.
 pub async fn await_end(
     request: &Request<'_>,
     inputs: &Inputs,
@@ -59,9 +59,11 @@ pub async fn await_end(
     let (demand, subject) = match request.goal.mode {
         SyncMode::Full | SyncMode::Revert { .. } => (Demand::Version, "AfterClusterUpgrade"),
         SyncMode::Finish { .. } => {
-            let evidence = state.evidence.as_ref().filter(|it| !it.is_repair);
-            let since = evidence.and_then(|it| it.update.checked_sub(CLOCK_SKEW).ok());
-            (Demand::Replacement { since }, "the rollout")
+            // Once they have arrived, a machine that an autoscaler adds is none of the update's business.
+            let awaited = state.evidence.as_ref().filter(|it| !it.is_late());
+            let since = awaited.and_then(|it| it.machines_since?.checked_sub(CLOCK_SKEW).ok());
+            let demand = since.map_or(Demand::Version, |since| Demand::Replacement { since });
+            (demand, "the rollout")
         }
         SyncMode::Trial { .. } => {
             let message = "a rollout is trying this revision; the rest follows once it has written the Cluster";
@@ -88,7 +90,8 @@ pub async fn await_end(
         let types = ["ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"];
         let unmet = (types.iter()).filter(|it| unmet(&inputs.cluster, &[it]).is_some());
         lagging.extend(unmet.map(|it| format!("the Cluster's {it} is false")));
-    } else if lagging.is_empty() {
+    }
+    if lagging.is_empty() {
         lagging.extend(lagging_node(pool_nodes, target, workload).await?);
     }
     if lagging.is_empty() {
@@ -99,12 +102,15 @@ pub async fn await_end(
     Err(Problem::wait(Reason::WaitingForWorkers, message))
 }
 
-/// Shows `arrival` the topology's objects. Returns false if they are not served or may not be read.
+/// Shows `arrival` the topology's objects. Returns false if some are not served or may not be read.
 async fn list_machines(
     management: &Management,
     cluster: &Json,
     arrival: &mut Arrival<'_>,
 ) -> Result<bool, Problem> {
+    let has_pools =
+        !capi::items(&cluster["spec"]["topology"]["workers"]["machinePools"]).is_empty();
+    let mut is_whole = true;
     for kind in ["MachineDeployment", "MachinePool", "MachineSet", "Machine"] {
         if kind == "MachineSet" && !arrival.needs_sets() {
             continue;
@@ -112,11 +118,15 @@ async fn list_machines(
         let is_listed = each_of_topology(management, cluster, kind, |it| arrival.take(kind, it));
         match (kind, is_listed.await?) {
             ("MachineDeployment", false) => return Ok(false),
-            ("MachineSet" | "Machine", false) => arrival.trust_counters(),
-            _ => {}
+            ("MachinePool", false) => is_whole &= !has_pools,
+            (_, false) => {
+                arrival.trust_counters();
+                is_whole = false;
+            }
+            (_, true) => {}
         }
     }
-    Ok(true)
+    Ok(is_whole)
 }
 
 /// Passes on the objects of one kind that the Cluster's topology has. Returns false if the kind is
@@ -135,7 +145,10 @@ pub async fn each_of_topology(
     let selector = format!("cluster.x-k8s.io/cluster-name={name},topology.cluster.x-k8s.io/owned");
     let path = served.collection(Some(&namespace));
     match (management.list_each(&path, &selector, |it: Json| each(&it))).await {
-        Err(error) if matches!(error.status().map(u16::from), Some(400 | 403)) => Ok(false),
+        Err(error) if matches!(error.status().map(u16::from), Some(400 | 403)) => {
+            tracing::warn!(kind, %error, "the topology's objects cannot be listed; check the operator's roles");
+            Ok(false)
+        }
         listed => listed.map(|_| true).context(format!("listing {kind}s")),
     }
 }

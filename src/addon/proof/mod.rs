@@ -3,7 +3,7 @@
 //! Outside an update this only reads the pods of unhealthy workloads, to name the cause. An update
 //! adds its [`Demands`], in this order:
 //!
-//! 1. `scope` finds the workloads that its changes can affect, and `owned` those of custom resources.
+//! 1. `scope` finds the workloads that its changes can affect, and `others` those that no chart renders.
 //! 2. `pod_watch` follows their pods for restarts, and the Nodes must stay ready.
 //! 3. `new_pods` evicts one pod where only a new one would show the change.
 //! 4. The wave's checks, `helm_tests` and metrics have to pass.
@@ -12,7 +12,7 @@
 
 mod helm_tests;
 mod new_pods;
-mod owned;
+mod others;
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ use crate::problem::Problem;
 pub struct Findings {
     /// What is still to be shown, or has been shown to be wrong.
     pub lack: Option<Problem>,
-    /// None if nothing that runs has changed.
+    /// None if there is nothing that has to be stable.
     pub streak: Option<Streak>,
     /// The changes that no pod will prove.
     pub unproven: Vec<String>,
@@ -59,10 +59,13 @@ pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> R
     match state.evidence.as_mut() {
         Some(evidence) if evidence.update == demands.update => {}
         Some(evidence) if is_on_trial => evidence.update = demands.update,
-        _ => {
+        earlier => {
+            let unfinished = earlier.filter(|_| goal.mode.is_repair());
             let mut evidence = Evidence {
                 update: demands.update,
-                ailing_before: owned::ailing(writer).await?,
+                covers_all: is_on_trial,
+                machines_since: unfinished.and_then(|it| it.machines_since),
+                ailing_before: others::ailing(writer).await?,
                 ..Evidence::default()
             };
             let nodes = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
@@ -71,7 +74,10 @@ pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> R
         }
     }
     if let Some(evidence) = &mut writer.store.state.evidence {
-        evidence.is_repair |= goal.mode.is_repair();
+        evidence.covers_all |= goal.mode.is_repair();
+        if demands.moves_cluster {
+            evidence.machines_since.get_or_insert(demands.update);
+        }
     }
     Ok(())
 }
@@ -90,22 +96,28 @@ pub async fn examine(
         problems.applying.is_empty() && (problems.control_plane.is_none() || goal.mode.is_trial());
     let Some(demands) = goal.demands.as_ref().filter(|_| is_applied) else {
         if writer.store.state.revert.is_some() {
-            owned::judge(writer).await?;
+            others::judge(writer).await?;
         }
         watch_pods(&BTreeMap::new(), None, writer, cache).await?;
         return Ok(Findings::default());
     };
 
-    let owned = owned::judge(writer).await?;
+    let others = others::judge(writer).await?;
     let is_soak = goal.mode == SyncMode::Full;
-    let scope = Scope::read(plan.wanted(), owned, is_soak, writer).await?;
+    let scope = Scope::read(plan.wanted(), others, is_soak, writer).await?;
     let tracking = Tracking {
         subject: subject(writer.store.state.evidence.as_deref()),
         patience: demands.patience,
     };
     watch_pods(&scope.workloads, Some(tracking), writer, cache).await?;
+    // A watch may lag behind what was just read.
+    let ailments = (scope.workloads.iter())
+        .filter_map(|(id, live)| Some((id.clone(), cluster::ailment(id, live)?)));
+    writer.observations.of_others.extend(ailments);
+    // A metric may show a change that no pod is known to use, and needs time for that.
+    let takes_time = scope.runs || !demands.metrics.is_empty();
     let mut findings = Findings {
-        streak: (cache.pods.as_ref()).and_then(|it| it.streak().filter(|_| scope.runs)),
+        streak: (cache.pods.as_ref()).and_then(|it| it.streak().filter(|_| takes_time)),
         unproven: scope.unproven(demands.new_pods),
         lack: None,
     };

@@ -29,30 +29,41 @@ pub async fn ensure(
         let Some(evidence) = &mut writer.store.state.evidence else {
             continue;
         };
-        let is_it = |it: &&Eviction| it.workload == *workload && it.written == written;
-        let eviction = match (youngest, evidence.evictions.iter().find(is_it)) {
-            (Some(pod), _) if pod.created >= written => continue,
-            (_, Some(chosen)) => chosen.clone(),
-            (None, None) => continue,
-            (Some(pod), None) => {
+        let is_it = |it: &Eviction| it.workload == *workload && it.written == written;
+        let eviction = match (youngest, evidence.evictions.iter_mut().find(|it| is_it(it))) {
+            (_, Some(chosen)) => {
+                chosen.is_proven |= youngest.is_some_and(|it| it.created >= written);
+                chosen.clone()
+            }
+            (Some(pod), None) if pod.created < written => {
                 let chosen = Eviction {
                     workload: workload.clone(),
                     written,
                     pod: pod.name.clone(),
                     uid: pod.uid.clone(),
+                    is_proven: false,
                 };
                 evidence.evictions.push(chosen.clone());
                 chosen
             }
+            (_, None) => continue,
         };
+        if eviction.is_proven {
+            continue;
+        }
         let purpose = format!("so that a new pod of {workload} proves {subject}");
         let namespace = workload.namespace.as_deref().unwrap_or_default();
-        return Err(lack(
-            match evict((namespace, &eviction.pod, &eviction.uid), &purpose, writer).await? {
-                Ok(()) => format!("{workload} has no new pod yet"),
-                Err(refusal) => format!("{refusal}; allow it, or set spec.replacePods to false"),
-            },
-        ));
+        let evicted = evict((namespace, &eviction.pod, &eviction.uid), &purpose, writer).await?;
+        let Err(refusal) = evicted else {
+            return Err(lack(format!("{workload} has no new pod yet")));
+        };
+        // The pod may be gone by the next try, without a successor.
+        if let Some(evidence) = &mut writer.store.state.evidence {
+            evidence.evictions.retain(|it| !is_it(it));
+        }
+        return Err(lack(format!(
+            "{refusal}; allow it, or set spec.replacePods to false"
+        )));
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Which workloads an update's changes can affect, and which of them only a new pod would show.
 
 mod references;
+mod system;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use self::references::configuration_of;
+pub use self::system::{system_users, workload_kinds};
 use super::apply::writer::Writer;
 use super::goal::NewPods;
 use crate::cluster::{self, ObjectId};
@@ -25,10 +27,10 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// `owned` are the workloads of custom resources. A soak watches every workload.
+    /// `others` are the workloads that count although no chart renders them. A soak watches every workload.
     pub async fn read(
         charts: &[&str],
-        owned: BTreeMap<ObjectId, Json>,
+        others: BTreeMap<ObjectId, Json>,
         is_soak: bool,
         writer: &Writer<'_>,
     ) -> Result<Self, Problem> {
@@ -37,7 +39,7 @@ impl Scope {
             return Ok(Self::default());
         };
         let changed: BTreeSet<_> = evidence.open_changes().map(|it| &it.id).collect();
-        let watches_all = is_soak || (evidence.is_repair && !evidence.is_late());
+        let watches_all = is_soak || (evidence.covers_all && !evidence.is_late());
         if changed.is_empty() && !watches_all {
             return Ok(Self::default());
         }
@@ -60,7 +62,7 @@ impl Scope {
                 && !entry.is_hook
                 && !policy.ignores(id)
                 && state.is_rendered_by(charts, id)
-                && let Some(live) = writer.workload.read(entry).await?
+                && let Some(live) = writer.workload.must_read(entry).await?
             {
                 let is_affected = watches_all || state.is_rendered_by(&with_ambient, id);
                 scope.take(id.clone(), live, &changed, is_affected);
@@ -68,7 +70,7 @@ impl Scope {
         }
         // A new version of an operator may change them, whether or not their resource has changed.
         let has_operator_changed = scope.runs;
-        for (id, live) in owned {
+        for (id, live) in others {
             scope.take(id, live, &changed, has_operator_changed || watches_all);
         }
         Ok(scope)

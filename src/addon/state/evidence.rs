@@ -14,16 +14,20 @@ use crate::cluster::{Node, ObjectId};
 pub struct Evidence {
     /// When the update was issued.
     pub update: Timestamp,
-    /// Whether the cluster was unhealthy before. All its workloads and Machines count as changed then.
-    pub is_repair: bool,
+    /// Whether all workloads count as changed, because an earlier update has left changes that are not listed here.
+    pub covers_all: bool,
+    /// The Machines from this time on are of the update's making. None if it does not move the Cluster.
+    pub machines_since: Option<Timestamp>,
     pub changes: Vec<Change>,
     pub nodes: KnownNodes,
-    /// The workloads of custom resources that were unhealthy before the first write, with their generations.
+    /// The workloads that no chart renders, and that were unhealthy before the first write, with their generations.
     pub ailing_before: Vec<(ObjectId, i64)>,
     pub evictions: Vec<Eviction>,
     pub tests: TestRun,
     /// Present once the machines have arrived: the charts that have waited for them, as they were until then.
     pub late_charts: Option<BTreeMap<String, ChartState>>,
+    /// How many of the stages' tasks were done by then.
+    pub done_at_gate: usize,
     /// The late charts that a revert has yet to write again, and the objects that it has yet to delete.
     pub to_restore: BTreeSet<String>,
     pub to_delete: BTreeSet<ObjectId>,
@@ -42,6 +46,10 @@ pub struct Change {
     pub written: Option<Timestamp>,
     /// Whether it came after the machines.
     pub is_late: bool,
+    /// Whether no chart had written the object before.
+    pub is_new: bool,
+    /// Whether it had another substance than `before` until the last write.
+    pub has_differed: bool,
 }
 
 /// Tells the Nodes that were seen to be ready, without a list of them.
@@ -55,12 +63,15 @@ pub struct KnownNodes {
 
 /// A pod that was chosen to make room for a new one. It is stored before the pod is evicted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Eviction {
     pub workload: ObjectId,
     /// When the change was written that the new pod is to prove.
     pub written: Timestamp,
     pub pod: String,
     pub uid: String,
+    /// Whether a new pod was seen ready. That pod may go again, as when its workload is scaled down.
+    pub is_proven: bool,
 }
 
 /// One run of the charts' test hooks.
@@ -89,6 +100,11 @@ impl Change {
     pub fn matters(&self) -> bool {
         self.after.is_none() || self.after != self.before
     }
+
+    /// Whether pods could have noticed it, even if it has been undone.
+    pub fn has_mattered(&self) -> bool {
+        self.has_differed || self.matters()
+    }
 }
 
 impl Evidence {
@@ -105,17 +121,28 @@ impl Evidence {
         self.changes.iter_mut().find(|it| it.id == *id)
     }
 
-    /// Notes that the object, whose substance is `before`, is about to be written.
-    pub fn announce(&mut self, id: &ObjectId, before: Option<String>) {
+    /// Notes that the object, whose substance is `live`, is about to be written.
+    pub fn announce(&mut self, id: &ObjectId, live: Option<String>, is_new: bool) {
         let is_late = self.is_late();
         let earlier = self.changes.extract_if(.., |it| it.id == *id).last();
-        self.changes.push(Change {
-            id: id.clone(),
-            before: (earlier.filter(|it| it.is_late == is_late)).map_or(before, |it| it.before),
-            after: None,
-            written: None,
-            is_late,
-        });
+        let change = match earlier.filter(|it| it.is_late == is_late) {
+            Some(earlier) => Change {
+                has_differed: earlier.has_differed || earlier.before != live,
+                after: None,
+                written: None,
+                ..earlier
+            },
+            None => Change {
+                id: id.clone(),
+                before: live,
+                after: None,
+                written: None,
+                is_late,
+                is_new,
+                has_differed: false,
+            },
+        };
+        self.changes.push(change);
     }
 
     /// Whether the object belongs to a test that is under way, or has failed.
@@ -177,14 +204,16 @@ mod tests {
     fn a_change_matters_until_it_is_known_to_leave_the_substance_as_it_first_was() {
         let (mut evidence, id) = (Evidence::default(), ObjectId::default());
         let mut write = |before: &str, after: Option<&str>| {
-            evidence.announce(&id, Some(before.into()));
-            evidence.change_mut(&id).unwrap().after = after.map(Into::into);
-            evidence.open_changes().count()
+            evidence.announce(&id, Some(before.into()), false);
+            let change = evidence.change_mut(&id).unwrap();
+            change.after = after.map(Into::into);
+            (change.matters(), change.has_mattered())
         };
-        assert_eq!(write("good", Some("good")), 0);
-        assert_eq!(write("good", None), 1);
-        assert_eq!(write("good", Some("bad")), 1);
-        assert_eq!(write("bad", Some("bad")), 1);
-        assert_eq!(write("bad", Some("good")), 0);
+        assert_eq!(write("good", Some("good")), (false, false));
+        assert_eq!(write("good", None), (true, true));
+        assert_eq!(write("good", Some("good")), (false, false));
+        assert_eq!(write("good", Some("bad")), (true, true));
+        assert_eq!(write("bad", Some("bad")), (true, true));
+        assert_eq!(write("bad", Some("good")), (false, true));
     }
 }

@@ -118,6 +118,19 @@ impl Workload {
         }
     }
 
+    /// Like [`Self::read`], where a refusal must not pass for an object that is gone.
+    pub(super) async fn must_read(&self, entry: &Entry) -> Result<Option<Json>, Problem> {
+        let Some(path) = self.path_of(entry) else {
+            return Ok(None);
+        };
+        unless_refused(self.connection.get(&path).await)?.map_err(|refusal| {
+            Problem::retry(
+                Reason::RequestFailed,
+                format!("reading {}: {refusal}", entry.id),
+            )
+        })
+    }
+
     /// Reads the cluster's identity and APIs again, at most once per reconcile. Fails if the
     /// identity has changed.
     pub(super) async fn refresh(&mut self) -> Result<(), Problem> {

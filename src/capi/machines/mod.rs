@@ -20,8 +20,8 @@ const MAX_MESSAGE_BYTES: usize = 300;
 pub enum Demand {
     /// The Cluster's version.
     Version,
-    /// Also its templates. The Machines that are younger than `since` must be available.
-    Replacement { since: Option<Timestamp> },
+    /// Also its templates. What has been made since then must be available.
+    Replacement { since: Timestamp },
 }
 
 /// Takes in the topology's objects, owners first, and collects what has not arrived.
@@ -29,8 +29,7 @@ pub struct Arrival<'a> {
     version: &'a str,
     demand: Demand,
     deployments: BTreeMap<String, Deployment>,
-    /// The deployment of each MachineSet, and whether the set has that one's templates.
-    sets: BTreeMap<String, (String, bool)>,
+    sets: BTreeMap<String, MachineSet>,
     /// The Nodes of the pools. A pool need not have Machines, so only these tell its version.
     pub pool_nodes: BTreeSet<String>,
     groups: Vec<String>,
@@ -43,6 +42,13 @@ struct Deployment {
     templates: [Json; 4],
     /// How many of its Machines have not been seen with those.
     missing: u64,
+}
+
+struct MachineSet {
+    deployment: String,
+    /// Whether it has its deployment's templates.
+    is_current: bool,
+    created: Option<Timestamp>,
 }
 
 impl<'a> Arrival<'a> {
@@ -104,9 +110,14 @@ impl<'a> Arrival<'a> {
             };
             self.deployments.insert(name.into(), deployment);
         }
-        let is_unsettled = is_rolling(group) || (is_pool && is_pool_unready(group));
+        let is_unsettled = match self.demand {
+            Demand::Version => false,
+            Demand::Replacement { since } => {
+                is_rolling(group) || (is_pool && has_turned_unready(group, since))
+            }
+        };
         let lag = self.version_lag(&group["spec"]["template"]["spec"]["version"]);
-        let lag = lag.or_else(|| (self.awaits_replacement() && is_unsettled).then(not_up_to_date));
+        let lag = lag.or_else(|| is_unsettled.then(not_up_to_date));
         self.groups
             .extend(lag.map(|why| format!("{kind} {name} {why}")));
     }
@@ -114,8 +125,12 @@ impl<'a> Arrival<'a> {
     fn take_set(&mut self, name: &str, set: &Json) {
         let owner = owner(set, "MachineDeployment");
         if let Some((owner, deployment)) = owner.and_then(|it| self.deployments.get_key_value(it)) {
-            let is_current = deployment.templates == templates(set);
-            self.sets.insert(name.into(), (owner.clone(), is_current));
+            let set = MachineSet {
+                deployment: owner.clone(),
+                is_current: deployment.templates == templates(set),
+                created: created(set),
+            };
+            self.sets.insert(name.into(), set);
         }
     }
 
@@ -124,14 +139,20 @@ impl<'a> Arrival<'a> {
         let mut lag = self.version_lag(&machine["spec"]["version"]);
         let is_deleted = !machine["metadata"]["deletionTimestamp"].is_null();
         if let Demand::Replacement { since } = self.demand {
-            let is_outdated = set.is_some_and(|(_, is_current)| !is_current)
+            let is_outdated = set.is_some_and(|it| !it.is_current)
                 || condition(machine, &["UpToDate"]).is_some_and(|it| it["status"] == "False");
             lag = lag.or_else(|| is_outdated.then(not_up_to_date));
             if lag.is_none() && !is_deleted {
-                if let Some(owner) = set.and_then(|(it, _)| self.deployments.get_mut(it)) {
+                if let Some(owner) = set.and_then(|it| self.deployments.get_mut(&it.deployment)) {
                     owner.missing = owner.missing.saturating_sub(1);
                 }
-                lag = (self.kubelet_lag(machine)).or_else(|| unavailability(machine, since));
+                // An older Machine may have been broken before, and an older set has only been scaled up.
+                let is_new = (created(machine)
+                    .into_iter()
+                    .chain(set.and_then(|it| it.created)))
+                .all(|it| it >= since);
+                lag = (self.kubelet_lag(machine))
+                    .or_else(|| unavailability(machine).filter(|_| is_new));
             }
         }
         match (lag, condition(machine, &["Deleting", "DrainingSucceeded"])) {
@@ -215,17 +236,32 @@ fn is_rolling(group: &Json) -> bool {
 }
 
 /// A pool calls all its machines up to date, whatever their image. Only their readiness shows a roll.
-fn is_pool_unready(pool: &Json) -> bool {
+fn has_turned_unready(pool: &Json, since: Timestamp) -> bool {
     let ready = pool["status"]["readyReplicas"].as_u64();
-    (ready.is_some() && ready < pool["spec"]["replicas"].as_u64())
-        || unmet(pool, &["InfrastructureReady"]).is_some()
+    let is_unready = (ready.is_some() && ready < pool["spec"]["replicas"].as_u64())
+        || unmet(pool, &["InfrastructureReady"]).is_some();
+    let was_unready = ["ReplicasReady", "MachinesReady", "InfrastructureReady"]
+        .iter()
+        .any(|type_| {
+            let unmet = condition(pool, &[type_]).filter(|it| it["status"] == "False");
+            unmet
+                .and_then(|it| time(&it["lastTransitionTime"]))
+                .is_some_and(|it| it < since)
+        });
+    is_unready && !was_unready
 }
 
-/// A Machine from before `since` is none of the update's making, so it may be broken.
-fn unavailability(machine: &Json, since: Option<Timestamp>) -> Option<String> {
-    let created = text(&machine["metadata"]["creationTimestamp"]).and_then(|it| it.parse().ok());
+fn created(object: &Json) -> Option<Timestamp> {
+    time(&object["metadata"]["creationTimestamp"])
+}
+
+fn time(field: &Json) -> Option<Timestamp> {
+    text(field)?.parse().ok()
+}
+
+fn unavailability(machine: &Json) -> Option<String> {
     let available = condition(machine, &["Available"]).or_else(|| condition(machine, &["Ready"]));
-    if created < since || available.is_some_and(|it| it["status"] == "True") {
+    if available.is_some_and(|it| it["status"] == "True") {
         return None;
     }
     // `Available` only refers to `Ready`, which has the cause.

@@ -4,7 +4,7 @@ use super::*;
 
 const TARGET: &str = "v1.34.1";
 const ROLLOUT: Demand = Demand::Replacement {
-    since: Some(Timestamp::constant(1000, 0)),
+    since: Timestamp::constant(1000, 0),
 };
 
 fn with(mut object: Json, fields: &str) -> Json {
@@ -53,6 +53,7 @@ fn a_deployment_whose_counters_are_fine_is_judged_by_its_machines() {
             "Machine m is not available: Node: no CNI",
         ),
         (vec![machine("new", &old_and_unready)], ""),
+        (vec![machine("scaled", unready)], ""),
         (
             vec![machine("new", ""), machine("old", draining)],
             "Machine m is being deleted: Pod a/b stays",
@@ -68,6 +69,8 @@ fn a_deployment_whose_counters_are_fine_is_judged_by_its_machines() {
         arrival.take("MachineDeployment", &group("md", "b"));
         arrival.take("MachineSet", &group("old", "a"));
         arrival.take("MachineSet", &group("new", "b"));
+        let long_ago = "metadata: {creationTimestamp: '1970-01-01T00:00:01Z'}";
+        arrival.take("MachineSet", &with(group("scaled", "b"), long_ago));
         machines.iter().for_each(|it| arrival.take("Machine", it));
         assert_eq!(arrival.lagging().join("; "), expected);
     }
@@ -90,6 +93,11 @@ fn a_pool_is_judged_as_far_as_its_status_shows() {
             "status: {conditions: [{type: RollingOut, status: 'True'}]}",
             ROLLOUT,
             false,
+        ),
+        (
+            "status: {readyReplicas: 0, conditions: [{type: ReplicasReady, status: 'False', lastTransitionTime: '1970-01-01T00:00:01Z'}]}",
+            ROLLOUT,
+            true,
         ),
         ("status: {readyReplicas: 0}", Demand::Version, true),
         (

@@ -243,8 +243,26 @@ impl Target {
             }
         }
         merged.needs_patch |= self.put_back(&mut merged.object, Some(&ownership));
+        merged.needs_patch |= self.drop_service_account(&mut merged.object, live);
         request.merged = Some(merged);
         request
+    }
+
+    /// A pod template names its ServiceAccount in two fields, and the server fills each from the
+    /// other. So a name that is taken back has to go from both. Returns whether it did.
+    fn drop_service_account(&self, object: &mut Json, live: &Json) -> bool {
+        let Some(template) = self.object.id.pod_template().filter(|_| self.gives_back()) else {
+            return false;
+        };
+        let fields = ["serviceAccountName", "serviceAccount"]
+            .map(|it| FieldPath::from_pointer(&format!("{template}/spec/{it}"), live));
+        let is_dropped = |it: &FieldPath| it.get(live).is_some() && it.get(object).is_none();
+        let must_go =
+            fields.iter().any(is_dropped) && fields.iter().all(|it| self.is_left_open(it));
+        for field in fields.iter().filter(|_| must_go) {
+            field.set(object, None);
+        }
+        must_go
     }
 
     /// Whether the write returns to others the fields that the chart does not set.

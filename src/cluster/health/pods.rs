@@ -21,7 +21,14 @@ const MAX_MESSAGE_BYTES: usize = 200;
 pub struct Pod {
     /// Its metadata.
     pub metadata: Metadata,
+    spec: Spec,
     status: Status,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: String,
 }
 
 /// The part of a Pod's metadata that is read.
@@ -52,6 +59,7 @@ struct Labels {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     phase: String,
+    reason: String,
     conditions: Vec<Condition>,
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,
@@ -168,8 +176,29 @@ impl Pod {
 
     /// Whether it has neither ended nor been deleted.
     pub fn is_active(&self) -> bool {
-        self.metadata.deletion_timestamp.is_none()
-            && !["Succeeded", "Failed"].contains(&&*self.status.phase)
+        self.metadata.deletion_timestamp.is_none() && !self.has_ended()
+    }
+
+    /// Whether none of its containers will run again.
+    pub fn has_ended(&self) -> bool {
+        ["Succeeded", "Failed"].contains(&&*self.status.phase)
+    }
+
+    /// Says that it has failed without being deleted, as when the kubelet evicts it.
+    pub fn failure(&self) -> Option<String> {
+        let has_failed =
+            self.status.phase == "Failed" && self.metadata.deletion_timestamp.is_none();
+        has_failed.then(|| format!("has failed{}", in_brackets(&self.status.reason, "")))
+    }
+
+    /// What its successor would share with it: the node of a daemon, and otherwise the name.
+    pub fn place(&self) -> &str {
+        let mut owners = self.metadata.owner_references.iter();
+        if owners.any(|it| it.kind == "DaemonSet") && !self.spec.node_name.is_empty() {
+            &self.spec.node_name
+        } else {
+            &self.metadata.name
+        }
     }
 
     /// Whether Cluster API has to evict it from a Machine, and a disruption budget has a say in that.
@@ -188,9 +217,17 @@ impl Pod {
         Some(ready.last_transition_time.unwrap_or_default())
     }
 
-    /// How often its containers have been restarted, together.
-    pub fn restarts(&self) -> u32 {
-        (self.containers().map(|it| it.restart_count)).fold(0, u32::saturating_add)
+    /// Since when it is not ready, if it is not.
+    pub fn unready_since(&self) -> Option<Timestamp> {
+        let since = self
+            .condition("Ready")
+            .and_then(|it| it.last_transition_time);
+        (self.ready_since().is_none()).then(|| since.unwrap_or_default())
+    }
+
+    /// How often each of its containers has been restarted.
+    pub fn restarts(&self) -> impl Iterator<Item = u32> {
+        self.containers().map(|it| it.restart_count)
     }
 
     /// How the container that was restarted last had ended, in brackets and with a space before them.
@@ -241,7 +278,7 @@ impl ObjectId {
     }
 }
 
-/// Passes on each active pod of the live workload. One page of them is in memory at a time.
+/// Passes on each pod of the live workload. One page of them is in memory at a time.
 pub async fn each_pod(
     connection: &Connection,
     id: &ObjectId,
@@ -249,7 +286,7 @@ pub async fn each_pod(
     mut each: impl FnMut(Pod),
 ) -> Result<(), Error> {
     let own = |pod: Pod| {
-        if pod.is_active() && pod.belongs_to(id, workload) {
+        if pod.belongs_to(id, workload) {
             each(pod);
         }
     };

@@ -29,7 +29,14 @@ pub(super) async fn dry_run_addons(
 ) -> Result<Vec<String>, Problem> {
     let (management, fresh) = (services.reader.management, State::new(&workload.identity));
     let state = (state.filter(|it| it.cluster == workload.identity)).unwrap_or(&fresh);
-    let mut notes = Box::pin(check_tenants(management, subject, to, workload, state)).await?;
+    let mut notes = Box::pin(check_tenants(
+        management,
+        subject,
+        (goal, to),
+        workload,
+        state,
+    ))
+    .await?;
     let outline = loader.load(&goal.revision).await?.outline();
     let destination = loader.destination(goal).await?;
     let request = Request {
@@ -47,14 +54,23 @@ pub(super) async fn dry_run_addons(
 async fn check_tenants(
     management: &Management,
     subject: Subject<'_>,
-    to: &Position,
+    (goal, to): (&Goal, &Position),
     workload: &Workload,
     state: &State,
 ) -> Result<Vec<String>, Problem> {
+    addon::check_deferred(management, subject.cluster).await?;
     if Position::of(&ClusterView::of(subject.cluster)) == *to {
         return Ok(Vec::new());
     }
-    let found = addon::check_tenants(management, subject, &to.kubernetes, workload, state).await?;
+    let is_cure = goal.demands.as_ref().is_some_and(|it| it.is_cure);
+    let found = addon::check_tenants(
+        management,
+        subject,
+        (&to.kubernetes, is_cure),
+        workload,
+        state,
+    )
+    .await?;
     let switch = Switch {
         cluster: subject.cluster,
         class: &class_name(to)?,

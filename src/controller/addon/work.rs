@@ -261,6 +261,7 @@ impl Work<'_, '_> {
             blocker: synced.assessment.blocker.clone(),
             topology: topology.map(|it| Problem::wait(Reason::TopologyNotReconciled, it.cause())),
             streak: synced.assessment.streak.clone(),
+            has_arrived: synced.assessment.has_arrived,
             held_removals: synced.held_removals.clone(),
         }
     }

@@ -71,8 +71,10 @@ pub fn describe(
             Err(Problem::stall(Reason::RevertFailed, message))
         }
         (Some(why), _) if plan.progress.is_only_late() => {
-            let message =
-                format!("{why}; the rollout goes on by itself once the machines have arrived");
+            let message = format!(
+                "{why}; the rollout goes on by itself once the machines have arrived and the step has finished; if they never will, change the target, or run `clusterstack rollout retry {}`",
+                fleet.rollout.name()
+            );
             Err(Problem::stall(Reason::RolloutFailed, message))
         }
         (Some(why), _) => {

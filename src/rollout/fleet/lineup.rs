@@ -56,7 +56,10 @@ impl Lineup<'_> {
                 return Start::Queued;
             }
             let by = match member.opening(&self.fleet.policy.waves[wave], now) {
-                Some(Opening::From(opens)) => return Start::At(opens),
+                Some(Opening::From(opens)) => {
+                    free -= usize::from(is_late(member));
+                    return Start::At(opens);
+                }
                 Some(Opening::Until(closes)) => Some(closes),
                 None => None,
             };
@@ -88,11 +91,16 @@ impl Lineup<'_> {
             _ => None,
         });
         let mut due: Vec<_> = due.collect();
-        // A healthy cluster is the better proof. One that is between two minor versions, or that is
+        // A late cluster's machines may still be rolling, so it keeps its place. Of the others,
+        // a healthy cluster is the better proof. One that is between two minor versions, or that is
         // being retried, goes on before another begins.
         due.sort_by_key(|(index, _)| {
             let member = &members[*index];
-            (member.own_fault().is_some(), !self.has_begun(member))
+            (
+                !is_late(member),
+                member.own_fault().is_some(),
+                !self.has_begun(member),
+            )
         });
         due
     }
@@ -133,4 +141,8 @@ impl Lineup<'_> {
             .map(|it| it.step.revision.clone());
         (!members.iter().any(|it| it.is_pending)).then(|| revisions.collect())
     }
+}
+
+fn is_late(member: &Member) -> bool {
+    member.update.is_some_and(ClusterUpdate::is_late)
 }

@@ -15,7 +15,7 @@ use super::namespace::{Namespace, Rollout};
 use super::policy::{Policy, Wave};
 use super::progress::Progress;
 use super::route::{Position, Route, UpgradeStep};
-use super::update::state::{ClusterUpdate, UpdatePhase, UpdateState};
+use super::update::state::{ClusterUpdate, Damage, UpdatePhase, UpdateState};
 use crate::capi::ClusterView;
 use crate::key::Key;
 use crate::problem::Problem;
@@ -140,13 +140,17 @@ impl<'a> Fleet<'a> {
         progress: &Progress,
         now: Timestamp,
     ) -> ClusterUpdate {
+        let is_there = member.damage() == Damage::None
+            && member
+                .report()
+                .is_some_and(|it| it.revision == step.revision);
         ClusterUpdate {
             rollout: self.rollout.name().into(),
             wave: self.policy.waves[member.wave].name.clone(),
             target: progress.target.clone(),
             attempt: progress.attempt,
             from: member.position.clone(),
-            is_first: !progress.proven.contains(&step.revision),
+            is_first: !is_there && !progress.proven.contains(&step.revision),
             step,
             issued: now,
             start_by: None,

@@ -153,7 +153,7 @@ impl Planner<'_> {
             let progress = &mut self.plan.progress;
             if update.target == progress.target && update.has_proven_addons() {
                 progress.has_soaked |= update.is_done() && update.step.is_last;
-                if !progress.proven.contains(&update.step.revision) {
+                if update.is_first && !progress.proven.contains(&update.step.revision) {
                     progress.proven.insert(update.step.revision.clone());
                 }
             }
@@ -167,9 +167,13 @@ impl Planner<'_> {
             _ => None,
         });
         let failures: Vec<_> = failures.collect();
-        let gone_on = (self.fleet.updates())
-            .filter(|(_, it)| it.target == self.plan.progress.target && !it.is_late())
-            .map(|(index, _)| self.fleet.members[index].key);
+        let gone_on = self.fleet.updates().filter_map(|(index, it)| {
+            let member = &self.fleet.members[index];
+            let has_finished = it.is_done() || it.phase() == Some(UpdatePhase::Soak);
+            let is_current = it.target == self.plan.progress.target
+                && it.step.to.release == member.position.release;
+            (has_finished && is_current).then_some(member.key)
+        });
         let gone_on: Vec<_> = gone_on.collect();
         let progress = &mut self.plan.progress;
         progress.forgive_late(&gone_on);

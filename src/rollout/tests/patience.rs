@@ -89,6 +89,7 @@ fn the_verdict_decides_how_soon_a_trial_and_a_soak_fail() {
         (Problem::retry(Reason::CheckFailed, ""), 310, 10),
         (Problem::wait(Reason::NotChecked, ""), 600, 310),
         (Problem::retry(Reason::ClusterUnreachable, ""), 600, 310),
+        (Problem::retry(Reason::RequestFailed, ""), 600, 610),
     ] {
         for (phase, expected) in [("Addons", in_trial), ("Soak", in_soak)] {
             let mut world = on_trial("dev prod", with_defaults(json!({"soak": "1m"})));
@@ -128,19 +129,49 @@ fn only_the_first_cluster_evicts_a_pod() {
         let mut world = fleet("dev dev prod", spec);
         world.publish(V2);
         world.run(10);
-        let mut asked: Vec<_> = (world.log.iter())
-            .filter_map(|it| match it {
-                Happening::Synced(index, goal, _) => {
-                    Some((*index, goal.demands.as_ref()?.new_pods))
-                }
-                _ => None,
-            })
-            .collect();
-        asked.dedup();
         assert_eq!(
-            asked,
+            new_pods_asked(&world),
             [(0, first), (1, NewPods::NotNeeded), (2, NewPods::NotNeeded)]
         );
+    }
+}
+
+#[test]
+fn a_cluster_that_had_the_release_already_does_not_count_as_the_first() {
+    let mut world = World::new(&[V1, V2]);
+    world.add_cluster("dev", V2);
+    world.add_cluster("prod", V1);
+    world.roll_out(plain());
+    world.run(10);
+    assert_eq!(
+        new_pods_asked(&world),
+        [(0, NewPods::NotNeeded), (1, NewPods::Evict)]
+    );
+}
+
+fn new_pods_asked(world: &World) -> Vec<(usize, NewPods)> {
+    let asked = world.log.iter().filter_map(|it| match it {
+        Happening::Synced(index, goal, _) => Some((*index, goal.demands.as_ref()?.new_pods)),
+        _ => None,
+    });
+    let mut asked: Vec<_> = asked.collect();
+    asked.dedup();
+    asked
+}
+
+#[test]
+fn late_charts_go_back_only_if_something_was_found_wrong() {
+    let lack = Problem::wait(Reason::NotChecked, "no Prometheus");
+    for (problem, has_failed) in [(unhealthy(), true), (lack, false)] {
+        let mut world = fleet("dev", plain());
+        world.clusters[0].late_machines = Some(problem);
+        world.publish(V2);
+        world.run(20);
+        let Some(Happening::Synced(_, goal, _)) = world.log.last() else {
+            panic!("{:?}", world.log.last());
+        };
+        assert!(failure(&world).is_some());
+        assert_eq!(goal.mode, SyncMode::Finish { has_failed });
     }
 }
 
@@ -168,6 +199,34 @@ fn a_cluster_that_was_only_late_goes_on_by_itself_and_still_has_to_be_healthy() 
     world.run(20);
     assert!(failure(&world).unwrap().ends_with("its pods crash"));
     assert!(world.clusters[1].update().is_none());
+}
+
+#[test]
+fn a_late_rollout_stays_stalled_until_its_cluster_has_finished_the_step() {
+    let error = Problem::retry(Reason::RequestFailed, "listing Machines");
+    for (problem, expected) in [(error, "Ended"), (unhealthy(), "Finish")] {
+        let mut world = with_late_machines();
+        world.clusters[0].late_machines = Some(problem);
+        world.run(2);
+        assert_eq!(step(&world), expected);
+        assert!(failure(&world).is_some());
+    }
+}
+
+#[test]
+fn a_late_cluster_keeps_its_place_for_a_later_target() {
+    let mut world = fleet("dev dev", plain());
+    world.clusters[0].edit_addon(|it| it.spec.hold_rollouts = true);
+    world.clusters[1].late_machines = Some(Problem::wait(Reason::WaitingForWorkers, ""));
+    world.publish(V2);
+    world.run(20);
+    let window = json!({"start": "20:00", "duration": "1h"});
+    world.clusters[1].edit_addon(|it| it.spec.window = serde_json::from_value(window).unwrap());
+    world.clusters[1].late_machines = None;
+    world.clusters[0].edit_addon(|it| it.spec.hold_rollouts = false);
+    world.publish("34-v3 v1.34.1");
+    world.run(3);
+    assert!(world.clusters[0].update().is_none());
 }
 
 #[test]

@@ -59,6 +59,8 @@ pub struct SyncResult {
     pub topology: Option<Problem>,
     /// Present if the update has changed something that runs.
     pub streak: Option<Streak>,
+    /// Whether the update has seen its machines arrive.
+    pub has_arrived: bool,
     /// The charts that stayed although the Cluster's labels would remove them.
     pub held_removals: Vec<String>,
 }
@@ -322,9 +324,8 @@ impl Decider<'_> {
         let (blocker, streak) = match result {
             Ok(result) => {
                 self.take_held_removals(result.held_removals);
-                if !(result.blocker.as_ref().or(result.topology.as_ref()))
-                    .is_some_and(awaits_machines)
-                {
+                let problem = result.blocker.as_ref().or(result.topology.as_ref());
+                if result.has_arrived && !problem.is_some_and(awaits_machines) {
                     let position = self.position;
                     self.transition(|it| it.after_arrival(position));
                 }
@@ -411,12 +412,10 @@ impl Decider<'_> {
             (UpdateState::Running(Preflight | Cluster), _) if self.is_open() => Some(RETRY),
             (UpdateState::Running(Preflight | Cluster), _) | (_, None) => Some(POLL),
             (UpdateState::Running(Soak), Some(proof)) => {
-                let grace = proof
-                    .grace_period
-                    .saturating_sub(stopwatch.spans.inconclusive);
+                let grace = proof.grace_period.checked_sub(stopwatch.spans.inconclusive);
                 let is_in_grace = stopwatch.is_at(Look::Inconclusive);
                 let left = if is_in_grace {
-                    grace.min(POLL)
+                    grace.unwrap_or(POLL).min(POLL)
                 } else {
                     left(proof.soak)
                 };
@@ -480,7 +479,7 @@ fn mode_outside_step(update: &ClusterUpdate, reverts: bool) -> SyncMode {
     let has_failed = reverts
         && update
             .failure()
-            .is_some_and(|it| it.phase == Finish && !it.is_late);
+            .is_some_and(|it| it.phase == Finish && !it.is_late && !it.is_unproven);
     match update.state {
         // A failure does not bring the prune forward.
         _ if update.damage == Damage::UnfinishedUpgrade => SyncMode::Finish { has_failed },

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::state::{ClusterUpdate, UpdatePhase};
+use super::state::{ClusterUpdate, Damage, UpdatePhase};
 use super::stored::StoredUpdate;
 use crate::addon::{Demands, NewPods, Revision};
 use crate::api::OnFailure;
@@ -138,12 +138,7 @@ impl UpdatePolicy {
 impl Rules {
     /// What the update asks of the cluster. Its changes are recorded even while there is no [`Proof`].
     pub(super) fn demands(&self, update: &ClusterUpdate) -> Demands {
-        let recording = || Demands {
-            update: update.issued,
-            patience: *PATIENCE.end(),
-            ..Demands::default()
-        };
-        (self.proof.as_ref()).map_or_else(recording, |it| it.demands.clone())
+        (self.proof.as_ref()).map_or_else(|| least_demands(update), |it| it.demands.clone())
     }
 
     fn of(
@@ -215,7 +210,6 @@ impl Proof {
         let waves = names.filter_map(|it| policy.wave(it));
         let at_target = waves.clone().filter(|_| update.step.is_last);
         let demands = Demands {
-            update: update.issued,
             new_pods: match (update.is_first, policy.replaces_pods) {
                 (true, true) => NewPods::Evict,
                 (true, false) => NewPods::Forbidden,
@@ -229,6 +223,7 @@ impl Proof {
                 .flat_map(|it| it.metrics.clone())
                 .collect(),
             all_metrics: (policy.waves.iter().flat_map(|it| it.metrics.clone())).collect(),
+            ..least_demands(update)
         };
         Self {
             deadline: policy.deadline,
@@ -237,5 +232,16 @@ impl Proof {
             soak: at_target.map(|it| it.soak).max().unwrap_or_default(),
             demands,
         }
+    }
+}
+
+/// The demands that do not depend on the rollout's spec.
+fn least_demands(update: &ClusterUpdate) -> Demands {
+    Demands {
+        update: update.issued,
+        moves_cluster: update.from != update.step.to || update.damage == Damage::UnfinishedUpgrade,
+        is_cure: update.damage != Damage::None,
+        patience: *PATIENCE.end(),
+        ..Demands::default()
     }
 }

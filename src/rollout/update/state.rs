@@ -33,7 +33,8 @@ pub struct ClusterUpdate {
     /// It is also dropped if the update has cured it, and then goes back a phase, or is called off
     /// without a later target.
     pub prior_fault: Option<Reason>,
-    /// Whether no cluster had proven the step's revision when it was issued.
+    /// Whether no cluster had proven the step's revision when it was issued, and this one can.
+    /// A cluster that has the revision already shows nothing of the move there.
     pub is_first: bool,
     /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
     pub is_taken_up: bool,
@@ -98,6 +99,13 @@ pub struct Failure {
     /// Whether the machines had only not arrived by the deadline.
     #[serde(default, rename = "late", skip_serializing_if = "std::ops::Not::not")]
     pub is_late: bool,
+    /// Whether the machines had arrived and nothing was found wrong, but some proof was lacking.
+    #[serde(
+        default,
+        rename = "unproven",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_unproven: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -95,6 +95,7 @@ fn finding(name: &str) -> Finding {
     let synced = |blocker| {
         Finding::Synced(Ok(SyncResult {
             blocker,
+            has_arrived: true,
             ..SyncResult::default()
         }))
     };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::policy::{Gate, Rules};
+use super::policy::{Gate, Proof, Rules};
 use super::state::UpdatePhase::{Addons, Cluster, Finish, Preflight, Soak};
 use super::state::UpdateState::{Ended, Reverting, Running};
 use super::state::{ClusterUpdate, Damage, Failure, Outcome, StopCause, UpdatePhase};
@@ -167,7 +167,7 @@ impl Transition<'_> {
             (Running(Soak), Some(proof))
                 if ends_soak(problem)
                     || self.has_lasted(problem)
-                    || self.spans.inconclusive >= proof.grace_period =>
+                    || self.spans.inconclusive >= grace(proof, problem) =>
             {
                 self.fail_for_good(Soak, problem, Damage::Addons)
             }
@@ -257,7 +257,7 @@ impl Transition<'_> {
             Some(proof) if phase == Soak => {
                 format!(
                     "not well again within {:?}: {}",
-                    proof.grace_period,
+                    grace(proof, problem),
                     brief(problem)
                 )
             }
@@ -275,6 +275,7 @@ impl Transition<'_> {
             phase,
             message,
             is_late: phase == Finish && has_timed_out && awaits_machines(problem),
+            is_unproven: phase == Finish && problem.reason == Reason::NotChecked,
         })
     }
 
@@ -325,6 +326,14 @@ fn ends_soak(problem: &Problem) -> bool {
         (&problem.reason, problem.next),
         (Reason::CheckFailed | Reason::InvalidWait, _) | (Reason::Unhealthy, Next::Stall)
     )
+}
+
+/// For how long a soak bears with the problem. One of the operator's own says nothing about the release.
+fn grace(proof: &Proof, problem: &Problem) -> Duration {
+    match problem.reason {
+        Reason::Unhealthy | Reason::NotChecked | Reason::ClusterUnreachable => proof.grace_period,
+        _ => proof.grace_period.max(proof.deadline),
+    }
 }
 
 fn brief(problem: &Problem) -> String {

@@ -4,11 +4,12 @@
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use crate::addon::SyncMode;
 use crate::addon::apply::evict::evict;
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
+use crate::addon::state::evidence::Change;
 use crate::addon::workload::unless_refused;
+use crate::addon::{Goal, SyncMode};
 use crate::cluster::{self, Entry, ObjectId, Pod};
 use crate::event::Event;
 use crate::problem::Problem;
@@ -21,12 +22,22 @@ const MAX_AT_ONCE: usize = 100;
 /// Deletes those that are not ready. If the trial has evicted a pod of their workload, it also evicts
 /// the ready ones, one at a time. Returns a problem until none is left.
 ///
-/// The caller has applied every chart of a revert or a repair.
-pub async fn replace(mode: &SyncMode, writer: &mut Writer<'_>) -> Result<Option<Problem>, Problem> {
-    let state = &writer.store.state;
+/// It acts only in a revert or a repair, whose charts the caller has applied.
+pub async fn replace(goal: &Goal, writer: &mut Writer<'_>) -> Result<Option<Problem>, Problem> {
+    let (mode, state) = (&goal.mode, &writer.store.state);
+    // A trial without demands has halted, and its pods are left for someone to look at.
+    let undoes_all = state.revert.is_some() || (mode.is_repair() && goal.demands.is_some());
+    let is_undone = |it: &&Change| {
+        it.has_mattered() && (undoes_all || (state.failed_late.is_some() && it.is_late))
+    };
     let Some(evidence) = state.evidence.as_deref() else {
         return Ok(None);
     };
+    let undone = evidence.changes.iter().filter(is_undone);
+    let undone: Vec<_> = undone.map(|it| it.id.clone()).collect();
+    if undone.is_empty() {
+        return Ok(None);
+    }
     let ailing = writer.observations.ailing_workloads(state).into_iter();
     let mut workloads: Vec<_> = ailing
         .filter(|it| it.id.keeps_pods_running())
@@ -38,7 +49,7 @@ pub async fn replace(mode: &SyncMode, writer: &mut Writer<'_>) -> Result<Option<
     let mut left = Vec::new();
     for id in workloads {
         if let Some(live) = writer.workload.read(&Entry::new(id.clone(), "v1")).await? {
-            left.extend(replace_of(&id, &live, mode, writer).await?);
+            left.extend(replace_of(&id, &live, &undone, mode, writer).await?);
         }
     }
     Ok((!left.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(left, "; "))))
@@ -47,13 +58,12 @@ pub async fn replace(mode: &SyncMode, writer: &mut Writer<'_>) -> Result<Option<
 async fn replace_of(
     id: &ObjectId,
     live: &Json,
+    undone: &[ObjectId],
     mode: &SyncMode,
     writer: &mut Writer<'_>,
 ) -> Result<Option<String>, Problem> {
     let evidence = writer.store.state.evidence.as_deref();
-    let rewritten = unread_changes(id, live, |it| {
-        evidence.is_some_and(|all| all.changes.iter().any(|change| change.id == *it))
-    });
+    let rewritten = unread_changes(id, live, |it| undone.contains(it));
     // A healthy pod is evicted only while a rollout is watching.
     let is_watched = matches!(
         mode,
@@ -74,14 +84,18 @@ async fn replace_of(
         (Vec::new(), None, cluster::ailment(id, live).is_none());
     let each = |pod: Pod| {
         let created: Timestamp = pod.metadata.creation_timestamp.unwrap_or_default();
-        is_whole &= pod.ready_since().is_some();
-        if created >= restored {
+        is_whole &= pod.has_ended() || (pod.is_active() && pod.ready_since().is_some());
+        if created >= restored || !pod.is_active() {
             return;
         }
-        if pod.ready_since().is_none() && broken.len() < MAX_AT_ONCE {
-            broken.push(pod);
-        } else if tried.is_some_and(|it| created >= it) {
-            running = Some(pod);
+        let is_of_trial = tried.is_some_and(|it| created >= it);
+        match pod.unready_since() {
+            // One that was well until the earlier content came back has another trouble.
+            Some(since) if is_of_trial || since <= restored => {
+                broken.extend((broken.len() < MAX_AT_ONCE).then_some(pod));
+            }
+            None if is_of_trial => running = Some(pod),
+            _ => {}
         }
     };
     let listed = cluster::each_pod(&writer.workload.connection, id, live, each).await;

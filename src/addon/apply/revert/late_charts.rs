@@ -1,47 +1,66 @@
 //! Reverts the charts that have waited for the machines. The Cluster and the other charts stay as they are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::addon::apply::remove::remove;
 use crate::addon::apply::writer::Writer;
 use crate::addon::plan::Plan;
 use crate::addon::state::HookOutcome;
-use crate::addon::{Cache, Goal, State, SyncMode};
+use crate::addon::state::evidence::Evidence;
+use crate::addon::{Cache, Goal, Phase, State, SyncMode};
+use crate::cluster::ObjectId;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Remembers the late charts as they are before the first of them is applied.
+/// Remembers the late charts as they are before the first of them is applied. Those that the prune
+/// will remove are among them, since a late chart may be their replacement.
 pub fn remember(plan: &Plan, state: &mut State) {
-    let Some(evidence) = state.evidence.as_mut().filter(|it| !it.is_late()) else {
+    if state.evidence.as_ref().is_none_or(|it| it.is_late()) {
         return;
-    };
-    let known = |chart: &str| {
-        (
-            chart.into(),
-            state.charts.get(chart).cloned().unwrap_or_default(),
-        )
-    };
-    evidence.late_charts = Some(plan.late_charts().map(known).collect());
+    }
+    let staying = plan.staying();
+    let pruned = (state.charts.keys().map(String::as_str))
+        .filter(|it| state.is_installed(it) && !staying.contains(it) && !plan.is_removing(it));
+    let known = |chart: &str| state.charts.get(chart).cloned().unwrap_or_default();
+    let late = plan.late_charts().map(|it| (it.into(), known(it)));
+    let charts = late
+        .chain(pruned.map(|it| (it.into(), known(it))))
+        .collect();
+    if let Some(evidence) = &mut state.evidence {
+        evidence.late_charts = Some(charts);
+        evidence.done_at_gate = plan.progress().done;
+    }
 }
 
 /// Puts the late charts' state back if their update has failed. The reconcile then repairs them from
 /// their earlier revision, like any chart that waits.
-pub fn go_back(goal: &Goal, plan: &mut Plan, state: &mut State, cache: &mut Cache) {
-    let target = goal.revision.name();
+pub fn go_back(goal: &Goal, state: &mut State, cache: &mut Cache) {
     if goal.mode == SyncMode::Full || (goal.mode.is_finish() && goal.demands.is_some()) {
         state.failed_late = None;
     }
-    let is_due = goal.mode == SyncMode::Finish { has_failed: true } && state.failed_late.is_none();
-    let Some(evidence) = state.evidence.as_mut().filter(|_| is_due) else {
+    let has_failed = goal.mode == SyncMode::Finish { has_failed: true };
+    if !has_failed || state.failed_late.is_some() || !may_be_at_fault(state) {
+        return;
+    }
+    let Some((evidence, progress)) = state.evidence.as_mut().zip(state.progress.as_mut()) else {
         return;
     };
-    for (name, earlier) in evidence.late_charts.iter().flatten() {
+    state.failed_late = Some(goal.revision.name());
+    let Some(charts) = &evidence.late_charts else {
+        return;
+    };
+    progress.done = progress.done.min(evidence.done_at_gate);
+    progress.reached = progress.reached.min(Phase::Prepared);
+    let is_new = |id: &&ObjectId| {
+        (evidence.changes.iter()).any(|it| it.id == **id && it.is_late && it.is_new)
+    };
+    for (name, earlier) in charts {
         let tried = state.charts.entry(name.clone()).or_default();
         if tried == earlier {
             continue;
         }
         let unfinished = (tried.hooks.iter()).filter(|it| it.outcome != HookOutcome::Succeeded);
-        let added = tried.objects.difference(&earlier.objects);
+        let added = tried.objects.iter().filter(is_new);
         (evidence.to_delete).extend(unfinished.map(|it| &it.id).chain(added).cloned());
         let generated = std::mem::replace(tried, earlier.clone()).generated;
         if earlier.objects.is_empty() {
@@ -51,9 +70,18 @@ pub fn go_back(goal: &Goal, plan: &mut Plan, state: &mut State, cache: &mut Cach
             evidence.to_restore.insert(name.clone());
         }
         cache.retain_charts(|it| it != name);
-        plan.go_back_to_gate();
-        state.failed_late = Some(target.clone());
     }
+}
+
+/// Whether the late charts are not all applied, or have changed something that pods can notice.
+fn may_be_at_fault(state: &State) -> bool {
+    let has_changed = |evidence: &Evidence| {
+        let charts = evidence.late_charts.iter().flat_map(BTreeMap::keys);
+        let charts: Vec<_> = charts.map(String::as_str).collect();
+        (evidence.open_changes()).any(|it| state.is_rendered_by(&charts, &it.id))
+    };
+    (state.progress.as_ref()).is_some_and(|it| it.reached < Phase::Settled)
+        || state.evidence.as_deref().is_some_and(has_changed)
 }
 
 /// Fails if the goal's late charts have gone back, and no update tries them again.
@@ -61,7 +89,7 @@ pub fn refuse_if_failed(goal: &Goal, state: &State) -> Result<(), Problem> {
     if !goal.mode.is_finish() || state.failed_late != Some(goal.revision.name()) {
         return Ok(());
     }
-    let message = "the update has failed after the machines had arrived, so the charts that wait for them stay at their earlier revision; publish a fixed release, or retry the rollout";
+    let message = "the update has failed, so the charts that follow the machines stay at their earlier revision; publish a fixed release, or retry the rollout";
     Err(Problem::stall(Reason::ClusterFailed, message))
 }
 

@@ -4,8 +4,9 @@
 //! the kubelet counts them.
 
 mod record;
+mod roll;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use self::record::PodRecord;
+use self::roll::Roll;
 use crate::addon::Workload;
 use crate::addon::workload::unless_refused;
 use crate::cluster::{self, Ailment, Entry, ObjectId, Pod, Verdict};
@@ -57,15 +58,15 @@ pub struct PodWatch {
 
 struct Watched {
     template: String,
-    /// By UID. Empty unless restarts are tracked.
-    pods: HashMap<Box<str>, PodRecord>,
+    /// None unless restarts are tracked.
+    pods: Option<Roll>,
     youngest: Option<Youngest>,
     /// Of the pod that is worst off.
     ailment: Option<Ailment>,
     rests_until: Instant,
 }
 
-/// The pod of a workload that was created last.
+/// The ready pod of a workload that was created last.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Youngest {
     pub created: Timestamp,
@@ -146,41 +147,40 @@ impl PodWatch {
         patience: Option<Duration>,
     ) -> Result<(), Problem> {
         let (now, known) = (Instant::now(), self.workloads.get(id));
+        let before = known.and_then(|it| it.pods.as_ref());
         let mut seen = Watched {
             template: cluster::substance(id, live),
-            pods: HashMap::new(),
+            pods: None,
             youngest: None,
             ailment: None,
             rests_until: now,
         };
-        let mut setback = None;
+        // A workload that has all the pods it needs may have a spare one that does not run.
+        let (mut roll, is_ailing) = (Roll::default(), cluster::ailment(id, live).is_some());
         let each = |pod: Pod| {
-            let mut ailment = pod.ailment();
-            if let Some(patience) = patience {
-                let uid = &*pod.metadata.uid;
-                // A pod that was there at the first look is not blamed for its past.
-                let mut record = known.map_or_else(
-                    || PodRecord::of(&pod),
-                    |it| it.pods.get(uid).copied().unwrap_or_default(),
-                );
-                setback = (record
-                    .note(&pod, now)
-                    .map(|it| format!("{} {it}", pod.id())))
-                .or(setback.take());
-                ailment = record.crash_loop(&pod, patience, now).or(ailment);
-                seen.pods.insert(uid.into(), record);
+            let crash_loop =
+                patience.and_then(|it| roll.take(&pod, before, now)?.crash_loop(&pod, it, now));
+            if pod.is_active() {
+                let ailment = crash_loop.or_else(|| pod.ailment().filter(|_| is_ailing));
+                seen.take(pod, ailment);
             }
-            seen.take(pod, ailment);
         };
         let listed = unless_refused(cluster::each_pod(&cluster.connection, id, live, each).await)?;
-        if let (Err(refusal), Some(_)) = (listed, patience) {
-            seen.ailment =
-                Some(Verdict::Progressing.because(format!("its pods cannot be read: {refusal}")));
-        }
-        if patience.is_some()
-            && (setback.is_some() || known.is_none_or(|it| it.template != seen.template))
-        {
-            self.streak = Streak::after(setback);
+        match (listed, patience) {
+            (_, None) => {}
+            (Err(refusal), _) => {
+                let why = format!("its pods cannot be read: {refusal}");
+                seen.ailment = Some(Verdict::Progressing.because(why));
+                seen.pods = before.cloned();
+            }
+            (Ok(()), _) => {
+                let is_new =
+                    before.is_none() || known.is_some_and(|it| it.template != seen.template);
+                if is_new || roll.setback.is_some() {
+                    self.streak = Streak::after(roll.setback.take());
+                }
+                seen.pods = Some(roll);
+            }
         }
         if known.is_none() {
             self.since = now;
@@ -196,6 +196,9 @@ impl Watched {
         let worst = self.ailment.as_ref().map(|it| it.verdict);
         if let Some(Ailment { verdict, why, .. }) = ailment.filter(|it| Some(it.verdict) > worst) {
             self.ailment = Some(verdict.because(format!("{} {why}", pod.id())));
+        }
+        if pod.ready_since().is_none() {
+            return;
         }
         let this = Youngest {
             created: pod.metadata.creation_timestamp.unwrap_or_default(),

@@ -14,10 +14,16 @@ const FORGOTTEN_AFTER: Duration = Duration::from_mins(10);
 /// How long a crash loop is reported after its last restart. One reconcile may fail in between.
 const REPORTED_FOR: Duration = Duration::from_mins(1);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct PodRecord {
-    restarts: u32,
     ready_since: Option<Timestamp>,
+    /// A node's reboot restarts them all, so each is counted by itself.
+    containers: Box<[Restarts]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Restarts {
+    total: u32,
     series: Option<Series>,
 }
 
@@ -31,24 +37,32 @@ struct Series {
 
 impl PodRecord {
     pub fn of(pod: &Pod) -> Self {
-        Self {
-            restarts: pod.restarts(),
-            ready_since: pod.ready_since(),
+        let without_series = |total| Restarts {
+            total,
             series: None,
+        };
+        Self {
+            ready_since: pod.ready_since(),
+            containers: pod.restarts().map(without_series).collect(),
         }
     }
 
     /// Takes in the pod as it is now. Returns its setback since the last look, in words that follow its name.
     pub fn note(&mut self, pod: &Pod, now: Instant) -> Option<String> {
-        let before = std::mem::replace(self, Self::of(pod));
-        self.series = before.series.filter(|it| now - it.last < FORGOTTEN_AFTER);
-        let new = self.restarts.saturating_sub(before.restarts);
-        if new > 0 {
-            self.series = Some(Series {
-                count: new.saturating_add(self.series.map_or(0, |it| it.count)),
-                first: self.series.map_or(now, |it| it.first),
+        let (before, mut has_restarted) = (std::mem::replace(self, Self::of(pod)), false);
+        for (index, container) in self.containers.iter_mut().enumerate() {
+            let earlier = before.containers.get(index).copied().unwrap_or_default();
+            let series = earlier.series.filter(|it| now - it.last < FORGOTTEN_AFTER);
+            let new = container.total.saturating_sub(earlier.total);
+            has_restarted |= new > 0;
+            let longer = (new > 0).then(|| Series {
+                count: new.saturating_add(series.map_or(0, |it| it.count)),
+                first: series.map_or(now, |it| it.first),
                 last: now,
             });
+            container.series = longer.or(series);
+        }
+        if has_restarted {
             return Some(format!("has restarted{}", pod.last_crash()));
         }
         let has_faltered = before.ready_since.is_some() && before.ready_since != self.ready_since;
@@ -57,13 +71,14 @@ impl PodRecord {
 
     /// Many pods crash a few times while they wait for another. So the restarts must also go on for a while.
     pub fn crash_loop(&self, pod: &Pod, patience: Duration, now: Instant) -> Option<Ailment> {
-        let Series { count, first, last } = self.series?;
-        (count >= CRASH_LOOP && last - first >= patience && now - last < REPORTED_FOR).then(|| {
-            Verdict::Failed.because(format!(
-                "is in a crash loop, with {count} restarts{}",
-                pod.last_crash()
-            ))
-        })
+        let mut all = self.containers.iter().filter_map(|it| it.series);
+        let Series { count, .. } = all.find(|it| {
+            it.count >= CRASH_LOOP && it.last - it.first >= patience && now - it.last < REPORTED_FOR
+        })?;
+        Some(Verdict::Failed.because(format!(
+            "is in a crash loop, with {count} restarts{}",
+            pod.last_crash()
+        )))
     }
 }
 
@@ -122,6 +137,19 @@ mod tests {
                 (record.crash_loop(&pod, Duration::from_mins(2), now)).is_some()
             });
             assert_eq!(found, expected, "{seconds:?}");
+        }
+    }
+
+    #[test]
+    fn the_restarts_of_several_containers_do_not_add_up() {
+        let (start, mut record) = (Instant::now(), PodRecord::default());
+        for (minutes, counts) in [(0, [1, 1, 1]), (3, [2, 1, 1]), (6, [2, 2, 1])] {
+            let statuses = counts.map(|it| json!({"restartCount": it}));
+            let pod = json!({"status": {"containerStatuses": statuses}});
+            let pod = serde_json::from_value(pod).unwrap();
+            let now = start + Duration::from_mins(minutes);
+            assert!(record.note(&pod, now).is_some());
+            assert!((record.crash_loop(&pod, Duration::from_mins(2), now)).is_none());
         }
     }
 }

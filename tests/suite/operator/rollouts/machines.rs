@@ -1,10 +1,12 @@
 //! What waits for the machines, and when they count as arrived. Real Machines are in `capi`.
 
-use super::{cluster_writes, fleet, plain, run_control_plane, with};
+use serde_json::json;
+
+use super::{cluster_writes, fleet, plain, run_control_plane, two_waves, with};
 use crate::operator::life::{map, workload};
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{NAME, release, with_chart};
-use crate::support::site::{ADDON, ROLLOUT};
+use crate::support::site::{ADDON, ROLLOUT, STACK};
 use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
@@ -84,6 +86,49 @@ fn a_chart_that_fails_after_the_machines_is_reverted_and_stays_so_until_a_retry(
 }
 
 #[test]
+fn a_late_revert_brings_back_a_replaced_chart_and_deletes_no_object_that_has_moved() {
+    let (mut fleet, _) = fleet();
+    let dns = [map("dns", "old"), map("moved", "1")].join("\n---\n");
+    let good = fleet.offer(with_charts(release(34, "v2"), &map("csi", "old"), &dns));
+    let [dev] = fleet.bring_up(["dev"], &good);
+    let csi = [map("csi", "new"), map("moved", "1"), broken()].join("\n---\n");
+    let stages = "addonStages:
+  AfterControlPlaneInitialized: [{name: cni, action: apply}, {name: csi, action: apply}]
+  AfterClusterUpgrade: [{name: csi, action: apply}]";
+    let bad =
+        fleet.offer(with_chart(release(34, "v3"), "csi", &csi).with("clusteraddon.yaml", stages));
+    let kube = fleet.kube(&dev);
+    let uid = || kube.get("ConfigMap", "moved")["metadata"]["uid"].take();
+    let before = uid();
+    fleet.roll_out(&bad, plain());
+    kube.wait_gone("ConfigMap", "dns");
+    fleet.roll_out(&bad, with(plain(), "progressDeadline", "1s"));
+    kube.wait_gone("Deployment", "broken");
+    kube.wait_for("ConfigMap", "dns");
+    assert_eq!(uid(), before);
+}
+
+#[test]
+fn late_charts_that_have_changed_nothing_are_not_blamed() {
+    let (mut fleet, _) = fleet();
+    let charts = |version| {
+        with_charts(
+            release(34, version),
+            &map("csi", "same"),
+            &map("dns", "same"),
+        )
+    };
+    let [first, second] = ["v2", "v3"].map(|it| fleet.offer(charts(it)));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let never = json!({"objects": [], "conditions": "false"});
+    let spec = two_waves(json!({"checks": [never]}), json!({}));
+    fleet.roll_out(&second, with(spec, "progressDeadline", "3s"));
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed"]);
+    fleet.site.reconcile(ADDON, &dev.addon());
+    fleet.site.wait_ready(ADDON, &dev.addon());
+}
+
+#[test]
 fn a_chart_whose_kube_version_excludes_the_machines_waits_for_them() {
     let (mut fleet, _) = fleet();
     let old = fleet.offer(with_charts(
@@ -93,7 +138,12 @@ fn a_chart_whose_kube_version_excludes_the_machines_waits_for_them() {
     ));
     let [dev] = fleet.bring_up(["dev"], &old);
     run_control_plane(&fleet, &dev, "v1.33.1");
-    let new = with_charts(release(34, "v2"), &map("csi", "1"), &map("dns", "new"));
+    let dns = format!(
+        "{}\n---\n{{{{ if .Values.agent }}}}\n{}\n{{{{ end }}}}",
+        map("dns", "new"),
+        broken()
+    );
+    let new = with_charts(release(34, "v2"), &map("csi", "{{ .Values.mtu }}"), &dns);
     let new = fleet.offer(new.replace(
         "cluster-addon/dns/Chart.yaml",
         "version:",
@@ -106,6 +156,16 @@ fn a_chart_whose_kube_version_excludes_the_machines_waits_for_them() {
     run_control_plane(&fleet, &dev, "v1.34.1");
     fleet.await_done(&new);
     assert_eq!(dns(), "new");
+
+    // From then on, new settings for it are tried like any others, and so are those of the last stage.
+    let bad = json!({"spec": {"addonValues": {"dns": {"agent": true}, "csi": {"mtu": 1}}}});
+    fleet.roll_out(&new, with(plain(), "suspend", true));
+    fleet.site.kube.patch(STACK, &new.series(), &bad);
+    fleet.await_reason("RolloutSuspended");
+    let (_, printed) = fleet.command(&format!("plan {NAME}"));
+    assert!(!printed.contains("waits for the machines"), "{printed}");
+    fleet.roll_out(&new, with(plain(), "progressDeadline", "3s"));
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Addons failed", "broken"]);
 }
 
 #[test]

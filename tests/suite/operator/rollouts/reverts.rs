@@ -827,3 +827,27 @@ fn a_refused_resource_that_keeps_a_workload_from_running_goes_back_as_far_as_it_
     run_pods(&trial.kube, "app", 2);
     trial.await_reverted();
 }
+
+#[test]
+fn a_service_account_that_the_trial_has_named_goes_from_both_of_its_fields() {
+    let fields = ["serviceAccountName", "serviceAccount"];
+    let idle = |field: &str| workload("Deployment", &field.to_lowercase(), field, "app:1");
+    let named =
+        |field| idle(field).replace("containers:", &format!("{field}: nobody, containers:"));
+    let mut trial = Trial::after(&[&fields.map(idle).join("\n---\n")]);
+    let templates = |kube: &Kube| {
+        fields.map(|it| kube.get("Deployment", &it.to_lowercase())["spec"]["template"].take())
+    };
+    let before = templates(&trial.kube);
+    for field in fields {
+        run_pods(&trial.kube, &field.to_lowercase(), 2);
+    }
+    trial.begin(&[&fields.map(named).join("\n---\n")]);
+    trial.fail();
+    eventually("the earlier templates", || {
+        let now = templates(&trial.kube);
+        (now == before)
+            .then_some(())
+            .ok_or_else(|| format!("{now:?}"))
+    });
+}

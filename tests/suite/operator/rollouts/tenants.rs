@@ -2,10 +2,29 @@
 
 use serde_json::json;
 
-use super::{cluster_writes, plain};
+use super::{cluster_writes, plain, two_waves};
 use crate::support::api_server::ApiServer;
-use crate::support::fleet::{Fleet, NAME, release};
-use crate::support::site::Site;
+use crate::support::fleet::{Fleet, NAME, release, with_objects};
+use crate::support::kube::Kube;
+use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
+use crate::support::site::{ROLLOUT, Site};
+
+/// Of these, only `closed` would hold a drain.
+fn add_budgets(tenant: &Kube) {
+    tenant.apply(
+        &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}),
+    );
+    for (name, drain) in [("closed", ""), ("exempt", "skip"), ("idle", "")] {
+        let labels = json!({"app": name, "cluster.x-k8s.io/drain": drain});
+        let spec = json!({"maxUnavailable": 0, "selector": {"matchLabels": labels}});
+        tenant.apply(&json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}));
+        if name != "idle" {
+            let spec = json!({"containers": [{"name": "main", "image": "a"}]});
+            tenant.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}));
+            tenant.patch_status("Pod", name, &json!({"phase": "Running"}));
+        }
+    }
+}
 
 #[test]
 fn a_closed_budget_or_a_removed_api_skips_a_cluster_whose_machines_would_be_replaced() {
@@ -20,19 +39,7 @@ fn a_closed_budget_or_a_removed_api_skips_a_cluster_whose_machines_would_be_repl
     tenant
         .get_path("/apis/networking.k8s.io/v1beta1/ipaddresses")
         .unwrap();
-    tenant.apply(
-        &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}),
-    );
-    for (name, drain) in [("closed", ""), ("exempt", "skip"), ("idle", "")] {
-        let labels = json!({"app": name, "cluster.x-k8s.io/drain": drain});
-        let spec = json!({"maxUnavailable": 0, "selector": {"matchLabels": labels}});
-        tenant.apply(&json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}));
-        if name != "idle" {
-            let spec = json!({"containers": [{"name": "main", "image": "a"}]});
-            tenant.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}));
-            tenant.patch_status("Pod", name, &json!({"phase": "Running"}));
-        }
-    }
+    add_budgets(&tenant);
 
     // This class makes the same machines.
     let same_machines = fleet.offer(release(35, "v2"));
@@ -63,4 +70,67 @@ fn a_closed_budget_or_a_removed_api_skips_a_cluster_whose_machines_would_be_repl
     assert_eq!(fleet.class_of(&dev), next.class_name());
     fleet.set(&dev, &json!({"skipChecks": ["RemovedApis"]}));
     fleet.await_done(&last);
+}
+
+#[test]
+fn neither_holds_the_release_that_mends_what_an_earlier_one_has_done() {
+    let workload = ApiServer::with_flags(&["--runtime-config=networking.k8s.io/v1beta1=true"]);
+    let mut fleet = Fleet::on(Site::start(), &workload);
+    let removed = "{apiVersion: networking.k8s.io/v1beta1, kind: ServiceCIDR, metadata: {name: more}, spec: {cidrs: [10.9.0.0/24]}}";
+    let [first, bad] = ["v1", "v2"].map(|it| fleet.offer(with_objects(release(36, it), removed)));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let never = json!({"objects": [], "conditions": "false"});
+    let spec = two_waves(json!({"checks": [never]}), json!({}));
+    fleet.roll_out(&bad, super::with(spec, "progressDeadline", "3s"));
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed"]);
+    add_budgets(&workload.kube("default"));
+
+    let cure = fleet.offer(release(37, "v1"));
+    fleet.roll_out(&cure, plain());
+    fleet.await_done(&cure);
+    assert_eq!(fleet.class_of(&dev), cure.class_name());
+}
+
+#[test]
+fn deferred_workers_that_are_behind_already_hold_any_update() {
+    let api = ClusterApi::V1beta2;
+    let mut crds = api.stand_in_crds();
+    crds.push(any_fields_crd(
+        "cluster.x-k8s.io",
+        "v1beta2",
+        "MachineDeployment",
+    ));
+    let site = Site::start_on(Management::on(ApiServer::start(), api, crds));
+    let mut fleet = Fleet::on(site, shared_workload());
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let deferral = json!({"annotations": {"topology.cluster.x-k8s.io/defer-upgrade": ""}});
+    let workers =
+        json!({"machineDeployments": [{"class": "worker", "name": "slow", "metadata": deferral}]});
+    (fleet.site.kube).patch(
+        "Cluster",
+        &dev.name,
+        &json!({"spec": {"topology": {"workers": workers}}}),
+    );
+    let run_workers = |version: &str| {
+        let labels = json!({"cluster.x-k8s.io/cluster-name": dev.name, "topology.cluster.x-k8s.io/owned": ""});
+        fleet.site.kube.apply(&json!({
+            "apiVersion": "cluster.x-k8s.io/v1beta2",
+            "kind": "MachineDeployment",
+            "metadata": {"name": "slow", "labels": labels},
+            "spec": {"template": {"spec": {"version": version}}},
+        }));
+    };
+    run_workers("v1.33.1");
+    fleet.roll_out(&second, plain());
+    let held = fleet.await_blocker(&dev, "ClusterHeld");
+    assert!(
+        held["status"]["blockers"]
+            .to_string()
+            .contains("slow is at v1.33.1"),
+        "{held}"
+    );
+    assert_eq!(cluster_writes(&fleet), 0);
+    run_workers("v1.34.1");
+    fleet.await_done(&second);
 }

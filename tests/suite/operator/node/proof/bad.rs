@@ -1,5 +1,7 @@
 //! Releases that must not reach a second cluster.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::canary::{Canary, Timing};
@@ -23,12 +25,15 @@ with_the_defaults!(
     unread_config,
     reloaded_config,
     config_that_hangs,
+    halted_config,
+    config_of_a_system_workload,
     missing_secret_key,
     on_delete_image,
     job_that_keeps_failing,
     failed_job,
     unavailable_resource,
     broken_owned_workload,
+    owned_workload_that_recovers_and_breaks_again,
     crash_loop_in_the_soak,
 );
 
@@ -38,11 +43,7 @@ fn running(timing: Timing) -> Canary {
 
 fn missing_image(timing: Timing) {
     let mut canary = running(timing);
-    canary.release(&[with(
-        app(RUN),
-        CONTAINER,
-        &format!("image: '{MISSING_IMAGE}'"),
-    )]);
+    canary.release(&[app_from(MISSING_IMAGE)]);
     canary.until(ADDON, &canary.dev.addon(), |it| {
         false_condition_message(it, "Healthy")
             .is_some_and(|it| it.contains("is in ImagePullBackOff"))
@@ -136,16 +137,65 @@ fn reloaded_config(timing: Timing) {
     assert!(canary.evicted(&canary.dev).is_empty());
 }
 
+fn hanging_reader() -> Value {
+    let script = format!("test $key = good && touch /memory/ready; {RUN}");
+    probed(configured(app(&script)))
+}
+
 /// Such a pod never restarts, so only the revert's own deletion brings it back.
 fn config_that_hangs(timing: Timing) {
-    let reader = probed(configured(app(&format!(
-        "test $key = good && touch /memory/ready; {RUN}"
-    ))));
+    let reader = hanging_reader();
     let mut canary = Canary::at(timing, &[settings("good"), reader.clone()]).with_deadline();
     canary
         .release(&[settings("bad"), reader])
         .assert_stopped(&["is not Ready"]);
     assert_eq!(canary.in_pods("echo $key"), ["good"]);
+}
+
+/// The old pod turns unready while the trial waits, and is left for someone to look at.
+fn halted_config(timing: Timing) {
+    let mut canary = Canary::at(timing, &[settings("good"), hanging_reader()]);
+    (canary.spec["onFailure"], canary.spec["replacePods"]) = ("Halt".into(), false.into());
+    canary.spec["progressDeadline"] = "40s".into();
+    let before = canary.kube.names("Pod");
+    (canary.release(&[settings("bad"), hanging_reader()])).await_lack("is unproven");
+    canary.in_pods("rm /memory/ready");
+    canary.assert_stalls(&["step Addons failed", "is not Ready"]);
+    canary.fleet.site.reconcile(ADDON, &canary.dev.addon());
+    std::thread::sleep(Duration::from_secs(5));
+    assert_eq!(canary.kube.names("Pod"), before);
+}
+
+fn config_of_a_system_workload(timing: Timing) {
+    let in_system =
+        |object, namespace| with(object, "/metadata", &format!("namespace: {namespace}"));
+    let config = |value| [in_system(settings(value), "kube-system")];
+    let mut canary = Canary::at(timing, &config("good"));
+    let system = canary
+        .node
+        .installation
+        .management
+        .server
+        .kube("kube-system");
+    let reader = configured(app(&format!("test $key = good || exit 3; {RUN}")));
+    system.apply(&in_system(reader, "null"));
+    let is_available = |it: &Value| it["status"]["availableReplicas"] == 1;
+    system.wait_until("Deployment", "app", is_available);
+
+    canary.spec["suspend"] = true.into();
+    canary
+        .release(&config("bad"))
+        .fleet
+        .await_reason("RolloutSuspended");
+    let (_, plan) = canary.fleet.command("plan fleet");
+    assert!(
+        plan.contains("evicts one pod of Deployment kube-system/app"),
+        "{plan}"
+    );
+    canary.spec["suspend"] = false.into();
+    canary.apply_spec();
+    canary.assert_stopped(&["Deployment kube-system/app", "exit code 3"]);
+    assert!(is_available(&system.get("Deployment", "app")));
 }
 
 fn missing_secret_key(timing: Timing) {
@@ -191,9 +241,8 @@ pub fn database(size: u32) -> Value {
 }
 
 /// Makes the Deployment of the database, as its operator would.
-pub fn operate(canary: &Canary, image: &str) {
+pub fn operate(canary: &Canary, mut deployment: Value) {
     let uid = canary.kube.get("Database", "db")["metadata"]["uid"].take();
-    let mut deployment = with(app(RUN), CONTAINER, &format!("image: '{image}'"));
     let owner =
         json!({"apiVersion": "example.org/v1", "kind": "Database", "name": "db", "uid": uid});
     deployment["metadata"] = json!({"name": "app", "ownerReferences": [owner]});
@@ -213,16 +262,30 @@ fn unavailable_resource(timing: Timing) {
 
 fn broken_owned_workload(timing: Timing) {
     let mut canary = Canary::at(timing, &[database(1)]);
-    operate(&canary, BUSYBOX);
+    operate(&canary, app(RUN));
     pods::wait_running(&canary.kube, 1, BUSYBOX);
     canary.release(&[database(2)]);
     for (size, image) in [(2, MISSING_IMAGE), (1, BUSYBOX)] {
         canary.until(ADDON, &canary.dev.addon(), |_| {
             canary.kube.get("Database", "db")["spec"]["size"] == size
         });
-        operate(&canary, image);
+        operate(&canary, app_from(image));
     }
     canary.assert_stopped(&["Deployment", MISSING_IMAGE]);
+}
+
+fn owned_workload_that_recovers_and_breaks_again(timing: Timing) {
+    let mut canary = Canary::at(timing, &[database(1)]).with_deadline();
+    operate(&canary, probed(app(RUN)));
+    (canary.kube).wait_until("Deployment", "app", |it| it["status"]["replicas"] == 1);
+    canary.release(&[database(2)]).await_step("Addons");
+    for command in ["touch", "rm"] {
+        std::thread::sleep(Duration::from_secs(30));
+        let namespace = &canary.dev.name;
+        let script = format!("kubectl -n {namespace} exec deploy/app -- {command} /memory/ready");
+        canary.node.installation.shell(&script);
+    }
+    canary.assert_stalls(&["step Addons failed", "is not Ready"]);
 }
 
 fn crash_loop_in_the_soak(timing: Timing) {

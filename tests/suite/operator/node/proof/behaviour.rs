@@ -1,5 +1,7 @@
 //! Releases whose pods are ready, judged by their charts' tests and by a real Prometheus.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::canary::{Canary, Timing};
@@ -12,6 +14,7 @@ with_the_defaults!(
     passing_tests,
     failing_metric,
     metric_without_data,
+    metric_of_a_change_that_no_pod_uses,
     metric_that_fails_in_the_soak,
     refused_query,
     prometheus_that_is_away,
@@ -104,9 +107,19 @@ fn metric_without_data(timing: Timing) {
     (canary.with_deadline().release(&served("NaN"))).assert_stopped(&["proves nothing", "NaN"]);
 }
 
+fn metric_of_a_change_that_no_pod_uses(timing: Timing) {
+    let (mut canary, _prometheus) = measured(timing, QUERY);
+    canary.spec["gracePeriod"] = "15s".into();
+    canary.release(&served("0")).await_step("Addons");
+    std::thread::sleep(Duration::from_secs(30));
+    canary.in_pods("echo drops 2 >/memory/metrics.txt");
+    canary.assert_stalls(&["step Addons failed", "metric drops is 2"]);
+}
+
 fn metric_that_fails_in_the_soak(timing: Timing) {
     let (mut canary, _prometheus) = measured(timing, QUERY);
     canary.spec["waves"][0]["soak"] = "1h".into();
+    canary.spec["stableFor"] = "10s".into();
     canary.release(&served("0")).await_step("Soak");
     canary.in_pods("echo drops 2 >/memory/metrics.txt");
     canary.assert_stalls(&["step Soak failed", "metric drops is 2"]);
@@ -115,6 +128,7 @@ fn metric_that_fails_in_the_soak(timing: Timing) {
 fn refused_query(timing: Timing) {
     let (mut canary, _prometheus) = measured(timing, "rate(drops)");
     canary.spec["waves"][1]["metrics"] = canary.spec["waves"][0]["metrics"].take();
+    canary.spec["waves"][0]["metrics"] = json!([]);
     canary
         .release(&served("0"))
         .assert_stalls(&["step Preflight failed", "spec.waves[1].metrics[0].query"]);
@@ -132,6 +146,7 @@ fn prometheus_that_is_away(timing: Timing) {
     };
     select(&canary, "nothing");
     canary.spec["waves"][0]["soak"] = "1h".into();
+    canary.spec["stableFor"] = "10s".into();
     canary.release(&served("0")).await_lack("no endpoints");
     assert_eq!(canary.fleet.update(&canary.dev)["step"], "Addons");
     select(&canary, "prometheus");

@@ -16,6 +16,7 @@ with_the_defaults!(
     good_config,
     closed_budget,
     operator_restart,
+    scale_down,
     new_labels,
     crashes_at_first,
     slow_start,
@@ -97,6 +98,29 @@ fn operator_restart(timing: Timing) {
     assert_eq!(canary.evicted(&canary.dev).len(), 1);
 }
 
+/// A ReplicaSet deletes its youngest pod first, which is the one that has proven the change.
+fn scale_down(timing: Timing) {
+    let reader = |value| [settings(value), configured(app(RUN))];
+    let mut canary = Canary::at(timing, &reader("old"));
+    let scale = |canary: &Canary, replicas: usize| {
+        (canary.kube).patch(
+            "Deployment",
+            "app",
+            &json!({"spec": {"replicas": replicas}}),
+        );
+        pods::wait_running(&canary.kube, replicas, BUSYBOX);
+    };
+    scale(&canary, 2);
+    canary.release(&reader("new"));
+    canary.until(ADDON, &canary.dev.addon(), |_| {
+        !canary.evicted(&canary.dev).is_empty()
+    });
+    std::thread::sleep(STABLE_FOR / 2);
+    scale(&canary, 1);
+    canary.assert_passes();
+    assert_eq!(canary.evicted(&canary.dev).len(), 1);
+}
+
 fn new_labels(timing: Timing) {
     let mut canary = Canary::at(timing, &readers("same"));
     // With this, any wait for the pods would outlast the test.
@@ -121,7 +145,7 @@ fn slow_start(timing: Timing) {
 
 fn late_image(timing: Timing) {
     let (mut canary, image) = (Canary::at(timing, &[]), "localhost:5000/busybox:late");
-    canary.release(&[with(app(RUN), CONTAINER, &format!("image: '{image}'"))]);
+    canary.release(&[app_from(image)]);
     canary.until(ADDON, &canary.dev.addon(), |it| {
         false_condition_message(it, "Healthy").is_some_and(|it| it.contains(image))
     });
@@ -183,7 +207,7 @@ fn one_restart_in_the_soak(timing: Timing) {
 
 fn owned_workload_that_was_broken_before(timing: Timing) {
     let mut canary = Canary::at(timing, &[database(1)]);
-    operate(&canary, MISSING_IMAGE);
+    operate(&canary, app_from(MISSING_IMAGE));
     pods::wait_pull_failure(&canary.kube);
     canary.release(&[database(2)]).assert_passes();
 }

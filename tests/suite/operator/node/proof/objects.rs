@@ -51,6 +51,10 @@ pub fn app(script: &str) -> Value {
     workload("Deployment", script)
 }
 
+pub fn app_from(image: &str) -> Value {
+    with(app(RUN), CONTAINER, &format!("image: '{image}'"))
+}
+
 pub fn on_delete(kind: &str, image: &str) -> Value {
     let workload = with(
         workload(kind, RUN),

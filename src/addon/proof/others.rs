@@ -1,0 +1,116 @@
+//! The workloads that no chart renders, and that an update can break: those that an operator has made
+//! for the charts' custom resources, and those of the cluster itself whose configuration a chart writes.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use serde_json::Value as Json;
+
+use crate::addon::apply::writer::Writer;
+use crate::addon::observe::drift_policy::DriftPolicy;
+use crate::addon::scope::{system_users, workload_kinds};
+use crate::addon::workload::unless_refused;
+use crate::addon::{State, Workload};
+use crate::cluster::{self, ObjectId, Verdict, split_api_version};
+use crate::problem::Problem;
+
+type Workloads = BTreeMap<ObjectId, Json>;
+
+/// The ones that are unhealthy, with their generations.
+pub async fn ailing(writer: &Writer<'_>) -> Result<Vec<(ObjectId, i64)>, Problem> {
+    let (state, policy) = (&writer.store.state, writer.observations.policy);
+    let written: Vec<_> = state.inventory.entries().map(|it| &it.id).collect();
+    let all = unless_refused(read(&written, state, policy, &writer.workload).await)?;
+    let ailing =
+        (all.into_iter().flatten()).filter(|(id, live)| cluster::ailment(id, live).is_some());
+    Ok(ailing.map(|(id, live)| (id, generation(&live))).collect())
+}
+
+/// Adds their health to the observations. Returns those that count, as they are now.
+///
+/// One that was unhealthy before the update does not count until it recovers or changes.
+pub async fn judge(writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
+    let (state, observations) = (&mut writer.store.state, &mut writer.observations);
+    let Some(evidence) = &state.evidence else {
+        return Ok(Workloads::new());
+    };
+    let changed = evidence.changes.iter().filter(|it| it.has_mattered());
+    let changed: Vec<_> = changed.map(|it| &it.id).collect();
+    let all = unless_refused(read(&changed, state, observations.policy, &writer.workload).await)?;
+    let mut all = all.unwrap_or_else(|refusal| {
+        let id = ObjectId {
+            kind: "Workload".into(),
+            name: "list".into(),
+            ..ObjectId::default()
+        };
+        let unread = Verdict::Progressing.because(format!("cannot be read: {refusal}"));
+        observations.of_others.insert(id, unread);
+        Workloads::new()
+    });
+    if let Some(evidence) = &mut state.evidence {
+        // A revert cannot do better than to bring back what was broken.
+        let is_reverting = state.revert.is_some();
+        let is_well = |id: &ObjectId| {
+            all.get(id)
+                .is_some_and(|it| cluster::ailment(id, it).is_none())
+        };
+        (evidence.ailing_before).retain(|(id, _)| is_reverting || !is_well(id));
+        all.retain(|id, live| {
+            let mut ailing = evidence.ailing_before.iter();
+            !ailing
+                .any(|(known, before)| known == id && (is_reverting || generation(live) == *before))
+        });
+    }
+    let ailments =
+        (all.iter()).filter_map(|(id, live)| Some((id.clone(), cluster::ailment(id, live)?)));
+    observations.of_others.extend(ailments);
+    Ok(all)
+}
+
+fn generation(live: &Json) -> i64 {
+    live["metadata"]["generation"].as_i64().unwrap_or_default()
+}
+
+/// Of the cluster's own workloads, it reads those that use one of the `written` objects.
+async fn read(
+    written: &[&ObjectId],
+    State { inventory, .. }: &State,
+    policy: DriftPolicy<'_>,
+    Workload { connection, .. }: &Workload,
+) -> Result<Workloads, cluster::Error> {
+    let counts = |id: &ObjectId| !inventory.contains(id) && !policy.ignores(id);
+    let mut all = system_users(written, connection).await?;
+    all.retain(|id, _| counts(id));
+    let is_ours =
+        |id: &ObjectId| id.is_custom_resource() && inventory.contains(id) && !policy.ignores(id);
+    if !inventory.entries().any(|it| is_ours(&it.id)) {
+        return Ok(all);
+    }
+    for kind in workload_kinds() {
+        let if_owned = |metadata: ObjectMeta| {
+            let id = ObjectId {
+                group: kind.group.clone(),
+                kind: kind.name.clone(),
+                namespace: metadata.namespace,
+                name: metadata.name?,
+            };
+            let mut owners = (metadata.owner_references?.into_iter()).map(|it| owner_of(&id, it));
+            let is_owned = owners.any(|it| is_ours(&it) || is_ours(&it.cluster_scoped()));
+            (is_owned && metadata.deletion_timestamp.is_none() && counts(&id)).then_some(id)
+        };
+        for id in (connection.list_metadata(&kind.collection(None), if_owned)).await? {
+            let live = connection.get(&id.path(&kind)).await?;
+            all.extend(live.map(|it| (id, it)));
+        }
+    }
+    Ok(all)
+}
+
+fn owner_of(owned: &ObjectId, owner: OwnerReference) -> ObjectId {
+    ObjectId {
+        group: split_api_version(&owner.api_version).0.into(),
+        kind: owner.kind,
+        namespace: owned.namespace.clone(),
+        name: owner.name,
+    }
+}
