@@ -15,6 +15,8 @@ pub struct Goal {
     pub mode: SyncMode,
     /// Present while an update has the cluster prove the revision.
     pub demands: Option<Demands>,
+    /// Whether an update has failed, and may have left the cluster broken.
+    pub is_damaged: bool,
     pub label_changes: LabelChanges,
     /// The revision that the cluster goes on to, if this one is only on the way. Charts that it has stay.
     pub destination: Option<Revision>,
@@ -27,6 +29,7 @@ impl Goal {
             revision,
             mode: SyncMode::Full,
             demands: None,
+            is_damaged: false,
             label_changes: LabelChanges::Apply,
             destination: None,
         }
@@ -77,8 +80,6 @@ pub struct Demands {
     pub update: Timestamp,
     /// Whether it changes the Cluster, or has to finish an earlier change.
     pub moves_cluster: bool,
-    /// Whether an earlier update may have left the cluster broken.
-    pub is_cure: bool,
     pub new_pods: NewPods,
     /// For how long a pod has to keep restarting before that is a crash loop.
     pub patience: Duration,

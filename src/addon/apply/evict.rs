@@ -9,30 +9,41 @@ use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// Evicts the pod unless it is gone or going. The inner error says why that was refused.
+#[derive(PartialEq, Eq)]
+pub enum Departure {
+    Going,
+    Gone,
+    /// With the cause.
+    Refused(String),
+}
+
+/// Evicts the pod unless it is gone or going.
 pub async fn evict(
     (namespace, name, uid): (&str, &str, &str),
     purpose: &str,
     writer: &mut Writer<'_>,
-) -> Result<Result<(), String>, Problem> {
+) -> Result<Departure, Problem> {
     let (connection, pod) = (
         writer.workload.connection.clone(),
         format!("Pod {namespace}/{name}"),
     );
     let live = unless_refused(connection.metadata(&Path::of::<Pod>(namespace, name)).await)?;
-    if live.is_ok_and(|it| {
-        it.is_none_or(|it| it.uid.as_deref() != Some(uid) || it.deletion_timestamp.is_some())
-    }) {
-        return Ok(Ok(()));
+    match live.map(|it| it.filter(|it| it.uid.as_deref() == Some(uid))) {
+        Ok(None) => return Ok(Departure::Gone),
+        Ok(Some(it)) if it.deletion_timestamp.is_some() => return Ok(Departure::Going),
+        _ => {}
     }
     writer.prepare_write().await?;
     if let Err(refusal) = unless_refused(connection.evict(namespace, name, uid).await)? {
-        return Ok(Err(format!("{pod} cannot be evicted: {}", cause(&refusal))));
+        return Ok(Departure::Refused(format!(
+            "{pod} cannot be evicted: {}",
+            cause(&refusal)
+        )));
     }
     writer.log.is_active = true;
     let message = format!("evicted {pod}, {purpose}");
     (writer.log.events).push(Event::normal(Reason::PodEvicted, message));
-    Ok(Ok(()))
+    Ok(Departure::Going)
 }
 
 /// Only the details of a refusal name the disruption budget.

@@ -121,7 +121,9 @@ pub async fn preflight(
             }
         }
     }
-    unprovable.take_system(workload).await?;
+    unprovable
+        .take_system(workload, DriftPolicy::of(spec, &effective))
+        .await?;
     notes.extend(unprovable.notes(&plan, demands.map(|it| it.new_pods).unwrap_or_default()));
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
     refusals.extend(objections.lasting(outgoing.collect(), workload).await?);

@@ -13,7 +13,7 @@ use crate::addon::{State, Subject, Workload};
 use crate::api::PreflightCheck;
 use crate::capi;
 use crate::capi::machines::{self, Arrival, Demand};
-use crate::cluster::{self, Connection, ObjectId, Path, Pod};
+use crate::cluster::{self, Connection, Entry, ObjectId, Path, Pod};
 use crate::management::Management;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -51,7 +51,7 @@ pub async fn check_tenants(
             PreflightCheck::DisruptionBudgets if is_cure => continue,
             PreflightCheck::DisruptionBudgets => closed_budgets(connection, state).await,
             PreflightCheck::RemovedApis => {
-                removed_apis(connection, (from, to), state, &mut notes).await
+                removed_apis(workload, (from, to), state, &mut notes).await
             }
         };
         match unless_refused(found)? {
@@ -146,7 +146,11 @@ async fn closed_budgets(
 ///
 /// One that the addons have used gets only a note, since the metric cannot tell the operator from another client.
 async fn removed_apis(
-    connection: &Connection,
+    Workload {
+        connection,
+        discovery,
+        ..
+    }: &Workload,
     (from, to): (&str, &str),
     state: &State,
     notes: &mut Vec<String>,
@@ -161,7 +165,15 @@ async fn removed_apis(
     let (own, others): (Vec<_>, Vec<_>) = found.into_iter().partition(|api| {
         let mut entries =
             (state.inventory.entries()).chain(state.pruned.iter().map(|it| &it.entry));
-        entries.any(|it| it.id.group == api.group && it.version == api.version)
+        entries.any(|Entry { id, version, .. }| {
+            let kind = discovery
+                .locate(&id.group, &id.kind, version)
+                .ok()
+                .flatten();
+            kind.is_some_and(|it| {
+                (&it.group, version, &it.plural) == (&api.group, &api.version, &api.resource)
+            })
+        })
     });
     notes.extend(
         own.iter()

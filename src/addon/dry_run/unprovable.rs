@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use crate::addon::Workload;
 use crate::addon::goal::NewPods;
+use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::plan::Plan;
 use crate::addon::scope::{describe_unproven, system_users, unread_changes};
 use crate::addon::workload::unless_refused;
@@ -48,10 +49,18 @@ impl Unprovable {
     }
 
     /// Takes in the cluster's own workloads that use a changed object. It comes after the last write.
-    pub async fn take_system(&mut self, workload: &Workload) -> Result<(), Problem> {
+    pub async fn take_system(
+        &mut self,
+        workload: &Workload,
+        policy: DriftPolicy<'_>,
+    ) -> Result<(), Problem> {
         let changed: Vec<_> = self.changed.iter().collect();
         let users = unless_refused(system_users(&changed, &workload.connection).await)?;
-        for (id, live) in users.into_iter().flatten() {
+        for (id, live) in users
+            .into_iter()
+            .flatten()
+            .filter(|(id, _)| !policy.ignores(id))
+        {
             let sources = unread_changes(&id, &live, |_| true);
             self.sources.entry(id).or_insert(sources);
         }

@@ -20,7 +20,7 @@ use serde_json::Value as Json;
 
 use super::apply::chart::Charts;
 use super::apply::writer::Writer;
-use super::goal::Demands;
+use super::goal::{Demands, NewPods};
 use super::observe::assess::counts_toward;
 use super::observe::pod_watch::{Streak, Tracking};
 use super::observe::summary::Problems;
@@ -51,7 +51,7 @@ pub struct Findings {
 pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> Result<(), Problem> {
     let state = &mut writer.store.state;
     let Some(demands) = &goal.demands else {
-        if goal.mode == SyncMode::Full && state.revert.is_none() {
+        if goal.mode == SyncMode::Full && state.revert.is_none() && !goal.is_damaged {
             state.evidence = None;
         }
         return Ok(());
@@ -59,18 +59,20 @@ pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> R
     match state.evidence.as_mut() {
         Some(evidence) if evidence.update == demands.update => {}
         Some(evidence) if is_on_trial => evidence.update = demands.update,
-        earlier => {
-            let unfinished = earlier.filter(|_| goal.mode.is_repair());
+        _ => {
             let mut evidence = Evidence {
                 update: demands.update,
                 covers_all: is_on_trial,
-                machines_since: unfinished.and_then(|it| it.machines_since),
-                ailing_before: others::ailing(writer).await?,
                 ..Evidence::default()
             };
+            evidence.baseline.ailing = others::ailing(writer).await?;
             let nodes = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
-            evidence.nodes.note(&nodes.unwrap_or_default());
-            writer.store.state.evidence = Some(Box::new(evidence));
+            evidence.baseline.nodes.note(&nodes.unwrap_or_default());
+            let earlier = &mut writer.store.state.evidence;
+            if let Some(failed) = earlier.as_deref().filter(|_| goal.is_damaged) {
+                evidence.inherit(failed);
+            }
+            *earlier = Some(Box::new(evidence));
         }
     }
     if let Some(evidence) = &mut writer.store.state.evidence {
@@ -96,15 +98,18 @@ pub async fn examine(
         problems.applying.is_empty() && (problems.control_plane.is_none() || goal.mode.is_trial());
     let Some(demands) = goal.demands.as_ref().filter(|_| is_applied) else {
         if writer.store.state.revert.is_some() {
-            others::judge(writer).await?;
+            others::judge(NewPods::NotNeeded, writer).await?;
         }
         watch_pods(&BTreeMap::new(), None, writer, cache).await?;
         return Ok(Findings::default());
     };
 
-    let others = others::judge(writer).await?;
+    let others = others::judge(demands.new_pods, writer).await?;
     let is_soak = goal.mode == SyncMode::Full;
-    let scope = Scope::read(plan.wanted(), others, is_soak, writer).await?;
+    let mut scope = Scope::read(plan.wanted(), others, is_soak, writer).await?;
+    // The pods of a chart that waits for its cure go on restarting.
+    let state = &writer.store.state;
+    (scope.workloads).retain(|id, _| counts_toward(&goal.mode, plan, state, cache, id));
     let tracking = Tracking {
         subject: subject(writer.store.state.evidence.as_deref()),
         patience: demands.patience,
@@ -181,7 +186,7 @@ async fn judge_nodes(writer: &mut Writer<'_>) -> Result<(), Problem> {
     };
     match (listed, &mut writer.store.state.evidence) {
         (Ok(nodes), Some(evidence)) => {
-            for node in evidence.nodes.note(&nodes) {
+            for node in evidence.baseline.nodes.note(&nodes) {
                 found(&node.name, node.unready.as_deref().unwrap_or_default());
             }
         }

@@ -1,7 +1,9 @@
 //! Evicts one pod of a workload whose running pods need not have read a change.
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::addon::Cache;
-use crate::addon::apply::evict::evict;
+use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::goal::NewPods;
 use crate::addon::scope::{Scope, last_written};
@@ -9,6 +11,9 @@ use crate::addon::state::evidence::Eviction;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
+
+/// A workload that is healthy for this long without a successor of its evicted pod has been scaled down.
+const NO_SUCCESSOR_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 /// Fails until each such workload has a pod that is younger than the change. One workload is
 /// disturbed at a time, and the caller has found the cluster healthy.
@@ -42,6 +47,7 @@ pub async fn ensure(
                     pod: pod.name.clone(),
                     uid: pod.uid.clone(),
                     is_proven: false,
+                    gone_since: None,
                 };
                 evidence.evictions.push(chosen.clone());
                 chosen
@@ -54,16 +60,26 @@ pub async fn ensure(
         let purpose = format!("so that a new pod of {workload} proves {subject}");
         let namespace = workload.namespace.as_deref().unwrap_or_default();
         let evicted = evict((namespace, &eviction.pod, &eviction.uid), &purpose, writer).await?;
-        let Err(refusal) = evicted else {
-            return Err(lack(format!("{workload} has no new pod yet")));
-        };
-        // The pod may be gone by the next try, without a successor.
-        if let Some(evidence) = &mut writer.store.state.evidence {
-            evidence.evictions.retain(|it| !is_it(it));
+        let evidence = writer.store.state.evidence.as_mut();
+        if let Some(evictions) = evidence.map(|it| &mut it.evictions) {
+            evictions.retain_mut(|it| !is_it(it) || still_stands(it, &evicted));
         }
-        return Err(lack(format!(
-            "{refusal}; allow it, or set spec.replacePods to false"
-        )));
+        return Err(lack(match evicted {
+            Departure::Refused(why) => format!("{why}; allow it, or set spec.replacePods to false"),
+            Departure::Going | Departure::Gone => format!("{workload} has no new pod yet"),
+        }));
     }
     Ok(())
+}
+
+/// Whether the choice of the pod can still lead to a new one. If not, the next look chooses again.
+fn still_stands(eviction: &mut Eviction, departure: &Departure) -> bool {
+    let now = Timestamp::now();
+    match departure {
+        Departure::Going => true,
+        Departure::Gone => {
+            now.duration_since(*eviction.gone_since.get_or_insert(now)) < NO_SUCCESSOR_AFTER
+        }
+        Departure::Refused(_) => false,
+    }
 }

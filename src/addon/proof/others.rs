@@ -7,8 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use serde_json::Value as Json;
 
 use crate::addon::apply::writer::Writer;
+use crate::addon::goal::NewPods;
 use crate::addon::observe::drift_policy::DriftPolicy;
-use crate::addon::scope::{system_users, workload_kinds};
+use crate::addon::scope::{system_users, system_workloads, unread_changes, workload_kinds};
 use crate::addon::workload::unless_refused;
 use crate::addon::{State, Workload};
 use crate::cluster::{self, ObjectId, Verdict, split_api_version};
@@ -19,17 +20,24 @@ type Workloads = BTreeMap<ObjectId, Json>;
 /// The ones that are unhealthy, with their generations.
 pub async fn ailing(writer: &Writer<'_>) -> Result<Vec<(ObjectId, i64)>, Problem> {
     let (state, policy) = (&writer.store.state, writer.observations.policy);
-    let written: Vec<_> = state.inventory.entries().map(|it| &it.id).collect();
-    let all = unless_refused(read(&written, state, policy, &writer.workload).await)?;
-    let ailing =
-        (all.into_iter().flatten()).filter(|(id, live)| cluster::ailment(id, live).is_some());
+    let is_ailing = |id: &ObjectId, live: &Json| cluster::ailment(id, live).is_some();
+    // Which of the cluster's own workloads the update will touch is not known yet.
+    let (system, owned) = tokio::join!(
+        system_workloads(is_ailing, &writer.workload.connection),
+        read(&[], state, policy, &writer.workload),
+    );
+    let all = unless_refused(system)?
+        .into_iter()
+        .chain(unless_refused(owned)?);
+    let ailing = all.flatten().filter(|(id, live)| is_ailing(id, live));
     Ok(ailing.map(|(id, live)| (id, generation(&live))).collect())
 }
 
 /// Adds their health to the observations. Returns those that count, as they are now.
 ///
-/// One that was unhealthy before the update does not count until it recovers or changes.
-pub async fn judge(writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
+/// One that was unhealthy before the update does not count until it recovers or changes. On the
+/// first cluster, a change of its configuration counts too, or nothing would ever prove that.
+pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
     let (state, observations) = (&mut writer.store.state, &mut writer.observations);
     let Some(evidence) = &state.evidence else {
         return Ok(Workloads::new());
@@ -54,11 +62,16 @@ pub async fn judge(writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
             all.get(id)
                 .is_some_and(|it| cluster::ailment(id, it).is_none())
         };
-        (evidence.ailing_before).retain(|(id, _)| is_reverting || !is_well(id));
+        (evidence.baseline.ailing).retain(|(id, _)| is_reverting || !is_well(id));
+        let is_to_prove = |id: &ObjectId| {
+            new_pods != NewPods::NotNeeded && evidence.open_changes().any(|it| it.id == *id)
+        };
         all.retain(|id, live| {
-            let mut ailing = evidence.ailing_before.iter();
-            !ailing
-                .any(|(known, before)| known == id && (is_reverting || generation(live) == *before))
+            let is_as_before = |before: i64| {
+                generation(live) == before && unread_changes(id, live, is_to_prove).is_empty()
+            };
+            let mut ailing = evidence.baseline.ailing.iter();
+            !ailing.any(|(known, before)| known == id && (is_reverting || is_as_before(*before)))
         });
     }
     let ailments =

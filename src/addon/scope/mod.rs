@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use self::references::configuration_of;
-pub use self::system::{system_users, workload_kinds};
+pub use self::system::{system_users, system_workloads, workload_kinds};
 use super::apply::writer::Writer;
 use super::goal::NewPods;
 use crate::cluster::{self, ObjectId};

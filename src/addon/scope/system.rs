@@ -1,4 +1,4 @@
-//! The workloads that come with a cluster, such as CoreDNS. A chart may write their configuration.
+//! The workloads that come with a cluster, such as `coredns`. A chart may write their configuration.
 //!
 //! Only `kube-system` is searched, so that no tenant's pod is ever evicted or waited for.
 
@@ -29,26 +29,33 @@ pub async fn system_users(
 ) -> Result<BTreeMap<ObjectId, Json>, cluster::Error> {
     let is_of_use =
         |it: &&ObjectId| it.is_configuration() && it.namespace.as_deref() == Some(NAMESPACE);
-    let mut users = BTreeMap::new();
     if !objects.iter().any(is_of_use) {
-        return Ok(users);
+        return Ok(BTreeMap::new());
     }
+    let is_user = |id: &ObjectId, live: &Json| {
+        (configuration_of(id, live).iter()).any(|it| objects.contains(&it))
+    };
+    system_workloads(is_user, connection).await
+}
+
+/// The live workloads of `kube-system` that `keep` selects.
+pub async fn system_workloads(
+    keep: impl Fn(&ObjectId, &Json) -> bool,
+    connection: &Connection,
+) -> Result<BTreeMap<ObjectId, Json>, cluster::Error> {
+    let mut all = BTreeMap::new();
     for kind in workload_kinds() {
-        let if_user = |live: Json| {
+        let if_kept = |live: Json| {
             let id = ObjectId {
                 group: kind.group.clone(),
                 kind: kind.name.clone(),
                 namespace: Some(NAMESPACE.into()),
                 name: capi::key_of(&live).name,
             };
-            let used = configuration_of(&id, &live);
-            (objects.iter().any(|it| used.contains(*it))).then_some((id, live))
+            keep(&id, &live).then_some((id, live))
         };
-        users.extend(
-            connection
-                .list(&kind.collection(Some(NAMESPACE)), if_user)
-                .await?,
-        );
+        let path = kind.collection(Some(NAMESPACE));
+        all.extend(connection.list(&path, if_kept).await?);
     }
-    Ok(users)
+    Ok(all)
 }

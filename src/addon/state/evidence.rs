@@ -19,9 +19,10 @@ pub struct Evidence {
     /// The Machines from this time on are of the update's making. None if it does not move the Cluster.
     pub machines_since: Option<Timestamp>,
     pub changes: Vec<Change>,
-    pub nodes: KnownNodes,
-    /// The workloads that no chart renders, and that were unhealthy before the first write, with their generations.
-    pub ailing_before: Vec<(ObjectId, i64)>,
+    pub baseline: Baseline,
+    /// The one from before an earlier update failed. It takes over once the machines have arrived,
+    /// since they or a late chart may be the cure.
+    pub before_damage: Option<Baseline>,
     pub evictions: Vec<Eviction>,
     pub tests: TestRun,
     /// Present once the machines have arrived: the charts that have waited for them, as they were until then.
@@ -31,6 +32,15 @@ pub struct Evidence {
     /// The late charts that a revert has yet to write again, and the objects that it has yet to delete.
     pub to_restore: BTreeSet<String>,
     pub to_delete: BTreeSet<ObjectId>,
+}
+
+/// What was broken before the first write, and so is not the release's fault.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    pub nodes: KnownNodes,
+    /// The unhealthy workloads that no chart renders, with their generations.
+    pub ailing: Vec<(ObjectId, i64)>,
 }
 
 /// An object that was written.
@@ -72,6 +82,8 @@ pub struct Eviction {
     pub uid: String,
     /// Whether a new pod was seen ready. That pod may go again, as when its workload is scaled down.
     pub is_proven: bool,
+    /// Since when the workload has been healthy without that pod, and without a new one.
+    pub gone_since: Option<Timestamp>,
 }
 
 /// One run of the charts' test hooks.
@@ -108,6 +120,32 @@ impl Change {
 }
 
 impl Evidence {
+    /// Takes over what a failed update has left broken or unproven.
+    pub fn inherit(&mut self, earlier: &Self) {
+        let as_early = |change: &Change| Change {
+            is_late: false,
+            ..change.clone()
+        };
+        self.changes = earlier.open_changes().map(as_early).collect();
+        self.evictions.clone_from(&earlier.evictions);
+        self.machines_since = earlier.machines_since;
+        self.before_damage = Some(
+            earlier
+                .before_damage
+                .as_ref()
+                .unwrap_or(&earlier.baseline)
+                .clone(),
+        );
+    }
+
+    /// Notes that the machines have arrived, with the late charts and the count of finished tasks as they are now.
+    pub fn arrive(&mut self, late_charts: BTreeMap<String, ChartState>, done: usize) {
+        (self.late_charts, self.done_at_gate) = (Some(late_charts), done);
+        if let Some(baseline) = self.before_damage.take() {
+            self.baseline = baseline;
+        }
+    }
+
     pub fn is_late(&self) -> bool {
         self.late_charts.is_some()
     }
@@ -215,5 +253,14 @@ mod tests {
         assert_eq!(write("good", Some("bad")), (true, true));
         assert_eq!(write("bad", Some("bad")), (true, true));
         assert_eq!(write("bad", Some("good")), (false, true));
+    }
+
+    #[test]
+    fn a_retry_still_has_to_prove_what_a_late_chart_has_changed() {
+        let (mut failed, mut retry) = (Evidence::default(), Evidence::default());
+        failed.arrive(BTreeMap::new(), 0);
+        failed.announce(&ObjectId::default(), None, true);
+        retry.inherit(&failed);
+        assert_eq!((retry.is_late(), retry.open_changes().count()), (false, 1));
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a cluster's machines have arrived at its topology.
 //!
-//! The counters of a MachineDeployment are stale for some seconds after a change, although its
+//! The counters of a `MachineDeployment` are stale for some seconds after a change, although its
 //! `observedGeneration` is not. So each Machine is also compared with its deployment.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -69,7 +69,7 @@ impl<'a> Arrival<'a> {
         matches!(self.demand, Demand::Replacement { .. })
     }
 
-    /// Whether there is a deployment whose MachineSets have to be taken in.
+    /// Whether there is a deployment whose `MachineSets` have to be taken in.
     pub fn needs_sets(&self) -> bool {
         !self.deployments.is_empty()
     }
@@ -89,7 +89,7 @@ impl<'a> Arrival<'a> {
         (self.awaits_replacement() && is_unsettled).then(|| " to be up to date".into())
     }
 
-    /// Takes in a MachineDeployment, a MachinePool, a MachineSet or a Machine.
+    /// Takes in a `MachineDeployment`, a `MachinePool`, a `MachineSet` or a Machine.
     pub fn take(&mut self, kind: &str, object: &Json) {
         let name = text(&object["metadata"]["name"]).unwrap_or_default();
         match kind {
@@ -176,7 +176,7 @@ impl<'a> Arrival<'a> {
         (!has_reached(kubelet, &minor.to_string())).then(|| format!("runs kubelet {kubelet}"))
     }
 
-    /// Gives up counting each deployment's Machines, for want of the MachineSets.
+    /// Gives up counting each deployment's Machines, for want of the `MachineSets`.
     pub fn trust_counters(&mut self) {
         self.deployments.clear();
     }
@@ -207,7 +207,7 @@ fn not_up_to_date() -> String {
     "is not up to date".into()
 }
 
-/// What a MachineDeployment or a MachineSet makes its Machines from. A change of these replaces them.
+/// What a `MachineDeployment` or a `MachineSet` makes its Machines from. A change of these replaces them.
 fn templates(group: &Json) -> [Json; 4] {
     let spec = &group["spec"]["template"]["spec"];
     [

@@ -71,7 +71,9 @@ fn a_deployment_whose_counters_are_fine_is_judged_by_its_machines() {
         arrival.take("MachineSet", &group("new", "b"));
         let long_ago = "metadata: {creationTimestamp: '1970-01-01T00:00:01Z'}";
         arrival.take("MachineSet", &with(group("scaled", "b"), long_ago));
-        machines.iter().for_each(|it| arrival.take("Machine", it));
+        for machine in &machines {
+            arrival.take("Machine", machine);
+        }
         assert_eq!(arrival.lagging().join("; "), expected);
     }
 }

@@ -62,11 +62,10 @@ async fn check_tenants(
     if Position::of(&ClusterView::of(subject.cluster)) == *to {
         return Ok(Vec::new());
     }
-    let is_cure = goal.demands.as_ref().is_some_and(|it| it.is_cure);
     let found = addon::check_tenants(
         management,
         subject,
-        (&to.kubernetes, is_cure),
+        (&to.kubernetes, goal.is_damaged),
         workload,
         state,
     )

@@ -214,6 +214,7 @@ impl Decider<'_> {
             label_changes: LabelChanges::MayRemove(update.removes.clone()),
             destination: rules.destination.clone(),
             demands: Some(rules.demands(update)),
+            is_damaged: update.is_damaged(),
             revision,
         };
         Some(Action::DryRun(goal, update.step.to.clone()))
@@ -241,9 +242,11 @@ impl Decider<'_> {
             .is_some_and(|it| it.on_failure == OnFailure::Revert);
         let mode = (self.record.update.as_ref())
             .map_or(SyncMode::Full, |it| mode_outside_step(it, reverts));
+        let is_damaged = (self.record.update.as_ref()).is_some_and(ClusterUpdate::is_damaged);
         if !is_pinned || self.record.guard.is_none() {
             let goal = Goal {
                 mode,
+                is_damaged,
                 ..Goal::new(class.clone())
             };
             return Ok(ChosenGoal {
@@ -262,6 +265,7 @@ impl Decider<'_> {
             self.policy.selection.is_none() && revision.settings != class.settings;
         let goal = Goal {
             mode,
+            is_damaged,
             label_changes: LabelChanges::MayRemove(Vec::new()),
             ..Goal::new(revision)
         };
@@ -314,6 +318,7 @@ impl Decider<'_> {
             revision: revision.clone(),
             mode,
             demands: is_proving.then(|| rules.demands(update)),
+            is_damaged: update.is_damaged(),
             label_changes: LabelChanges::MayRemove(update.removes.clone()),
             destination: rules.destination.clone().filter(|_| is_own_step),
         })

@@ -240,7 +240,6 @@ fn least_demands(update: &ClusterUpdate) -> Demands {
     Demands {
         update: update.issued,
         moves_cluster: update.from != update.step.to || update.damage == Damage::UnfinishedUpgrade,
-        is_cure: update.damage != Damage::None,
         patience: *PATIENCE.end(),
         ..Demands::default()
     }

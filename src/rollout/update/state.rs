@@ -181,7 +181,11 @@ impl ClusterUpdate {
 
     /// Whether the cluster was unhealthy before. Its pods may then take a while to stop failing.
     pub fn is_repair(&self) -> bool {
-        self.damage != Damage::None || self.prior_fault.is_some()
+        self.is_damaged() || self.prior_fault.is_some()
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.damage != Damage::None
     }
 
     /// What is still wrong with the cluster, if its revert has failed.

@@ -252,7 +252,7 @@ impl Transition<'_> {
     }
 
     fn fail(&mut self, phase: UpdatePhase, problem: &Problem) -> StopCause {
-        let has_timed_out = !self.has_failed(problem) && !(phase == Soak && ends_soak(problem));
+        let has_timed_out = !(self.has_failed(problem) || (phase == Soak && ends_soak(problem)));
         let message = match self.rules.proof.as_ref().filter(|_| has_timed_out) {
             Some(proof) if phase == Soak => {
                 format!(

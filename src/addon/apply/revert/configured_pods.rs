@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use crate::addon::apply::evict::evict;
+use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
 use crate::addon::state::evidence::Change;
@@ -112,7 +112,7 @@ async fn replace_of(
     if is_whole {
         let purpose = format!("which {why}");
         let place = (&*metadata.namespace, &*metadata.name, &*metadata.uid);
-        if let Err(refusal) = evict(place, &purpose, writer).await? {
+        if let Departure::Refused(refusal) = evict(place, &purpose, writer).await? {
             return Ok(Some(refusal));
         }
     }

@@ -27,8 +27,7 @@ pub fn remember(plan: &Plan, state: &mut State) {
         .chain(pruned.map(|it| (it.into(), known(it))))
         .collect();
     if let Some(evidence) = &mut state.evidence {
-        evidence.late_charts = Some(charts);
-        evidence.done_at_gate = plan.progress().done;
+        evidence.arrive(charts, plan.progress().done);
     }
 }
 
@@ -73,12 +72,14 @@ pub fn go_back(goal: &Goal, state: &mut State, cache: &mut Cache) {
     }
 }
 
-/// Whether the late charts are not all applied, or have changed something that pods can notice.
+/// Whether the late charts are not all applied, or have removed a chart or changed something that pods can notice.
 fn may_be_at_fault(state: &State) -> bool {
     let has_changed = |evidence: &Evidence| {
         let charts = evidence.late_charts.iter().flat_map(BTreeMap::keys);
         let charts: Vec<_> = charts.map(String::as_str).collect();
+        let mut earlier = evidence.late_charts.iter().flatten();
         (evidence.open_changes()).any(|it| state.is_rendered_by(&charts, &it.id))
+            || earlier.any(|(name, it)| !it.objects.is_empty() && !state.is_installed(name))
     };
     (state.progress.as_ref()).is_some_and(|it| it.reached < Phase::Settled)
         || state.evidence.as_deref().is_some_and(has_changed)

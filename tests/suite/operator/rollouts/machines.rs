@@ -109,7 +109,7 @@ fn a_late_revert_brings_back_a_replaced_chart_and_deletes_no_object_that_has_mov
 }
 
 #[test]
-fn late_charts_that_have_changed_nothing_are_not_blamed() {
+fn late_charts_are_blamed_only_if_they_have_changed_or_gone() {
     let (mut fleet, _) = fleet();
     let charts = |version| {
         with_charts(
@@ -122,10 +122,16 @@ fn late_charts_that_have_changed_nothing_are_not_blamed() {
     let [dev] = fleet.bring_up(["dev"], &first);
     let never = json!({"objects": [], "conditions": "false"});
     let spec = two_waves(json!({"checks": [never]}), json!({}));
-    fleet.roll_out(&second, with(spec, "progressDeadline", "3s"));
+    let spec = with(spec, "progressDeadline", "3s");
+    fleet.roll_out(&second, spec.clone());
     (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed"]);
     fleet.site.reconcile(ADDON, &dev.addon());
     fleet.site.wait_ready(ADDON, &dev.addon());
+
+    let without = fleet.offer(release(34, "v4"));
+    fleet.roll_out(&without, spec);
+    (fleet.site).wait_not_ready(ADDON, &dev.addon(), &["stay at their earlier revision"]);
+    fleet.kube(&dev).wait_for("ConfigMap", "csi");
 }
 
 #[test]

@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::{two_waves, with};
+use crate::operator::life;
 use crate::support::api_server::ApiServer;
 use crate::support::crowd::run_pods;
-use crate::support::fleet::{Fleet, NAME, release, with_agent};
-use crate::support::kube::Kube;
+use crate::support::fleet::{Fleet, NAME, release, with_agent, with_objects};
+use crate::support::kube::{Kube, documents};
 use crate::support::site::{ADDON, ROLLOUT, Site};
 use crate::support::status::is_true;
 
@@ -77,4 +78,55 @@ fn only_a_node_that_stops_being_ready_stops_a_release() {
         "Stalled"
     ));
     assert_eq!(fleet.class_of(&dev), second.class_name());
+}
+
+#[test]
+fn a_retry_does_not_excuse_a_node_that_was_lost_in_the_soak() {
+    let workload = ApiServer::start();
+    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
+    set_node(&nodes, "lost", true);
+    let soaking = two_waves(json!({"soak": "1h"}), json!({}));
+    fleet.roll_out(&second, with(soaking, "gracePeriod", "0"));
+    fleet.await_step(&dev, "Soak");
+    set_node(&nodes, "lost", false);
+    fleet.site.request_reconcile(ADDON, &dev.addon());
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", "Node lost"]);
+    fleet.site.reconcile(ADDON, &dev.addon());
+
+    fleet.roll_out(&second, with(super::plain(), "progressDeadline", "3s"));
+    fleet.steer("retry");
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed", "Node lost"]);
+    assert!(fleet.update(&prod).is_null());
+}
+
+#[test]
+fn a_system_workload_that_was_unhealthy_proves_no_new_configuration_and_fails_no_revert() {
+    let workload = ApiServer::start();
+    let (mut fleet, system) = (
+        Fleet::on(Site::start(), &workload),
+        workload.kube("kube-system"),
+    );
+    let in_system = |object: String| object.replace("HOME", "kube-system");
+    let dns = life::workload("Deployment", "dns", "dns", "dns:1");
+    let dns = dns.replace(
+        "containers:",
+        "volumes: [{name: a, configMap: {name: dns}}], containers:",
+    );
+    system.apply(&documents(&in_system(dns))[0]);
+    let first = fleet.offer(release(34, "v1"));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let second = fleet.offer(with_objects(
+        release(34, "v2"),
+        &in_system(life::map("dns", "new")),
+    ));
+    fleet.roll_out(&second, with(super::plain(), "progressDeadline", "3s"));
+    (fleet.site).wait_not_ready(
+        ROLLOUT,
+        NAME,
+        &["step Addons failed", "Deployment kube-system/dns"],
+    );
+    fleet.await_step(&dev, "Ended");
+    fleet.site.wait_ready(ADDON, &dev.addon());
 }

@@ -85,10 +85,35 @@ fn neither_holds_the_release_that_mends_what_an_earlier_one_has_done() {
     (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed"]);
     add_budgets(&workload.kube("default"));
 
-    let cure = fleet.offer(release(37, "v1"));
+    let cure = fleet.offer(with_objects(release(36, "v3"), removed).replace(
+        "metadata.yaml",
+        "v1.36.1",
+        "v1.36.2",
+    ));
     fleet.roll_out(&cure, plain());
+    fleet.await_applied(&dev, "36-v3 v1.36.2 1500");
     fleet.await_done(&cure);
-    assert_eq!(fleet.class_of(&dev), cure.class_name());
+
+    fleet.set(&dev, &json!({"skipChecks": ["DisruptionBudgets"]}));
+    let next = fleet.offer(release(37, "v1"));
+    fleet.roll_out(&next, super::with(plain(), "suspend", true));
+    fleet.await_reason("RolloutSuspended");
+    let plan = || fleet.command(&format!("plan {NAME}")).1;
+    assert!(
+        plan().contains("the addons have used servicecidrs of"),
+        "{}",
+        plan()
+    );
+    assert!(!plan().contains("UpgradeBlocked"), "{}", plan());
+    workload
+        .kube("")
+        .get_path("/apis/networking.k8s.io/v1beta1/ipaddresses")
+        .unwrap();
+    assert!(
+        plan().contains("UpgradeBlocked: a client uses ipaddresses"),
+        "{}",
+        plan()
+    );
 }
 
 #[test]
@@ -130,7 +155,7 @@ fn deferred_workers_that_are_behind_already_hold_any_update() {
             .contains("slow is at v1.33.1"),
         "{held}"
     );
-    assert_eq!(cluster_writes(&fleet), 0);
+    assert_eq!(fleet.class_of(&dev), first.class_name());
     run_workers("v1.34.1");
     fleet.await_done(&second);
 }

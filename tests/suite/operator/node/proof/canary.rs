@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::operator::node::assert_reverted;
 use crate::support::cluster::Cluster;
-use crate::support::fleet::{Fleet, NAME, release, rollout, wave};
+use crate::support::fleet::{Fleet, NAME, release, rollout, wave, with_chart};
 use crate::support::kube::{Kube, describe, text};
 use crate::support::node::{SharedNode, pods};
 use crate::support::site::{ADDON, ROLLOUT, Site};
@@ -37,7 +37,7 @@ pub struct Canary {
 }
 
 /// Only the first cluster gets the objects, unless the value `everywhere` is set. The node has room for 110 pods.
-fn release_of(version: &str, objects: &[Value]) -> Stack {
+fn template_of(objects: &[Value]) -> String {
     let documents: Vec<_> = objects
         .iter()
         .map(|it| it.to_string().replace("}}", "} }").replace("}}", "} }"))
@@ -45,10 +45,16 @@ fn release_of(version: &str, objects: &[Value]) -> Stack {
     let documents = documents
         .join("\n---\n")
         .replace("HOME", "{{ .Values.home }}");
-    let template = format!(
+    format!(
         "{{{{ if or .Values.everywhere (hasSuffix \"dev\" .Values.home) }}}}\n{documents}\n{{{{ end }}}}"
-    );
-    release(34, version).with("cluster-addon/cni/templates/more.yaml", template)
+    )
+}
+
+fn release_of(version: &str, objects: &[Value]) -> Stack {
+    release(34, version).with(
+        "cluster-addon/cni/templates/more.yaml",
+        template_of(objects),
+    )
 }
 
 impl Canary {
@@ -86,6 +92,18 @@ impl Canary {
     /// Rolls a release with these objects out.
     pub fn release(&mut self, objects: &[Value]) -> &mut Self {
         self.target = self.fleet.offer(release_of("v2", objects));
+        self.apply_spec();
+        self
+    }
+
+    /// Rolls a release out whose object waits for the machines.
+    pub fn release_late(&mut self, version: &str, object: &Value) -> &mut Self {
+        let stages = "addonStages:
+  AfterControlPlaneInitialized: [{name: cni, action: apply}, {name: late, action: apply}]
+  AfterClusterUpgrade: [{name: late, action: apply}]";
+        let template = template_of(std::slice::from_ref(object));
+        let stack = with_chart(release(34, version), "late", &template);
+        self.target = self.fleet.offer(stack.with("clusteraddon.yaml", stages));
         self.apply_spec();
         self
     }
