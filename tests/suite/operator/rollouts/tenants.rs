@@ -80,9 +80,11 @@ fn neither_holds_the_release_that_mends_what_an_earlier_one_has_done() {
     let [first, bad] = ["v1", "v2"].map(|it| fleet.offer(with_objects(release(36, it), removed)));
     let [dev] = fleet.bring_up(["dev"], &first);
     let never = json!({"objects": [], "conditions": "false"});
-    let spec = two_waves(json!({"checks": [never]}), json!({}));
-    fleet.roll_out(&bad, super::with(spec, "progressDeadline", "3s"));
-    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed"]);
+    let soaking = |checks| two_waves(json!({"soak": "1h", "checks": checks}), json!({}));
+    fleet.roll_out(&bad, soaking(json!([])));
+    fleet.await_step(&dev, "Soak");
+    fleet.roll_out(&bad, soaking(json!([never])));
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed"]);
     add_budgets(&workload.kube("default"));
 
     let cure = fleet.offer(with_objects(release(36, "v3"), removed).replace(
