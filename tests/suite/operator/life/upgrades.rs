@@ -190,7 +190,7 @@ fn an_object_that_moves_to_another_chart_form_or_api_version_stays_the_same_obje
 }
 
 #[test]
-fn the_stages_run_around_the_control_planes_upgrade_and_the_other_charts_follow() {
+fn the_stages_run_around_the_control_planes_upgrade_and_the_other_charts_do_not_wait() {
     let mut life = Life::new();
     let stages = "AfterControlPlaneInitialized: [{name: a, action: apply}, {name: b, action: apply}, {name: c, action: apply}],
         BeforeClusterUpgrade: [{name: a, action: apply}], AfterClusterUpgrade: [{name: b, action: apply}]";
@@ -220,7 +220,7 @@ fn the_stages_run_around_the_control_planes_upgrade_and_the_other_charts_follow(
     let addon = life.not_ready(&["control plane", "v1.34.1", "v1.34.2"]);
     assert_eq!(phases(&addon), ["a done", "b Pending"]);
     assert_eq!(addon["spec"]["hook"], "AfterClusterUpgrade");
-    assert_eq!(values(&life), ["v2", "v1", "v1"]);
+    assert_eq!(values(&life), ["v2", "v1", "v2"]);
 
     report(&life, "v1.34.2");
     assert_eq!(life.settled()["spec"]["hook"], json!(null));
