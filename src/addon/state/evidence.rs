@@ -120,14 +120,15 @@ impl Change {
 }
 
 impl Evidence {
-    /// Takes over what a failed update has left broken or unproven.
+    /// Takes over what a failed update has left broken or unproven. Its evictions stay behind, or a
+    /// revert would take every pod since then for one of its own trial.
     pub fn inherit(&mut self, earlier: &Self) {
-        let as_early = |change: &Change| Change {
-            is_late: false,
+        let changes = earlier.changes.iter().filter(|it| it.has_mattered());
+        let existing = |change: &Change| Change {
+            is_new: false,
             ..change.clone()
         };
-        self.changes = earlier.open_changes().map(as_early).collect();
-        self.evictions.clone_from(&earlier.evictions);
+        self.changes = changes.map(existing).collect();
         self.machines_since = earlier.machines_since;
         self.before_damage = Some(
             earlier
@@ -256,11 +257,28 @@ mod tests {
     }
 
     #[test]
-    fn a_retry_still_has_to_prove_what_a_late_chart_has_changed() {
+    fn a_retry_proves_each_change_again_in_its_own_step_and_inherits_no_eviction() {
+        let id = |name: &str| ObjectId {
+            name: name.into(),
+            ..ObjectId::default()
+        };
+        let open = |it: &Evidence| -> String { it.open_changes().map(|it| &*it.id.name).collect() };
         let (mut failed, mut retry) = (Evidence::default(), Evidence::default());
+        failed.announce(&id("early"), None, true);
+        failed.evictions.push(Eviction {
+            workload: id("reader"),
+            written: Timestamp::UNIX_EPOCH,
+            pod: String::new(),
+            uid: String::new(),
+            is_proven: true,
+            gone_since: None,
+        });
         failed.arrive(BTreeMap::new(), 0);
-        failed.announce(&ObjectId::default(), None, true);
+        failed.announce(&id("late"), None, true);
+
         retry.inherit(&failed);
-        assert_eq!((retry.is_late(), retry.open_changes().count()), (false, 1));
+        assert_eq!((&*open(&retry), retry.evictions.len()), ("early", 0));
+        retry.arrive(BTreeMap::new(), 0);
+        assert_eq!(open(&retry), "late");
     }
 }
