@@ -19,7 +19,7 @@ mod validate;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub use author::stack_folder::StackFolder;
 pub use author::{draft, skeleton};
@@ -69,7 +69,7 @@ pub struct Release {
     stages: Stages,
     settings: BTreeMap<String, ChartSettings>,
     cluster_api_version: Option<String>,
-    reads: OnceLock<Reads>,
+    outline: OnceLock<Arc<Outline>>,
     warnings: Vec<Fault>,
 }
 
@@ -150,8 +150,12 @@ impl Release {
         self.cluster_api_version.as_deref()
     }
 
-    /// All that is needed to plan for a cluster.
-    pub fn outline(&self) -> Outline {
+    /// All that is needed to plan for a cluster. The clusters of a release share it.
+    pub fn outline(&self) -> Arc<Outline> {
+        (self.outline.get_or_init(|| Arc::new(self.make_outline()))).clone()
+    }
+
+    fn make_outline(&self) -> Outline {
         Outline {
             name: self.name.clone(),
             helm: self.helm(),
@@ -166,9 +170,7 @@ impl Release {
             cluster_api_version: self.cluster_api_version.clone(),
             reads_control_plane: self.values_template_reads("ControlPlane"),
             reads_infra_cluster: self.values_template_reads("InfraCluster"),
-            reads: (self.reads)
-                .get_or_init(|| Reads::new(self.values_templates().flat_map(ValuesTemplate::reads)))
-                .clone(),
+            reads: Reads::new(self.values_templates().flat_map(ValuesTemplate::reads)),
         }
     }
 

@@ -50,7 +50,7 @@ impl Charts<'_> {
         if self
             .is_fresh(
                 chart,
-                cache.applied.get(chart),
+                cache.applied.get(chart).map(Box::as_ref),
                 &self.digest(chart, plan, writer),
                 writer,
             )

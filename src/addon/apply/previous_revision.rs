@@ -47,7 +47,12 @@ pub async fn repair_from_previous(
     ));
     if (was_tried && !has_suspects(chart, writer))
         || charts
-            .is_fresh(chart, cache.held.get(chart), &digest, writer)
+            .is_fresh(
+                chart,
+                cache.held.get(chart).map(Box::as_ref),
+                &digest,
+                writer,
+            )
             .await?
     {
         return Ok(());

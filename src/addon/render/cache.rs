@@ -14,6 +14,9 @@ use crate::addon::observe::pod_watch::PodWatch;
 use crate::cluster::{Answered, ObjectId};
 use crate::release::Outline;
 
+/// By chart. Boxed, because a map reserves room for eleven values and most clusters have a few charts.
+type Renders = BTreeMap<String, Box<CachedRender>>;
+
 /// What one reconcile of a cluster leaves in memory for the next.
 #[derive(Default)]
 pub struct Cache {
@@ -22,9 +25,9 @@ pub struct Cache {
     /// The resource version of the state Secret for which the fields below are valid.
     state_version: Option<String>,
     /// The charts that are fully applied at the target revision.
-    pub applied: BTreeMap<String, CachedRender>,
+    pub applied: Renders,
     /// The charts that are held at an earlier revision, and fully applied at it.
-    pub held: BTreeMap<String, CachedRender>,
+    pub held: Renders,
     /// The digest of each live object that others have changed, and that still equals its render.
     pub compared: BTreeMap<ObjectId, String>,
     /// The latest resource version at which each running hook was seen.
@@ -64,9 +67,9 @@ impl Cache {
     }
 
     /// Empties the cache, and keeps the outline of another release.
-    pub fn reset(&mut self, content: String, outline: Outline) -> Arc<Outline> {
+    pub fn reset(&mut self, content: String, outline: Arc<Outline>) -> Arc<Outline> {
         *self = Self::default();
-        self.outline.insert((content, Arc::new(outline))).1.clone()
+        self.outline.insert((content, outline)).1.clone()
     }
 
     /// Drops what is cached if the state Secret changed since the last reconcile, or that one failed.

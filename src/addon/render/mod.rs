@@ -123,8 +123,8 @@ impl Rendered {
         self,
         inputs: String,
         ignored_paths: BTreeSet<String>,
-    ) -> CachedRender {
-        CachedRender {
+    ) -> Box<CachedRender> {
+        Box::new(CachedRender {
             first_to_end: self.first_to_end(),
             inputs,
             lookups: self.lookups,
@@ -132,7 +132,7 @@ impl Rendered {
             warnings: self.warnings,
             ignored_paths,
             matched_patches: self.matched_patches,
-        }
+        })
     }
 
     /// Every object that the chart has for this cluster, whether or not it can be sent yet.

@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (release, class) = args.class.load("default")?;
     let (limits, settings) = (
         args.class.release.fetch.limits(),
-        release.outline().settings,
+        &release.outline().settings,
     );
     let values = |chart| -> Result<Json, Failure> {
         // Helm's numbers are all floats, which nobody would write so.

@@ -43,7 +43,7 @@ pub(super) async fn dry_run_addons(
         subject,
         goal,
         outline: &outline,
-        destination: destination.as_ref(),
+        destination: destination.as_deref(),
         services,
     };
     notes.extend(Box::pin(addon::preflight(&request, workload, state)).await?);

@@ -79,7 +79,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The outline of the goal's destination, if it has one.
-    pub async fn destination(&self, goal: &Goal) -> Result<Option<Outline>, Problem> {
+    pub async fn destination(&self, goal: &Goal) -> Result<Option<Arc<Outline>>, Problem> {
         match &goal.destination {
             Some(revision) => Ok(Some(self.load(revision).await?.outline())),
             None => Ok(None),

@@ -222,7 +222,7 @@ impl Work<'_, '_> {
             },
             goal: &goal,
             outline: &outline,
-            destination: destination.as_ref(),
+            destination: destination.as_deref(),
             services: Services {
                 releases: &fetched.loader,
                 reader: self.reader,

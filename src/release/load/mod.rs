@@ -182,7 +182,7 @@ impl Inspection {
             stages: self.stages,
             settings: self.settings,
             cluster_api_version,
-            reads: std::sync::OnceLock::new(),
+            outline: std::sync::OnceLock::new(),
             warnings: self.findings.warnings.clone(),
         });
         (release, self.findings)

@@ -6,8 +6,8 @@ use crate::helm::{Constraint, Version};
 use crate::release::format::stages::Stages;
 use crate::release::{ChartSettings, Reads, ReleaseName, Stage, Step};
 
-/// A summary of a release. It is small enough to keep for each cluster, so a reconcile that renders
-/// nothing need not load the release.
+/// A summary of a release. Each cluster holds on to it, so a reconcile that renders nothing need
+/// not load the release.
 #[derive(Clone, Debug)]
 pub struct Outline {
     /// The release.

@@ -1,7 +1,6 @@
 //! What the values templates of a release can read.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use serde_json::Value as Json;
 
@@ -10,18 +9,18 @@ use crate::helm::DataPath;
 /// With more paths than this, the templates count as reading everything.
 const MAX_PATHS: usize = 256;
 
-/// Paths that begin with `Cluster`, `ControlPlane` or `InfraCluster`. Clones share them.
+/// Paths that begin with `Cluster`, `ControlPlane` or `InfraCluster`.
 #[derive(Clone, Debug, Default)]
-pub struct Reads(Arc<BTreeSet<DataPath>>);
+pub struct Reads(BTreeSet<DataPath>);
 
 impl Reads {
     pub(crate) fn new(paths: impl Iterator<Item = DataPath>) -> Self {
         let paths: BTreeSet<_> = paths.collect();
-        Self(Arc::new(if paths.len() > MAX_PATHS {
+        Self(if paths.len() > MAX_PATHS {
             [DataPath::new()].into()
         } else {
             paths
-        }))
+        })
     }
 
     /// Whether anything at or below this path can be read.
