@@ -14,12 +14,12 @@ use super::apply::remove::{delete_chart, prune};
 use super::apply::revert::pods::replace_stuck;
 use super::apply::revert::{configured_pods, late_charts};
 use super::observe;
-use super::observe::assess::{Walked, assessment, conclude};
+use super::observe::assess::{Findings, Walked, assessment, conclude};
 use super::observe::drift_policy::DriftPolicy;
 use super::observe::observations::Observations;
 use super::plan::keep::LabelChoice;
 use super::plan::{Plan, Task};
-use super::proof::{self, Findings};
+use super::proof::{self, Unfinished};
 use super::render::Renderer;
 use super::render::cache::Cache;
 use super::render::first_install::EarlyRenders;
@@ -53,7 +53,7 @@ pub async fn sync<'a>(
     if request.subject.had_predecessor {
         store.state.note_predecessor();
     }
-    let is_on_trial = store.state.way_back.is_some();
+    let unfinished = Unfinished::of(&store.state);
     if (store.state).begin_or_roll_back(
         &request.goal.revision,
         &request.goal.mode,
@@ -99,7 +99,7 @@ pub async fn sync<'a>(
     let walked = run(
         request,
         &effective,
-        is_on_trial,
+        unfinished,
         &mut plan,
         &mut writer,
         cache,
@@ -134,12 +134,12 @@ pub async fn sync<'a>(
 async fn run(
     request: &Request<'_>,
     effective: &Arc<EffectiveSettings>,
-    is_on_trial: bool,
+    unfinished: Unfinished,
     plan: &mut Plan<'_>,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<Walked, Problem> {
-    Box::pin(proof::begin(request.goal, is_on_trial, writer)).await?;
+    Box::pin(proof::begin(request.goal, unfinished, writer)).await?;
     let (inputs, checks_drift) = tokio::join!(
         Inputs::gather(request, request.outline, effective.clone()),
         observe::at_start(request, effective, writer, cache),
@@ -202,8 +202,7 @@ async fn run(
         .then_some(Walked {
             problems,
             has_new_apis,
-            streak: findings.streak,
-            unproven: findings.unproven,
+            findings,
         })
         .ok_or_else(Problem::reread)
 }
@@ -275,9 +274,8 @@ impl Walk<'_, '_> {
             let left = Box::pin(configured_pods::replace(request.goal, self.writer)).await?;
             problems.pods = problems.pods.or(left);
         }
-        let examined = proof::examine(self.charts, plan, &problems, self.writer, self.cache);
+        let examined = proof::examine(self.charts, plan, &mut problems, self.writer, self.cache);
         self.findings = Box::pin(examined).await?;
-        problems.proof = self.findings.lack.take();
         Ok(problems)
     }
 

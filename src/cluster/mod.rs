@@ -38,7 +38,7 @@ pub use diff::one_way::one_way_change;
 pub use diff::target::{Target, Undo};
 pub use health::nodes::{Node, nodes};
 pub use health::pods::{Pod, each_pod, each_selected_pod};
-pub use health::stuck_pods::{unready_pods, waits_for_host_port};
+pub use health::stuck_pods::{Unready, unready_pods, waits_for_host_port};
 pub use health::{Ailment, Completion, Verdict, ailment, completion, is_on_delete};
 pub use object::inventory::{Entry, Inventory};
 pub use object::marks::{FIELD_MANAGER, has_our_label};

@@ -4,8 +4,6 @@ mod promql;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
@@ -84,7 +82,7 @@ impl Metric {
             ));
         }
         promql::check(&self.spec.query).map_err(|why| format!("{place}.query: {why}"))?;
-        self.holds_for(1.0).map(drop)
+        self.first_breach(&[1.0]).map(drop)
     }
 
     /// Fails if the Prometheus answers, and refuses the query.
@@ -106,12 +104,11 @@ impl Metric {
         let api::Metric {
             name, condition, ..
         } = &self.spec;
-        for value in values.iter().filter(|it| !it.is_nan()) {
-            let holds = self.holds_for(*value);
-            if !holds.map_err(|why| Problem::stall(Reason::InvalidSpec, format!("spec.{why}")))? {
-                let message = format!("metric {name} is {value}, so `{condition}` is false");
-                return Err(Problem::retry(Reason::CheckFailed, message));
-            }
+        let breach = (self.first_breach(values))
+            .map_err(|why| Problem::stall(Reason::InvalidSpec, format!("spec.{why}")))?;
+        if let Some(value) = breach {
+            let message = format!("metric {name} is {value}, so `{condition}` is false");
+            return Err(Problem::retry(Reason::CheckFailed, message));
         }
         let lack = match values {
             [] => "the query's result is empty",
@@ -121,7 +118,8 @@ impl Metric {
         Err(self.problem(NoValues::NoAnswer(lack.into())))
     }
 
-    fn holds_for(&self, value: f64) -> Result<bool, String> {
+    /// The first number for which the condition is false.
+    fn first_breach(&self, values: &[f64]) -> Result<Option<f64>, String> {
         let wait = Wait {
             objects: vec![WaitObject {
                 key: "value".into(),
@@ -132,14 +130,19 @@ impl Metric {
             }],
             conditions: self.spec.condition.clone(),
         };
+        let numbers = values.iter().copied().filter(|it| !it.is_nan());
         // JSON has no infinity.
-        let variables = BTreeMap::from([("value".into(), value.clamp(f64::MIN, f64::MAX).into())]);
-        let why = match wait.evaluate(&variables) {
-            Ok(verdict @ (Verdict::Holds | Verdict::False)) => return Ok(verdict == Verdict::Holds),
-            Ok(_) => "it must compare the number `value`, as in `value < 0.01`".to_owned(),
-            Err(error) => error.to_string(),
-        };
-        Err(format!("{}.condition: {why}", self.place))
+        let variables = |it: f64| [("value".into(), it.clamp(f64::MIN, f64::MAX).into())].into();
+        let fault = |why: &str| format!("{}.condition: {why}", self.place);
+        let verdicts = (wait.evaluate_each(numbers.clone().map(variables)))
+            .map_err(|error| fault(&error.to_string()))?;
+        match numbers.zip(verdicts).find(|(_, it)| *it != Verdict::Holds) {
+            None => Ok(None),
+            Some((value, Verdict::False)) => Ok(Some(value)),
+            Some(_) => Err(fault(
+                "it must compare the number `value`, as in `value < 0.01`",
+            )),
+        }
     }
 
     async fn values(&self, connection: &Connection) -> Result<Vec<f64>, NoValues> {

@@ -24,6 +24,13 @@ pub struct Walked {
     /// Whether the cluster's APIs changed during the pass, so that an earlier chart may now render
     /// differently.
     pub has_new_apis: bool,
+    pub findings: Findings,
+}
+
+/// What an update has found, other than problems.
+#[derive(Default)]
+pub struct Findings {
+    /// None if there is nothing that has to be stable.
     pub streak: Option<Streak>,
     /// The changes that no pod will prove.
     pub unproven: Vec<String>,
@@ -70,8 +77,7 @@ pub fn assessment(
     Walked {
         problems,
         has_new_apis,
-        streak,
-        unproven,
+        findings: Findings { streak, unproven },
     }: &Walked,
     writer: &Writer,
     is_watched: bool,

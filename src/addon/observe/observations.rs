@@ -6,11 +6,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use serde_json::Value as Json;
+
 use super::drift_policy::DriftPolicy;
 use crate::addon::State;
 use crate::addon::state::HookOutcome;
 use crate::api::DriftMode;
-use crate::cluster::{Ailment, Drift, Entry, Inventory, ObjectId, Observation, Tenure, Verdict};
+use crate::cluster::{
+    self, Ailment, Drift, Entry, Inventory, ObjectId, Observation, Tenure, Verdict,
+};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
@@ -29,8 +33,8 @@ pub struct Observations<'a> {
     pub drifted: BTreeMap<ObjectId, Drift>,
     /// What is wrong with each workload's pods.
     pub of_pods: BTreeMap<ObjectId, Ailment>,
-    /// What an update has found wrong with objects that no chart renders.
-    pub of_others: BTreeMap<ObjectId, Ailment>,
+    /// What an update has found wrong with the workloads and Nodes that it has read itself.
+    pub of_update: BTreeMap<ObjectId, Ailment>,
 }
 
 /// Whether the live objects are as they are rendered.
@@ -75,6 +79,27 @@ impl Observations<'_> {
         } else {
             self.compared.insert(entry.id.clone(), content.into());
         }
+    }
+
+    /// Notes the health of workloads that an update has just read.
+    pub fn judge_read<'w>(&mut self, live: impl IntoIterator<Item = (&'w ObjectId, &'w Json)>) {
+        let ailment = |(id, live): (&ObjectId, _)| Some((id.clone(), cluster::ailment(id, live)?));
+        self.of_update.extend(live.into_iter().filter_map(ailment));
+    }
+
+    /// Notes something without a namespace that an update has to wait for.
+    pub fn note_unready(&mut self, kind: &str, name: &str, why: &str) {
+        let id = ObjectId {
+            kind: kind.into(),
+            name: name.into(),
+            ..ObjectId::default()
+        };
+        self.of_update.insert(id, Verdict::Progressing.because(why));
+    }
+
+    /// Notes that an update may not list a kind, which proves nothing.
+    pub fn note_unlisted(&mut self, kind: &str, refusal: &cluster::Error) {
+        self.note_unready(kind, "list", &format!("cannot be read: {refusal}"));
     }
 
     /// Whether nothing that was installed is left, as after a restore to before the install.
@@ -174,7 +199,7 @@ impl Observations<'_> {
             .ailing(state)
             .map(|(entry, ailment)| (&entry.id, ailment));
         let mut all: BTreeMap<_, _> = own.collect();
-        all.extend(self.of_others.iter().map(|(id, it)| (id, it.clone())));
+        all.extend(self.of_update.iter().map(|(id, it)| (id, it.clone())));
         for (id, pod) in &self.of_pods {
             let own = all.remove(id);
             let own = own.unwrap_or_else(|| Verdict::Progressing.because("is not well"));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use http::StatusCode;
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Node;
 use serde_json::Value as Json;
@@ -9,10 +10,10 @@ use serde_json::Value as Json;
 use crate::addon::render::inputs::Inputs;
 use crate::addon::workload::unreachable;
 use crate::addon::{Request, State, SyncMode, Workload};
-use crate::capi::machines::{Arrival, Demand};
+use crate::capi::machines::{Arrival, Demand, pool_node_lag};
 use crate::capi::status::{control_plane_versions, is_topology_unseen, unmet};
 use crate::capi::{self, text};
-use crate::cluster::Path;
+use crate::cluster::{self, Path};
 use crate::key::Key;
 use crate::management::{Context, DISCOVERY_MAX_AGE, Management, capi_kind};
 use crate::problem::Problem;
@@ -103,6 +104,9 @@ pub async fn await_end(
 }
 
 /// Shows `arrival` the topology's objects. Returns false if some are not served or may not be read.
+///
+/// The Cluster's conditions then have to do. They lag behind a change of templates, so a rollout
+/// that replaces machines waits for the right to read instead.
 async fn list_machines(
     management: &Management,
     cluster: &Json,
@@ -115,41 +119,51 @@ async fn list_machines(
         if kind == "MachineSet" && !arrival.needs_sets() {
             continue;
         }
-        let is_listed = each_of_topology(management, cluster, kind, |it| arrival.take(kind, it));
-        match (kind, is_listed.await?) {
-            ("MachineDeployment", false) => return Ok(false),
-            ("MachinePool", false) => is_whole &= !has_pools,
-            (_, false) => {
-                arrival.trust_counters();
-                is_whole = false;
+        match each_of_topology(management, cluster, kind, |it| arrival.take(kind, it)).await? {
+            Listing::Whole => {}
+            _ if kind == "MachinePool" && !has_pools => {}
+            Listing::Forbidden(refusal) if arrival.awaits_replacement() => {
+                let message = format!(
+                    "the rollout cannot see the machines arrive until the operator's roles let it list {kind}s: {refusal}"
+                );
+                return Err(Problem::wait(Reason::WaitingForWorkers, message));
             }
-            (_, true) => {}
+            _ if kind == "MachineDeployment" => return Ok(false),
+            _ => is_whole = false,
         }
     }
     Ok(is_whole)
 }
 
-/// Passes on the objects of one kind that the Cluster's topology has. Returns false if the kind is
-/// not served or may not be read.
+/// How a list of a topology's objects went.
+pub enum Listing {
+    Whole,
+    /// The kind is not served, or the Cluster's name is none that a label can have.
+    Impossible,
+    Forbidden(cluster::Error),
+}
+
+/// Passes on the objects of one kind that the Cluster's topology has.
 pub async fn each_of_topology(
     management: &Management,
     cluster: &Json,
     kind: &str,
     mut each: impl FnMut(&Json),
-) -> Result<bool, Problem> {
+) -> Result<Listing, Problem> {
     let Key { namespace, name } = capi::key_of(cluster);
     let discovery = management.discovery(DISCOVERY_MAX_AGE).await?;
     let Some(served) = capi_kind(&discovery, kind, None) else {
-        return Ok(false);
+        return Ok(Listing::Impossible);
     };
     let selector = format!("cluster.x-k8s.io/cluster-name={name},topology.cluster.x-k8s.io/owned");
     let path = served.collection(Some(&namespace));
     match (management.list_each(&path, &selector, |it: Json| each(&it))).await {
-        Err(error) if matches!(error.status().map(u16::from), Some(400 | 403)) => {
+        Err(error) if error.status() == Some(StatusCode::BAD_REQUEST) => Ok(Listing::Impossible),
+        Err(error) if error.status() == Some(StatusCode::FORBIDDEN) => {
             tracing::warn!(kind, %error, "the topology's objects cannot be listed; check the operator's roles");
-            Ok(false)
+            Ok(Listing::Forbidden(error))
         }
-        listed => listed.map(|_| true).context(format!("listing {kind}s")),
+        listed => (listed.map(|_| Listing::Whole)).context(format!("listing {kind}s")),
     }
 }
 
@@ -161,12 +175,7 @@ async fn lagging_node(
     for name in names {
         let path = Path::all::<Node>(None).join(&name);
         let node: Option<Json> = workload.connection.get(&path).await.map_err(unreachable)?;
-        let version =
-            (node.as_ref()).and_then(|it| text(&it["status"]["nodeInfo"]["kubeletVersion"]));
-        // A managed pool has a suffix of its own, as in `v1.33.1-eks-1`.
-        let [have, want] =
-            [version.unwrap_or(target), target].map(|it| it.split('-').next().unwrap_or(it));
-        if !has_reached(have, want) {
+        if let Some(have) = node.as_ref().and_then(|it| pool_node_lag(it, target)) {
             return Ok(Some(format!("Node {name} is at {have}")));
         }
     }

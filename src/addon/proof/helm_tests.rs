@@ -71,11 +71,7 @@ async fn test_chart(
             id: hook.id.clone(),
             started: Timestamp::now(),
             resource_version,
-            outcome: if hook.id.can_finish() {
-                HookOutcome::Running
-            } else {
-                HookOutcome::Succeeded
-            },
+            outcome: HookOutcome::at_start(&hook.id),
         });
         writer.store.save().await?;
         await_last(charts, writer).await?;

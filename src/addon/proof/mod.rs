@@ -21,34 +21,44 @@ use serde_json::Value as Json;
 use super::apply::chart::Charts;
 use super::apply::writer::Writer;
 use super::goal::{Demands, NewPods};
-use super::observe::assess::counts_toward;
-use super::observe::pod_watch::{Streak, Tracking};
+use super::observe::assess::{Findings, counts_toward};
+use super::observe::pod_watch::Tracking;
 use super::observe::summary::Problems;
 use super::observe::wait::check_all;
 use super::plan::Plan;
 use super::scope::Scope;
 use super::state::evidence::Evidence;
 use super::workload::unless_refused;
-use super::{Cache, Goal, SyncMode};
-use crate::cluster::{self, ObjectId, Verdict};
+use super::{Cache, Goal, State, SyncMode};
+use crate::cluster::{self, ObjectId};
 use crate::digest::digest;
 use crate::problem::Problem;
 
-/// What an update has found beyond the health of the objects.
-#[derive(Default)]
-pub struct Findings {
-    /// What is still to be shown, or has been shown to be wrong.
-    pub lack: Option<Problem>,
-    /// None if there is nothing that has to be stable.
-    pub streak: Option<Streak>,
-    /// The changes that no pod will prove.
-    pub unproven: Vec<String>,
+/// What a cluster was in the middle of when a reconcile began.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unfinished {
+    Nothing,
+    /// Its changes are in the cluster, and nothing has proven them.
+    Trial,
+    Revert,
+}
+
+impl Unfinished {
+    pub fn of(state: &State) -> Self {
+        match (&state.way_back, &state.revert) {
+            (Some(_), _) => Self::Trial,
+            (None, Some(_)) => Self::Revert,
+            (None, None) => Self::Nothing,
+        }
+    }
 }
 
 /// Starts, continues or drops the evidence. It has to come before the first write.
-///
-/// `is_on_trial` says whether an earlier trial has left changes that nothing has proven.
-pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> Result<(), Problem> {
+pub async fn begin(
+    goal: &Goal,
+    unfinished: Unfinished,
+    writer: &mut Writer<'_>,
+) -> Result<(), Problem> {
     let state = &mut writer.store.state;
     let Some(demands) = &goal.demands else {
         if goal.mode == SyncMode::Full && state.revert.is_none() && !goal.is_damaged {
@@ -56,6 +66,7 @@ pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> R
         }
         return Ok(());
     };
+    let is_on_trial = unfinished == Unfinished::Trial;
     match state.evidence.as_mut() {
         Some(evidence) if evidence.update == demands.update => {}
         Some(evidence) if is_on_trial => evidence.update = demands.update,
@@ -69,8 +80,15 @@ pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> R
             let nodes = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
             evidence.baseline.nodes.note(&nodes.unwrap_or_default());
             let earlier = &mut writer.store.state.evidence;
-            if let Some(failed) = earlier.as_deref().filter(|_| goal.is_damaged) {
+            let is_reverting = unfinished == Unfinished::Revert;
+            if let Some(failed) = earlier
+                .as_deref()
+                .filter(|_| goal.is_damaged || is_reverting)
+            {
                 evidence.inherit(failed);
+                if is_reverting {
+                    evidence.keep_baselines_of(failed);
+                }
             }
             *earlier = Some(Box::new(evidence));
         }
@@ -84,64 +102,68 @@ pub async fn begin(goal: &Goal, is_on_trial: bool, writer: &mut Writer<'_>) -> R
     Ok(())
 }
 
-/// Adds what it finds wrong with pods and Nodes to the observations.
+/// Adds what it finds wrong with pods and Nodes to the observations, and any proof that is lacking to the problems.
 pub async fn examine(
     charts: Charts<'_>,
     plan: &Plan<'_>,
-    problems: &Problems,
+    problems: &mut Problems,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<Findings, Problem> {
     let goal = charts.request.goal;
+    let is_blocked = problems.blocker().is_some();
+    let is_well = |writer: &Writer, cache: &Cache| {
+        let state = &writer.store.state;
+        let counts = |id: &ObjectId| counts_toward(&goal.mode, plan, state, cache, id);
+        !is_blocked && writer.observations.unhealthy_among(state, counts).is_none()
+    };
     // Pods come and go while a chart is half applied, and while the machines roll.
     let is_applied =
         problems.applying.is_empty() && (problems.control_plane.is_none() || goal.mode.is_trial());
     let Some(demands) = goal.demands.as_ref().filter(|_| is_applied) else {
-        if writer.store.state.revert.is_some() {
-            others::judge(NewPods::NotNeeded, writer).await?;
+        let is_reverting = writer.store.state.revert.is_some();
+        if is_reverting {
+            let others = others::select(NewPods::NotNeeded, writer).await?;
+            writer.observations.judge_read(&others);
         }
         watch_pods(&BTreeMap::new(), None, writer, cache).await?;
+        if is_reverting && is_well(writer, cache) {
+            judge_nodes(writer).await?;
+        }
         return Ok(Findings::default());
     };
 
-    let others = others::judge(demands.new_pods, writer).await?;
+    let others = others::select(demands.new_pods, writer).await?;
+    writer.observations.judge_read(&others);
     let is_soak = goal.mode == SyncMode::Full;
     let mut scope = Scope::read(plan.wanted(), others, is_soak, writer).await?;
     // The pods of a chart that waits for its cure go on restarting.
     let state = &writer.store.state;
     (scope.workloads).retain(|id, _| counts_toward(&goal.mode, plan, state, cache, id));
+    // A watch may lag behind what was just read.
+    let rendered = (scope.workloads.iter()).filter(|(id, _)| state.inventory.contains(id));
+    writer.observations.judge_read(rendered);
     let tracking = Tracking {
-        subject: subject(writer.store.state.evidence.as_deref()),
+        subject: subject(state.evidence.as_deref()),
         patience: demands.patience,
     };
     watch_pods(&scope.workloads, Some(tracking), writer, cache).await?;
-    // A watch may lag behind what was just read.
-    let ailments = (scope.workloads.iter())
-        .filter_map(|(id, live)| Some((id.clone(), cluster::ailment(id, live)?)));
-    writer.observations.of_others.extend(ailments);
-    // A metric may show a change that no pod is known to use, and needs time for that.
-    let takes_time = scope.runs || !demands.metrics.is_empty();
-    let mut findings = Findings {
-        streak: (cache.pods.as_ref()).and_then(|it| it.streak().filter(|_| takes_time)),
-        unproven: scope.unproven(demands.new_pods),
-        lack: None,
-    };
-    let is_well = |writer: &Writer| {
-        let state = &writer.store.state;
-        let counts = |id: &ObjectId| counts_toward(&goal.mode, plan, state, cache, id);
-        problems.blocker().is_none() && writer.observations.unhealthy_among(state, counts).is_none()
-    };
-    if is_well(writer) {
+    if is_well(writer, cache) {
         judge_nodes(writer).await?;
     }
     // A check that fails ends a soak, also while a workload is catching up.
-    if is_well(writer) || is_soak {
+    if is_well(writer, cache) || is_soak {
         match meet(demands, &scope, charts, plan, writer, cache).await {
             Err(problem) if problem.ends_reconcile() => return Err(problem),
-            met => findings.lack = met.err(),
+            met => problems.proof = met.err(),
         }
     }
-    Ok(findings)
+    // A metric may show a change that no pod is known to use, and needs time for that.
+    let takes_time = scope.runs || !demands.metrics.is_empty();
+    Ok(Findings {
+        streak: (cache.pods.as_ref()).and_then(|it| it.streak().filter(|_| takes_time)),
+        unproven: scope.unproven(demands.new_pods),
+    })
 }
 
 /// Changes with whatever makes the pods' earlier record worthless.
@@ -175,23 +197,17 @@ async fn watch_pods(
 }
 
 async fn judge_nodes(writer: &mut Writer<'_>) -> Result<(), Problem> {
-    let listed = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
-    let mut found = |name: &str, why: &str| {
-        let id = ObjectId {
-            kind: "Node".into(),
-            name: name.into(),
-            ..ObjectId::default()
-        };
-        (writer.observations.of_others).insert(id, Verdict::Progressing.because(why));
+    let Some(evidence) = &mut writer.store.state.evidence else {
+        return Ok(());
     };
-    match (listed, &mut writer.store.state.evidence) {
-        (Ok(nodes), Some(evidence)) => {
+    match unless_refused(cluster::nodes(&writer.workload.connection).await)? {
+        Ok(nodes) => {
             for node in evidence.baseline.nodes.note(&nodes) {
-                found(&node.name, node.unready.as_deref().unwrap_or_default());
+                let why = node.unready.as_deref().unwrap_or_default();
+                (writer.observations).note_unready("Node", &node.name, why);
             }
         }
-        (Ok(_), None) => {}
-        (Err(refusal), _) => found("list", &format!("cannot be read: {refusal}")),
+        Err(refusal) => writer.observations.note_unlisted("Node", &refusal),
     }
     Ok(())
 }

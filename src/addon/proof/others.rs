@@ -12,7 +12,7 @@ use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::scope::{system_users, system_workloads, unread_changes, workload_kinds};
 use crate::addon::workload::unless_refused;
 use crate::addon::{State, Workload};
-use crate::cluster::{self, ObjectId, Verdict, split_api_version};
+use crate::cluster::{self, ObjectId, split_api_version};
 use crate::problem::Problem;
 
 type Workloads = BTreeMap<ObjectId, Json>;
@@ -33,11 +33,11 @@ pub async fn ailing(writer: &Writer<'_>) -> Result<Vec<(ObjectId, i64)>, Problem
     Ok(ailing.map(|(id, live)| (id, generation(&live))).collect())
 }
 
-/// Adds their health to the observations. Returns those that count, as they are now.
+/// Those that count, as they are now.
 ///
 /// One that was unhealthy before the update does not count until it recovers or changes. On the
 /// first cluster, a change of its configuration counts too, or nothing would ever prove that.
-pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
+pub async fn select(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
     let (state, observations) = (&mut writer.store.state, &mut writer.observations);
     let Some(evidence) = &state.evidence else {
         return Ok(Workloads::new());
@@ -46,13 +46,7 @@ pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloa
     let changed: Vec<_> = changed.map(|it| &it.id).collect();
     let all = unless_refused(read(&changed, state, observations.policy, &writer.workload).await)?;
     let mut all = all.unwrap_or_else(|refusal| {
-        let id = ObjectId {
-            kind: "Workload".into(),
-            name: "list".into(),
-            ..ObjectId::default()
-        };
-        let unread = Verdict::Progressing.because(format!("cannot be read: {refusal}"));
-        observations.of_others.insert(id, unread);
+        observations.note_unlisted("Workload", &refusal);
         Workloads::new()
     });
     if let Some(evidence) = &mut state.evidence {
@@ -63,9 +57,7 @@ pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloa
                 .is_some_and(|it| cluster::ailment(id, it).is_none())
         };
         (evidence.baseline.ailing).retain(|(id, _)| is_reverting || !is_well(id));
-        let is_to_prove = |id: &ObjectId| {
-            new_pods != NewPods::NotNeeded && evidence.open_changes().any(|it| it.id == *id)
-        };
+        let is_to_prove = |id: &ObjectId| new_pods != NewPods::NotNeeded && evidence.is_open(id);
         all.retain(|id, live| {
             let is_as_before = |before: i64| {
                 generation(live) == before && unread_changes(id, live, is_to_prove).is_empty()
@@ -74,9 +66,6 @@ pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloa
             !ailing.any(|(known, before)| known == id && (is_reverting || is_as_before(*before)))
         });
     }
-    let ailments =
-        (all.iter()).filter_map(|(id, live)| Some((id.clone(), cluster::ailment(id, live)?)));
-    observations.of_others.extend(ailments);
     Ok(all)
 }
 

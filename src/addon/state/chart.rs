@@ -128,3 +128,14 @@ pub enum HookOutcome {
     Succeeded,
     Failed(String),
 }
+
+impl HookOutcome {
+    /// Of a hook that was just written. As in Helm, only a Job or a Pod is waited for.
+    pub fn at_start(hook: &ObjectId) -> Self {
+        if hook.can_finish() {
+            Self::Running
+        } else {
+            Self::Succeeded
+        }
+    }
+}

@@ -18,7 +18,7 @@ pub struct Evidence {
     pub covers_all: bool,
     /// The Machines from this time on are of the update's making. None if it does not move the Cluster.
     pub machines_since: Option<Timestamp>,
-    pub changes: Vec<Change>,
+    pub changes: Changes,
     pub baseline: Baseline,
     /// The one from before an earlier update failed. It takes over once the machines have arrived,
     /// since they or a late chart may be the cure.
@@ -42,6 +42,11 @@ pub struct Baseline {
     /// The unhealthy workloads that no chart renders, with their generations.
     pub ailing: Vec<(ObjectId, i64)>,
 }
+
+/// By object. They are stored as a list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<Change>", into = "Vec<Change>")]
+pub struct Changes(BTreeMap<ObjectId, Change>);
 
 /// An object that was written.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +112,28 @@ pub struct TestHook {
     pub outcome: HookOutcome,
 }
 
+impl From<Vec<Change>> for Changes {
+    fn from(list: Vec<Change>) -> Self {
+        Self(list.into_iter().map(|it| (it.id.clone(), it)).collect())
+    }
+}
+
+impl From<Changes> for Vec<Change> {
+    fn from(changes: Changes) -> Self {
+        changes.0.into_values().collect()
+    }
+}
+
+impl Changes {
+    pub fn iter(&self) -> impl Iterator<Item = &Change> {
+        self.0.values()
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Option<&Change> {
+        self.0.get(id)
+    }
+}
+
 impl Change {
     /// Whether pods could notice it.
     pub fn matters(&self) -> bool {
@@ -128,7 +155,7 @@ impl Evidence {
             is_new: false,
             ..change.clone()
         };
-        self.changes = changes.map(existing).collect();
+        self.changes = changes.map(existing).collect::<Vec<_>>().into();
         self.machines_since = earlier.machines_since;
         self.before_damage = Some(
             earlier
@@ -137,6 +164,13 @@ impl Evidence {
                 .unwrap_or(&earlier.baseline)
                 .clone(),
         );
+    }
+
+    /// Holds the trial itself to what was well before a trial whose revert has not succeeded. No machine
+    /// had a part in that damage, so none is replaced until it is mended.
+    pub fn keep_baselines_of(&mut self, reverted: &Self) {
+        self.baseline.clone_from(&reverted.baseline);
+        self.before_damage.clone_from(&reverted.before_damage);
     }
 
     /// Notes that the machines have arrived, with the late charts and the count of finished tasks as they are now.
@@ -153,17 +187,26 @@ impl Evidence {
 
     /// The changes that are still to be proven. Those of the trial are proven once the machines have arrived.
     pub fn open_changes(&self) -> impl Iterator<Item = &Change> {
-        (self.changes.iter()).filter(|it| it.matters() && it.is_late == self.is_late())
+        self.changes.iter().filter(|it| self.is_to_prove(it))
+    }
+
+    /// Whether the object has such a change.
+    pub fn is_open(&self, id: &ObjectId) -> bool {
+        self.changes.get(id).is_some_and(|it| self.is_to_prove(it))
+    }
+
+    fn is_to_prove(&self, change: &Change) -> bool {
+        change.matters() && change.is_late == self.is_late()
     }
 
     pub fn change_mut(&mut self, id: &ObjectId) -> Option<&mut Change> {
-        self.changes.iter_mut().find(|it| it.id == *id)
+        self.changes.0.get_mut(id)
     }
 
     /// Notes that the object, whose substance is `live`, is about to be written.
     pub fn announce(&mut self, id: &ObjectId, live: Option<String>, is_new: bool) {
         let is_late = self.is_late();
-        let earlier = self.changes.extract_if(.., |it| it.id == *id).last();
+        let earlier = self.changes.0.remove(id);
         let change = match earlier.filter(|it| it.is_late == is_late) {
             Some(earlier) => Change {
                 has_differed: earlier.has_differed || earlier.before != live,
@@ -181,7 +224,7 @@ impl Evidence {
                 has_differed: false,
             },
         };
-        self.changes.push(change);
+        self.changes.0.insert(id.clone(), change);
     }
 
     /// Whether the object belongs to a test that is under way, or has failed.

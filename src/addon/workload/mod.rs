@@ -109,26 +109,24 @@ impl Workload {
 
     /// A listed object, unless it is gone or cannot be read.
     pub(super) async fn read(&self, entry: &Entry) -> Result<Option<Json>, Problem> {
-        let Some(path) = self.path_of(entry) else {
-            return Ok(None);
-        };
-        match self.connection.get(&path).await {
-            Err(error) if error.affects_every_request() => Err(unreachable(error)),
-            read => Ok(read.unwrap_or_default()),
-        }
+        Ok(unless_refused(self.get(entry).await)?.unwrap_or_default())
     }
 
     /// Like [`Self::read`], where a refusal must not pass for an object that is gone.
     pub(super) async fn must_read(&self, entry: &Entry) -> Result<Option<Json>, Problem> {
-        let Some(path) = self.path_of(entry) else {
-            return Ok(None);
-        };
-        unless_refused(self.connection.get(&path).await)?.map_err(|refusal| {
+        unless_refused(self.get(entry).await)?.map_err(|refusal| {
             Problem::retry(
                 Reason::RequestFailed,
                 format!("reading {}: {refusal}", entry.id),
             )
         })
+    }
+
+    async fn get(&self, entry: &Entry) -> Result<Option<Json>, cluster::Error> {
+        match self.path_of(entry) {
+            Some(path) => self.connection.get(&path).await,
+            None => Ok(None),
+        }
     }
 
     /// Reads the cluster's identity and APIs again, at most once per reconcile. Fails if the

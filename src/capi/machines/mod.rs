@@ -176,11 +176,6 @@ impl<'a> Arrival<'a> {
         (!has_reached(kubelet, &minor.to_string())).then(|| format!("runs kubelet {kubelet}"))
     }
 
-    /// Gives up counting each deployment's Machines, for want of the `MachineSets`.
-    pub fn trust_counters(&mut self) {
-        self.deployments.clear();
-    }
-
     /// The Machines that Cluster API is deleting, each with its own message. A drain can hang for ever.
     pub fn deletions(&self) -> &[String] {
         &self.deletions
@@ -201,6 +196,14 @@ impl<'a> Arrival<'a> {
         }
         all
     }
+}
+
+/// The version of a pool's Node, if that is behind. What follows a hyphen is left out, since a
+/// managed pool has its own suffix, as in `v1.33.1-eks-4f2a1b0`.
+pub fn pool_node_lag<'a>(node: &'a Json, version: &'a str) -> Option<&'a str> {
+    let kubelet = text(&node["status"]["nodeInfo"]["kubeletVersion"])?;
+    let [have, want] = [kubelet, version].map(|it| it.split('-').next().unwrap_or(it));
+    (!has_reached(have, want)).then_some(have)
 }
 
 fn not_up_to_date() -> String {

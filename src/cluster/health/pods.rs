@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::conditions::in_brackets;
+use super::stuck_pods::Unready;
 use super::{Ailment, Verdict};
 use crate::cluster::{Connection, Error, ObjectId, Path};
 use crate::text::shorten;
@@ -160,17 +161,18 @@ impl Pod {
         }
     }
 
-    /// Where it is.
-    pub fn path(&self) -> Path {
-        Path::of::<v1::Pod>(&self.metadata.namespace, &self.metadata.name)
-    }
-
-    /// What a deletion needs in order to hit only the pod as it was read.
-    pub fn preconditions(&self) -> ObjectMeta {
-        ObjectMeta {
-            uid: Some(self.metadata.uid.clone()),
-            resource_version: self.metadata.resource_version.clone(),
-            ..ObjectMeta::default()
+    /// Marks an unready pod for deletion, which will hit it only as it was read.
+    pub fn as_outdated(&self) -> Unready {
+        Unready {
+            id: self.id(),
+            path: Path::of::<v1::Pod>(&self.metadata.namespace, &self.metadata.name),
+            metadata: ObjectMeta {
+                uid: Some(self.metadata.uid.clone()),
+                resource_version: self.metadata.resource_version.clone(),
+                ..ObjectMeta::default()
+            },
+            why: self.ailment().map(|it| it.why.into()).unwrap_or_default(),
+            is_outdated: true,
         }
     }
 

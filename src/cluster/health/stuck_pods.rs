@@ -27,7 +27,7 @@ pub struct Unready {
     pub metadata: ObjectMeta,
     /// What is wrong, in words that follow its name.
     pub why: String,
-    /// Whether it is made from another template than its workload has now.
+    /// Whether it is made from another template or configuration than its workload has now.
     pub is_outdated: bool,
 }
 

@@ -213,11 +213,7 @@ async fn begin(
         attempt,
         started: Timestamp::now(),
         resource_version,
-        outcome: if hook.id.can_finish() {
-            HookOutcome::Running
-        } else {
-            HookOutcome::Succeeded
-        },
+        outcome: HookOutcome::at_start(&hook.id),
         delete_on_success: has_policy(hook, "hook-succeeded"),
         delete_on_failure: has_policy(hook, "hook-failed"),
     })

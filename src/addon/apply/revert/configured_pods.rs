@@ -4,6 +4,7 @@
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
+use super::pods::delete_outdated;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
@@ -11,7 +12,6 @@ use crate::addon::state::evidence::Change;
 use crate::addon::workload::unless_refused;
 use crate::addon::{Goal, SyncMode};
 use crate::cluster::{self, Entry, ObjectId, Pod};
-use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
@@ -92,7 +92,7 @@ async fn replace_of(
         match pod.unready_since() {
             // One that was well until the earlier content came back has another trouble.
             Some(since) if is_of_trial || since <= restored => {
-                broken.extend((broken.len() < MAX_AT_ONCE).then_some(pod));
+                broken.extend((broken.len() < MAX_AT_ONCE).then(|| pod.as_outdated()));
             }
             None if is_of_trial => running = Some(pod),
             _ => {}
@@ -103,7 +103,9 @@ async fn replace_of(
         return Ok(Some(format!("the pods of {id} cannot be read: {refusal}")));
     }
     if !broken.is_empty() {
-        return delete(&broken, writer).await.map(Some);
+        let cause = "and started with a configuration that is no longer wanted";
+        let unready = delete_outdated(broken, cause, writer).await?;
+        return Ok(Some(enumerate(unready, "; ")));
     }
     let Some(pod) = running else {
         return Ok(None);
@@ -117,26 +119,4 @@ async fn replace_of(
         }
     }
     Ok(Some(format!("{} {why}", pod.id())))
-}
-
-async fn delete(pods: &[Pod], writer: &mut Writer<'_>) -> Result<String, Problem> {
-    writer.prepare_write().await?;
-    for pod in pods {
-        let connection = &writer.workload.connection;
-        if let Err(refusal) =
-            unless_refused(connection.delete(&pod.path(), &pod.preconditions()).await)?
-        {
-            return Ok(format!(
-                "{} is not ready, and cannot be deleted: {refusal}",
-                pod.id()
-            ));
-        }
-    }
-    let pods = enumerate(pods.iter().map(Pod::id), ", ");
-    let message = format!(
-        "deleted {pods}: not ready, and started with a configuration that is no longer wanted"
-    );
-    (writer.log.events).push(Event::warning(Reason::PodsDeleted, message));
-    writer.log.is_active = true;
-    Ok(format!("{pods} is being replaced"))
 }

@@ -50,9 +50,8 @@ pub fn go_back(goal: &Goal, state: &mut State, cache: &mut Cache) {
     };
     progress.done = progress.done.min(evidence.done_at_gate);
     progress.reached = progress.reached.min(Phase::Prepared);
-    let is_new = |id: &&ObjectId| {
-        (evidence.changes.iter()).any(|it| it.id == **id && it.is_late && it.is_new)
-    };
+    let is_new =
+        |id: &&ObjectId| (evidence.changes.get(id)).is_some_and(|it| it.is_late && it.is_new);
     for (name, earlier) in charts {
         let tried = state.charts.entry(name.clone()).or_default();
         if tried == earlier {

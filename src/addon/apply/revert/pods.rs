@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use crate::addon::Cache;
 use crate::addon::apply::writer::Writer;
 use crate::addon::goal::SyncMode;
-use crate::addon::workload::unreachable;
-use crate::cluster::{self, Entry, ObjectId, Undo};
+use crate::addon::workload::unless_refused;
+use crate::cluster::{self, Entry, ObjectId, Undo, Unready};
 use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -40,48 +40,48 @@ pub async fn replace_stuck(
         .filter(is_suspect)
         .cloned()
         .collect();
-    let (mut deleted, mut unready) = (Vec::new(), Vec::new());
+    let (mut pods, mut unread) = (Vec::new(), Vec::new());
     for entry in workloads {
         let Some(live) = writer.workload.read(&entry).await? else {
             continue;
         };
-        let pods = match cluster::unready_pods(&writer.workload.connection, &entry.id, &live).await
-        {
-            Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-            Err(error) => {
-                unready.push(format!("the pods of {} cannot be read: {error}", entry.id));
-                continue;
-            }
-            Ok(pods) => pods,
-        };
-        for pod in pods {
-            let mut told = format!("{} {}", pod.id, pod.why);
-            if pod.is_outdated && pod.metadata.deletion_timestamp.is_none() {
-                writer.prepare_write().await?;
-                match writer
-                    .workload
-                    .connection
-                    .delete(&pod.path, &pod.metadata)
-                    .await
-                {
-                    Ok(()) => deleted.push(pod.id),
-                    Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-                    Err(error) => told = format!("{told}, and cannot be deleted: {error}"),
-                }
-            }
-            unready.push(told);
+        let listed = cluster::unready_pods(&writer.workload.connection, &entry.id, &live);
+        match unless_refused(listed.await)? {
+            Ok(unready) => pods.extend(unready),
+            Err(refusal) => unread.push(format!(
+                "the pods of {} cannot be read: {refusal}",
+                entry.id
+            )),
         }
     }
+    let cause = "made from a template that is no longer wanted, and not replaced by a controller";
+    let left = [unread, delete_outdated(pods, cause, writer).await?].concat();
+    Ok((!left.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(left, "; "))))
+}
+
+/// Deletes the outdated ones, with an event that gives this cause. Returns what is wrong with each pod.
+pub(super) async fn delete_outdated(
+    pods: Vec<Unready>,
+    cause: &str,
+    writer: &mut Writer<'_>,
+) -> Result<Vec<String>, Problem> {
+    let (mut deleted, mut unready) = (Vec::new(), Vec::new());
+    for pod in pods {
+        let mut told = format!("{} {}", pod.id, pod.why);
+        if pod.is_outdated && pod.metadata.deletion_timestamp.is_none() {
+            writer.prepare_write().await?;
+            let connection = &writer.workload.connection;
+            match unless_refused(connection.delete(&pod.path, &pod.metadata).await)? {
+                Ok(()) => deleted.push(pod.id),
+                Err(refusal) => told = format!("{told}, and cannot be deleted: {refusal}"),
+            }
+        }
+        unready.push(told);
+    }
     if !deleted.is_empty() {
-        let message = format!(
-            "deleted {}: not ready, made from a template that is no longer wanted, and not replaced by a controller",
-            enumerate(deleted, ", ")
-        );
-        writer
-            .log
-            .events
-            .push(Event::warning(Reason::PodsDeleted, message));
+        let message = format!("deleted {}: not ready, {cause}", enumerate(deleted, ", "));
+        (writer.log.events).push(Event::warning(Reason::PodsDeleted, message));
         writer.log.is_active = true;
     }
-    Ok((!unready.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(unready, "; "))))
+    Ok(unready)
 }

@@ -123,8 +123,8 @@ impl State {
             .and_then(|it| it.provenance.trial.as_deref());
         let has_lasted =
             |since: Option<Timestamp>, time| since.is_some_and(|it| now.duration_since(it) >= time);
-        let late = self.evidence.iter().filter(|_| self.failed_late.is_some());
-        let is_failed_late = (late.flat_map(|it| &it.changes)).any(|it| it.is_late && it.id == *id);
+        let change = self.evidence.as_ref().and_then(|it| it.changes.get(id));
+        let is_failed_late = self.failed_late.is_some() && change.is_some_and(|it| it.is_late);
         match &self.revert {
             _ if is_failed_late => Undo::WhatIsAccepted,
             _ if trial.is_none() || trial == self.history.latest() => Undo::Nothing,

@@ -46,37 +46,53 @@ impl Wait {
 
     /// Evaluates the expression over those of its objects that exist, by key.
     pub fn evaluate(&self, objects: &BTreeMap<String, Json>) -> Result<Verdict, WaitError> {
+        stacker::grow(STACK_BYTES, || self.interpret(&self.parse()?, objects))
+    }
+
+    /// The same for several sets of objects. The expression is parsed once.
+    pub fn evaluate_each(
+        &self,
+        sets: impl Iterator<Item = BTreeMap<String, Json>>,
+    ) -> Result<Vec<Verdict>, WaitError> {
         stacker::grow(STACK_BYTES, || {
             let expression = self.parse()?;
-            let keys = self.objects.iter().map(|object| &object.key);
-            let scope = keys.map(|key| (key.as_str(), objects.get(key).unwrap_or(&Json::Null)));
-            if cost::estimate(&expression, scope)? > MAX_COST {
-                return Err(WaitError::TooCostly);
-            }
-            let mut context = Context::default();
-            for (key, object) in objects {
-                context.add_variable_from_value(key, to_cel(object));
-            }
-            match context.resolve(&expression) {
-                Ok(Value::Bool(true)) => Ok(Verdict::Holds),
-                Ok(Value::Bool(false)) => Ok(Verdict::False),
-                Ok(_) => Err(WaitError::NotBoolean),
-                Err(ExecutionError::NoSuchKey(field)) => {
-                    let variables = objects.iter().map(|(key, it)| (&**key, is_secret(it)));
-                    Ok(if may_show(&field, &expression, variables) {
-                        Verdict::LacksField(field.to_string())
-                    } else {
-                        Verdict::LacksWithheldField
-                    })
-                }
-                Err(ExecutionError::UndeclaredReference(name)) => {
-                    let key = name.split('.').next().unwrap_or_default();
-                    Ok(Verdict::LacksObject(key.to_owned()))
-                }
-                // The interpreter's own messages quote their operands.
-                Err(_) => Ok(Verdict::Undecided),
-            }
+            sets.map(|it| self.interpret(&expression, &it)).collect()
         })
+    }
+
+    fn interpret(
+        &self,
+        expression: &Expression,
+        objects: &BTreeMap<String, Json>,
+    ) -> Result<Verdict, WaitError> {
+        let keys = self.objects.iter().map(|object| &object.key);
+        let scope = keys.map(|key| (key.as_str(), objects.get(key).unwrap_or(&Json::Null)));
+        if cost::estimate(expression, scope)? > MAX_COST {
+            return Err(WaitError::TooCostly);
+        }
+        let mut context = Context::default();
+        for (key, object) in objects {
+            context.add_variable_from_value(key, to_cel(object));
+        }
+        match context.resolve(expression) {
+            Ok(Value::Bool(true)) => Ok(Verdict::Holds),
+            Ok(Value::Bool(false)) => Ok(Verdict::False),
+            Ok(_) => Err(WaitError::NotBoolean),
+            Err(ExecutionError::NoSuchKey(field)) => {
+                let variables = objects.iter().map(|(key, it)| (&**key, is_secret(it)));
+                Ok(if may_show(&field, expression, variables) {
+                    Verdict::LacksField(field.to_string())
+                } else {
+                    Verdict::LacksWithheldField
+                })
+            }
+            Err(ExecutionError::UndeclaredReference(name)) => {
+                let key = name.split('.').next().unwrap_or_default();
+                Ok(Verdict::LacksObject(key.to_owned()))
+            }
+            // The interpreter's own messages quote their operands.
+            Err(_) => Ok(Verdict::Undecided),
+        }
     }
 
     fn parse(&self) -> Result<Expression, WaitError> {

@@ -10,6 +10,8 @@ use super::{CLASS_KINDS, assert_unchanged, fixture, read_all, recorded, site};
 use crate::operator::life::{core, map};
 use crate::operator::rollouts::reverts::{dead_webhook, outcomes};
 use crate::support::api_server::{ApiServer, User};
+use crate::support::cluster::Cluster;
+use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, wave, with_agent, with_objects};
 use crate::support::kube::documents;
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK};
@@ -21,24 +23,53 @@ const HOME: &str = "released-dev";
 const WEBHOOK: &str = "ValidatingWebhookConfiguration";
 const THEIRS: [&str; 3] = ["applied", "coredns", "helms"];
 
-#[test]
-fn its_trial_is_reverted_without_the_source_and_the_objects_of_others_stay() {
-    let (site, server, first) = (site(), ApiServer::audited(), release(34, "v1"));
-    let [managed, addons] =
-        ["management", "workload"].map(|it| recorded(&format!("mid-rollout/{it}.yaml")));
-    for (server, objects) in [(&site.management.server, &managed), (&server, &addons)] {
-        for object in objects {
+/// The recorded objects of the management cluster and of the workload cluster.
+fn objects() -> [Vec<Value>; 2] {
+    ["management", "workload"].map(|it| recorded(&format!("mid-rollout/{it}.yaml")))
+}
+
+/// Brings them back, with the cache. The operator has yet to start.
+fn restore(server: &ApiServer) -> (Fleet<'_>, Cluster) {
+    let site = site();
+    for (server, objects) in [&site.management.server, server].into_iter().zip(objects()) {
+        for object in &objects {
             server.restore(object);
         }
     }
-    let mut dev = site.cluster(&first);
+    let mut dev = site.cluster(&release(34, "v1"));
     HOME.clone_into(&mut dev.name);
     dev.write_kubeconfig(&server.kubeconfig(User::Operator));
     write_folder(
         &site.operator.cache_dir(),
         &read_folder(&fixture("mid-rollout/cache")),
     );
-    let (mut fleet, kube) = (Fleet::on(site, &server), server.kube(HOME));
+    (Fleet::on(site, server), dev)
+}
+
+/// That version kept no list of what its trial had changed.
+#[test]
+fn its_trial_has_to_prove_every_workload() {
+    let server = ApiServer::start();
+    let (mut fleet, dev) = restore(&server);
+    run_pods(&fleet.kube(&dev), "agent", 1);
+    let stable_for = |time: &str| json!({"spec": {"stableFor": time}});
+    fleet.site.kube.patch(ROLLOUT, NAME, &stable_for("1h"));
+    fleet.site.github.go_down();
+    fleet.site.operator.start();
+    (fleet.site.kube).wait_until(ADDON, &dev.addon(), |it| {
+        is_true(it, "InSync") && !it["status"]["conditions"].to_string().contains("agent")
+    });
+    fleet.site.reconcile(ADDON, &dev.addon());
+    assert_eq!(fleet.update(&dev)["step"], "Addons");
+
+    fleet.site.kube.patch(ROLLOUT, NAME, &stable_for("1s"));
+    fleet.await_step(&dev, "Done");
+}
+
+#[test]
+fn its_trial_is_reverted_without_the_source_and_the_objects_of_others_stay() {
+    let (server, [managed, addons]) = (ApiServer::audited(), objects());
+    let ((mut fleet, dev), kube) = (restore(&server), server.kube(HOME));
     let (update, target) = (
         fleet.update(&dev),
         fleet.site.kube.get(ROLLOUT, NAME)["status"]["target"].take(),

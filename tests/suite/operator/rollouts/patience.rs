@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use super::{two_waves, with};
+use super::{plain, two_waves, with};
 use crate::operator::life;
 use crate::support::api_server::ApiServer;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, with_agent, with_objects};
 use crate::support::kube::{Kube, documents};
 use crate::support::site::{ADDON, ROLLOUT, Site};
+use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
 #[test]
@@ -37,7 +38,7 @@ fn a_goaway_fails_no_request_and_a_soak_sits_out_a_restart_of_the_server() {
     fleet.await_done(&second);
 }
 
-fn set_node(kube: &Kube, name: &str, is_ready: bool) {
+pub fn set_node(kube: &Kube, name: &str, is_ready: bool) {
     kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}));
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "reason": "NoNetwork"});
     kube.patch_status("Node", name, &json!({"conditions": [ready]}));
@@ -80,48 +81,32 @@ fn only_a_node_that_stops_being_ready_stops_a_release() {
     assert_eq!(fleet.class_of(&dev), second.class_name());
 }
 
-#[test]
-fn a_retry_does_not_excuse_a_node_that_was_lost_in_the_soak() {
-    let workload = ApiServer::start();
-    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
-    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
-    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
-    set_node(&nodes, "lost", true);
-    let soaking = two_waves(json!({"soak": "1h"}), json!({}));
-    fleet.roll_out(&second, with(soaking, "gracePeriod", "0"));
-    fleet.await_step(&dev, "Soak");
-    set_node(&nodes, "lost", false);
-    fleet.site.request_reconcile(ADDON, &dev.addon());
-    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", "Node lost"]);
-    fleet.site.reconcile(ADDON, &dev.addon());
+/// Adds the Deployment `kube-system/dns`, which no chart renders, and which mounts the ConfigMap `dns`.
+pub fn add_dns(system: &Kube) {
+    let dns = life::workload("Deployment", "dns", "dns", "dns:1").replace(
+        "containers:",
+        "volumes: [{name: a, configMap: {name: dns}}], containers:",
+    );
+    system.apply(&documents(&dns.replace("HOME", "kube-system"))[0]);
+}
 
-    fleet.roll_out(&second, with(super::plain(), "progressDeadline", "3s"));
-    fleet.steer("retry");
-    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed", "Node lost"]);
-    assert!(fleet.update(&prod).is_null());
+/// Adds that ConfigMap to a release.
+pub fn with_dns_config(stack: Stack) -> Stack {
+    with_objects(
+        stack,
+        &life::map("dns", "new").replace("HOME", "kube-system"),
+    )
 }
 
 #[test]
 fn a_system_workload_that_was_unhealthy_proves_no_new_configuration_and_fails_no_revert() {
     let workload = ApiServer::start();
-    let (mut fleet, system) = (
-        Fleet::on(Site::start(), &workload),
-        workload.kube("kube-system"),
-    );
-    let in_system = |object: String| object.replace("HOME", "kube-system");
-    let dns = life::workload("Deployment", "dns", "dns", "dns:1");
-    let dns = dns.replace(
-        "containers:",
-        "volumes: [{name: a, configMap: {name: dns}}], containers:",
-    );
-    system.apply(&documents(&in_system(dns))[0]);
+    let mut fleet = Fleet::on(Site::start(), &workload);
+    add_dns(&workload.kube("kube-system"));
     let first = fleet.offer(release(34, "v1"));
     let [dev] = fleet.bring_up(["dev"], &first);
-    let second = fleet.offer(with_objects(
-        release(34, "v2"),
-        &in_system(life::map("dns", "new")),
-    ));
-    fleet.roll_out(&second, with(super::plain(), "progressDeadline", "3s"));
+    let second = fleet.offer(with_dns_config(release(34, "v2")));
+    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
     (fleet.site).wait_not_ready(
         ROLLOUT,
         NAME,
@@ -129,4 +114,19 @@ fn a_system_workload_that_was_unhealthy_proves_no_new_configuration_and_fails_no
     );
     fleet.await_step(&dev, "Ended");
     fleet.site.wait_ready(ADDON, &dev.addon());
+
+    // Once it is ignored, the plan announces no eviction, and the update does not wait for it.
+    fleet.roll_out(&second, with(plain(), "suspend", true));
+    fleet.steer("retry");
+    fleet.await_reason("RolloutSuspended");
+    let plan = || fleet.command(&format!("plan {NAME}")).1;
+    let note = "evicts one pod of Deployment kube-system/dns";
+    assert!(plan().contains(note), "{}", plan());
+    fleet.set(
+        &dev,
+        &json!({"drift": {"ignore": [{"kind": "Deployment", "name": "dns"}]}}),
+    );
+    assert!(!plan().contains(note), "{}", plan());
+    fleet.roll_out(&second, plain());
+    fleet.await_done(&second);
 }

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::operator::node::assert_reverted;
 use crate::support::cluster::Cluster;
-use crate::support::fleet::{Fleet, NAME, release, rollout, wave, with_chart};
+use crate::support::fleet::{Fleet, NAME, release, rollout, update_of, wave, with_chart};
 use crate::support::kube::{Kube, describe, text};
-use crate::support::node::{SharedNode, pods};
+use crate::support::node::{BUSYBOX, SharedNode, pods};
 use crate::support::site::{ADDON, ROLLOUT, Site};
 use crate::support::stack::Stack;
 use crate::support::status::{false_condition_message, is_true};
@@ -91,7 +91,11 @@ impl Canary {
 
     /// Rolls a release with these objects out.
     pub fn release(&mut self, objects: &[Value]) -> &mut Self {
-        self.target = self.fleet.offer(release_of("v2", objects));
+        self.release_as("v2", objects)
+    }
+
+    pub fn release_as(&mut self, version: &str, objects: &[Value]) -> &mut Self {
+        self.target = self.fleet.offer(release_of(version, objects));
         self.apply_spec();
         self
     }
@@ -133,6 +137,29 @@ impl Canary {
         self.until(ADDON, &self.dev.addon(), |_| {
             self.fleet.update(&self.dev)["step"] == step
         });
+    }
+
+    /// Waits until the first cluster's update to the latest release has failed.
+    #[track_caller]
+    pub fn await_failure(&self) {
+        self.until(ADDON, &self.dev.addon(), |it| {
+            let update = update_of(it);
+            update["step"] == "Ended" && update.to_string().contains(&self.target.tag())
+        });
+    }
+
+    #[track_caller]
+    pub fn await_eviction(&self) {
+        self.until(ADDON, &self.dev.addon(), |_| {
+            !self.evicted(&self.dev).is_empty()
+        });
+    }
+
+    /// Scales the app, and waits for its pods.
+    pub fn scale(&self, replicas: usize) {
+        let patch = json!({"spec": {"replicas": replicas}});
+        self.kube.patch("Deployment", "app", &patch);
+        pods::wait_running(&self.kube, replicas, BUSYBOX);
     }
 
     /// Waits until the first cluster's status says that its update lacks this proof.

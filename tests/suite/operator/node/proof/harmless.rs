@@ -18,7 +18,6 @@ with_the_defaults!(
     operator_restart,
     scale_down,
     scale_down_before_the_new_pod_is_ready,
-    cure_for_a_late_chart,
     new_labels,
     crashes_at_first,
     slow_start,
@@ -88,9 +87,7 @@ fn closed_budget(timing: Timing) {
 fn operator_restart(timing: Timing) {
     let mut canary = Canary::at(timing, &readers("old"));
     canary.release(&readers("new"));
-    canary.until(ADDON, &canary.dev.addon(), |_| {
-        !canary.evicted(&canary.dev).is_empty()
-    });
+    canary.await_eviction();
     canary.fleet.site.operator.restart();
     std::thread::sleep(STABLE_FOR / 3);
     let restarted = Instant::now();
@@ -100,26 +97,15 @@ fn operator_restart(timing: Timing) {
     assert_eq!(canary.evicted(&canary.dev).len(), 1);
 }
 
-fn scale(canary: &Canary, replicas: usize) {
-    (canary.kube).patch(
-        "Deployment",
-        "app",
-        &json!({"spec": {"replicas": replicas}}),
-    );
-    pods::wait_running(&canary.kube, replicas, BUSYBOX);
-}
-
 /// A scale-down deletes the youngest pod, which is the one that has proven the change.
 fn scale_down(timing: Timing) {
     let reader = |value| [settings(value), configured(app(RUN))];
     let mut canary = Canary::at(timing, &reader("old"));
-    scale(&canary, 2);
+    canary.scale(2);
     canary.release(&reader("new"));
-    canary.until(ADDON, &canary.dev.addon(), |_| {
-        !canary.evicted(&canary.dev).is_empty()
-    });
+    canary.await_eviction();
     std::thread::sleep(STABLE_FOR / 2);
-    scale(&canary, 1);
+    canary.scale(1);
     canary.assert_passes();
     assert_eq!(canary.evicted(&canary.dev).len(), 1);
 }
@@ -127,25 +113,12 @@ fn scale_down(timing: Timing) {
 fn scale_down_before_the_new_pod_is_ready(timing: Timing) {
     let slow = probed(configured(app(&format!("{STARTING}; {RUN}"))));
     let mut canary = Canary::at(timing, &[settings("old"), slow.clone()]);
-    scale(&canary, 2);
+    canary.scale(2);
     canary.release(&[settings("new"), slow]);
-    canary.until(ADDON, &canary.dev.addon(), |_| {
-        !canary.evicted(&canary.dev).is_empty()
-    });
-    scale(&canary, 1);
+    canary.await_eviction();
+    canary.scale(1);
     canary.assert_passes();
     assert_eq!(canary.in_pods("echo $key"), ["new"]);
-}
-
-/// The first release leaves pods that keep losing their readiness, until the second one's last stage.
-fn cure_for_a_late_chart(timing: Timing) {
-    let mut canary = Canary::at(timing, &[]);
-    (canary.spec["onFailure"], canary.spec["progressDeadline"]) = ("Halt".into(), "40s".into());
-    canary.spec["stableFor"] = "40s".into();
-    let faltering = "while touch /memory/ready; do sleep 10; rm /memory/ready; sleep 5; done";
-    (canary.release_late("v2", &probed(app(faltering)))).assert_stalls(&["step Finish failed"]);
-    canary.spec["progressDeadline"] = "90s".into();
-    canary.release_late("v3", &app(RUN)).await_step("Done");
 }
 
 fn new_labels(timing: Timing) {

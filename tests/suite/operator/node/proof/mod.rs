@@ -27,6 +27,7 @@ macro_rules! with_the_defaults {
 mod bad;
 mod behaviour;
 mod harmless;
+mod reverts;
 
 #[test]
 #[ignore = "needs a node: make test-node"]

@@ -1,0 +1,94 @@
+//! What a failed update has broken is held against the next one.
+
+use serde_json::json;
+
+use super::patience::{add_dns, set_node, with_dns_config};
+use super::reverts::outcomes;
+use super::{cluster_writes, plain, two_waves, with};
+use crate::support::api_server::ApiServer;
+use crate::support::crowd::run_pods;
+use crate::support::fleet::{Fleet, NAME, release, update_of};
+use crate::support::site::{ADDON, ROLLOUT, Site};
+
+#[test]
+fn a_retry_does_not_excuse_a_node_that_was_lost_in_the_soak() {
+    let workload = ApiServer::start();
+    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
+    set_node(&nodes, "lost", true);
+    let soaking = two_waves(json!({"soak": "1h"}), json!({}));
+    fleet.roll_out(&second, with(soaking, "gracePeriod", "0"));
+    fleet.await_step(&dev, "Soak");
+    set_node(&nodes, "lost", false);
+    fleet.site.request_reconcile(ADDON, &dev.addon());
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", "Node lost"]);
+    fleet.site.reconcile(ADDON, &dev.addon());
+
+    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
+    fleet.steer("retry");
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed", "Node lost"]);
+    assert!(fleet.update(&prod).is_null());
+}
+
+#[test]
+fn a_retry_does_not_excuse_a_system_workload_that_broke_in_the_soak() {
+    let workload = ApiServer::start();
+    let (mut fleet, system) = (
+        Fleet::on(Site::start(), &workload),
+        workload.kube("kube-system"),
+    );
+    add_dns(&system);
+    run_pods(&system, "dns", 2);
+    let first = fleet.offer(release(34, "v1"));
+    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
+    let second = fleet.offer(with_dns_config(release(34, "v2")));
+    let soaking = two_waves(json!({"soak": "1h"}), json!({}));
+    fleet.roll_out(&second, with(soaking, "gracePeriod", "0"));
+    fleet.await_step(&dev, "Soak");
+    run_pods(&system, "dns", 0);
+    fleet.site.request_reconcile(ADDON, &dev.addon());
+    let dns = "Deployment kube-system/dns";
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", dns]);
+    fleet.site.reconcile(ADDON, &dev.addon());
+
+    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
+    fleet.steer("retry");
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["not done within 3s", dns]);
+    assert!(fleet.update(&prod).is_null());
+}
+
+#[test]
+fn a_node_that_a_trial_has_lost_holds_its_revert_and_the_next_trial() {
+    let workload = ApiServer::start();
+    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
+    set_node(&nodes, "lost", true);
+    // A metric without a Prometheus holds the trial.
+    let service = json!({"namespace": "default", "name": "none", "port": 1});
+    let metric = json!({"name": "up", "service": service, "query": "up", "condition": "value > 0"});
+    fleet.roll_out(&second, two_waves(json!({"metrics": [metric]}), json!({})));
+    fleet.await_applied(&dev, "34-v2 v1.34.1 1500");
+    set_node(&nodes, "lost", false);
+    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
+    let words = ["the revert has not restored the cluster", "Node lost"];
+    let addon = fleet.site.wait_not_ready(ADDON, &dev.addon(), &words);
+    assert!(outcomes(&addon).contains(&"RevertFailed"), "{addon}");
+
+    let failed = fleet.update(&dev);
+    fleet.steer("retry");
+    (fleet.site.kube).wait_until(ADDON, &dev.addon(), |it| {
+        let update = update_of(it);
+        update["attempt"] != failed["attempt"] && update["step"] == "Ended"
+    });
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Addons failed", "Node lost"]);
+    assert!(cluster_writes(&fleet) == 0 && fleet.update(&prod).is_null());
+
+    set_node(&nodes, "lost", true);
+    fleet.site.request_reconcile(ADDON, &dev.addon());
+    fleet.site.wait_ready(ADDON, &dev.addon());
+    fleet.roll_out(&second, plain());
+    fleet.steer("retry");
+    fleet.await_done(&second);
+}
