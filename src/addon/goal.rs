@@ -80,6 +80,8 @@ pub struct Demands {
     pub update: Timestamp,
     /// Whether it changes the Cluster, or has to finish an earlier change.
     pub moves_cluster: bool,
+    /// Whether the Cluster gets another Kubernetes version.
+    pub changes_kubernetes: bool,
     pub new_pods: NewPods,
     /// For how long a pod has to keep restarting before that is a crash loop.
     pub patience: Duration,
@@ -87,8 +89,8 @@ pub struct Demands {
     pub checks: Vec<Wait>,
     pub helm_tests: bool,
     pub metrics: Vec<Metric>,
-    /// The metrics of all waves. The preflight asks whether their queries are understood.
-    pub all_metrics: Vec<Metric>,
+    /// The preflight asks whether their queries are understood. The first cluster asks for the later waves too.
+    pub metrics_to_check: Vec<Metric>,
 }
 
 /// What to do about a change that only a new pod would show.

@@ -59,7 +59,7 @@ pub async fn preflight(
         .collect();
     let (mut refusals, mut objections) = (Vec::new(), Objections::default());
     let (mut unprovable, demands) = (Unprovable::default(), request.goal.demands.as_ref());
-    for metric in demands.iter().flat_map(|it| &it.all_metrics) {
+    for metric in demands.iter().flat_map(|it| &it.metrics_to_check) {
         let checked = metric.check_query(&workload.connection).await;
         refusals.extend(
             checked

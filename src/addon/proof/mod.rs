@@ -4,6 +4,7 @@
 //! adds its [`Demands`], in this order:
 //!
 //! 1. `scope` finds the workloads that its changes can affect, and `others` those that no chart renders.
+//!    On new Nodes or a new Kubernetes version, all are affected.
 //! 2. `pod_watch` follows their pods for restarts, and the Nodes must stay ready.
 //! 3. `new_pods` evicts one pod where only a new one would show the change.
 //! 4. The wave's checks, `helm_tests` and metrics have to pass.
@@ -60,8 +61,11 @@ pub async fn begin(
     writer: &mut Writer<'_>,
 ) -> Result<(), Problem> {
     let state = &mut writer.store.state;
+    // A revert restores the cluster as its trial found it, and that may have been damaged already.
+    let is_damaged =
+        goal.is_damaged || (state.evidence.as_ref()).is_some_and(|it| it.before_damage.is_some());
     let Some(demands) = &goal.demands else {
-        if goal.mode == SyncMode::Full && state.revert.is_none() && !goal.is_damaged {
+        if goal.mode == SyncMode::Full && state.revert.is_none() && !is_damaged {
             state.evidence = None;
         }
         return Ok(());
@@ -78,23 +82,21 @@ pub async fn begin(
             };
             evidence.baseline.ailing = others::ailing(writer).await?;
             let nodes = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
-            evidence.baseline.nodes.note(&nodes.unwrap_or_default());
-            let earlier = &mut writer.store.state.evidence;
-            let is_reverting = unfinished == Unfinished::Revert;
-            if let Some(failed) = earlier
-                .as_deref()
-                .filter(|_| goal.is_damaged || is_reverting)
-            {
-                evidence.inherit(failed);
-                if is_reverting {
-                    evidence.keep_baselines_of(failed);
+            evidence.note_nodes(&nodes.unwrap_or_default());
+            let stored = &mut writer.store.state.evidence;
+            match stored {
+                Some(earlier) if unfinished == Unfinished::Revert => {
+                    evidence.inherit_revert(earlier)
                 }
+                Some(earlier) if is_damaged => evidence.inherit_damage(earlier),
+                _ => {}
             }
-            *earlier = Some(Box::new(evidence));
+            *stored = Some(Box::new(evidence));
         }
     }
     if let Some(evidence) = &mut writer.store.state.evidence {
         evidence.covers_all |= goal.mode.is_repair();
+        evidence.covers_all_late |= demands.changes_kubernetes;
         if demands.moves_cluster {
             evidence.machines_since.get_or_insert(demands.update);
         }
@@ -133,6 +135,10 @@ pub async fn examine(
         return Ok(Findings::default());
     };
 
+    // This comes first, since new Nodes widen the scope.
+    if is_well(writer, cache) {
+        judge_nodes(writer).await?;
+    }
     let others = others::select(demands.new_pods, writer).await?;
     writer.observations.judge_read(&others);
     let is_soak = goal.mode == SyncMode::Full;
@@ -144,15 +150,12 @@ pub async fn examine(
     let rendered = (scope.workloads.iter()).filter(|(id, _)| state.inventory.contains(id));
     writer.observations.judge_read(rendered);
     let tracking = Tracking {
-        subject: subject(state.evidence.as_deref()),
+        subject: subject(state.evidence.as_deref(), is_soak),
         patience: demands.patience,
     };
     watch_pods(&scope.workloads, Some(tracking), writer, cache).await?;
-    if is_well(writer, cache) {
-        judge_nodes(writer).await?;
-    }
     // A check that fails ends a soak, also while a workload is catching up.
-    if is_well(writer, cache) || is_soak {
+    if problems.proof.is_none() && (is_well(writer, cache) || is_soak) {
         match meet(demands, &scope, charts, plan, writer, cache).await {
             Err(problem) if problem.ends_reconcile() => return Err(problem),
             met => problems.proof = met.err(),
@@ -167,12 +170,13 @@ pub async fn examine(
 }
 
 /// Changes with whatever makes the pods' earlier record worthless.
-fn subject(evidence: Option<&Evidence>) -> String {
+fn subject(evidence: Option<&Evidence>, is_soak: bool) -> String {
     digest(&evidence.map(|evidence| {
         let changes = evidence.open_changes().map(|it| (&it.id, &it.after));
         (
             evidence.update,
             evidence.is_late(),
+            is_soak,
             changes.collect::<Vec<_>>(),
         )
     }))
@@ -202,7 +206,7 @@ async fn judge_nodes(writer: &mut Writer<'_>) -> Result<(), Problem> {
     };
     match unless_refused(cluster::nodes(&writer.workload.connection).await)? {
         Ok(nodes) => {
-            for node in evidence.baseline.nodes.note(&nodes) {
+            for node in evidence.note_nodes(&nodes) {
                 let why = node.unready.as_deref().unwrap_or_default();
                 (writer.observations).note_unready("Node", &node.name, why);
             }

@@ -39,7 +39,7 @@ impl Scope {
             return Ok(Self::default());
         };
         let changed: BTreeSet<_> = evidence.open_changes().map(|it| &it.id).collect();
-        let watches_all = is_soak || (evidence.covers_all && !evidence.is_late());
+        let watches_all = is_soak || evidence.covers_all_now();
         if changed.is_empty() && !watches_all {
             return Ok(Self::default());
         }

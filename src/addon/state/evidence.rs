@@ -16,6 +16,8 @@ pub struct Evidence {
     pub update: Timestamp,
     /// Whether all workloads count as changed, because an earlier update has left changes that are not listed here.
     pub covers_all: bool,
+    /// The same once the machines have arrived, because the pods then run on new Nodes or a new Kubernetes version.
+    pub covers_all_late: bool,
     /// The Machines from this time on are of the update's making. None if it does not move the Cluster.
     pub machines_since: Option<Timestamp>,
     pub changes: Changes,
@@ -53,7 +55,7 @@ pub struct Changes(BTreeMap<ObjectId, Change>);
 #[serde(rename_all = "camelCase")]
 pub struct Change {
     pub id: ObjectId,
-    /// Its substance before the first write. None if it did not exist.
+    /// Its substance before the first write. None if it did not exist, or if any substance needs proof.
     pub before: Option<String>,
     /// The same after the last write. None until that is known to have succeeded.
     pub after: Option<String>,
@@ -147,30 +149,35 @@ impl Change {
 }
 
 impl Evidence {
-    /// Takes over what a failed update has left broken or unproven. Its evictions stay behind, or a
-    /// revert would take every pod since then for one of its own trial.
-    pub fn inherit(&mut self, earlier: &Self) {
-        let changes = earlier.changes.iter().filter(|it| it.has_mattered());
-        let existing = |change: &Change| Change {
-            is_new: false,
-            ..change.clone()
-        };
-        self.changes = changes.map(existing).collect::<Vec<_>>().into();
-        self.machines_since = earlier.machines_since;
-        self.before_damage = Some(
-            earlier
-                .before_damage
-                .as_ref()
-                .unwrap_or(&earlier.baseline)
-                .clone(),
-        );
+    /// Takes over from an update that has failed after its trial. What the trial has proven stays
+    /// proven, and what was broken later has to be well once this update's machines have arrived.
+    pub fn inherit_damage(&mut self, failed: &Self) {
+        self.inherit(failed, |it| it.is_late);
+        let oldest = failed.before_damage.as_ref().unwrap_or(&failed.baseline);
+        self.before_damage = Some(oldest.clone());
     }
 
-    /// Holds the trial itself to what was well before a trial whose revert has not succeeded. No machine
-    /// had a part in that damage, so none is replaced until it is mended.
-    pub fn keep_baselines_of(&mut self, reverted: &Self) {
+    /// Takes over from a trial whose revert is unfinished. No machine had a part in that damage, so
+    /// none is replaced until it is mended. Pods may still run with what the trial wrote.
+    pub fn inherit_revert(&mut self, reverted: &Self) {
+        self.inherit(reverted, |_| true);
         self.baseline.clone_from(&reverted.baseline);
         self.before_damage.clone_from(&reverted.before_damage);
+        self.evictions.clone_from(&reverted.evictions);
+    }
+
+    fn inherit(&mut self, earlier: &Self, is_unproven: impl Fn(&Change) -> bool) {
+        let carried = |change: &Change| Change {
+            // Pods have run with it, so even a return to the content before it needs proof.
+            before: (change.after.clone()).filter(|_| !(change.matters() && is_unproven(change))),
+            is_new: false,
+            has_differed: true,
+            ..change.clone()
+        };
+        let changes = earlier.changes.iter().filter(|it| it.has_mattered());
+        self.changes = changes.map(carried).collect::<Vec<_>>().into();
+        self.machines_since = earlier.machines_since;
+        self.covers_all_late = earlier.covers_all_late;
     }
 
     /// Notes that the machines have arrived, with the late charts and the count of finished tasks as they are now.
@@ -183,6 +190,22 @@ impl Evidence {
 
     pub fn is_late(&self) -> bool {
         self.late_charts.is_some()
+    }
+
+    /// Whether every workload has to be proven now, and not only those that a change affects.
+    pub fn covers_all_now(&self) -> bool {
+        if self.is_late() {
+            self.covers_all_late
+        } else {
+            self.covers_all
+        }
+    }
+
+    /// Takes in the cluster's Nodes, and returns those that have stopped being ready.
+    pub fn note_nodes<'a>(&mut self, nodes: &'a [Node]) -> Vec<&'a Node> {
+        let is_new = |node: &Node| self.machines_since.is_some_and(|it| node.created >= it);
+        self.covers_all_late |= self.is_late() && nodes.iter().any(is_new);
+        self.baseline.nodes.note(nodes)
     }
 
     /// The changes that are still to be proven. Those of the trial are proven once the machines have arrived.
@@ -210,6 +233,12 @@ impl Evidence {
         let change = match earlier.filter(|it| it.is_late == is_late) {
             Some(earlier) => Change {
                 has_differed: earlier.has_differed || earlier.before != live,
+                is_new: earlier.is_new || is_new,
+                before: if earlier.matters() {
+                    earlier.before
+                } else {
+                    live
+                },
                 after: None,
                 written: None,
                 ..earlier
@@ -234,8 +263,7 @@ impl Evidence {
 }
 
 impl KnownNodes {
-    /// Takes in the cluster's Nodes, and returns those that have stopped being ready.
-    pub fn note<'a>(&mut self, nodes: &'a [Node]) -> Vec<&'a Node> {
+    fn note<'a>(&mut self, nodes: &'a [Node]) -> Vec<&'a Node> {
         let unready = nodes.iter().filter(|it| it.unready.is_some());
         let (lost, never_ready): (Vec<_>, Vec<_>) = unready.partition(|node| {
             Some(node.created) <= self.youngest && !self.never_ready.contains(&node.name)
@@ -299,29 +327,56 @@ mod tests {
         assert_eq!(write("bad", Some("good")), (false, true));
     }
 
-    #[test]
-    fn a_retry_proves_each_change_again_in_its_own_step_and_inherits_no_eviction() {
-        let id = |name: &str| ObjectId {
+    fn id(name: &str) -> ObjectId {
+        ObjectId {
             name: name.into(),
             ..ObjectId::default()
-        };
-        let open = |it: &Evidence| -> String { it.open_changes().map(|it| &*it.id.name).collect() };
-        let (mut failed, mut retry) = (Evidence::default(), Evidence::default());
-        failed.announce(&id("early"), None, true);
-        failed.evictions.push(Eviction {
-            workload: id("reader"),
-            written: Timestamp::UNIX_EPOCH,
-            pod: String::new(),
-            uid: String::new(),
-            is_proven: true,
-            gone_since: None,
-        });
-        failed.arrive(BTreeMap::new(), 0);
-        failed.announce(&id("late"), None, true);
+        }
+    }
 
-        retry.inherit(&failed);
-        assert_eq!((&*open(&retry), retry.evictions.len()), ("early", 0));
-        retry.arrive(BTreeMap::new(), 0);
-        assert_eq!(open(&retry), "late");
+    fn write(evidence: &mut Evidence, name: &str, live: Option<&str>, after: &str) {
+        evidence.announce(&id(name), live.map(Into::into), live.is_none());
+        evidence.change_mut(&id(name)).unwrap().after = Some(after.into());
+    }
+
+    fn open(evidence: &Evidence) -> String {
+        evidence.open_changes().map(|it| &*it.id.name).collect()
+    }
+
+    /// An update has changed `early` in its trial and `late` after it, each from 1 to 2, and has failed.
+    fn after_damage() -> Evidence {
+        let (mut failed, mut next) = (Evidence::default(), Evidence::default());
+        write(&mut failed, "early", Some("1"), "2");
+        failed.arrive(BTreeMap::new(), 0);
+        write(&mut failed, "late", Some("1"), "2");
+        next.inherit_damage(&failed);
+        next
+    }
+
+    #[test]
+    fn the_next_update_proves_only_what_the_failed_one_has_not() {
+        let mut next = after_damage();
+        assert_eq!(open(&next), "");
+        assert!(next.changes.iter().all(Change::has_mattered));
+        next.arrive(BTreeMap::new(), 0);
+        assert_eq!(open(&next), "late");
+    }
+
+    #[test]
+    fn the_next_update_proves_a_return_to_the_earlier_content() {
+        let mut next = after_damage();
+        write(&mut next, "early", Some("2"), "1");
+        assert_eq!(open(&next), "early");
+        next.arrive(BTreeMap::new(), 0);
+        write(&mut next, "late", Some("2"), "1");
+        assert_eq!(open(&next), "late");
+    }
+
+    #[test]
+    fn an_object_that_is_made_again_is_a_new_change() {
+        let mut next = after_damage();
+        write(&mut next, "early", None, "2");
+        assert_eq!(open(&next), "early");
+        assert!(next.changes.get(&id("early")).unwrap().is_new);
     }
 }

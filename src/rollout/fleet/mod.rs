@@ -150,6 +150,7 @@ impl<'a> Fleet<'a> {
             target: progress.target.clone(),
             attempt: progress.attempt,
             from: member.position.clone(),
+            has_arrived: false,
             is_first: !is_there && !progress.proven.contains(&step.revision),
             step,
             issued: now,

@@ -175,6 +175,44 @@ fn late_charts_go_back_only_if_something_was_found_wrong() {
     }
 }
 
+#[test]
+fn what_follows_the_machines_has_a_whole_deadline_however_long_they_took() {
+    let mut world = fleet("dev", with_defaults(json!({})));
+    world.clusters[0].late_machines = Some(Problem::wait(Reason::WaitingForWorkers, ""));
+    world.publish(V2);
+    world.run(1);
+    while step(&world) != "Finish" {
+        world.run(1);
+    }
+    let seconds = seconds_in_step(&mut world, |world, seconds| {
+        if seconds == 550 {
+            world.clusters[0].late_machines = Some(unhealthy());
+        }
+    });
+    assert_eq!(seconds, 550 + 590);
+}
+
+#[test]
+fn only_the_first_cluster_checks_the_queries_of_other_waves() {
+    let wave = |name: &str| {
+        let service = json!({"namespace": "a", "name": "a", "port": 1});
+        json!({"metrics": [{"name": name, "service": service, "query": "up", "condition": "value > 0"}]})
+    };
+    let mut spec = two_waves(wave("d"), wave("p"));
+    spec["stableFor"] = "0".into();
+    let mut world = fleet("dev dev prod", spec);
+    world.publish(V2);
+    world.run(10);
+    let checked = world.log.iter().filter_map(|it| match it {
+        Happening::Synced(_, goal, _) => Some(&goal.demands.as_ref()?.metrics_to_check),
+        _ => None,
+    });
+    let mut checked: Vec<String> =
+        (checked.map(|all| all.iter().map(|it| &*it.spec.name).collect())).collect();
+    checked.dedup();
+    assert_eq!(checked, ["dp", "d", "p"]);
+}
+
 fn with_late_machines() -> World {
     let mut world = fleet("dev dev prod", plain());
     world.clusters[0].late_machines =

@@ -209,6 +209,8 @@ impl Proof {
         let names = update.stands_in_for.iter().chain([&update.wave]);
         let waves = names.filter_map(|it| policy.wave(it));
         let at_target = waves.clone().filter(|_| update.step.is_last);
+        let later = policy.waves.iter().skip_while(|it| it.name != update.wave);
+        let later = later.skip(1).filter(|_| update.is_first);
         let demands = Demands {
             new_pods: match (update.is_first, policy.replaces_pods) {
                 (true, true) => NewPods::Evict,
@@ -222,7 +224,9 @@ impl Proof {
                 .clone()
                 .flat_map(|it| it.metrics.clone())
                 .collect(),
-            all_metrics: (policy.waves.iter().flat_map(|it| it.metrics.clone())).collect(),
+            metrics_to_check: (waves.clone().chain(later))
+                .flat_map(|it| it.metrics.clone())
+                .collect(),
             ..least_demands(update)
         };
         Self {
@@ -240,6 +244,7 @@ fn least_demands(update: &ClusterUpdate) -> Demands {
     Demands {
         update: update.issued,
         moves_cluster: update.from != update.step.to || update.damage == Damage::UnfinishedUpgrade,
+        changes_kubernetes: update.from.kubernetes != update.step.to.kubernetes,
         patience: *PATIENCE.end(),
         ..Demands::default()
     }

@@ -38,6 +38,8 @@ pub struct ClusterUpdate {
     pub is_first: bool,
     /// Whether the cluster's own shard has seen the update. It is stored only during preflight.
     pub is_taken_up: bool,
+    /// Whether it has seen its machines arrive. It is stored only during the phase `Finish`.
+    pub has_arrived: bool,
     pub state: UpdateState,
     /// When it entered that state.
     pub since: Timestamp,

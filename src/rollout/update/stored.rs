@@ -133,6 +133,8 @@ struct Fields {
     removes: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_first: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_arrived: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     blocked: Option<Blocked>,
 }
@@ -185,6 +187,7 @@ impl From<ClusterUpdate> for Fields {
                 message: it.message.clone(),
             }),
             is_first: update.is_first,
+            has_arrived: update.has_arrived && update.phase() == Some(UpdatePhase::Finish),
             revert_failure: update.revert_failure().map(Into::into),
             observed_minutes: Some(minutes - minutes % CHECKPOINT_MINUTES).filter(|it| *it > 0),
             is_taken_up: update.is_taken_up && update.phase() == Some(UpdatePhase::Preflight),
@@ -255,6 +258,7 @@ impl From<Fields> for ClusterUpdate {
             stands_in_for: fields.stands_in_for,
             removes: fields.removes,
             is_first: fields.is_first,
+            has_arrived: fields.has_arrived,
         }
     }
 }

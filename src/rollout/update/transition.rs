@@ -139,10 +139,13 @@ impl Transition<'_> {
     }
 
     /// Takes in a sync that has found the machines arrived. An update that was only late goes on.
+    /// The rest of the phase gets a deadline of its own, however long the machines have taken.
     pub fn after_arrival(&mut self, cluster: &Position) {
         let is_wanted =
             cluster.release == self.update.step.to.release && !self.rules.has_later_target;
-        if self.update.is_late() && is_wanted {
+        let is_news = self.update.phase() == Some(Finish) && !self.update.has_arrived;
+        if is_news || (self.update.is_late() && is_wanted) {
+            self.update.has_arrived = true;
             self.run(Finish);
         }
     }

@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::pods::delete_outdated;
+use crate::addon::Goal;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
 use crate::addon::state::evidence::Change;
 use crate::addon::workload::unless_refused;
-use crate::addon::{Goal, SyncMode};
 use crate::cluster::{self, Entry, ObjectId, Pod};
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -49,7 +49,7 @@ pub async fn replace(goal: &Goal, writer: &mut Writer<'_>) -> Result<Option<Prob
     let mut left = Vec::new();
     for id in workloads {
         if let Some(live) = writer.workload.read(&Entry::new(id.clone(), "v1")).await? {
-            left.extend(replace_of(&id, &live, &undone, mode, writer).await?);
+            left.extend(replace_of(&id, &live, &undone, goal, writer).await?);
         }
     }
     Ok((!left.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(left, "; "))))
@@ -59,18 +59,14 @@ async fn replace_of(
     id: &ObjectId,
     live: &Json,
     undone: &[ObjectId],
-    mode: &SyncMode,
+    goal: &Goal,
     writer: &mut Writer<'_>,
 ) -> Result<Option<String>, Problem> {
     let evidence = writer.store.state.evidence.as_deref();
     let rewritten = unread_changes(id, live, |it| undone.contains(it));
-    // A healthy pod is evicted only while a rollout is watching.
-    let is_watched = matches!(
-        mode,
-        SyncMode::Revert { .. } | SyncMode::Finish { has_failed: true }
-    );
+    // Only a rollout knows of damage, and a healthy pod is evicted only while one is watching.
     let evictions = evidence.iter().flat_map(|it| &it.evictions);
-    let tried = (evictions.filter(|it| is_watched && it.workload == *id))
+    let tried = (evictions.filter(|it| goal.is_damaged && it.workload == *id))
         .map(|it| it.written)
         .min();
     let Some(restored) = last_written(&rewritten, writer).await? else {

@@ -15,7 +15,8 @@ use crate::reason::Reason;
 /// Remembers the late charts as they are before the first of them is applied. Those that the prune
 /// will remove are among them, since a late chart may be their replacement.
 pub fn remember(plan: &Plan, state: &mut State) {
-    if state.evidence.as_ref().is_none_or(|it| it.is_late()) {
+    // The machines that a revert waits for are those of an earlier update.
+    if state.revert.is_some() || state.evidence.as_ref().is_none_or(|it| it.is_late()) {
         return;
     }
     let staying = plan.staying();

@@ -9,8 +9,9 @@ use crate::cluster::{Ailment, Pod, Verdict};
 
 /// The fewest restarts that make a crash loop.
 const CRASH_LOOP: u32 = 3;
-/// After this long without a restart the kubelet forgets its back-off, and we forget the series.
-const FORGOTTEN_AFTER: Duration = Duration::from_mins(10);
+/// After this long without a restart, a series is over. That is long enough to show a leak in a soak,
+/// and short enough to bear with a pod that loses its leader election now and then.
+const FORGOTTEN_AFTER: Duration = Duration::from_hours(1);
 /// How long a crash loop is reported after its last restart. One reconcile may fail in between.
 const REPORTED_FOR: Duration = Duration::from_mins(1);
 
@@ -128,6 +129,7 @@ mod tests {
             (&[0, 10, 30, 70], false),
             (&[0, 300], false),
             (&[0, 300, 600], true),
+            (&[0, 1800, 3600], true),
             (&[0, 3600, 7200], false),
         ] {
             let (start, mut record) = (Instant::now(), PodRecord::default());

@@ -1,12 +1,17 @@
 //! What waits for the machines, and when they count as arrived. Real Machines are in `capi`.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use serde_json::json;
 
+use super::patience::set_node;
 use super::{cluster_writes, fleet, plain, run_control_plane, two_waves, with};
 use crate::operator::life::{map, workload};
+use crate::support::api_server::ApiServer;
 use crate::support::crowd::run_pods;
-use crate::support::fleet::{NAME, release, with_chart};
-use crate::support::site::{ADDON, ROLLOUT, STACK};
+use crate::support::fleet::{Fleet, NAME, release, with_chart, with_objects};
+use crate::support::site::{ADDON, ROLLOUT, STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
@@ -77,9 +82,16 @@ fn a_chart_that_fails_after_the_machines_is_reverted_and_stays_so_until_a_retry(
     assert_eq!(kube.find("Deployment", "broken"), None);
     assert!(fleet.class_of(&dev) == bad.class_name() && fleet.update(&prod).is_null());
 
-    fleet.roll_out(&bad, plain());
-    fleet.steer("retry");
-    kube.wait_for("Deployment", "broken");
+    let retry = || {
+        fleet.roll_out(&bad, plain());
+        fleet.steer("retry");
+        kube.wait_for("Deployment", "broken");
+    };
+    retry();
+    fleet.roll_out(&bad, with(plain(), "progressDeadline", "1s"));
+    kube.wait_gone("Deployment", "broken");
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed", "broken"]);
+    retry();
     run_pods(&kube, "broken", 2);
     fleet.await_step(&dev, "Done");
     assert!(value("csi") == "new" && kube.find("ConfigMap", "dropped").is_none());
@@ -188,6 +200,33 @@ fn a_managed_control_plane_arrives_with_its_own_spelling_of_the_version() {
         run_control_plane(&fleet, cluster, reported);
     }
     fleet.await_done(&new);
+}
+
+#[test]
+fn workloads_that_have_not_changed_are_proven_again_only_on_new_nodes() {
+    let server = ApiServer::start();
+    let mut fleet = Fleet::on(Site::start(), &server);
+    let app = workload("Deployment", "app", "app", "app:1");
+    let [first, second, third] =
+        ["v1", "v2", "v3"].map(|it| fleet.offer(with_objects(release(34, it), &app)));
+    let [dev] = fleet.bring_up(["dev"], &first);
+    run_pods(&fleet.kube(&dev), "app", 2);
+    let patient = with(plain(), "stableFor", "1h");
+    fleet.roll_out(&second, with(patient.clone(), "version", "v2"));
+    fleet.await_done(&second);
+
+    run_control_plane(&fleet, &dev, "v1.33.1");
+    fleet.roll_out(&third, patient);
+    (fleet.site).wait_not_ready(ADDON, &dev.addon(), &["which is at v1.33.1"]);
+    // The server tells its times in seconds.
+    sleep(Duration::from_secs(1));
+    set_node(&server.kube(""), "new", true);
+    run_control_plane(&fleet, &dev, "v1.34.1");
+    fleet.site.wait_ready(ADDON, &dev.addon());
+    fleet.site.reconcile(ADDON, &dev.addon());
+    assert_eq!(fleet.update(&dev)["step"], "Finish");
+    fleet.roll_out(&third, with(plain(), "stableFor", "1s"));
+    fleet.await_done(&third);
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn time(value: &Value) -> Timestamp {
 }
 
 /// Plays a control plane that runs this version, which holds the last step unless it is the Cluster's.
-fn run_control_plane(fleet: &Fleet, cluster: &Cluster, version: &str) {
+pub fn run_control_plane(fleet: &Fleet, cluster: &Cluster, version: &str) {
     let patch = json!({"spec": {"version": version}});
     fleet
         .site

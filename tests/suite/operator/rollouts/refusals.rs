@@ -25,11 +25,18 @@ fn a_workload_pod_or_node_that_cannot_be_read_proves_nothing() {
     let first = fleet.offer(release(34, "v1"));
     let [dev] = fleet.bring_up(["dev"], &first);
     let second = fleet.offer(with_dns_config(with_agent(release(34, "v2"))));
+    let refuse = |path| {
+        relay.refuse(Some(path));
+        fleet.site.request_reconcile(ADDON, &dev.addon());
+    };
+    refuse("/nodes?");
     fleet.roll_out(&second, plain());
     fleet.kube(&dev).wait_for("Deployment", "agent");
+    run_pods(&fleet.kube(&dev), "agent", 1);
 
     // In the order of a reconcile, so that none gets through between two refusals.
     for (path, condition, words) in [
+        ("/nodes?", "Healthy", "Node list cannot be read"),
         (
             "kube-system/daemonsets?",
             "Healthy",
@@ -37,13 +44,9 @@ fn a_workload_pod_or_node_that_cannot_be_read_proves_nothing() {
         ),
         ("/deployments/agent", "Ready", "reading Deployment"),
         ("/pods?", "Healthy", "its pods cannot be read"),
-        ("/nodes?", "Healthy", "Node list cannot be read"),
     ] {
-        relay.refuse(Some(path));
-        fleet.site.request_reconcile(ADDON, &dev.addon());
+        refuse(path);
         (fleet.site).wait_false(ADDON, &dev.addon(), condition, &[words, REFUSED]);
-        run_pods(&fleet.kube(&dev), "agent", 1);
-        fleet.site.reconcile(ADDON, &dev.addon());
         assert_eq!(fleet.update(&dev)["step"], "Addons", "{path}");
     }
     assert_eq!(cluster_writes(&fleet), 0);

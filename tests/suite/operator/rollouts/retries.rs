@@ -1,13 +1,16 @@
 //! What a failed update has broken is held against the next one.
 
-use serde_json::json;
+use std::thread;
+
+use serde_json::{Value, json};
 
 use super::patience::{add_dns, set_node, with_dns_config};
 use super::reverts::outcomes;
-use super::{cluster_writes, plain, two_waves, with};
+use super::{cluster_writes, plain, run_control_plane, two_waves, with};
 use crate::support::api_server::ApiServer;
+use crate::support::cluster::Cluster;
 use crate::support::crowd::run_pods;
-use crate::support::fleet::{Fleet, NAME, release, update_of};
+use crate::support::fleet::{Fleet, NAME, release, update_of, with_agent};
 use crate::support::site::{ADDON, ROLLOUT, Site};
 
 #[test]
@@ -25,37 +28,74 @@ fn a_retry_does_not_excuse_a_node_that_was_lost_in_the_soak() {
     (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", "Node lost"]);
     fleet.site.reconcile(ADDON, &dev.addon());
 
-    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
+    fleet.roll_out(&second, hasty(plain()));
     fleet.steer("retry");
     (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Finish failed", "Node lost"]);
     assert!(fleet.update(&prod).is_null());
 }
 
-#[test]
-fn a_retry_does_not_excuse_a_system_workload_that_broke_in_the_soak() {
-    let workload = ApiServer::start();
+const DNS: &str = "Deployment kube-system/dns";
+
+/// Fails the first cluster's update to `v2` in this step, as the Deployment `kube-system/dns` breaks.
+fn break_dns<'a>(workload: &'a ApiServer, step: &str) -> (Fleet<'a>, [Cluster; 2]) {
     let (mut fleet, system) = (
-        Fleet::on(Site::start(), &workload),
+        Fleet::on(Site::start(), workload),
         workload.kube("kube-system"),
     );
     add_dns(&system);
     run_pods(&system, "dns", 2);
     let first = fleet.offer(release(34, "v1"));
     let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
+    if step == "Finish" {
+        run_control_plane(&fleet, &dev, "v1.33.1");
+    }
     let second = fleet.offer(with_dns_config(release(34, "v2")));
     let soaking = two_waves(json!({"soak": "1h"}), json!({}));
-    fleet.roll_out(&second, with(soaking, "gracePeriod", "0"));
-    fleet.await_step(&dev, "Soak");
+    fleet.roll_out(&second, soaking.clone());
+    fleet.await_step(&dev, step);
     run_pods(&system, "dns", 0);
+    run_control_plane(&fleet, &dev, "v1.34.1");
     fleet.site.request_reconcile(ADDON, &dev.addon());
-    let dns = "Deployment kube-system/dns";
-    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", dns]);
+    fleet
+        .site
+        .wait_false(ADDON, &dev.addon(), "Healthy", &[DNS]);
+    fleet.roll_out(&second, with(hasty(soaking), "gracePeriod", "0"));
+    (fleet.site).wait_not_ready(ROLLOUT, NAME, &[&format!("step {step} failed"), DNS]);
     fleet.site.reconcile(ADDON, &dev.addon());
+    (fleet, [dev, prod])
+}
 
-    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
-    fleet.steer("retry");
-    (fleet.site).wait_not_ready(ROLLOUT, NAME, &["not done within 3s", dns]);
-    assert!(fleet.update(&prod).is_null());
+fn hasty(spec: Value) -> Value {
+    with(spec, "progressDeadline", "3s")
+}
+
+#[test]
+fn a_broken_system_workload_may_wait_for_the_machines_and_no_reverted_trial_excuses_it() {
+    thread::scope(|scope| {
+        for step in ["Finish", "Soak"] {
+            scope.spawn(move || {
+                let workload = ApiServer::start();
+                let (mut fleet, [dev, prod]) = break_dns(&workload, step);
+                let bad = fleet.offer(with_dns_config(with_agent(release(34, "v3"))));
+                (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Addons failed", "agent"]);
+                (fleet.site.kube).wait_until(ADDON, &dev.addon(), |it| {
+                    outcomes(it).contains(&"Reverted") && update_of(it)["step"] == "Ended"
+                });
+                fleet.site.reconcile(ADDON, &dev.addon());
+
+                fleet.roll_out(&bad, plain());
+                let next = fleet.offer(with_dns_config(release(34, "v4")));
+                fleet.await_step(&dev, "Finish");
+                fleet
+                    .site
+                    .wait_false(ADDON, &dev.addon(), "Healthy", &[DNS]);
+                assert!(fleet.update(&prod).is_null());
+                run_pods(&workload.kube("kube-system"), "dns", 2);
+                fleet.site.request_reconcile(ADDON, &dev.addon());
+                fleet.await_done(&next);
+            });
+        }
+    });
 }
 
 #[test]
@@ -71,7 +111,7 @@ fn a_node_that_a_trial_has_lost_holds_its_revert_and_the_next_trial() {
     fleet.roll_out(&second, two_waves(json!({"metrics": [metric]}), json!({})));
     fleet.await_applied(&dev, "34-v2 v1.34.1 1500");
     set_node(&nodes, "lost", false);
-    fleet.roll_out(&second, with(plain(), "progressDeadline", "3s"));
+    fleet.roll_out(&second, hasty(plain()));
     let words = ["the revert has not restored the cluster", "Node lost"];
     let addon = fleet.site.wait_not_ready(ADDON, &dev.addon(), &words);
     assert!(outcomes(&addon).contains(&"RevertFailed"), "{addon}");

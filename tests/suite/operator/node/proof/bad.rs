@@ -34,6 +34,7 @@ with_the_defaults!(
     unavailable_resource,
     broken_owned_workload,
     owned_workload_that_recovers_and_breaks_again,
+    crash_on_the_new_version,
     crash_loop_in_the_soak,
 );
 
@@ -288,11 +289,25 @@ fn owned_workload_that_recovers_and_breaks_again(timing: Timing) {
     canary.assert_stalls(&["step Addons failed", "is not Ready"]);
 }
 
+/// It crashes every 20 s once the file `/memory/tired` exists.
+fn fragile() -> [Value; 1] {
+    [app(
+        "until test -e /memory/tired; do sleep 2; done; sleep 20; exit 1",
+    )]
+}
+
+fn crash_on_the_new_version(timing: Timing) {
+    let mut canary = Canary::at(timing, &fragile());
+    canary.upgrade(&fragile()).await_step("Finish");
+    canary.in_pods("touch /memory/tired");
+    canary.run_control_plane("v1.34.2");
+    canary.assert_stalls(&["step Finish failed", "exit code 1"]);
+}
+
 fn crash_loop_in_the_soak(timing: Timing) {
-    let fragile = app("until test -e /memory/tired; do sleep 2; done; sleep 20; exit 1");
-    let mut canary = Canary::at(timing, std::slice::from_ref(&fragile));
+    let mut canary = Canary::at(timing, &fragile());
     canary.spec["waves"][0]["soak"] = "1h".into();
-    canary.release(&[fragile]).await_step("Soak");
+    canary.release(&fragile()).await_step("Soak");
     canary.in_pods("touch /memory/tired");
     canary.assert_stalls(&["step Soak failed", "crash loop"]);
 }

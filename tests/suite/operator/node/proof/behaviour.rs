@@ -11,6 +11,7 @@ use crate::support::node::Prometheus;
 
 with_the_defaults!(
     failing_test,
+    cure_after_a_halted_test,
     passing_tests,
     failing_metric,
     metric_without_data,
@@ -57,6 +58,17 @@ pub fn failing_test(timing: Timing) {
     // The trial's pod was ready, and still had to go.
     assert_eq!(canary.in_pods("echo $key"), ["0"]);
     assert_eq!(canary.kube.find("Pod", "check"), None);
+}
+
+/// The halted trial leaves a ready pod with its settings, which would fail the next release's test too.
+fn cure_after_a_halted_test(timing: Timing) {
+    let mut canary = Canary::at(timing, &tested("0"));
+    (canary.spec["onFailure"], canary.spec["stableFor"]) = ("Halt".into(), "10s".into());
+    canary.spec["waves"][0]["helmTests"] = true.into();
+    (canary.release(&tested("1"))).assert_stalls(&["check has failed"]);
+    assert_eq!(canary.in_pods("echo $key"), ["1"]);
+    canary.release_as("v3", &tested("0")).await_step("Done");
+    assert_eq!(canary.in_pods("echo $key"), ["0"]);
 }
 
 fn passing_tests(timing: Timing) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::operator::node::assert_reverted;
+use crate::operator::rollouts::run_control_plane;
 use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, NAME, release, rollout, update_of, wave, with_chart};
 use crate::support::kube::{Kube, describe, text};
@@ -44,7 +45,8 @@ fn template_of(objects: &[Value]) -> String {
         .collect();
     let documents = documents
         .join("\n---\n")
-        .replace("HOME", "{{ .Values.home }}");
+        .replace("HOME", "{{ .Values.home }}")
+        .replace("MTU", "{{ .Values.mtu }}");
     format!(
         "{{{{ if or .Values.everywhere (hasSuffix \"dev\" .Values.home) }}}}\n{documents}\n{{{{ end }}}}"
     )
@@ -98,6 +100,19 @@ impl Canary {
         self.target = self.fleet.offer(release_of(version, objects));
         self.apply_spec();
         self
+    }
+
+    /// The same with the next patch version of Kubernetes, which the test's control plane does not have yet.
+    pub fn upgrade(&mut self, objects: &[Value]) -> &mut Self {
+        self.run_control_plane("v1.34.1");
+        let stack = release_of("v2", objects).replace("metadata.yaml", "v1.34.1", "v1.34.2");
+        self.target = self.fleet.offer(stack);
+        self.apply_spec();
+        self
+    }
+
+    pub fn run_control_plane(&self, version: &str) {
+        run_control_plane(&self.fleet, &self.dev, version);
     }
 
     /// Rolls a release out whose object waits for the machines.

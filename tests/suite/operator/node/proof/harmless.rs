@@ -52,17 +52,18 @@ fn good_config(timing: Timing) {
         &json!({"values": {"cni": {"everywhere": true}}}),
     );
     pods::wait_running(&canary.fleet.kube(&canary.prod), 2, BUSYBOX);
-    canary.release(&readers("new")).assert_passes();
+    canary.release(&readers("MTU")).assert_passes();
     let mut values = canary.in_pods("echo $key");
     values.sort();
-    assert_eq!(values, ["new", "old"]);
+    assert_eq!(values, ["1500", "old"]);
     assert!(canary.evicted(&canary.prod).is_empty());
 
     // Outside an update, a change of the cluster's own values evicts nothing.
     canary
         .fleet
         .set(&canary.dev, &json!({"values": {"cni": {"mtu": 1}}}));
-    canary.fleet.await_applied(&canary.dev, "34-v2 v1.34.1 1");
+    (canary.kube).wait_until("ConfigMap", "settings", |it| it["data"]["key"] == "1");
+    canary.fleet.site.reconcile(ADDON, &canary.dev.addon());
     assert_eq!(canary.evicted(&canary.dev).len(), 1);
 }
 
