@@ -135,6 +135,7 @@ fn finding(name: &str) -> Finding {
 fn outcome(step: &str, given: &str, found: &str) -> String {
     let has = |word| given.split(' ').any(|it| it == word);
     let mut update = read(&text(step, ""));
+    update.has_arrived = has("arrived");
     update.observed = Duration::from_mins(if has("overdue") { 60 } else { 0 });
     update.start_by = has("late").then_some(Timestamp::UNIX_EPOCH);
     let rules = Rules {
@@ -283,7 +284,8 @@ fn each_finding_leads_to_the_next_state_and_action() {
         Finish    | new            | unhealthy           | Finish, wait 10
         Finish    | new            | running             | Finish, wait 10
         Finish    | new            | failed              | Ended failed, wait 0
-        Finish    | new overdue    | unhealthy           | Ended failed, wait 0
+        Finish    | new overdue    | unhealthy           | Finish, wait 10
+        Finish    | new overdue arrived | unhealthy      | Ended failed, wait 0
         Finish    | new overdue    | machines            | Ended failed, wait 10
         Soak      | new soak       | start               | Soak, Full new
         Soak      | new soak       | healthy             | Soak, wait 10
