@@ -88,7 +88,8 @@ pub async fn begin(
                 Some(earlier) if unfinished == Unfinished::Revert => {
                     evidence.inherit_revert(earlier)
                 }
-                Some(earlier) if is_damaged => evidence.inherit_damage(earlier),
+                Some(earlier) if goal.is_damaged => evidence.inherit_damage(earlier),
+                Some(earlier) if is_damaged => evidence.inherit_old_damage(earlier),
                 _ => {}
             }
             *stored = Some(Box::new(evidence));

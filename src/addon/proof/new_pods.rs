@@ -44,6 +44,7 @@ pub async fn ensure(
                 let chosen = Eviction {
                     workload: workload.clone(),
                     written,
+                    undone: None,
                     pod: pod.name.clone(),
                     uid: pod.uid.clone(),
                     is_proven: false,

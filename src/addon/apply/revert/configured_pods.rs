@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::pods::delete_outdated;
-use crate::addon::Goal;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
 use crate::addon::state::evidence::Change;
 use crate::addon::workload::unless_refused;
+use crate::addon::{Goal, NewPods};
 use crate::cluster::{self, Entry, ObjectId, Pod};
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -62,16 +62,15 @@ async fn replace_of(
     goal: &Goal,
     writer: &mut Writer<'_>,
 ) -> Result<Option<String>, Problem> {
-    let evidence = writer.store.state.evidence.as_deref();
     let rewritten = unread_changes(id, live, |it| undone.contains(it));
-    // Only a rollout knows of damage, and a healthy pod is evicted only while one is watching.
-    let evictions = evidence.iter().flat_map(|it| &it.evictions);
-    let tried = (evictions.filter(|it| goal.is_damaged && it.workload == *id))
-        .map(|it| it.written)
-        .min();
     let Some(restored) = last_written(&rewritten, writer).await? else {
         return Ok(None);
     };
+    let evidence = writer.store.state.evidence.as_mut();
+    let trials = evidence.map_or_else(Vec::new, |it| it.undone_trials(id, restored));
+    // A healthy pod is evicted only while a rollout is watching, and only a rollout knows of damage.
+    let may_evict =
+        goal.is_damaged && (goal.demands.as_ref()).is_none_or(|it| it.new_pods == NewPods::Evict);
     // Until the controller has seen the restored template, it would make the next pod from the failed one.
     if live["status"]["observedGeneration"] != live["metadata"]["generation"] {
         return Ok(None);
@@ -84,7 +83,7 @@ async fn replace_of(
         if created >= restored || !pod.is_active() {
             return;
         }
-        let is_of_trial = tried.is_some_and(|it| created >= it);
+        let is_of_trial = may_evict && trials.iter().any(|it| it.contains(&created));
         match pod.unready_since() {
             // One that was well until the earlier content came back has another trouble.
             Some(since) if is_of_trial || since <= restored => {

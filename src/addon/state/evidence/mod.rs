@@ -2,6 +2,7 @@
 //! state, so that a restart of the operator neither forgets a change nor evicts a second pod.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -85,6 +86,8 @@ pub struct Eviction {
     pub workload: ObjectId,
     /// When the change was written that the new pod is to prove.
     pub written: Timestamp,
+    /// When that change was first written over. Only the pods between the two times have started with it.
+    pub undone: Option<Timestamp>,
     pub pod: String,
     pub uid: String,
     /// Whether a new pod was seen ready. That pod may go again, as when its workload is scaled down.
@@ -155,6 +158,16 @@ impl Evidence {
         self.inherit(failed, |it| it.is_late);
         let oldest = failed.before_damage.as_ref().unwrap_or(&failed.baseline);
         self.before_damage = Some(oldest.clone());
+    }
+
+    /// The same where a later trial has been reverted since, which may be long ago. What was well when
+    /// that trial began is no part of the damage.
+    pub fn inherit_old_damage(&mut self, reverted: &Self) {
+        self.inherit_damage(reverted);
+        self.machines_since = None;
+        if let Some(before) = &mut self.before_damage {
+            before.excuse_news(&reverted.baseline, &self.baseline);
+        }
     }
 
     /// Takes over from a trial whose revert is unfinished. No machine had a part in that damage, so
@@ -256,9 +269,33 @@ impl Evidence {
         self.changes.0.insert(id.clone(), change);
     }
 
+    /// Notes when the workload's configuration was last written. Returns the times in which its pods
+    /// have started with what a trial had written before that.
+    pub fn undone_trials(
+        &mut self,
+        workload: &ObjectId,
+        rewritten: Timestamp,
+    ) -> Vec<Range<Timestamp>> {
+        let undone = (self.evictions.iter_mut())
+            .filter(|it| it.workload == *workload && it.written < rewritten);
+        undone
+            .map(|it| it.written..*it.undone.get_or_insert(rewritten))
+            .collect()
+    }
+
     /// Whether the object belongs to a test that is under way, or has failed.
     pub fn is_test(&self, id: &ObjectId) -> bool {
         self.tests.hooks.iter().any(|it| it.id == *id)
+    }
+}
+
+impl Baseline {
+    /// Adds what has broken between two later ones.
+    fn excuse_news(&mut self, then: &Self, now: &Self) {
+        let was_well = |id: &ObjectId| !then.ailing.iter().any(|(other, _)| other == id);
+        (self.ailing).extend(now.ailing.iter().filter(|(id, _)| was_well(id)).cloned());
+        let lost = (now.nodes.never_ready).difference(&then.nodes.never_ready);
+        self.nodes.never_ready.extend(lost.cloned());
     }
 }
 
@@ -275,108 +312,4 @@ impl KnownNodes {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each word is a Node's letter, which is also its age, and then `+` if it is ready or `x` if it is leaving.
-    fn lost(looks: &[&str]) -> String {
-        let node = |word: &str| Node {
-            name: word[..1].into(),
-            created: Timestamp::from_second(word.as_bytes()[0].into()).unwrap(),
-            unready: (!word.ends_with('+')).then(String::new),
-            is_leaving: word.ends_with('x'),
-        };
-        let mut known = KnownNodes::default();
-        let mut found = looks.iter().map(|look| {
-            let nodes: Vec<_> = look.split(' ').map(node).collect();
-            known.note(&nodes).iter().map(|it| &*it.name).collect()
-        });
-        found.by_ref().fold(String::new(), |_, last| last)
-    }
-
-    #[test]
-    fn only_a_node_that_was_ready_and_is_not_leaving_counts() {
-        for (looks, expected) in [
-            (&["a+ b+", "a+ b"][..], "b"),
-            (&["a+ b+", "a+ b", "a+ b"], "b"),
-            (&["a+ b", "a+ b"], ""),
-            (&["a+ b", "a+ b+", "a+ b"], "b"),
-            (&["a+", "a+ b", "a+ b"], ""),
-            (&["a+", "a+ b+", "a b"], "ab"),
-            (&["a+ b+", "a+ bx"], ""),
-            (&["a+ b+", "a+"], ""),
-        ] {
-            assert_eq!(lost(looks), expected, "{looks:?}");
-        }
-    }
-
-    #[test]
-    fn a_change_matters_until_it_is_known_to_leave_the_substance_as_it_first_was() {
-        let (mut evidence, id) = (Evidence::default(), ObjectId::default());
-        let mut write = |before: &str, after: Option<&str>| {
-            evidence.announce(&id, Some(before.into()), false);
-            let change = evidence.change_mut(&id).unwrap();
-            change.after = after.map(Into::into);
-            (change.matters(), change.has_mattered())
-        };
-        assert_eq!(write("good", Some("good")), (false, false));
-        assert_eq!(write("good", None), (true, true));
-        assert_eq!(write("good", Some("good")), (false, false));
-        assert_eq!(write("good", Some("bad")), (true, true));
-        assert_eq!(write("bad", Some("bad")), (true, true));
-        assert_eq!(write("bad", Some("good")), (false, true));
-    }
-
-    fn id(name: &str) -> ObjectId {
-        ObjectId {
-            name: name.into(),
-            ..ObjectId::default()
-        }
-    }
-
-    fn write(evidence: &mut Evidence, name: &str, live: Option<&str>, after: &str) {
-        evidence.announce(&id(name), live.map(Into::into), live.is_none());
-        evidence.change_mut(&id(name)).unwrap().after = Some(after.into());
-    }
-
-    fn open(evidence: &Evidence) -> String {
-        evidence.open_changes().map(|it| &*it.id.name).collect()
-    }
-
-    /// An update has changed `early` in its trial and `late` after it, each from 1 to 2, and has failed.
-    fn after_damage() -> Evidence {
-        let (mut failed, mut next) = (Evidence::default(), Evidence::default());
-        write(&mut failed, "early", Some("1"), "2");
-        failed.arrive(BTreeMap::new(), 0);
-        write(&mut failed, "late", Some("1"), "2");
-        next.inherit_damage(&failed);
-        next
-    }
-
-    #[test]
-    fn the_next_update_proves_only_what_the_failed_one_has_not() {
-        let mut next = after_damage();
-        assert_eq!(open(&next), "");
-        assert!(next.changes.iter().all(Change::has_mattered));
-        next.arrive(BTreeMap::new(), 0);
-        assert_eq!(open(&next), "late");
-    }
-
-    #[test]
-    fn the_next_update_proves_a_return_to_the_earlier_content() {
-        let mut next = after_damage();
-        write(&mut next, "early", Some("2"), "1");
-        assert_eq!(open(&next), "early");
-        next.arrive(BTreeMap::new(), 0);
-        write(&mut next, "late", Some("2"), "1");
-        assert_eq!(open(&next), "late");
-    }
-
-    #[test]
-    fn an_object_that_is_made_again_is_a_new_change() {
-        let mut next = after_damage();
-        write(&mut next, "early", None, "2");
-        assert_eq!(open(&next), "early");
-        assert!(next.changes.get(&id("early")).unwrap().is_new);
-    }
-}
+mod tests;

@@ -1,0 +1,146 @@
+
+use super::*;
+
+/// Each word is a Node's letter, which is also its age, and then `+` if it is ready or `x` if it is leaving.
+fn lost(looks: &[&str]) -> String {
+    let node = |word: &str| Node {
+        name: word[..1].into(),
+        created: Timestamp::from_second(word.as_bytes()[0].into()).unwrap(),
+        unready: (!word.ends_with('+')).then(String::new),
+        is_leaving: word.ends_with('x'),
+    };
+    let mut known = KnownNodes::default();
+    let mut found = looks.iter().map(|look| {
+        let nodes: Vec<_> = look.split(' ').map(node).collect();
+        known.note(&nodes).iter().map(|it| &*it.name).collect()
+    });
+    found.by_ref().fold(String::new(), |_, last| last)
+}
+
+#[test]
+fn only_a_node_that_was_ready_and_is_not_leaving_counts() {
+    for (looks, expected) in [
+        (&["a+ b+", "a+ b"][..], "b"),
+        (&["a+ b+", "a+ b", "a+ b"], "b"),
+        (&["a+ b", "a+ b"], ""),
+        (&["a+ b", "a+ b+", "a+ b"], "b"),
+        (&["a+", "a+ b", "a+ b"], ""),
+        (&["a+", "a+ b+", "a b"], "ab"),
+        (&["a+ b+", "a+ bx"], ""),
+        (&["a+ b+", "a+"], ""),
+    ] {
+        assert_eq!(lost(looks), expected, "{looks:?}");
+    }
+}
+
+#[test]
+fn a_change_matters_until_it_is_known_to_leave_the_substance_as_it_first_was() {
+    let (mut evidence, id) = (Evidence::default(), ObjectId::default());
+    let mut write = |before: &str, after: Option<&str>| {
+        evidence.announce(&id, Some(before.into()), false);
+        let change = evidence.change_mut(&id).unwrap();
+        change.after = after.map(Into::into);
+        (change.matters(), change.has_mattered())
+    };
+    assert_eq!(write("good", Some("good")), (false, false));
+    assert_eq!(write("good", None), (true, true));
+    assert_eq!(write("good", Some("good")), (false, false));
+    assert_eq!(write("good", Some("bad")), (true, true));
+    assert_eq!(write("bad", Some("bad")), (true, true));
+    assert_eq!(write("bad", Some("good")), (false, true));
+}
+
+fn id(name: &str) -> ObjectId {
+    ObjectId {
+        name: name.into(),
+        ..ObjectId::default()
+    }
+}
+
+fn write(evidence: &mut Evidence, name: &str, live: Option<&str>, after: &str) {
+    evidence.announce(&id(name), live.map(Into::into), live.is_none());
+    evidence.change_mut(&id(name)).unwrap().after = Some(after.into());
+}
+
+fn open(evidence: &Evidence) -> String {
+    evidence.open_changes().map(|it| &*it.id.name).collect()
+}
+
+/// An update has changed `early` in its trial and `late` after it, each from 1 to 2, and has failed.
+fn after_damage() -> Evidence {
+    let (mut failed, mut next) = (Evidence::default(), Evidence::default());
+    write(&mut failed, "early", Some("1"), "2");
+    failed.arrive(BTreeMap::new(), 0);
+    write(&mut failed, "late", Some("1"), "2");
+    next.inherit_damage(&failed);
+    next
+}
+
+#[test]
+fn the_next_update_proves_only_what_the_failed_one_has_not() {
+    let mut next = after_damage();
+    assert_eq!(open(&next), "");
+    assert!(next.changes.iter().all(Change::has_mattered));
+    next.arrive(BTreeMap::new(), 0);
+    assert_eq!(open(&next), "late");
+}
+
+#[test]
+fn the_next_update_proves_a_return_to_the_earlier_content() {
+    let mut next = after_damage();
+    write(&mut next, "early", Some("2"), "1");
+    assert_eq!(open(&next), "early");
+    next.arrive(BTreeMap::new(), 0);
+    write(&mut next, "late", Some("2"), "1");
+    assert_eq!(open(&next), "late");
+}
+
+#[test]
+fn an_object_that_is_made_again_is_a_new_change() {
+    let mut next = after_damage();
+    write(&mut next, "early", None, "2");
+    assert_eq!(open(&next), "early");
+    assert!(next.changes.get(&id("early")).unwrap().is_new);
+}
+
+#[test]
+fn what_breaks_after_a_reverted_trial_is_no_part_of_an_older_damage() {
+    let with_broken = |names: &[&str]| {
+        let mut evidence = Evidence::default();
+        evidence.baseline.ailing = names.iter().map(|it| (id(it), 1)).collect();
+        evidence.baseline.nodes.never_ready = names.iter().map(|&it| it.into()).collect();
+        evidence
+    };
+    let (mut reverted, mut next) = (
+        with_broken(&["damaged"]),
+        with_broken(&["damaged", "other"]),
+    );
+    reverted.inherit_damage(&Evidence {
+        machines_since: Some(Timestamp::UNIX_EPOCH),
+        ..Evidence::default()
+    });
+    next.inherit_old_damage(&reverted);
+    next.arrive(BTreeMap::new(), 0);
+    assert_eq!(next.baseline, with_broken(&["other"]).baseline);
+    assert_eq!(next.machines_since, None);
+}
+
+#[test]
+fn a_pod_that_has_started_after_a_revert_is_never_of_its_trial() {
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let (mut reverted, mut next) = (Evidence::default(), Evidence::default());
+    reverted.evictions.push(Eviction {
+        workload: id("reader"),
+        written: at(1),
+        undone: None,
+        pod: String::new(),
+        uid: String::new(),
+        is_proven: true,
+        gone_since: None,
+    });
+    assert_eq!(reverted.undone_trials(&id("reader"), at(1)), []);
+    assert_eq!(reverted.undone_trials(&id("other"), at(2)), []);
+    assert_eq!(reverted.undone_trials(&id("reader"), at(3)), [at(1)..at(3)]);
+    next.inherit_revert(&reverted);
+    assert_eq!(next.undone_trials(&id("reader"), at(9)), [at(1)..at(3)]);
+}
