@@ -78,11 +78,11 @@ impl SyncMode {
 pub struct Demands {
     /// When the update was issued, which tells it from any other.
     pub update: Timestamp,
-    /// Whether it changes the Cluster, or has to finish an earlier change.
-    pub moves_cluster: bool,
-    /// Whether the Cluster gets another Kubernetes version.
-    pub changes_kubernetes: bool,
+    /// None unless it changes the Cluster, or has to finish an earlier change.
+    pub cluster_move: Option<ClusterMove>,
     pub new_pods: NewPods,
+    /// The rollout's `replacePods`. With it, any cluster replaces the pods that a failed trial has left.
+    pub replaces_pods: bool,
     /// For how long a pod has to keep restarting before that is a crash loop.
     pub patience: Duration,
     /// These hold from the machines' arrival on.
@@ -91,6 +91,13 @@ pub struct Demands {
     pub metrics: Vec<Metric>,
     /// The preflight asks whether their queries are understood. The first cluster asks for the later waves too.
     pub metrics_to_check: Vec<Metric>,
+}
+
+/// What an update gives its Cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClusterMove {
+    SameKubernetes,
+    NewKubernetes,
 }
 
 /// What to do about a change that only a new pod would show.

@@ -36,7 +36,7 @@ pub use dry_run::compare::compare_releases;
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use dry_run::tenants::{check_deferred, check_tenants};
-pub use goal::{Demands, Goal, LabelChanges, NewPods, SyncMode};
+pub use goal::{ClusterMove, Demands, Goal, LabelChanges, NewPods, SyncMode};
 pub use metric::Metric;
 pub use observe::observations::SyncState;
 pub use observe::pod_watch::Streak;

@@ -21,7 +21,7 @@ use serde_json::Value as Json;
 
 use super::apply::chart::Charts;
 use super::apply::writer::Writer;
-use super::goal::{Demands, NewPods};
+use super::goal::{ClusterMove, Demands, NewPods};
 use super::observe::assess::{Findings, counts_toward};
 use super::observe::pod_watch::Tracking;
 use super::observe::summary::Problems;
@@ -97,8 +97,8 @@ pub async fn begin(
     }
     if let Some(evidence) = &mut writer.store.state.evidence {
         evidence.covers_all |= goal.mode.is_repair();
-        evidence.covers_all_late |= demands.changes_kubernetes;
-        if demands.moves_cluster {
+        evidence.covers_all_late |= demands.cluster_move == Some(ClusterMove::NewKubernetes);
+        if demands.cluster_move.is_some() {
             evidence.machines_since.get_or_insert(demands.update);
         }
     }

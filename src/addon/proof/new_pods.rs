@@ -34,22 +34,14 @@ pub async fn ensure(
         let Some(evidence) = &mut writer.store.state.evidence else {
             continue;
         };
-        let is_it = |it: &Eviction| it.workload == *workload && it.written == written;
+        let is_it = |it: &Eviction| it.is_for(workload, written);
         let eviction = match (youngest, evidence.evictions.iter_mut().find(|it| is_it(it))) {
             (_, Some(chosen)) => {
                 chosen.is_proven |= youngest.is_some_and(|it| it.created >= written);
                 chosen.clone()
             }
             (Some(pod), None) if pod.created < written => {
-                let chosen = Eviction {
-                    workload: workload.clone(),
-                    written,
-                    undone: None,
-                    pod: pod.name.clone(),
-                    uid: pod.uid.clone(),
-                    is_proven: false,
-                    gone_since: None,
-                };
+                let chosen = Eviction::new(workload, written, (&pod.name, &pod.uid));
                 evidence.evictions.push(chosen.clone());
                 chosen
             }

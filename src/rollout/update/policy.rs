@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::state::{ClusterUpdate, Damage, UpdatePhase};
 use super::stored::StoredUpdate;
-use crate::addon::{Demands, NewPods, Revision};
+use crate::addon::{ClusterMove, Demands, NewPods, Revision};
 use crate::api::OnFailure;
 use crate::capi::ClusterView;
 use crate::release::ReleaseName;
@@ -217,6 +217,7 @@ impl Proof {
                 (true, false) => NewPods::Forbidden,
                 (false, _) => NewPods::NotNeeded,
             },
+            replaces_pods: policy.replaces_pods,
             patience: (policy.grace_period).clamp(*PATIENCE.start(), *PATIENCE.end()),
             checks: at_target.clone().flat_map(|it| it.checks.clone()).collect(),
             helm_tests: waves.clone().any(|it| it.helm_tests),
@@ -241,10 +242,16 @@ impl Proof {
 
 /// The demands that do not depend on the rollout's spec.
 fn least_demands(update: &ClusterUpdate) -> Demands {
+    let (from, to) = (&update.from, &update.step.to);
+    let cluster_move = if from.kubernetes == to.kubernetes {
+        (from != to || update.damage == Damage::UnfinishedUpgrade)
+            .then_some(ClusterMove::SameKubernetes)
+    } else {
+        Some(ClusterMove::NewKubernetes)
+    };
     Demands {
         update: update.issued,
-        moves_cluster: update.from != update.step.to || update.damage == Damage::UnfinishedUpgrade,
-        changes_kubernetes: update.from.kubernetes != update.step.to.kubernetes,
+        cluster_move,
         patience: *PATIENCE.end(),
         ..Demands::default()
     }

@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::pods::delete_outdated;
+use crate::addon::Goal;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
-use crate::addon::state::evidence::Change;
+use crate::addon::state::evidence::{Change, Eviction};
 use crate::addon::workload::unless_refused;
-use crate::addon::{Goal, NewPods};
 use crate::cluster::{self, Entry, ObjectId, Pod};
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -69,14 +69,14 @@ async fn replace_of(
     let evidence = writer.store.state.evidence.as_mut();
     let trials = evidence.map_or_else(Vec::new, |it| it.undone_trials(id, restored));
     // A healthy pod is evicted only while a rollout is watching, and only a rollout knows of damage.
-    let may_evict =
-        goal.is_damaged && (goal.demands.as_ref()).is_none_or(|it| it.new_pods == NewPods::Evict);
+    let may_evict = goal.is_damaged && (goal.demands.as_ref()).is_none_or(|it| it.replaces_pods);
     // Until the controller has seen the restored template, it would make the next pod from the failed one.
     if live["status"]["observedGeneration"] != live["metadata"]["generation"] {
         return Ok(None);
     }
     let (mut broken, mut running, mut is_whole) =
         (Vec::new(), None, cluster::ailment(id, live).is_none());
+    let mut chosen = None;
     let each = |pod: Pod| {
         let created: Timestamp = pod.metadata.creation_timestamp.unwrap_or_default();
         is_whole &= pod.has_ended() || (pod.is_active() && pod.ready_since().is_some());
@@ -84,6 +84,13 @@ async fn replace_of(
             return;
         }
         let is_of_trial = may_evict && trials.iter().any(|it| it.contains(&created));
+        if is_of_trial {
+            chosen = Some(Eviction::new(
+                id,
+                restored,
+                (&pod.metadata.name, &pod.metadata.uid),
+            ));
+        }
         match pod.unready_since() {
             // One that was well until the earlier content came back has another trouble.
             Some(since) if is_of_trial || since <= restored => {
@@ -96,6 +103,12 @@ async fn replace_of(
     let listed = cluster::each_pod(&writer.workload.connection, id, live, each).await;
     if let Err(refusal) = unless_refused(listed)? {
         return Ok(Some(format!("the pods of {id} cannot be read: {refusal}")));
+    }
+    // In a later trial the successors start with that one's content, which may have to be undone in turn.
+    if let Some(evidence) = (writer.store.state.evidence.as_mut()).filter(|_| goal.mode.is_trial())
+        && !evidence.evictions.iter().any(|it| it.is_for(id, restored))
+    {
+        evidence.evictions.extend(chosen);
     }
     if !broken.is_empty() {
         let cause = "and started with a configuration that is no longer wanted";

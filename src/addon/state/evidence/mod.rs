@@ -158,6 +158,9 @@ impl Evidence {
         self.inherit(failed, |it| it.is_late);
         let oldest = failed.before_damage.as_ref().unwrap_or(&failed.baseline);
         self.before_damage = Some(oldest.clone());
+        // The others were for what the cluster still has.
+        let undone = failed.evictions.iter().filter(|it| it.undone.is_some());
+        self.evictions = undone.cloned().collect();
     }
 
     /// The same where a later trial has been reverted since, which may be long ago. What was well when
@@ -286,6 +289,25 @@ impl Evidence {
     /// Whether the object belongs to a test that is under way, or has failed.
     pub fn is_test(&self, id: &ObjectId) -> bool {
         self.tests.hooks.iter().any(|it| it.id == *id)
+    }
+}
+
+impl Eviction {
+    pub fn new(workload: &ObjectId, written: Timestamp, (pod, uid): (&str, &str)) -> Self {
+        Self {
+            workload: workload.clone(),
+            written,
+            undone: None,
+            pod: pod.into(),
+            uid: uid.into(),
+            is_proven: false,
+            gone_since: None,
+        }
+    }
+
+    /// Whether it makes room for a pod that proves what was written for this workload at this time.
+    pub fn is_for(&self, workload: &ObjectId, written: Timestamp) -> bool {
+        self.workload == *workload && self.written == written
     }
 }
 

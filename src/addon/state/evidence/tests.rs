@@ -1,4 +1,3 @@
-
 use super::*;
 
 /// Each word is a Node's letter, which is also its age, and then `+` if it is ready or `x` if it is leaving.
@@ -129,18 +128,17 @@ fn what_breaks_after_a_reverted_trial_is_no_part_of_an_older_damage() {
 fn a_pod_that_has_started_after_a_revert_is_never_of_its_trial() {
     let at = |second| Timestamp::from_second(second).unwrap();
     let (mut reverted, mut next) = (Evidence::default(), Evidence::default());
-    reverted.evictions.push(Eviction {
-        workload: id("reader"),
-        written: at(1),
-        undone: None,
-        pod: String::new(),
-        uid: String::new(),
-        is_proven: true,
-        gone_since: None,
-    });
+    reverted
+        .evictions
+        .push(Eviction::new(&id("reader"), at(1), ("", "")));
+    next.inherit_damage(&reverted);
+    assert_eq!(next.evictions, []);
     assert_eq!(reverted.undone_trials(&id("reader"), at(1)), []);
     assert_eq!(reverted.undone_trials(&id("other"), at(2)), []);
     assert_eq!(reverted.undone_trials(&id("reader"), at(3)), [at(1)..at(3)]);
-    next.inherit_revert(&reverted);
-    assert_eq!(next.undone_trials(&id("reader"), at(9)), [at(1)..at(3)]);
+    for inherit in [Evidence::inherit_revert, Evidence::inherit_damage] {
+        let mut next = Evidence::default();
+        inherit(&mut next, &reverted);
+        assert_eq!(next.undone_trials(&id("reader"), at(9)), [at(1)..at(3)]);
+    }
 }

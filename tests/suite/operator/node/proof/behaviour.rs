@@ -12,6 +12,7 @@ use crate::support::node::Prometheus;
 with_the_defaults!(
     failing_test,
     cure_after_a_halted_test,
+    revert_after_a_halted_test,
     passing_tests,
     failing_metric,
     metric_without_data,
@@ -61,13 +62,34 @@ pub fn failing_test(timing: Timing) {
 }
 
 /// The halted trial leaves a ready pod with its settings, which would fail the next release's test too.
-fn cure_after_a_halted_test(timing: Timing) {
+fn after_a_halted_test(timing: Timing) -> Canary {
     let mut canary = Canary::at(timing, &tested("0"));
     (canary.spec["onFailure"], canary.spec["stableFor"]) = ("Halt".into(), "10s".into());
     canary.spec["waves"][0]["helmTests"] = true.into();
     (canary.release(&tested("1"))).assert_stalls(&["check has failed"]);
     assert_eq!(canary.in_pods("echo $key"), ["1"]);
-    canary.release_as("v3", &tested("0")).await_step("Done");
+    canary
+}
+
+/// The other cluster takes the cure first.
+fn cure_after_a_halted_test(timing: Timing) {
+    let mut canary = after_a_halted_test(timing);
+    canary.spec["waves"].as_array_mut().unwrap().reverse();
+    canary.spec["suspend"] = true.into();
+    canary.apply_spec();
+    canary.release_as("v3", &tested("0")).spec["suspend"] = false.into();
+    canary.apply_spec();
+    canary.await_step("Done");
+    assert_eq!(canary.fleet.update(&canary.dev)["isFirst"], Value::Null);
+    assert_eq!(canary.in_pods("echo $key"), ["0"]);
+}
+
+fn revert_after_a_halted_test(timing: Timing) {
+    let mut canary = after_a_halted_test(timing);
+    canary.release_as("v3", &tested("2")).await_step("Addons");
+    canary.spec["onFailure"] = "Revert".into();
+    canary.apply_spec();
+    canary.await_failure();
     assert_eq!(canary.in_pods("echo $key"), ["0"]);
 }
 
