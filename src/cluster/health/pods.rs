@@ -2,12 +2,11 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::conditions::in_brackets;
-use super::stuck_pods::Unready;
 use super::{Ailment, Verdict};
 use crate::cluster::{Connection, Error, ObjectId, Path};
 use crate::text::shorten;
@@ -41,7 +40,7 @@ pub struct Metadata {
     pub namespace: String,
     pub uid: String,
     pub creation_timestamp: Option<Timestamp>,
-    resource_version: Option<String>,
+    pub(super) resource_version: Option<String>,
     deletion_timestamp: Option<Timestamp>,
     owner_references: Vec<OwnerReference>,
     labels: Labels,
@@ -158,21 +157,6 @@ impl Pod {
             kind: "Pod".into(),
             namespace: Some(self.metadata.namespace.clone()),
             name: self.metadata.name.clone(),
-        }
-    }
-
-    /// Marks an unready pod for deletion, which will hit it only as it was read.
-    pub fn as_outdated(&self) -> Unready {
-        Unready {
-            id: self.id(),
-            path: Path::of::<v1::Pod>(&self.metadata.namespace, &self.metadata.name),
-            metadata: ObjectMeta {
-                uid: Some(self.metadata.uid.clone()),
-                resource_version: self.metadata.resource_version.clone(),
-                ..ObjectMeta::default()
-            },
-            why: self.ailment().map(|it| it.why.into()).unwrap_or_default(),
-            is_outdated: true,
         }
     }
 

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::pods::selector;
+use super::pods::{self, selector};
 use super::{Completion, ailment, completion, is_on_delete};
 use crate::cluster::apply::patch::has;
 use crate::cluster::{Connection, Error, Kind, ObjectId, Path, last_written};
@@ -29,6 +29,23 @@ pub struct Unready {
     pub why: String,
     /// Whether it is made from another template or configuration than its workload has now.
     pub is_outdated: bool,
+}
+
+impl Unready {
+    /// Marks an unready pod for deletion, which will hit it only as it was read.
+    pub fn outdated(pod: &pods::Pod) -> Self {
+        Self {
+            id: pod.id(),
+            path: Path::of::<Pod>(&pod.metadata.namespace, &pod.metadata.name),
+            metadata: ObjectMeta {
+                uid: Some(pod.metadata.uid.clone()),
+                resource_version: pod.metadata.resource_version.clone(),
+                ..ObjectMeta::default()
+            },
+            why: pod.ailment().map(|it| it.why.into()).unwrap_or_default(),
+            is_outdated: true,
+        }
+    }
 }
 
 impl ObjectId {

@@ -11,7 +11,7 @@ use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, unread_changes};
 use crate::addon::state::evidence::{Change, Eviction};
 use crate::addon::workload::unless_refused;
-use crate::cluster::{self, Entry, ObjectId, Pod};
+use crate::cluster::{self, Entry, ObjectId, Pod, Unready};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
@@ -94,7 +94,7 @@ async fn replace_of(
         match pod.unready_since() {
             // One that was well until the earlier content came back has another trouble.
             Some(since) if is_of_trial || since <= restored => {
-                broken.extend((broken.len() < MAX_AT_ONCE).then(|| pod.as_outdated()));
+                broken.extend((broken.len() < MAX_AT_ONCE).then(|| Unready::outdated(&pod)));
             }
             None if is_of_trial => running = Some(pod),
             _ => {}

@@ -199,6 +199,8 @@ impl Evidence {
     /// Notes that the machines have arrived, with the late charts and the count of finished tasks as they are now.
     pub fn arrive(&mut self, late_charts: BTreeMap<String, ChartState>, done: usize) {
         (self.late_charts, self.done_at_gate) = (Some(late_charts), done);
+        // The trial can no longer be undone, so the pods that have started since are not to be replaced.
+        self.evictions.retain(|it| it.undone.is_some());
         if let Some(baseline) = self.before_damage.take() {
             self.baseline = baseline;
         }

@@ -142,3 +142,12 @@ fn a_pod_that_has_started_after_a_revert_is_never_of_its_trial() {
         assert_eq!(next.undone_trials(&id("reader"), at(9)), [at(1)..at(3)]);
     }
 }
+
+#[test]
+fn a_late_revert_spares_the_pods_that_have_started_since_the_trial() {
+    let mut evidence = Evidence::default();
+    let eviction = Eviction::new(&id("reader"), Timestamp::UNIX_EPOCH, ("", ""));
+    evidence.evictions.push(eviction);
+    evidence.arrive(BTreeMap::new(), 0);
+    assert_eq!(evidence.undone_trials(&id("reader"), Timestamp::MAX), []);
+}
