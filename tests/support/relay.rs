@@ -1,5 +1,5 @@
 //! A go-between for an API server, which can stop at a write, let another go first, refuse
-//! requests, and hold back watches or expire them.
+//! requests, outdate an answer, and hold back watches or expire them.
 
 use std::future::pending;
 use std::net::{Ipv4Addr, TcpListener};
@@ -42,12 +42,15 @@ enum Trap {
     Sprung,
 }
 
+type Change = Box<dyn FnOnce() + Send>;
+
 /// What happens to requests whose path has a text.
 #[derive(Default)]
 struct Rules {
     refused: Option<String>,
     refused_once: Option<String>,
-    overtaken: Option<(String, Box<dyn FnOnce() + Send>)>,
+    overtaken: Option<(String, Change)>,
+    outdated: Option<(String, Change)>,
     /// So many are answered with 429.
     shed: Option<(String, u32)>,
 }
@@ -156,6 +159,12 @@ impl Relay {
         self.rules.lock().overtaken.is_none()
     }
 
+    /// Runs `change` once the server has answered the next request whose path has this text, and
+    /// before the caller gets that answer.
+    pub fn outdate(&self, part: &str, change: impl FnOnce() + Send + 'static) {
+        self.rules.lock().outdated = Some((part.into(), Box::new(change)));
+    }
+
     pub fn set(&self, watches: Watches) {
         self.watches.send_replace(watches);
     }
@@ -247,6 +256,10 @@ async fn forward(State(route): State<Route>, request: Request) -> Response {
     } else {
         answer.bytes().await.unwrap_or_default().into()
     };
+    let outdated = (route.rules.lock().outdated).take_if(|(part, _)| uri.contains(&*part));
+    if let Some((_, change)) = outdated {
+        tokio::task::spawn_blocking(change).await.expect("no panic");
+    }
     response.body(body).expect("a response")
 }
 

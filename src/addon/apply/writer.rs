@@ -42,6 +42,8 @@ pub struct Log {
     pub unresolved: Vec<Unresolved>,
     /// The charts whose objects were sent, or were already up to date.
     pub reached: BTreeSet<String>,
+    /// The attempts of the hooks that were polled and had not ended.
+    pub pending_hooks: BTreeSet<String>,
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
     pub repaired: usize,

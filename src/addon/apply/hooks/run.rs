@@ -10,7 +10,7 @@ use crate::addon::Cache;
 use crate::addon::apply::writer::Writer;
 use crate::addon::request::Request;
 use crate::addon::state::{HookOutcome, HookPhase, HookRecord, Operation, State};
-use crate::addon::workload::unreachable;
+use crate::addon::workload::unless_refused;
 use crate::api::annotation::REQUESTED_AT;
 use crate::cluster::{self, Completion, Desired, ObjectId, Resolved};
 use crate::digest::digest;
@@ -219,26 +219,30 @@ async fn begin(
     })
 }
 
+/// A reconcile finds a hook pending at most once. If a second poll saw it end, the chart would
+/// already be waiting for it, and no running hook would be left to bring the next reconcile.
 async fn poll_running(
     chart: &str,
     writer: &mut Writer<'_>,
     cache: &mut Cache,
 ) -> Result<(), Problem> {
-    let records = writer.store.state.chart_mut(chart).hooks.iter_mut();
-    for record in records.filter(|record| record.outcome == HookOutcome::Running) {
-        let id = &record.id;
+    for record in &mut writer.store.state.chart_mut(chart).hooks {
+        let (id, attempt) = (&record.id, &record.attempt);
+        if record.outcome != HookOutcome::Running || writer.log.pending_hooks.contains(attempt) {
+            continue;
+        }
         let since = (cache.hook_versions.get(id)).or(record.resource_version.as_ref());
-        let (completion, version) = match poll(&writer.workload, id, &record.attempt, since).await {
-            Ok(polled) => polled,
-            Err(error) if error.affects_every_request() => return Err(unreachable(error)),
-            // If the hook cannot be read, the hook timeout ends the wait.
-            Err(_) => continue,
-        };
+        let polled = unless_refused(poll(&writer.workload, id, attempt, since).await)?;
+        // If the hook cannot be read, the hook timeout ends the wait.
+        let (completion, version) = polled.unwrap_or((Completion::Pending, None));
         cache
             .hook_versions
             .extend(version.map(|it| (id.clone(), it)));
         record.outcome = match completion {
-            Completion::Pending => continue,
+            Completion::Pending => {
+                writer.log.pending_hooks.insert(attempt.clone());
+                continue;
+            }
             Completion::Succeeded => HookOutcome::Succeeded,
             Completion::Failed(why) => HookOutcome::Failed(why),
         };
