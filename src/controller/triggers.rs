@@ -104,7 +104,10 @@ async fn releases(operator: &Operator) {
     };
     let changed =
         |key: &Key, old: Option<&ClusterStackRelease>, new: Option<&ClusterStackRelease>| {
-            if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata)) {
+            // A conflict may have ended before the status told `releases_in_conflict` of it.
+            if old.map(|old| intent(&old.metadata)) != new.map(|new| intent(&new.metadata))
+                || (new.is_some_and(is_in_conflict) && !old.is_some_and(is_in_conflict))
+            {
                 operator.release_queue.trigger(key.clone());
             }
             if old.map(content) != new.map(content) {
@@ -236,16 +239,12 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
         if let Some(left) = before.filter(|_| before != after) {
             stacks_in(operator, &left.namespace);
             let release = operator.releases.get(left);
-            if !(operator.clusters).any(|it| it.release.as_ref() == Some(left)) {
+            let is_unused = !(operator.clusters).any(|it| it.release.as_ref() == Some(left));
+            if is_unused {
                 releases_in_conflict(operator, &left.namespace, &[release.as_deref()]);
             }
-            let awaits_disuse = |release: &ClusterStackRelease| {
-                let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
-                let values = ConditionType::ClassValuesApplied.find(conditions);
-                release.metadata.deletion_timestamp.is_some()
-                    || values.is_some_and(|it| !it.is_true())
-            };
-            if release.is_some_and(|release| awaits_disuse(&release)) {
+            // Its class may now change, and its status need not say yet that it has waited for that.
+            if release.is_some_and(|it| is_unused || it.metadata.deletion_timestamp.is_some()) {
                 operator.release_queue.trigger(left.clone());
             }
         }
@@ -348,6 +347,13 @@ fn intent(metadata: &ObjectMeta) -> String {
     ))
 }
 
+fn is_in_conflict(release: &ClusterStackRelease) -> bool {
+    let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
+    let applied = ConditionType::HelmChartApplied.find(conditions);
+    let reason = applied.and_then(|it| it.reason.as_deref());
+    reason.map(Reason::parse) == Some(Reason::SharedObjectDiffers)
+}
+
 /// The releases that wait for another one's class to change, or to be no longer used.
 /// That one is in `namespace`, and `versions` are what it was and is.
 fn releases_in_conflict(
@@ -355,13 +361,7 @@ fn releases_in_conflict(
     namespace: &str,
     versions: &[Option<&ClusterStackRelease>],
 ) {
-    let is_in_conflict = |_: &Key, release: &ClusterStackRelease| {
-        let conditions = release.status.as_ref().map_or(&[][..], |it| &it.conditions);
-        let applied = ConditionType::HelmChartApplied.find(conditions);
-        let reason = applied.and_then(|it| it.reason.as_deref());
-        reason.map(Reason::parse) == Some(Reason::SharedObjectDiffers)
-    };
-    let mut waiting = operator.releases.keys(is_in_conflict);
+    let mut waiting = operator.releases.keys(|_, it| is_in_conflict(it));
     let policy = &operator.settings.class_policy;
     let mut versions = versions.iter().flatten();
     if waiting.iter().any(|it| it.namespace != namespace)

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -15,8 +16,10 @@ use super::kube::{Kube, describe};
 use super::management::{ClusterApi, Management};
 use super::operator::Operator;
 use super::process::{scratch, tail};
+use super::relay::Relay;
 use super::stack::{Files, Stack, tarball, write_folder};
 use super::status::{false_condition_message, is_ready};
+use super::wait::eventually;
 
 pub const STACK: &str = "ClusterStack";
 pub const RELEASE: &str = "ClusterStackRelease";
@@ -88,6 +91,12 @@ impl Site {
             management,
             charts_dir,
         }
+    }
+
+    /// Has the operator reach the management cluster through the relay, from its next start.
+    pub fn route_through(&self, relay: &Relay) {
+        let direct = self.management.server.kubeconfig(User::Operator);
+        self.operator.use_kubeconfig(&relay.before(&direct));
     }
 
     /// The namespace's name, which no other test has. It suits objects on shared servers too.
@@ -186,6 +195,18 @@ impl Site {
             self.kube.wait_until(kind, name, |_| ended() > before);
         }
         self.kube.get(kind, name)
+    }
+
+    /// Waits until no reconcile of the object has ended for a second, so that the next one needs a cause.
+    pub fn await_rest(&self, kind: &str, name: &str) {
+        let ended = || self.operator.reconciles_of(kind, self.name(), name);
+        eventually(&format!("{kind} {name} to rest"), || {
+            let before = ended();
+            thread::sleep(Duration::from_secs(1));
+            (ended() == before)
+                .then_some(())
+                .ok_or(format!("{before} reconciles"))
+        });
     }
 
     /// The operator's requests to the management cluster that concern this namespace.

@@ -97,6 +97,7 @@ pub fn assessment(
             || (problems.applying.iter()).any(|it| it.reason == Reason::WaitingForDeletion)
             || hooks.any(|record| record.outcome == HookOutcome::Running),
         is_unsettled: (!is_watched && observations.unhealthy(state).is_some())
+            || observations.has_unwatched_trouble()
             || problems.control_plane.is_some(),
         idle_for: cache.idle_for(),
         ailing_for: (cache.pods.as_ref().map(|it| it.age()))
@@ -113,6 +114,7 @@ pub fn assessment(
     cache.settled_on = is_done.then(|| request.intent(effective));
     let may_rest = is_done
         && is_watched
+        && !timing.is_unsettled
         && timing
             .ailing_for
             .is_none_or(|it| it >= timing.drift_interval)

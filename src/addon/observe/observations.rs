@@ -102,6 +102,14 @@ impl Observations<'_> {
         self.note_unready(kind, "list", &format!("cannot be read: {refusal}"));
     }
 
+    /// Whether it has seen trouble of whose end no watch would tell: a read that failed, or what only
+    /// an update looks at.
+    pub fn has_unwatched_trouble(&self) -> bool {
+        let is_unreadable =
+            |(id, seen)| matches!(seen, &Observation::Unreadable(_)) && !self.policy.ignores(id);
+        !self.of_update.is_empty() || self.seen.iter().any(is_unreadable)
+    }
+
     /// Whether nothing that was installed is left, as after a restore to before the install.
     pub fn is_wiped(&self, inventory: &Inventory) -> bool {
         let entries = || {
@@ -304,6 +312,20 @@ mod tests {
         ] {
             let found = format!("{:?}", observations(mode, seen).sync_state(&state()));
             assert!(found.starts_with(expected), "{seen:?}: {found}");
+        }
+    }
+
+    #[test]
+    fn a_failed_read_needs_a_poll_unless_its_object_is_ignored() {
+        let ignore = [serde_json::from_value(json!({"kind": "ConfigMap", "name": "a"})).unwrap()];
+        for (seen, expected) in [
+            (["written", "other", "missing"], false),
+            (["unreadable", "written", "written"], false),
+            (["written", "unreadable", "written"], true),
+        ] {
+            let mut observations = observations(DriftMode::Repair, seen);
+            observations.policy.ignore = &ignore;
+            assert_eq!(observations.has_unwatched_trouble(), expected, "{seen:?}");
         }
     }
 

@@ -131,7 +131,7 @@ pub fn resources(log: &Log, observations: &Observations, state: &State) -> Vec<R
 pub struct Timing {
     /// A hook, a CEL wait or a deletion is under way.
     pub is_awaiting: bool,
-    /// An object that is not watched does not run, or the control plane is awaited.
+    /// Something is wrong that no watch follows, or the control plane is awaited.
     pub is_unsettled: bool,
     pub idle_for: Duration,
     /// For how long a pod has been unhealthy. No watch tells when it gives another cause.

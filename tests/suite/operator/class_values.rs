@@ -1,8 +1,8 @@
-//! `spec.classValues`.
+//! Changes of a class, by `spec.classValues` or by accepted content, while Clusters use it.
 
 use serde_json::json;
 
-use crate::support::site::{STACK, Site};
+use crate::support::site::{RELEASE, STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
@@ -45,7 +45,7 @@ fn class_values_reach_only_releases_that_no_cluster_uses() {
 
     // A repair brings back what the Clusters were made from.
     site.kube.delete("ConfigMap", "frozen-v1");
-    site.request_reconcile("ClusterStackRelease", &v1.tag());
+    site.request_reconcile(RELEASE, &v1.tag());
     wait_region(&v1, "east");
 
     site.kube.delete("Cluster", &cluster.name);
@@ -53,4 +53,33 @@ fn class_values_reach_only_releases_that_no_cluster_uses() {
     site.kube.wait_until(STACK, &v1.name, |stack| {
         is_true(stack, "ClassValuesApplied")
     });
+}
+
+#[test]
+fn accepted_content_replaces_an_immutable_object_once_the_last_cluster_has_left() {
+    let [old, new] = ["old", "new"].map(|value| {
+        let frozen = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: frozen}}\nimmutable: true\ndata: {{value: {value} }}");
+        Stack::multi_stage().with("cluster-class/templates/frozen.yaml", frozen)
+    });
+    let site = Site::start();
+    site.install(&old);
+    let cluster = site.cluster(&old);
+    cluster.create();
+    site.publish(&new);
+    (site.kube).annotate(
+        RELEASE,
+        &new.tag(),
+        "clusterstack.x-k8s.io/accept-content",
+        "",
+    );
+    site.wait_not_ready(
+        RELEASE,
+        &new.tag(),
+        &["immutable", "Clusters use the class"],
+    );
+    site.await_rest(RELEASE, &new.tag());
+
+    site.kube.delete("Cluster", &cluster.name);
+    site.wait_ready(RELEASE, &new.tag());
+    assert_eq!(site.kube.get("ConfigMap", "frozen")["data"]["value"], "new");
 }

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::{CLASS, config_map};
-use crate::support::api_server::User;
 use crate::support::relay::{Relay, Watches};
 use crate::support::site::{RELEASE, STACK, Site};
 use crate::support::stack::Stack;
@@ -11,10 +10,7 @@ use crate::support::wait::eventually;
 
 /// Two ready releases that share the ConfigMap `image`. Their reconciles come by the clock.
 fn two_releases(relay: &Relay) -> (Site, [Stack; 2]) {
-    let site = Site::start_with(|site| {
-        let kubeconfig = site.management.server.kubeconfig(User::Operator);
-        site.operator.use_kubeconfig(&relay.before(&kubeconfig));
-    });
+    let site = Site::start_with(|site| site.route_through(relay));
     let stacks = ["v1", "v2"].map(|version| {
         let stack = Stack::multi_stage().version(version);
         stack.with("cluster-class/templates/image.yaml", config_map("image"))

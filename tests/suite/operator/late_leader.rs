@@ -7,7 +7,6 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::CLASS;
-use crate::support::api_server::User;
 use crate::support::fleet::{Fleet, release, with_objects};
 use crate::support::management::{ClusterApi, Management, shared_workload};
 use crate::support::operator::Operator;
@@ -44,8 +43,7 @@ fn elect(operator: &mut Operator, namespace: &str) {
 fn it_starts_no_write_to_either_cluster() {
     let mut site = Site::prepare(Management::shared(ClusterApi::V1beta2));
     let (relay, namespace) = (Relay::new(), site.name().to_owned());
-    let management = site.management.server.kubeconfig(User::Operator);
-    site.operator.use_kubeconfig(&relay.before(&management));
+    site.route_through(&relay);
     elect(&mut site.operator, &namespace);
     site.operator.start();
     let leader = site.operator.process().id().to_string();

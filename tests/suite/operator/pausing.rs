@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::life::{Life, map};
 use super::{CLASS, NONE, reason};
-use crate::support::api_server::User;
 use crate::support::kube::{Kube, text};
 use crate::support::management::our_crds;
 use crate::support::relay::Relay;
@@ -157,10 +156,7 @@ fn a_paused_release_that_is_deleted_keeps_its_class_until_it_resumes() {
 #[test]
 fn what_cannot_be_labelled_for_a_move_is_warned_of() {
     let relay = Relay::new();
-    let site = Site::start_with(|site| {
-        let kubeconfig = site.management.server.kubeconfig(User::Operator);
-        site.operator.use_kubeconfig(&relay.before(&kubeconfig));
-    });
+    let site = Site::start_with(|site| site.route_through(&relay));
     // Only writes name their manager.
     relay.refuse(Some("/secrets/token?fieldManager"));
     let stack = Stack::multi_stage();

@@ -1,11 +1,15 @@
 //! Objects that the classes of several releases have.
 
+use std::thread;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{CLASS, assert_no_class, reason};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::management::{ClusterApi, Management};
+use crate::support::relay::Relay;
 use crate::support::site::{RELEASE, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
 use crate::support::status::is_ready;
@@ -109,6 +113,29 @@ fn a_class_in_use_keeps_its_template_and_the_other_release_waits_for_it() {
         wait_conflict(&site, used, added);
         assert_left_alone(&site, &template, &[used, added, used]);
     }
+}
+
+#[test]
+fn a_conflict_that_ends_before_it_is_reported_is_not_waited_for() {
+    let relay = Relay::new();
+    let [v1, v2] = ["v1", "v2"].map(|it| release(it, "region: '{{ .Values.region }}'"));
+    let site = Site::start_with(|site| site.route_through(&relay));
+    site.install(&v1);
+    let (cluster, kube) = (use_class(&site, &v1), site.kube.clone());
+    offer(&site, &[&v1, &v2]);
+    site.wait_ready(RELEASE, &v2.tag());
+    site.await_rest(RELEASE, &v2.tag());
+
+    relay.overtake(&format!("/{}/status", v2.tag()), move || {
+        kube.delete("Cluster", &cluster.name);
+        // The operator's watch has to tell of that first.
+        thread::sleep(Duration::from_secs(1));
+    });
+    let values = json!({"spec": {"classValues": {"region": "west"}}});
+    site.kube.patch(STACK, &v1.name, &values);
+    wait_region(&site, "west");
+    site.wait_ready(RELEASE, &v2.tag());
+    assert!(relay.has_overtaken());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::life::{Life, job, map};
 use super::{CLASS, NONE, reason};
-use crate::support::api_server::{ApiServer, User};
+use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
 use crate::support::relay::Relay;
@@ -341,9 +341,9 @@ fn diff_refuses_a_class_that_the_cluster_does_not_fit() {
         &json!({"spec": {"versions": ["v1", "v2"]}}),
     );
     life.site.wait_ready(RELEASE, &v2.tag());
-    let (relay, server) = (Relay::new(), &life.site.management.server);
+    let relay = Relay::new();
     relay.refuse(Some("dryRun"));
-    (life.site.operator).use_kubeconfig(&relay.before(&server.kubeconfig(User::Operator)));
+    life.site.route_through(&relay);
     let (status, text) = diff(&v2);
     assert!(
         status == Some(0) && text.contains("was not tried"),

@@ -7,7 +7,6 @@ use super::{
     create_stray, entries_of, fleet_with, name, pack_state, publish_charts, replace_pod,
     set_extra_chart, stop_sources, stored, two_waves,
 };
-use crate::support::api_server::User;
 use crate::support::fleet::{Fleet, release};
 use crate::support::installation::Installation;
 use crate::support::management::shared_workload;
@@ -153,8 +152,7 @@ fn a_new_use_just_before_the_deletion_keeps_the_secret() {
     let relay = Relay::new();
     let mut fleet = fleet_with(|site| {
         site.operator.flag("--stored-content-grace", "6s");
-        let direct = site.management.server.kubeconfig(User::Operator);
-        site.operator.use_kubeconfig(&relay.before(&direct));
+        site.route_through(&relay);
     });
     let stack = fleet.offer(release(34, "v1"));
     let [dev] = fleet.bring_up(["dev"], &stack);

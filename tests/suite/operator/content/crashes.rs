@@ -6,7 +6,6 @@ use super::{
     INDEX, assert_repairs, content_of, lose_pod, name, noise, overwrite, read_state, settings_of,
     stored, stored_release,
 };
-use crate::support::api_server::User;
 use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, release};
 use crate::support::kube::text;
@@ -83,8 +82,7 @@ fn a_kill_at_any_write_of_the_store_loses_no_content_and_no_settings() {
     };
     while killer.kills < wanted {
         let mut site = Site::prepare(Management::shared(ClusterApi::V1beta2));
-        let direct = site.management.server.kubeconfig(User::Operator);
-        site.operator.use_kubeconfig(&killer.relay.before(&direct));
+        site.route_through(&killer.relay);
         site.operator.flag("--stored-content-grace", "2s").start();
         let mut fleet = Fleet::on(site, shared_workload());
         let first = fleet.offer(release(34, "v1"));

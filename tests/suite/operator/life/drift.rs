@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Life, end_job, job, map, workload};
 use crate::operator::reason;
+use crate::support::relay::Relay;
 use crate::support::site::ADDON;
 use crate::support::status::{condition, is_ready, is_true};
 
@@ -69,6 +70,25 @@ fn an_edit_and_a_deletion_are_repaired_with_an_event() {
             .metrics()
             .contains("clusterstack_drifted_objects_total{action=\"repaired\"} 2")
     );
+}
+
+#[test]
+fn a_repair_whose_read_has_failed_does_not_wait_for_the_next_drift_check() {
+    let (mut life, relay) = (Life::new(), Relay::new());
+    let v1 = life.plain("v1", &[("cni", &[&map("settings", "ours")])]);
+    life.install(&v1);
+    life.route_through(&relay);
+
+    relay.refuse(Some("/configmaps/settings"));
+    (life.kube).patch(
+        "ConfigMap",
+        "settings",
+        &json!({"data": {"value": "theirs"}}),
+    );
+    life.wait_until(|it| condition(it, "InSync").is_some_and(|it| it["status"] == "Unknown"));
+    life.site.await_rest(ADDON, &life.cluster.addon());
+    relay.refuse(None);
+    life.wait_value("settings", "ours");
 }
 
 #[test]

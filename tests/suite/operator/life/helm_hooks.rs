@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::{Life, core, end_job, job, map};
 use crate::operator::{NONE, reason};
-use crate::support::api_server::User;
 use crate::support::management::shared_workload;
 use crate::support::relay::Relay;
 use crate::support::site::ADDON;
@@ -158,15 +157,11 @@ fn a_hook_that_ends_just_after_it_was_read_does_not_wait_for_the_next_drift_chec
     let [first, second] = ["first", "second"].map(|it| job(it, "a", &hook("pre-upgrade", 0, "")));
     let v2 = life.plain("v2", &[("cni", &[&first, &second, &map("plain", "2")])]);
     life.install(&v1);
-    let kubeconfig = relay.before(&shared_workload().kubeconfig(User::Operator));
-    life.cluster.write_kubeconfig(&kubeconfig);
-    life.reconcile();
+    life.route_through(&relay);
 
     life.move_to(&v2);
     for (name, succeeds) in [("first", true), ("second", false)] {
         life.not_ready(&["waiting for the hook Job", name]);
-        // After this, nothing but the operator's own timer is left to wake it.
-        life.reconcile();
         let kube = life.kube.clone();
         let read = format!("/jobs?fieldSelector=metadata.name%3D{name}");
         relay.outdate(&read, move || end_job(&kube, name, succeeds));

@@ -22,12 +22,13 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::support::api_server::ApiServer;
+use crate::support::api_server::{ApiServer, User};
 use crate::support::cluster::Cluster;
 use crate::support::helm::Major;
 pub use crate::support::jobs::end_job;
 use crate::support::kube::{Kube, items, text};
 use crate::support::management::shared_workload;
+use crate::support::relay::Relay;
 use crate::support::site::{ADDON, RELEASE, Site, cluster_stack};
 use crate::support::stack::Stack;
 use crate::support::status::is_ready;
@@ -144,6 +145,13 @@ impl Life {
     pub fn install(&mut self, stack: &Stack) -> Value {
         self.begin(stack);
         self.settled()
+    }
+
+    /// Has the operator reach the shared workload cluster through the relay from now on.
+    pub fn route_through(&self, relay: &Relay) {
+        let direct = shared_workload().kubeconfig(User::Operator);
+        self.cluster.write_kubeconfig(&relay.before(&direct));
+        self.reconcile();
     }
 
     pub fn move_to(&mut self, stack: &Stack) {

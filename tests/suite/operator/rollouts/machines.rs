@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::patience::set_node;
-use super::{cluster_writes, fleet, plain, run_control_plane, two_waves, with};
+use super::{cluster_writes, fleet, plain, run_control_plane, set_node, two_waves, with};
 use crate::operator::life::{map, workload};
 use crate::support::api_server::ApiServer;
 use crate::support::crowd::run_pods;

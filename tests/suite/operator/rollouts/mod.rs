@@ -15,15 +15,17 @@ mod revisions;
 mod steps;
 mod tenants;
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::operator::life::core;
+use crate::operator::life::{core, map, workload};
+use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
-use crate::support::fleet::{Fleet, release, wave};
-use crate::support::kube::Kube;
-use crate::support::kube::text;
-use crate::support::management::shared_workload;
+use crate::support::fleet::{Fleet, release, wave, with_objects};
+use crate::support::kube::{Kube, documents, text};
+use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
 use crate::support::site::Site;
 use crate::support::stack::Stack;
 
@@ -78,4 +80,43 @@ fn cluster_writes(fleet: &Fleet) -> usize {
             it.verb == "patch" && it.uri.contains("/clusters/") && !it.uri.contains("dryRun")
         })
         .count()
+}
+
+fn set_node(kube: &Kube, name: &str, is_ready: bool) {
+    kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}));
+    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "reason": "NoNetwork"});
+    kube.patch_status("Node", name, &json!({"conditions": [ready]}));
+}
+
+/// Adds the Deployment `kube-system/dns`, which no chart renders, and which mounts the ConfigMap `dns`.
+fn add_dns(system: &Kube) {
+    let dns = workload("Deployment", "dns", "dns", "dns:1").replace(
+        "containers:",
+        "volumes: [{name: a, configMap: {name: dns}}], containers:",
+    );
+    system.apply(&documents(&dns.replace("HOME", "kube-system"))[0]);
+}
+
+/// Adds that ConfigMap to a release.
+fn with_dns_config(stack: Stack) -> Stack {
+    with_objects(stack, &map("dns", "new").replace("HOME", "kube-system"))
+}
+
+/// A management cluster of its own, which also serves these kinds of Cluster API, with any fields.
+fn management_with(kinds: &[&str]) -> Arc<Management> {
+    let api = ClusterApi::V1beta2;
+    let mut crds = api.stand_in_crds();
+    crds.extend((kinds.iter()).map(|it| any_fields_crd("cluster.x-k8s.io", api.version(), it)));
+    Management::on(ApiServer::start(), api, crds)
+}
+
+/// Gives the Cluster's topology workers at this version.
+fn run_workers(fleet: &Fleet, cluster: &Cluster, name: &str, version: &str) {
+    let labels = json!({"cluster.x-k8s.io/cluster-name": cluster.name, "topology.cluster.x-k8s.io/owned": ""});
+    fleet.site.kube.apply(&json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2",
+        "kind": "MachineDeployment",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"template": {"spec": {"version": version}}},
+    }));
 }

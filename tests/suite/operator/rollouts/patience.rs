@@ -2,14 +2,11 @@
 
 use serde_json::json;
 
-use super::{plain, two_waves, with};
-use crate::operator::life;
+use super::{add_dns, plain, set_node, two_waves, with, with_dns_config};
 use crate::support::api_server::ApiServer;
 use crate::support::crowd::run_pods;
-use crate::support::fleet::{Fleet, NAME, release, with_agent, with_objects};
-use crate::support::kube::{Kube, documents};
+use crate::support::fleet::{Fleet, NAME, release, with_agent};
 use crate::support::site::{ADDON, ROLLOUT, Site};
-use crate::support::stack::Stack;
 use crate::support::status::is_true;
 
 #[test]
@@ -36,12 +33,6 @@ fn a_goaway_fails_no_request_and_a_soak_sits_out_a_restart_of_the_server() {
     workload.revive();
     fleet.roll_out(&second, two_waves(json!({"soak": "1s"}), json!({})));
     fleet.await_done(&second);
-}
-
-pub fn set_node(kube: &Kube, name: &str, is_ready: bool) {
-    kube.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}));
-    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "reason": "NoNetwork"});
-    kube.patch_status("Node", name, &json!({"conditions": [ready]}));
 }
 
 #[test]
@@ -79,23 +70,6 @@ fn only_a_node_that_stops_being_ready_stops_a_release() {
         "Stalled"
     ));
     assert_eq!(fleet.class_of(&dev), second.class_name());
-}
-
-/// Adds the Deployment `kube-system/dns`, which no chart renders, and which mounts the ConfigMap `dns`.
-pub fn add_dns(system: &Kube) {
-    let dns = life::workload("Deployment", "dns", "dns", "dns:1").replace(
-        "containers:",
-        "volumes: [{name: a, configMap: {name: dns}}], containers:",
-    );
-    system.apply(&documents(&dns.replace("HOME", "kube-system"))[0]);
-}
-
-/// Adds that ConfigMap to a release.
-pub fn with_dns_config(stack: Stack) -> Stack {
-    with_objects(
-        stack,
-        &life::map("dns", "new").replace("HOME", "kube-system"),
-    )
 }
 
 #[test]

@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::patience::with_dns_config;
-use super::{cluster_writes, plain, with};
+use super::{cluster_writes, management_with, plain, run_workers, with, with_dns_config};
 use crate::operator::life::workload;
-use crate::support::api_server::{ApiServer, User};
+use crate::support::api_server::ApiServer;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, release, with_agent, with_objects};
-use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
+use crate::support::management::shared_workload;
 use crate::support::relay::Relay;
 use crate::support::site::{ADDON, Site};
 use crate::support::wait::eventually;
@@ -57,24 +54,14 @@ fn a_workload_pod_or_node_that_cannot_be_read_proves_nothing() {
 
 #[test]
 fn machines_that_may_not_be_listed_have_not_arrived() {
-    let (api, relay) = (ClusterApi::V1beta2, Relay::new());
-    let kinds = ["MachineDeployment", "MachineSet", "Machine"];
-    let mut crds = api.stand_in_crds();
-    crds.extend(kinds.map(|it| any_fields_crd("cluster.x-k8s.io", "v1beta2", it)));
-    let mut site = Site::prepare(Management::on(ApiServer::start(), api, crds));
-    let kubeconfig = site.management.server.kubeconfig(User::Operator);
-    site.operator.use_kubeconfig(&relay.before(&kubeconfig));
+    let (relay, kinds) = (Relay::new(), ["MachineDeployment", "MachineSet", "Machine"]);
+    let mut site = Site::prepare(management_with(&kinds));
+    site.route_through(&relay);
     site.operator.start();
     let mut fleet = Fleet::on(site, shared_workload());
     let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
     let [dev] = fleet.bring_up(["dev"], &first);
-    let labels =
-        json!({"cluster.x-k8s.io/cluster-name": dev.name, "topology.cluster.x-k8s.io/owned": ""});
-    fleet.site.kube.apply(&json!({
-        "apiVersion": "cluster.x-k8s.io/v1beta2",
-        "kind": "MachineDeployment",
-        "metadata": {"name": "workers", "labels": labels},
-    }));
+    run_workers(&fleet, &dev, "workers", &dev.version);
 
     for kind in kinds {
         relay.refuse(Some(&format!("/{}s?", kind.to_lowercase())));

@@ -4,29 +4,41 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::patience::{add_dns, set_node, with_dns_config};
 use super::reverts::outcomes;
-use super::{cluster_writes, plain, run_control_plane, two_waves, with};
+use super::{
+    add_dns, cluster_writes, plain, run_control_plane, set_node, two_waves, with, with_dns_config,
+};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, update_of, with_agent};
 use crate::support::site::{ADDON, ROLLOUT, Site};
+use crate::support::stack::Stack;
+use crate::support::status::is_true;
+
+/// Two clusters at `v1` with the ready Node `lost`, and the release `v2`.
+fn with_a_node_to_lose(workload: &ApiServer) -> (Fleet<'_>, Stack, [Cluster; 2]) {
+    let mut fleet = Fleet::on(Site::start(), workload);
+    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
+    let clusters = fleet.bring_up(["dev", "prod"], &first);
+    set_node(&workload.kube(""), "lost", true);
+    (fleet, second, clusters)
+}
 
 #[test]
 fn a_retry_does_not_excuse_a_node_that_was_lost_in_the_soak() {
     let workload = ApiServer::start();
-    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
-    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
-    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
-    set_node(&nodes, "lost", true);
+    let (fleet, second, [dev, prod]) = with_a_node_to_lose(&workload);
+    let nodes = workload.kube("");
     let soaking = two_waves(json!({"soak": "1h"}), json!({}));
     fleet.roll_out(&second, with(soaking, "gracePeriod", "0"));
     fleet.await_step(&dev, "Soak");
     set_node(&nodes, "lost", false);
     fleet.site.request_reconcile(ADDON, &dev.addon());
     (fleet.site).wait_not_ready(ROLLOUT, NAME, &["step Soak failed", "Node lost"]);
-    fleet.site.reconcile(ADDON, &dev.addon());
+    fleet.site.await_rest(ADDON, &dev.addon());
+    // `Healthy` covers Nodes only during an update, and no watch would tell of this one's return.
+    (fleet.site.kube).wait_until(ADDON, &dev.addon(), |it| is_true(it, "Healthy"));
 
     fleet.roll_out(&second, hasty(plain()));
     fleet.steer("retry");
@@ -101,10 +113,8 @@ fn a_broken_system_workload_may_wait_for_the_machines_and_no_reverted_trial_excu
 #[test]
 fn a_node_that_a_trial_has_lost_holds_its_revert_and_the_next_trial() {
     let workload = ApiServer::start();
-    let (mut fleet, nodes) = (Fleet::on(Site::start(), &workload), workload.kube(""));
-    let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
-    let [dev, prod] = fleet.bring_up(["dev", "prod"], &first);
-    set_node(&nodes, "lost", true);
+    let (fleet, second, [dev, prod]) = with_a_node_to_lose(&workload);
+    let nodes = workload.kube("");
     // A metric without a Prometheus holds the trial.
     let service = json!({"namespace": "default", "name": "none", "port": 1});
     let metric = json!({"name": "up", "service": service, "query": "up", "condition": "value > 0"});

@@ -10,13 +10,12 @@ use serde_json::{Value, json};
 use super::plain;
 use crate::operator::life::{core, end_job, job, map, workload};
 use crate::operator::wait_event;
-use crate::support::api_server::User;
 use crate::support::cluster::Cluster;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, with_objects};
 use crate::support::helm::{Helm, shared_helm_server};
 use crate::support::kube::{Kube, documents, items, text};
-use crate::support::management::{ClusterApi, Management, shared_workload};
+use crate::support::management::shared_workload;
 use crate::support::relay::Relay;
 use crate::support::site::{ADDON, ROLLOUT, Site};
 use crate::support::stack::Stack;
@@ -538,13 +537,8 @@ fn a_kill_at_any_write_of_a_borrow_or_its_revert_loses_no_field() {
     let [good, bad] = [false, true].map(shared_objects);
     let mut kills = 0;
     while kills < wanted {
-        let (relay, mut site) = (
-            Relay::new(),
-            Site::prepare(Management::shared(ClusterApi::V1beta2)),
-        );
-        (site.operator)
-            .use_kubeconfig(&relay.before(&site.management.server.kubeconfig(User::Operator)));
-        site.operator.start();
+        let relay = Relay::new();
+        let site = Site::start_with(|site| site.route_through(&relay));
         let mut fleet = Fleet::on(site, shared_workload());
         fleet.kubeconfig = relay.before(&fleet.kubeconfig);
         let mut trial = Trial::on(fleet, &good.each_ref().map(String::as_str));

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::{cluster_writes, plain, two_waves};
+use super::{cluster_writes, management_with, plain, run_workers, two_waves};
 use crate::support::api_server::ApiServer;
 use crate::support::fleet::{Fleet, NAME, release, with_objects};
 use crate::support::kube::Kube;
-use crate::support::management::{ClusterApi, Management, any_fields_crd, shared_workload};
+use crate::support::management::shared_workload;
 use crate::support::site::{ROLLOUT, Site};
 
 /// Of these, only `closed` would hold a drain.
@@ -120,14 +120,7 @@ fn neither_holds_the_release_that_mends_what_an_earlier_one_has_done() {
 
 #[test]
 fn deferred_workers_that_are_behind_already_hold_any_update() {
-    let api = ClusterApi::V1beta2;
-    let mut crds = api.stand_in_crds();
-    crds.push(any_fields_crd(
-        "cluster.x-k8s.io",
-        "v1beta2",
-        "MachineDeployment",
-    ));
-    let site = Site::start_on(Management::on(ApiServer::start(), api, crds));
+    let site = Site::start_on(management_with(&["MachineDeployment"]));
     let mut fleet = Fleet::on(site, shared_workload());
     let [first, second] = ["v1", "v2"].map(|it| fleet.offer(release(34, it)));
     let [dev] = fleet.bring_up(["dev"], &first);
@@ -139,16 +132,7 @@ fn deferred_workers_that_are_behind_already_hold_any_update() {
         &dev.name,
         &json!({"spec": {"topology": {"workers": workers}}}),
     );
-    let run_workers = |version: &str| {
-        let labels = json!({"cluster.x-k8s.io/cluster-name": dev.name, "topology.cluster.x-k8s.io/owned": ""});
-        fleet.site.kube.apply(&json!({
-            "apiVersion": "cluster.x-k8s.io/v1beta2",
-            "kind": "MachineDeployment",
-            "metadata": {"name": "slow", "labels": labels},
-            "spec": {"template": {"spec": {"version": version}}},
-        }));
-    };
-    run_workers("v1.33.1");
+    run_workers(&fleet, &dev, "slow", "v1.33.1");
     fleet.roll_out(&second, plain());
     let held = fleet.await_blocker(&dev, "ClusterHeld");
     assert!(
@@ -158,6 +142,6 @@ fn deferred_workers_that_are_behind_already_hold_any_update() {
         "{held}"
     );
     assert_eq!(fleet.class_of(&dev), first.class_name());
-    run_workers("v1.34.1");
+    run_workers(&fleet, &dev, "slow", "v1.34.1");
     fleet.await_done(&second);
 }
