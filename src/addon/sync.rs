@@ -272,8 +272,8 @@ impl Walk<'_, '_> {
         problems.pods = replace_stuck(&request.goal.mode, self.cache, self.writer).await?;
         if problems.applying.is_empty() {
             let left = Box::pin(configured_pods::replace(request.goal, self.writer)).await?;
-            // A trial would otherwise be judged by pods that run with what an earlier one wrote.
-            if request.goal.mode.is_trial() {
+            // An update would otherwise be judged by pods that run with what was written over.
+            if request.goal.demands.is_some() {
                 problems.proof.clone_from(&left);
             }
             problems.pods = problems.pods.or(left);

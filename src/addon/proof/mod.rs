@@ -126,8 +126,7 @@ pub async fn examine(
     let Some(demands) = goal.demands.as_ref().filter(|_| is_applied) else {
         let is_reverting = writer.store.state.revert.is_some();
         if is_reverting {
-            let others = others::select(NewPods::NotNeeded, writer).await?;
-            writer.observations.judge_read(&others);
+            others::judge(NewPods::NotNeeded, writer).await?;
         }
         watch_pods(&BTreeMap::new(), None, writer, cache).await?;
         if is_reverting && is_well(writer, cache) {
@@ -140,8 +139,7 @@ pub async fn examine(
     if is_well(writer, cache) {
         judge_nodes(writer).await?;
     }
-    let others = others::select(demands.new_pods, writer).await?;
-    writer.observations.judge_read(&others);
+    let others = others::judge(demands.new_pods, writer).await?;
     let is_soak = goal.mode == SyncMode::Full;
     let mut scope = Scope::read(plan.wanted(), others, is_soak, writer).await?;
     // The pods of a chart that waits for its cure go on restarting.

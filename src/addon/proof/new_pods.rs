@@ -6,8 +6,9 @@ use crate::addon::Cache;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::goal::NewPods;
-use crate::addon::scope::{Scope, last_written};
+use crate::addon::scope::{Scope, last_written, unread_changes};
 use crate::addon::state::evidence::Eviction;
+use crate::cluster::ObjectId;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
@@ -24,12 +25,20 @@ pub async fn ensure(
     cache: &Cache,
 ) -> Result<(), Problem> {
     for (workload, unread) in scope.stale.iter().filter(|_| new_pods == NewPods::Evict) {
+        let Some(live) = scope.workloads.get(workload) else {
+            continue;
+        };
         let subject = format!("the change of {}", enumerate(unread, ", "));
         let lack = |why: String| {
             Problem::wait(Reason::NotChecked, format!("{subject} is unproven: {why}"))
         };
-        let written = last_written(unread, writer).await?;
-        let written = written.ok_or_else(|| lack("it cannot be read".into()))?;
+        let changed = last_written(unread, writer).await?;
+        let changed = changed.ok_or_else(|| lack("it cannot be read".into()))?;
+        // A revert dates the workload's configuration by all of these, and the eviction has to agree with it.
+        let evidence = writer.store.state.evidence.as_deref();
+        let has_mattered = |id: &ObjectId| evidence.is_some_and(|it| it.has_mattered(id));
+        let dated = unread_changes(workload, live, has_mattered);
+        let written = last_written(&dated, writer).await?.unwrap_or(changed);
         let youngest = cache.pods.as_ref().and_then(|it| it.youngest_of(workload));
         let Some(evidence) = &mut writer.store.state.evidence else {
             continue;
@@ -37,10 +46,10 @@ pub async fn ensure(
         let is_it = |it: &Eviction| it.is_for(workload, written);
         let eviction = match (youngest, evidence.evictions.iter_mut().find(|it| is_it(it))) {
             (_, Some(chosen)) => {
-                chosen.is_proven |= youngest.is_some_and(|it| it.created >= written);
+                chosen.is_proven |= youngest.is_some_and(|it| it.created >= changed);
                 chosen.clone()
             }
-            (Some(pod), None) if pod.created < written => {
+            (Some(pod), None) if pod.created < changed => {
                 let chosen = Eviction::new(workload, written, (&pod.name, &pod.uid));
                 evidence.evictions.push(chosen.clone());
                 chosen

@@ -33,11 +33,11 @@ pub async fn ailing(writer: &Writer<'_>) -> Result<Vec<(ObjectId, i64)>, Problem
     Ok(ailing.map(|(id, live)| (id, generation(&live))).collect())
 }
 
-/// Those that count, as they are now.
+/// Notes the health of those that count, and returns them as they are now.
 ///
 /// One that was unhealthy before the update does not count until it recovers or changes. On the
 /// first cluster, a change of its configuration counts too, or nothing would ever prove that.
-pub async fn select(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
+pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
     let (state, observations) = (&mut writer.store.state, &mut writer.observations);
     let Some(evidence) = &state.evidence else {
         return Ok(Workloads::new());
@@ -66,6 +66,7 @@ pub async fn select(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Worklo
             !ailing.any(|(known, before)| known == id && (is_reverting || is_as_before(*before)))
         });
     }
+    observations.judge_read(&all);
     Ok(all)
 }
 

@@ -8,7 +8,7 @@ use super::pods::delete_outdated;
 use crate::addon::Goal;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
-use crate::addon::scope::{last_written, unread_changes};
+use crate::addon::scope::{last_written, system_users, unread_changes};
 use crate::addon::state::evidence::{Change, Eviction};
 use crate::addon::workload::unless_refused;
 use crate::cluster::{self, Entry, ObjectId, Pod, Unready};
@@ -27,9 +27,10 @@ pub async fn replace(goal: &Goal, writer: &mut Writer<'_>) -> Result<Option<Prob
     let (mode, state) = (&goal.mode, &writer.store.state);
     // A trial without demands has halted, and its pods are left for someone to look at.
     let undoes_all = state.revert.is_some() || (mode.is_repair() && goal.demands.is_some());
-    let is_undone = |it: &&Change| {
-        it.has_mattered() && (undoes_all || (state.failed_late.is_some() && it.is_late))
-    };
+    // A repair writes the charts that wait for the machines only in its finish.
+    let repairs_late = goal.is_damaged && mode.is_finish() && goal.demands.is_some();
+    let undoes_late = repairs_late || state.failed_late.is_some();
+    let is_undone = |it: &&Change| it.has_mattered() && (undoes_all || (undoes_late && it.is_late));
     let Some(evidence) = state.evidence.as_deref() else {
         return Ok(None);
     };
@@ -44,6 +45,17 @@ pub async fn replace(goal: &Goal, writer: &mut Writer<'_>) -> Result<Option<Prob
         .map(|it| it.id.clone())
         .collect();
     workloads.extend(evidence.evictions.iter().map(|it| it.workload.clone()));
+    // The proof reports a list that is refused.
+    let system = system_users(
+        &undone.iter().collect::<Vec<_>>(),
+        &writer.workload.connection,
+    )
+    .await;
+    let is_ailing = |(id, live): &(ObjectId, Json)| {
+        cluster::ailment(id, live).is_some() && !writer.observations.policy.ignores(id)
+    };
+    let system = unless_refused(system)?.into_iter().flatten();
+    workloads.extend(system.filter(is_ailing).map(|(id, _)| id));
     workloads.sort();
     workloads.dedup();
     let mut left = Vec::new();

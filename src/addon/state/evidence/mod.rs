@@ -201,7 +201,8 @@ impl Evidence {
         (self.late_charts, self.done_at_gate) = (Some(late_charts), done);
         // The trial can no longer be undone, so the pods that have started since are not to be replaced.
         self.evictions.retain(|it| it.undone.is_some());
-        if let Some(baseline) = self.before_damage.take() {
+        if let Some(mut baseline) = self.before_damage.take() {
+            baseline.forget_recovered(&self.baseline);
             self.baseline = baseline;
         }
     }
@@ -234,6 +235,11 @@ impl Evidence {
     /// Whether the object has such a change.
     pub fn is_open(&self, id: &ObjectId) -> bool {
         self.changes.get(id).is_some_and(|it| self.is_to_prove(it))
+    }
+
+    /// Whether pods could have noticed a change of the object.
+    pub fn has_mattered(&self, id: &ObjectId) -> bool {
+        self.changes.get(id).is_some_and(Change::has_mattered)
     }
 
     fn is_to_prove(&self, change: &Change) -> bool {
@@ -314,10 +320,20 @@ impl Eviction {
 }
 
 impl Baseline {
+    /// Drops what a later one no longer excuses.
+    fn forget_recovered(&mut self, now: &Self) {
+        self.ailing.retain(|(id, _)| now.has_ailing(id));
+        (self.nodes.never_ready).retain(|name| now.nodes.never_ready.contains(name));
+    }
+
+    fn has_ailing(&self, id: &ObjectId) -> bool {
+        self.ailing.iter().any(|(other, _)| other == id)
+    }
+
     /// Adds what has broken between two later ones.
     fn excuse_news(&mut self, then: &Self, now: &Self) {
-        let was_well = |id: &ObjectId| !then.ailing.iter().any(|(other, _)| other == id);
-        (self.ailing).extend(now.ailing.iter().filter(|(id, _)| was_well(id)).cloned());
+        let broken = now.ailing.iter().filter(|(id, _)| !then.has_ailing(id));
+        self.ailing.extend(broken.cloned());
         let lost = (now.nodes.never_ready).difference(&then.nodes.never_ready);
         self.nodes.never_ready.extend(lost.cloned());
     }

@@ -102,14 +102,15 @@ fn an_object_that_is_made_again_is_a_new_change() {
     assert!(next.changes.get(&id("early")).unwrap().is_new);
 }
 
+fn with_broken(names: &[&str]) -> Evidence {
+    let mut evidence = Evidence::default();
+    evidence.baseline.ailing = names.iter().map(|it| (id(it), 1)).collect();
+    evidence.baseline.nodes.never_ready = names.iter().map(|&it| it.into()).collect();
+    evidence
+}
+
 #[test]
 fn what_breaks_after_a_reverted_trial_is_no_part_of_an_older_damage() {
-    let with_broken = |names: &[&str]| {
-        let mut evidence = Evidence::default();
-        evidence.baseline.ailing = names.iter().map(|it| (id(it), 1)).collect();
-        evidence.baseline.nodes.never_ready = names.iter().map(|&it| it.into()).collect();
-        evidence
-    };
     let (mut reverted, mut next) = (
         with_broken(&["damaged"]),
         with_broken(&["damaged", "other"]),
@@ -150,4 +151,12 @@ fn a_late_revert_spares_the_pods_that_have_started_since_the_trial() {
     evidence.evictions.push(eviction);
     evidence.arrive(BTreeMap::new(), 0);
     assert_eq!(evidence.undone_trials(&id("reader"), Timestamp::MAX), []);
+}
+
+#[test]
+fn what_has_recovered_since_before_a_damage_is_not_excused_again() {
+    let mut next = with_broken(&["still"]);
+    next.inherit_damage(&with_broken(&["recovered", "still"]));
+    next.arrive(BTreeMap::new(), 0);
+    assert_eq!(next.baseline, with_broken(&["still"]).baseline);
 }

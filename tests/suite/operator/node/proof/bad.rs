@@ -138,11 +138,6 @@ fn reloaded_config(timing: Timing) {
     assert!(canary.evicted(&canary.dev).is_empty());
 }
 
-fn hanging_reader() -> Value {
-    let script = format!("test $key = good && touch /memory/ready; {RUN}");
-    probed(configured(app(&script)))
-}
-
 /// Such a pod never restarts, so only the revert's own deletion brings it back.
 fn config_that_hangs(timing: Timing) {
     let reader = hanging_reader();

@@ -8,6 +8,7 @@ use super::canary::{Canary, Timing};
 use super::objects::*;
 use crate::support::kube::text;
 use crate::support::node::Prometheus;
+use crate::support::site::ADDON;
 
 with_the_defaults!(
     failing_test,
@@ -86,10 +87,11 @@ fn cure_after_a_halted_test(timing: Timing) {
 
 fn revert_after_a_halted_test(timing: Timing) {
     let mut canary = after_a_halted_test(timing);
-    canary.release_as("v3", &tested("2")).await_step("Addons");
     canary.spec["onFailure"] = "Revert".into();
     canary.apply_spec();
-    canary.await_failure();
+    canary.fleet.site.reconcile(ADDON, &canary.dev.addon());
+    assert_eq!(canary.in_pods("echo $key"), ["1"]);
+    canary.release_as("v3", &tested("2")).await_failure();
     assert_eq!(canary.in_pods("echo $key"), ["0"]);
 }
 

@@ -18,6 +18,8 @@ use crate::support::wait::eventually_after;
 /// More than any case takes, with the machine busy.
 const LONGEST: Duration = Duration::from_mins(7);
 
+const BOTH_CHARTS: &str = "[{name: cni, action: apply}, {name: second, action: apply}]";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Timing {
     Defaults,
@@ -115,13 +117,22 @@ impl Canary {
         run_control_plane(&self.fleet, &self.dev, version);
     }
 
-    /// Rolls a release out whose object waits for the machines.
-    pub fn release_late(&mut self, version: &str, object: &Value) -> &mut Self {
-        let stages = "addonStages:
-  AfterControlPlaneInitialized: [{name: cni, action: apply}, {name: late, action: apply}]
-  AfterClusterUpgrade: [{name: late, action: apply}]";
-        let template = template_of(std::slice::from_ref(object));
-        let stack = with_chart(release(34, version), "late", &template);
+    /// Rolls a release out whose objects wait for the machines.
+    pub fn release_late(&mut self, version: &str, objects: &[Value]) -> &mut Self {
+        let upgrade = "AfterClusterUpgrade: [{name: second, action: apply}]";
+        self.release_with_chart(release(34, version), objects, upgrade)
+    }
+
+    /// Rolls a release out that applies two charts with these objects, one after the other.
+    pub fn release_in_order(&mut self, version: &str, [first, second]: [&[Value]; 2]) -> &mut Self {
+        let upgrade = format!("BeforeClusterUpgrade: {BOTH_CHARTS}");
+        self.release_with_chart(release_of(version, first), second, &upgrade)
+    }
+
+    fn release_with_chart(&mut self, stack: Stack, objects: &[Value], upgrade: &str) -> &mut Self {
+        let stages =
+            format!("addonStages: {{AfterControlPlaneInitialized: {BOTH_CHARTS}, {upgrade}}}");
+        let stack = with_chart(stack, "second", &template_of(objects));
         self.target = self.fleet.offer(stack.with("clusteraddon.yaml", stages));
         self.apply_spec();
         self

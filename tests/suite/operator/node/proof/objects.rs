@@ -88,6 +88,11 @@ pub fn configured(workload: Value) -> Value {
     )
 }
 
+pub fn hanging_reader() -> Value {
+    let script = format!("test $key = good && touch /memory/ready; {RUN}");
+    probed(configured(app(&script)))
+}
+
 pub fn job(script: &str, backoff_limit: u32) -> Value {
     let mut job = object("batch/v1", "Job", "task", "");
     job["spec"] = json!({"backoffLimit": backoff_limit, "template": {"spec": pod_spec(script)}});
