@@ -33,7 +33,7 @@ pub async fn ensure(
             Problem::wait(Reason::NotChecked, format!("{subject} is unproven: {why}"))
         };
         let changed = last_written(unread, writer).await?;
-        let changed = changed.ok_or_else(|| lack("it cannot be read".into()))?;
+        let changed = changed.ok_or_else(|| lack("the time of its write is not known".into()))?;
         // A revert dates the workload's configuration by all of these, and the eviction has to agree with it.
         let evidence = writer.store.state.evidence.as_deref();
         let has_mattered = |id: &ObjectId| evidence.is_some_and(|it| it.has_mattered(id));

@@ -115,7 +115,8 @@ pub fn describe_unproven(workload: &ObjectId, unread: &[ObjectId]) -> String {
     )
 }
 
-/// When the last of these changed objects was written, by the API server's clock.
+/// When the last of these changed objects was written, by the API server's clock. It fails if one
+/// cannot be read, since that one may be the last.
 pub async fn last_written(
     changed: &[ObjectId],
     writer: &mut Writer<'_>,
@@ -128,7 +129,7 @@ pub async fn last_written(
         };
         // It is kept, since a repair of drift moves the object's own time.
         if change.written.is_none() {
-            let live = writer.workload.read(entry).await?;
+            let live = writer.workload.must_read(entry).await?;
             change.written = live.as_ref().and_then(cluster::last_written);
         }
         last = last.max(change.written);

@@ -130,16 +130,21 @@ fn no_eviction_for_a_relabel(timing: Timing) {
     assert_eq!(canary.evicted(&canary.dev).len(), 1);
 }
 
-/// The pod is younger than the change that can be read, which says nothing about the one that cannot.
+/// The time of the change that can be read says nothing about the one that cannot.
 fn unreadable_change(timing: Timing) {
     let (mut canary, relay) = (after_a_second_config_map(timing), Arc::new(Relay::new()));
     (canary.dev).write_kubeconfig(&relay.before(&canary.fleet.kubeconfig));
     canary.fleet.site.reconcile(ADDON, &canary.dev.addon());
     let (path, trap) = ("/configmaps/settings", relay.clone());
     relay.overtake(path, move || trap.refuse(Some(path)));
-    (canary.release_in_order("v3", [&[settings("new"), reader_of_two(RUN)], &other("v2")]))
-        .await_lack("it cannot be read");
+    let changed = other("v3").map(|it| with(it, "", "data: {other: b}"));
+    canary.release_in_order("v3", [&[settings("new"), reader_of_two(RUN)], &changed]);
+    canary.await_lack("reading ConfigMap");
+    assert_eq!(canary.evicted(&canary.dev).len(), 1);
+
     relay.refuse(None);
+    canary.await_step("Soak");
+    assert_eq!(canary.in_pods("echo $key $other"), ["new b"]);
 }
 
 /// No chart renders the workload, and no eviction has started its pod.
