@@ -1,6 +1,8 @@
 //! Replaces the pods that have started with a failed trial's configuration or `OnDelete` template.
 //! No controller does that, and such a pod may be ready.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
@@ -9,7 +11,7 @@ use crate::addon::Goal;
 use crate::addon::apply::evict::{Departure, evict};
 use crate::addon::apply::writer::Writer;
 use crate::addon::scope::{last_written, system_users, unread_changes};
-use crate::addon::state::evidence::{Change, Eviction};
+use crate::addon::state::evidence::{Change, Eviction, Evidence};
 use crate::addon::workload::unless_refused;
 use crate::cluster::{self, Entry, ObjectId, Pod, Unready};
 use crate::problem::Problem;
@@ -39,32 +41,36 @@ pub async fn replace(goal: &Goal, writer: &mut Writer<'_>) -> Result<Option<Prob
     if undone.is_empty() {
         return Ok(None);
     }
-    let ailing = writer.observations.ailing_workloads(state).into_iter();
-    let mut workloads: Vec<_> = ailing
-        .filter(|it| it.id.keeps_pods_running())
-        .map(|it| it.id.clone())
-        .collect();
-    workloads.extend(evidence.evictions.iter().map(|it| it.workload.clone()));
-    // The proof reports a list that is refused.
-    let system = system_users(
-        &undone.iter().collect::<Vec<_>>(),
-        &writer.workload.connection,
-    )
-    .await;
-    let is_ailing = |(id, live): &(ObjectId, Json)| {
-        cluster::ailment(id, live).is_some() && !writer.observations.policy.ignores(id)
-    };
-    let system = unless_refused(system)?.into_iter().flatten();
-    workloads.extend(system.filter(is_ailing).map(|(id, _)| id));
-    workloads.sort();
-    workloads.dedup();
+    // What was broken before the update gets new pods too, but nothing waits for them.
+    let before = evidence.baseline.clone();
     let mut left = Vec::new();
-    for id in workloads {
+    for id in candidates(&undone, evidence, writer).await? {
         if let Some(live) = writer.workload.read(&Entry::new(id.clone(), "v1")).await? {
-            left.extend(replace_of(&id, &live, &undone, goal, writer).await?);
+            let why = replace_of(&id, &live, &undone, goal, writer).await?;
+            left.extend(why.filter(|_| !before.has_ailing(&id)));
         }
     }
     Ok((!left.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(left, "; "))))
+}
+
+/// The workloads that may have such pods: those that are unhealthy, and those of which one was evicted.
+async fn candidates(
+    undone: &[ObjectId],
+    evidence: &Evidence,
+    writer: &Writer<'_>,
+) -> Result<BTreeSet<ObjectId>, Problem> {
+    let (observations, undone) = (&writer.observations, Vec::from_iter(undone));
+    let rendered = observations.ailing_workloads(&writer.store.state);
+    let rendered = (rendered.into_iter().map(|it| &it.id)).filter(|id| id.keeps_pods_running());
+    let system = system_users(&undone, &writer.workload.connection).await;
+    let system = unless_refused(system)?.unwrap_or_default();
+    let system = (system.iter())
+        .filter(|(id, live)| {
+            cluster::ailment(id, live).is_some() && !observations.policy.ignores(id)
+        })
+        .map(|(id, _)| id);
+    let evicted = evidence.evictions.iter().map(|it| &it.workload);
+    Ok(rendered.chain(system).chain(evicted).cloned().collect())
 }
 
 async fn replace_of(
@@ -75,8 +81,11 @@ async fn replace_of(
     writer: &mut Writer<'_>,
 ) -> Result<Option<String>, Problem> {
     let rewritten = unread_changes(id, live, |it| undone.contains(it));
-    let Some(restored) = last_written(&rewritten, writer).await? else {
-        return Ok(None);
+    let restored = match last_written(&rewritten, writer).await {
+        Ok(Some(restored)) => restored,
+        Ok(None) => return Ok(None),
+        Err(problem) if problem.ends_reconcile() => return Err(problem),
+        Err(problem) => return Ok(Some(problem.message)),
     };
     let evidence = writer.store.state.evidence.as_mut();
     let trials = evidence.map_or_else(Vec::new, |it| it.undone_trials(id, restored));

@@ -326,7 +326,7 @@ impl Baseline {
         (self.nodes.never_ready).retain(|name| now.nodes.never_ready.contains(name));
     }
 
-    fn has_ailing(&self, id: &ObjectId) -> bool {
+    pub fn has_ailing(&self, id: &ObjectId) -> bool {
         self.ailing.iter().any(|(other, _)| other == id)
     }
 

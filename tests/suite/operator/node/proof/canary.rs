@@ -1,5 +1,6 @@
 //! Two clusters in two waves. The objects of a case run in the first.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use crate::support::cluster::Cluster;
 use crate::support::fleet::{Fleet, NAME, release, rollout, update_of, wave, with_chart};
 use crate::support::kube::{Kube, describe, text};
 use crate::support::node::{BUSYBOX, SharedNode, pods};
+use crate::support::relay::Relay;
 use crate::support::site::{ADDON, ROLLOUT, Site};
 use crate::support::stack::Stack;
 use crate::support::status::{false_condition_message, is_true};
@@ -91,6 +93,14 @@ impl Canary {
     pub fn with_deadline(mut self) -> Self {
         self.spec["progressDeadline"] = "150s".into();
         self
+    }
+
+    /// Has the operator reach the first cluster through a relay from now on.
+    pub fn relayed(&self) -> Arc<Relay> {
+        let relay = Arc::new(Relay::new());
+        (self.dev).write_kubeconfig(&relay.before(&self.fleet.kubeconfig));
+        self.fleet.site.reconcile(ADDON, &self.dev.addon());
+        relay
     }
 
     /// Rolls a release with these objects out.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::canary::{Canary, Timing};
 use super::objects::*;
+use crate::support::kube::Kube;
 use crate::support::relay::Relay;
 use crate::support::site::ADDON;
 
@@ -16,7 +17,9 @@ with_the_defaults!(
     revert_after_a_relabel,
     no_eviction_for_a_relabel,
     unreadable_change,
+    unreadable_change_in_a_revert,
     unready_pod_of_a_system_workload,
+    system_workload_that_was_broken_before,
     cure_for_a_late_chart,
     cure_for_a_late_config_map,
     same_fault_in_a_late_chart,
@@ -130,13 +133,16 @@ fn no_eviction_for_a_relabel(timing: Timing) {
     assert_eq!(canary.evicted(&canary.dev).len(), 1);
 }
 
-/// The time of the change that can be read says nothing about the one that cannot.
-fn unreadable_change(timing: Timing) {
-    let (mut canary, relay) = (after_a_second_config_map(timing), Arc::new(Relay::new()));
-    (canary.dev).write_kubeconfig(&relay.before(&canary.fleet.kubeconfig));
-    canary.fleet.site.reconcile(ADDON, &canary.dev.addon());
+fn refuse_settings_after_their_next_write(relay: &Arc<Relay>) {
     let (path, trap) = ("/configmaps/settings", relay.clone());
     relay.overtake(path, move || trap.refuse(Some(path)));
+}
+
+/// The time of the change that can be read says nothing about the one that cannot.
+fn unreadable_change(timing: Timing) {
+    let mut canary = after_a_second_config_map(timing);
+    let relay = canary.relayed();
+    refuse_settings_after_their_next_write(&relay);
     let changed = other("v3").map(|it| with(it, "", "data: {other: b}"));
     canary.release_in_order("v3", [&[settings("new"), reader_of_two(RUN)], &changed]);
     canary.await_lack("reading ConfigMap");
@@ -147,31 +153,54 @@ fn unreadable_change(timing: Timing) {
     assert_eq!(canary.in_pods("echo $key $other"), ["new b"]);
 }
 
-/// No chart renders the workload, and no eviction has started its pod.
-fn unready_pod_of_a_system_workload(timing: Timing) {
-    // Another case has the usual names there.
-    let in_system = |object: Value, namespace: &str| {
-        let renamed =
-            (object.to_string().replace("settings", "zones")).replace(r#":"app""#, r#":"dns""#);
-        with(
-            renamed.parse().unwrap(),
-            "/metadata",
-            &format!("namespace: {namespace}"),
-        )
-    };
-    let config = |value| [in_system(settings(value), "kube-system")];
-    let mut canary = Canary::at(timing, &config("good"));
+fn unreadable_change_in_a_revert(timing: Timing) {
+    let mut canary = Canary::at(timing, &[settings("good"), hanging_reader()]);
+    let relay = canary.relayed();
+    (canary.release(&[settings("bad"), hanging_reader()])).await_eviction();
+    refuse_settings_after_their_next_write(&relay);
+    canary.spec["progressDeadline"] = "20s".into();
+    canary.apply_spec();
+    canary.until(ADDON, &canary.dev.addon(), |it| {
+        it["status"]["history"].to_string().contains("RevertFailed")
+    });
+}
+
+/// Moves the app or its settings to `kube-system`, under a name that no other case has there.
+fn in_system(name: &str, object: &Value) -> Value {
+    let renamed = (object.to_string().replace("settings", name))
+        .replace(r#":"app""#, &format!(r#":"{name}""#));
+    renamed.replace("HOME", "kube-system").parse().unwrap()
+}
+
+/// The release has the settings of a workload that no chart renders.
+fn beside_a_system_workload(timing: Timing, name: &str, value: &str) -> (Canary, Kube) {
+    let mut canary = Canary::at(timing, &[in_system(name, &settings(value))]);
+    canary.spec["progressDeadline"] = "60s".into();
     let system = canary.kube.in_namespace("kube-system");
-    system.apply(&in_system(hanging_reader(), "null"));
+    system.apply(&in_system(name, &hanging_reader()));
+    (canary, system)
+}
+
+/// No eviction has started that pod.
+fn unready_pod_of_a_system_workload(timing: Timing) {
+    let (mut canary, system) = beside_a_system_workload(timing, "dns", "good");
     let is_available = |it: &Value| it["status"]["availableReplicas"] == 1;
     system.wait_until("Deployment", "dns", is_available);
-
     canary.spec["replacePods"] = false.into();
-    canary.spec["progressDeadline"] = "60s".into();
-    canary.release(&config("bad")).await_lack("is unproven");
+    (canary.release(&[in_system("dns", &settings("bad"))])).await_lack("is unproven");
     (canary.node.installation).shell("kubectl -n kube-system delete pod -l app=dns");
     canary.assert_stopped(&["Deployment kube-system/dns"]);
     assert!(is_available(&system.get("Deployment", "dns")));
+}
+
+/// Its pod may not be deleted, which fails no revert.
+fn system_workload_that_was_broken_before(timing: Timing) {
+    let (mut canary, system) = beside_a_system_workload(timing, "proxy", "bad");
+    system.wait_until("Deployment", "proxy", |it| it["status"]["replicas"] == 1);
+    let relay = canary.relayed();
+    relay.refuse(Some("/kube-system/pods/"));
+    (canary.release(&[in_system("proxy", &settings("worse"))]))
+        .assert_stopped(&["Deployment kube-system/proxy"]);
 }
 
 fn faltering() -> Value {
