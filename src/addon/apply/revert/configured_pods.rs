@@ -41,13 +41,10 @@ pub async fn replace(goal: &Goal, writer: &mut Writer<'_>) -> Result<Option<Prob
     if undone.is_empty() {
         return Ok(None);
     }
-    // What was broken before the update gets new pods too, but nothing waits for them.
-    let before = evidence.baseline.clone();
     let mut left = Vec::new();
     for id in candidates(&undone, evidence, writer).await? {
         if let Some(live) = writer.workload.read(&Entry::new(id.clone(), "v1")).await? {
-            let why = replace_of(&id, &live, &undone, goal, writer).await?;
-            left.extend(why.filter(|_| !before.has_ailing(&id)));
+            left.extend(replace_of(&id, &live, &undone, goal, writer).await?);
         }
     }
     Ok((!left.is_empty()).then(|| Problem::wait(Reason::Unhealthy, enumerate(left, "; "))))
@@ -87,8 +84,11 @@ async fn replace_of(
         Err(problem) if problem.ends_reconcile() => return Err(problem),
         Err(problem) => return Ok(Some(problem.message)),
     };
-    let evidence = writer.store.state.evidence.as_mut();
-    let trials = evidence.map_or_else(Vec::new, |it| it.undone_trials(id, restored));
+    let Some(evidence) = writer.store.state.evidence.as_mut() else {
+        return Ok(None);
+    };
+    let trials = evidence.undone_trials(id, restored);
+    let excused_until = (evidence.baseline.has_ailing(id)).then_some(evidence.update);
     // A healthy pod is evicted only while a rollout is watching, and only a rollout knows of damage.
     let may_evict = goal.is_damaged && (goal.demands.as_ref()).is_none_or(|it| it.replaces_pods);
     // Until the controller has seen the restored template, it would make the next pod from the failed one.
@@ -97,7 +97,7 @@ async fn replace_of(
     }
     let (mut broken, mut running, mut is_whole) =
         (Vec::new(), None, cluster::ailment(id, live).is_none());
-    let mut chosen = None;
+    let (mut chosen, mut is_harmed) = (None, false);
     let each = |pod: Pod| {
         let created: Timestamp = pod.metadata.creation_timestamp.unwrap_or_default();
         is_whole &= pod.has_ended() || (pod.is_active() && pod.ready_since().is_some());
@@ -115,6 +115,7 @@ async fn replace_of(
         match pod.unready_since() {
             // One that was well until the earlier content came back has another trouble.
             Some(since) if is_of_trial || since <= restored => {
+                is_harmed |= Some(since) > excused_until;
                 broken.extend((broken.len() < MAX_AT_ONCE).then(|| Unready::outdated(&pod)));
             }
             None if is_of_trial => running = Some(pod),
@@ -134,7 +135,10 @@ async fn replace_of(
     if !broken.is_empty() {
         let cause = "and started with a configuration that is no longer wanted";
         let unready = delete_outdated(broken, cause, writer).await?;
-        return Ok(Some(enumerate(unready, "; ")));
+        // A pod that was broken before the update is replaced too, but nothing waits for that.
+        if is_harmed || running.is_some() {
+            return Ok(Some(enumerate(unready, "; ")));
+        }
     }
     let Some(pod) = running else {
         return Ok(None);

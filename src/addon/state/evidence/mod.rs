@@ -42,7 +42,7 @@ pub struct Evidence {
 #[serde(default)]
 pub struct Baseline {
     pub nodes: KnownNodes,
-    /// The unhealthy workloads that no chart renders, with their generations.
+    /// The unhealthy workloads of `kube-system` and of the charts' custom resources, with their generations.
     pub ailing: Vec<(ObjectId, i64)>,
 }
 

@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 
 use super::canary::{Canary, Timing};
 use super::objects::*;
-use crate::support::kube::Kube;
+use crate::support::kube::{Kube, text};
+use crate::support::node::pods;
 use crate::support::relay::Relay;
 use crate::support::site::ADDON;
+use crate::support::wait::eventually;
 
 with_the_defaults!(
     one_pod_at_a_time,
@@ -20,6 +22,8 @@ with_the_defaults!(
     unreadable_change_in_a_revert,
     unready_pod_of_a_system_workload,
     system_workload_that_was_broken_before,
+    new_pod_of_a_workload_that_was_broken_before,
+    workload_that_was_catching_up,
     cure_for_a_late_chart,
     cure_for_a_late_config_map,
     same_fault_in_a_late_chart,
@@ -193,14 +197,95 @@ fn unready_pod_of_a_system_workload(timing: Timing) {
     assert!(is_available(&system.get("Deployment", "dns")));
 }
 
-/// Its pod may not be deleted, which fails no revert.
-fn system_workload_that_was_broken_before(timing: Timing) {
-    let (mut canary, system) = beside_a_system_workload(timing, "proxy", "bad");
-    system.wait_until("Deployment", "proxy", |it| it["status"]["replicas"] == 1);
+/// Waits until this many pods of a workload in `kube-system` run, and returns the setting of each.
+fn settings_in_pods(canary: &Canary, name: &str, count: usize) -> Vec<String> {
+    let pods = await_pods(&canary.kube.in_namespace("kube-system"), name, count);
+    let read = |pod| {
+        let script = format!("kubectl -n kube-system exec {pod} -- sh -c 'echo $key'");
+        canary.node.installation.shell(&script).trim().to_owned()
+    };
+    pods.into_iter().map(read).collect()
+}
+
+fn await_pods(system: &Kube, name: &str, count: usize) -> Vec<String> {
+    let runs = |pod: &&Value| {
+        pod["metadata"]["labels"]["app"] == name
+            && pod["metadata"]["deletionTimestamp"].is_null()
+            && pod["status"]["phase"] == "Running"
+    };
+    eventually(&format!("{count} pods of {name}"), || {
+        let pods = system.list("Pod");
+        let names = (pods.iter().filter(runs)).map(|it| text(&it["metadata"]["name"]).to_owned());
+        let names: Vec<_> = names.collect();
+        (names.len() == count)
+            .then_some(names)
+            .ok_or_else(|| pods::table(&pods))
+    })
+}
+
+/// The operator may delete none of the workload's pods.
+fn worsen_a_broken_system_workload(timing: Timing, name: &str) -> (Canary, Arc<Relay>) {
+    let (mut canary, system) = beside_a_system_workload(timing, name, "bad");
+    await_pods(&system, name, 1);
     let relay = canary.relayed();
     relay.refuse(Some("/kube-system/pods/"));
-    (canary.release(&[in_system("proxy", &settings("worse"))]))
-        .assert_stopped(&["Deployment kube-system/proxy"]);
+    canary.release(&[in_system(name, &settings("worse"))]);
+    (canary, relay)
+}
+
+/// Its pod stays, which fails no revert.
+fn system_workload_that_was_broken_before(timing: Timing) {
+    let (canary, _relay) = worsen_a_broken_system_workload(timing, "proxy");
+    canary.assert_stopped(&["Deployment kube-system/proxy"]);
+}
+
+/// That pod has started with the trial's settings, so the revert is not done while it stays.
+fn new_pod_of_a_workload_that_was_broken_before(timing: Timing) {
+    let (canary, relay) = worsen_a_broken_system_workload(timing, "cache");
+    let system = canary.kube.in_namespace("kube-system");
+    system.wait_until("ConfigMap", "cache", |it| it["data"]["key"] == "worse");
+    (canary.node.installation).shell("kubectl -n kube-system delete pod -l app=cache");
+    assert_eq!(settings_in_pods(&canary, "cache", 1), ["worse"]);
+    let addon = canary.until(ADDON, &canary.dev.addon(), |it| {
+        is_reverted(it) || it["status"].to_string().contains("cannot be deleted")
+    });
+    assert!(!is_reverted(&addon));
+
+    relay.refuse(None);
+    canary.until(ADDON, &canary.dev.addon(), is_reverted);
+    assert_eq!(settings_in_pods(&canary, "cache", 1), ["bad"]);
+}
+
+/// One of its pods is starting when the trial begins. The revert still replaces every pod of the trial.
+fn workload_that_was_catching_up(timing: Timing) {
+    let slow = probed(configured(app(&format!(
+        "sleep 15; touch /memory/ready; {RUN}"
+    ))));
+    let objects = |value| [settings(value), slow.clone()].map(|it| in_system("agent", &it));
+    let mut canary = Canary::at(timing, &objects("good"));
+    let system = canary.kube.in_namespace("kube-system");
+    let relay = canary.relayed();
+    relay.outdate("dryRun", move || {
+        system.patch("Deployment", "agent", &json!({"spec": {"replicas": 2}}));
+        await_pods(&system, "agent", 2);
+    });
+    canary.spec["stableFor"] = "1h".into();
+    canary.release(&objects("bad"));
+    canary.until(ADDON, &canary.dev.addon(), |_| {
+        let requests = canary.fleet.site.management.server.requests();
+        (requests.iter()).any(|it| it.uri.contains("/pods/agent-") && it.uri.ends_with("/eviction"))
+    });
+    let system = canary.kube.in_namespace("kube-system");
+    (canary.node.installation).shell("kubectl -n kube-system delete pod -l app=agent");
+    await_pods(&system, "agent", 2);
+    system.wait_until("Deployment", "agent", |it| {
+        it["status"]["readyReplicas"] == 2
+    });
+
+    canary.spec["version"] = "v1".into();
+    canary.apply_spec();
+    canary.until(ADDON, &canary.dev.addon(), is_reverted);
+    assert_eq!(settings_in_pods(&canary, "agent", 2), ["good", "good"]);
 }
 
 fn faltering() -> Value {
