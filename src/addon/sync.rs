@@ -74,7 +74,7 @@ pub async fn sync<'a>(
     }
 
     let checks = request.services.settings.drift_interval.saturating_mul(3);
-    let noticed = workload.watches.as_ref().and_then(Watches::begin);
+    workload.watches.iter().for_each(Watches::begin);
     let mut writer = Writer {
         workload,
         pause_check: PauseCheck::new(request.services.reader.management, request.subject.cluster),
@@ -120,7 +120,7 @@ pub async fn sync<'a>(
         session: Session::keep(writer.workload)
             .filter(|_| coverage != Some(Coverage::OutOfSockets)),
         coverage,
-        noticed,
+        noticed: writer.log.noticed,
         events: writer.log.events,
         repaired: writer.log.repaired,
         stages: plan.status(),

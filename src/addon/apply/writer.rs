@@ -47,6 +47,8 @@ pub struct Log {
     pub events: Vec<Event>,
     /// How many objects had drifted and were repaired.
     pub repaired: usize,
+    /// When a watch showed the first change that the reconcile has seen.
+    pub noticed: Option<std::time::Instant>,
     /// Whether the reconcile made progress. If so, the next poll comes sooner.
     pub is_active: bool,
 }

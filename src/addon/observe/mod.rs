@@ -21,7 +21,7 @@ use super::render::cache::Cache;
 use super::request::Request;
 use super::workload::{Workload, unreachable};
 use crate::api::DriftMode;
-use crate::cluster::{self, Coverage, Drift, Entry, Inventory, OnDrift};
+use crate::cluster::{self, Coverage, Drift, Entry, Inventory, OnDrift, Watches};
 use crate::digest::digest;
 use crate::problem::Problem;
 use crate::tailor::EffectiveSettings;
@@ -84,6 +84,7 @@ async fn look(writer: &mut Writer<'_>, checks_drift: bool) -> Result<(), Problem
             }
             None => (BTreeMap::new(), Vec::new()),
         };
+        writer.log.noticed = watches.as_ref().and_then(Watches::take_first_change);
         let is_needed = |it: &&Entry| {
             checks_drift || it.id.has_health() || doubtful.binary_search(&it.id).is_ok()
         };

@@ -91,11 +91,14 @@ impl Watches {
             .retain(|it| it.follower.state.lock().phase == Phase::Refused);
     }
 
-    /// Begins a reconcile, which [`Self::finish`] must end. Returns when the first change came that it is to deal with.
-    pub fn begin(&self) -> Option<Instant> {
-        let mut news = self.signal.news.lock();
-        news.is_held = true;
-        news.since.take()
+    /// Begins a reconcile, which [`Self::finish`] must end.
+    pub fn begin(&self) {
+        self.signal.news.lock().is_held = true;
+    }
+
+    /// When the first change came since the last call. A reconcile asks once it has observed the objects.
+    pub fn take_first_change(&self) -> Option<Instant> {
+        self.signal.news.lock().since.take()
     }
 
     /// Returns what the watches know of these objects, and starts any missing watch.
