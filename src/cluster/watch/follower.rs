@@ -160,11 +160,14 @@ impl Follower {
             // Boxed, so that an idle watch does not hold the memory of a request.
             let (version, has_changed) = Box::pin(self.list()).await?;
             // During the pause, a reconcile may have read a change that has since been undone.
-            if self.enter(Phase::Live, None) == Phase::Pausing {
+            let left = self.enter(Phase::Live, None);
+            if left == Phase::Pausing {
                 (self.signal.wake)(Alarm::Broken);
             }
             if has_changed {
-                self.signal.changed();
+                // A first list does not show when the change was made.
+                self.signal
+                    .changed((left != Phase::Listing).then(std::time::Instant::now));
             }
             version
         };
@@ -202,7 +205,7 @@ impl Follower {
         if let Some((name, seen)) = self.observe(object) {
             let seen = if exists { seen } else { Observation::Missing };
             if self.state.lock().view.put(&name, version, seen) {
-                self.signal.changed();
+                self.signal.changed(Some(std::time::Instant::now()));
             }
         }
         Ok(version)

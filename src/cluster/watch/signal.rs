@@ -37,9 +37,9 @@ pub(super) struct News {
 }
 
 impl Signal {
-    pub fn changed(&self) {
+    pub fn changed(&self, at: Option<Instant>) {
         let mut news = self.news.lock();
-        news.since.get_or_insert_with(Instant::now);
+        news.since = news.since.or(at);
         if !news.is_held {
             (self.wake)(Alarm::Changed);
         }

@@ -135,7 +135,7 @@ async fn replace_of(
     if !broken.is_empty() {
         let cause = "and started with a configuration that is no longer wanted";
         let unready = delete_outdated(broken, cause, writer).await?;
-        // A pod that was broken before the update is replaced too, but nothing waits for that.
+        // A pod that has been unready since before the update is replaced too, but nothing waits for that.
         if is_harmed || running.is_some() {
             return Ok(Some(enumerate(unready, "; ")));
         }

@@ -137,6 +137,13 @@ fn drift_and_failures_are_seen_at_once_over_one_connection() {
     wait_closed(&wire);
     operator.await_metric("workload_connections ", ..=0.0);
     operator.await_metric(WATCHED, ..=0.0);
+
+    // No watch has seen this edit, so its repair is not timed.
+    edit(&life, "edited");
+    life.set(&json!({"suspend": false}));
+    life.wait_value("settings", "1");
+    quiet(&life);
+    operator.await_metric("repair_duration_seconds_count", 3.0..=3.0);
 }
 
 #[test]
