@@ -257,11 +257,12 @@ impl Canary {
     pub fn in_pods(&self, command: &str) -> Vec<String> {
         let pods = self.kube.list("Pod").into_iter();
         let pods = pods.filter(|it| pods::is_ready(it) && it["metadata"]["labels"]["app"] == "app");
-        let run = |pod: Value| {
-            let (namespace, name) = (&self.dev.name, text(&pod["metadata"]["name"]));
-            let script = format!("kubectl -n {namespace} exec {name} -- sh -c '{command}'");
-            self.node.installation.shell(&script).trim().to_owned()
-        };
-        pods.map(run).collect()
+        pods.map(|it| self.in_pod(&it, command)).collect()
+    }
+
+    pub fn in_pod(&self, pod: &Value, command: &str) -> String {
+        let (namespace, name) = (text(&pod["metadata"]["namespace"]), pods::name(pod));
+        let script = format!("kubectl -n {namespace} exec {name} -- sh -c '{command}'");
+        self.node.installation.shell(&script).trim().to_owned()
     }
 }

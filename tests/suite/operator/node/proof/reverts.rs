@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::canary::{Canary, Timing};
 use super::objects::*;
-use crate::support::kube::{Kube, text};
+use crate::support::kube::Kube;
 use crate::support::node::pods;
 use crate::support::relay::Relay;
 use crate::support::site::ADDON;
@@ -200,14 +200,12 @@ fn unready_pod_of_a_system_workload(timing: Timing) {
 /// Waits until this many pods of a workload in `kube-system` run, and returns the setting of each.
 fn settings_in_pods(canary: &Canary, name: &str, count: usize) -> Vec<String> {
     let pods = await_pods(&canary.kube.in_namespace("kube-system"), name, count);
-    let read = |pod| {
-        let script = format!("kubectl -n kube-system exec {pod} -- sh -c 'echo $key'");
-        canary.node.installation.shell(&script).trim().to_owned()
-    };
-    pods.into_iter().map(read).collect()
+    pods.iter()
+        .map(|it| canary.in_pod(it, "echo $key"))
+        .collect()
 }
 
-fn await_pods(system: &Kube, name: &str, count: usize) -> Vec<String> {
+fn await_pods(system: &Kube, name: &str, count: usize) -> Vec<Value> {
     let runs = |pod: &&Value| {
         pod["metadata"]["labels"]["app"] == name
             && pod["metadata"]["deletionTimestamp"].is_null()
@@ -215,10 +213,9 @@ fn await_pods(system: &Kube, name: &str, count: usize) -> Vec<String> {
     };
     eventually(&format!("{count} pods of {name}"), || {
         let pods = system.list("Pod");
-        let names = (pods.iter().filter(runs)).map(|it| text(&it["metadata"]["name"]).to_owned());
-        let names: Vec<_> = names.collect();
-        (names.len() == count)
-            .then_some(names)
+        let running: Vec<_> = pods.iter().filter(runs).cloned().collect();
+        (running.len() == count)
+            .then_some(running)
             .ok_or_else(|| pods::table(&pods))
     })
 }
