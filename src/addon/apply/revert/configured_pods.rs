@@ -88,7 +88,6 @@ async fn replace_of(
         return Ok(None);
     };
     let trials = evidence.undone_trials(id, restored);
-    let excused_until = (evidence.baseline.has_ailing(id)).then_some(evidence.update);
     // A healthy pod is evicted only while a rollout is watching, and only a rollout knows of damage.
     let may_evict = goal.is_damaged && (goal.demands.as_ref()).is_none_or(|it| it.replaces_pods);
     // Until the controller has seen the restored template, it would make the next pod from the failed one.
@@ -115,7 +114,7 @@ async fn replace_of(
         match pod.unready_since() {
             // One that was well until the earlier content came back has another trouble.
             Some(since) if is_of_trial || since <= restored => {
-                is_harmed |= Some(since) > excused_until;
+                is_harmed |= !evidence.was_broken_before(id, since);
                 broken.extend((broken.len() < MAX_AT_ONCE).then(|| Unready::outdated(&pod)));
             }
             None if is_of_trial => running = Some(pod),

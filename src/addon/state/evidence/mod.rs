@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::chart::{ChartState, HookOutcome};
@@ -225,6 +225,13 @@ impl Evidence {
         let is_new = |node: &Node| self.machines_since.is_some_and(|it| node.created >= it);
         self.covers_all_late |= self.is_late() && nodes.iter().any(is_new);
         self.baseline.nodes.note(nodes)
+    }
+
+    /// Whether a pod of this workload, which has been unready since then, was broken before the update.
+    pub fn was_broken_before(&self, workload: &ObjectId, since: Timestamp) -> bool {
+        // Kubernetes gives whole seconds, so a pod of the update's own second may have come after it.
+        self.baseline.has_ailing(workload)
+            && self.update.duration_since(since) >= SignedDuration::from_secs(1)
     }
 
     /// The changes that are still to be proven. Those of the trial are proven once the machines have arrived.

@@ -110,6 +110,17 @@ fn with_broken(names: &[&str]) -> Evidence {
 }
 
 #[test]
+fn a_pod_that_broke_in_the_second_of_the_update_was_not_broken_before() {
+    let mut evidence = with_broken(&["app"]);
+    evidence.update = Timestamp::from_millisecond(10_200).unwrap();
+    let was_broken = |workload, second| {
+        evidence.was_broken_before(&id(workload), Timestamp::from_second(second).unwrap())
+    };
+    assert!(was_broken("app", 9));
+    assert!(!was_broken("app", 10) && !was_broken("app", 11) && !was_broken("other", 9));
+}
+
+#[test]
 fn what_breaks_after_a_reverted_trial_is_no_part_of_an_older_damage() {
     let (mut reverted, mut next) = (
         with_broken(&["damaged"]),

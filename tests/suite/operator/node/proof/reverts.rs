@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -224,6 +225,8 @@ fn await_pods(system: &Kube, name: &str, count: usize) -> Vec<Value> {
 fn worsen_a_broken_system_workload(timing: Timing, name: &str) -> (Canary, Arc<Relay>) {
     let (mut canary, system) = beside_a_system_workload(timing, name, "bad");
     await_pods(&system, name, 1);
+    // A pod that broke in the second in which the update began counts as the update's.
+    std::thread::sleep(Duration::from_secs(1));
     let relay = canary.relayed();
     relay.refuse(Some("/kube-system/pods/"));
     canary.release(&[in_system(name, &settings("worse"))]);
