@@ -73,7 +73,7 @@ pub async fn begin(
     let is_on_trial = unfinished == Unfinished::Trial;
     match state.evidence.as_mut() {
         Some(evidence) if evidence.update == demands.update => {}
-        Some(evidence) if is_on_trial => evidence.update = demands.update,
+        Some(evidence) if is_on_trial => evidence.pass_to(demands.update),
         _ => {
             let mut evidence = Evidence {
                 update: demands.update,

@@ -15,6 +15,8 @@ use crate::cluster::{Node, ObjectId};
 pub struct Evidence {
     /// When the update was issued.
     pub update: Timestamp,
+    /// When the first update was issued, if this one goes on from an unfinished trial or revert.
+    pub first_update: Option<Timestamp>,
     /// Whether all workloads count as changed, because an earlier update has left changes that are not listed here.
     pub covers_all: bool,
     /// The same once the machines have arrived, because the pods then run on new Nodes or a new Kubernetes version.
@@ -152,6 +154,15 @@ impl Change {
 }
 
 impl Evidence {
+    /// Goes on under a later update, while the trial is unfinished.
+    pub fn pass_to(&mut self, update: Timestamp) {
+        (self.first_update, self.update) = (Some(self.began()), update);
+    }
+
+    fn began(&self) -> Timestamp {
+        self.first_update.unwrap_or(self.update)
+    }
+
     /// Takes over from an update that has failed after its trial. What the trial has proven stays
     /// proven, and what was broken later has to be well once this update's machines have arrived.
     pub fn inherit_damage(&mut self, failed: &Self) {
@@ -177,6 +188,7 @@ impl Evidence {
     /// none is replaced until it is mended. Pods may still run with what the trial wrote.
     pub fn inherit_revert(&mut self, reverted: &Self) {
         self.inherit(reverted, |_| true);
+        self.first_update = Some(reverted.began());
         self.baseline.clone_from(&reverted.baseline);
         self.before_damage.clone_from(&reverted.before_damage);
         self.evictions.clone_from(&reverted.evictions);
@@ -231,7 +243,7 @@ impl Evidence {
     pub fn was_broken_before(&self, workload: &ObjectId, since: Timestamp) -> bool {
         // Kubernetes gives whole seconds, so a pod of the update's own second may have come after it.
         self.baseline.has_ailing(workload)
-            && self.update.duration_since(since) >= SignedDuration::from_secs(1)
+            && self.began().duration_since(since) >= SignedDuration::from_secs(1)
     }
 
     /// The changes that are still to be proven. Those of the trial are proven once the machines have arrived.

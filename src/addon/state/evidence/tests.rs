@@ -121,6 +121,24 @@ fn a_pod_that_broke_in_the_second_of_the_update_was_not_broken_before() {
 }
 
 #[test]
+fn a_later_update_excuses_no_pod_that_an_unfinished_trial_has_broken() {
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let mut trial = with_broken(&["app"]);
+    trial.update = at(10);
+    trial.pass_to(at(20));
+    trial.pass_to(at(30));
+    let mut after_revert = Evidence {
+        update: at(40),
+        ..Evidence::default()
+    };
+    after_revert.inherit_revert(&trial);
+    for evidence in [trial, after_revert] {
+        assert!(evidence.was_broken_before(&id("app"), at(5)));
+        assert!(!evidence.was_broken_before(&id("app"), at(15)));
+    }
+}
+
+#[test]
 fn what_breaks_after_a_reverted_trial_is_no_part_of_an_older_damage() {
     let (mut reverted, mut next) = (
         with_broken(&["damaged"]),
