@@ -39,7 +39,7 @@ pub use diff::target::{Target, Undo};
 pub use health::nodes::{Node, nodes};
 pub use health::pods::{Pod, each_pod, each_selected_pod};
 pub use health::stuck_pods::{Unready, unready_pods, waits_for_host_port};
-pub use health::{Ailment, Completion, Verdict, ailment, completion, is_on_delete};
+pub use health::{Ailment, Completion, Readiness, Verdict, ailment, completion, is_on_delete};
 pub use object::inventory::{Entry, Inventory};
 pub use object::marks::{FIELD_MANAGER, has_our_label};
 pub use object::observe::{Observation, last_written, observe, resource_version, substance};

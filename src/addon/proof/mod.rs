@@ -73,14 +73,14 @@ pub async fn begin(
     let is_on_trial = unfinished == Unfinished::Trial;
     match state.evidence.as_mut() {
         Some(evidence) if evidence.update == demands.update => {}
-        Some(evidence) if is_on_trial => evidence.pass_to(demands.update),
+        Some(evidence) if is_on_trial => evidence.update = demands.update,
         _ => {
             let mut evidence = Evidence {
                 update: demands.update,
                 covers_all: is_on_trial,
                 ..Evidence::default()
             };
-            evidence.baseline.ailing = others::ailing(writer).await?;
+            evidence.baseline.ailing = others::ailing(demands.update, writer).await?;
             let nodes = unless_refused(cluster::nodes(&writer.workload.connection).await)?;
             evidence.note_nodes(&nodes.unwrap_or_default());
             let stored = &mut writer.store.state.evidence;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use serde_json::Value as Json;
 
@@ -10,15 +11,16 @@ use crate::addon::apply::writer::Writer;
 use crate::addon::goal::NewPods;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::scope::{system_users, system_workloads, unread_changes, workload_kinds};
+use crate::addon::state::evidence::Ailing;
 use crate::addon::workload::unless_refused;
 use crate::addon::{State, Workload};
-use crate::cluster::{self, ObjectId, split_api_version};
+use crate::cluster::{self, ObjectId, Readiness, split_api_version};
 use crate::problem::Problem;
 
 type Workloads = BTreeMap<ObjectId, Json>;
 
-/// The ones that are unhealthy, with their generations.
-pub async fn ailing(writer: &Writer<'_>) -> Result<Vec<(ObjectId, i64)>, Problem> {
+/// The ones that this update finds unhealthy.
+pub async fn ailing(update: Timestamp, writer: &Writer<'_>) -> Result<Vec<Ailing>, Problem> {
     let (state, policy) = (&writer.store.state, writer.observations.policy);
     let is_ailing = |id: &ObjectId, live: &Json| cluster::ailment(id, live).is_some();
     // Which of the cluster's own workloads the update will touch is not known yet.
@@ -30,7 +32,13 @@ pub async fn ailing(writer: &Writer<'_>) -> Result<Vec<(ObjectId, i64)>, Problem
         .into_iter()
         .chain(unless_refused(owned)?);
     let ailing = all.flatten().filter(|(id, live)| is_ailing(id, live));
-    Ok(ailing.map(|(id, live)| (id, generation(&live))).collect())
+    let found = ailing.map(|(id, live)| Ailing {
+        generation: generation(&live),
+        readiness: Readiness::of(&id, &live),
+        id,
+        update,
+    });
+    Ok(found.collect())
 }
 
 /// Notes the health of those that count, and returns them as they are now.
@@ -50,20 +58,21 @@ pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloa
         Workloads::new()
     });
     if let Some(evidence) = &mut state.evidence {
-        // A revert cannot do better than to bring back what was broken.
         let is_reverting = state.revert.is_some();
         let is_well = |id: &ObjectId| {
             all.get(id)
                 .is_some_and(|it| cluster::ailment(id, it).is_none())
         };
-        (evidence.baseline.ailing).retain(|(id, _)| is_reverting || !is_well(id));
+        (evidence.baseline.ailing).retain(|it| is_reverting || !is_well(&it.id));
         let is_to_prove = |id: &ObjectId| new_pods != NewPods::NotNeeded && evidence.is_open(id);
-        all.retain(|id, live| {
-            let is_as_before = |before: i64| {
-                generation(live) == before && unread_changes(id, live, is_to_prove).is_empty()
-            };
-            let mut ailing = evidence.baseline.ailing.iter();
-            !ailing.any(|(known, before)| known == id && (is_reverting || is_as_before(*before)))
+        all.retain(|id, live| match evidence.baseline.find(id) {
+            None => true,
+            // A revert cannot do better than to bring back what was broken.
+            Some(before) if is_reverting => Readiness::of(id, live).is_worse_than(before.readiness),
+            Some(before) => {
+                generation(live) != before.generation
+                    || !unread_changes(id, live, is_to_prove).is_empty()
+            }
         });
     }
     observations.judge_read(&all);

@@ -16,7 +16,7 @@ use std::fmt::Display;
 use serde_json::Value as Json;
 
 use self::conditions::{cause, is_true};
-pub use self::rules::{ailment, is_on_delete};
+pub use self::rules::{Readiness, ailment, is_on_delete};
 
 /// How bad it is that an object is not healthy, the mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 //! The states are those that kstatus and Argo CD know. Unlike them, these rules take no silence for
 //! success: a Job has to finish, and an `OnDelete` workload needs ready pods.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::Verdict::{Degraded, Failed, Progressing};
@@ -206,6 +206,31 @@ fn claim(object: &Json) -> Option<Ailment> {
 fn crd(object: &Json) -> Option<Ailment> {
     judge(Degraded, unless(object, "NamesAccepted"))
         .or_else(|| judge(Progressing, required(object, "Established")))
+}
+
+/// How many of a workload's pods are ready, and how many more it wants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Readiness {
+    ready: i64,
+    missing: i64,
+}
+
+impl Readiness {
+    /// Reads it from a Deployment, a DaemonSet or a StatefulSet.
+    pub fn of(id: &ObjectId, workload: &Json) -> Self {
+        let (wanted, ready) = match id.kind.as_str() {
+            "DaemonSet" => (count(workload, "desiredNumberScheduled"), "numberReady"),
+            _ => (replicas(workload), "readyReplicas"),
+        };
+        let ready = count(workload, ready);
+        let missing = wanted.saturating_sub(ready).max(0);
+        Self { ready, missing }
+    }
+
+    /// Scaling or a change of Nodes moves only one of the two counts, so both have to be worse.
+    pub fn is_worse_than(self, before: Self) -> bool {
+        self.ready < before.ready && self.missing > before.missing
+    }
 }
 
 /// Whether the controller leaves the pods of an earlier template in place.

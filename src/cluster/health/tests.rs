@@ -1,8 +1,8 @@
 //! The states that real controllers report, and the verdict on each.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::ailment;
+use super::{Readiness, ailment};
 use crate::cluster::ObjectId;
 
 /// Each row has a kind, the object's spec and status at generation 3, and what is found. `T(…)`,
@@ -119,5 +119,33 @@ fn each_state_has_its_verdict_and_its_cause() {
         let object = serde_json::json!({"metadata": {"generation": 3}, "spec": yaml_map(spec), "status": yaml_map(status)});
         let found = ailment(&id, &object).map(|it| format!("{:?}: {}", it.verdict, it.why));
         assert_eq!(found.unwrap_or_default(), expected, "{row}");
+    }
+}
+
+#[test]
+fn a_workload_that_was_only_scaled_is_no_worse_than_before() {
+    for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
+        let id = ObjectId {
+            group: "apps".into(),
+            kind: kind.into(),
+            namespace: None,
+            name: "app".into(),
+        };
+        let of = |ready: u8, wanted: u8| {
+            let workload = match kind {
+                "DaemonSet" => {
+                    json!({"status": {"numberReady": ready, "desiredNumberScheduled": wanted}})
+                }
+                _ => json!({"spec": {"replicas": wanted}, "status": {"readyReplicas": ready}}),
+            };
+            Readiness::of(&id, &workload)
+        };
+        let is_worse = |(ready, wanted)| of(ready, wanted).is_worse_than(of(2, 3));
+        assert_eq!([(1, 3), (0, 2)].map(is_worse), [true; 2], "{kind}");
+        assert_eq!(
+            [(2, 3), (2, 5), (1, 2), (3, 3)].map(is_worse),
+            [false; 4],
+            "{kind}"
+        );
     }
 }

@@ -8,15 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::chart::{ChartState, HookOutcome};
-use crate::cluster::{Node, ObjectId};
+use crate::cluster::{Node, ObjectId, Readiness};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Evidence {
     /// When the update was issued.
     pub update: Timestamp,
-    /// When the first update was issued, if this one goes on from an unfinished trial or revert.
-    pub first_update: Option<Timestamp>,
     /// Whether all workloads count as changed, because an earlier update has left changes that are not listed here.
     pub covers_all: bool,
     /// The same once the machines have arrived, because the pods then run on new Nodes or a new Kubernetes version.
@@ -44,8 +42,20 @@ pub struct Evidence {
 #[serde(default)]
 pub struct Baseline {
     pub nodes: KnownNodes,
-    /// The unhealthy workloads of `kube-system` and of the charts' custom resources, with their generations.
-    pub ailing: Vec<(ObjectId, i64)>,
+    /// The unhealthy workloads of `kube-system` and of the charts' custom resources.
+    pub ailing: Vec<Ailing>,
+}
+
+/// A workload that was unhealthy, as an update found it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ailing {
+    pub id: ObjectId,
+    pub generation: i64,
+    #[serde(default)]
+    pub readiness: Readiness,
+    /// When that update was issued. A later one may inherit this record.
+    #[serde(default)]
+    pub update: Timestamp,
 }
 
 /// By object. They are stored as a list.
@@ -154,15 +164,6 @@ impl Change {
 }
 
 impl Evidence {
-    /// Goes on under a later update, while the trial is unfinished.
-    pub fn pass_to(&mut self, update: Timestamp) {
-        (self.first_update, self.update) = (Some(self.began()), update);
-    }
-
-    fn began(&self) -> Timestamp {
-        self.first_update.unwrap_or(self.update)
-    }
-
     /// Takes over from an update that has failed after its trial. What the trial has proven stays
     /// proven, and what was broken later has to be well once this update's machines have arrived.
     pub fn inherit_damage(&mut self, failed: &Self) {
@@ -188,7 +189,6 @@ impl Evidence {
     /// none is replaced until it is mended. Pods may still run with what the trial wrote.
     pub fn inherit_revert(&mut self, reverted: &Self) {
         self.inherit(reverted, |_| true);
-        self.first_update = Some(reverted.began());
         self.baseline.clone_from(&reverted.baseline);
         self.before_damage.clone_from(&reverted.before_damage);
         self.evictions.clone_from(&reverted.evictions);
@@ -242,8 +242,8 @@ impl Evidence {
     /// Whether a pod of this workload, which has been unready since then, was broken before the update.
     pub fn was_broken_before(&self, workload: &ObjectId, since: Timestamp) -> bool {
         // Kubernetes gives whole seconds, so a pod of the update's own second may have come after it.
-        self.baseline.has_ailing(workload)
-            && self.began().duration_since(since) >= SignedDuration::from_secs(1)
+        (self.baseline.find(workload))
+            .is_some_and(|it| it.update.duration_since(since) >= SignedDuration::from_secs(1))
     }
 
     /// The changes that are still to be proven. Those of the trial are proven once the machines have arrived.
@@ -341,17 +341,17 @@ impl Eviction {
 impl Baseline {
     /// Drops what a later one no longer excuses.
     fn forget_recovered(&mut self, now: &Self) {
-        self.ailing.retain(|(id, _)| now.has_ailing(id));
+        self.ailing.retain(|it| now.find(&it.id).is_some());
         (self.nodes.never_ready).retain(|name| now.nodes.never_ready.contains(name));
     }
 
-    pub fn has_ailing(&self, id: &ObjectId) -> bool {
-        self.ailing.iter().any(|(other, _)| other == id)
+    pub fn find(&self, workload: &ObjectId) -> Option<&Ailing> {
+        self.ailing.iter().find(|it| it.id == *workload)
     }
 
     /// Adds what has broken between two later ones.
     fn excuse_news(&mut self, then: &Self, now: &Self) {
-        let broken = now.ailing.iter().filter(|(id, _)| !then.has_ailing(id));
+        let broken = now.ailing.iter().filter(|it| then.find(&it.id).is_none());
         self.ailing.extend(broken.cloned());
         let lost = (now.nodes.never_ready).difference(&then.nodes.never_ready);
         self.nodes.never_ready.extend(lost.cloned());

@@ -103,16 +103,28 @@ fn an_object_that_is_made_again_is_a_new_change() {
 }
 
 fn with_broken(names: &[&str]) -> Evidence {
-    let mut evidence = Evidence::default();
-    evidence.baseline.ailing = names.iter().map(|it| (id(it), 1)).collect();
+    with_broken_at(Timestamp::UNIX_EPOCH, names)
+}
+
+fn with_broken_at(update: Timestamp, names: &[&str]) -> Evidence {
+    let mut evidence = Evidence {
+        update,
+        ..Evidence::default()
+    };
+    let ailing = |name: &&str| Ailing {
+        id: id(name),
+        generation: 1,
+        readiness: Readiness::default(),
+        update,
+    };
+    evidence.baseline.ailing = names.iter().map(ailing).collect();
     evidence.baseline.nodes.never_ready = names.iter().map(|&it| it.into()).collect();
     evidence
 }
 
 #[test]
 fn a_pod_that_broke_in_the_second_of_the_update_was_not_broken_before() {
-    let mut evidence = with_broken(&["app"]);
-    evidence.update = Timestamp::from_millisecond(10_200).unwrap();
+    let evidence = with_broken_at(Timestamp::from_millisecond(10_200).unwrap(), &["app"]);
     let was_broken = |workload, second| {
         evidence.was_broken_before(&id(workload), Timestamp::from_second(second).unwrap())
     };
@@ -121,18 +133,14 @@ fn a_pod_that_broke_in_the_second_of_the_update_was_not_broken_before() {
 }
 
 #[test]
-fn a_later_update_excuses_no_pod_that_an_unfinished_trial_has_broken() {
+fn a_later_update_excuses_no_pod_that_an_earlier_one_has_broken() {
     let at = |second| Timestamp::from_second(second).unwrap();
-    let mut trial = with_broken(&["app"]);
-    trial.update = at(10);
-    trial.pass_to(at(20));
-    trial.pass_to(at(30));
-    let mut after_revert = Evidence {
-        update: at(40),
-        ..Evidence::default()
-    };
-    after_revert.inherit_revert(&trial);
-    for evidence in [trial, after_revert] {
+    let [failed, mut after_revert, mut after_damage] =
+        [10, 20, 30].map(|second| with_broken_at(at(second), &["app"]));
+    after_revert.inherit_revert(&failed);
+    after_damage.inherit_damage(&failed);
+    after_damage.arrive(BTreeMap::new(), 0);
+    for evidence in [after_revert, after_damage] {
         assert!(evidence.was_broken_before(&id("app"), at(5)));
         assert!(!evidence.was_broken_before(&id("app"), at(15)));
     }

@@ -24,6 +24,7 @@ with_the_defaults!(
     unready_pod_of_a_system_workload,
     system_workload_that_was_broken_before,
     new_pod_of_a_workload_that_was_broken_before,
+    workload_that_was_half_broken_before,
     workload_that_was_catching_up,
     cure_for_a_late_chart,
     cure_for_a_late_config_map,
@@ -254,6 +255,28 @@ fn new_pod_of_a_workload_that_was_broken_before(timing: Timing) {
     relay.refuse(None);
     canary.until(ADDON, &canary.dev.addon(), is_reverted);
     assert_eq!(settings_in_pods(&canary, "cache", 1), ["bad"]);
+}
+
+/// Of its two pods, only one can have the host port. The revert is done once that one is ready again.
+fn workload_that_was_half_broken_before(timing: Timing) {
+    let script = format!("sleep 15; test $key = good && touch /memory/ready; {RUN}");
+    let port = "ports: [{containerPort: 8080, hostPort: 18053}]";
+    let reader = with(probed(configured(app(&script))), CONTAINER, port);
+    let mut canary = Canary::at(timing, &[in_system("resolver", &settings("good"))]);
+    let system = canary.kube.in_namespace("kube-system");
+    system.apply(&in_system("resolver", &with(reader, SPEC, "replicas: 2")));
+    let has_one = |it: &Value| it["status"]["readyReplicas"] == 1;
+    system.wait_until("Deployment", "resolver", has_one);
+
+    canary.release(&[in_system("resolver", &settings("bad"))]);
+    system.wait_until("ConfigMap", "resolver", |it| it["data"]["key"] == "bad");
+    (canary.node.installation).shell("kubectl -n kube-system delete pod -l app=resolver");
+    assert_eq!(settings_in_pods(&canary, "resolver", 1), ["bad"]);
+
+    canary.spec["version"] = "v1".into();
+    canary.apply_spec();
+    canary.until(ADDON, &canary.dev.addon(), is_reverted);
+    assert!(has_one(&system.get("Deployment", "resolver")));
 }
 
 /// One of its pods is starting when the trial begins. The revert still replaces every pod of the trial.
