@@ -218,14 +218,16 @@ impl Life {
         super::wait_event(&self.site, ADDON, &self.cluster.addon(), severity, words);
     }
 
-    /// How many writes the operator has sent about this test, to either cluster. Events do not count.
+    /// The writes that the operator has sent about this test, to either cluster. Events do not count.
+    /// Nor does the ClusterStack's status, which may follow its releases only after the addons are ready.
     pub fn writes(&self) -> Vec<String> {
         let mut requests = [self.site.requests(), shared_workload().requests()];
         requests[1].retain(|request| request.uri.contains(self.site.name()));
         let writes = requests
             .iter()
             .flatten()
-            .filter(|it| it.is_write() && !it.uri.contains("/events"));
+            .filter(|it| it.is_write() && !it.uri.contains("/events"))
+            .filter(|it| !(it.uri.contains("/clusterstacks/") && it.uri.contains("/status")));
         let mut writes: Vec<_> = writes.map(|it| format!("{} {}", it.verb, it.uri)).collect();
         writes.sort();
         writes
