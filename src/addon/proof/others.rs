@@ -45,6 +45,7 @@ pub async fn ailing(update: Timestamp, writer: &Writer<'_>) -> Result<Vec<Ailing
 ///
 /// One that was unhealthy before the update does not count until it recovers or changes. On the
 /// first cluster, a change of its configuration counts too, or nothing would ever prove that.
+/// After a failed update, it has to get back the ready pods that it had.
 pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloads, Problem> {
     let (state, observations) = (&mut writer.store.state, &mut writer.observations);
     let Some(evidence) = &state.evidence else {
@@ -65,14 +66,19 @@ pub async fn judge(new_pods: NewPods, writer: &mut Writer<'_>) -> Result<Workloa
         };
         (evidence.baseline.ailing).retain(|it| is_reverting || !is_well(&it.id));
         let is_to_prove = |id: &ObjectId| new_pods != NewPods::NotNeeded && evidence.is_open(id);
-        all.retain(|id, live| match evidence.baseline.find(id) {
-            None => true,
+        all.retain(|id, live| {
+            let Some(before) = evidence.baseline.find(id) else {
+                return true;
+            };
+            let is_worse = Readiness::of(id, live).is_worse_than(before.readiness);
             // A revert cannot do better than to bring back what was broken.
-            Some(before) if is_reverting => Readiness::of(id, live).is_worse_than(before.readiness),
-            Some(before) => {
-                generation(live) != before.generation
-                    || !unread_changes(id, live, is_to_prove).is_empty()
+            if is_reverting {
+                return is_worse;
             }
+            let is_inherited = before.update != evidence.update;
+            (is_inherited && is_worse)
+                || generation(live) != before.generation
+                || !unread_changes(id, live, is_to_prove).is_empty()
         });
     }
     observations.judge_read(&all);

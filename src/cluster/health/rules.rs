@@ -227,9 +227,10 @@ impl Readiness {
         Self { ready, missing }
     }
 
-    /// Scaling or a change of Nodes moves only one of the two counts, so both have to be worse.
+    /// Scaling or a change of Nodes moves only one of the two counts, so both have to be worse, unless no pod is left.
     pub fn is_worse_than(self, before: Self) -> bool {
-        self.ready < before.ready && self.missing > before.missing
+        let may_miss = if self.ready == 0 { 0 } else { before.missing };
+        self.ready < before.ready && self.missing > may_miss
     }
 }
 

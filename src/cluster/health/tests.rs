@@ -141,9 +141,9 @@ fn a_workload_that_was_only_scaled_is_no_worse_than_before() {
             Readiness::of(&id, &workload)
         };
         let is_worse = |(ready, wanted)| of(ready, wanted).is_worse_than(of(2, 3));
-        assert_eq!([(1, 3), (0, 2)].map(is_worse), [true; 2], "{kind}");
+        assert_eq!([(1, 3), (0, 2), (0, 1)].map(is_worse), [true; 3], "{kind}");
         assert_eq!(
-            [(2, 3), (2, 5), (1, 2), (3, 3)].map(is_worse),
+            [(2, 3), (2, 5), (1, 2), (0, 0)].map(is_worse),
             [false; 4],
             "{kind}"
         );

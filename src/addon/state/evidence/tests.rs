@@ -123,6 +123,13 @@ fn with_broken_at(update: Timestamp, names: &[&str]) -> Evidence {
 }
 
 #[test]
+fn an_ailing_workload_that_was_stored_as_a_pair_is_read() {
+    let read: Baseline =
+        serde_json::from_value(serde_json::json!({"ailing": [[id("app"), 1]]})).unwrap();
+    assert_eq!(read.ailing, with_broken(&["app"]).baseline.ailing);
+}
+
+#[test]
 fn a_pod_that_broke_in_the_second_of_the_update_was_not_broken_before() {
     let evidence = with_broken_at(Timestamp::from_millisecond(10_200).unwrap(), &["app"]);
     let was_broken = |workload, second| {

@@ -25,6 +25,7 @@ with_the_defaults!(
     system_workload_that_was_broken_before,
     new_pod_of_a_workload_that_was_broken_before,
     workload_that_was_half_broken_before,
+    later_target_for_a_half_broken_workload,
     workload_that_was_catching_up,
     cure_for_a_late_chart,
     cure_for_a_late_config_map,
@@ -257,26 +258,50 @@ fn new_pod_of_a_workload_that_was_broken_before(timing: Timing) {
     assert_eq!(settings_in_pods(&canary, "cache", 1), ["bad"]);
 }
 
-/// Of its two pods, only one can have the host port. The revert is done once that one is ready again.
-fn workload_that_was_half_broken_before(timing: Timing) {
-    let script = format!("sleep 15; test $key = good && touch /memory/ready; {RUN}");
-    let port = "ports: [{containerPort: 8080, hostPort: 18053}]";
-    let reader = with(probed(configured(app(&script))), CONTAINER, port);
-    let mut canary = Canary::at(timing, &[in_system("resolver", &settings("good"))]);
+fn has_a_ready_pod(workload: &Value) -> bool {
+    workload["status"]["readyReplicas"] == 1
+}
+
+/// Only one of the workload's two pods can have the host port, and a trial has broken that one.
+fn break_a_half_broken_workload(timing: Timing, name: &str, port: u16) -> (Canary, Kube) {
+    let script = format!("sleep 15; test $key$block = good && touch /memory/ready; {RUN}");
+    let entries = format!(
+        "ports: [{{containerPort: 8080, hostPort: {port}}}], \
+         envFrom: [{{configMapRef: {{name: settings}}}}, {{configMapRef: {{name: settings-block, optional: true}}}}]"
+    );
+    let reader = with(probed(app(&script)), CONTAINER, &entries);
+    let mut canary = Canary::at(timing, &[in_system(name, &settings("good"))]);
     let system = canary.kube.in_namespace("kube-system");
-    system.apply(&in_system("resolver", &with(reader, SPEC, "replicas: 2")));
-    let has_one = |it: &Value| it["status"]["readyReplicas"] == 1;
-    system.wait_until("Deployment", "resolver", has_one);
+    system.apply(&in_system(name, &with(reader, SPEC, "replicas: 2")));
+    system.wait_until("Deployment", name, has_a_ready_pod);
 
-    canary.release(&[in_system("resolver", &settings("bad"))]);
-    system.wait_until("ConfigMap", "resolver", |it| it["data"]["key"] == "bad");
-    (canary.node.installation).shell("kubectl -n kube-system delete pod -l app=resolver");
-    assert_eq!(settings_in_pods(&canary, "resolver", 1), ["bad"]);
+    canary.release(&[in_system(name, &settings("bad"))]);
+    system.wait_until("ConfigMap", name, |it| it["data"]["key"] == "bad");
+    (canary.node.installation).shell(&format!("kubectl -n kube-system delete pod -l app={name}"));
+    assert_eq!(settings_in_pods(&canary, name, 1), ["bad"]);
+    (canary, system)
+}
 
+fn workload_that_was_half_broken_before(timing: Timing) {
+    let (mut canary, system) = break_a_half_broken_workload(timing, "resolver", 18053);
     canary.spec["version"] = "v1".into();
     canary.apply_spec();
     canary.until(ADDON, &canary.dev.addon(), is_reverted);
-    assert!(has_one(&system.get("Deployment", "resolver")));
+    assert!(has_a_ready_pod(&system.get("Deployment", "resolver")));
+}
+
+/// The revert cannot bring the pod back, and the later target changes nothing of that workload.
+fn later_target_for_a_half_broken_workload(timing: Timing) {
+    let (mut canary, system) = break_a_half_broken_workload(timing, "router", 18054);
+    let block = object("v1", "ConfigMap", "settings-block", "data: {block: set}");
+    system.apply(&in_system("router", &block));
+    canary.spec["version"] = "v1".into();
+    canary.apply_spec();
+    system.wait_until("ConfigMap", "router", |it| it["data"]["key"] == "good");
+
+    (canary.spec["version"], canary.spec["progressDeadline"]) = ("v3".into(), "40s".into());
+    (canary.release_as("v3", &[in_system("router", &settings("good"))])).await_failure();
+    canary.assert_stalls(&["step Addons failed", "Deployment kube-system/router"]);
 }
 
 /// One of its pods is starting when the trial begins. The revert still replaces every pod of the trial.
