@@ -216,7 +216,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    /// Reads it from a Deployment, a DaemonSet or a StatefulSet.
+    /// Reads it from the status of a live workload.
     pub fn of(id: &ObjectId, workload: &Json) -> Self {
         let (wanted, ready) = match id.kind.as_str() {
             "DaemonSet" => (count(workload, "desiredNumberScheduled"), "numberReady"),
