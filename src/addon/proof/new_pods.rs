@@ -43,13 +43,15 @@ pub async fn ensure(
         let Some(evidence) = &mut writer.store.state.evidence else {
             continue;
         };
+        let has_new_template = evidence.is_open(workload);
         let is_it = |it: &Eviction| it.is_for(workload, written);
         let eviction = match (youngest, evidence.evictions.iter_mut().find(|it| is_it(it))) {
             (_, Some(chosen)) => {
-                chosen.is_proven |= youngest.is_some_and(|it| it.created >= changed);
+                chosen.is_proven |=
+                    youngest.is_some_and(|it| it.created >= changed && it.uid != chosen.uid);
                 chosen.clone()
             }
-            (Some(pod), None) if pod.created < changed => {
+            (Some(pod), None) if may_predate(pod.created, changed, has_new_template) => {
                 let chosen = Eviction::new(workload, written, (&pod.name, &pod.uid));
                 evidence.evictions.push(chosen.clone());
                 chosen
@@ -74,6 +76,12 @@ pub async fn ensure(
     Ok(())
 }
 
+/// Whether a pod may have started before a change. Both times are whole seconds, so a pod of the
+/// change's own second counts as new only if the update has given its workload a new template.
+fn may_predate(created: Timestamp, changed: Timestamp, has_new_template: bool) -> bool {
+    created < changed || (created == changed && !has_new_template)
+}
+
 /// Whether the choice of the pod can still lead to a new one. If not, the next look chooses again.
 fn still_stands(eviction: &mut Eviction, departure: &Departure) -> bool {
     let now = Timestamp::now();
@@ -83,5 +91,19 @@ fn still_stands(eviction: &mut Eviction, departure: &Departure) -> bool {
             now.duration_since(*eviction.gone_since.get_or_insert(now)) < NO_SUCCESSOR_AFTER
         }
         Departure::Refused(_) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_of_the_same_second_proves_a_change_only_with_a_new_template() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let may =
+            |has_new_template| [9, 10, 11].map(|it| may_predate(at(it), at(10), has_new_template));
+        assert_eq!(may(false), [true, true, false]);
+        assert_eq!(may(true), [true, false, false]);
     }
 }
