@@ -229,7 +229,8 @@ async fn meet(
         check_all(&writer.workload, &demands.checks).await?;
     }
     if *mode != SyncMode::Full {
-        new_pods::ensure(demands.new_pods, scope, writer, cache).await?;
+        let is_repair = mode.is_repair() || charts.request.goal.is_damaged;
+        new_pods::ensure(demands.new_pods, is_repair, scope, writer, cache).await?;
         if demands.helm_tests {
             helm_tests::run(charts, plan, writer, cache).await?;
         }

@@ -20,6 +20,7 @@ const NO_SUCCESSOR_AFTER: SignedDuration = SignedDuration::from_secs(30);
 /// disturbed at a time, and the caller has found the cluster healthy.
 pub async fn ensure(
     new_pods: NewPods,
+    is_repair: bool,
     scope: &Scope,
     writer: &mut Writer<'_>,
     cache: &Cache,
@@ -40,10 +41,13 @@ pub async fn ensure(
         let dated = unread_changes(workload, live, has_mattered);
         let written = last_written(&dated, writer).await?.unwrap_or(changed);
         let youngest = cache.pods.as_ref().and_then(|it| it.youngest_of(workload));
+        let is_rendered = writer.store.state.inventory.contains(workload);
         let Some(evidence) = &mut writer.store.state.evidence else {
             continue;
         };
-        let has_new_template = evidence.is_open(workload);
+        let may_get_new_pods = is_repair
+            || evidence.is_open(workload)
+            || (!is_rendered && evidence.open_changes().any(|it| it.id.is_custom_resource()));
         let is_it = |it: &Eviction| it.is_for(workload, written);
         let eviction = match (youngest, evidence.evictions.iter_mut().find(|it| is_it(it))) {
             (_, Some(chosen)) => {
@@ -51,7 +55,7 @@ pub async fn ensure(
                     youngest.is_some_and(|it| it.created >= changed && it.uid != chosen.uid);
                 chosen.clone()
             }
-            (Some(pod), None) if may_predate(pod.created, changed, has_new_template) => {
+            (Some(pod), None) if may_predate(pod.created, changed, may_get_new_pods) => {
                 let chosen = Eviction::new(workload, written, (&pod.name, &pod.uid));
                 evidence.evictions.push(chosen.clone());
                 chosen
@@ -77,9 +81,10 @@ pub async fn ensure(
 }
 
 /// Whether a pod may have started before a change. Both times are whole seconds, so a pod of the
-/// change's own second counts as new only if the update has given its workload a new template.
-fn may_predate(created: Timestamp, changed: Timestamp, has_new_template: bool) -> bool {
-    created < changed || (created == changed && !has_new_template)
+/// change's own second counts as new only if the update itself may have brought it: through a new
+/// template, through an operator's custom resource, or by deleting broken pods in a repair.
+fn may_predate(created: Timestamp, changed: Timestamp, may_get_new_pods: bool) -> bool {
+    created < changed || (created == changed && !may_get_new_pods)
 }
 
 /// Whether the choice of the pod can still lead to a new one. If not, the next look chooses again.
@@ -99,10 +104,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pod_of_the_same_second_proves_a_change_only_with_a_new_template() {
+    fn a_pod_of_the_same_second_proves_a_change_only_if_the_update_may_have_brought_it() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let may =
-            |has_new_template| [9, 10, 11].map(|it| may_predate(at(it), at(10), has_new_template));
+            |may_get_new_pods| [9, 10, 11].map(|it| may_predate(at(it), at(10), may_get_new_pods));
         assert_eq!(may(false), [true, true, false]);
         assert_eq!(may(true), [true, false, false]);
     }

@@ -351,6 +351,8 @@ impl Baseline {
 
     /// Adds what has broken between two later ones.
     fn excuse_news(&mut self, then: &Self, now: &Self) {
+        // What had recovered in between is judged by how it is now.
+        self.ailing.retain(|it| then.find(&it.id).is_some());
         let broken = now.ailing.iter().filter(|it| then.find(&it.id).is_none());
         self.ailing.extend(broken.cloned());
         let lost = (now.nodes.never_ready).difference(&then.nodes.never_ready);

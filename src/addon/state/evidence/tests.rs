@@ -170,6 +170,17 @@ fn what_breaks_after_a_reverted_trial_is_no_part_of_an_older_damage() {
 }
 
 #[test]
+fn what_has_recovered_and_broken_again_is_judged_by_its_later_record() {
+    let mut reverted = Evidence::default();
+    reverted.inherit_damage(&with_broken(&["app"]));
+    let mut next = with_broken_at(Timestamp::MAX, &["app"]);
+    let later = next.baseline.ailing.clone();
+    next.inherit_old_damage(&reverted);
+    next.arrive(BTreeMap::new(), 0);
+    assert_eq!(next.baseline.ailing, later);
+}
+
+#[test]
 fn a_pod_that_has_started_after_a_revert_is_never_of_its_trial() {
     let at = |second| Timestamp::from_second(second).unwrap();
     let (mut reverted, mut next) = (Evidence::default(), Evidence::default());
