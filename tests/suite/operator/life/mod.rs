@@ -29,7 +29,7 @@ pub use crate::support::jobs::end_job;
 use crate::support::kube::{Kube, items, text};
 use crate::support::management::shared_workload;
 use crate::support::relay::Relay;
-use crate::support::site::{ADDON, RELEASE, Site, cluster_stack};
+use crate::support::site::{ADDON, RELEASE, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
 use crate::support::status::is_ready;
 
@@ -116,6 +116,12 @@ impl Life {
         subscription["spec"]["versions"] = json!(self.versions);
         self.site.kube.apply(&subscription);
         self.site.wait_ready(RELEASE, &stack.tag());
+        // The ClusterStack's status follows a moment later, and would count as a write at rest.
+        let is_listed = |it: &Value| it["name"] == stack.version && it["ready"] == true;
+        let name = text(&subscription["metadata"]["name"]);
+        self.site.kube.wait_until(STACK, name, |it| {
+            items(&it["status"]["summary"]).iter().any(is_listed)
+        });
     }
 
     /// A release whose charts are applied in their order, at the first install and before an upgrade.
@@ -219,15 +225,13 @@ impl Life {
     }
 
     /// The writes that the operator has sent about this test, to either cluster. Events do not count.
-    /// Nor does the ClusterStack's status, which may follow its releases only after the addons are ready.
     pub fn writes(&self) -> Vec<String> {
         let mut requests = [self.site.requests(), shared_workload().requests()];
         requests[1].retain(|request| request.uri.contains(self.site.name()));
         let writes = requests
             .iter()
             .flatten()
-            .filter(|it| it.is_write() && !it.uri.contains("/events"))
-            .filter(|it| !(it.uri.contains("/clusterstacks/") && it.uri.contains("/status")));
+            .filter(|it| it.is_write() && !it.uri.contains("/events"));
         let mut writes: Vec<_> = writes.map(|it| format!("{} {}", it.verb, it.uri)).collect();
         writes.sort();
         writes
