@@ -44,6 +44,8 @@ fn only_a_node_that_stops_being_ready_stops_a_release() {
     for (name, is_ready) in [("fine", true), ("drained", true), ("dead", false)] {
         set_node(&nodes, name, is_ready);
     }
+    // A Node's age is in whole seconds, and only a younger one is known to be new.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     let spec = two_waves(json!({}), json!({}));
     let second = fleet.offer(with_agent(release(34, "v2")));
     fleet.roll_out(&second, spec.clone());
