@@ -33,9 +33,11 @@ macro_rules! reasons {
 reasons! {
     reported:
         AccessDenied,
+        AheadOfWave,
         ApiMissing,
         AssetUploading,
         AwaitingApproval,
+        AwaitingCommit,
         CheckFailed,
         ClassNotAllowed,
         ClassNotReconciled,
@@ -102,6 +104,7 @@ reasons! {
         ProviderTemplateNotFound,
         RateLimited,
         ReferenceUnreadable,
+        ReleaseBlocked,
         ReleaseClaimed,
         ReleaseNotFound,
         ReleaseNotReady,

@@ -366,6 +366,27 @@ spec:
                 description: On the stable channel, also install the newest release
                   that the source has.
                 type: boolean
+              blockedVersions:
+                description: Versions that no rollout moves a cluster to, and that
+                  never count as the newest. Clusters that have one keep it.
+                items:
+                  description: A version that is known to be bad.
+                  properties:
+                    reason:
+                      description: What is wrong with it. The conditions of its clusters
+                        repeat this.
+                      maxLength: 256
+                      type: string
+                    version:
+                      description: The version, such as `v3`.
+                      maxLength: 63
+                      pattern: ^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 256
+                type: array
               channel:
                 default: stable
                 description: '`stable` for versions like `v3`; `custom` for versions
@@ -595,8 +616,8 @@ spec:
                   type: object
                 type: array
               latestRelease:
-                description: The newest ready release, as `<class name> | <Kubernetes
-                  version>`.
+                description: The newest ready release that is neither blocked nor
+                  withdrawn, as `<class name> | <Kubernetes version>`.
                 type: string
               summary:
                 description: The state of each release.
@@ -607,7 +628,7 @@ spec:
                       description: The ClusterClass to name in a Cluster.
                       type: string
                     message:
-                      description: Why it is not ready.
+                      description: Why it is not ready, or that it is blocked or withdrawn.
                       type: string
                     name:
                       description: Its version.
@@ -625,7 +646,7 @@ spec:
                   type: object
                 type: array
               usableVersions:
-                description: The ready versions, as `v1, v2`.
+                description: The ready versions that are not blocked, as `v1, v2`.
                 type: string
             type: object
         required:
@@ -1777,6 +1798,17 @@ spec:
             description: Which Clusters move to which release, in which order, and
               what stops them.
             properties:
+              allowRollback:
+                description: Take the clusters that have a later release of the same
+                  minor version back to the target. They keep their Kubernetes version.
+                type: boolean
+              clusterWrites:
+                default: Operator
+                description: Who gives a Cluster its new class and version.
+                enum:
+                - Operator
+                - External
+                type: string
               gracePeriod:
                 description: How long a soak bears with a cluster that is catching
                   up or out of reach. Without it, 5 minutes.
@@ -2082,6 +2114,12 @@ spec:
           status:
             description: What the operator found.
             properties:
+              ahead:
+                default: 0
+                description: How many have a later release, and keep it.
+                format: uint32
+                minimum: 0
+                type: integer
               blockers:
                 description: Up to 20 of the clusters that hold the rollout up or
                   are left out, failures first.
@@ -2149,6 +2187,12 @@ spec:
                   - type
                   type: object
                 type: array
+              moving:
+                description: Up to 100 of the Clusters that move or soak, as `namespace/name`.
+                  Those that move come first.
+                items:
+                  type: string
+                type: array
               ready:
                 default: false
                 description: Whether every cluster is healthy at the target, or has
@@ -2170,8 +2214,7 @@ spec:
                 type: object
               updated:
                 default: 0
-                description: How many of them are healthy at the target, or have a
-                  later release.
+                description: How many of them are healthy at the target.
                 format: uint32
                 minimum: 0
                 type: integer
@@ -2183,6 +2226,12 @@ spec:
                 items:
                   description: How far one wave has come.
                   properties:
+                    ahead:
+                      default: 0
+                      description: Those that have a later release, and keep it.
+                      format: uint32
+                      minimum: 0
+                      type: integer
                     clusters:
                       description: How many Clusters it has.
                       format: uint32
@@ -2208,6 +2257,7 @@ spec:
                       - AwaitingApproval
                       - OutsideWindow
                       - Moving
+                      - AwaitingCommit
                       - Soaking
                       - Blocked
                       - Passed
@@ -2225,8 +2275,7 @@ spec:
                       minimum: 0
                       type: integer
                     updated:
-                      description: Those that are healthy at the target, or have a
-                        later release.
+                      description: Those that are healthy at the target.
                       format: uint32
                       minimum: 0
                       type: integer

@@ -33,11 +33,14 @@ mod sync;
 mod workload;
 
 pub use dry_run::compare::compare_releases;
+pub use dry_run::fields::FieldChange;
+pub use dry_run::predict::{ObjectChange, Prediction, Verb, predict};
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use dry_run::tenants::{check_deferred, check_tenants};
 pub use goal::{ClusterMove, Demands, Goal, LabelChanges, NewPods, SyncMode};
 pub use metric::Metric;
+pub use observe::assess::LACKS_PROOF;
 pub use observe::observations::SyncState;
 pub use observe::pod_watch::Streak;
 pub use observe::summary::{Assessment, Summary};

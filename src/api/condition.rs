@@ -75,6 +75,8 @@ pub enum ConditionType {
     TopologyReconciled,
     /// ClusterAddon: a rollout has kept settings of the stack, or a change of labels, from the cluster. Present only while true. Does not affect `Ready`.
     SettingsHeld,
+    /// ClusterAddon: the Cluster's release is blocked or withdrawn. Present only while false. Does not affect `Ready`.
+    ReleaseAllowed,
     /// ClusterStackRollout: clusters are moving or soaking.
     Progressing,
 }
@@ -101,6 +103,7 @@ impl ConditionType {
             Self::Paused => "Paused",
             Self::TopologyReconciled => "TopologyReconciled",
             Self::SettingsHeld => "SettingsHeld",
+            Self::ReleaseAllowed => "ReleaseAllowed",
             Self::Progressing => "Progressing",
         }
     }

@@ -38,7 +38,8 @@ pub use interval::Interval;
 pub use release::{ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackReleaseStatus};
 pub use revision::{RevisionOutcome, RevisionRecord};
 pub use rollout::{
-    ClusterStackRollout, ClusterStackRolloutSpec, Metric, OnFailure, ServicePort, Wave,
+    ClusterStackRollout, ClusterStackRolloutSpec, ClusterWrites, Metric, OnFailure, ServicePort,
+    Wave,
 };
 pub use rollout_status::{
     Blocker, ClusterStackRolloutStatus, RolloutTarget, WavePhase, WaveStatus,
@@ -47,7 +48,9 @@ pub use selector::{ClusterSelector, LabelOperator, LabelRequirement};
 pub use shared::{
     GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
 };
-pub use stack::{Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary};
+pub use stack::{
+    BlockedVersion, Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary,
+};
 pub use tailoring::{
     AddonOverride, DriftRules, ExtraChart, ImageMirror, Patch, PatchTarget, Tailoring,
 };

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AddonOverride, Condition, Interval, ObjectReference, ResourceStatus, SourceSpec, Values, Verify,
+    AddonOverride, ClusterStackSpec, Condition, Interval, ObjectReference, ResourceStatus,
+    SourceSpec, Values, Verify,
 };
 
 /// What the release takes over from its ClusterStack, so that it can outlive the stack while Clusters use it.
@@ -67,6 +68,21 @@ pub struct ClusterStackReleaseSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub addon_overrides: Vec<AddonOverride>,
+}
+
+impl ClusterStackReleaseSpec {
+    /// What a stack hands down, apart from its provider object.
+    pub fn of(stack: &ClusterStackSpec) -> Self {
+        Self {
+            provider_ref: None,
+            source: stack.source.clone(),
+            verify: stack.verify.clone(),
+            interval: stack.interval.clone(),
+            class_values: stack.class_values.clone(),
+            addon_values: stack.addon_values.clone(),
+            addon_overrides: stack.addon_overrides.clone(),
+        }
+    }
 }
 
 /// What the operator found.

@@ -58,6 +58,12 @@ pub struct ClusterStackRolloutSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(r"^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$"))]
     pub version: Option<String>,
+    /// Take the clusters that have a later release of the same minor version back to the target. They keep their Kubernetes version.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_rollback: bool,
+    /// Who gives a Cluster its new class and version.
+    #[serde(default)]
+    pub cluster_writes: ClusterWrites,
     /// In order. A Cluster belongs to the first that selects it.
     #[schemars(length(min = 1, max = 32))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))").message("two waves have one name"))]
@@ -163,6 +169,16 @@ pub enum OnFailure {
     Revert,
     /// It stays as it is.
     Halt,
+}
+
+/// Who gives a Cluster its new class and version, once its addons are proven.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ClusterWrites {
+    /// The operator does.
+    #[default]
+    Operator,
+    /// Someone else does, such as a tool that applies Clusters from Git. `clusterstack rollout next` says when.
+    External,
 }
 
 /// A number from `LEAST` on, or a share.

@@ -20,12 +20,18 @@ pub struct ClusterStackRolloutStatus {
     /// How many Clusters the waves select.
     #[serde(default)]
     pub clusters: u32,
-    /// How many of them are healthy at the target, or have a later release.
+    /// How many of them are healthy at the target.
     #[serde(default)]
     pub updated: u32,
+    /// How many have a later release, and keep it.
+    #[serde(default)]
+    pub ahead: u32,
     /// The same for each wave.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waves: Vec<WaveStatus>,
+    /// Up to 100 of the Clusters that move or soak, as `namespace/name`. Those that move come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moving: Vec<String>,
     /// Up to 20 of the clusters that hold the rollout up or are left out, failures first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
@@ -52,8 +58,11 @@ pub struct WaveStatus {
     pub phase: WavePhase,
     /// How many Clusters it has.
     pub clusters: u32,
-    /// Those that are healthy at the target, or have a later release.
+    /// Those that are healthy at the target.
     pub updated: u32,
+    /// Those that have a later release, and keep it.
+    #[serde(default)]
+    pub ahead: u32,
     /// Those that are between two revisions.
     pub moving: u32,
     /// Those that are at the target, and whose soak has not ended.
@@ -75,6 +84,8 @@ pub enum WavePhase {
     OutsideWindow,
     /// Clusters are moving.
     Moving,
+    /// Clusters have proven their addons, and wait for someone to write their Cluster.
+    AwaitingCommit,
     /// Its clusters have moved, and must stay healthy.
     Soaking,
     /// It cannot pass, because of the clusters in `blockers`.

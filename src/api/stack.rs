@@ -79,6 +79,10 @@ pub struct ClusterStackSpec {
     #[schemars(length(max = 256), inner(length(max = 63)))]
     #[x_kube(validation = Rule::new("self.all(v, v.matches('^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$'))").message("versions look like v3, v1-alpha.2 or v0-sha.abc1234"))]
     pub versions: Vec<String>,
+    /// Versions that no rollout moves a cluster to, and that never count as the newest. Clusters that have one keep it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub blocked_versions: Vec<BlockedVersion>,
     /// On the stable channel, also install the newest release that the source has.
     #[serde(default = "yes")]
     pub auto_subscribe: bool,
@@ -116,6 +120,18 @@ fn yes() -> bool {
     true
 }
 
+/// A version that is known to be bad.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct BlockedVersion {
+    /// The version, such as `v3`.
+    #[schemars(length(max = 63), pattern(r"^v[0-9]+(-[a-z0-9]+[.-][a-z0-9]+)?$"))]
+    pub version: String,
+    /// What is wrong with it. The conditions of its clusters repeat this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub reason: Option<String>,
+}
+
 /// Which releases a stack follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -131,10 +147,10 @@ pub enum Channel {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterStackStatus {
-    /// The newest ready release, as `<class name> | <Kubernetes version>`.
+    /// The newest ready release that is neither blocked nor withdrawn, as `<class name> | <Kubernetes version>`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest_release: Option<String>,
-    /// The ready versions, as `v1, v2`.
+    /// The ready versions that are not blocked, as `v1, v2`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usable_versions: Option<String>,
     /// The versions that the source offers on this channel, oldest first; at most the last 100.
@@ -161,7 +177,7 @@ pub struct ReleaseSummary {
     pub phase: String,
     /// Whether its class is applied.
     pub ready: bool,
-    /// Why it is not ready.
+    /// Why it is not ready, or that it is blocked or withdrawn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

@@ -61,6 +61,32 @@ pub fn topology_failure(cluster: &Json) -> Option<Unmet<'_>> {
     topology(cluster).filter(|it| faults.iter().any(|fault| it.reason.ends_with(fault)))
 }
 
+/// A Cluster's machines, of the control plane and the workers together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MachineCounts {
+    pub desired: u64,
+    pub present: u64,
+    pub up_to_date: u64,
+    pub available: u64,
+}
+
+/// None if the Cluster reports none, as before Cluster API v1.9.
+pub fn machine_counts(cluster: &Json) -> Option<MachineCounts> {
+    let status = cluster["status"]
+        .get("v1beta2")
+        .unwrap_or(&cluster["status"]);
+    let count = |field: &str| {
+        let each = ["controlPlane", "workers"].map(|it| status[it][field].as_u64());
+        each.into_iter().flatten().reduce(u64::saturating_add)
+    };
+    Some(MachineCounts {
+        desired: count("desiredReplicas")?,
+        present: count("replicas").unwrap_or_default(),
+        up_to_date: count("upToDateReplicas").unwrap_or_default(),
+        available: count("availableReplicas").unwrap_or_default(),
+    })
+}
+
 /// The versions that a control plane runs. If it reports none, the one that it was told to run.
 pub fn control_plane_versions(control_plane: &Json) -> Vec<&str> {
     let status = &control_plane["status"];

@@ -5,25 +5,29 @@
 use serde_json::Value as Json;
 
 use super::release::{original_of, owners_of_original, read_release_or_copy};
+use super::rollout::validate_wave;
 use super::scope::Scope;
 use crate::api::ClusterStackRelease;
 use crate::capi::annotation::{DELETE_FOR_MOVE, NO_VERSION_CHECK};
 use crate::capi::{self, ClusterView};
-use crate::cluster::Path;
+use crate::cluster::{FIELD_MANAGER, Path};
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
 use crate::problem::Problem;
 use crate::release::{KubernetesMinor, KubernetesVersion, ReleaseName};
 
-/// Returns the reason to deny the change, if there is one. `old` is null for a creation, and `new`
-/// for a deletion.
+/// Returns the reason to deny the change that an admission request describes, if there is one.
 pub async fn validate(
     management: &Management,
     scope: &Scope,
     kind: &str,
-    old: &Json,
-    new: &Json,
+    request: &Json,
 ) -> Result<Option<String>, Problem> {
+    // The first is null for a creation, and the second for a deletion.
+    let (old, new) = (&request["oldObject"], &request["object"]);
+    // A preflight tries the write before any wave has cleared it.
+    let is_preflight =
+        request["dryRun"] == true && request["options"]["fieldManager"] == FIELD_MANAGER;
     let object = if new.is_null() { old } else { new };
     let (key, labels) = (capi::key_of(object), capi::labels_of(object));
     // `clusterctl move` deletes what it has copied, whatever uses it.
@@ -31,7 +35,10 @@ pub async fn validate(
     match kind {
         _ if !management.watches(&key.namespace) => Ok(None),
         _ if scope.filters_out(&labels) => Ok(None),
-        "Cluster" if !new.is_null() => validate_cluster(management, old, new).await,
+        "Cluster" if !new.is_null() => match validate_cluster(management, old, new).await? {
+            None if !is_preflight => validate_wave(management, old, new).await,
+            refusal => Ok(refusal),
+        },
         "ClusterStackRelease" if is_deletion => validate_deletion(management, &[key]).await,
         "ClusterStack" if is_deletion => {
             let if_its_own = |release: Json| {

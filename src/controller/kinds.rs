@@ -48,6 +48,6 @@ reported!(
 reported!(
     ClusterStackRollout,
     ClusterStackRolloutStatus,
-    "every cluster is at the target",
+    "no cluster has to move",
     ready
 );

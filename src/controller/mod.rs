@@ -27,7 +27,7 @@ mod stored_content;
 mod triggers;
 mod views;
 
-pub use addon::{UpgradeGate, dry_run_upgrade, upgrade_blocker};
+pub use addon::{Rehearsal, UpgradeGate, upgrade_blocker};
 pub use admission::validate;
 pub use class_policy::ClassPolicy;
 pub use crd_check::CrdCheck;
@@ -36,3 +36,4 @@ pub use operator::{Operator, Settings};
 pub use run::run;
 pub use runtime::Election;
 pub use scope::Scope;
+pub use stack::StackProposal;

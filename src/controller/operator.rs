@@ -21,7 +21,8 @@ use crate::api::{ClusterStack, ClusterStackRelease, ClusterStackRollout};
 use crate::capi::ClusterView;
 use crate::cluster::{Connection, ObjectId, WatchBudget};
 use crate::key::Key;
-use crate::management::{Management, Reader};
+use crate::management::{Bans, Management, Reader};
+use crate::problem::Problem;
 use crate::rollout::{Catalog, Clock, Namespace};
 use crate::source::Sources;
 
@@ -141,6 +142,27 @@ impl Operator {
         }
         let catalog = Catalog::new(&of(&self.stacks, name), &of(&self.releases, name));
         Namespace::new(Arc::new(catalog), of(&self.rollouts, name))
+    }
+
+    /// The bans in a stack's namespace. The stack was read afresh, and the rest is as the watches have seen it.
+    pub(super) fn bans_with(&self, stack: &ClusterStack) -> Bans {
+        let own = Key::of(&stack.metadata);
+        let others = (self.stacks).filter(|key, _| key.namespace == own.namespace && *key != own);
+        let releases = (self.releases).filter(|key, _| key.namespace == own.namespace);
+        Bans::new(
+            others.iter().map(|(_, it)| &**it).chain([stack]),
+            releases.iter().map(|(_, it)| &**it),
+        )
+    }
+
+    /// Why no cluster should move to the release, if it is blocked or withdrawn.
+    pub(super) fn ban_of(&self, release: &Key) -> Option<Problem> {
+        let stacks = (self.stacks).filter(|key, it| {
+            !it.spec.blocked_versions.is_empty() && key.namespace == release.namespace
+        });
+        let stacks = stacks.iter().map(|(_, it)| &**it);
+        let bans = Bans::new(stacks, self.releases.get(release).as_deref());
+        bans.of(&release.name).cloned()
     }
 
     pub(super) fn clock(&self) -> Clock {

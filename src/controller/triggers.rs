@@ -23,7 +23,7 @@ use crate::capi::{self, ClusterView};
 use crate::cluster::Kind;
 use crate::digest::digest;
 use crate::key::Key;
-use crate::management::{Management, cluster_kind};
+use crate::management::{Bans, Management, cluster_kind};
 use crate::reason::Reason;
 use crate::{addon, rollout};
 
@@ -79,6 +79,12 @@ async fn stacks(operator: &Operator) {
             // Another stack may have been waiting for its releases' names.
             stacks_in(operator, &key.namespace);
         }
+        let [before, after] = [old, new].map(|it| Bans::new(it, None));
+        if before != after {
+            // Another stack may own the same releases.
+            stacks_in(operator, &key.namespace);
+            clusters_concerned(operator, &key.namespace, |it| before.of(it) != after.of(it));
+        }
         rollouts_in(operator, &key.namespace);
     };
     operator
@@ -109,6 +115,9 @@ async fn releases(operator: &Operator) {
                 || (new.is_some_and(is_in_conflict) && !old.is_some_and(is_in_conflict))
             {
                 operator.release_queue.trigger(key.clone());
+            }
+            if Bans::new(None, old) != Bans::new(None, new) {
+                clusters_concerned(operator, &key.namespace, |it| it == key.name);
             }
             if old.map(content) != new.map(content) {
                 for cluster in operator
@@ -371,6 +380,20 @@ fn releases_in_conflict(
     }
     for key in waiting {
         operator.release_queue.trigger(key);
+    }
+}
+
+/// The clusters that have one of the namespace's releases that `is_meant` accepts, or are on their way to one.
+fn clusters_concerned(operator: &Operator, namespace: &str, is_meant: impl Fn(&str) -> bool) {
+    let having = operator.clusters.keys(|_, cluster| {
+        (cluster.release.as_ref()).is_some_and(|it| it.namespace == namespace && is_meant(&it.name))
+    });
+    let moving = operator.addons.keys(|_, addon| {
+        let update = addon.rollout.update.as_ref().map(|it| &it.unverified);
+        update.is_some_and(|it| !it.has_ended() && is_meant(&it.step.to.release))
+    });
+    for addon in having.iter().map(addon::key_for).chain(moving) {
+        operator.addon_queue.trigger(addon);
     }
 }
 

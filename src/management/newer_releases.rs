@@ -2,23 +2,25 @@
 
 use kube::ResourceExt;
 
+use super::Bans;
 use crate::api::ClusterStackRelease;
 use crate::release::{ReleaseName, newest};
 
 /// The names of the newest ready releases of one stack.
 pub struct NewerReleases {
-    /// Of the cluster's minor version. It may be the release that the cluster has.
+    /// Of the cluster's minor version. It may be the release that the cluster has, and an earlier one if that is banned.
     pub of_minor: String,
     /// Of any minor version.
     pub of_stack: String,
 }
 
 impl NewerReleases {
-    /// None if `release` is the newest of its stack among `releases`.
-    pub fn than(release: &str, releases: &[ClusterStackRelease]) -> Option<Self> {
+    /// None if `release` is the newest of its stack among `releases`. A banned release is never the newest.
+    pub fn than(release: &str, releases: &[ClusterStackRelease], bans: &Bans) -> Option<Self> {
         let own = ReleaseName::parse(release).ok()?.series;
         let candidate = |it: &ClusterStackRelease| {
-            let counts = it.name_any() == release || it.status.as_ref()?.ready;
+            let counts = !bans.has(&it.name_any())
+                && (it.name_any() == release || it.status.as_ref()?.ready);
             let name = ReleaseName::parse(&it.name_any()).ok()?;
             (counts && name.series.is_same_stack(&own) && name.series >= own)
                 .then(|| (name, it.creation_timestamp()))

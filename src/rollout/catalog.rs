@@ -8,11 +8,13 @@ use kube::ResourceExt;
 use super::route::{Candidate, Route};
 use crate::addon::Revision;
 use crate::api::{Channel, ClusterStack, ClusterStackRelease, annotation};
+use crate::management::Bans;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{ReleaseName, Series, Version, newest};
 use crate::source::pins_of;
 use crate::tailor::StackSettings;
+use crate::text::enumerate;
 
 pub struct Catalog {
     /// The valid stacks, by name.
@@ -21,6 +23,7 @@ pub struct Catalog {
     releases: BTreeMap<String, Listed>,
     /// The releases that the operator is deleting and creating again.
     being_replaced: BTreeSet<String>,
+    pub bans: Bans,
 }
 
 struct Listed {
@@ -54,6 +57,10 @@ impl Catalog {
             stacks: stacks.iter().filter_map(stack).collect(),
             releases: releases.iter().filter_map(listed).collect(),
             being_replaced: releases.iter().filter_map(replaced).collect(),
+            bans: Bans::new(
+                stacks.iter().map(Arc::as_ref),
+                releases.iter().map(Arc::as_ref),
+            ),
         }
     }
 
@@ -74,13 +81,17 @@ impl Catalog {
         })?;
         if let Some(version) = version {
             let name = series.release(version.clone()).object_name();
+            if let Some(ban) = self.bans.of(&name) {
+                let message = format!("spec.version: {ban}; name another version");
+                return Err(Problem::stall(ban.reason.clone(), message));
+            }
             return self.route_to(&name).unwrap_or_else(|| {
                 let message = format!("spec.version: ClusterStack {stack} has no release {version}; add it to the stack's spec.versions");
                 Err(Problem::wait(Reason::ReleaseNotFound, message))
             });
         }
         // A target that is gone or not ready for a moment must not give way to an older release.
-        if self.being_replaced.contains(current) {
+        if self.being_replaced.contains(current) && !self.bans.has(current) {
             let message = format!("ClusterStackRelease {current} is being replaced");
             return Err(Problem::wait(Reason::ReleaseNotReady, message));
         }
@@ -92,9 +103,16 @@ impl Catalog {
             };
             it.name.series == *series
                 && is_followed
+                && !self.bans.has(&it.object.name_any())
                 && (it.is_ready() || it.object.name_any() == current)
         };
         let target = newest(self.releases.values().filter(is_eligible), Listed::age).ok_or_else(|| {
+            let of_stack = self.releases.iter().filter(|(_, it)| it.name.series == *series);
+            let bans: Vec<_> = of_stack.filter_map(|(name, _)| self.bans.of(name)).collect();
+            if !bans.is_empty() {
+                let message = format!("ClusterStack {stack} has no other ready release to follow: {}", enumerate(bans, "; "));
+                return Problem::wait(Reason::NoReleaseReady, message);
+            }
             let advice = match channel {
                 Channel::Stable => "a version other than a stable one, such as v3,",
                 Channel::Custom => "a version that is a hash",
@@ -116,6 +134,7 @@ impl Catalog {
             it.name.series.is_same_stack(series)
                 && it.name.series < *series
                 && it.name.version.is_stable()
+                && !self.bans.has(&it.object.name_any())
         };
         let between = self.releases.values().filter(is_on_the_way);
         Ok(Route::new(

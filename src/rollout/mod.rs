@@ -5,11 +5,13 @@
 //! cluster which revision it gets and how its `update` goes on, in whichever shard has that cluster.
 
 mod catalog;
+mod commit;
 #[cfg(test)]
 mod fixture;
 mod fleet;
 mod namespace;
 mod policy;
+pub mod preview;
 mod progress;
 mod route;
 mod signing;
@@ -22,6 +24,7 @@ mod verdict;
 mod window;
 
 pub use catalog::Catalog;
+pub use commit::{awaiting_commit, refuse_write};
 pub use fleet::Fleet;
 pub use fleet::forecast::{Forecast, forecast};
 pub use fleet::member::{AddonFacts, Member};

@@ -64,6 +64,11 @@ impl Namespace {
             .map(|it| &**it)
     }
 
+    /// Whether the Cluster belongs to the rollout of this name.
+    pub fn has_member(&self, rollout: &str, cluster: &ClusterView) -> bool {
+        (self.owner_of(cluster)).is_some_and(|(it, _)| it.name() == rollout)
+    }
+
     /// The oldest rollout that selects the Cluster, and the index of its wave there.
     pub(super) fn owner_of(&self, cluster: &ClusterView) -> Option<(&Rollout, usize)> {
         (self.rollouts.iter()).find_map(|it| Some((&**it, it.wave_of(cluster, &self.catalog)?)))

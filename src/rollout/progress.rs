@@ -16,10 +16,10 @@ use crate::key::Key;
 use crate::management::content::Address;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::Series;
+use crate::release::{ReleaseName, Series};
 use crate::stored::StoredAnnotation;
 use crate::tailor::StackSettings;
-use crate::text::shorten;
+use crate::text::{enumerate, shorten};
 
 /// Format 1 has no `storedSettings`, no `signingKey` and no record of what is proven.
 const PROGRESS: StoredAnnotation = StoredAnnotation {
@@ -30,6 +30,8 @@ const PROGRESS: StoredAnnotation = StoredAnnotation {
 };
 /// How many failed targets are not tried again unasked.
 const MAX_FAILED: usize = 10;
+/// How many failed clusters are remembered by name. A stall with more outlasts them all.
+const MAX_BLAMED: usize = 200;
 /// The API server allows 256 KiB for all annotations of an object.
 const MAX_BYTES: usize = 200 << 10;
 
@@ -43,6 +45,9 @@ pub struct Progress {
     pub target: String,
     /// Counts the retries. A failure of an earlier attempt is forgotten.
     pub attempt: u32,
+    /// The attempt with which the rollout last went back to an earlier release. What came before proves nothing of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    returned_at: Option<u32>,
     /// The last value of the annotation that asks for one.
     retry: Option<String>,
     /// The waves that have proven the target.
@@ -52,6 +57,9 @@ pub struct Progress {
     /// If the target has stalled only because these clusters were late, it goes on once they have.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     late: BTreeSet<String>,
+    /// The clusters whose failures have stalled the target, and the phase in which each has failed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    blamed: BTreeMap<String, UpdatePhase>,
     /// What a new cluster of each wave starts with: the release that the wave last had, and the key of its settings.
     waves: BTreeMap<String, (String, String)>,
     /// Settings that are empty, or are not stored yet.
@@ -136,9 +144,14 @@ impl Progress {
     /// Takes in the target, the waves and a request to retry. A new target starts from the first wave.
     pub(super) fn aim(&mut self, target: &Candidate, policy: &Policy, retry: Option<&String>) {
         if self.target != target.revision_name {
+            if ReleaseName::parse(&self.release).is_ok_and(|it| it.is_later_than(&target.name)) {
+                self.attempt = self.attempt.saturating_add(1);
+                self.returned_at = Some(self.attempt);
+            }
             (self.release, self.target) = (target.name.object_name(), target.revision_name.clone());
             self.passed.clear();
             self.late.clear();
+            self.blamed.clear();
             (self.proven, self.has_soaked) = (BTreeSet::new(), false);
         }
         if self.is_new_retry(retry) {
@@ -165,6 +178,12 @@ impl Progress {
         let of = |name: &String| (name.clone(), self.waves.get(name).unwrap_or(&last).clone());
         self.waves = names.map(of).collect();
         self.drop_unused_settings();
+    }
+
+    /// Whether the update was issued for the present target.
+    pub(super) fn is_aim_of(&self, update: &ClusterUpdate) -> bool {
+        update.target == self.target
+            && (!update.has_ended() || self.returned_at.is_none_or(|it| update.attempt >= it))
     }
 
     /// Whether this value of the annotation asks for a retry that has not been made.
@@ -236,7 +255,7 @@ impl Progress {
         (update.prior_fault.is_none() || !is_harmless).then_some(failure)
     }
 
-    /// Why the target has stalled, if it has. That outlasts the clusters that failed.
+    /// Why the target has stalled, if it has. That outlasts the updates that failed.
     pub fn failure(&self) -> Option<&str> {
         let mut failed = self.failed.iter();
         failed.find_map(|(target, why)| (*target == self.target).then_some(&**why))
@@ -258,11 +277,48 @@ impl Progress {
         }
     }
 
-    /// Takes in the clusters that have finished their step. One that was deleted while it was late stays so.
-    pub(super) fn forgive_late(&mut self, clusters: &[&Key]) {
+    /// The clusters because of which the target has stalled, as far as they are known.
+    pub(super) fn stalling_clusters(&self) -> impl Iterator<Item = &String> {
+        self.late.iter().chain(self.blamed.keys())
+    }
+
+    /// Notes the clusters that have failed.
+    pub(super) fn blame(&mut self, failures: &[(&Key, &Failure)]) {
+        (self.blamed).extend(failures.iter().map(|(key, it)| (key.to_string(), it.phase)));
+        if self.blamed.len() > MAX_BLAMED {
+            self.blamed.clear();
+        }
+    }
+
+    /// Forgets the failures of clusters that are gone. The stall ends if no more than `allowed` are left.
+    ///
+    /// A failure after the write of the Cluster stays until some cluster has been through a whole
+    /// update. The next cluster would meet it too, and could not be reverted.
+    pub(super) fn forget_failures_of(&mut self, gone: &BTreeSet<String>, allowed: usize) {
+        if self.has_soaked {
+            self.forgive_late(gone.iter());
+        }
+        let before = self.blamed.len();
+        self.blamed.retain(|cluster, phase| {
+            !gone.contains(cluster) || (*phase > UpdatePhase::Cluster && !self.has_soaked)
+        });
+        if self.blamed.len() == before {
+            return;
+        }
+        let left = std::mem::take(&mut self.blamed);
+        self.forget_failure();
+        if left.len() > allowed || left.values().any(|it| it.is_fatal()) {
+            let clusters = enumerate(left.keys(), ", ");
+            self.fail(&format!("the update of Cluster {clusters} has failed"));
+            self.blamed = left;
+        }
+    }
+
+    /// Takes in the clusters that have finished their step.
+    pub(super) fn forgive_late<'a>(&mut self, clusters: impl Iterator<Item = &'a String>) {
         if self.is_only_late() {
             for cluster in clusters {
-                self.late.remove(&cluster.to_string());
+                self.late.remove(cluster);
             }
             if self.late.is_empty() {
                 self.forget_failure();
@@ -273,6 +329,7 @@ impl Progress {
     fn forget_failure(&mut self) {
         self.failed.retain(|(failed, _)| *failed != self.target);
         self.late.clear();
+        self.blamed.clear();
     }
 
     /// Stalls the target until a retry.

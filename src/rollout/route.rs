@@ -32,6 +32,10 @@ impl Position {
         minor.is_some() && minor < self.minor_of_class()
     }
 
+    pub(super) fn is_later_than(&self, release: &ReleaseName) -> bool {
+        ReleaseName::parse(&self.release).is_ok_and(|own| own.is_later_than(release))
+    }
+
     fn minor_of_class(&self) -> Option<KubernetesMinor> {
         Some(ReleaseName::parse(&self.release).ok()?.series.kubernetes())
     }
@@ -70,6 +74,7 @@ pub struct Candidate {
 pub struct Route {
     pub target: Arc<Candidate>,
     between: BTreeMap<KubernetesMinor, Arc<Candidate>>,
+    allows_rollback: bool,
 }
 
 impl Route {
@@ -93,15 +98,27 @@ impl Route {
         Self {
             target,
             between: between.collect(),
+            allows_rollback: false,
         }
     }
 
-    /// Whether the cluster has a later release than the target. It is never taken back.
+    /// The route under a rollout's `allowRollback`.
+    pub(super) fn with_rollback(self, allows_rollback: bool) -> Self {
+        Self {
+            allows_rollback,
+            ..self
+        }
+    }
+
+    /// Whether the cluster has a later release than the target, and keeps it.
     pub fn is_passed_by(&self, from: &Position) -> bool {
+        from.is_later_than(&self.target.name) && !(self.allows_rollback && self.leads_back(from))
+    }
+
+    /// Whether the target is an earlier release of the cluster's own minor version.
+    fn leads_back(&self, from: &Position) -> bool {
         let target = &self.target.name;
-        ReleaseName::parse(&from.release).is_ok_and(|own| {
-            own > *target && own.version.is_ordered() && target.version.is_ordered()
-        })
+        from.is_later_than(target) && from.minor_of_class() == Some(target.series.kubernetes())
     }
 
     /// The cluster's next step, or why it has none.
@@ -149,7 +166,8 @@ impl Route {
         let upgrade = candidate
             .kubernetes
             .as_ref()
-            .filter(|it| it.is_upgrade_from(&current));
+            .filter(|it| it.is_upgrade_from(&current))
+            .filter(|_| next != minor || !self.leads_back(from));
         Ok(UpgradeStep {
             to: Position {
                 release: candidate.name.object_name(),

@@ -38,8 +38,7 @@ async fn review(
         &operator.management,
         &operator.settings.scope,
         kind,
-        &request["oldObject"],
-        &request["object"],
+        request,
     )
     .await;
     let found = found.map_err(|problem| (StatusCode::SERVICE_UNAVAILABLE, problem.message))?;

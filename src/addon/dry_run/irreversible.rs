@@ -51,15 +51,19 @@ pub async fn one_way_note(
     Ok(has_rules.then(|| format!("{id} changes, and its CRD limits how; a field that may not go back stays after a revert")))
 }
 
-/// Names the hooks of an upgrade. Only the rollback hooks of the release before it can undo their work.
-pub fn hooks_note(chart: &str, rendered: &Rendered, is_new: bool) -> Option<String> {
+/// The Jobs and Pods that a chart's install or upgrade runs as hooks.
+pub fn hook_jobs(rendered: &Rendered, is_new: bool) -> impl Iterator<Item = String> {
     let hooks =
         [HookPhase::Pre, HookPhase::Post].map(|phase| &rendered.hooks.of(is_new, phase).objects);
-    let jobs = hooks
-        .into_iter()
-        .flatten()
-        .map(|it| &it.id)
-        .filter(|id| id.can_finish());
-    let jobs = enumerate(jobs, ", ");
+    let jobs = hooks.into_iter().flatten().filter(|it| it.id.can_finish());
+    jobs.map(|it| match it.body["metadata"]["generateName"].as_str() {
+        Some(prefix) if it.has_generated_name => format!("{} {prefix}…", it.id.kind),
+        _ => it.id.to_string(),
+    })
+}
+
+/// Names the hooks of an upgrade. Only the rollback hooks of the release before it can undo their work.
+pub fn hooks_note(chart: &str, rendered: &Rendered, is_new: bool) -> Option<String> {
+    let jobs = enumerate(hook_jobs(rendered, is_new), ", ");
     (!jobs.is_empty()).then(|| format!("chart {chart} runs {jobs}, which a revert undoes only through the earlier release's rollback hooks"))
 }

@@ -1,7 +1,9 @@
 //! Finding out what a revision would do to a cluster, without changing it.
 
 pub mod compare;
+pub mod fields;
 pub mod irreversible;
+pub mod predict;
 pub mod preflight;
 pub mod preview;
 pub mod tenants;

@@ -72,9 +72,7 @@ impl Unprovable {
             .late_charts()
             .filter(|it| self.changed_charts.contains(*it)))
         .collect();
-        let late = late.into_iter().map(|chart| {
-            format!("chart {chart} waits for the machines, so it cannot be proven before the Cluster is written")
-        });
+        let late = late.into_iter().map(late_note);
         let of_workloads = self.sources.iter().filter_map(|(id, sources)| {
             let unread: Vec<_> = (sources
                 .iter()
@@ -99,4 +97,11 @@ impl Unprovable {
         });
         late.chain(of_workloads).collect()
     }
+}
+
+/// The note for a chart that changes after the machines have arrived.
+pub fn late_note(chart: &str) -> String {
+    format!(
+        "chart {chart} waits for the machines, so it cannot be proven before the Cluster is written"
+    )
 }

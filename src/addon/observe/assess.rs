@@ -18,6 +18,9 @@ use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::tailor::EffectiveSettings;
 
+/// How the warning begins that says what an update still waits for.
+pub const LACKS_PROOF: &str = "the rollout's update lacks proof: ";
+
 /// The result of one pass through the plan.
 pub struct Walked {
     pub problems: Problems,
@@ -125,7 +128,7 @@ pub fn assessment(
     let counts = |id: &ObjectId| counts_toward(mode, plan, state, cache, id);
     let unhealthy = first_unhealthy(observations, state, counts, None, now);
     let blocker = blocker(mode, problems, unhealthy, state.revert.is_some());
-    let lack = (problems.proof.iter()).map(|it| format!("the rollout's update lacks proof: {it}"));
+    let lack = (problems.proof.iter()).map(|it| format!("{LACKS_PROOF}{it}"));
     let of_update = lack.chain(unproven.iter().cloned());
     let pending = problems.pods.clone().or_else(|| not_installed(state));
     let unready = || {

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value as Json;
 
 use super::apply::hooks::{self, Hooks};
 use super::request::{Releases, Request};
@@ -65,11 +66,23 @@ pub struct Rendered {
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
     pub secrets: Secrets,
+    /// The Secrets that `lookup` has found in the cluster.
+    found_secrets: Vec<Json>,
 }
 
 impl Rendered {
     pub fn has_hooks(&self) -> bool {
         self.hooks.parts().any(|part| !part.objects.is_empty())
+    }
+
+    /// Every value that is or may be in a Secret: those of `valuesFrom`, of the chart's own
+    /// Secrets and of those that it has looked up, and all that it has generated.
+    pub fn all_secrets(&self) -> Secrets {
+        let mut secrets = self.secrets.clone();
+        let own = self.objects().filter(|it| it.id.is("", "Secret"));
+        (own.map(|it| &it.body).chain(&self.found_secrets)).for_each(|it| secrets.learn_data(it));
+        (self.generated.texts()).for_each(|it| secrets.learn(&it.into()));
+        secrets
     }
 
     /// The plain objects, and then the hooks once for each of their events.
@@ -382,6 +395,7 @@ impl Job {
             },
             read_ahead: None,
             assumed: self.lookup.assumed(),
+            found_secrets: self.lookup.found_secrets(),
             secrets,
         };
         rendered.holders = rendered.generated.holders_among(&rendered.ids());

@@ -79,7 +79,7 @@ impl Overrides {
                 }
             });
         }
-        secrets.0.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        secrets.sort();
         Ok((maps, secrets))
     }
 }
@@ -143,7 +143,27 @@ fn parse(from: &ValuesFrom, content: &[u8], limits: &Limits) -> Result<Json, Pro
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    fn learn(&mut self, values: &Json) {
+    /// The longer of two comes first, since it may contain the other.
+    fn sort(&mut self) {
+        (self.0).sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        self.0.dedup();
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+        self.sort();
+    }
+
+    /// Takes in the values of a Secret.
+    pub fn learn_data(&mut self, secret: &Json) {
+        let values = secret["data"].as_object().into_iter().flatten();
+        for bytes in values.filter_map(|(_, it)| BASE64.decode(it.as_str()?).ok()) {
+            let text = String::from_utf8(bytes).unwrap_or_else(|it| BASE64.encode(it.as_bytes()));
+            self.learn(&text.into());
+        }
+    }
+
+    pub fn learn(&mut self, values: &Json) {
         let text = match values {
             Json::Array(items) => return items.iter().for_each(|item| self.learn(item)),
             Json::Object(fields) => return fields.values().for_each(|value| self.learn(value)),

@@ -4,10 +4,12 @@ use std::fmt::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::moving;
 use super::subject::{Subject, missing, path, read};
 use crate::api::{ClusterStackRollout, ConditionType};
 use crate::cli::Failure;
 use crate::cli::output::{self, Format};
+use crate::management::Management;
 use crate::rollout::Verdict;
 
 const POLL: Duration = Duration::from_secs(1);
@@ -28,10 +30,22 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (management, key) = args.subject.connect().await?;
+    let management = Management::new(management, None);
     let mut rollout = read(&management, &key).await?;
     let (mut shown, mut failed_reads, mut last_verdict) = (String::new(), 0, None);
     loop {
-        let text = describe(&rollout)?;
+        let mut clusters = String::new();
+        if let (Some(status), Format::Text) = (&rollout.status, args.output) {
+            // Whoever may read the rollout need not be allowed to read its clusters.
+            let described = moving::describe(&management, status).await;
+            clusters = described.unwrap_or_else(|why| {
+                format!(
+                    "the moving clusters are not shown: {}\n",
+                    output::one_line(why)
+                )
+            });
+        }
+        let text = describe(&rollout, &clusters)?;
         match args.output {
             Format::Json => output::print_json(&rollout.status)?,
             Format::Text if text == shown => {}
@@ -56,7 +70,8 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
 }
 
-fn describe(rollout: &ClusterStackRollout) -> Result<String, Failure> {
+/// `clusters` is the table of those that move.
+fn describe(rollout: &ClusterStackRollout, clusters: &str) -> Result<String, Failure> {
     let is_reported = Verdict::of(rollout) != Verdict::NotReported;
     let Some(status) = rollout.status.as_ref().filter(|_| is_reported) else {
         return Ok("the operator has not reported on it as it is now\n".into());
@@ -86,6 +101,7 @@ fn describe(rollout: &ClusterStackRollout) -> Result<String, Failure> {
             ]
         });
         text += &output::table(head, rows);
+        text += clusters;
     }
     for it in &status.blockers {
         writeln!(
@@ -112,8 +128,14 @@ fn describe(rollout: &ClusterStackRollout) -> Result<String, Failure> {
             )?;
         }
     }
-    if status.ready {
-        text += "done: every cluster is at the target\n";
+    match status.ahead {
+        _ if !status.ready => {}
+        0 => text += "done: every cluster is at the target\n",
+        ahead => writeln!(
+            text,
+            "done: {} of {} clusters are at the target, and {ahead} keep a later release",
+            status.updated, status.clusters
+        )?,
     }
     Ok(text)
 }

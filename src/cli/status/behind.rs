@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use crate::api::ClusterStackRelease;
+use crate::api::{ClusterStack, ClusterStackRelease};
 use crate::cli::Failure;
 use crate::cli::args::management::{list, list_clusters};
 use crate::cli::output::{self, Format};
 use crate::cluster::Connection;
-use crate::management::NewerReleases;
+use crate::management::{Bans, NewerReleases};
 
 #[derive(Serialize)]
 struct Behind {
@@ -34,14 +34,14 @@ pub async fn print(
         .collect();
     let mut releases = BTreeMap::new();
     for home in homes {
-        releases.insert(
-            home,
-            list::<ClusterStackRelease>(management, Some(home)).await?,
-        );
+        let stacks: Vec<ClusterStack> = list(management, Some(home)).await?;
+        let own: Vec<ClusterStackRelease> = list(management, Some(home)).await?;
+        releases.insert(home, (Bans::new(&stacks, &own), own));
     }
     let behind = clusters.iter().filter_map(|(key, cluster)| {
         let release = cluster.release.as_ref()?;
-        let newer = NewerReleases::than(&release.name, &releases[&release.namespace])?;
+        let (bans, releases) = &releases[&release.namespace];
+        let newer = NewerReleases::than(&release.name, releases, bans)?;
         Some(Behind {
             namespace: key.namespace.clone(),
             name: key.name.clone(),

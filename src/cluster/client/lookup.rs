@@ -7,7 +7,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
@@ -71,6 +71,8 @@ pub struct LiveLookup {
     patience: Duration,
     assumes_absent: bool,
     answers: RefCell<BTreeMap<Query, Answered>>,
+    /// The `data` of each Secret that it has found, by UID.
+    secrets: RefCell<BTreeMap<String, Json>>,
 }
 
 /// One lookup of a render.
@@ -112,6 +114,7 @@ impl LiveLookup {
             patience,
             assumes_absent: false,
             answers: RefCell::default(),
+            secrets: RefCell::default(),
         }
     }
 
@@ -132,6 +135,12 @@ impl LiveLookup {
             many if many.len() > MAX_ASKED_AGAIN => vec![Answered::Other],
             few => few.values().cloned().collect(),
         }
+    }
+
+    /// The Secrets that it has found so far, each with only its `data`.
+    pub fn found_secrets(&self) -> Vec<Json> {
+        let secrets = self.secrets.take().into_values();
+        secrets.map(|data| json!({"data": data})).collect()
     }
 
     /// Whether any lookup has gone to the cluster.
@@ -203,6 +212,13 @@ impl Lookup for LiveLookup {
             .map_err(|error| error.to_string())?;
         if (api_version, kind) == ("v1", "Secret") {
             answer.take_if(|secret| holds_old_certificate(secret));
+            let listed = answer
+                .iter()
+                .filter_map(|it| it["items"].as_array())
+                .flatten();
+            let found = (listed.chain(&answer))
+                .map(|it| (it["metadata"]["uid"].to_string(), it["data"].clone()));
+            self.secrets.borrow_mut().extend(found);
         }
         // Lists of built-in kinds leave these out of their items, and Helm's client fills them in.
         if name.is_empty() {

@@ -3,40 +3,29 @@
 use serde_json::Value as Json;
 
 use super::revisions::Loader;
-use crate::addon::{self, Goal, Kubeconfig, Releases, Request, Services, State, Subject, Workload};
-use crate::api::{ClusterAddon, ClusterStackRelease};
+use crate::addon::{self, Goal, Releases, Request, Services, State, Subject, Workload};
+use crate::api::ClusterWrites;
 use crate::capi::ClusterView;
-use crate::class::{Switch, may_replace_machines};
-use crate::cluster::Path;
-use crate::controller::content::Downloader;
-use crate::controller::stored_content::Library;
-use crate::key::Key;
-use crate::management::{Context, Management, Reader};
+use crate::capi::class::misfits;
+use crate::class::{Classes, Switch};
+use crate::management::Management;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::ReleaseName;
-use crate::render_pool::RenderRoom;
 use crate::rollout::{Attempt, Position};
-use crate::source::Sources;
+use crate::text::enumerate;
 
 /// Looks at the cluster's tenants, and tries the goal's addons. Returns notes on both.
 pub(super) async fn dry_run_addons(
     subject: Subject<'_>,
-    (goal, to): (&Goal, &Position),
+    (goal, trial): (&Goal, ClusterTrial<'_>),
     (loader, services): (&Loader<'_>, Services<'_>),
     workload: &Workload,
     state: Option<&State>,
 ) -> Result<Vec<String>, Problem> {
-    let (management, fresh) = (services.reader.management, State::new(&workload.identity));
+    let fresh = State::new(&workload.identity);
     let state = (state.filter(|it| it.cluster == workload.identity)).unwrap_or(&fresh);
-    let mut notes = Box::pin(check_tenants(
-        management,
-        subject,
-        (goal, to),
-        workload,
-        state,
-    ))
-    .await?;
+    let mut notes = Box::pin(check_tenants(subject, (goal, trial), workload, state)).await?;
     let outline = loader.load(&goal.revision).await?.outline();
     let destination = loader.destination(goal).await?;
     let request = Request {
@@ -52,12 +41,12 @@ pub(super) async fn dry_run_addons(
 
 /// Fails if the move would replace machines, and something in the cluster speaks against that.
 async fn check_tenants(
-    management: &Management,
     subject: Subject<'_>,
-    (goal, to): (&Goal, &Position),
+    (goal, trial): (&Goal, ClusterTrial<'_>),
     workload: &Workload,
     state: &State,
 ) -> Result<Vec<String>, Problem> {
+    let ClusterTrial { management, to, .. } = trial;
     addon::check_deferred(management, subject.cluster).await?;
     if Position::of(&ClusterView::of(subject.cluster)) == *to {
         return Ok(Vec::new());
@@ -77,105 +66,70 @@ async fn check_tenants(
     };
     // Comparing the classes takes many reads, so it comes last.
     match found.obstacle {
-        Some(obstacle) if may_replace_machines(management, &switch).await => Err(obstacle),
+        Some(obstacle) if trial.classes.may_replace_machines(switch).await => Err(obstacle),
         _ => Ok(found.notes),
     }
 }
 
-fn class_name(position: &Position) -> Result<String, Problem> {
+pub(super) fn class_name(position: &Position) -> Result<String, Problem> {
     let release = ReleaseName::parse(&position.release);
     (release.map(|it| it.class_name())).map_err(|why| Problem::stall(Reason::InvalidName, why))
 }
 
+/// The change of a Cluster to a position, before it is made.
 #[derive(Clone, Copy)]
-pub(super) enum Write {
-    DryRun,
-    Store,
+pub(super) struct ClusterTrial<'a> {
+    pub management: &'a Management,
+    pub classes: &'a Classes<'a>,
+    pub cluster: &'a Json,
+    pub to: &'a Position,
+}
+
+impl ClusterTrial<'_> {
+    /// Asks Cluster API in a dry run. Where that cannot be, it looks for the commonest causes of a refusal.
+    pub async fn try_out(self, writes: ClusterWrites) -> Attempt {
+        attempt(async {
+            let class = &class_name(self.to)?;
+            let switch = Switch {
+                cluster: self.cluster,
+                class,
+                version: &self.to.kubernetes,
+            };
+            if !self.classes.is_assumed(class) {
+                match switch.try_out(self.management).await {
+                    // A dry run needs the same right as the write.
+                    Err(it)
+                        if it.reason == Reason::AccessDenied
+                            && writes == ClusterWrites::External => {}
+                    answer => return answer,
+                }
+            }
+            let found = misfits(self.cluster, &*self.classes.class(class).await?);
+            Ok(Some(enumerate(found, "; ")).filter(|it| !it.is_empty()))
+        })
+        .await
+    }
 }
 
 /// Gives the Cluster the class and the version of the position.
-pub(super) async fn move_cluster(
+pub(super) async fn write_cluster(
     management: &Management,
     cluster: &Json,
     to: &Position,
-    write: Write,
 ) -> Attempt {
-    let class = match class_name(to) {
-        Ok(class) => class,
-        Err(problem) => return Attempt::Failed(problem),
-    };
-    let switch = Switch {
-        cluster,
-        class: &class,
-        version: &to.kubernetes,
-    };
-    let refusal = match write {
-        Write::DryRun => switch.try_out(management).await,
-        Write::Store => switch.write(management).await,
-    };
-    refusal.map_or_else(Attempt::Failed, |it| {
-        it.map_or(Attempt::Passed, Attempt::Refused)
+    attempt(async {
+        let switch = Switch {
+            cluster,
+            class: &class_name(to)?,
+            version: &to.kubernetes,
+        };
+        switch.write(management).await
     })
+    .await
 }
 
-/// Makes both dry runs for a Cluster, outside the operator. Returns their notes,
-/// and fails with the reason `PreflightFailed` if the update would be refused.
-///
-/// `releases` are all of the namespace, since any of them may list the stored content.
-pub async fn dry_run_upgrade(
-    management: &Management,
-    sources: &Sources,
-    settings: &addon::Settings,
-    releases: &[ClusterStackRelease],
-    key: &Key,
-    (goal, to): &(Goal, Position),
-) -> Result<Vec<String>, Problem> {
-    let addon_key = addon::key_for(key);
-    let path = Path::of::<ClusterAddon>(&addon_key.namespace, &addon_key.name);
-    let addon =
-        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
-    let gone = || Problem::wait(Reason::ClusterNotFound, "it is gone");
-    let (cluster, addon) =
-        (management.read_cluster(key, None).await?.zip(addon)).ok_or_else(gone)?;
-    let reader = Reader {
-        management,
-        tracker: None,
-    };
-    let known = releases
-        .iter()
-        .map(|it| (Key::of(&it.metadata), it.clone()))
-        .collect();
-    let loader = Loader::new(Library {
-        downloader: Downloader {
-            sources,
-            allowed_sources: &[],
-            reader,
-        },
-        releases: &known,
-        limit: None,
-        tenant: Some(&key.namespace),
-    });
-    let kubeconfig = Kubeconfig::read(reader, &cluster).await?;
-    let workload = Workload::open(kubeconfig.connect(&settings.limits).await?).await?;
-    let state = addon::read_state(management, &addon_key).await?;
-    let services = Services {
-        releases: &loader,
-        reader,
-        room: &RenderRoom::default(),
-        settings,
-    };
-    let subject = Subject::new(&cluster, &addon.spec);
-    let notes = dry_run_addons(
-        subject,
-        (goal, to),
-        (&loader, services),
-        &workload,
-        state.as_ref(),
-    )
-    .await?;
-    match move_cluster(management, &cluster, to, Write::DryRun).await {
-        Attempt::Passed => Ok(notes),
-        Attempt::Refused(why) => Err(Problem::stall(Reason::PreflightFailed, why)),
-        Attempt::Failed(problem) => Err(problem),
-    }
+async fn attempt(refusal: impl Future<Output = Result<Option<String>, Problem>>) -> Attempt {
+    (refusal.await).map_or_else(Attempt::Failed, |it| {
+        it.map_or(Attempt::Passed, Attempt::Refused)
+    })
 }

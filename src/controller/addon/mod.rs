@@ -5,6 +5,7 @@ mod dry_run;
 mod memory;
 mod object;
 mod reconcile;
+mod rehearsal;
 mod revisions;
 mod status;
 mod unmanaged;
@@ -12,6 +13,6 @@ mod update;
 mod upgrade_gate;
 mod work;
 
-pub use dry_run::dry_run_upgrade;
 pub use reconcile::Addons;
+pub use rehearsal::Rehearsal;
 pub use upgrade_gate::{UpgradeGate, upgrade_blocker};

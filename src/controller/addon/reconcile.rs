@@ -139,6 +139,10 @@ impl Addons {
             return self.halt(operator, &addon, report, &Halt::Suspended).await;
         }
         let failure = status::repeat_topology(&mut report.conditions, cluster.as_ref());
+        match view.and_then(|it| operator.ban_of(&it.release?)) {
+            Some(ban) => (report.conditions).set(ConditionType::ReleaseAllowed, Some(&ban)),
+            None => report.conditions.remove(ConditionType::ReleaseAllowed),
+        }
         let synced =
             Box::pin(self.sync(operator, reader, &mut addon, cluster, &mut report, permit));
         let (result, period) = match synced.await {
@@ -241,7 +245,10 @@ impl Addons {
         update.describe(report, synced.is_ok());
         (self.update, self.update_due) = (update.memory(), requeue_after);
 
-        let assessment = synced?.assessment;
+        let mut assessment = synced?.assessment;
+        if let Some(awaited) = update.awaited_commit() {
+            assessment.result = Err(awaited);
+        }
         (report.status.warnings).extend(no_effect::misplaced_acceptance(addon));
         (self.memory.contact).rest(assessment.rest.filter(|_| requeue_after.is_none()));
         Ok(Some(assessment).filter(|_| !update.has_switched_class()))

@@ -24,15 +24,22 @@ use crate::source::{Pins, pins_of};
 /// Loads each release at most once in a reconcile, and only if a chart must be rendered.
 pub struct Loader<'a> {
     library: Library<'a>,
-    /// By the digest of their content.
-    loaded: Mutex<BTreeMap<String, Arc<Release>>>,
+    loaded: Loaded,
 }
+
+/// Releases, by the digest of their content.
+pub type Loaded = Arc<Mutex<BTreeMap<String, Arc<Release>>>>;
 
 impl<'a> Loader<'a> {
     pub fn new(library: Library<'a>) -> Self {
+        Self::sharing(library, &Loaded::default())
+    }
+
+    /// A loader that shares its releases with others, whichever tenant they are for.
+    pub fn sharing(library: Library<'a>, loaded: &Loaded) -> Self {
         Self {
             library,
-            loaded: Mutex::default(),
+            loaded: loaded.clone(),
         }
     }
 

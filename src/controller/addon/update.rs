@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use crate::addon::State;
-use crate::api::{ClusterAddon, ClusterStackRollout, ConditionType};
+use crate::api::{ClusterAddon, ClusterStackRollout, ClusterWrites, ConditionType};
 use crate::capi::ClusterView;
 use crate::cluster::Path;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Report, Reported};
 use crate::management::Context;
 use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::rollout::{
     self, Action, ClassRevision, ClusterUpdate, Finding, Observed, Position, Record, Stopwatch,
     StoredUpdate, UpdatePhase, UpdatePolicy,
@@ -101,6 +102,23 @@ impl<'a> UpdateReconciler<'a> {
         }
         self.policy = self.policy_in(&namespace);
         Ok(())
+    }
+
+    pub fn cluster_writes(&self) -> ClusterWrites {
+        self.policy.cluster_writes()
+    }
+
+    /// Why the cluster is not ready, if that is only because someone else has yet to write its Cluster.
+    pub fn awaited_commit(&self) -> Option<Problem> {
+        let update = self.record.update.as_ref()?;
+        let is_open = self.policy.rules.as_ref()?.is_open();
+        (is_open && self.policy.awaits_commit(update, &self.position)).then(|| {
+            let message = format!(
+                "the addons are proven, and rollout {} waits for someone to give the Cluster {}",
+                update.rollout, update.step.to
+            );
+            Problem::wait(Reason::AwaitingCommit, message)
+        })
     }
 
     pub fn needs_state(&self) -> bool {

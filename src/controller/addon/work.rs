@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::{Resource, ResourceExt};
 use serde_json::Value as Json;
 
-use super::dry_run::{Write, dry_run_addons, move_cluster};
+use super::dry_run::{ClusterTrial, dry_run_addons, write_cluster};
 use super::memory::Memory;
 use super::revisions::{Loader, with_stored_settings};
 use super::status;
@@ -14,6 +14,7 @@ use super::update::UpdateReconciler;
 use crate::addon::{self, Assessment, Goal, Request, Services, State, Stored, Subject, Workload};
 use crate::api::{ClusterAddon, ConditionType, annotation, finalizer};
 use crate::capi::{self, ClusterView};
+use crate::class::Classes;
 use crate::cluster::Connection;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Permit, Report, Reported, Store, edit};
@@ -109,9 +110,9 @@ impl Work<'_, '_> {
                     self.reread().await?;
                     Finding::Reread
                 }
-                Action::WriteCluster(to) => Finding::ClusterWritten(
-                    move_cluster(management, &self.cluster, &to, Write::Store).await,
-                ),
+                Action::WriteCluster(to) => {
+                    Finding::ClusterWritten(write_cluster(management, &self.cluster, &to).await)
+                }
                 Action::Wait(time) => break time,
             };
         };
@@ -136,6 +137,13 @@ impl Work<'_, '_> {
 
     async fn dry_run(&mut self, fetched: &mut Fetched<'_>, goal: &Goal, to: &Position) -> Attempt {
         let reached = self.reach(fetched).await;
+        let management = self.reader.management;
+        let trial = ClusterTrial {
+            management,
+            classes: &Classes::new(management, &goal.revision.origin.namespace),
+            cluster: &self.cluster,
+            to,
+        };
         let tried = match (&reached, fetched.state()) {
             (Err(problem), _) | (_, Err(problem)) => Err(problem.clone()),
             (Ok(workload), Ok(state)) => {
@@ -148,7 +156,7 @@ impl Work<'_, '_> {
                 };
                 let tried = dry_run_addons(
                     subject(&self.cluster, self.addon),
-                    (goal, to),
+                    (goal, trial),
                     (loader, services),
                     workload,
                     state,
@@ -167,7 +175,7 @@ impl Work<'_, '_> {
         match tried {
             Ok(notes) => {
                 self.update.notes = notes;
-                move_cluster(self.reader.management, &self.cluster, to, Write::DryRun).await
+                trial.try_out(self.update.cluster_writes()).await
             }
             Err(problem) => Attempt::Failed(problem),
         }

@@ -35,6 +35,8 @@ pub struct Rollouts {
     rights: Rights,
     /// The UID and the generation whose expressions were found to be sound.
     checked: (Option<String>, Option<i64>),
+    /// The clusters that an event has named as `AheadOfWave`.
+    jumped: BTreeSet<Key>,
     /// When a window next opens or closes.
     wake: Option<Timestamp>,
 }
@@ -139,10 +141,12 @@ impl Rollouts {
             .orders
             .iter()
             .map(|(place, _)| &*fleet.members[*place].key.namespace);
-        for namespace in starting.chain([home]).collect::<BTreeSet<_>>() {
+        let written = starting.chain([home]).filter(|_| !fleet.is_external());
+        for namespace in written.collect::<BTreeSet<_>>() {
             self.rights.check(management, namespace).await?;
         }
 
+        (report.events).extend(status::jumps(&fleet, &plan, &mut self.jumped));
         let sent = self.orders.send(management, &fleet.members, &plan).await;
         self.wake = plan.wake;
         match (status::describe(report, &fleet, &plan), sent) {

@@ -33,7 +33,7 @@ impl Rights {
             .context("asking for the right to write Clusters")?;
         if status["allowed"] != true {
             let message = format!(
-                "the operator may not patch Clusters in namespace {namespace}; set rollouts.enabled=true in its chart"
+                "the operator may not patch Clusters in namespace {namespace}; set rollouts.enabled=true in its chart, or spec.clusterWrites to External"
             );
             return Err(Problem::stall(Reason::AccessDenied, message));
         }

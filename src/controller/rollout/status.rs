@@ -1,16 +1,20 @@
 //! A rollout's status and events, from its plan.
 
+use std::collections::BTreeSet;
+
 use crate::api::{
     Blocker, ClusterStackRollout, ConditionType, RolloutTarget, WavePhase, WaveStatus,
 };
 use crate::controller::runtime::Report;
 use crate::event::Event;
-use crate::problem::Problem;
+use crate::key::Key;
+use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::rollout::{ClusterState, Fleet, Member, Plan, Progress};
 use crate::text::enumerate;
 
 const MAX_BLOCKERS: usize = 20;
+const MAX_MOVING: usize = 100;
 
 pub fn news(fleet: &Fleet, before: &Progress, after: &Progress) -> Vec<Event> {
     let is_new = before.target != after.target;
@@ -21,6 +25,18 @@ pub fn news(fleet: &Fleet, before: &Progress, after: &Progress) -> Vec<Event> {
         .map(|it| Event::normal(Reason::WavePassed, format!("wave {it} has proven {target}")));
     let aimed = is_new.then(|| Event::normal(Reason::NewTarget, format!("the target is {target}")));
     aimed.into_iter().chain(passed).collect()
+}
+
+/// The warning for the clusters that were written ahead of their wave, and are not `known` yet.
+pub fn jumps(fleet: &Fleet, plan: &Plan, known: &mut BTreeSet<Key>) -> Option<Event> {
+    let jumped =
+        (fleet.members.iter()).filter(|it| fleet.ahead_of_wave(it, &plan.progress).is_some());
+    let before = std::mem::replace(known, jumped.map(|it| it.key.clone()).collect());
+    let new = enumerate(known.difference(&before), ", ");
+    (!new.is_empty()).then(|| {
+        let message = format!("someone has written Cluster {new} before its wave had cleared that");
+        Event::warning(Reason::AheadOfWave, message)
+    })
 }
 
 /// Takes the plan into the report, and returns whether the rollout is done.
@@ -39,8 +55,10 @@ pub fn describe(
         .collect();
     status.clusters = status.waves.iter().map(|it| it.clusters).sum();
     status.updated = status.waves.iter().map(|it| it.updated).sum();
+    status.ahead = status.waves.iter().map(|it| it.ahead).sum();
+    status.moving = moving(fleet, plan);
     status.blockers = blockers(fleet, plan);
-    let is_done = status.updated == status.clusters;
+    let is_done = plan.states.iter().all(ClusterState::is_settled);
     let current =
         (status.waves.iter().enumerate()).find(|(_, it)| !is_done && it.phase != WavePhase::Passed);
     status.wave = current.map(|(_, it)| it.name.clone());
@@ -52,7 +70,7 @@ pub fn describe(
     let ahead = all.filter(|(_, state)| **state == ClusterState::Ahead);
     let ahead = ahead.map(|(it, _)| {
         format!(
-            "Cluster {} has a later release, so it keeps its revision and settings",
+            "Cluster {} has a later release, so it keeps its revision and settings unless spec.allowRollback is set",
             it.key
         )
     });
@@ -130,6 +148,18 @@ fn waiting(fleet: &Fleet, plan: &Plan, index: usize, wave: &WaveStatus) -> Probl
                 fleet.rollout.name()
             ),
         ),
+        WavePhase::AwaitingCommit => {
+            let own = fleet.members.iter().filter(|it| it.wave == index);
+            let awaiting = own.filter(|it| fleet.awaits_commit(it)).map(|it| it.key);
+            (
+                Reason::AwaitingCommit,
+                format!(
+                    "waits for someone to write Cluster {}; `clusterstack rollout next {}` says what",
+                    enumerate(awaiting, ", "),
+                    fleet.rollout.name()
+                ),
+            )
+        }
         WavePhase::OutsideWindow => (
             Reason::OutsideWindow,
             "waits for the window of its clusters".into(),
@@ -178,7 +208,8 @@ fn wave_status(fleet: &Fleet, plan: &Plan, index: usize) -> WaveStatus {
         name: fleet.policy.waves[index].name.clone(),
         phase: plan.phases[index],
         clusters: count(|_| true),
-        updated: count(ClusterState::is_updated),
+        updated: count(ClusterState::is_at_target),
+        ahead: count(|it| *it == ClusterState::Ahead),
         moving: count(|it| matches!(it, ClusterState::Moving)),
         soaking: count(|it| *it == ClusterState::Soaking),
         failed: count(|it| matches!(it, ClusterState::Failed(_))),
@@ -186,11 +217,21 @@ fn wave_status(fleet: &Fleet, plan: &Plan, index: usize) -> WaveStatus {
     }
 }
 
+fn moving(fleet: &Fleet, plan: &Plan) -> Vec<String> {
+    let in_state = |wanted| {
+        let all = fleet.members.iter().zip(&plan.states);
+        all.filter_map(move |(member, state)| (*state == wanted).then(|| member.key.to_string()))
+    };
+    let all = in_state(ClusterState::Moving).chain(in_state(ClusterState::Soaking));
+    all.take(MAX_MOVING).collect()
+}
+
 fn blockers(fleet: &Fleet, plan: &Plan) -> Vec<Blocker> {
     let rank = |(member, state): &(&Member, &ClusterState)| match state {
         ClusterState::Failed(_) => (0, member.wave),
         ClusterState::Awaited(_) => (1, member.wave),
         _ if member.is_paused && state.is_outstanding() => (1, member.wave),
+        _ if fleet.ahead_of_wave(member, &plan.progress).is_some() => (1, member.wave),
         _ => (2, member.wave),
     };
     let mut all: Vec<_> = fleet.members.iter().zip(&plan.states).collect();
@@ -203,7 +244,16 @@ fn blockers(fleet: &Fleet, plan: &Plan) -> Vec<Blocker> {
                     && [Reason::ClusterPaused, Reason::NotManaged].contains(&it.reason)
             })
         };
-        let problem = (member.revert_failure().or_else(|| state.problem())).or_else(paused)?;
+        let problem = (member.revert_failure().or_else(|| state.problem())).or_else(paused);
+        let problem = match (fleet.ahead_of_wave(member, &plan.progress), problem) {
+            (Some(jump), Some(other)) if other.next == Next::Wait && other != jump => {
+                Problem::wait(
+                    Reason::AheadOfWave,
+                    format!("{jump}; {}: {other}", other.reason),
+                )
+            }
+            (jump, other) => other.or(jump)?,
+        };
         Some(Blocker {
             cluster: member.key.to_string(),
             wave: fleet.policy.waves[member.wave].name.clone(),

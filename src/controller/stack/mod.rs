@@ -4,8 +4,10 @@ mod listing;
 mod moving;
 mod owning;
 mod plan;
+mod proposal;
 mod provider;
 mod reconcile;
 mod status;
 
+pub use proposal::StackProposal;
 pub use reconcile::Stacks;

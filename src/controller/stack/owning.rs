@@ -22,7 +22,7 @@ use crate::controller::runtime::{Queue, Reported, Store, edit};
 use crate::controller::scope::Scope;
 use crate::controller::{pause, release};
 use crate::key::Key;
-use crate::management::{Context, Management};
+use crate::management::{Bans, Context, Management};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{Series, Version};
@@ -37,6 +37,7 @@ pub struct Owner<'a> {
     pub stack: &'a ClusterStack,
     pub template: Option<&'a Template<'a>>,
     pub series: &'a Series,
+    pub bans: &'a Bans,
 }
 
 impl Owner<'_> {
@@ -82,6 +83,7 @@ impl Owner<'_> {
                 ready: release.status.as_ref().is_some_and(|status| status.ready),
                 applied: release::was_applied(&release),
                 in_use: self.is_in_use(&key),
+                ban: self.bans.of(&key.name).cloned(),
             };
             Some((owned, release))
         };
@@ -290,18 +292,11 @@ impl Owner<'_> {
     }
 
     fn release_spec(&self, release: &Key) -> ClusterStackReleaseSpec {
-        let spec = &self.stack.spec;
         ClusterStackReleaseSpec {
             provider_ref: self
                 .template
                 .map(|template| template.reference_for(release)),
-            source: spec.source.clone(),
-            verify: spec.verify.clone(),
-            interval: spec.interval.clone(),
-            class_values: spec.class_values.clone(),
-            addon_values: spec.addon_values.clone(),
-
-            addon_overrides: spec.addon_overrides.clone(),
+            ..ClusterStackReleaseSpec::of(&self.stack.spec)
         }
     }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use crate::problem::Problem;
+use crate::reason::Reason;
 use crate::release::{Version, newest};
 
 /// What the spec asks for.
@@ -22,12 +24,18 @@ pub struct Owned {
     /// Its class has been applied, although it may not be ready just now.
     pub applied: bool,
     pub in_use: bool,
+    /// Why no cluster should move to it, if it is blocked or withdrawn.
+    pub ban: Option<Problem>,
 }
 
 impl Owned {
     /// What [`newest`] compares.
     pub fn age(&self) -> (&Version, Timestamp) {
         (&self.version, self.created)
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        (self.ban.as_ref()).is_some_and(|it| it.reason == Reason::ReleaseBlocked)
     }
 }
 
@@ -39,29 +47,30 @@ pub struct Plan {
     pub surplus: Vec<Version>,
 }
 
-/// `published` is the source's stable versions, or `None` while they cannot be listed.
+/// `published` is the source's stable versions that are not blocked, or `None` while they cannot be listed.
 pub fn plan(
     wanted_by_spec: &Wanted,
     published: Option<&BTreeSet<Version>>,
     owned: &[Owned],
 ) -> Plan {
     let mut wanted = wanted_by_spec.versions.clone();
-    let mut kept: Vec<_> = newest(owned.iter().filter(|release| release.ready), Owned::age)
-        .into_iter()
-        .collect();
-    kept.extend(newest(
-        owned.iter().filter(|release| release.applied),
-        Owned::age,
-    ));
+    // A withdrawn release could never be fetched again, so it stays beside the newest that is not.
+    let unblocked = owned.iter().filter(|release| !release.is_blocked());
+    let tests: [fn(&&Owned) -> bool; 3] = [
+        |release| release.ready,
+        |release| release.applied,
+        |release| release.ready && release.ban.is_none(),
+    ];
+    let newest_that = |test| newest(unblocked.clone().filter(test), Owned::age);
+    let mut kept: Vec<_> = tests.into_iter().filter_map(newest_that).collect();
     match published {
         Some(published) if wanted_by_spec.subscribed => {
             wanted.extend(newest(published.iter(), |it| (it, ())).cloned())
         }
         // Keep the newest release, which may be the one that the last listing named.
-        None if wanted_by_spec.subscribed => kept.extend(newest(
-            owned.iter().filter(|release| release.version.is_stable()),
-            Owned::age,
-        )),
+        None if wanted_by_spec.subscribed => {
+            kept.extend(newest_that(|release| release.version.is_stable()))
+        }
         _ => {}
     }
     let is_surplus = |release: &&Owned| {
@@ -87,7 +96,8 @@ mod tests {
             .collect()
     }
 
-    /// `owned` is in order of creation; `+` marks a ready release, `~` one that was ready, and `*` one in use.
+    /// `owned` is in order of creation; `+` marks a ready release, `~` one that was ready, `*` one in use,
+    /// `!` one that is blocked and `?` one that is withdrawn.
     /// `auto` in `spec` subscribes. The result is `wanted / surplus`.
     fn planned(spec: &str, published: Option<&str>, owned: &str) -> String {
         let wanted_by_spec = Wanted {
@@ -97,11 +107,21 @@ mod tests {
         let owned: Vec<_> = (0..)
             .zip(owned.split_whitespace())
             .map(|(second, word)| Owned {
-                version: word.trim_end_matches(['+', '*', '~']).parse().unwrap(),
+                version: word
+                    .trim_end_matches(['+', '*', '~', '!', '?'])
+                    .parse()
+                    .unwrap(),
                 created: Timestamp::from_second(second).unwrap(),
                 ready: word.contains('+'),
                 applied: word.contains(['+', '~']),
                 in_use: word.contains('*'),
+                ban: [
+                    ('!', Reason::ReleaseBlocked),
+                    ('?', Reason::ReleaseWithdrawn),
+                ]
+                .into_iter()
+                .find(|(mark, _)| word.contains(*mark))
+                .map(|(_, reason)| Problem::retry(reason, "")),
             })
             .collect();
         let Plan { wanted, surplus } =
@@ -187,6 +207,21 @@ mod tests {
                 None,
                 "v1+ v99",
                 "v1 / v99",
+            ),
+            (
+                "a blocked release goes",
+                "auto",
+                Some("v1"),
+                "v1+ v2+!",
+                "v1 / v2",
+            ),
+            ("unless a cluster has it", "", None, "v1+ v2+*!", "/"),
+            (
+                "a withdrawn one stays, and the one before it",
+                "",
+                None,
+                "v1+ v2+ v3+?",
+                "/ v1",
             ),
             (
                 "among hashes the later one is newer",

@@ -114,6 +114,8 @@ impl Stacks {
         // An invalid spec lists nothing, so a listing that is due must not bring the next reconcile forward.
         let (series, mut wanted_by_spec, template) =
             read_spec(stack).inspect_err(|_| self.listing = ListingCache::default())?;
+        let bans = operator.bans_with(stack);
+        let is_allowed = |it: &Version| !bans.is_blocked(&series.release(it.clone()).object_name());
         let manager = owning::Owner {
             management: &operator.management,
             releases: &operator.releases,
@@ -123,6 +125,7 @@ impl Stacks {
             stack,
             template: template.as_ref(),
             series: &series,
+            bans: &bans,
         };
 
         manager.adopt_orphans(&operator.stacks).await?;
@@ -155,13 +158,24 @@ impl Stacks {
                 .collect();
             let is_known =
                 |it: &Version| owned.contains(it) || offered.is_some_and(|all| all.contains(it));
-            (wanted_by_spec.versions).extend(rolled_out(operator, stack).filter(is_known));
+            (wanted_by_spec.versions).extend(
+                rolled_out(operator, stack)
+                    .filter(is_known)
+                    .filter(is_allowed),
+            );
         }
 
+        let published = (offer.as_ref().ok()).map(|offer| {
+            offer
+                .stable
+                .iter()
+                .filter(|it| is_allowed(it))
+                .cloned()
+                .collect()
+        });
         let plan_for = |owned: &[(Owned, _)]| {
             let facts: Vec<_> = owned.iter().map(|(facts, _)| facts.clone()).collect();
-            let published = offer.as_ref().ok().map(|offer| &offer.stable);
-            plan(&wanted_by_spec, published, &facts)
+            plan(&wanted_by_spec, published.as_ref(), &facts)
         };
         let mut owned = manager.owned();
         if !plan_for(&owned).surplus.is_empty() {

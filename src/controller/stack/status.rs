@@ -30,12 +30,12 @@ pub fn describe(
     let ready = owned
         .iter()
         .map(|(facts, _)| facts)
-        .filter(|facts| facts.ready);
+        .filter(|facts| facts.ready && !facts.is_blocked());
     let usable: Vec<_> = ready
         .clone()
         .map(|facts| facts.version.to_string())
         .collect();
-    let latest = newest(ready, Owned::age).and_then(|newest| {
+    let latest = newest(ready.filter(|it| it.ban.is_none()), Owned::age).and_then(|newest| {
         owned
             .iter()
             .find(|(facts, _)| facts.version == newest.version)
@@ -61,7 +61,8 @@ pub fn describe(
         cluster_class: Some(class_name(&facts.version)),
         phase: phase(facts, release).into(),
         ready: facts.ready,
-        message: condition(release, ConditionType::Ready).and_then(|ready| ready.message.clone()),
+        message: (condition(release, ConditionType::Ready).and_then(|it| it.message.clone()))
+            .or_else(|| Some(facts.ban.as_ref()?.message.clone())),
     };
     status.summary = owned.iter().map(summary).collect();
 
@@ -82,9 +83,12 @@ pub fn describe(
         report.conditions.remove(ConditionType::ClassValuesApplied);
     }
 
-    let none = usable
-        .is_empty()
-        .then(|| Problem::wait(Reason::NoReleaseReady, "no release is ready yet"));
+    let none = usable.is_empty().then(|| {
+        Problem::wait(
+            Reason::NoReleaseReady,
+            "no release is ready yet, or each is blocked",
+        )
+    });
     report
         .conditions
         .set(ConditionType::ClusterStackReleaseAvailable, none.as_ref());
@@ -131,7 +135,7 @@ pub fn readiness(
         Ok(())
     } else if wanted_by_spec.subscribed {
         let message = format!(
-            "the source has no stable release tagged {series}-v<N>; publish one, or check provider, name and kubernetesVersion"
+            "the source has no stable release tagged {series}-v<N> that is not blocked; publish one, or check provider, name and kubernetesVersion"
         );
         Err(listing.unwrap_or_else(|| Problem::wait(Reason::NoReleaseFound, message)))
     } else {

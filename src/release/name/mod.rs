@@ -93,6 +93,12 @@ pub struct ReleaseName {
 }
 
 impl ReleaseName {
+    /// Whether it is known to come after `other` in their stack. Nothing orders the hashes of one minor version.
+    pub fn is_later_than(&self, other: &Self) -> bool {
+        let are_ordered = self.version.is_ordered() && other.version.is_ordered();
+        self > other && (are_ordered || self.series != other.series)
+    }
+
     /// Reads a tag, the name of a ClusterStackRelease or the name of a ClusterClass.
     pub fn parse(text: &str) -> Result<Self, NameError> {
         // A version holds at most two dashes. No name splits in two ways,

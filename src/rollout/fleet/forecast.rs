@@ -33,6 +33,10 @@ pub struct Forecast {
     pub steps: Vec<Position>,
     /// When it would start, or why it stays.
     pub when: String,
+    /// What is wrong with it, if it stays for that.
+    pub problem: Option<Problem>,
+    /// Whether it is at the target, or on its way there.
+    pub has_moved: bool,
     /// The dry run with which its next update would begin.
     pub dry_run: Option<(Goal, Position)>,
 }
@@ -45,6 +49,9 @@ impl Forecast {
             from: member.position.clone(),
             steps: Vec::new(),
             when: why_it_stays(member, state),
+            problem: state.problem(),
+            has_moved: state.is_at_target()
+                || matches!(state, ClusterState::Moving | ClusterState::Soaking),
             dry_run: None,
         }
     }
@@ -232,6 +239,7 @@ fn why_it_stays(member: &Member, state: &ClusterState) -> String {
         }
         (ClusterState::Soaking, ..) => "soaking".into(),
         (ClusterState::Ahead, ..) => "has a later release".into(),
-        _ => "at the target".into(),
+        _ if state.is_at_target() => "at the target".into(),
+        _ => "about to move".into(),
     }
 }

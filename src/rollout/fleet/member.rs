@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::api::{self, ClusterAddon, ConditionType, HeldRemoval};
+use crate::api::{self, ClusterAddon, ConditionType, HeldRemoval, RevisionRecord};
 use crate::capi::annotation::{DELETE_FOR_MOVE, PAUSED};
 use crate::key::Key;
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::release::ReleaseName;
 use crate::rollout::policy::Wave;
 use crate::rollout::route::Position;
 use crate::rollout::update::guard::SettingsGuard;
@@ -76,11 +77,31 @@ pub struct AddonReport {
     pub release: String,
     pub revision: String,
     pub is_reachable: bool,
-    /// Whether the cluster has come to that revision straight from another release.
-    pub is_first_at_release: bool,
+    /// Present if the cluster has come to that revision straight from another release.
+    pub arrival: Option<Arrival>,
     /// Why the cluster is not ready and healthy there.
     pub unhealthy_reason: Option<Box<Problem>>,
     pub held_removal: Option<Box<HeldRemoval>>,
+}
+
+/// A cluster's move from one release to another.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub at: Timestamp,
+    /// Whether it has come from a later release.
+    pub is_return: bool,
+}
+
+impl Arrival {
+    fn of(earlier: &RevisionRecord, attempt: &RevisionRecord) -> Option<Self> {
+        (earlier.release != attempt.release).then(|| {
+            let [from, to] = [earlier, attempt].map(|it| ReleaseName::parse(&it.release).ok());
+            Self {
+                at: attempt.started_at.0,
+                is_return: (from.zip(to)).is_some_and(|(from, to)| from.is_later_than(&to)),
+            }
+        })
+    }
 }
 
 impl AddonFacts {
@@ -137,9 +158,7 @@ impl AddonReport {
         let attempt = status.history.iter().find(|it| it.revision == revision);
         let earlier = status.history.get(1);
         Some(Self {
-            is_first_at_release: earlier
-                .zip(attempt)
-                .is_some_and(|(earlier, it)| earlier.release != it.release),
+            arrival: (earlier.zip(attempt)).and_then(|(earlier, it)| Arrival::of(earlier, it)),
             release: attempt.map_or_else(String::new, |it| it.release.clone()),
             revision,
             is_reachable: find(ConditionType::ClusterReady).is_some_and(api::Condition::is_true),

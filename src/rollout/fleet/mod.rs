@@ -6,6 +6,7 @@ pub mod member;
 pub mod planner;
 pub mod state;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -16,9 +17,11 @@ use super::policy::{Policy, Wave};
 use super::progress::Progress;
 use super::route::{Position, Route, UpgradeStep};
 use super::update::state::{ClusterUpdate, Damage, UpdatePhase, UpdateState};
+use crate::api::ClusterWrites;
 use crate::capi::ClusterView;
 use crate::key::Key;
 use crate::problem::Problem;
+use crate::reason::Reason;
 
 /// A rollout and its clusters.
 pub struct Fleet<'a> {
@@ -28,6 +31,8 @@ pub struct Fleet<'a> {
     pub route: Route,
     pub members: Vec<Member<'a>>,
     pub is_suspended: bool,
+    /// The clusters that have stalled the target, and no longer exist.
+    gone: BTreeSet<String>,
 }
 
 impl<'a> Fleet<'a> {
@@ -46,9 +51,14 @@ impl<'a> Fleet<'a> {
         );
         let route =
             (namespace.catalog).route(&spec.stack, policy.version.as_ref(), &progress.release)?;
+        let route = route.with_rollback(spec.allow_rollback);
+        let mut gone: BTreeSet<_> = progress.stalling_clusters().cloned().collect();
         let member = |(key, cluster, addon): (&'a Key, &'a ClusterView, Option<&'a AddonFacts>)| {
             if cluster.deleting || cluster.release.as_ref().map(|it| &it.namespace) != home {
                 return None;
+            }
+            if !gone.is_empty() {
+                gone.remove(&key.to_string());
             }
             let update = addon
                 .and_then(|it| it.update.as_deref())
@@ -88,6 +98,7 @@ impl<'a> Fleet<'a> {
         };
         Ok(Self {
             members: clusters.filter_map(member).collect(),
+            gone,
             is_suspended: spec.suspend,
             namespace,
             rollout,
@@ -101,6 +112,38 @@ impl<'a> Fleet<'a> {
         let members = self.members.iter().enumerate();
         (members.filter_map(|(index, it)| Some((index, it.update?))))
             .filter(|(_, it)| it.rollout == self.rollout.name())
+    }
+
+    /// Whether someone else writes the Clusters.
+    pub fn is_external(&self) -> bool {
+        self.rollout.object.spec.cluster_writes == ClusterWrites::External
+    }
+
+    /// Whether the member has proven its addons, and waits for someone else to write its Cluster.
+    pub fn awaits_commit(&self, member: &Member) -> bool {
+        let is_ready = |it: &ClusterUpdate| {
+            it.target == self.route.target.revision_name && it.is_ready_for_write(&member.position)
+        };
+        self.is_external() && member.obstacle().is_none() && member.update.is_some_and(is_ready)
+    }
+
+    /// Present if someone has given the member its release before its wave had cleared that.
+    pub fn ahead_of_wave(&self, member: &Member, progress: &Progress) -> Option<Problem> {
+        if !self.is_external() || !member.is_selected || member.addon?.is_held {
+            return None;
+        }
+        let (release, report) = (&member.position.release, member.report()?);
+        let arrival = report.arrival.filter(|_| report.release == *release)?;
+        let is_cleared = member.update.is_some_and(|it| it.accounts_for(release));
+        let is_staged = !arrival.is_return || *release == progress.release;
+        (arrival.at >= progress.created && is_staged && !is_cleared).then(|| {
+            let message = format!(
+                "someone has given it {release} before wave {} had cleared that; write only what `clusterstack rollout next {}` lists",
+                self.policy.waves[member.wave].name,
+                self.rollout.name()
+            );
+            Problem::wait(Reason::AheadOfWave, message)
+        })
     }
 
     /// Whether the wave may move to the target, as far as approvals go.

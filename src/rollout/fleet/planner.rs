@@ -151,7 +151,7 @@ impl Planner<'_> {
     fn count_proofs(&mut self) {
         for (_, update) in self.fleet.updates() {
             let progress = &mut self.plan.progress;
-            if update.target == progress.target && update.has_proven_addons() {
+            if progress.is_aim_of(update) && update.has_proven_addons() {
                 progress.has_soaked |= update.is_done() && update.step.is_last;
                 if update.is_first && !progress.proven.contains(&update.step.revision) {
                     progress.proven.insert(update.step.revision.clone());
@@ -172,13 +172,14 @@ impl Planner<'_> {
             let has_finished = it.is_done() || it.phase() == Some(UpdatePhase::Soak);
             let is_current = it.target == self.plan.progress.target
                 && it.step.to.release == member.position.release;
-            (has_finished && is_current).then_some(member.key)
+            (has_finished && is_current).then(|| member.key.to_string())
         });
         let gone_on: Vec<_> = gone_on.collect();
         let progress = &mut self.plan.progress;
-        progress.forgive_late(&gone_on);
-
         let allowed = self.fleet.policy.max_failures.of(self.fleet.members.len());
+        progress.forgive_late(gone_on.iter());
+        progress.forget_failures_of(&self.fleet.gone, allowed);
+
         let (late, others): (Vec<_>, Vec<_>) = failures.into_iter().partition(|(_, it)| it.is_late);
         let told = |failures: &[(&Key, &Failure)]| {
             enumerate(
@@ -188,8 +189,9 @@ impl Planner<'_> {
                 "; ",
             )
         };
-        if others.len() > allowed || others.iter().any(|(_, it)| it.is_fatal()) {
+        if others.len() > allowed || others.iter().any(|(_, it)| it.phase.is_fatal()) {
             progress.fail(&told(&others));
+            progress.blame(&others);
         } else if !late.is_empty() {
             progress.wait_for_late(late.iter().map(|(key, _)| *key), &told(&late));
         }
@@ -239,13 +241,10 @@ impl Planner<'_> {
         let has_strays = (self.fleet.updates()).any(|(member, it)| {
             it.wave == *name && !it.has_ended() && fleet.members[member].wave != index
         });
-        let is_idle = !has_strays && !any(&self.plan, |it| !it.is_updated());
+        let is_idle = !has_strays && !any(&self.plan, |it| !it.is_settled());
         let has_passed =
             self.plan.progress.has_passed(name) || (own.is_empty() && is_idle && is_approved);
-        let has_arrived = is_idle
-            && any(&self.plan, |it| {
-                matches!(it, ClusterState::Current | ClusterState::Proven)
-            });
+        let has_arrived = is_idle && any(&self.plan, ClusterState::is_at_target);
         if may_pass && (has_passed || has_arrived) {
             self.plan
                 .progress
@@ -256,7 +255,13 @@ impl Planner<'_> {
 
         let has = |test| any(&self.plan, test);
         let is_through = is_open && (has_passed || (is_idle && !is_awaited));
-        let phase = if has_strays || has(|it| *it == ClusterState::Moving) {
+        let awaits_commit = !self.is_stopped()
+            && own
+                .iter()
+                .any(|it| fleet.awaits_commit(&fleet.members[*it]));
+        let phase = if awaits_commit {
+            WavePhase::AwaitingCommit
+        } else if has_strays || has(|it| *it == ClusterState::Moving) {
             WavePhase::Moving
         } else if waits_for_window {
             WavePhase::OutsideWindow

@@ -15,7 +15,7 @@ pub enum ClusterState {
     Proven,
     /// It is healthy at the target, and has come there in another way.
     Current,
-    /// It has a later release.
+    /// It has a later release, and keeps it.
     Ahead,
     /// It waits to take this step.
     Due(UpgradeStep),
@@ -46,8 +46,13 @@ impl ClusterState {
         )
     }
 
-    pub fn is_updated(&self) -> bool {
-        matches!(self, Self::Proven | Self::Current | Self::Ahead)
+    pub fn is_at_target(&self) -> bool {
+        matches!(self, Self::Proven | Self::Current)
+    }
+
+    /// Whether the rollout has nothing left to do for it.
+    pub fn is_settled(&self) -> bool {
+        self.is_at_target() || *self == Self::Ahead
     }
 
     pub(super) fn is_due(&self) -> bool {
@@ -62,7 +67,7 @@ impl ClusterState {
 
 pub(super) fn determine_state(member: &Member, fleet: &Fleet, progress: &Progress) -> ClusterState {
     let is_for_target =
-        |it: &&ClusterUpdate| it.rollout == fleet.rollout.name() && it.target == progress.target;
+        |it: &&ClusterUpdate| it.rollout == fleet.rollout.name() && progress.is_aim_of(it);
     let judged = Judged {
         member,
         fleet,
@@ -106,7 +111,7 @@ impl Judged<'_> {
             ));
         }
         if self.fleet.route.is_passed_by(&member.position) {
-            return Some(ahead(member));
+            return Some(self.ahead());
         }
         if self
             .update
@@ -146,9 +151,10 @@ impl Judged<'_> {
         let needs_only_addons = self.has_target_release()
             && !member.position.lags_behind_its_class()
             && update.is_none_or(|it| it.step.is_last);
-        // An update that has not come to its end leaves something to prove.
-        let is_settled =
-            update.is_none_or(ClusterUpdate::is_done) && member.damage() == Damage::None;
+        // An update that has not come to its end leaves something to prove, as does a write without one.
+        let is_settled = update.is_none_or(ClusterUpdate::is_done)
+            && member.damage() == Damage::None
+            && fleet.ahead_of_wave(member, self.progress).is_none();
         if needs_only_addons && is_settled && report.revision == self.progress.target {
             return self.at_target(report);
         }
@@ -231,7 +237,7 @@ impl Judged<'_> {
             && member
                 .update
                 .is_none_or(|it| it.step.to.release != *release)
-            && report.is_first_at_release
+            && report.arrival.is_some()
             && !(self.progress)
                 .has_settings_for(&self.fleet.policy.waves[member.wave].name, release);
         member.damage() != Damage::None || report.has_curable_fault() || lacks_its_settings
@@ -240,18 +246,29 @@ impl Judged<'_> {
     fn has_target_release(&self) -> bool {
         self.member.position.release == self.progress.release
     }
-}
 
-/// The state of a cluster that has a later release than the target.
-fn ahead(member: &Member) -> ClusterState {
-    let Some(held) = member.held_removal() else {
-        return ClusterState::Ahead;
-    };
-    let message = format!(
-        "it has a later release, so no update removes chart {}; correct its labels, or add the chart to spec.disabledCharts",
-        enumerate(&held.charts, ", ")
-    );
-    skipped(Reason::WaitingForRollout, message)
+    /// The state of a cluster that has a later release than the target, and keeps it.
+    fn ahead(&self) -> ClusterState {
+        let Self { member, fleet, .. } = *self;
+        if let Some(ban) = fleet.namespace.catalog.bans.of(&member.position.release) {
+            let message = format!(
+                "{ban}; publish a fixed release, or go back with `clusterstack rollout undo {}`",
+                fleet.rollout.name()
+            );
+            return skipped(ban.reason.clone(), message);
+        }
+        if let Some(problem) = fleet.ahead_of_wave(member, self.progress) {
+            return ClusterState::Skipped(problem);
+        }
+        let Some(held) = member.held_removal() else {
+            return ClusterState::Ahead;
+        };
+        let message = format!(
+            "it has a later release, so no update removes chart {}; correct its labels, or add the chart to spec.disabledCharts",
+            enumerate(&held.charts, ", ")
+        );
+        skipped(Reason::WaitingForRollout, message)
+    }
 }
 
 fn skipped(reason: Reason, message: impl std::fmt::Display) -> ClusterState {

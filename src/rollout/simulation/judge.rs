@@ -215,7 +215,7 @@ impl Judge {
             .filter_map(|(_, it)| it.failure());
         let failures: Vec<_> = failures.collect();
         assert!(
-            failures.len() <= self.max_failures && !failures.iter().any(|it| it.is_fatal()),
+            failures.len() <= self.max_failures && !failures.iter().any(|it| it.phase.is_fatal()),
             "a stalled rollout goes on"
         );
 

@@ -232,7 +232,7 @@ impl History {
         }
         self.due.is_empty()
             && states
-                .is_ok_and(|it| it.len() == CLUSTERS && it.values().all(ClusterState::is_updated))
+                .is_ok_and(|it| it.len() == CLUSTERS && it.values().all(ClusterState::is_settled))
     }
 
     /// The faults end, and someone publishes a fixed release or retries.

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::guard::SettingsGuard;
-use super::policy::{Gate, Rules, UpdatePolicy};
+use super::policy::{Rules, UpdatePolicy};
 use super::record::Record;
 use super::revision::{self, ChosenGoal, ClassRevision};
 use super::state::UpdatePhase::{Addons, Cluster, Finish, Preflight, Soak};
@@ -142,7 +142,7 @@ impl Decider<'_> {
             Finding::Stored => self.sync(),
             Finding::Synced(result) => {
                 let is_healthy = self.take_sync(result);
-                if is_healthy && self.is_in(Cluster) {
+                if is_healthy && self.is_in(Cluster) && !self.awaits_commit() {
                     Action::Reread
                 } else {
                     self.wait(before.as_ref())
@@ -151,7 +151,7 @@ impl Decider<'_> {
             Finding::Reread => {
                 self.follow();
                 match &self.record.update {
-                    Some(update) if self.is_in(Cluster) && self.is_open() => {
+                    Some(update) if self.is_in(Cluster) && !self.is_kept_waiting() => {
                         Action::WriteCluster(update.step.to.clone())
                     }
                     Some(_) => self.wait(before.as_ref()),
@@ -414,7 +414,9 @@ impl Decider<'_> {
             (UpdateState::Running(Finish) | UpdateState::Reverting(_), _) if is_fresh => {
                 Some(Duration::ZERO)
             }
-            (UpdateState::Running(Preflight | Cluster), _) if self.is_open() => Some(RETRY),
+            (UpdateState::Running(Preflight | Cluster), _) if !self.is_kept_waiting() => {
+                Some(RETRY)
+            }
             (UpdateState::Running(Preflight | Cluster), _) | (_, None) => Some(POLL),
             (UpdateState::Running(Soak), Some(proof)) => {
                 let grace = proof.grace_period.checked_sub(stopwatch.spans.inconclusive);
@@ -434,10 +436,9 @@ impl Decider<'_> {
         })
     }
 
-    /// Counts the time since the last look, unless the rollout is what keeps the update waiting.
+    /// Counts the time since the last look, unless the update is kept waiting.
     fn count(&mut self, look: Look, is_degraded: bool) {
-        let is_kept_waiting = (self.is_in(Preflight) || self.is_in(Cluster)) && !self.is_open();
-        let is_timed = self.rules().is_some_and(|it| it.proof.is_some()) && !is_kept_waiting;
+        let is_timed = self.rules().is_some_and(|it| it.proof.is_some()) && !self.is_kept_waiting();
         if let Some(update) = self.record.update.as_mut().filter(|it| !it.has_ended()) {
             self.record.stopwatch.count(
                 if is_timed { look } else { Look::Ignored },
@@ -475,7 +476,16 @@ impl Decider<'_> {
     }
 
     fn is_open(&self) -> bool {
-        self.rules().is_some_and(|it| it.gate == Gate::Open)
+        self.rules().is_some_and(Rules::is_open)
+    }
+
+    fn awaits_commit(&self) -> bool {
+        (self.record.update.as_ref()).is_some_and(|it| self.policy.awaits_commit(it, self.position))
+    }
+
+    /// Whether the update waits for its rollout or for a commit, and not for the cluster.
+    fn is_kept_waiting(&self) -> bool {
+        ((self.is_in(Preflight) || self.is_in(Cluster)) && !self.is_open()) || self.awaits_commit()
     }
 }
 

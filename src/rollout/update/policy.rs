@@ -6,13 +6,13 @@ use std::time::Duration;
 use super::state::{ClusterUpdate, Damage, UpdatePhase};
 use super::stored::StoredUpdate;
 use crate::addon::{ClusterMove, Demands, NewPods, Revision};
-use crate::api::OnFailure;
+use crate::api::{ClusterWrites, OnFailure};
 use crate::capi::ClusterView;
 use crate::release::ReleaseName;
 use crate::rollout::namespace::{Namespace, Rollout};
 use crate::rollout::policy::Policy;
 use crate::rollout::progress::WaveSettings;
-use crate::rollout::route::{Route, UpgradeStep};
+use crate::rollout::route::{Position, Route, UpgradeStep};
 use crate::rollout::signing::SigningKey;
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +43,7 @@ pub struct Rules {
     /// Whether the rollout has gone on to another target than the update's.
     pub has_later_target: bool,
     pub on_failure: OnFailure,
+    pub cluster_writes: ClusterWrites,
     /// None while the rollout's spec is not accepted. No time counts then, and no update finishes.
     pub proof: Option<Proof>,
     /// The revision of the update's step, while its release still stands for it.
@@ -126,6 +127,16 @@ impl UpdatePolicy {
         Self { selection, rules }
     }
 
+    /// Who writes the Cluster in its update.
+    pub fn cluster_writes(&self) -> ClusterWrites {
+        (self.rules.as_ref()).map_or_else(ClusterWrites::default, |it| it.cluster_writes)
+    }
+
+    /// Whether the update waits for someone else to write the Cluster, which is `at` this position.
+    pub fn awaits_commit(&self, update: &ClusterUpdate, at: &Position) -> bool {
+        self.cluster_writes() == ClusterWrites::External && update.is_ready_for_write(at)
+    }
+
     /// Whether it would stop or drop the update. A watch may lag behind whoever issued that, so the rollout is read afresh then.
     pub fn speaks_against(&self, update: &ClusterUpdate) -> bool {
         self.rules.as_ref().is_none_or(|rules| {
@@ -136,6 +147,10 @@ impl UpdatePolicy {
 }
 
 impl Rules {
+    pub fn is_open(&self) -> bool {
+        self.gate == Gate::Open
+    }
+
     /// What the update asks of the cluster. Its changes are recorded even while there is no [`Proof`].
     pub(super) fn demands(&self, update: &ClusterUpdate) -> Demands {
         (self.proof.as_ref()).map_or_else(|| least_demands(update), |it| it.demands.clone())
@@ -154,10 +169,14 @@ impl Rules {
         let is_needed = !update.has_ended() || update.halted_in.is_some() || update.may_go_on();
         let route = (progress.filter(|_| is_needed))
             .and_then(|it| namespace.catalog.route_to(&it.release)?.ok())
-            .filter(|it| it.target.revision_name == update.target);
+            .filter(|it| it.target.revision_name == update.target)
+            .map(|it| it.with_rollback(rollout.object.spec.allow_rollback));
+        let bans = &namespace.catalog.bans;
+        let is_banned =
+            bans.has(&update.step.to.release) || progress.is_some_and(|it| bans.has(&it.release));
         let gate = match &route {
             _ if policy.is_none() => Gate::Closed,
-            _ if !is_wanted || has_later_target => Gate::CalledOff,
+            _ if !is_wanted || has_later_target || is_banned => Gate::CalledOff,
             Some(route) if !rollout.is_stopped() => Gate::of(route, update),
             _ => Gate::Closed,
         };
@@ -166,6 +185,7 @@ impl Rules {
             attempt: progress.map_or(0, |it| it.attempt),
             has_later_target,
             on_failure: rollout.object.spec.on_failure,
+            cluster_writes: rollout.object.spec.cluster_writes,
             proof: policy.map(|it| Proof::of(it, update)),
             revision: is_needed.then(|| revision_of(&update.step)).flatten(),
             halted_revision: update.halted_in.as_ref().and_then(revision_of),

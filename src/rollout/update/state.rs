@@ -206,6 +206,19 @@ impl ClusterUpdate {
         }
     }
 
+    /// Whether its addons are proven, and all that it lacks is the change of the Cluster, which is `at` this position.
+    pub fn is_ready_for_write(&self, at: &Position) -> bool {
+        self.phase() == Some(UpdatePhase::Cluster) && *at == self.from && *at != self.step.to
+    }
+
+    /// Whether it has brought the cluster to the release, or has found it there.
+    pub fn accounts_for(&self, release: &str) -> bool {
+        let was_written = self.phase() > Some(UpdatePhase::Preflight)
+            || self.is_done()
+            || (self.failure()).is_some_and(|it| it.phase >= UpdatePhase::Finish);
+        self.from.release == release || (self.step.to.release == release && was_written)
+    }
+
     /// Whether someone else has changed the class during the update or after it.
     pub fn was_overruled(&self, cluster: &Position) -> bool {
         self.state == UpdateState::Ended(Outcome::ClassChanged)
@@ -225,10 +238,10 @@ impl ClusterUpdate {
     }
 }
 
-impl Failure {
-    /// Whether it stalls the rollout whatever `maxFailures` says, since there is no way back.
-    pub fn is_fatal(&self) -> bool {
-        matches!(self.phase, UpdatePhase::Cluster | UpdatePhase::Finish)
+impl UpdatePhase {
+    /// Whether a failure in it stalls the rollout whatever `maxFailures` says, since there is no way back.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Self::Cluster | Self::Finish)
     }
 }
 

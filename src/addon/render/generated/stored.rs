@@ -112,6 +112,19 @@ impl Generated {
         found.cloned().collect()
     }
 
+    /// The JSON pointers to the fields of an object that hold a generated value.
+    pub fn landings_in(&self, id: &ObjectId) -> impl Iterator<Item = &str> {
+        let landings = self.traces.values().flat_map(|it| &it.landings);
+        landings
+            .filter(move |it| it.object == *id)
+            .map(|it| &*it.path)
+    }
+
+    /// What a template can print of the generated values.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.ledger.entries().values().flat_map(Entry::texts)
+    }
+
     /// The certificates that the chart has generated.
     pub(super) fn issued(&self) -> Vec<ParsedCertificate> {
         let certificates = self
@@ -130,9 +143,9 @@ impl Generated {
 
     /// The PEM blocks that it has generated, or finds in its own objects.
     pub fn blocks(&self) -> BTreeSet<String> {
-        let texts = self.ledger.entries().values().flat_map(Entry::texts);
         let read_back = self.answers.objects().flat_map(|(_, it)| pem::blocks(it));
-        (texts
+        (self
+            .texts()
             .flat_map(|it| ParsedCertificate::split(it).1)
             .chain(read_back))
         .collect()

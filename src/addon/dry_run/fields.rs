@@ -1,0 +1,226 @@
+//! How an object changes, as lines that are safe to show. Nothing here does I/O.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::Value as Json;
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+
+use crate::addon::render::generated::pem;
+use crate::addon::render::values::Secrets;
+use crate::cluster::{self, FieldPath, ObjectId};
+
+const HIDDEN: &str = "(hidden)";
+/// After this, two long texts are compared coarsely.
+const DIFF_TIME: Duration = Duration::from_secs(2);
+/// An MD5 in hex. A chart puts such a digest of its configuration on its pods, to restart them.
+const SHORTEST_CHECKSUM: usize = 32;
+
+/// A value that a field loses or gets. A text has one for each of its lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FieldChange {
+    #[serde(rename = "added")]
+    pub is_added: bool,
+    pub path: String,
+    pub value: String,
+}
+
+/// What must not be shown of one object.
+#[derive(Clone, Copy)]
+pub struct Screen<'a> {
+    pub id: &'a ObjectId,
+    pub secrets: &'a Secrets,
+    /// The values of its fields in which something random has landed.
+    pub generated: &'a [&'a Json],
+}
+
+/// A field's path, and its value or one line of that.
+type Line = (String, String);
+
+impl Screen<'_> {
+    /// The changes at these paths.
+    pub fn changes(
+        self,
+        paths: &[FieldPath],
+        before: Option<&Json>,
+        after: &Json,
+    ) -> Vec<FieldChange> {
+        let mut changes = Vec::new();
+        for path in paths {
+            let [old, new] = [before, Some(after)].map(|object| {
+                let mut lines = Vec::new();
+                if let Some(value) = object.and_then(|it| path.get(it)) {
+                    self.flatten(&path.to_string(), value, &mut lines);
+                }
+                lines
+            });
+            let known = changes.len();
+            let deadline = Instant::now().checked_add(DIFF_TIME);
+            for step in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+                if step.tag() != DiffTag::Equal {
+                    changes.extend(old[step.old_range()].iter().map(|it| change(false, it)));
+                    changes.extend(new[step.new_range()].iter().map(|it| change(true, it)));
+                }
+            }
+            // All that differs is hidden.
+            if changes.len() == known {
+                let shown = match &new[..] {
+                    [only] => only.1.clone(),
+                    _ => HIDDEN.into(),
+                };
+                changes.push(change(true, &(path.to_string(), shown)));
+            }
+        }
+        changes
+    }
+
+    fn flatten(self, path: &str, value: &Json, lines: &mut Vec<Line>) {
+        match value {
+            Json::Object(fields) if !fields.is_empty() => {
+                for (key, value) in fields {
+                    let dot = if path.is_empty() { "" } else { "." };
+                    self.flatten(&format!("{path}{dot}{key}"), value, lines);
+                }
+            }
+            // Without an index, an item that has only moved is the same line.
+            Json::Array(items) if !items.is_empty() => {
+                (items.iter()).for_each(|item| self.flatten(&format!("{path}[]"), item, lines))
+            }
+            _ => {
+                let text = self.show(path, value);
+                lines.extend(
+                    text.split('\n')
+                        .map(|line| (path.to_owned(), line.to_owned())),
+                );
+            }
+        }
+    }
+
+    fn show(self, path: &str, value: &Json) -> String {
+        let mut text = (value.as_str()).map_or_else(|| value.to_string(), str::to_owned);
+        let is_checksum = path.contains("annotations.")
+            && text.len() >= SHORTEST_CHECKSUM
+            && text.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_data = ["data", "stringData"].iter().any(|it| path.starts_with(it))
+            || path.ends_with("/last-applied-configuration");
+        if self.id.is("", "Secret") && is_data {
+            HIDDEN.into()
+        } else if pem::text(value).is_some() {
+            "(a certificate or a key)".into()
+        } else if is_checksum {
+            "(a checksum)".into()
+        } else if self.generated.contains(&value) && !text.contains('\n') {
+            "(generated)".into()
+        } else {
+            self.secrets.hide(&mut text);
+            text
+        }
+    }
+}
+
+fn change(is_added: bool, (path, value): &Line) -> FieldChange {
+    FieldChange {
+        is_added,
+        path: path.clone(),
+        value: value.clone(),
+    }
+}
+
+/// The paths at which a write changes an object. Ignored fields keep their values.
+pub fn changed_paths(before: &Json, after: &Json, ignored: &[FieldPath]) -> Vec<FieldPath> {
+    if ignored.is_empty() {
+        return cluster::differences(before, after);
+    }
+    let mut before = before.clone();
+    for path in ignored {
+        path.set(&mut before, path.get(after));
+    }
+    cluster::differences(&before, after)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(kind: &str, before: &Json, after: &Json) -> Vec<String> {
+        let mut secrets = Secrets::default();
+        secrets.learn(&json!(["hunter2", "hunter3"]));
+        let screen = Screen {
+            id: &ObjectId {
+                kind: kind.into(),
+                ..ObjectId::default()
+            },
+            secrets: &secrets,
+            generated: &[&json!("x7Qp")],
+        };
+        let changes = screen.changes(&changed_paths(before, after, &[]), Some(before), after);
+        let line = |it: FieldChange| {
+            format!(
+                "{}{}: {}",
+                if it.is_added { '+' } else { '-' },
+                it.path,
+                it.value
+            )
+        };
+        changes.into_iter().map(line).collect()
+    }
+
+    #[test]
+    fn only_what_differs_is_shown_and_no_secret() {
+        let checksum = |digit: &str| json!({"annotations": {"sum": digit.repeat(64)}});
+        for (kind, before, after, expected) in [
+            (
+                "ConfigMap",
+                json!({"data": {"a": "1\n2\n3", "same": "x"}}),
+                json!({"data": {"a": "1\nb\n3", "same": "x"}}),
+                &["-data.a: 2", "+data.a: b"][..],
+            ),
+            (
+                "Pod",
+                json!({"args": ["a", "c"]}),
+                json!({"args": ["a", "b", "c"]}),
+                &["+args[]: b"],
+            ),
+            (
+                "Pod",
+                json!({}),
+                json!({"a": {"b": 1, "c": []}}),
+                &["+a.b: 1", "+a.c: []"],
+            ),
+            (
+                "Pod",
+                json!({"url": "u:hunter2@h"}),
+                json!({"url": "u:hunter3@h"}),
+                &["+url: u:(hidden)@h"],
+            ),
+            (
+                "Pod",
+                checksum("a"),
+                checksum("b"),
+                &["+annotations.sum: (a checksum)"],
+            ),
+            (
+                "Pod",
+                json!({}),
+                json!({"token": "x7Qp"}),
+                &["+token: (generated)"],
+            ),
+            (
+                "Secret",
+                json!({"data": {"a": "MQ=="}}),
+                json!({"data": {"a": "Mg=="}}),
+                &["+data.a: (hidden)"],
+            ),
+            (
+                "Secret",
+                json!({}),
+                json!({"data": "misshapen"}),
+                &["+data: (hidden)"],
+            ),
+        ] {
+            assert_eq!(shown(kind, &before, &after), expected);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Finding out what the updates of many clusters would do, outside the operator, for `clusterstack rollout plan`.
+
+use serde_json::Value as Json;
+use tokio::sync::Semaphore;
+
+use super::dry_run::{ClusterTrial, class_name, dry_run_addons};
+use super::revisions::{Loaded, Loader};
+use crate::addon::{self, Goal, Kubeconfig, Request, Services, State, Subject, Workload};
+use crate::api::{ClusterAddon, ClusterStackRelease, ClusterWrites};
+use crate::capi;
+use crate::class::{Classes, Switch};
+use crate::cluster::Path;
+use crate::controller::content::Downloader;
+use crate::controller::runtime::Store;
+use crate::controller::stored_content::Library;
+use crate::key::Key;
+use crate::management::{Context, Management, Reader};
+use crate::problem::{Next, Problem};
+use crate::reason::Reason;
+use crate::render_pool::RenderRoom;
+use crate::rollout::preview::{Change, Outcome, OwnNames, Previewed};
+use crate::rollout::{self, Attempt, Position};
+use crate::source::Sources;
+
+/// How many clusters are worked on at once. One that does not answer never takes a place.
+const AT_WORK: usize = 8;
+
+/// What all clusters of one plan share.
+pub struct Rehearsal<'a> {
+    reader: Reader<'a>,
+    sources: &'a Sources,
+    settings: &'a addon::Settings,
+    classes: Classes<'a>,
+    writes: ClusterWrites,
+    /// All of the namespace, since any of them may list the stored content.
+    releases: Store<ClusterStackRelease>,
+    loaded: Loaded,
+    places: Semaphore,
+}
+
+/// A cluster that has answered.
+struct Reached {
+    cluster: Json,
+    addon: ClusterAddon,
+    workload: Workload,
+    state: State,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(
+        (management, sources): (&'a Management, &'a Sources),
+        settings: &'a addon::Settings,
+        (releases, classes): (&[ClusterStackRelease], Classes<'a>),
+        writes: ClusterWrites,
+    ) -> Self {
+        Self {
+            reader: Reader {
+                management,
+                tracker: None,
+            },
+            sources,
+            settings,
+            classes,
+            writes,
+            releases: (releases
+                .iter()
+                .map(|it| (Key::of(&it.metadata), it.clone())))
+            .collect(),
+            loaded: Loaded::default(),
+            places: Semaphore::new(AT_WORK),
+        }
+    }
+
+    /// Makes the dry runs of a cluster's update. Returns their notes, and fails with the reason
+    /// `PreflightFailed` if the update would be refused.
+    pub async fn preflight(
+        &self,
+        key: &Key,
+        update: &(Goal, Position),
+    ) -> Result<Vec<String>, Problem> {
+        let cluster = self.read_cluster(key).await?;
+        let workload = self.connect(&cluster).await?;
+        let _place = self.places.acquire().await;
+        let reached = self.gather(key, cluster, workload).await?;
+        self.dry_run(&reached, &self.loader(key), update).await
+    }
+
+    /// Renders a cluster's change, after the dry runs if it `has_dry_runs`.
+    pub async fn preview(
+        &self,
+        key: &Key,
+        update: &(Goal, Position),
+        has_dry_runs: bool,
+    ) -> Previewed {
+        let mut own_names = OwnNames::default();
+        let previewed = async {
+            let cluster = self.read_cluster(key).await?;
+            own_names = OwnNames::of(&cluster, None);
+            let workload = self.connect(&cluster).await?;
+            let _place = self.places.acquire().await;
+            let (reached, loader) = (self.gather(key, cluster, workload).await?, self.loader(key));
+            let mut notes = Vec::new();
+            if has_dry_runs {
+                notes = Box::pin(self.dry_run(&reached, &loader, update)).await?;
+            }
+            let predicted = Box::pin(self.predict(&reached, &loader, update)).await;
+            let mut previewed = predicted.map_err(|problem| match problem.next {
+                // The dry runs know better what is sure to fail.
+                Next::Stall if !has_dry_runs => Problem::stall(Reason::PreflightFailed, problem),
+                _ => problem,
+            })?;
+            previewed.notes.append(&mut notes);
+            Ok::<_, Problem>(previewed)
+        };
+        previewed.await.unwrap_or_else(|problem| {
+            let outcome = match problem.reason {
+                Reason::PreflightFailed => Outcome::Refused,
+                _ if rollout::blocks_upgrade(&problem) => Outcome::Skipped,
+                _ => Outcome::Unknown,
+            };
+            Previewed {
+                change: Change::none(outcome, problem),
+                notes: Vec::new(),
+                own_names,
+            }
+        })
+    }
+
+    async fn read_cluster(&self, key: &Key) -> Result<Json, Problem> {
+        (self.reader.management.read_cluster(key, None).await?).ok_or_else(gone)
+    }
+
+    async fn connect(&self, cluster: &Json) -> Result<Workload, Problem> {
+        let kubeconfig = Kubeconfig::read(self.reader, cluster).await?;
+        Workload::open(kubeconfig.connect(&self.settings.limits).await?).await
+    }
+
+    async fn gather(
+        &self,
+        key: &Key,
+        cluster: Json,
+        workload: Workload,
+    ) -> Result<Reached, Problem> {
+        let (management, key) = (self.reader.management, addon::key_for(key));
+        let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
+        let addon = async { (management.get(&path).await).context("reading the ClusterAddon") };
+        let (addon, state) = tokio::try_join!(addon, addon::read_state(management, &key))?;
+        let state = state.filter(|it| it.cluster == workload.identity);
+        Ok(Reached {
+            cluster,
+            addon: addon.ok_or_else(gone)?,
+            state: state.unwrap_or_else(|| State::new(&workload.identity)),
+            workload,
+        })
+    }
+
+    fn loader<'b>(&'b self, cluster: &'b Key) -> Loader<'b> {
+        let library = Library {
+            downloader: Downloader {
+                sources: self.sources,
+                allowed_sources: &[],
+                reader: self.reader,
+            },
+            releases: &self.releases,
+            limit: None,
+            tenant: Some(&cluster.namespace),
+        };
+        Loader::sharing(library, &self.loaded)
+    }
+
+    fn services<'b>(&'b self, loader: &'b Loader, room: &'b RenderRoom) -> Services<'b> {
+        Services {
+            releases: loader,
+            reader: self.reader,
+            room,
+            settings: self.settings,
+        }
+    }
+
+    async fn dry_run(
+        &self,
+        reached: &Reached,
+        loader: &Loader<'_>,
+        (goal, to): &(Goal, Position),
+    ) -> Result<Vec<String>, Problem> {
+        let (cluster, room) = (&reached.cluster, RenderRoom::default());
+        let trial = ClusterTrial {
+            management: self.reader.management,
+            classes: &self.classes,
+            cluster,
+            to,
+        };
+        let notes = dry_run_addons(
+            Subject::new(cluster, &reached.addon.spec),
+            (goal, trial),
+            (loader, self.services(loader, &room)),
+            &reached.workload,
+            Some(&reached.state),
+        )
+        .await?;
+        match trial.try_out(self.writes).await {
+            Attempt::Passed => Ok(notes),
+            Attempt::Refused(why) => Err(Problem::stall(Reason::PreflightFailed, why)),
+            Attempt::Failed(problem) => Err(problem),
+        }
+    }
+
+    async fn predict(
+        &self,
+        reached: &Reached,
+        loader: &Loader<'_>,
+        (goal, to): &(Goal, Position),
+    ) -> Result<Previewed, Problem> {
+        let (cluster, room) = (&reached.cluster, RenderRoom::default());
+        let services = self.services(loader, &room);
+        let destination = loader.destination(goal).await?;
+        let request = Request {
+            subject: Subject::new(cluster, &reached.addon.spec),
+            goal,
+            outline: &services.releases.load(&goal.revision).await?.outline(),
+            destination: destination.as_deref(),
+            services,
+        };
+        let mut prediction = addon::predict(&request, &reached.workload, &reached.state).await?;
+        let switch = Switch {
+            cluster,
+            class: &class_name(to)?,
+            version: &to.kubernetes,
+        };
+        let replacement = self.classes.replacement(switch).await?;
+        let kubernetes =
+            Some(to.kubernetes.clone()).filter(|it| capi::version_of(cluster) != Some(it));
+        Ok(Previewed {
+            own_names: OwnNames::of(cluster, prediction.infrastructure.as_ref()),
+            notes: std::mem::take(&mut prediction.notes),
+            change: Change::new(prediction, replacement.as_ref(), kubernetes),
+        })
+    }
+}
+
+fn gone() -> Problem {
+    Problem::wait(Reason::ClusterNotFound, "it is gone")
+}
