@@ -1,6 +1,7 @@
 //! `clusterstack rollout`: following and steering a ClusterStackRollout.
 
 mod estate;
+mod manifests;
 mod moving;
 mod plan;
 mod status;

@@ -169,7 +169,7 @@ impl<R: Read> Events<R> {
     }
 
     /// The bytes of the input that the current event covers.
-    pub(super) fn span(&self) -> Range<usize> {
+    pub fn span(&self) -> Range<usize> {
         size(self.event().start_mark.index)..size(self.event().end_mark.index)
     }
 
