@@ -23,7 +23,8 @@ pub use archive::{Allowance, Files, pack, unpack};
 // Loading and rendering a chart.
 pub use chart::{
     Capabilities, Chart, Dependency, Error as ChartError, Manifest, Metadata as ChartMetadata,
-    Notation, RenderOptions, assign, merge_values, read_folder as read_chart_folder, read_values,
+    Notation, RenderOptions, UnreadValue, assign, merge_values, read_folder as read_chart_folder,
+    read_values,
 };
 
 // A template outside a chart, and what any template may ask of its caller.

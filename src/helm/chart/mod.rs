@@ -13,6 +13,7 @@ mod file_names;
 mod folder;
 mod glob;
 mod ignore;
+mod known_keys;
 mod load;
 mod manifest;
 mod metadata;
@@ -30,6 +31,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use assign::{AssignError, Notation, assign};
+pub use audit::UnreadValue;
 pub use capabilities::Capabilities;
 pub use error::Error;
 pub use folder::read_folder;

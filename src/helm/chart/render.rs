@@ -5,7 +5,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
-use super::audit::Audit;
+use super::audit::{Audit, UnreadValue};
+use super::known_keys::KnownKeys;
 use super::manifest::Sorter;
 use super::metadata::is_in_range;
 use super::scope::Shared;
@@ -28,14 +29,14 @@ impl Chart {
         Ok(self.render_revision(1, options, &Json::Null, host)?.0)
     }
 
-    /// The same, with this `.Release.Revision`. It also gives the paths in `audited` that no template has read.
+    /// The same, with this `.Release.Revision`. It also gives the values in `audited` that no template has read.
     pub fn render_revision(
         &self,
         revision: i64,
         options: &RenderOptions,
         audited: &Json,
         host: &mut Host,
-    ) -> Result<(Rendered, Vec<String>), Error> {
+    ) -> Result<(Rendered, Vec<UnreadValue>), Error> {
         self.check_renderable(options)?;
         let budget = Budget::new(options.limits);
         let values = values::from_json(options.values);
@@ -54,7 +55,12 @@ impl Chart {
         let audit = Audit::begin(self, &values, audited);
         plan.add(&root, values)?;
         drop(root);
-        Ok((plan.run(host)?, audit.finish()))
+        let known = KnownKeys {
+            chart: self,
+            helm: options.capabilities.helm,
+            limits: options.limits,
+        };
+        Ok((plan.run(host)?, audit.finish(&known)))
     }
 
     /// Whether a render that has failed with `error` passes under the newest Helm.

@@ -38,5 +38,5 @@ pub use reads::DataPath;
 pub use set::{Template, TemplateParser, Templates};
 pub use standalone::{Missing, Printed, Standalone};
 pub use value::{
-    List, ListType, Map, MapType, Marshalled, Object, Runes, Str, Unread, Value, runes,
+    List, ListType, Map, MapType, Marshalled, Object, ReadMark, Runes, Str, Value, runes,
 };

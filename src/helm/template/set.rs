@@ -68,6 +68,11 @@ impl TemplateParser {
 }
 
 impl Template {
+    /// The text that was parsed.
+    pub fn source(&self) -> &[u8] {
+        &self.source
+    }
+
     /// Parses a single file, within the default limits. The name is for the error.
     pub fn parse(name: &str, source: &[u8]) -> Result<Self, Error> {
         TemplateParser::new(&Limits::default()).parse(name, source)

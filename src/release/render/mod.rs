@@ -19,7 +19,7 @@ use super::load::packaged::{Packaged, fault_in};
 use super::{ChartSettings, Fault, METADATA, Release, ReleaseName};
 use crate::helm::{
     ADVICE, Capabilities, Chart, ChartError, Generator, Helm, Host, Manifest, RenderOptions,
-    merge_values,
+    UnreadValue, merge_values,
 };
 use crate::limits::Limits;
 use crate::reason::Reason;
@@ -103,8 +103,8 @@ pub struct RenderedAddon {
     pub objects: Vec<Manifest>,
     /// What its values template did not find.
     pub warnings: Vec<Fault>,
-    /// The paths in the overrides that no template has read.
-    pub unread: Vec<String>,
+    /// The values in the overrides that no template has read.
+    pub unread: Vec<UnreadValue>,
     /// What the values template and the overrides gave the chart. They may be secret.
     pub values: Json,
 }
@@ -312,7 +312,7 @@ fn render(
     options: &RenderOptions,
     audited: &Json,
     host: &mut Host,
-) -> Result<(Vec<Manifest>, Vec<String>), RenderError> {
+) -> Result<(Vec<Manifest>, Vec<UnreadValue>), RenderError> {
     let options = &RenderOptions {
         capabilities: &options.capabilities.clone().with_helm(helm),
         ..*options

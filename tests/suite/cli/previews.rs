@@ -126,7 +126,7 @@ fn a_typing_error_is_named() {
     );
     assert_eq!(
         render("tag:", "tga:").stderr,
-        "warning: chart web: no template reads the value tga\n"
+        "warning: chart web: no template reads the value tga (did you mean tag?)\n"
     );
     assert_contains(
         &desk

@@ -27,7 +27,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(args.map(0).get(args.str(1)).unwrap_or_else(|| "".into()))
     }),
     Function::new("hasKey", &[DICT, String], |_, args| {
-        Ok(args.map(0).entries().contains_key(args.str(1)).into())
+        Ok(args.map(0).get(args.str(1)).is_some().into())
     }),
     Function::new("set", &[DICT, String, Any], |cx, args| {
         if args.map(0).is_nil() {
@@ -65,7 +65,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Value::Map(found.collect()))
     }),
     Function::variadic("omit", &[DICT], String, |_, args| {
-        let map = Map::from(args.map(0).entries().clone());
+        let map = Map::from(args.map(0).entries_to_move().clone()).with_marks_of(args.map(0));
         named_keys(args).for_each(|key| map.remove(key));
         Ok(map.into())
     }),
@@ -131,13 +131,14 @@ fn deep_copy(value: &Value, budget: &Budget) -> Outcome {
             List::typed(list.list_type(), items).into()
         }
         Value::Map(map) if !map.is_nil() => {
-            let mut entries = map.entries().clone();
+            let mut entries = map.entries_to_move().clone();
             budget.descend(|| {
                 entries
                     .values_mut()
                     .try_for_each(|item| deep_copy(item, budget).map(|copy| *item = copy))
             })?;
-            Map::from(entries).with_type(map.map_type()).into()
+            let copy = Map::from(entries).with_marks_of(map);
+            copy.with_type(map.map_type()).into()
         }
         Value::Object(object) => object.zeroed_copy().unwrap_or_else(|| value.clone()),
         _ => value.clone(),
@@ -171,7 +172,7 @@ fn merge(
 ) -> Result<(), Fault> {
     // The two may overlap, so no borrow of the source can last.
     let entries: Vec<_> = source
-        .entries()
+        .entries_to_move()
         .iter()
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect();
@@ -203,7 +204,10 @@ fn merge(
                     .into());
                 }
                 gains_collection |= new.is_collection();
-                target.insert(key, new);
+                target.insert_from(source, key, new);
+            } else {
+                // The target has the key too, so the chart knows it.
+                source.note_read(&key);
             }
         }
         Ok(())

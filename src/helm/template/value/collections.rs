@@ -1,11 +1,12 @@
 //! Go's slices and maps.
 
 use std::cell::{OnceCell, Ref, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::{fmt, mem};
 
+use super::marks::{Marks, ReadMark};
 use super::{Str, Value, meter};
 use crate::helm::version::Helm;
 
@@ -177,10 +178,7 @@ pub struct Map {
     is_nil: bool,
 }
 
-struct Entries(RefCell<BTreeMap<Str, Value>>, OnceCell<Unread>);
-
-/// The keys of a map that nothing has asked for since it has been [audited](Map::audit).
-pub type Unread = Rc<RefCell<BTreeSet<Str>>>;
+struct Entries(RefCell<BTreeMap<Str, Value>>, OnceCell<Box<Marks>>);
 
 impl Map {
     /// An empty `map[string]interface {}`.
@@ -220,22 +218,46 @@ impl Map {
         Rc::ptr_eq(&self.entries, &other.entries)
     }
 
-    /// The entries. Drop the guard before anything may change the map.
+    /// The entries, which all count as read. Drop the guard before anything may change the map.
     pub fn entries(&self) -> Ref<'_, BTreeMap<Str, Value>> {
-        if let Some(unread) = self.entries.1.get() {
-            unread.borrow_mut().clear();
+        if let Some(marks) = self.entries.1.get() {
+            marks.read_all();
         }
         self.entries.0.borrow()
     }
 
-    /// Begins to note which of its present keys are read.
-    pub fn audit(&self) -> Unread {
-        let keys = || {
-            Rc::new(RefCell::new(
-                self.entries.0.borrow().keys().cloned().collect(),
-            ))
-        };
-        self.entries.1.get_or_init(keys).clone()
+    /// The entries, for a caller that only moves them to another map, and their marks with them.
+    pub fn entries_to_move(&self) -> Ref<'_, BTreeMap<Str, Value>> {
+        self.entries.0.borrow()
+    }
+
+    /// Begins to note whether the key is read, here or in a map that it is copied to.
+    pub fn mark(&self, key: &str) -> ReadMark {
+        self.entries.1.get_or_init(Box::default).add(key.into())
+    }
+
+    /// This new map as a copy of `original`: to read a key here is to read it there.
+    #[must_use]
+    pub fn with_marks_of(self, original: &Self) -> Self {
+        if let Some(marks) = original.entries.1.get() {
+            self.entries.1.get_or_init(|| marks.clone());
+        }
+        self
+    }
+
+    /// Sets a key to what `source` has under it. To read it here is to read it there.
+    pub fn insert_from(&self, source: &Self, key: Str, value: Value) {
+        if let Some(mark) = source.entries.1.get().and_then(|marks| marks.get(&key)) {
+            (self.entries.1.get_or_init(Box::default)).replace(key.clone(), mark);
+        }
+        self.insert(key, value);
+    }
+
+    /// Counts a key as read.
+    pub fn note_read(&self, key: &[u8]) {
+        if let Some(marks) = self.entries.1.get() {
+            marks.read(key);
+        }
     }
 
     /// The number of entries.
@@ -250,9 +272,7 @@ impl Map {
 
     /// The value under a key.
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value> {
-        if let Some(unread) = self.entries.1.get() {
-            unread.borrow_mut().remove(key.as_ref());
-        }
+        self.note_read(key.as_ref());
         self.entries.0.borrow().get(key.as_ref()).cloned()
     }
 
@@ -266,6 +286,8 @@ impl Map {
 
     /// Removes a key.
     pub fn remove(&self, key: impl AsRef<[u8]>) {
+        // A chart that names a key to leave it out knows that key.
+        self.note_read(key.as_ref());
         let previous = self.entries.0.borrow_mut().remove(key.as_ref());
         if previous.is_some() {
             meter::release(ENTRY_COST);

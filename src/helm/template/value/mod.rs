@@ -4,6 +4,7 @@
 
 mod collections;
 mod json;
+mod marks;
 pub(super) mod meter;
 mod object;
 mod string;
@@ -11,7 +12,8 @@ mod string;
 use std::rc::Rc;
 
 pub(super) use collections::WeakMap;
-pub use collections::{List, ListType, Map, MapType, Unread};
+pub use collections::{List, ListType, Map, MapType};
+pub use marks::ReadMark;
 pub use object::{Marshalled, Object};
 pub use string::{Runes, Str, runes};
 

@@ -1,14 +1,38 @@
 //! Which of a user's values no template has read. Those are often typing errors.
 
+use std::fmt;
+
 use serde_json::Value as Json;
 
 use super::Chart;
+use super::known_keys::{Hint, KnownKeys};
 use super::values::GLOBAL;
-use crate::helm::template::{Map, Unread, Value};
+use crate::helm::template::{Map, ReadMark, Value};
 
-/// Each key of the user's: its path, and the unread keys of the map that holds it.
+/// A hint costs a search through the chart, and a warning shows only the first few values.
+const MAX_HINTS: usize = 8;
+
+/// A value of the user's that no template has read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnreadValue {
+    path: String,
+    hint: Option<Hint>,
+}
+
+impl fmt::Display for UnreadValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path)?;
+        match &self.hint {
+            Some(Hint::Nearest(path)) => write!(f, " (did you mean {path}?)"),
+            Some(Hint::Known) => f.write_str(" (the chart has this key, but does not use it here)"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Each key of the user's: its path, and whether it has been read.
 #[derive(Default)]
-pub(super) struct Audit(Vec<(Vec<String>, Unread)>);
+pub(super) struct Audit(Vec<(Vec<String>, ReadMark)>);
 
 impl Audit {
     /// Begins once `values` are whole, since merging reads them all.
@@ -30,24 +54,26 @@ impl Audit {
                 })
             };
             if !is_helms && !switches.iter().any(leads_to_switch) {
-                audit.0.push((path, map.audit()));
+                let mark = map.mark(&path[path.len() - 1]);
+                audit.0.push((path, mark));
             }
         }
         audit
     }
 
     /// The paths that were not read, without those that lie below another.
-    pub fn finish(self) -> Vec<String> {
+    pub fn finish(self, known: &KnownKeys) -> Vec<UnreadValue> {
         let mut unread: Vec<Vec<String>> = Vec::new();
-        for (path, keys) in self.0 {
-            let is_unread = path
-                .last()
-                .is_some_and(|key| keys.borrow().contains(key.as_bytes()));
-            if is_unread && !unread.last().is_some_and(|above| path.starts_with(above)) {
+        for (path, mark) in self.0 {
+            if !mark.is_read() && !unread.last().is_some_and(|above| path.starts_with(above)) {
                 unread.push(path);
             }
         }
-        unread.iter().map(|path| path.join(".")).collect()
+        let describe = |(index, path): (usize, &Vec<String>)| UnreadValue {
+            path: path.join("."),
+            hint: (index < MAX_HINTS).then(|| known.hint(path)).flatten(),
+        };
+        unread.iter().enumerate().map(describe).collect()
     }
 }
 
@@ -83,3 +109,6 @@ fn collect_switches<'a>(chart: &'a Chart, found: &mut Vec<&'a str>) {
     );
     (chart.subcharts.iter()).for_each(|it| collect_switches(it, found));
 }
+
+#[cfg(test)]
+mod tests;
