@@ -9,7 +9,7 @@ use crate::support::kube::documents;
 use crate::support::process::scratch;
 use crate::support::required_corpus;
 
-fn desk(corpus: &Path) -> Desk {
+pub(super) fn desk(corpus: &Path) -> Desk {
     Desk::with_charts(
         scratch("cli"),
         ChartRepository::serve(corpus.join("chart-mirror")),

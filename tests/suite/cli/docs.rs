@@ -15,7 +15,7 @@ fn read(path: &str) -> String {
     fs::read_to_string(package_dir().join(path)).expect("read a file of the package")
 }
 
-fn blocks(page: &str, language: &str) -> Vec<String> {
+pub(super) fn blocks(page: &str, language: &str) -> Vec<String> {
     let page = read(page);
     let fenced = page.split("```").skip(1).step_by(2);
     let bodies = fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));

@@ -6,6 +6,7 @@ mod first_cluster;
 mod previews;
 mod render;
 mod template;
+mod unread_values;
 mod validate;
 
 use std::path::{Path, PathBuf};
