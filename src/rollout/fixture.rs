@@ -36,7 +36,7 @@ pub struct World {
     /// The settings that the rollout has stored for its waves.
     stored_settings: BTreeMap<Address, StackSettings>,
     pub rollout: Option<ClusterStackRollout>,
-    namespace: Namespace,
+    pub namespace: Namespace,
     pub clusters: Vec<Cluster>,
     /// What is wrong with a revision, on any cluster.
     pub fault: fn(&Revision) -> Option<Problem>,
@@ -47,7 +47,7 @@ pub struct Cluster {
     pub key: Key,
     pub view: ClusterView,
     pub addon: ClusterAddon,
-    facts: AddonFacts,
+    pub facts: AddonFacts,
     pub state: State,
     pub stopwatch: Stopwatch,
     /// What is wrong with this cluster, at any revision.
@@ -155,6 +155,24 @@ impl World {
         self.namespace.catalog = Arc::new(Catalog::new(&self.stacks, &releases));
     }
 
+    /// Has the stack of this minor version block one of its versions.
+    pub fn block(&mut self, minor: &str, version: &str) {
+        let stack = self.stacks.iter_mut().find(|it| it.name_any() == minor);
+        let blocked = serde_json::from_value(json!({"version": version})).unwrap();
+        (Arc::make_mut(stack.unwrap()).spec.blocked_versions).push(blocked);
+        self.edit_releases(|_| {});
+    }
+
+    pub fn withdraw(&mut self, minor: &str, version: &str) {
+        let withdrawn = Problem::retry(Reason::ReleaseWithdrawn, "");
+        self.edit_releases(|it| {
+            if it.name_any() == format!("p-s-1-{minor}-{version}") {
+                it.status.as_mut().unwrap().conditions =
+                    vec![condition("MatchesSource", None, Some(&withdrawn))];
+            }
+        });
+    }
+
     /// Changes the settings of every stack.
     pub fn set_settings(&mut self, number: u64) {
         self.settings = number;
@@ -208,6 +226,7 @@ impl World {
             (rollout.metadata, rollout.status) = (earlier.metadata, earlier.status);
         }
         rollout.metadata.namespace = Some(HOME.into());
+        (rollout.metadata.creation_timestamp).get_or_insert(Time(self.clock.wall));
         self.rollout = Some(rollout);
         self.edit_rollout(|it| *it.metadata.generation.get_or_insert(0) += 1);
     }
@@ -279,6 +298,18 @@ impl World {
     pub fn forecast(&self) -> Result<Vec<Forecast>, Problem> {
         let (fleet, progress) = self.gather()?;
         Ok(forecast(fleet, progress, self.clock.wall).1)
+    }
+
+    /// The indexes of the members that are named as `AheadOfWave`.
+    pub fn ahead_of_wave(&self) -> Vec<usize> {
+        let (fleet, progress) = self.gather().unwrap();
+        (0..fleet.members.len())
+            .filter(|it| {
+                fleet
+                    .ahead_of_wave(&fleet.members[*it], &progress)
+                    .is_some()
+            })
+            .collect()
     }
 
     fn gather(&self) -> Result<(Fleet<'_>, Progress), Problem> {
@@ -412,7 +443,8 @@ impl World {
                 Action::WriteCluster(to) => {
                     (cluster.view.release, cluster.view.version) =
                         (Some(Key::new(HOME, &to.release)), to.kubernetes.clone());
-                    self.log.push(Happening::Moved(position.clone(), to));
+                    (self.log)
+                        .extend((position != to).then(|| Happening::Moved(position.clone(), to)));
                     Finding::ClusterWritten(Attempt::Passed)
                 }
                 Action::Wait(time) => {

@@ -3,6 +3,7 @@
 mod estate;
 mod manifests;
 mod moving;
+mod next;
 mod plan;
 mod status;
 mod steer;
@@ -22,6 +23,8 @@ pub enum Command {
     Status(status::Args),
     /// Show which cluster would move when, or what would change in each. It changes nothing
     Plan(Box<plan::Args>),
+    /// List the Clusters that await a commit, or change their manifests
+    Next(Box<next::Args>),
     /// Let a wave start with the present target
     Approve {
         #[command(flatten)]
@@ -49,6 +52,7 @@ pub fn run(command: &Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Status(args) => return block_on(status::run(args)),
         Command::Plan(args) => return block_on(plan::run(args)),
+        Command::Next(args) => return block_on(next::run(args)),
         Command::Approve { subject, wave } => block_on(steer::approve(subject, wave.as_deref())),
         Command::Retry(subject) => block_on(steer::retry(subject)),
         Command::Undo { subject, to } => block_on(undo::run(subject, to.as_ref())),

@@ -1,9 +1,11 @@
 //! Which revision each cluster of a small fleet gets, through both decisions.
 
+mod commits;
 mod faults;
 mod labels;
 mod patience;
 mod proof;
+mod returns;
 mod routes;
 mod settings;
 mod updates;
