@@ -103,7 +103,7 @@ bench: tools
 
 # Rollouts to ten API servers and to a thousand Clusters. It needs 6 GiB of memory.
 bench-fleet:
-	$(MAKE) bench BENCH="fleet thousand waves"
+	$(MAKE) bench BENCH="fleet thousand waves preview"
 
 # Up to 10,000 distant clusters. It needs 16 GiB of memory, 13,000 file descriptors and 25 minutes.
 bench-scale:

@@ -13,6 +13,7 @@ mod engine;
 mod figure;
 mod fleet;
 mod package;
+mod preview;
 mod probe;
 mod release;
 mod scale;
@@ -112,6 +113,14 @@ const LONG_BENCHMARKS: &[Benchmark] = &[
                  Once their classes are all edited, 16 at a time, and once a rollout moves them in \
                  waves of 10, 90, 400 and 500 with no limit. Each is timed until all are ready.",
         run: waves::beside_edits,
+    },
+    Benchmark {
+        name: "preview",
+        method: "Wall time and ru_maxrss of `rollout plan --diff --skip-preflight` for 1,000 Clusters \
+                 that go from openstack-scs-1-32-v1 to v2. The operator installs one, and the others \
+                 get copies of its ClusterAddon and its state. All share one workload API server. \
+                 Helm renders each chart of v2 once for each of 20 clusters, one after another.",
+        run: preview::thousand_clusters,
     },
     Benchmark {
         name: "pods",

@@ -1,4 +1,4 @@
-//! A good release that goes through its waves, and a bad one that stops at the canary.
+//! A good release that goes through its waves, a bad one that stops at the canary, and an undo.
 
 use std::path::Path;
 
@@ -30,9 +30,15 @@ pub fn demonstrate(fleet: &mut Fleet, on_management: &Path) {
     fleet.roll_out(&first, json!({"waves": waves, "progressDeadline": "5s"}));
     fleet.steer("suspend");
 
-    step("Publishing a good release, v2");
+    step(
+        "Giving one Cluster of the second wave a value of its own, and publishing a good release, v2",
+    );
+    fleet.set(&clusters[2], &json!({"values": {"cni": {"mtu": 9000}}}));
+    fleet.await_applied(&clusters[2], "34-v1 v1.34.1 9000");
+    fleet.site.wait_ready(ADDON, &clusters[2].addon());
     let good = fleet.offer(release("v2"));
     run(fleet, "plan", "");
+    assert_eq!(run(fleet, "plan", " --diff"), 0);
     run(fleet, "resume", "");
     fleet.await_reason("AwaitingApproval");
     run(fleet, "status", "");
@@ -53,4 +59,13 @@ pub fn demonstrate(fleet: &mut Fleet, on_management: &Path) {
     }
     kubectl(on_management, "get clusterstackrollouts");
     kubectl(on_management, "get clusteraddons");
+
+    step("A bug is found in v2 too: taking every cluster back to v1, through the same waves");
+    assert_eq!(run(fleet, "undo", " --to v1"), 0);
+    fleet.await_reason("AwaitingApproval");
+    run(fleet, "approve", "");
+    assert_eq!(run(fleet, "status", " --watch"), 0);
+    for cluster in &clusters {
+        assert_eq!(fleet.class_of(cluster), first.class_name());
+    }
 }

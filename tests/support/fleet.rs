@@ -246,7 +246,7 @@ impl<'a> Fleet<'a> {
         let output = self
             .site
             .operator
-            .command(&words.split(' ').collect::<Vec<_>>());
+            .command(&words.split_whitespace().collect::<Vec<_>>());
         let printed =
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         (output.status.code().expect("an exit status"), printed)

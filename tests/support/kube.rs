@@ -17,6 +17,9 @@ use super::wait::{block_on, eventually};
 
 const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
+/// The field manager of its writes.
+pub const MANAGER: &str = "test";
+
 /// A client of one API server, working in one namespace. Whatever the server refuses fails the
 /// test, except in the `try_` methods.
 #[derive(Clone)]
@@ -58,7 +61,7 @@ impl Kube {
             url: url.to_owned(),
             token: token.to_owned(),
             namespace: "default".to_owned(),
-            manager: "test".to_owned(),
+            manager: MANAGER.to_owned(),
             kinds: Arc::default(),
         }
     }

@@ -3,6 +3,7 @@
 //! All four managers reconcile, and the machines are those of the Docker provider's in-memory
 //! backend. They start only inside `tests/loopback-only`.
 
+pub mod git;
 pub mod history;
 mod proxy;
 pub mod site;

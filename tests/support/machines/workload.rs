@@ -32,22 +32,27 @@ impl Workload {
             management: management.clone(),
         };
         workload.write_kubeconfig();
-        management.apply(&json!({
+        management.apply(&workload.manifest(stack));
+        let port = |cluster: &Value| cluster["spec"]["controlPlaneEndpoint"]["port"].as_u64();
+        let cluster = management.wait_until("Cluster", name, |it| port(it).is_some());
+        let port = port(&cluster).and_then(|it| it.try_into().ok());
+        workload.proxy.set_in_memory_port(port.expect("a port"));
+        workload
+    }
+
+    /// Its Cluster, as someone would write that for the release.
+    pub fn manifest(&self, stack: &Stack) -> Value {
+        json!({
             "apiVersion": "cluster.x-k8s.io/v1beta2",
             "kind": "Cluster",
-            "metadata": {"name": name},
+            "metadata": {"name": self.name, "namespace": self.management.namespace()},
             "spec": {"topology": {
                 "classRef": {"name": stack.class_name()},
                 "version": format!("v{}.1", stack.kubernetes),
                 "controlPlane": {"replicas": 1},
                 "workers": {"machineDeployments": [{"name": "pool", "class": "default-worker", "replicas": 1}]},
             }},
-        }));
-        let port = |cluster: &Value| cluster["spec"]["controlPlaneEndpoint"]["port"].as_u64();
-        let cluster = management.wait_until("Cluster", name, |it| port(it).is_some());
-        let port = port(&cluster).and_then(|it| it.try_into().ok());
-        workload.proxy.set_in_memory_port(port.expect("a port"));
-        workload
+        })
     }
 
     /// The control plane's manager leaves a Secret of the type `Opaque` alone.

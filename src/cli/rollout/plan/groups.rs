@@ -206,13 +206,7 @@ impl<'a> Preview<'a> {
         let restarted = change.objects.iter().filter(|it| it.restarts);
         let further = self.members(group).filter(|it| it.steps.len() > 1).count();
         let lists = [
-            (
-                "clusters",
-                enumerate(
-                    self.members(group).map(|it| markup.quote(&it.cluster)),
-                    ", ",
-                ),
-            ),
+            ("clusters", self.names(group, markup)),
             (
                 "waves",
                 enumerate(
@@ -277,6 +271,16 @@ impl<'a> Preview<'a> {
             ),
             facts,
             diff: self.diff(index),
+        }
+    }
+
+    /// On a terminal, each cluster that someone has to look into is named.
+    fn names(&self, group: &Group, markup: Markup) -> String {
+        let names = self.members(group).map(|it| markup.quote(&it.cluster));
+        if markup == Markup::Text && group.change.outcome != Outcome::Changes {
+            names.collect::<Vec<_>>().join(", ")
+        } else {
+            enumerate(names, ", ")
         }
     }
 

@@ -5,7 +5,6 @@ mod markup;
 mod proposal;
 mod schedule;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use futures::{Stream, StreamExt};
@@ -34,18 +33,8 @@ const IN_FLIGHT: usize = 128;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The ClusterStackRollout
-    #[arg(required_unless_present = "file", conflicts_with = "file")]
-    name: Option<String>,
-    /// A file that holds one, as it would be applied; `-` for standard input
-    #[arg(long, short, alias = "filename")]
-    file: Option<PathBuf>,
-    /// Its namespace [default: the file's, or that of the kubeconfig's context]
-    #[arg(long, short)]
-    namespace: Option<String>,
-    /// A file that holds its ClusterStack, as it would be applied
-    #[arg(long, value_name = "FILE")]
-    stack: Option<PathBuf>,
+    #[command(flatten)]
+    subject: proposal::Args,
     /// Show what would change, with the clusters whose changes are equal in one group
     #[arg(long)]
     diff: bool,
@@ -71,7 +60,7 @@ enum Form {
 }
 
 pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let files = proposal::Files::read(args)?;
+    let files = args.subject.read(args.fetch.limits())?;
     let (connection, usual) = args.management.connect().await?;
     let management = Management::new(connection, None);
     let sources = Sources::new(Settings {
@@ -82,7 +71,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
         rollout,
         home,
         classes,
-    } = Box::pin(files.propose(args, usual, &management, &sources)).await?;
+    } = Box::pin(files.propose(usual, &management, &sources)).await?;
     let (policy, progress) = (Policy::read(&rollout.spec)?, Progress::resume(&rollout)?);
     policy.check_expressions()?;
 

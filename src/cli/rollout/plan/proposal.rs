@@ -1,9 +1,10 @@
 //! The rollout and its stack as they would be, once the files are applied.
 
+use std::path::PathBuf;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 
-use super::Args;
 use crate::api::{ClusterStack, ClusterStackRollout};
 use crate::class::{Chart, Classes};
 use crate::cli::Failure;
@@ -12,11 +13,33 @@ use crate::cli::rollout::estate::Home;
 use crate::cli::rollout::subject;
 use crate::controller::StackProposal;
 use crate::key::Key;
+use crate::limits::Limits;
 use crate::management::Management;
 use crate::rollout::Policy;
 use crate::source::Sources;
 
-pub struct Files {
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(about = None, long_about = None)]
+pub struct Args {
+    /// The ClusterStackRollout
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    name: Option<String>,
+    /// A file that holds one, as it would be applied; `-` for standard input
+    #[arg(long, short, alias = "filename")]
+    file: Option<PathBuf>,
+    /// Its namespace [default: the file's, or that of the kubeconfig's context]
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// A file that holds its ClusterStack, as it would be applied
+    #[arg(long, value_name = "FILE")]
+    stack: Option<PathBuf>,
+}
+
+/// The arguments, with what their files hold.
+pub struct Files<'a> {
+    args: &'a Args,
+    limits: Limits,
     rollout: Option<ClusterStackRollout>,
     stack: Option<ClusterStack>,
 }
@@ -28,31 +51,33 @@ pub struct Proposal<'a> {
     pub classes: Classes<'a>,
 }
 
-impl Files {
-    pub fn read(args: &Args) -> Result<Self, Failure> {
-        let limits = &args.fetch.limits();
-        Ok(Self {
-            rollout: (args.file.as_ref().map(|it| object_file::read(it, limits))).transpose()?,
-            stack: (args.stack.as_ref().map(|it| object_file::read(it, limits))).transpose()?,
+impl Args {
+    pub fn read(&self, limits: Limits) -> Result<Files<'_>, Failure> {
+        Ok(Files {
+            rollout: (self.file.as_ref().map(|it| object_file::read(it, &limits))).transpose()?,
+            stack: (self.stack.as_ref().map(|it| object_file::read(it, &limits))).transpose()?,
+            args: self,
+            limits,
         })
     }
+}
 
+impl Files<'_> {
     /// `usual` is the namespace of the kubeconfig's context.
     pub async fn propose<'a>(
         self,
-        args: &Args,
         usual: String,
         management: &'a Management,
         sources: &Sources,
     ) -> Result<Proposal<'a>, Failure> {
         let named = self.rollout.as_ref().and_then(ResourceExt::namespace);
         let named = named.or_else(|| self.stack.as_ref()?.namespace());
-        let namespace = args.namespace.clone().or(named).unwrap_or(usual);
+        let namespace = self.args.namespace.clone().or(named).unwrap_or(usual);
         let rollout = if let Some(mut wanted) = self.rollout {
             place(&mut wanted.metadata, &namespace)?;
             as_applied(management, wanted).await?
         } else {
-            let key = Key::new(&namespace, args.name.clone().unwrap_or_default());
+            let key = Key::new(&namespace, self.args.name.clone().unwrap_or_default());
             subject::read(management, &key).await?
         };
         let (mut home, followed) = (
@@ -85,7 +110,7 @@ impl Files {
                 let chart = Chart {
                     release: &release,
                     values: &stack.spec.class_values,
-                    limits: &args.fetch.limits(),
+                    limits: &self.limits,
                 };
                 classes.assume(chart).await?;
             }

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::fleet::{NAME, rollout, update_of};
+use crate::operator::life::workload;
+use crate::support::fleet::{NAME, rollout, update_of, wave};
 use crate::support::kube::{describe, items, text};
+use crate::support::machines::git::Git;
 use crate::support::machines::history::{History, Snapshot};
 use crate::support::machines::site::{MachineSite, ROLL_TIME};
 use crate::support::machines::tenant::{BUDGET, POD, Tenant};
 use crate::support::machines::workload::{Workload, is_worker};
 use crate::support::machines::{release, with_worker_boot};
-use crate::support::site::{ADDON, ROLLOUT};
-use crate::support::stack::Stack;
+use crate::support::site::{ADDON, ROLLOUT, STACK};
+use crate::support::stack::{Stack, read_folder};
 use crate::support::status::{condition, is_ready, is_true};
 use crate::support::wait::{eventually, eventually_after};
 
@@ -216,6 +218,95 @@ fn three_clusters_go_up_one_minor_one_at_a_time() {
     let scenario = Scenario::new(Change::NextMinor, ["a", "b", "c"]);
     scenario.roll_out(json!({}));
     scenario.finish();
+}
+
+#[test]
+#[ignore = "needs CAPI_DIR"]
+fn through_git_a_bad_release_gets_no_commit_and_a_good_one_goes_up_a_minor_in_two_waves() {
+    let scenario = Scenario::new(Change::NextMinor, ["canary", "prod1", "prod2"]);
+    let (site, good) = (&scenario.site, scenario.change.target());
+    let manifests = scenario.clusters.each_ref().map(|cluster| {
+        let mut manifest = cluster.manifest(&release("v1.33.1", "v1"));
+        manifest["metadata"]["labels"] =
+            json!({"env": cluster.name.trim_end_matches(char::is_numeric)});
+        manifest
+    });
+    let git = Git::sync(&site.management, &manifests);
+    let run = |arguments: &[&str]| {
+        let output = site
+            .operator
+            .command(&[&["rollout"], arguments, &[NAME, "-n", site.name()]].concat());
+        assert!(
+            output.status.success() || arguments == ["status"],
+            "{output:?}"
+        );
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    };
+    // The pipeline, until the rollout is as wanted.
+    let mut shown = BTreeSet::new();
+    let mut commit_until = |is_wanted: &dyn Fn(&Value) -> bool| {
+        eventually_after(ROLL_TIME * 3, "the end of the pipeline", || {
+            run(&["next", "--write", &git.folder().to_string_lossy()]);
+            shown.extend(run(&["status"]).lines().map(String::from));
+            git.assert_no_sync_has_failed();
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            let rollout = site.kube.get(ROLLOUT, NAME);
+            is_wanted(&rollout)
+                .then_some(())
+                .ok_or_else(|| describe(&rollout))
+        });
+    };
+    let roll_out = |version: &str, deadline: &str| {
+        let waves = [wave("canary", json!({})), wave("prod", json!({}))];
+        let spec = json!({"version": version, "clusterWrites": "External", "progressDeadline": deadline, "waves": waves});
+        site.kube.apply(&rollout(NAME, &good, spec));
+    };
+
+    let stuck = workload("Deployment", "agent", "agent", "agent:1").replace("HOME", site.name());
+    site.publish(
+        &(good.clone().version("v2")).with("cluster-addon/network/templates/agent.yaml", stuck),
+    );
+    (site.kube).patch(
+        STACK,
+        &good.series(),
+        &json!({"spec": {"versions": ["v1", "v2"]}}),
+    );
+    (site.kube).wait_until("Cluster", "prod2", |it| {
+        it["metadata"]["labels"]["env"] == "prod"
+    });
+    let files = read_folder(git.folder());
+    roll_out("v2", "20s");
+    commit_until(&|it| is_true(it, "Stalled"));
+    scenario.await_blocker(
+        &scenario.clusters[0],
+        "ClusterFailed",
+        &["step Addons", "agent"],
+    );
+    assert_eq!(read_folder(git.folder()), files);
+
+    roll_out("v1", "1h");
+    commit_until(&is_ready);
+    scenario.finish();
+    let is_rolling = |line: &String| {
+        has_all(
+            line,
+            &[
+                "/prod1",
+                "Finish",
+                "/2 up to date",
+                "the rollout waits for the",
+            ],
+        )
+    };
+    assert!(shown.iter().any(is_rolling), "{shown:#?}");
+    for cluster in &scenario.clusters {
+        let managers = cluster.cluster()["metadata"]["managedFields"].take();
+        assert!(
+            items(&managers)
+                .iter()
+                .all(|it| it["manager"] != "clusterstack")
+        );
+    }
 }
 
 #[test]

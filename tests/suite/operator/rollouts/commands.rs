@@ -11,7 +11,7 @@ use crate::support::process::scratch;
 use crate::support::site::{ADDON, ROLLOUT};
 
 #[track_caller]
-fn assert_has_line(printed: &str, words: &[&str]) {
+pub fn assert_has_line(printed: &str, words: &[&str]) {
     let has_all = |line: &str| words.iter().all(|word| line.contains(word));
     assert!(
         printed.lines().any(has_all),

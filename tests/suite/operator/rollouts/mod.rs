@@ -3,13 +3,16 @@
 mod commands;
 mod failed_reverts;
 mod failures;
+mod git;
 mod input;
 mod machines;
 mod membership;
 mod patience;
+mod preview;
 mod refusals;
 mod restarts;
 mod retries;
+mod returns;
 pub mod reverts;
 mod revisions;
 mod steps;
