@@ -132,7 +132,7 @@ fn a_watch_ends_with_1_when_the_rollout_stalls_and_with_0_when_it_is_done() {
 #[test]
 fn the_examples_of_the_docs_are_understood() {
     let (fleet, stack) = fleet();
-    for page in ["rollouts.md", "clusterstackrollout.md"] {
+    for page in ["rollouts.md", "clusterstackrollout.md", "git.md"] {
         let text = std::fs::read_to_string(package_dir().join("docs").join(page)).unwrap();
         let block = text
             .split("```yaml\n")
