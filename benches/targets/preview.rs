@@ -9,6 +9,7 @@ use crate::fleet::each;
 use crate::support::api_server::{ApiServer, User};
 use crate::support::cluster::Cluster;
 use crate::support::fleet::NAME;
+use crate::support::kube::items;
 use crate::support::operator::binary;
 use crate::support::process::scratch;
 use crate::support::real::RealRelease;
@@ -119,17 +120,21 @@ fn copy(site: &Site, release: &RealRelease, first: &Cluster, workload: &ApiServe
     );
 }
 
-/// Fails unless the preview has found a restart for every cluster.
+/// Fails unless the preview has one group of all clusters, with a restart.
 fn check(site: &Site, arguments: &[&str]) {
     let output = site
         .operator
         .command(&[arguments, &["-o", "json"]].concat());
     let preview: Value = serde_json::from_slice(&output.stdout).expect("JSON");
     println!("  {}", preview["summary"]);
-    let groups = preview["groups"].as_array().expect("groups").iter();
-    let restarting = groups.filter(|it| it.to_string().contains(r#""restarts":true"#));
-    let clusters = restarting.flat_map(|it| it["clusters"].as_array().expect("clusters"));
-    assert_eq!(clusters.count(), CLUSTERS as usize);
+    let group = &preview["groups"][0];
+    assert!(group.to_string().contains(r#""restarts":true"#));
+    assert_eq!(
+        items(&group["clusters"]).len(),
+        CLUSTERS as usize,
+        "{:#}",
+        preview["groups"][1]
+    );
 }
 
 /// The time of `helm template` for all charts of the release, once.

@@ -33,8 +33,9 @@ mod sync;
 mod workload;
 
 pub use dry_run::compare::compare_releases;
-pub use dry_run::fields::FieldChange;
-pub use dry_run::predict::{ObjectChange, Prediction, Verb, predict};
+pub use dry_run::predict::change::{ObjectChange, Verb};
+pub use dry_run::predict::fields::FieldChange;
+pub use dry_run::predict::{Prediction, predict};
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use dry_run::tenants::{check_deferred, check_tenants};

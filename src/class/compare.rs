@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -23,6 +25,8 @@ pub struct Classes<'a> {
     namespace: String,
     /// The objects of classes that are not installed yet.
     rendered: Vec<Desired>,
+    /// Whether the server has not let us try one of those.
+    lacks_defaults: AtomicBool,
     /// By API version, kind and name. Null for one that does not exist.
     known: Mutex<BTreeMap<[String; 3], Arc<Json>>>,
 }
@@ -50,6 +54,7 @@ impl<'a> Classes<'a> {
             management,
             namespace: namespace.into(),
             rendered: Vec::new(),
+            lacks_defaults: AtomicBool::default(),
             known: Mutex::default(),
         }
     }
@@ -124,10 +129,14 @@ impl<'a> Classes<'a> {
                 let [old, new] = [&old, &new].map(|it| &it["spec"]["template"]["spec"]);
                 // Much of a control plane's template, such as its rollout strategy, does not affect
                 // machines.
-                match (old.get("kubeadmConfigSpec"), new.get("kubeadmConfigSpec")) {
-                    (None, None) => is_sure |= old != new,
-                    (old, new) => is_sure |= old != new,
-                }
+                let part = "kubeadmConfigSpec";
+                let has_part = old.get(part).or(new.get(part)).is_some();
+                let (old_part, new_part) = if has_part {
+                    (&old[part], &new[part])
+                } else {
+                    (old, new)
+                };
+                is_sure |= differs(old_part, new_part, self.lacks_defaults.load(Relaxed));
                 is_possible |= old != new;
             }
             if is_sure {
@@ -175,6 +184,7 @@ impl<'a> Classes<'a> {
             Some(object) => {
                 let target = Target::new(object.clone(), &Inventory::default());
                 let tried = cluster::try_write(self.management, &target).await;
+                self.lacks_defaults.fetch_or(tried.is_err(), Relaxed);
                 tried.map_or(target.object.body, |written| written.object)
             }
             None => read.await?.unwrap_or_default(),
@@ -189,5 +199,26 @@ impl<'a> Classes<'a> {
 
     fn rendered(&self, kind: &str, name: &str) -> Option<&Desired> {
         (self.rendered.iter()).find(|it| it.id.kind == kind && it.id.name == name)
+    }
+}
+
+/// If the `new` one `lacks_defaults`, a field that only the `old` one has may be one of those.
+fn differs(old: &Json, new: &Json, lacks_defaults: bool) -> bool {
+    let mut paths = cluster::differences(old, new).into_iter();
+    paths.any(|it| !lacks_defaults || it.get(new).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_default_that_the_server_could_not_add_is_no_certain_difference() {
+        let old = json!({"image": "a", "format": "cloud-config"});
+        let [same, other] = ["a", "b"].map(|image| json!({"image": image}));
+        assert!(differs(&old, &same, false) && !differs(&old, &same, true));
+        assert!(differs(&old, &other, true));
     }
 }

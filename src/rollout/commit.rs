@@ -17,7 +17,8 @@ pub fn awaiting_commit<'a>(
 ) -> Option<&'a ClusterUpdate> {
     let stored = addon.update.as_deref()?;
     let update = &stored.unverified;
-    let is_at_rest = cluster.paused || cluster.deleting || addon.is_paused;
+    let is_at_rest =
+        cluster.paused || cluster.deleting || addon.is_paused || addon.unmanaged().is_some();
     if is_at_rest || !update.is_ready_for_write(&Position::of(cluster)) {
         return None;
     }

@@ -226,7 +226,6 @@ impl World {
             (rollout.metadata, rollout.status) = (earlier.metadata, earlier.status);
         }
         rollout.metadata.namespace = Some(HOME.into());
-        (rollout.metadata.creation_timestamp).get_or_insert(Time(self.clock.wall));
         self.rollout = Some(rollout);
         self.edit_rollout(|it| *it.metadata.generation.get_or_insert(0) += 1);
     }

@@ -158,7 +158,7 @@ impl Rollout {
         self.annotation(&format!("{}{wave}", annotation::APPROVE))
     }
 
-    pub(super) fn annotation(&self, name: &str) -> Option<&String> {
+    fn annotation(&self, name: &str) -> Option<&String> {
         self.object.metadata.annotations.as_ref()?.get(name)
     }
 

@@ -10,7 +10,7 @@ use super::policy::Policy;
 use super::route::Candidate;
 use super::signing::SigningKey;
 use super::update::state::{ClusterUpdate, Failure, UpdatePhase};
-use crate::api::{ClusterStackRollout, annotation};
+use crate::api::{ClusterStackRollout, ClusterWrites, annotation};
 use crate::digest::digest;
 use crate::key::Key;
 use crate::management::content::Address;
@@ -48,6 +48,15 @@ pub struct Progress {
     /// The attempt with which the rollout last went back to an earlier release. What came before proves nothing of that.
     #[serde(skip_serializing_if = "Option::is_none")]
     returned_at: Option<u32>,
+    /// The approvals that the waves had then. Going back needs new ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    outdated_approvals: BTreeMap<String, String>,
+    /// The rollout's `allowRollback`, as it was last seen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    allows_rollback: bool,
+    /// Since when its `clusterWrites` has been `External`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) external_since: Option<Timestamp>,
     /// The last value of the annotation that asks for one.
     retry: Option<String>,
     /// The waves that have proven the target.
@@ -142,17 +151,30 @@ impl Progress {
     }
 
     /// Takes in the target, the waves and a request to retry. A new target starts from the first wave.
-    pub(super) fn aim(&mut self, target: &Candidate, policy: &Policy, retry: Option<&String>) {
+    pub(super) fn aim(
+        &mut self,
+        target: &Candidate,
+        policy: &Policy,
+        rollout: &ClusterStackRollout,
+        now: Timestamp,
+    ) {
+        let (spec, retry) = (&rollout.spec, rollout.annotations().get(annotation::RETRY));
+        let is_external = spec.cluster_writes == ClusterWrites::External;
+        self.external_since = is_external.then(|| self.external_since.unwrap_or(now));
+        let goes_back = ReleaseName::parse(&self.release).is_ok_and(|it| {
+            it.is_later_than(&target.name) || (spec.allow_rollback && !self.allows_rollback)
+        });
+        self.allows_rollback = spec.allow_rollback;
         if self.target != target.revision_name {
-            if ReleaseName::parse(&self.release).is_ok_and(|it| it.is_later_than(&target.name)) {
-                self.attempt = self.attempt.saturating_add(1);
-                self.returned_at = Some(self.attempt);
-            }
+            self.outdated_approvals.clear();
             (self.release, self.target) = (target.name.object_name(), target.revision_name.clone());
             self.passed.clear();
             self.late.clear();
             self.blamed.clear();
             (self.proven, self.has_soaked) = (BTreeSet::new(), false);
+        }
+        if goes_back {
+            self.turn_back(rollout);
         }
         if self.is_new_retry(retry) {
             self.retry = retry.cloned();
@@ -178,6 +200,27 @@ impl Progress {
         let of = |name: &String| (name.clone(), self.waves.get(name).unwrap_or(&last).clone());
         self.waves = names.map(of).collect();
         self.drop_unused_settings();
+    }
+
+    /// Starts from the first wave, without the proofs and the approvals of the way forward.
+    fn turn_back(&mut self, rollout: &ClusterStackRollout) {
+        self.attempt = self.attempt.saturating_add(1);
+        self.returned_at = Some(self.attempt);
+        self.passed.clear();
+        (self.proven, self.has_soaked) = (BTreeSet::new(), false);
+        let approval = |(name, value): (&String, &String)| {
+            let wave = name.strip_prefix(annotation::APPROVE)?;
+            (value.starts_with(&self.target)).then(|| (wave.to_owned(), value.clone()))
+        };
+        self.outdated_approvals = rollout.annotations().iter().filter_map(approval).collect();
+    }
+
+    /// Whether this value of a wave's annotation approves the target.
+    ///
+    /// What follows a `/` in it only makes it a new approval.
+    pub(super) fn is_approval(&self, wave: &str, value: &String) -> bool {
+        value.split('/').next() == Some(&self.target)
+            && self.outdated_approvals.get(wave) != Some(value)
     }
 
     /// Whether the update was issued for the present target.

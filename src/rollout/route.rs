@@ -156,6 +156,12 @@ impl Route {
         let candidate = candidate.ok_or_else(|| {
             format!("it needs a ready, stable release for Kubernetes {next} on its way; add a ClusterStack for that")
         })?;
+        if from.is_later_than(&candidate.name) && !self.allows_rollback && next != last {
+            return Err(format!(
+                "it has to finish its upgrade to Kubernetes {next}, and only the earlier release {} is left for that; publish a fixed one, or set spec.allowRollback",
+                candidate.name
+            ));
+        }
         if candidate.kubernetes.is_none() && next != minor {
             return Err(format!(
                 "{} names Kubernetes {next} without a patch version, so no Cluster can be upgraded to it; \

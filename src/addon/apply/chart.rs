@@ -72,10 +72,7 @@ impl Charts<'_> {
             None => self.renderer.render(chart, state, &writer.workload).await?,
         };
         let ids = rendered.ids();
-        if ids.is_empty() && state.is_installed(chart) {
-            let message = "it had objects and now renders none, so nothing is pruned; to remove it, add it to spec.disabledCharts";
-            return Err(Problem::stall(Reason::EmptyRender, message));
-        }
+        state.refuse_empty_render(chart, &ids)?;
         let is_bare = state.inventory.entries().next().is_none();
         let had_predecessor = self.request.subject.had_predecessor;
         let (live, is_adopted) =

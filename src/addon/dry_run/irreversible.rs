@@ -52,7 +52,7 @@ pub async fn one_way_note(
 }
 
 /// The Jobs and Pods that a chart's install or upgrade runs as hooks.
-pub fn hook_jobs(rendered: &Rendered, is_new: bool) -> impl Iterator<Item = String> {
+fn hook_jobs(rendered: &Rendered, is_new: bool) -> impl Iterator<Item = String> {
     let hooks =
         [HookPhase::Pre, HookPhase::Post].map(|phase| &rendered.hooks.of(is_new, phase).objects);
     let jobs = hooks.into_iter().flatten().filter(|it| it.id.can_finish());

@@ -1,7 +1,6 @@
 //! Finding out what a revision would do to a cluster, without changing it.
 
 pub mod compare;
-pub mod fields;
 pub mod irreversible;
 pub mod predict;
 pub mod preflight;

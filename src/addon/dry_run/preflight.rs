@@ -17,6 +17,7 @@ use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
 use crate::addon::render::inputs::Inputs;
+use crate::addon::render::values::Secrets;
 use crate::addon::workload::unreachable;
 use crate::addon::{Request, State, Workload};
 use crate::cluster::{self, Change, Desired, Entry, Foreign, KeepReason, Refusal, Target, Undo};
@@ -69,6 +70,7 @@ pub async fn preflight(
     }
     let kept = plan.kept().iter().filter_map(|it| state.charts.get(it));
     let mut staying: BTreeSet<_> = kept.flat_map(|it| &it.objects).cloned().collect();
+    let mut secrets = Secrets::default();
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
@@ -89,6 +91,7 @@ pub async fn preflight(
             notes.extend(hooks_note(chart, &rendered, !state.is_installed(chart)));
         }
         staying.append(&mut rendered.ids());
+        secrets.absorb(rendered.all_secrets());
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         unprovable.take_render(&objects);
         objects.retain(|object| !state.inventory.is_current(object));
@@ -107,11 +110,9 @@ pub async fn preflight(
                         notes.extend(one_way_note(&target, &after, workload).await?);
                     }
                     Err(refusal) => {
-                        objections.told.push(
-                            rendered
-                                .secrets
-                                .hide_in(refused(format!("{id}: {refusal}"))),
-                        );
+                        objections
+                            .told
+                            .push(secrets.hide_in(refused(format!("{id}: {refusal}"))));
                         objections.refused.push((target, refusal));
                         continue;
                     }

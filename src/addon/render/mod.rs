@@ -81,7 +81,7 @@ impl Rendered {
         let mut secrets = self.secrets.clone();
         let own = self.objects().filter(|it| it.id.is("", "Secret"));
         (own.map(|it| &it.body).chain(&self.found_secrets)).for_each(|it| secrets.learn_data(it));
-        (self.generated.texts()).for_each(|it| secrets.learn(&it.into()));
+        secrets.absorb(Secrets::generated(&self.generated));
         secrets
     }
 
@@ -159,6 +159,21 @@ impl Rendered {
             }
         }
         ids
+    }
+}
+
+impl State {
+    /// Fails if an installed chart now renders no `objects`, which is more often a slip than a wish.
+    pub(super) fn refuse_empty_render(
+        &self,
+        chart: &str,
+        objects: &BTreeSet<ObjectId>,
+    ) -> Result<(), Problem> {
+        if objects.is_empty() && self.is_installed(chart) {
+            let message = "it had objects and now renders none, so nothing is pruned; to remove it, add it to spec.disabledCharts";
+            return Err(Problem::stall(Reason::EmptyRender, message));
+        }
+        Ok(())
     }
 }
 
@@ -360,7 +375,12 @@ impl Job {
             purpose,
         };
         let settled = generated::settle(&request, previous);
-        let settled = settled.map_err(|error| secrets.hide_in(self.problem(error)))?;
+        let settled = settled.map_err(|error| {
+            let mut secrets = secrets.clone();
+            (self.lookup.found_secrets().iter()).for_each(|it| secrets.learn_data(it));
+            secrets.absorb(Secrets::generated(previous));
+            secrets.hide_in(self.problem(error))
+        })?;
 
         let mut warnings: Vec<_> = (settled.addon.warnings.iter())
             .map(ToString::to_string)

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use super::generated::Generated;
 use crate::api::{ClusterAddonSpec, Values, ValuesFrom, ValuesKind};
 use crate::cluster::Kind;
 use crate::digest::digest;
@@ -147,6 +148,19 @@ impl Secrets {
     fn sort(&mut self) {
         (self.0).sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         self.0.dedup();
+    }
+
+    /// What a chart has generated. It goes into names in lower case.
+    pub fn generated(generated: &Generated) -> Self {
+        let mut secrets = Self::default();
+        for text in generated.texts() {
+            secrets.learn(&text.into());
+            if !text.contains('\n') {
+                secrets.learn(&text.to_lowercase().into());
+            }
+        }
+        secrets.sort();
+        secrets
     }
 
     pub fn absorb(&mut self, mut other: Self) {

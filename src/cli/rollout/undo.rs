@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::estate::{Clusters, Home};
 use super::subject::{Subject, path, read};
-use crate::api::{ClusterAddon, ClusterStack, RevisionOutcome, annotation};
+use crate::api::{ClusterAddon, ClusterStack, RevisionOutcome};
 use crate::cli::{Failure, output};
 use crate::management::Bans;
 use crate::release::{Series, Version};
@@ -41,39 +40,41 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
         is_going_back: rollout.spec.allow_rollback,
         present: BTreeSet::new(),
         proven: BTreeSet::new(),
+        failed: BTreeSet::new(),
         available: available(stack, &series, &home),
     };
-    let (namespace, clusters) = (
-        home.with(&rollout),
-        Clusters::read(&management, &key.namespace, succeeded).await?,
-    );
-    for (_, cluster, succeeded) in clusters
+    let namespace = home.with(&rollout);
+    let clusters = Clusters::read(&management, &key.namespace, attempts).await?;
+    let mut on_the_way = 0;
+    for (_, cluster, attempts) in clusters
         .iter()
         .filter(|(_, it, _)| namespace.has_member(&key.name, it))
     {
-        (past.present).extend(
-            cluster
-                .release
-                .as_ref()
-                .and_then(|it| series.version_of(&it.name)),
-        );
-        (past.proven).extend(
-            succeeded
-                .into_iter()
-                .flatten()
-                .filter_map(|it| series.version_of(it)),
-        );
+        match cluster
+            .release
+            .as_ref()
+            .and_then(|it| series.version_of(&it.name))
+        {
+            Some(version) => drop(past.present.insert(version)),
+            None => on_the_way += 1,
+        }
+        for (release, outcome) in attempts.into_iter().flatten() {
+            match outcome {
+                RevisionOutcome::Succeeded => past.proven.extend(series.version_of(release)),
+                RevisionOutcome::Progressing | RevisionOutcome::Superseded => {}
+                _ => past.failed.extend(series.version_of(release)),
+            }
+        }
     }
     let version = past.choose(to)?;
 
-    let mut patch = json!({
-        "spec": {"version": version.to_string(), "allowRollback": true},
-    });
-    if past.target.as_ref() == Some(&version) {
-        // Without a new target, the clusters that someone has moved on since their update would be left alone.
-        patch["metadata"]["annotations"] = json!({annotation::RETRY: Timestamp::now()});
-    }
+    let patch = json!({"spec": {"version": version.to_string(), "allowRollback": true}});
     management.patch(&path(&key), &patch).await?;
+    if on_the_way > 0 {
+        output::report(format_args!(
+            "warning: {on_the_way} of its clusters have an earlier minor version, and go up to {version}; hold them or suspend the rollout to prevent that\n"
+        ));
+    }
     let suspended = if rollout.spec.suspend {
         ", once it is resumed"
     } else {
@@ -87,11 +88,12 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
     ))
 }
 
-/// The releases that the cluster has run.
-fn succeeded(addon: &ClusterAddon) -> Vec<String> {
+/// The releases that the cluster has tried, and what came of each.
+fn attempts(addon: &ClusterAddon) -> Vec<(String, RevisionOutcome)> {
     let attempts = addon.status.iter().flat_map(|it| &it.history);
-    let succeeded = attempts.filter(|it| it.outcome == RevisionOutcome::Succeeded);
-    succeeded.map(|it| it.release.clone()).collect()
+    attempts
+        .map(|it| (it.release.clone(), it.outcome))
+        .collect()
 }
 
 /// The versions that the stack has, or would install for a rollout.
@@ -120,6 +122,8 @@ struct Past<'a> {
     present: BTreeSet<Version>,
     /// Those that they have run.
     proven: BTreeSet<Version>,
+    /// Those that have failed on one of them.
+    failed: BTreeSet<Version>,
     available: BTreeSet<Version>,
 }
 
@@ -130,6 +134,12 @@ impl Past<'_> {
     }
 
     fn choose(&self, named: Option<&Version>) -> Result<Version, String> {
+        if self.present.is_empty() {
+            return Err(format!(
+                "no cluster has a release of {} yet, so there is nothing to undo; suspend the rollout, or change its spec.stack back",
+                self.series
+            ));
+        }
         let version = named.cloned().map_or_else(|| self.earlier(), Ok)?;
         if let Some(ban) = self.ban(&version) {
             return Err(format!("{ban}; name another version with --to"));
@@ -165,37 +175,40 @@ impl Past<'_> {
                 "nothing says which release came before {target}"
             )));
         }
-        let mut later = self
-            .present
-            .iter()
-            .filter(|it| it.is_ordered() && *it > target)
-            .peekable();
-        if later.peek().is_some() && self.ban(target).is_none() {
-            return match later.find(|it| !self.is_going_back && self.ban(it).is_none()) {
-                Some(it) => Err(ask(format!(
-                    "the target is {target}, and a cluster has {it}"
-                ))),
-                // The target has gone back already, and the clusters have not.
-                None => Ok(target.clone()),
-            };
-        }
-        let is_earlier = |it: &&Version| it.is_ordered() && *it < target && self.ban(it).is_none();
-        let proven = self
-            .proven
-            .iter()
-            .chain(&self.present)
+        let is_later = |it: &&Version| it.is_ordered() && *it > target;
+        // The target may have gone back already, by a block or an earlier undo.
+        let has_gone_back = self.ban(target).is_none()
+            && (self.is_going_back
+                || (self.available.iter().chain(&self.present))
+                    .filter(is_later)
+                    .any(|it| self.ban(it).is_some()));
+        let is_left = |it: &&Version| self.is_going_back || self.ban(it).is_some();
+        let bad = match self.present.iter().find(is_later) {
+            Some(later) if !is_left(&later) => {
+                return Err(ask(format!(
+                    "the target is {target}, and a cluster has {later}"
+                )));
+            }
+            Some(_) if self.is_going_back && self.ban(target).is_none() => {
+                return Ok(target.clone());
+            }
+            Some(later) => later,
+            None if has_gone_back => {
+                return Err(ask(format!(
+                    "no cluster has a later release than the target, {target}"
+                )));
+            }
+            None => target,
+        };
+        let is_earlier = |it: &&Version| it.is_ordered() && *it < bad && self.ban(it).is_none();
+        let proven = (self.proven.iter().chain(&self.present))
             .filter(is_earlier)
             .max();
-        let stable = || {
-            self.available
-                .iter()
-                .filter(is_earlier)
-                .filter(|it| it.is_stable())
-                .max()
-        };
-        proven.or_else(stable).cloned().ok_or_else(|| {
+        let untried = (self.available.iter().filter(is_earlier))
+            .filter(|it| it.is_stable() && !self.failed.contains(it));
+        proven.or_else(|| untried.max()).cloned().ok_or_else(|| {
             format!(
-                "{} has no release before {target} to go back to, and a Kubernetes version cannot go back; publish a fixed release",
+                "{} has no release before {bad} to go back to, and a Kubernetes version cannot go back; publish a fixed release",
                 self.series
             )
         })
@@ -224,10 +237,18 @@ mod tests {
             None,
         );
         for (target, present, proven, named, expected) in [
-            ("v4", "v4", "v3 v4", "", "v3"),
-            // No cluster has ever run v3.
-            ("v4", "v4", "v2 v4", "", "v2"),
-            ("v4", "v4", "", "", "v3"),
+            ("v7", "v7", "v6 v7", "", "v6"),
+            // No cluster has ever run v6.
+            ("v7", "v7", "v2 v7", "", "v2"),
+            ("v7", "v7", "", "", "v6"),
+            // v4 has failed.
+            ("v6", "v6", "", "", "v3"),
+            ("v4", "v5", "v2 v5", "", "v2"),
+            // The blocked release has reached no Cluster.
+            ("v4", "v4", "v3 v4", "", "no cluster has a later release"),
+            // The clusters are still on the minor version before.
+            ("v7", "", "", "", "no cluster has a release of p-s-1-34"),
+            ("v7", "", "", "v6", "no cluster has a release of p-s-1-34"),
             ("v6", "v6", "v4 v5 v6", "", "v4"),
             // The block has moved the target, and not the clusters.
             ("v4", "v4 v5", "v3 v4 v5", "", "v4"),
@@ -240,12 +261,12 @@ mod tests {
                 "the target is v3, and a cluster has v4",
             ),
             ("v3", "v3 v4", "v2", "v3", "v3"),
-            ("v2", "v2", "v2", "", "p-s-1-34 has no release before v2"),
+            ("v5", "v5", "v5", "v8", "v8 is no earlier release"),
             ("v6", "v6", "", "v5", "ClusterStack s blocks"),
             ("v3", "v3", "", "v4", "v4 is no earlier release"),
             (
-                "v3",
-                "v3",
+                "v6",
+                "v6",
                 "v1",
                 "",
                 "the stack neither has nor installs v1",
@@ -259,7 +280,8 @@ mod tests {
                 is_going_back: false,
                 present: versions(present),
                 proven: versions(proven),
-                available: versions("v2 v3 v4 v5 v6"),
+                failed: versions("v4"),
+                available: versions("v2 v3 v4 v5 v6 v7"),
             };
             let chosen = past.choose(named.parse().ok().as_ref());
             let chosen = chosen.map_or_else(|why| why, |it| it.to_string());

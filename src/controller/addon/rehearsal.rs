@@ -1,7 +1,10 @@
 //! Finding out what the updates of many clusters would do, outside the operator, for `clusterstack rollout plan`.
 
+use std::time::Duration;
+
 use serde_json::Value as Json;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::dry_run::{ClusterTrial, class_name, dry_run_addons};
 use super::revisions::{Loaded, Loader};
@@ -9,21 +12,36 @@ use crate::addon::{self, Goal, Kubeconfig, Request, Services, State, Subject, Wo
 use crate::api::{ClusterAddon, ClusterStackRelease, ClusterWrites};
 use crate::capi;
 use crate::class::{Classes, Switch};
-use crate::cluster::Path;
+use crate::cluster::{Connection, Path};
 use crate::controller::content::Downloader;
 use crate::controller::runtime::Store;
 use crate::controller::stored_content::Library;
 use crate::key::Key;
 use crate::management::{Context, Management, Reader};
-use crate::problem::{Next, Problem};
+use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::render_pool::RenderRoom;
 use crate::rollout::preview::{Change, Outcome, OwnNames, Previewed};
 use crate::rollout::{self, Attempt, Position};
 use crate::source::Sources;
 
-/// How many clusters are worked on at once. One that does not answer never takes a place.
+/// How many clusters are worked on at once.
 const AT_WORK: usize = 8;
+/// A cluster that is silent for this long gives its place to another.
+const STALL: Duration = Duration::from_secs(2);
+
+/// The reasons for which a revision cannot be rendered for a cluster.
+const UNRENDERED: [Reason; 9] = [
+    Reason::EmptyRender,
+    Reason::InvalidSpec,
+    Reason::InvalidValues,
+    Reason::KubeVersionUnsupported,
+    Reason::LimitExceeded,
+    Reason::PatchFailed,
+    Reason::RenderFailed,
+    Reason::ValuesNotFound,
+    Reason::ValuesTemplateFailed,
+];
 
 /// What all clusters of one plan share.
 pub struct Rehearsal<'a> {
@@ -80,9 +98,12 @@ impl<'a> Rehearsal<'a> {
     ) -> Result<Vec<String>, Problem> {
         let cluster = self.read_cluster(key).await?;
         let workload = self.connect(&cluster).await?;
-        let _place = self.places.acquire().await;
-        let reached = self.gather(key, cluster, workload).await?;
-        self.dry_run(&reached, &self.loader(key), update).await
+        let connection = workload.connection.clone();
+        self.in_turn(&connection, async {
+            let reached = self.gather(key, cluster, workload).await?;
+            self.dry_run(&reached, &self.loader(key), update).await
+        })
+        .await
     }
 
     /// Renders a cluster's change, after the dry runs if it `has_dry_runs`.
@@ -97,25 +118,23 @@ impl<'a> Rehearsal<'a> {
             let cluster = self.read_cluster(key).await?;
             own_names = OwnNames::of(&cluster, None);
             let workload = self.connect(&cluster).await?;
-            let _place = self.places.acquire().await;
-            let (reached, loader) = (self.gather(key, cluster, workload).await?, self.loader(key));
-            let mut notes = Vec::new();
-            if has_dry_runs {
-                notes = Box::pin(self.dry_run(&reached, &loader, update)).await?;
-            }
-            let predicted = Box::pin(self.predict(&reached, &loader, update)).await;
-            let mut previewed = predicted.map_err(|problem| match problem.next {
-                // The dry runs know better what is sure to fail.
-                Next::Stall if !has_dry_runs => Problem::stall(Reason::PreflightFailed, problem),
-                _ => problem,
-            })?;
-            previewed.notes.append(&mut notes);
-            Ok::<_, Problem>(previewed)
+            let connection = workload.connection.clone();
+            self.in_turn(&connection, async {
+                let (reached, loader) =
+                    (self.gather(key, cluster, workload).await?, self.loader(key));
+                let mut notes = Vec::new();
+                if has_dry_runs {
+                    notes = Box::pin(self.dry_run(&reached, &loader, update)).await?;
+                }
+                self.predict(&reached, &loader, update, notes).await
+            })
+            .await
         };
         previewed.await.unwrap_or_else(|problem| {
             let outcome = match problem.reason {
                 Reason::PreflightFailed => Outcome::Refused,
                 _ if rollout::blocks_upgrade(&problem) => Outcome::Skipped,
+                _ if UNRENDERED.contains(&problem.reason) => Outcome::Unrendered,
                 _ => Outcome::Unknown,
             };
             Previewed {
@@ -124,6 +143,17 @@ impl<'a> Rehearsal<'a> {
                 own_names,
             }
         })
+    }
+
+    /// Does the work on a cluster once a place is free.
+    async fn in_turn<T>(&self, cluster: &Connection, work: impl Future<Output = T>) -> T {
+        let (mut place, mut work) = (self.places.acquire().await.ok(), Box::pin(work));
+        loop {
+            if let Ok(done) = timeout(STALL / 2, &mut work).await {
+                return done;
+            }
+            place.take_if(|_| cluster.stalled_for() >= STALL);
+        }
     }
 
     async fn read_cluster(&self, key: &Key) -> Result<Json, Problem> {
@@ -210,6 +240,7 @@ impl<'a> Rehearsal<'a> {
         reached: &Reached,
         loader: &Loader<'_>,
         (goal, to): &(Goal, Position),
+        notes: Vec<String>,
     ) -> Result<Previewed, Problem> {
         let (cluster, room) = (&reached.cluster, RenderRoom::default());
         let services = self.services(loader, &room);
@@ -221,7 +252,8 @@ impl<'a> Rehearsal<'a> {
             destination: destination.as_deref(),
             services,
         };
-        let mut prediction = addon::predict(&request, &reached.workload, &reached.state).await?;
+        let mut prediction =
+            addon::predict(&request, &reached.workload, &reached.state, notes).await?;
         let switch = Switch {
             cluster,
             class: &class_name(to)?,

@@ -134,13 +134,17 @@ pub fn describe(
 fn waiting(fleet: &Fleet, plan: &Plan, index: usize, wave: &WaveStatus) -> Problem {
     let (name, release) = (&wave.name, &plan.progress.release);
     let (reason, what) = match wave.phase {
-        WavePhase::AwaitingApproval if fleet.is_approved(&fleet.policy.waves[index]) => (
-            Reason::AwaitingApproval,
-            format!(
-                "needs a new approval, since changed labels would remove a chart; see status.blockers, and run `clusterstack rollout approve {} {name}`",
-                fleet.rollout.name()
-            ),
-        ),
+        WavePhase::AwaitingApproval
+            if fleet.is_approved(&fleet.policy.waves[index], &plan.progress) =>
+        {
+            (
+                Reason::AwaitingApproval,
+                format!(
+                    "needs a new approval, since changed labels would remove a chart; see status.blockers, and run `clusterstack rollout approve {} {name}`",
+                    fleet.rollout.name()
+                ),
+            )
+        }
         WavePhase::AwaitingApproval => (
             Reason::AwaitingApproval,
             format!(

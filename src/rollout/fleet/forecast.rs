@@ -27,6 +27,7 @@ use crate::rollout::window::Opening;
 /// What would become of one cluster.
 pub struct Forecast {
     pub wave: String,
+    pub wave_index: usize,
     pub cluster: Key,
     pub from: Position,
     /// Where each of its updates would take it. Empty if it stays.
@@ -45,6 +46,7 @@ impl Forecast {
     fn staying(wave: &Wave, member: &Member, state: &ClusterState) -> Self {
         Self {
             wave: wave.name.clone(),
+            wave_index: member.wave,
             cluster: member.key.clone(),
             from: member.position.clone(),
             steps: Vec::new(),
@@ -106,7 +108,7 @@ impl Forecaster<'_> {
                 row.steps = self.steps(&due.step);
                 row.dry_run = self.dry_run(update.clone(), member);
             });
-            let is_open = self.after.is_none() && fleet.is_approved(wave);
+            let is_open = self.after.is_none() && fleet.is_approved(wave, &plan.progress);
             if is_open && matches!(due.start, Start::Now { .. }) {
                 self.orders.push((due.member, update));
             }
@@ -165,7 +167,8 @@ impl Forecaster<'_> {
             )),
             _ => Some(format!("in batch {batch}")),
         };
-        let approval = (!self.fleet.is_approved(wave)).then(|| "after approval".into());
+        let approval =
+            (!self.fleet.is_approved(wave, &self.plan.progress)).then(|| "after approval".into());
         let window = match member.opening(wave, self.now) {
             Some(Opening::From(opens)) => Some(format!("in its window, next at {opens}")),
             Some(Opening::Until(_)) | None => None,

@@ -136,7 +136,9 @@ impl<'a> Fleet<'a> {
         let arrival = report.arrival.filter(|_| report.release == *release)?;
         let is_cleared = member.update.is_some_and(|it| it.accounts_for(release));
         let is_staged = !arrival.is_return || *release == progress.release;
-        (arrival.at >= progress.created && is_staged && !is_cleared).then(|| {
+        // The arrival is in whole seconds.
+        let is_recent = arrival.at.as_second() >= progress.external_since?.as_second();
+        (is_recent && is_staged && !is_cleared).then(|| {
             let message = format!(
                 "someone has given it {release} before wave {} had cleared that; write only what `clusterstack rollout next {}` lists",
                 self.policy.waves[member.wave].name,
@@ -147,14 +149,9 @@ impl<'a> Fleet<'a> {
     }
 
     /// Whether the wave may move to the target, as far as approvals go.
-    ///
-    /// What follows a `/` in the annotation only makes it a new approval.
-    pub fn is_approved(&self, wave: &Wave) -> bool {
-        let approved = self
-            .rollout
-            .approval(&wave.name)
-            .and_then(|it| it.split('/').next());
-        !wave.requires_approval || approved == Some(&self.route.target.revision_name)
+    pub fn is_approved(&self, wave: &Wave, progress: &Progress) -> bool {
+        let approval = self.rollout.approval(&wave.name);
+        !wave.requires_approval || approval.is_some_and(|it| progress.is_approval(&wave.name, it))
     }
 
     /// The charts that a change of the member's labels waits to remove, unless that needs a new approval.

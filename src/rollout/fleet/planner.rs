@@ -66,7 +66,8 @@ pub fn plan(fleet: &Fleet, mut progress: Progress, now: Timestamp) -> Plan {
     progress.aim(
         &fleet.route.target,
         &fleet.policy,
-        fleet.rollout.annotation(annotation::RETRY),
+        &fleet.rollout.object,
+        now,
     );
     let states = fleet
         .members
@@ -226,7 +227,10 @@ impl Planner<'_> {
         let any = |plan: &Plan, test: fn(&ClusterState) -> bool| {
             own.iter().any(|it| test(&plan.states[*it]))
         };
-        let (is_approved, is_awaited) = (fleet.is_approved(wave), self.is_awaited(index));
+        let (is_approved, is_awaited) = (
+            fleet.is_approved(wave, &self.plan.progress),
+            self.is_awaited(index),
+        );
         let may_pass = is_open && self.plan.progress.failure().is_none();
         if !self.plan.progress.has_passed(name) && !any(&self.plan, ClusterState::is_outstanding) {
             let is_proven = any(&self.plan, |it| *it == ClusterState::Proven);

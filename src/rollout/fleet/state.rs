@@ -186,7 +186,10 @@ impl Judged<'_> {
         match &report.held_removal {
             None if was_updated => ClusterState::Proven,
             None => ClusterState::Current,
-            Some(held) if fleet.is_approved(wave) && fleet.approved_removal(member).is_none() => {
+            Some(held)
+                if fleet.is_approved(wave, self.progress)
+                    && fleet.approved_removal(member).is_none() =>
+            {
                 let message = format!(
                     "a change of its labels would remove chart {}; correct the labels, or run `clusterstack rollout approve {} {}`",
                     enumerate(&held.charts, ", "),

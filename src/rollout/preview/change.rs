@@ -24,7 +24,6 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubernetes: Option<String>,
     pub machines: BTreeSet<MachineChange>,
-    pub hooks: Vec<String>,
     pub objects: Vec<ObjectChange>,
 }
 
@@ -33,6 +32,8 @@ pub struct Change {
 pub enum Outcome {
     /// The preflight would stop the update.
     Refused,
+    /// The settings are invalid, or a chart does not render for the cluster as it is now.
+    Unrendered,
     #[default]
     Changes,
     /// Something in the cluster keeps its machines from being replaced now.
@@ -82,7 +83,6 @@ impl Change {
         Self {
             kubernetes,
             machines,
-            hooks: prediction.hooks,
             objects: prediction.objects,
             ..Self::default()
         }
@@ -98,13 +98,11 @@ impl Change {
     }
 
     pub fn does_something(&self) -> bool {
-        !(self.objects.is_empty() && self.machines.is_empty() && self.hooks.is_empty())
+        !(self.objects.is_empty() && self.machines.is_empty())
     }
 
-    /// The change, and its twin with placeholders. Both are cut to size, and in an order that no own name decides.
-    pub(super) fn with_masked(mut self, own_names: &OwnNames) -> (Self, Self) {
-        self.objects
-            .sort_by_cached_key(|it| own_names.mask(&it.id.to_string()));
+    /// The change, and its twin with placeholders. Both are cut to size.
+    pub(super) fn with_masked(self, own_names: &OwnNames) -> (Self, Self) {
         let mut masked = self.clone();
         masked.texts_mut().for_each(|it| *it = own_names.mask(it));
         (self.cut(), masked.cut())
@@ -131,55 +129,37 @@ impl Change {
         self
     }
 
-    /// Whether the two differ in nothing but their [texts](Self::texts).
-    pub(super) fn has_shape_of(&self, other: &Self) -> bool {
-        fn shape(change: &Change) -> impl PartialEq {
-            let counts = (change.hooks.len(), change.objects.len());
-            (change.outcome, &change.kubernetes, &change.machines, counts)
+    /// Whether the two are alike in all but their texts and what they do to each object.
+    pub(super) fn has_outline_of(&self, other: &Self) -> bool {
+        fn outline(change: &Change) -> impl PartialEq {
+            (
+                change.outcome,
+                &change.kubernetes,
+                &change.machines,
+                change.objects.len(),
+            )
         }
-        let is_alike = |(own, other): (&ObjectChange, &ObjectChange)| {
-            (own.action, own.restarts, &own.id.group, &own.id.kind)
-                == (
-                    other.action,
-                    other.restarts,
-                    &other.id.group,
-                    &other.id.kind,
-                )
-                && own.id.namespace.is_some() == other.id.namespace.is_some()
-                && (own.fields.iter().map(|it| it.is_added))
-                    .eq(other.fields.iter().map(|it| it.is_added))
-        };
-        shape(self) == shape(other) && self.objects.iter().zip(&other.objects).all(is_alike)
+        outline(self) == outline(other)
     }
 
     /// Every text in which a cluster's own names may stand.
     pub(super) fn texts(&self) -> impl Iterator<Item = &String> {
-        let of_objects = self.objects.iter().flat_map(|it| {
-            let fields = it.fields.iter().flat_map(|it| [&it.path, &it.value]);
-            it.id.namespace.iter().chain([&it.id.name]).chain(fields)
-        });
         [&self.cause]
             .into_iter()
-            .chain(&self.hooks)
-            .chain(of_objects)
+            .chain(self.objects.iter().flat_map(ObjectChange::texts))
     }
 
     pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let of_objects = self.objects.iter_mut().flat_map(|it| {
-            let fields = it
-                .fields
-                .iter_mut()
-                .flat_map(|it| [&mut it.path, &mut it.value]);
-            it.id
-                .namespace
-                .iter_mut()
-                .chain([&mut it.id.name])
-                .chain(fields)
-        });
         [&mut self.cause]
             .into_iter()
-            .chain(&mut self.hooks)
-            .chain(of_objects)
+            .chain(self.objects.iter_mut().flat_map(ObjectChange::texts_mut))
+    }
+}
+
+impl Outcome {
+    /// Whether the update would fail.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Refused | Self::Unrendered)
     }
 }
 

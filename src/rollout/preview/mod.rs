@@ -17,6 +17,8 @@ use crate::addon::ObjectChange;
 
 /// How many different notes a group keeps.
 const MAX_NOTES: usize = 50;
+/// Each cluster is compared with each group, so this bounds both the time and the memory.
+const MAX_GROUPS: usize = 2000;
 
 /// What was found out about one cluster.
 pub struct Previewed {
@@ -42,11 +44,11 @@ pub struct Group {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Coverage {
-    /// The rollout's first wave with clusters has this change.
+    /// The rollout's first wave has this change.
     Canary,
     /// No cluster of an earlier wave has it.
     Uncovered,
-    /// One of an earlier wave may have it: it has moved already, or its change is not known.
+    /// One of an earlier wave may have it: it has moved already, has further updates to come, or its change is not known.
     Unknown,
 }
 
@@ -62,8 +64,16 @@ impl Groups {
             notes,
             own_names,
         } = previewed;
-        let (change, masked) = change.with_masked(&own_names);
-        let found = (self.0.iter_mut()).position(|it| it.admit(&change, &masked));
+        let (mut change, mut masked) = change.with_masked(&own_names);
+        let mut found = (self.0.iter_mut()).position(|it| it.admit(&mut change, &mut masked));
+        if found.is_none() && self.0.len() >= MAX_GROUPS {
+            change = Change::none(
+                Outcome::Unknown,
+                "the fleet has too many different changes to keep them all",
+            );
+            masked.clone_from(&change);
+            found = self.0.iter().rposition(|it| it.change == change);
+        }
         let index = found.unwrap_or_else(|| {
             self.0.push(Group {
                 change,
@@ -105,13 +115,20 @@ impl Group {
     ///
     /// Each text must be the same either as it is, or with placeholders. So a cluster that happens
     /// to be named like a word of the change stays with the others.
-    fn admit(&mut self, change: &Change, masked: &Change) -> bool {
-        let is_equal = self.change.has_shape_of(change)
-            && (self.change.texts().zip(change.texts()))
-                .zip(self.masked.texts().zip(masked.texts()))
-                .all(|((own, other), (own_masked, other_masked))| {
-                    own == other || own_masked == other_masked
-                });
+    fn admit(&mut self, change: &mut Change, masked: &mut Change) -> bool {
+        let is_equal = self.change.has_outline_of(change)
+            && (self.change.cause == change.cause || self.masked.cause == masked.cause)
+            && (0..change.objects.len()).all(|index| {
+                // A cluster's own names may put its objects in another order.
+                let own = (&self.change.objects[index], &self.masked.objects[index]);
+                let mut rest = index..change.objects.len();
+                rest.find(|it| are_equal(own, (&change.objects[*it], &masked.objects[*it])))
+                    .inspect(|twin| {
+                        change.objects.swap(index, *twin);
+                        masked.objects.swap(index, *twin);
+                    })
+                    .is_some()
+            });
         if is_equal {
             for ((own, other), masked) in self
                 .change
@@ -157,24 +174,42 @@ impl Group {
     }
 }
 
+/// Each side is an object's change, and its twin with placeholders.
+fn are_equal(own: (&ObjectChange, &ObjectChange), other: (&ObjectChange, &ObjectChange)) -> bool {
+    fn shape(it: &ObjectChange) -> impl PartialEq {
+        (
+            it.action,
+            it.restarts,
+            it.fields.len(),
+            &it.id.kind,
+            &it.id.group,
+            it.id.namespace.is_some(),
+        )
+    }
+    shape(own.0) == shape(other.0)
+        && (own.0.fields.iter().zip(&other.0.fields))
+            .all(|(own, other)| own.is_added == other.is_added)
+        && (own.0.texts().zip(other.0.texts()))
+            .zip(own.1.texts().zip(other.1.texts()))
+            .all(|(plain, masked)| plain.0 == plain.1 || masked.0 == masked.1)
+}
+
 /// The coverage of each group that changes something. The forecasts are in the order of the waves.
 pub fn coverage(groups: &[Group], forecasts: &[Forecast]) -> Vec<Option<Coverage>> {
     let unknown = groups
         .iter()
         .filter(|it| it.change.outcome == Outcome::Unknown);
+    // Only a cluster's next update is previewed.
+    let has_other_changes = |it: &Forecast| it.has_moved || it.steps.len() > 1;
     let first_unknown = (unknown.filter_map(|it| it.members.first().copied()))
-        .chain(forecasts.iter().position(|it| it.has_moved))
+        .chain(forecasts.iter().position(has_other_changes))
+        .map(|it| forecasts[it].wave_index)
         .min();
     let of_group = |group: &Group| {
-        let first = group
-            .members
-            .first()
-            .filter(|_| group.change.does_something())?;
-        let wave = &forecasts[*first].wave;
-        let earlier = forecasts.iter().take_while(|it| it.wave != *wave).count();
-        Some(match first_unknown {
-            _ if earlier == 0 => Coverage::Canary,
-            Some(unknown) if unknown < earlier => Coverage::Unknown,
+        let first = (group.members.first()).filter(|_| group.change.does_something())?;
+        Some(match forecasts[*first].wave_index {
+            0 => Coverage::Canary,
+            wave if first_unknown.is_some_and(|it| it < wave) => Coverage::Unknown,
             _ => Coverage::Uncovered,
         })
     };

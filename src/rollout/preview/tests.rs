@@ -77,13 +77,41 @@ fn changes_that_differ_only_in_own_names_and_addresses_are_equal() {
         ),
     ]);
     assert_eq!(members(&groups), [vec![0, 1, 2], vec![3]]);
-    let shown = &groups[0].change.objects[0];
+    let shown = &groups[0].change.objects[1];
     assert_eq!(shown.id.name, "<cluster>-config");
     let values = shown.fields.iter().map(|it| &it.value);
     assert!(values.eq(["mode prod", "https://<address>/<cluster>", "<address>"]));
     let beyond = groups[1].beyond(&groups[0]);
     assert_eq!(beyond[0].0.fields.len(), 1);
     assert_eq!(beyond[0].0.fields[0].value, "https://10.0.0.44/other");
+}
+
+#[test]
+fn a_cluster_that_is_named_like_an_object_stays_with_the_others() {
+    let groups = grouped(&[
+        ("alpha", "h", "1"),
+        ("middle", "h", "1"),
+        ("zeta", "h", "1"),
+    ]);
+    assert_eq!(members(&groups), [[0, 1, 2]]);
+}
+
+#[test]
+fn there_is_a_limit_to_the_groups() {
+    let mut groups = Groups::default();
+    for index in 0..MAX_GROUPS + 10 {
+        let previewed = Previewed {
+            change: Change::none(Outcome::Refused, index),
+            notes: Vec::new(),
+            own_names: OwnNames::default(),
+        };
+        groups.add(index, previewed);
+    }
+    let last = groups.finish().pop().unwrap();
+    assert_eq!(
+        (last.change.outcome, last.members.len()),
+        (Outcome::Unknown, 10)
+    );
 }
 
 #[test]
@@ -105,6 +133,7 @@ fn what_is_cut_off_still_tells_changes_apart() {
 fn a_group_is_covered_only_by_an_equal_change_in_an_earlier_wave() {
     let forecast = |wave: &str| Forecast {
         wave: wave.into(),
+        wave_index: usize::from(wave == "prod"),
         cluster: Key::new("", ""),
         from: Position::default(),
         steps: Vec::new(),
@@ -117,7 +146,13 @@ fn a_group_is_covered_only_by_an_equal_change_in_an_earlier_wave() {
     let mut forecasts = ["dev", "prod", "prod"].map(forecast);
     let (canary, uncovered) = (Some(Coverage::Canary), Some(Coverage::Uncovered));
     assert_eq!(coverage(&groups, &forecasts), [canary, uncovered]);
-    forecasts[0].has_moved = true;
+    assert_eq!(
+        coverage(&groups, &["prod"; 3].map(forecast)),
+        [uncovered, uncovered]
+    );
+    forecasts[0].steps = vec![Position::default(); 2];
+    assert_eq!(coverage(&groups, &forecasts)[1], Some(Coverage::Unknown));
+    (forecasts[0].steps, forecasts[0].has_moved) = (Vec::new(), true);
     assert_eq!(coverage(&groups, &forecasts)[1], Some(Coverage::Unknown));
     assert_eq!(
         coverage(&groups, &["dev"; 3].map(forecast)),

@@ -68,7 +68,12 @@ fn each_cluster_waits_for_its_commit_beyond_any_deadline_and_is_never_written() 
 
 #[test]
 fn no_commit_is_asked_for_that_the_operator_would_not_write() {
-    let edits: [Edit; 7] = [
+    let edits: [Edit; 8] = [
+        |it| {
+            it.clusters[0].edit_addon(|it| {
+                it.status.as_mut().unwrap().conditions[0].reason = Some("NotManaged".into())
+            })
+        },
         |it| it.edit_rollout(|it| it.spec.suspend = true),
         |it| it.clusters[0].view.paused = true,
         |it| it.clusters[0].edit_addon(|it| it.spec.hold_rollouts = true),
@@ -107,6 +112,19 @@ fn a_cluster_that_is_written_ahead_of_its_wave_is_named_and_still_needs_the_appr
 
     world.approve("prod");
     assert_eq!(world.run(5)[&1], ClusterState::Proven);
+    assert_eq!(world.ahead_of_wave(), [0; 0]);
+}
+
+#[test]
+fn what_was_written_before_the_writes_were_staged_is_not_ahead_of_its_wave() {
+    let mut world = fleet("dev prod", plain());
+    world.edit_rollout(|it| it.spec.suspend = true);
+    world.publish(V2);
+    commit(&mut world, 1, V2);
+    world.run(2);
+    world.pass(10);
+    world.roll_out(external(json!({})));
+    world.run(1);
     assert_eq!(world.ahead_of_wave(), [0; 0]);
 }
 

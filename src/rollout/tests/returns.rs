@@ -74,6 +74,37 @@ fn the_way_forward_proves_nothing_for_the_way_back() {
 }
 
 #[test]
+fn the_way_back_needs_a_new_approval_even_for_the_same_target() {
+    let mut spec = two_waves(json!({}), json!({"requireApproval": true}));
+    spec["version"] = "v2".into();
+    let mut world = fleet("dev prod", spec.clone());
+    world.publish(V2);
+    world.publish(V3);
+    world.run(10);
+    world.approve("prod");
+    world.run(10);
+    world.clusters[1].view.release = Some(Key::new("home", "p-s-1-34-v3"));
+    world.run(2);
+    world.roll_out(back_to("v2", spec));
+    assert!(matches!(world.run(10)[&1], ClusterState::Due(_)));
+    world.approve("prod");
+    assert_eq!(world.run(10)[&1], ClusterState::Proven);
+}
+
+#[test]
+fn a_block_on_the_way_takes_no_cluster_back_unasked() {
+    let mut world = World::new(&["32-v1 v1.32.1", "33-v1 v1.33.1", "33-v2 v1.33.1", V1]);
+    world.add_cluster("dev", "32-v1 v1.32.1");
+    world.clusters[0].late_machines = Some(Problem::wait(Reason::WaitingForWorkers, ""));
+    world.roll_out(plain());
+    world.run(15);
+    world.block("33", "v2");
+    world.retry();
+    assert!(describe(&world.run(5)[&0]).starts_with("NoRoute: it has to finish"));
+    assert_eq!(classes(&world), ["33-v2 v1.33.1"]);
+}
+
+#[test]
 fn a_banned_release_is_no_target_and_no_step_and_its_clusters_are_named() {
     let bans: [fn(&mut World, &str, &str); 2] = [World::block, World::withdraw];
     for (ban, reason) in bans.into_iter().zip(["ReleaseBlocked", "ReleaseWithdrawn"]) {

@@ -8,6 +8,7 @@ use super::outline::Form;
 use super::request::{Edit, Move, Topology};
 use super::splice::{self, Change, Reach};
 use crate::limits::Limits;
+use crate::release::{KubernetesVersion, ReleaseName};
 use crate::text::shorten;
 
 /// A move and the manifest that it is for.
@@ -60,6 +61,15 @@ fn changes(plans: &[Plan]) -> Vec<&Change> {
     planned.map(|(_, change)| change).collect()
 }
 
+/// Whether the manifest names another release of the stack. That is a commit which came too early or
+/// too late, and admission would never let it through.
+fn is_overtaken(class: &str, version: &str, from: &Topology) -> bool {
+    let [named, own] = [class, &from.class].map(|it| ReleaseName::parse(it).ok());
+    (named.zip(own))
+        .is_some_and(|(named, own)| named != own && named.series.is_same_stack(&own.series))
+        && version.parse::<KubernetesVersion>().is_ok()
+}
+
 fn plan(parsed: &Parsed, (manifest, wanted): Job) -> Plan {
     let class = value(parsed, manifest, manifest.class)?;
     let version = value(parsed, manifest, Field::VERSION)?;
@@ -68,7 +78,7 @@ fn plan(parsed: &Parsed, (manifest, wanted): Job) -> Plan {
     if has(to) {
         return Ok(Vec::new());
     }
-    if !has(from) {
+    if !has(from) && !is_overtaken(&class, &version, from) {
         let is_known = class == from.class || class == to.class;
         let odd = if is_known {
             Field::VERSION

@@ -119,6 +119,7 @@ impl<'a> Preview<'a> {
                 ["has another change", "have other changes"],
             ),
             (count(Outcome::Refused, 0), verbs(Outcome::Refused)),
+            (count(Outcome::Unrendered, 0), verbs(Outcome::Unrendered)),
             (count(Outcome::Skipped, 0), verbs(Outcome::Skipped)),
             (count(Outcome::Unknown, 0), verbs(Outcome::Unknown)),
         ] {
@@ -204,6 +205,8 @@ impl<'a> Preview<'a> {
             }
         }
         let restarted = change.objects.iter().filter(|it| it.restarts);
+        let hooks =
+            (change.objects.iter()).filter(|it| it.action == Verb::Hook && it.id.can_finish());
         let further = self.members(group).filter(|it| it.steps.len() > 1).count();
         let lists = [
             ("clusters", self.names(group, markup)),
@@ -236,7 +239,7 @@ impl<'a> Preview<'a> {
             ),
             (
                 "hooks",
-                enumerate(change.hooks.iter().map(|it| markup.quote(it)), ", "),
+                enumerate(hooks.map(|it| markup.quote(&it.id)), ", "),
             ),
         ];
         let mut facts: Vec<_> = (lists.iter().filter(|(_, list)| !list.is_empty()))
@@ -244,7 +247,7 @@ impl<'a> Preview<'a> {
             .collect();
         facts.extend(match self.coverage[index] {
             Some(Coverage::Uncovered) => Some("NOT COVERED: no cluster of an earlier wave has this change, so the canary proves nothing for it".into()),
-            Some(Coverage::Unknown) => Some("perhaps not covered: earlier waves have clusters whose change is past or unknown".into()),
+            Some(Coverage::Unknown) => Some("perhaps not covered: earlier waves have clusters whose changes are not all known".into()),
             Some(Coverage::Canary) | None => None,
         });
         if further > 0 {
@@ -326,17 +329,19 @@ impl<'a> Preview<'a> {
     }
 }
 
-/// A new object's content is shown only where it `differs` from another group's.
+/// The content of a hook or a new object is shown only where it `differs` from another group's.
 fn lines(object: &ObjectChange, differs: bool) -> impl Iterator<Item = String> {
     let verb = match object.action {
         Verb::Add => "add",
         Verb::Change => "change",
+        Verb::Recreate => "delete and create",
         Verb::Prune => "prune",
+        Verb::Hook => "hook",
     };
     let fields = object
         .fields
         .iter()
-        .filter(move |_| differs || object.action == Verb::Change);
+        .filter(move |_| differs || matches!(object.action, Verb::Change | Verb::Recreate));
     let fields = fields.map(|it| {
         format!(
             "{}   {}: {}",
@@ -354,21 +359,25 @@ fn lines(object: &ObjectChange, differs: bool) -> impl Iterator<Item = String> {
 fn effects(change: &Change, count: usize, markup: Markup) -> Vec<String> {
     let restarted = change.objects.iter().filter(|it| it.restarts);
     let restarted = enumerate(restarted.map(|it| markup.quote(&it.id.name)), ", ");
-    let mut effects = Vec::new();
+    let hooks = change
+        .objects
+        .iter()
+        .filter(|it| it.action == Verb::Hook)
+        .count();
+    let (objects, mut effects) = (change.objects.len() - hooks, Vec::new());
     if !restarted.is_empty() {
         effects.push(format!(
             "{} {restarted}",
             agree(count, ["restarts", "restart"])
         ));
-    } else if !change.objects.is_empty() {
-        let objects = change.objects.len();
+    } else if objects > 0 {
         effects.push(format!(
             "{} {objects} {}",
             agree(count, ["changes", "change"]),
             agree(objects, ["object", "objects"])
         ));
     }
-    if !change.hooks.is_empty() {
+    if hooks > 0 {
         effects.push(agree(count, ["runs hooks", "run hooks"]).into());
     }
     for (verbs, kinds) in [
@@ -403,6 +412,7 @@ fn verbs(outcome: Outcome) -> [&'static str; 2] {
     match outcome {
         Outcome::Changes => ["changes nothing", "change nothing"],
         Outcome::Refused => ["is refused", "are refused"],
+        Outcome::Unrendered => ["does not render", "do not render"],
         Outcome::Skipped => ["is skipped for now", "are skipped for now"],
         Outcome::Unknown => ["is unknown", "are unknown"],
     }

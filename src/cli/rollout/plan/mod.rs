@@ -41,7 +41,7 @@ pub struct Args {
     /// The form of that
     #[arg(long, short, value_enum, default_value_t, requires = "diff")]
     output: Form,
-    /// Make no dry run. Without --diff, no workload cluster is contacted then
+    /// Skip the dry runs of the preflight. Without --diff, no workload cluster is contacted then
     #[arg(long)]
     skip_preflight: bool,
     #[command(flatten)]
@@ -63,9 +63,19 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let files = args.subject.read(args.fetch.limits())?;
     let (connection, usual) = args.management.connect().await?;
     let management = Management::new(connection, None);
-    let sources = Sources::new(Settings {
-        default: environment::default_source()?,
-        ..args.fetch.settings()?
+    let settings = args.fetch.settings().and_then(|settings| {
+        let default = environment::default_source()?;
+        Ok(Settings {
+            default,
+            ..settings
+        })
+    });
+    // Such a plan needs a source only for a release that is not installed, and then says so.
+    let is_optional = args.skip_preflight && !args.diff;
+    let sources = Sources::new(if is_optional {
+        settings.unwrap_or_default()
+    } else {
+        settings?
     })?;
     let Proposal {
         rollout,
@@ -115,9 +125,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
             Form::Markdown => output::print(preview.write(Markup::Markdown))?,
             Form::Json => output::print_json(&preview.to_json())?,
         }
-        groups
-            .iter()
-            .any(|it| it.change.outcome == Outcome::Refused)
+        groups.iter().any(|it| it.change.outcome.is_failure())
     } else {
         let mut verdicts = vec![None; forecasts.len()];
         if !args.skip_preflight {

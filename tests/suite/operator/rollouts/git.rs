@@ -110,8 +110,9 @@ fn commits_are_staged_without_the_right_to_write_clusters() {
     assert_eq!(status, 1, "{printed}");
     assert_has_line(&printed, &["error: Cluster", &dev.name]);
     let both = |stack| [manifest(&dev, stack), manifest(&prod, &old)].join("---\r\n");
-    fs::write(&file, both(&old)).unwrap();
-    for told in ["wrote", "has it already"] {
+    // The second was committed for an earlier target, and never applied.
+    for (stack, told) in [(&old, "wrote"), (&bad, "wrote"), (&good, "has it already")] {
+        fs::write(&file, both(stack)).unwrap();
         let (status, printed) = fleet.command(&write);
         assert!(status == 0 && printed.contains(told), "{printed}");
         assert_eq!(fs::read_to_string(&file).unwrap(), both(&good));

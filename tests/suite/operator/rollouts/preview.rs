@@ -58,6 +58,7 @@ data:
   found: '{{ $found }}'
   random: '{{ $random }}'
   own: 'https://{{ .Values.home }}.example.org'
+  '{{ .Values.token }}': key
   text: "@team ``` \e[2J"
 "#;
 
@@ -106,7 +107,11 @@ fn equal_changes_are_one_group_and_no_secret_shows() {
         "dns",
         "spec: {ports: [{port: {{ .Values.port | default 53 }} }]}",
     );
-    let hook = job("migrate", "migrate:1", "helm.sh/hook: pre-upgrade");
+    let hook = job(
+        "migrate-{{ randAlphaNum 8 | lower }}",
+        "migrate:{{ .Values.mtu }}",
+        "helm.sh/hook: pre-upgrade",
+    );
     let new = with_objects(
         release(34, "v3"),
         &[&agent("agent:2"), &port, &hook, LEAKS].join("\n---\n"),
@@ -142,6 +147,7 @@ fn equal_changes_are_one_group_and_no_secret_shows() {
         &["+", "data.given: user:(hidden)"],
         &["+", "data.random: (generated)"],
         &["+", "data.value: 34-v3 v1.34.1 9000"],
+        &["+", "image: migrate:9000"],
         &["# prune ConfigMap <cluster>/gone"],
         &["# add Service <cluster>/dns"],
         &["note:", "a revert undoes only through"],
@@ -169,6 +175,59 @@ fn equal_changes_are_one_group_and_no_secret_shows() {
             .eq(writes.into_iter().filter(own))
     );
     assert_eq!(fleet.site.kube.find(RELEASE, &new.tag()), None);
+}
+
+#[test]
+fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
+    let (mut fleet, first) = fleet();
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let found = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "found"}, "stringData": {"value": format!("{SECRET} !")}});
+    fleet.kube(&dev).apply(&found);
+    let look_up = r#"(lookup "v1" "Secret" .Values.home "found").data.value | b64dec"#;
+    let in_label = core(
+        "ConfigMap",
+        "a",
+        &format!("  labels: {{a: '{{{{ {look_up} }}}}'}}"),
+    );
+    let again = "BeforeClusterUpgrade: [{name: cni, action: delete}, ";
+    let cases: [(&dyn Fn(Stack) -> Stack, _, &[&str]); 5] = [
+        (
+            &|it| with_objects(it, &format!("{{{{ fail ({look_up}) }}}}")),
+            1,
+            &["1 does not render", "(hidden)"],
+        ),
+        (
+            &|it| with_objects(it, &in_label),
+            1,
+            &["1 is refused", "Invalid value: \"(hidden)\""],
+        ),
+        (
+            &|it| it.without("cluster-addon/cni/templates/"),
+            1,
+            &["1 does not render", "now renders none"],
+        ),
+        (
+            &|it| {
+                with_objects(
+                    it,
+                    "apiVersion: a.example.org/v1\nkind: Issuer\nmetadata: {name: a}",
+                )
+            },
+            0,
+            &["# add Issuer", "unless an earlier chart"],
+        ),
+        (
+            &|it| it.replace("clusteraddon.yaml", "BeforeClusterUpgrade: [", again),
+            0,
+            &["# delete and create Secret"],
+        ),
+    ];
+    for (number, (change, expected, words)) in (2..).zip(cases) {
+        let stack = fleet.offer(change(release(34, &format!("v{number}"))));
+        let (status, printed) = plan(&fleet, &[("-f", &rollout(NAME, &stack, plain()))], "--diff");
+        let is_told = words.iter().all(|it| printed.contains(it)) && !printed.contains(SECRET);
+        assert!(status == expected && is_told, "{printed}");
+    }
 }
 
 #[test]

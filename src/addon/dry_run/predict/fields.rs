@@ -1,7 +1,9 @@
 //! How an object changes, as lines that are safe to show. Nothing here does I/O.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use regex::Regex;
 use serde::Serialize;
 use serde_json::Value as Json;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
@@ -11,6 +13,11 @@ use crate::addon::render::values::Secrets;
 use crate::cluster::{self, FieldPath, ObjectId};
 
 const HIDDEN: &str = "(hidden)";
+pub const GENERATED: &str = "(generated)";
+const PEM: &str = "(a certificate or a key)";
+static PEM_BLOCKS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)(-----BEGIN .*?-----END [^-]*-----\s*)+").expect("a valid pattern")
+});
 /// After this, two long texts are compared coarsely.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 /// An MD5 in hex. A chart puts such a digest of its configuration on its pods, to restart them.
@@ -105,13 +112,18 @@ impl Screen<'_> {
             || path.ends_with("/last-applied-configuration");
         if self.id.is("", "Secret") && is_data {
             HIDDEN.into()
-        } else if pem::text(value).is_some() {
-            "(a certificate or a key)".into()
         } else if is_checksum {
             "(a checksum)".into()
         } else if self.generated.contains(&value) && !text.contains('\n') {
-            "(generated)".into()
+            GENERATED.into()
         } else {
+            // It may be in base64, and the rest of the text may still tell two changes apart.
+            if let Some(decoded) = pem::text(value) {
+                text = PEM_BLOCKS
+                    .replace_all(&decoded, format!("{PEM}\n"))
+                    .trim_end()
+                    .into();
+            }
             self.secrets.hide(&mut text);
             text
         }
@@ -170,7 +182,17 @@ mod tests {
     #[test]
     fn only_what_differs_is_shown_and_no_secret() {
         let checksum = |digit: &str| json!({"annotations": {"sum": digit.repeat(64)}});
+        let pem = format!(
+            "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----",
+            "A".repeat(99)
+        );
         for (kind, before, after, expected) in [
+            (
+                "ConfigMap",
+                json!({}),
+                json!({"a": format!("{pem}\n{pem}\nmode: b")}),
+                &["+a: (a certificate or a key)", "+a: mode: b"][..],
+            ),
             (
                 "ConfigMap",
                 json!({"data": {"a": "1\n2\n3", "same": "x"}}),

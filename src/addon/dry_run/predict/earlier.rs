@@ -1,0 +1,84 @@
+//! Rendering a cluster's charts as it has them now.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::addon::render::generated::Occasion;
+use crate::addon::render::inputs::Inputs;
+use crate::addon::render::{Rendered, Renderer};
+use crate::addon::{Goal, Request, State, Workload};
+use crate::problem::Problem;
+use crate::reason::Reason;
+
+pub struct Earlier<'a> {
+    request: &'a Request<'a>,
+    state: &'a State,
+    /// By the name of the revision.
+    inputs: BTreeMap<String, Arc<Inputs>>,
+}
+
+impl<'a> Earlier<'a> {
+    pub fn new(request: &'a Request<'a>, state: &'a State) -> Self {
+        Self {
+            request,
+            state,
+            inputs: BTreeMap::new(),
+        }
+    }
+
+    /// None if the chart is new, or its earlier render cannot be repeated.
+    pub async fn render(
+        &mut self,
+        chart: &str,
+        workload: &Workload,
+    ) -> Result<Option<Rendered>, Problem> {
+        match Box::pin(self.try_render(chart, workload)).await {
+            Err(problem) if problem.reason == Reason::ClusterUnreachable => Err(problem),
+            rendered => Ok(rendered.unwrap_or_default()),
+        }
+    }
+
+    async fn try_render(
+        &mut self,
+        chart: &str,
+        workload: &Workload,
+    ) -> Result<Option<Rendered>, Problem> {
+        let (state, services) = (self.state, self.request.services);
+        let Some((known, installed, revision)) = state.charts.get(chart).and_then(|known| {
+            let installed = known.installed.as_ref()?;
+            Some((known, installed, state.history.get(&installed.revision)?))
+        }) else {
+            return Ok(None);
+        };
+        let outline = services.releases.load(revision).await?.outline();
+        let request = Request {
+            goal: &Goal::new(revision.clone()),
+            outline: &outline,
+            destination: None,
+            ..*self.request
+        };
+        if !self.inputs.contains_key(&installed.revision) {
+            let settings = self
+                .request
+                .chooser()
+                .choose(revision, &outline, state)
+                .settings;
+            let inputs = Box::pin(Inputs::gather(&request, &outline, settings)).await?;
+            self.inputs
+                .insert(installed.revision.clone(), Arc::new(inputs));
+        }
+        let renderer = Renderer::new(&request, self.inputs[&installed.revision].clone());
+        let held = Occasion {
+            is_held: true,
+            ..Occasion::default()
+        };
+        let generated = known.installed_generated().clone();
+        let mut rendered =
+            (renderer.render_from(chart, generated, held, &state.inherited, workload)).await?;
+        let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
+        (state.inherited.clone()).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        Ok(Some(rendered))
+    }
+}
