@@ -1198,10 +1198,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+    - jsonPath: .status.conditions[?(@.status=='False')].reason
       name: Reason
       type: string
-    - jsonPath: .status.conditions[?(@.type=='Ready')].message
+    - jsonPath: .status.conditions[?(@.status=='False')].message
       name: Message
       type: string
     name: v1alpha1
@@ -1666,6 +1666,89 @@ spec:
                 description: The `--shard-selector` of the operator that wrote this
                   status. Absent without shards.
                 type: string
+              software:
+                description: The charts and images that the cluster has. `clusterstack
+                  inventory` shows them for all clusters.
+                properties:
+                  charts:
+                    description: One entry for each chart folder.
+                    items:
+                      description: What a cluster has of one chart folder.
+                      properties:
+                        earlier:
+                          description: Earlier versions of the chart and its subcharts,
+                            some of whose objects are not replaced or pruned yet.
+                          items:
+                            description: A chart, as its `Chart.yaml` names it.
+                            properties:
+                              name:
+                                description: The chart's name.
+                                type: string
+                              version:
+                                description: The chart's version.
+                                type: string
+                            required:
+                            - name
+                            - version
+                            type: object
+                          type: array
+                        folder:
+                          description: The chart's folder in the release, or the name
+                            of an extra chart.
+                          type: string
+                        images:
+                          description: The full names of the images in its objects,
+                            after `imageMirrors`.
+                          items:
+                            type: string
+                          type: array
+                        imagesWithheld:
+                          description: Whether an image is left out, because its name
+                            has a value from a Secret.
+                          type: boolean
+                        name:
+                          description: The chart's name.
+                          type: string
+                        partial:
+                          description: Whether the chart was applied only in part.
+                          type: boolean
+                        subcharts:
+                          description: Its subcharts, at any depth, that have objects
+                            in this cluster.
+                          items:
+                            description: A chart, as its `Chart.yaml` names it.
+                            properties:
+                              name:
+                                description: The chart's name.
+                                type: string
+                              version:
+                                description: The chart's version.
+                                type: string
+                            required:
+                            - name
+                            - version
+                            type: object
+                          type: array
+                        version:
+                          description: The chart's version.
+                          type: string
+                      required:
+                      - folder
+                      - name
+                      - version
+                      type: object
+                    type: array
+                  truncated:
+                    description: Whether entries are left out, because the record
+                      would exceed 32 KiB.
+                    type: boolean
+                  unrecorded:
+                    description: The folders of charts that the cluster may have,
+                      and that could not be rendered to find out more.
+                    items:
+                      type: string
+                    type: array
+                type: object
               stages:
                 description: The steps of the install, or of the last upgrade.
                 items:

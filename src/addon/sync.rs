@@ -30,11 +30,13 @@ use super::workload::session::Session;
 use super::observe::summary::{Problems, Summary};
 use super::observe::wait::await_condition;
 use super::plan::upgrade;
+use super::state::State;
 use super::state::store::Store;
 
 use super::apply::writer::{Log, Writer};
 use super::workload::Workload;
 
+use crate::api::Software;
 use crate::cluster::{Coverage, OnImmutable, Watches};
 use crate::event::Event;
 use crate::problem::Problem;
@@ -117,6 +119,7 @@ pub async fn sync<'a>(
         walked.map(|it| assessment(request, &effective, &plan, &it, &writer, is_watched, cache));
     cache.compared = writer.observations.compared;
     Summary {
+        software: software(&plan, &mut writer.store.state),
         session: Session::keep(writer.workload)
             .filter(|_| coverage != Some(Coverage::OutOfSockets)),
         coverage,
@@ -129,6 +132,13 @@ pub async fn sync<'a>(
         history: writer.store.state.history,
         assessment,
     }
+}
+
+fn software(plan: &Plan<'_>, state: &mut State) -> Software {
+    // The reconcile may have ended early.
+    state.drop_removed_software();
+    let is_adopting = plan.progress().is_adopted && state.history.applied.is_none();
+    state.report_software(if is_adopting { plan.wanted() } else { &[] })
 }
 
 async fn run(
@@ -185,6 +195,7 @@ async fn run(
     }
 
     state.drop_unused_revisions();
+    state.drop_removed_software();
     // What was applied is worth storing even if the cluster has gone away.
     note_progress(plan, writer);
     writer.store.save().await?;

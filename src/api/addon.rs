@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Drift, ObjectReference, ResourceStatus, RevisionRecord, Tailoring, Values,
+    Condition, Drift, ObjectReference, ResourceStatus, RevisionRecord, Software, Tailoring, Values,
     ValuesFrom, Window,
 };
 
@@ -40,15 +40,16 @@ use super::{
         type_ = "date",
         json_path = ".metadata.creationTimestamp"
     ),
+    // A column shows the first match. `Ready` comes first, and while it is true, `Healthy` gets its turn.
     printcolumn(
         name = "Reason",
         type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+        json_path = ".status.conditions[?(@.status=='False')].reason"
     ),
     printcolumn(
         name = "Message",
         type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Ready')].message"
+        json_path = ".status.conditions[?(@.status=='False')].message"
     )
 )]
 pub struct ClusterAddonSpec {
@@ -142,6 +143,9 @@ pub struct ClusterAddonStatus {
     /// The last five revisions that were wanted, the latest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<RevisionRecord>,
+    /// The charts and images that the cluster has. `clusterstack inventory` shows them for all clusters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub software: Option<Software>,
     /// Charts that a change of the Cluster's labels would remove, and that stay until a rollout updates the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_removal: Option<HeldRemoval>,

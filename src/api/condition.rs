@@ -34,6 +34,16 @@ impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }
+
+    /// Whether it is false for another cause than a wait.
+    pub fn is_fault(&self) -> bool {
+        self.is_error() || (self.status == "False" && self.severity.as_deref() == Some("Warning"))
+    }
+
+    /// Whether it is false for a cause that no retry cures.
+    pub fn is_error(&self) -> bool {
+        self.status == "False" && self.severity.as_deref() == Some("Error")
+    }
 }
 
 /// The conditions that the operator writes.

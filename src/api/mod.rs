@@ -20,6 +20,7 @@ mod rollout;
 mod rollout_status;
 mod selector;
 mod shared;
+mod software;
 mod stack;
 mod tailoring;
 mod unknown_keys;
@@ -48,6 +49,7 @@ pub use selector::{ClusterSelector, LabelOperator, LabelRequirement};
 pub use shared::{
     GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
 };
+pub use software::{ChartVersion, InstalledChart, Software};
 pub use stack::{
     BlockedVersion, Channel, ClusterStack, ClusterStackSpec, ClusterStackStatus, ReleaseSummary,
 };

@@ -53,7 +53,7 @@ pub use validate::check::{Checker, Validation};
 pub use validate::fields::BUILTIN;
 pub use validate::publishing;
 
-use crate::helm::{Digest, Helm};
+use crate::helm::{Chart, Digest, Helm};
 use crate::limits::Limits;
 use format::stages::Stages;
 use load::packaged::{Packaged, fault_in};
@@ -129,6 +129,11 @@ impl Release {
     /// The addon charts that it ships, whether or not a stage lists them.
     pub fn chart_names(&self) -> impl Iterator<Item = &str> {
         self.addons.keys().map(String::as_str)
+    }
+
+    /// The addon chart in this folder.
+    pub fn chart(&self, folder: &str) -> Option<&Chart> {
+        self.addons.get(folder).map(|it| &it.chart.chart)
     }
 
     /// The values of an addon chart, or without a name of the class chart, before any template or user sets one.

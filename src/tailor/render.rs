@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::changes::Outcome;
 use super::effective::EffectiveSettings;
-use crate::helm::{Digest, Host};
+use crate::helm::{Chart, Digest, Host};
 use crate::limits::Limits;
 use crate::release::{AddonInput, LoadedChart, Release, RenderError, RenderedAddon};
 use crate::text::enumerate;
@@ -23,6 +23,14 @@ impl ChartSource {
         match self {
             Self::Release(release) => release.follows_helm(),
             Self::Extra(_) => true,
+        }
+    }
+
+    /// The chart that is rendered for this folder.
+    pub fn chart(&self, folder: &str) -> Option<&Chart> {
+        match self {
+            Self::Release(release) => release.chart(folder),
+            Self::Extra(extra) => Some(extra.chart()),
         }
     }
 

@@ -9,6 +9,7 @@ use crate::addon::render::cache::CachedRender;
 use crate::addon::render::first_install::EarlyRenders;
 use crate::addon::render::values::Secrets;
 use crate::addon::render::{Rendered, Renderer};
+use crate::addon::state::software::Delivery;
 use crate::addon::state::{ChartState, Installed};
 use crate::addon::workload::unreachable;
 use crate::addon::{Cache, Request};
@@ -91,10 +92,17 @@ impl Charts<'_> {
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
+        let software = rendered.software(&objects);
         let mut due = writer.select_due(objects, live, &rendered.secrets).await?;
         rendered.lookups.append(&mut due.foreign);
         rendered.warnings.append(&mut due.warnings);
         let written = self.write(chart, due, &rendered, writer, cache).await;
+        let delivery = match written {
+            Ok(()) => Delivery::Whole,
+            Err(_) if writer.log.reached.contains(chart) => Delivery::Partial,
+            Err(_) => Delivery::HooksOnly,
+        };
+        (writer.store.state).note_software(chart, software, delivery);
         written.map_err(|problem| rendered.secrets.hide_in(problem))?;
         let known = writer.store.state.chart_mut(chart);
         (known.is_installing, known.is_rolling_back) = (false, false);

@@ -9,15 +9,18 @@ use jiff::Timestamp;
 use super::chart::{Charts, has_suspects};
 use super::renewed::applied_or_renewed;
 use super::writer::Writer;
-use crate::addon::Cache;
 use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
 use crate::addon::render::generated::{Occasion, pem};
 use crate::addon::render::inputs::Inputs;
+use crate::addon::state::Installed;
+use crate::addon::state::software::Delivery;
+use crate::addon::{Cache, Request, Revision, State};
 use crate::capi;
 use crate::cluster::{Desired, LiveObjects, ObjectId};
 use crate::digest::digest;
 use crate::problem::Problem;
+use crate::release::Outline;
 
 /// Applies what differs of the chart. No hook runs, and nothing is pruned.
 ///
@@ -45,7 +48,8 @@ pub async fn repair_from_previous(
         &installed.revision,
         cluster,
     ));
-    if (was_tried && !has_suspects(chart, writer))
+    let is_recorded = state.software.contains_key(chart);
+    if (was_tried && is_recorded && !has_suspects(chart, writer))
         || charts
             .is_fresh(
                 chart,
@@ -62,26 +66,15 @@ pub async fn repair_from_previous(
 
     // The Cluster already names the new class and version, which this chart must not act on yet.
     let outline = request.services.releases.load(&revision).await?.outline();
-    let (chooser, state) = (request.chooser(), &writer.store.state);
-    let gather = |settings| Box::pin(Inputs::gather(request, &outline, settings));
-    let present = chooser.choose(&revision, &outline, state).settings;
-    let mut inputs = gather(present).await?;
-    // A kept chart follows no change of labels, so it needs those that it was applied with.
-    if plan.keeps(chart) {
-        for earlier in chooser.earlier_settings(chart, &revision, &outline, state) {
-            if inputs.effective.has_chart(&outline, chart)
-                && inputs.settings_digest(chart) == installed.overrides
-            {
-                break;
-            }
-            inputs = gather(earlier).await?;
-        }
-    }
-    capi::set_topology(
-        &mut inputs.cluster,
-        &outline.name.class_name(),
-        &installed.kubernetes,
-    );
+    let state = &writer.store.state;
+    let inputs = installed_inputs(
+        request,
+        chart,
+        (installed, &revision, &outline),
+        plan,
+        state,
+    )
+    .await?;
     let renderer = Renderer {
         revision: &revision,
         outline: &outline,
@@ -119,6 +112,7 @@ pub async fn repair_from_previous(
     // certificates.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
     objects.retain(|it| is_own(&it.id));
+    let software = rendered.software(&objects);
     let mut generated = std::mem::take(&mut rendered.generated);
     let with_pem = |objects: &[Desired]| {
         (objects.iter().filter(|it| !pem::texts(&it.body).is_empty())).count()
@@ -141,7 +135,14 @@ pub async fn repair_from_previous(
         .select_due(objects, LiveObjects::default(), &rendered.secrets)
         .await?;
     let applied = writer.apply(&mut due.targets, &rendered.secrets).await;
-    Problem::combine(applied.err().into_iter().chain(due.blocked).collect())?;
+    let applied = Problem::combine(applied.err().into_iter().chain(due.blocked).collect());
+    let delivery = match applied {
+        _ if is_moving && !is_reverted => Delivery::Restored,
+        Ok(()) => Delivery::Whole,
+        Err(_) => Delivery::Partial,
+    };
+    (writer.store.state).note_software(chart, software, delivery);
+    applied?;
     if let Some(evidence) = &mut writer.store.state.evidence {
         evidence.to_restore.remove(chart);
     }
@@ -158,4 +159,35 @@ pub async fn repair_from_previous(
         .held
         .insert(chart.into(), rendered.into_cached(digest, BTreeSet::new()));
     Ok(())
+}
+
+/// The inputs that the chart was applied with, as far as they can be had again.
+async fn installed_inputs(
+    request: &Request<'_>,
+    chart: &str,
+    (installed, revision, outline): (&Installed, &Revision, &Outline),
+    plan: &Plan<'_>,
+    state: &State,
+) -> Result<Inputs, Problem> {
+    let chooser = request.chooser();
+    let gather = |settings| Box::pin(Inputs::gather(request, outline, settings));
+    let present = chooser.choose(revision, outline, state).settings;
+    let mut inputs = gather(present).await?;
+    // A kept chart follows no change of labels, so it needs those that it was applied with.
+    if plan.keeps(chart) {
+        for earlier in chooser.earlier_settings(chart, revision, outline, state) {
+            if inputs.effective.has_chart(outline, chart)
+                && inputs.settings_digest(chart) == installed.overrides
+            {
+                break;
+            }
+            inputs = gather(earlier).await?;
+        }
+    }
+    capi::set_topology(
+        &mut inputs.cluster,
+        &outline.name.class_name(),
+        &installed.kubernetes,
+    );
+    Ok(inputs)
 }

@@ -6,7 +6,7 @@ use super::observations::{Observations, SyncState};
 use super::pod_watch::Streak;
 use crate::addon::apply::writer::Log;
 use crate::addon::{History, Session, State};
-use crate::api::{ResourceStatus, RevisionOutcome, StageStatus};
+use crate::api::{ResourceStatus, RevisionOutcome, Software, StageStatus};
 use crate::cluster::{self, Coverage};
 use crate::event::Event;
 use crate::problem::{Next, Problem};
@@ -33,11 +33,14 @@ pub struct Summary {
     pub held_removals: Vec<String>,
     /// The cluster's revisions.
     pub history: History,
+    /// The charts and images that the cluster has.
+    pub software: Software,
     /// The state of the addons, or the error that ended the reconcile early.
     pub assessment: Result<Assessment, Problem>,
 }
 
 /// The state of a cluster's addons.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Assessment {
     /// The stage that is under way.
     pub stage: Option<Stage>,
@@ -49,6 +52,8 @@ pub struct Assessment {
     pub waiting: Option<Problem>,
     /// Why the target revision is unhealthy.
     pub unhealthy: Option<Problem>,
+    /// Whether an install, an update or a write of this reconcile may be starting pods.
+    pub is_changing: bool,
     /// Whether the objects are as they are rendered.
     pub sync_state: SyncState,
     /// Each object, with its error.

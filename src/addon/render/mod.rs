@@ -9,6 +9,7 @@ pub mod first_install;
 pub mod generated;
 pub mod inherited;
 pub mod inputs;
+pub mod software;
 pub mod values;
 
 use std::cell::RefCell;
@@ -38,6 +39,7 @@ use cache::CachedRender;
 use generated::{AFTER_TAKEOVER, AuthorityEnd, Generated, Occasion, Purpose, pem};
 use inherited::Inherited;
 use inputs::Inputs;
+use software::{RenderedCharts, RenderedSoftware};
 use values::Secrets;
 
 /// The longest time between renders, so that an expiring CA is reported in time.
@@ -47,6 +49,7 @@ const LONGEST_REST: SignedDuration = SignedDuration::from_hours(12);
 pub struct Rendered {
     pub resolved: Resolved,
     pub hooks: Hooks,
+    charts: RenderedCharts,
     pub warnings: Vec<String>,
     /// The certificate authorities that the cluster needs, by their fingerprints.
     authorities: BTreeMap<Digest, AuthorityEnd>,
@@ -96,6 +99,12 @@ impl Rendered {
             .into_iter()
             .chain(self.hooks.parts_mut());
         parts.flat_map(|part| &mut part.objects).collect()
+    }
+
+    /// The charts and images of its hooks and of `plain`, which are the objects to be applied.
+    pub fn software(&self, plain: &[Desired]) -> RenderedSoftware {
+        let hooks = self.hooks.parts().flat_map(|part| &part.objects);
+        RenderedSoftware::of(&self.charts, plain, hooks, &self.secrets)
     }
 
     /// Asks for another render soon if an authority that was inherited just now is due already.
@@ -396,12 +405,16 @@ impl Job {
             secrets.hide(&mut end.name);
             secrets.hide(&mut end.remedy);
         }
+        let charts = (self.origin.chart(chart))
+            .map(|it| RenderedCharts::of(it, &settled.addon.objects))
+            .unwrap_or_default();
         let (resolved, hooks) =
             hooks::split(settled.addon.objects, discovery, settings.namespace());
         let rest = now + LONGEST_REST;
         let mut rendered = Rendered {
             resolved,
             hooks,
+            charts,
             warnings,
             authorities,
             matched_patches: outcome.matched,

@@ -18,6 +18,7 @@ use crate::limits::Limits;
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::tailor::Image;
 
 /// Shorter secret values are not redacted, since they would match almost every message.
 const SHORTEST_SECRET: usize = 4;
@@ -203,6 +204,20 @@ impl Secrets {
         }
     }
 
+    /// Whether the image's name has a secret value in it, or was itself taken from one.
+    pub fn show_in(&self, image: &Image) -> bool {
+        let name = image.to_string().to_ascii_lowercase();
+        // Completing or mirroring a name changes everything but the end of its path.
+        let end = |image: &Image| image.repository.rsplit('/').next().map(String::from);
+        self.0.iter().any(|secret| {
+            let words = secret.split(|c: char| c.is_whitespace() || "=,\"'".contains(c));
+            let mut named = words
+                .filter(|it| it.contains(['/', ':']))
+                .filter_map(Image::parse);
+            name.contains(&secret.to_ascii_lowercase()) || named.any(|it| end(&it) == end(image))
+        })
+    }
+
     pub fn hide_in(&self, mut problem: Problem) -> Problem {
         self.hide(&mut problem.message);
         problem
@@ -237,6 +252,24 @@ mod tests {
             message,
             r#"1: (hidden) (hidden) "(hidden)" (hidden) (hidden)"#
         );
+    }
+
+    #[test]
+    fn an_image_from_a_secret_is_recognised_after_its_name_has_changed() {
+        let text = "tag: hunter2\nhost: Corp.Example\nrepository: index.docker.io/acme/lab\nargs: -v --db=db.example/main:pass -q";
+        let (_, secrets) = overrides(ValuesKind::Secret, text)
+            .parse("cni", &Limits::default())
+            .unwrap();
+        for (image, expected) in [
+            ("quay.io/a/b:v1-hunter2", true),
+            ("Corp.Example/a:1", true),
+            ("mirror.example/hub/lab:1", true),
+            ("db.example/main:pass", true),
+            ("quay.io/acme/agent:1", false),
+        ] {
+            let found = secrets.show_in(&Image::parse(image).unwrap());
+            assert_eq!(found, expected, "{image}");
+        }
     }
 
     #[test]

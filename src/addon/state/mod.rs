@@ -9,6 +9,7 @@ pub mod migrate;
 pub mod name;
 pub mod revision;
 pub mod shared_text;
+pub mod software;
 pub mod store;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +25,7 @@ use chart::BeforeMove;
 pub use chart::{ChartState, HookOutcome, HookPhase, HookRecord, Installed};
 use evidence::Evidence;
 use revision::History;
+use software::record::ChartSoftware;
 
 pub const FORMAT: u32 = 3;
 
@@ -95,6 +97,9 @@ pub struct State {
     /// The revision whose late charts have failed and gone back. Only another update applies them again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_late: Option<String>,
+    /// The charts and images that were written, by folder. A render brings back what is missing here.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub software: BTreeMap<String, ChartSoftware>,
 }
 
 /// A revert that has not restored the cluster yet.
@@ -194,6 +199,7 @@ impl State {
             kept_charts: BTreeMap::new(),
             evidence: None,
             failed_late: None,
+            software: BTreeMap::new(),
         }
     }
 

@@ -58,9 +58,10 @@ fn encode(state: &State) -> Option<Vec<u8>> {
 
 /// The same, without what the state can do without where that makes it fit.
 fn encode_to_fit(state: &mut State) -> Option<Vec<u8>> {
-    let savings: [fn(&mut State); 3] = [
+    let savings: [fn(&mut State); 4] = [
         |_| {},
         |state| state.earlier.clear(),
+        |state| state.software.clear(),
         |state| state.inventory.forget_fields(),
     ];
     savings.into_iter().find_map(|save| {

@@ -2,6 +2,7 @@
 
 mod contact;
 mod dry_run;
+mod health;
 mod memory;
 mod object;
 mod reconcile;

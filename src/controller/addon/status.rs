@@ -1,23 +1,28 @@
 //! A ClusterAddon's status, from what the engine reports.
 
+use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use crate::addon::{Summary, SyncState};
+use super::health::Progressing;
+use crate::addon::{Assessment, Summary, SyncState};
 use crate::api::{ClusterAddon, ConditionType};
 use crate::capi;
 use crate::controller::runtime::{Conditions, Report};
-use crate::problem::Problem;
+use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
 /// Takes the summary into the report.
-pub fn describe(report: &mut Report<ClusterAddon>, summary: &Summary) {
+pub fn describe(report: &mut Report<ClusterAddon>, summary: &mut Summary) {
     let (status, conditions) = (&mut report.status, &mut report.conditions);
     report.events.extend_from_slice(&summary.events);
     status.stages.clone_from(&summary.stages);
     status.overrides.clone_from(&summary.overrides);
     status.revision.clone_from(&summary.history.applied);
+    // A reconcile that has written and then ended early has left no status.
+    let has_moved = status.history != summary.history.attempts;
+    status.software = Some(summary.software.clone());
     status.history.clone_from(&summary.history.attempts);
-    let assessment = match &summary.assessment {
+    let assessment = match &mut summary.assessment {
         Ok(assessment) => assessment,
         Err(problem) if problem.reason == Reason::ClusterUnreachable => {
             conditions.set(ConditionType::Healthy, Some(problem));
@@ -30,7 +35,8 @@ pub fn describe(report: &mut Report<ClusterAddon>, summary: &Summary) {
         assessment.unapplied.as_ref(),
     );
     conditions.set(ConditionType::EvaluatedCel, assessment.waiting.as_ref());
-    conditions.set(ConditionType::Healthy, assessment.unhealthy.as_ref());
+    let applied_at = (status.history.first()).and_then(|it| Some(it.finished_at.as_ref()?.0));
+    set_healthy(conditions, assessment, has_moved, applied_at);
     match &assessment.sync_state {
         SyncState::Off => conditions.remove(ConditionType::InSync),
         SyncState::InSync => conditions.set(ConditionType::InSync, None),
@@ -39,6 +45,32 @@ pub fn describe(report: &mut Report<ClusterAddon>, summary: &Summary) {
     }
     status.resources.clone_from(&assessment.resources);
     status.warnings.clone_from(&assessment.warnings);
+}
+
+/// Sets `Healthy`. Objects that are progressing make it a warning, unless the cluster's pods are starting.
+fn set_healthy(
+    conditions: &mut Conditions,
+    assessment: &mut Assessment,
+    has_moved: bool,
+    applied_at: Option<Timestamp>,
+) {
+    let mut unhealthy = assessment.unhealthy.clone();
+    let is_progressing =
+        |it: &&mut Problem| it.reason == Reason::Unhealthy && it.next == Next::Wait;
+    if let Some(problem) = unhealthy.as_mut().filter(is_progressing) {
+        let before = conditions.get(ConditionType::Healthy);
+        let progressing = Progressing {
+            before,
+            is_changing: assessment.is_changing || (has_moved && before.is_some()),
+            applied_at,
+        };
+        match progressing.starting_time_left(Timestamp::now()) {
+            // No watch tells when that time is over.
+            Some(left) => assessment.rest = assessment.rest.map(|it| it.min(left)),
+            None => problem.next = Next::Retry,
+        }
+    }
+    conditions.set(ConditionType::Healthy, unhealthy.as_ref());
 }
 
 /// Sets `ClusterReady`. A cluster that cannot be reached is not healthy either.

@@ -254,7 +254,7 @@ impl Work<'_, '_> {
         operator.metrics.repaired(summary.repaired, summary.noticed);
         self.memory
             .protect(&operator.sources, &key, &summary.history);
-        status::describe(self.report, &summary);
+        status::describe(self.report, &mut summary);
         Ok(Synced {
             assessment: summary.assessment?,
             held_removals: summary.held_removals,

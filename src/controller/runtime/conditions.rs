@@ -97,6 +97,10 @@ impl Conditions {
         }
     }
 
+    pub fn get(&self, type_: ConditionType) -> Option<&Condition> {
+        type_.find(&self.list)
+    }
+
     pub fn has(&self, type_: ConditionType) -> bool {
         type_.find(&self.list).is_some()
     }

@@ -142,13 +142,16 @@ fn news(before: &[Condition], after: &[Condition], ready: &str) -> Vec<Event> {
         let (Some(reason), Some(message)) = (&condition.reason, &condition.message) else {
             continue;
         };
-        let mut earlier = before.iter().chain(&after[..index]);
-        if !earlier
-            .any(|other| other.reason == condition.reason && other.message == condition.message)
-        {
-            let is_waiting =
-                condition.severity.as_deref() == Some("Info") || condition.status == "Unknown";
-            let event = if is_waiting {
+        let is_same = |other: &Condition| {
+            other.reason == condition.reason && other.message == condition.message
+        };
+        // A wait that turns into a fault is news, even with the same message.
+        let was_told = |old: &Condition| {
+            (is_same(old) && (is_waiting(condition) || !is_waiting(old)))
+                || is_still_unhealthy(old, condition)
+        };
+        if !before.iter().any(was_told) && !after[..index].iter().any(is_same) {
+            let event = if is_waiting(condition) {
                 Event::normal
             } else {
                 Event::warning
@@ -157,6 +160,20 @@ fn news(before: &[Condition], after: &[Condition], ready: &str) -> Vec<Event> {
         }
     }
     events
+}
+
+fn is_waiting(condition: &Condition) -> bool {
+    condition.severity.as_deref() == Some("Info") || condition.status == "Unknown"
+}
+
+/// The message of `Healthy` changes with each pod, so it gives one warning until it recovers or fails for good.
+fn is_still_unhealthy(old: &Condition, new: &Condition) -> bool {
+    let is_unhealthy =
+        |it: &Condition| it.type_ == ConditionType::Healthy.as_str() && it.is_fault();
+    is_unhealthy(old)
+        && is_unhealthy(new)
+        && old.reason == new.reason
+        && (old.is_error() || !new.is_error())
 }
 
 /// Changes an object's metadata or spec on the server, unless someone else has changed it since it was read.
@@ -201,5 +218,27 @@ mod tests {
             news(&stalled, &conclude(&stalled, None), "ok"),
             [Event::normal(Reason::Ready, "ok")]
         );
+    }
+
+    #[test]
+    fn a_cluster_that_turns_unhealthy_gives_one_warning() {
+        let (mut before, mut told) = (Vec::new(), Vec::new());
+        for problem in [
+            Some(Problem::wait(Reason::Unhealthy, "starting")),
+            Some(Problem::retry(Reason::Unhealthy, "starting")),
+            Some(Problem::retry(Reason::Unhealthy, "1 of 3")),
+            Some(Problem::stall(Reason::Unhealthy, "failed")),
+            Some(Problem::stall(Reason::Unhealthy, "failed, 2 of 3")),
+            None,
+            Some(Problem::retry(Reason::Unhealthy, "again")),
+        ] {
+            let mut conditions = Conditions::new(Some(1), before.clone());
+            conditions.set(ConditionType::Healthy, problem.as_ref());
+            let after = conditions.conclude(None);
+            let warnings = news(&before, &after, "").into_iter();
+            told.extend(warnings.filter(|it| it.is_warning).map(|it| it.message));
+            before = after;
+        }
+        assert_eq!(told, ["starting", "failed", "again"]);
     }
 }

@@ -21,6 +21,7 @@ mod options;
 mod render;
 mod schema;
 mod scope;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod tree;

@@ -33,6 +33,11 @@ impl LoadedChart {
         self.content
     }
 
+    /// The chart itself.
+    pub fn chart(&self) -> &Chart {
+        &self.chart
+    }
+
     /// Renders it for a cluster, as `helm` would after so many upgrades.
     pub fn render(
         &self,

@@ -93,6 +93,9 @@ fn what_the_released_operator_wrote_opens_whole_without_its_source() {
     assert!(is_true(&addon, "InSync"));
     let revision = text(&addon["status"]["revision"]);
     assert_eq!(addon["status"]["targetRevision"], revision);
+    let record = &addon["status"]["software"];
+    assert_eq!(record["charts"][0]["folder"], "vault");
+    assert!(record["charts"][0]["images"][0].is_string() && record["unrecorded"].is_null());
     // The first revision takes no write. The only one gives a file back its last newline.
     let writes = server.writes();
     assert!(
