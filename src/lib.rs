@@ -41,6 +41,8 @@ mod addon;
 
 mod rollout;
 
+mod attention;
+
 mod controller;
 
 mod server;

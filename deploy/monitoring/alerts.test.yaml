@@ -21,6 +21,8 @@ tests:
       - {series: 'clusterstack_leader{shard="all"}', values: 0x90}
       - {series: 'clusterstack_stalled_objects{kind="ClusterAddon"}', values: 1x90}
       - {series: 'clusterstack_rollout_stalled{rollout="a/b"}', values: 1x90}
+      - {series: 'clusterstack_cluster_needs_attention{workload_cluster="a/prod",reason="Unhealthy"}', values: 1x70 stale}
+      - {series: 'clusterstack_cluster_needs_attention{workload_cluster="a/prod",reason="ClusterUnreachable"}', values: _x71 1x19}
       - {series: 'clusterstack_clusters{release="a",ready="false",healthy="false"}', values: 1x90}
       - {series: 'clusterstack_clusters{release="b",ready="true",healthy="false"}', values: 1x90}
       - {series: 'clusterstack_passes_total{kind="ClusterAddon",result="success"}', values: 0+1x90}
@@ -41,6 +43,12 @@ tests:
           - exp_labels: {severity: warning, kind: ClusterAddon}
             exp_annotations:
               summary: Objects need a person. `clusterstack status` says what to do.
+      - alertname: ClusterStackClusterNeedsAttention
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: a/prod}
+            exp_annotations:
+              summary: A cluster needs attention. `clusterstack status --problems` says why.
       - alertname: ClusterStackAddonsNotReady
         eval_time: 80m
         exp_alerts:

@@ -19,6 +19,7 @@ use super::views::{AddonView, CrdView};
 use crate::api::{
     ClusterAddon, ClusterAddonStatus, ClusterStack, ClusterStackRelease, ConditionType, annotation,
 };
+use crate::attention::AddonSigns;
 use crate::capi::{self, ClusterView};
 use crate::cluster::Kind;
 use crate::digest::digest;
@@ -156,6 +157,7 @@ async fn addons(operator: &Operator) {
     let view = |object| {
         let addon = typed(object)?;
         let rollout = rollout::AddonFacts::of(&addon);
+        let signs = AddonSigns::of(&addon).abridged();
         let ClusterAddon {
             mut metadata,
             mut spec,
@@ -185,6 +187,7 @@ async fn addons(operator: &Operator) {
             .map(|(type_, condition)| (type_, condition.is_true()));
         Some(AddonView {
             conditions: counted.collect(),
+            signs,
             workload: (metadata.annotations.as_ref())
                 .and_then(|all| all.get(annotation::WORKLOAD_UID).cloned()),
             intent: digest(&(

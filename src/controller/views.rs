@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::api::ConditionType;
+use crate::attention::AddonSigns;
 use crate::rollout;
 
 /// What is kept of a ClusterAddon.
@@ -11,6 +12,8 @@ pub struct AddonView {
     pub intent: String,
     /// The conditions that metrics count, and whether each is true.
     pub conditions: Vec<(ConditionType, bool)>,
+    /// Whether its status says that the cluster needs attention.
+    pub signs: AddonSigns,
     /// The UID of its workload cluster's `kube-system` Namespace.
     pub workload: Option<String>,
     /// What a rollout decides by.

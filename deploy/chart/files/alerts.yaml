@@ -19,6 +19,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A rollout has stopped. `clusterstack rollout status` says why.
+      - alert: ClusterStackClusterNeedsAttention
+        expr: max by (workload_cluster) (clusterstack_cluster_needs_attention) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A cluster needs attention. `clusterstack status --problems` says why.
       - alert: ClusterStackAddonsNotReady
         expr: sum by (release) (clusterstack_clusters{ready="false"}) > 0
         for: 30m

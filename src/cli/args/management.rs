@@ -5,12 +5,17 @@ use std::path::PathBuf;
 use kube::Resource;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::capi::{self, ClusterView};
-use crate::cli::Failure;
+use crate::cli::{Failure, output};
 use crate::cluster::{Connection, Discovery, Path};
 use crate::key::Key;
 use crate::management::cluster_kind;
+use crate::text::shorten;
+
+/// A parser's error may quote a value of any length.
+const MAX_ERROR_BYTES: usize = 300;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Management cluster", about = None, long_about = None)]
@@ -63,16 +68,49 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
     runtime.block_on(Box::pin(work))
 }
 
-/// The objects of one of our kinds, in one namespace or in all.
+/// An object that does not fit its kind, as this version knows it.
+pub struct Unreadable {
+    pub key: Key,
+    pub why: String,
+}
+
+/// Passes on each object of one of our kinds, in one namespace or in all. One page of them is in
+/// memory at a time.
+pub async fn list_each<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    management: &Connection,
+    namespace: Option<&str>,
+    mut each: impl FnMut(Result<K, Unreadable>),
+) -> Result<(), Failure> {
+    let (path, kind) = (Path::all::<K>(namespace), K::kind(&()));
+    let parse = |object: Box<RawValue>| {
+        each(
+            serde_json::from_str(object.get()).map_err(|error| Unreadable {
+                key: capi::key_of(&serde_json::from_str(object.get()).unwrap_or_default()),
+                why: format!(
+                    "the {kind} does not fit this version of clusterstack: {}",
+                    shorten(&error.to_string(), MAX_ERROR_BYTES)
+                ),
+            }),
+        );
+    };
+    let listed = management.list_each(&path, "", parse).await;
+    (listed.map(drop)).map_err(|error| format!("listing {kind}s failed: {error}").into())
+}
+
+/// The objects of one of our kinds. It warns of each that it cannot read.
 pub async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
     management: &Connection,
     namespace: Option<&str>,
 ) -> Result<Vec<K>, Failure> {
-    let path = Path::all::<K>(namespace);
-    let listed = management
-        .list(&path, |object| serde_json::from_value(object).ok())
-        .await;
-    listed.map_err(|error| format!("listing {}s failed: {error}", K::kind(&())).into())
+    let mut objects = Vec::new();
+    let each = |listed| match listed {
+        Ok(object) => objects.push(object),
+        Err(Unreadable { key, why }) => {
+            output::report(output::warnings(&[format!("{key} is left out: {why}")]))
+        }
+    };
+    list_each(management, namespace, each).await?;
+    Ok(objects)
 }
 
 /// The same for Clusters. Without Cluster API there are none.

@@ -23,8 +23,12 @@ pub enum Format {
 
 /// Writes a command's result to standard output. A reader that stops early, as `head` does, is no error.
 pub fn print(text: impl Display) -> Result<(), Failure> {
+    to_stdout(|stdout| write!(stdout, "{text}"))
+}
+
+fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let mut stdout = BufWriter::new(io::stdout().lock());
-    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(format!("cannot write to standard output: {error}").into())
         }
@@ -32,9 +36,12 @@ pub fn print(text: impl Display) -> Result<(), Failure> {
     }
 }
 
-/// The same, as JSON.
+/// Like [`print`], as JSON. The text is never in memory as a whole.
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
-    print(format_args!("{}\n", serde_json::to_string_pretty(value)?))
+    to_stdout(|stdout| {
+        serde_json::to_writer_pretty(&mut *stdout, value)?;
+        writeln!(stdout)
+    })
 }
 
 /// Writes a message to standard error.

@@ -1,21 +1,22 @@
-//! `clusterstack status`: a tree of stacks, their releases and each release's clusters.
+//! `clusterstack status`: a summary, the rollouts, and a tree of stacks, releases and clusters.
 
 pub mod behind;
+mod node;
+mod read;
+mod summary;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::process::ExitCode;
 
-use kube::ResourceExt;
 use serde::Serialize;
 
+use self::node::{Kind, Node};
+use self::read::{Fleet, read};
+use self::summary::Summary;
 use super::Failure;
-use super::args::management::{ManagementArgs, block_on, list, list_clusters};
+use super::args::management::{ManagementArgs, block_on};
 use super::output::{self, Format};
-use crate::addon::key_for as addon_key;
-use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, Condition, ConditionType};
-use crate::cluster::Connection;
-use crate::key::Key;
+use crate::attention::Cause;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +26,9 @@ pub struct Args {
     /// Accepted as kubectl's, and the default
     #[arg(long, short = 'A', conflicts_with = "namespace", hide = true)]
     all_namespaces: bool,
+    /// Show only what needs attention, and exit with 1 if anything does
+    #[arg(long, conflicts_with = "behind")]
+    problems: bool,
     /// List the clusters that are not on the newest release of their stack
     #[arg(long)]
     behind: bool,
@@ -35,230 +39,98 @@ pub struct Args {
     management: ManagementArgs,
 }
 
-/// A stack, a release or a cluster.
+/// The JSON of `status`.
 #[derive(Serialize)]
-struct Node {
-    kind: &'static str,
-    namespace: String,
-    name: String,
-    ready: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    healthy: Option<bool>,
-    suspended: bool,
-    /// The stack's `addonOverrides` that apply to a cluster.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    overrides: Vec<String>,
-    /// `Paused`, `SettingsHeld` and the false conditions, each cause once.
-    problems: Vec<ReportedProblem>,
-    children: Vec<Node>,
+struct Tree<'a> {
+    summary: Summary,
+    rollouts: &'a [Node],
+    items: &'a [Node],
 }
 
+/// The JSON of `status --problems`.
 #[derive(Serialize)]
-struct ReportedProblem {
-    condition: String,
-    reason: String,
-    message: String,
+struct Problems<'a> {
+    summary: Summary,
+    problems: Vec<Problem<'a>>,
 }
 
-impl Node {
-    fn new(
-        kind: &'static str,
-        key: Key,
-        generation: Option<i64>,
-        conditions: &[Condition],
-    ) -> Self {
-        let ready = ConditionType::Ready.find(conditions);
-        let paused = ConditionType::Paused.find(conditions);
-        let suspended = paused.is_some() || ConditionType::Suspended.find(conditions).is_some();
-        let mut problems: Vec<ReportedProblem> = Vec::new();
-        if !suspended && ready.is_none_or(|ready| ready.observed_generation != generation) {
-            problems.push(ReportedProblem {
-                condition: "Ready".into(),
-                reason: "NotSeen".into(),
-                message: "the operator has not reported on it as it is now".into(),
-            });
-        }
-        let is_current = problems.is_empty();
-        let unmet = conditions.iter().filter(|condition| !condition.is_true());
-        let held = ConditionType::SettingsHeld.find(conditions);
-        for condition in paused.into_iter().chain(unmet).chain(held) {
-            let [reason, message] = [&condition.reason, &condition.message]
-                .map(|text| text.clone().unwrap_or_default());
-            if !problems
-                .iter()
-                .any(|known| known.message.contains(&message))
-            {
-                let condition = condition.type_.clone();
-                problems.push(ReportedProblem {
-                    condition,
-                    reason,
-                    message,
-                });
-            }
-        }
-        Self {
-            kind,
-            namespace: key.namespace,
-            name: key.name,
-            ready: is_current && ready.is_some_and(Condition::is_true),
-            healthy: ConditionType::Healthy
-                .find(conditions)
-                .map(Condition::is_true),
-            suspended,
-            overrides: Vec::new(),
-            problems,
-            children: Vec::new(),
-        }
-    }
-
-    /// `lead` starts its own line, and `indent` each line below it.
-    fn draw(&self, f: &mut fmt::Formatter<'_>, lead: &str, indent: &str) -> fmt::Result {
-        let states = [
-            Some(if self.ready { "ready" } else { "NOT READY" }),
-            self.healthy
-                .map(|healthy| if healthy { "healthy" } else { "NOT HEALTHY" }),
-            self.suspended.then_some("suspended"),
-        ];
-        let states: Vec<_> = states.into_iter().flatten().collect();
-        writeln!(
-            f,
-            "{lead}{} {}/{}: {}",
-            self.kind,
-            self.namespace,
-            self.name,
-            states.join(", ")
-        )?;
-        let rail = if self.children.is_empty() {
-            "  "
-        } else {
-            "│ "
-        };
-        for it in &self.overrides {
-            writeln!(f, "{indent}{rail}  override {}", output::one_line(it))?;
-        }
-        for ReportedProblem {
-            reason, message, ..
-        } in &self.problems
-        {
-            writeln!(
-                f,
-                "{indent}{rail}  {}",
-                output::one_line(format_args!("{reason}: {message}"))
-            )?;
-        }
-        for (index, child) in self.children.iter().enumerate() {
-            let (lead, rail) = if index + 1 == self.children.len() {
-                ("└─ ", "   ")
-            } else {
-                ("├─ ", "│  ")
-            };
-            child.draw(f, &format!("{indent}{lead}"), &format!("{indent}{rail}"))?;
-        }
-        Ok(())
-    }
+/// One cause of one object.
+#[derive(Serialize)]
+struct Problem<'a> {
+    kind: Kind,
+    namespace: &'a str,
+    name: &'a str,
+    #[serde(flatten)]
+    cause: &'a Cause,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    if args.behind {
-        return block_on(async {
-            let (management, _) = args.management.connect().await?;
-            behind::print(&management, args.namespace.as_deref(), args.output).await
-        });
-    }
-    let roots = block_on(async {
+    let namespace = args.namespace.as_deref();
+    block_on(async {
         let (management, _) = args.management.connect().await?;
-        read(&management, args.namespace.as_deref()).await
-    })?;
-    match args.output {
-        Format::Json => output::print_json(&serde_json::json!({"items": roots}))?,
-        Format::Text if roots.is_empty() => output::report("no ClusterStacks found\n"),
+        if args.behind {
+            return behind::print(&management, namespace, args.output).await;
+        }
+        let fleet = read(&management, namespace).await?;
+        if args.output == Format::Text && fleet.nodes().next().is_none() {
+            output::report("no ClusterStacks found\n");
+            Ok(ExitCode::SUCCESS)
+        } else if args.problems {
+            print_problems(&fleet, args.output)
+        } else {
+            print_tree(&fleet, args.output).map(|()| ExitCode::SUCCESS)
+        }
+    })
+}
+
+fn print_tree(fleet: &Fleet, format: Format) -> Result<(), Failure> {
+    let tree = Tree {
+        summary: Summary::of(fleet.nodes()),
+        rollouts: &fleet.rollouts,
+        items: &fleet.roots,
+    };
+    match format {
+        Format::Json => output::print_json(&tree),
         Format::Text => output::print(fmt::from_fn(|f| {
-            roots.iter().try_for_each(|root| root.draw(f, "", ""))
+            write!(f, "{}", tree.summary)?;
+            for nodes in [tree.rollouts, tree.items] {
+                if !nodes.is_empty() {
+                    writeln!(f)?;
+                }
+                nodes.iter().try_for_each(|node| node.draw(f, "", ""))?;
+            }
+            Ok(())
+        })),
+    }
+}
+
+fn print_problems(fleet: &Fleet, format: Format) -> Result<ExitCode, Failure> {
+    let problems = fleet.nodes().flat_map(|node| {
+        node.causes.iter().map(|cause| Problem {
+            kind: node.kind,
+            namespace: &node.namespace,
+            name: &node.name,
+            cause,
+        })
+    });
+    let found = Problems {
+        summary: Summary::of(fleet.nodes()),
+        problems: problems.collect(),
+    };
+    match format {
+        Format::Json => output::print_json(&found)?,
+        Format::Text if found.problems.is_empty() => output::report("nothing needs attention\n"),
+        Format::Text => output::print(fmt::from_fn(|f| {
+            (found.problems.iter()).try_for_each(|it| writeln!(f, "{}", output::one_line(it)))
         }))?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(ExitCode::from(u8::from(!found.problems.is_empty())))
 }
 
-/// The stacks, and after them the releases and clusters whose parent is not to be seen.
-async fn read(management: &Connection, namespace: Option<&str>) -> Result<Vec<Node>, Failure> {
-    let stacks: Vec<ClusterStack> = list(management, namespace).await?;
-    let releases: Vec<ClusterStackRelease> = list(management, namespace).await?;
-    let mut clusters = read_clusters(management, namespace).await?;
-
-    let mut roots: Vec<_> = (stacks.iter())
-        .map(|stack| {
-            let conditions = stack
-                .status
-                .as_ref()
-                .map_or(&[][..], |status| &status.conditions);
-            Node::new(
-                "ClusterStack",
-                Key::of(&stack.metadata),
-                stack.metadata.generation,
-                conditions,
-            )
-        })
-        .collect();
-    for release in &releases {
-        let key = Key::of(&release.metadata);
-        let conditions = release
-            .status
-            .as_ref()
-            .map_or(&[][..], |status| &status.conditions);
-        let node = Node {
-            children: clusters.remove(&key).unwrap_or_default(),
-            ..Node::new(
-                "ClusterStackRelease",
-                key,
-                release.metadata.generation,
-                conditions,
-            )
-        };
-        let owner = release
-            .owner_references()
-            .iter()
-            .find(|owner| owner.controller == Some(true));
-        let is_owner = |root: &&mut Node| {
-            root.namespace == node.namespace
-                && owner.is_some_and(|owner| owner.kind == root.kind && owner.name == root.name)
-        };
-        match roots.iter_mut().find(is_owner) {
-            Some(stack) => stack.children.push(node),
-            None => roots.push(node),
-        }
+impl fmt::Display for Problem<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (reason, message) = (&self.cause.reason, &self.cause.message);
+        let (kind, namespace, name) = (self.kind, self.namespace, self.name);
+        write!(f, "{kind} {namespace}/{name}: {reason}: {message}")
     }
-    roots.extend(clusters.into_values().flatten());
-    Ok(roots)
-}
-
-/// The Clusters whose class is named like a release, by that release, with the state of their addons.
-async fn read_clusters(
-    management: &Connection,
-    namespace: Option<&str>,
-) -> Result<BTreeMap<Key, Vec<Node>>, Failure> {
-    let mut clusters = BTreeMap::<_, Vec<_>>::new();
-    let addons: Vec<ClusterAddon> = list(management, namespace).await?;
-    let addons: BTreeMap<_, _> = addons
-        .iter()
-        .map(|addon| (Key::of(&addon.metadata), addon))
-        .collect();
-    for (key, view) in list_clusters(management, namespace).await? {
-        let Some(release) = view.release else {
-            continue;
-        };
-        let addon = addons.get(&addon_key(&key));
-        let status = addon.and_then(|addon| addon.status.as_ref());
-        let generation = addon.and_then(|addon| addon.metadata.generation);
-        let mut node = Node::new(
-            "Cluster",
-            key,
-            generation,
-            status.map_or(&[], |status| &status.conditions),
-        );
-        node.overrides
-            .extend(status.into_iter().flat_map(|it| it.overrides.clone()));
-        node.suspended |= view.paused;
-        clusters.entry(release).or_default().push(node);
-    }
-    Ok(clusters)
 }

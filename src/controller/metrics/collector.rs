@@ -9,6 +9,7 @@ use prometheus_client::registry::Registry;
 
 use crate::addon;
 use crate::api::{Condition, ConditionType};
+use crate::attention::{self, Blockers};
 use crate::cluster::WatchBudget;
 use crate::controller::operator::Operator;
 
@@ -22,11 +23,12 @@ pub fn scrape(operator: &Operator) -> Result<String, std::fmt::Error> {
     encode_eof(&mut text).map(|()| text)
 }
 
-/// No label is free text: releases and hosts have DNS names.
+/// No label is free text: releases, clusters and hosts have DNS names.
 fn collect(operator: &Operator) -> Registry {
     let mut registry = Registry::with_prefix("clusterstack");
     count_objects(operator, &mut registry);
     count_rollouts(operator, &mut registry);
+    name_troubled_clusters(operator, &mut registry);
     count_watches(&operator.watch_budget, &mut registry);
 
     let depth = Family::<Labels<1>, Gauge>::default();
@@ -100,6 +102,50 @@ fn count_rollouts(operator: &Operator, registry: &mut Registry) {
         "rollout_stalled",
         "Whether a rollout needs a person",
         stalled,
+    );
+}
+
+/// One series for each cluster that needs attention, and none for the others.
+fn name_troubled_clusters(operator: &Operator, registry: &mut Registry) {
+    let mut blockers = Blockers::default();
+    for (_, rollout) in operator.rollouts.filter(|_, _| true) {
+        blockers.add(&rollout, None);
+    }
+    let (scope, troubled) = (
+        &operator.settings.scope,
+        Family::<Labels<2>, Gauge>::default(),
+    );
+    for (key, cluster) in operator.clusters.filter(|_, _| true) {
+        let addon = operator.addons.get(&addon::key_for(&key));
+        // A cluster that no shard looks after is named by the shard that has its release.
+        let is_stray = || {
+            let release = cluster
+                .release
+                .as_ref()
+                .and_then(|it| operator.releases.get(it));
+            addon
+                .as_ref()
+                .is_some_and(|it| it.rollout.unmanaged().is_some())
+                && release.is_some_and(|it| scope.covers(it.labels()))
+        };
+        let is_ours = cluster.release.is_some() || addon.is_some();
+        if !is_ours || !(scope.covers(&cluster.labels) || is_stray()) {
+            continue;
+        }
+        let signs = addon.as_ref().map(|it| &it.signs);
+        if let Some(cause) = attention::of_cluster(&cluster, signs, blockers.of(&key)).first() {
+            // Many setups of Prometheus set a label `cluster` themselves.
+            let labels = [
+                ("workload_cluster", key.to_string()),
+                ("reason", cause.label().into()),
+            ];
+            troubled.get_or_create(&labels).set(1);
+        }
+    }
+    registry.register(
+        "cluster_needs_attention",
+        "The clusters that `clusterstack status --problems` shows, with the first reason",
+        troubled,
     );
 }
 

@@ -25,6 +25,11 @@ fn status_shows_the_tree_with_the_reason_for_what_is_not_ready() {
     let home = life.site.name();
 
     let (status, tree) = run(&life, &["status", "-n", home]);
+    let (summary, tree) = tree.split_once("\n\n").unwrap();
+    assert_eq!(
+        summary,
+        "Clusters: 1 needs attention (1 stalled)\nReleases: 2 ready\nStacks:   1 ready"
+    );
     let lines: Vec<_> = tree.lines().collect();
     assert_eq!((status, lines.len()), (Some(0), 6), "{tree}");
     assert_eq!(lines[0], format!("ClusterStack {home}/staged: ready"));
