@@ -6,6 +6,7 @@ mod author;
 mod crds;
 mod failure;
 mod inspect;
+mod inventory;
 mod output;
 mod rollout;
 mod run;
@@ -49,8 +50,10 @@ enum Command {
     /// Print a resource for a release
     #[command(subcommand)]
     Generate(generate::Command),
-    /// Show stacks, releases and clusters as a tree
+    /// Show rollouts, stacks, releases and clusters, or only what needs attention
     Status(status::Args),
+    /// Show which clusters have which charts and images
+    Inventory(inventory::Args),
     /// Follow and steer a ClusterStackRollout
     #[command(subcommand)]
     Rollout(rollout::Command),
@@ -84,6 +87,7 @@ impl Command {
             Self::Explain(args) => explain::run(&args),
             Self::Generate(generate::Command::Cluster(args)) => generate::run(&args),
             Self::Status(args) => status::run(&args),
+            Self::Inventory(args) => inventory::run(&args),
             Self::Rollout(command) => rollout::run(&command),
             Self::Init(args) => init::run(&args),
             Self::Package(args) => package::run(&args),
