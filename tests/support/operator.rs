@@ -165,7 +165,9 @@ impl Operator {
     pub fn command(&self, arguments: &[&str]) -> Output {
         let mut command = Command::new(binary());
         command.args(arguments).env_clear().envs(&self.variables);
-        if arguments[0] != "status" && (arguments[0] != "rollout" || arguments[1] == "plan") {
+        if !["status", "inventory"].contains(&arguments[0])
+            && (arguments[0] != "rollout" || arguments[1] == "plan")
+        {
             command.arg(format!("--chart-mirror={}", self.flags["--chart-mirror"]));
         }
         command.output().expect("run clusterstack")

@@ -19,6 +19,7 @@ mod long_names;
 mod networks;
 mod no_effect;
 mod node;
+mod overview;
 mod pausing;
 mod production;
 mod provider;
