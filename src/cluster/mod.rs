@@ -28,6 +28,7 @@ pub use client::discovery::{Discovery, DiscoveryMark, Kind, split_api_version};
 pub use client::error::{Error, describe};
 pub use client::fence::{Moment, WriteFence};
 pub use client::kubeconfig::connect;
+pub use client::list::Freshness;
 pub use client::lookup::{Answered, LiveLookup, Query, still_hold};
 pub use client::path::Path;
 pub use diff::change_set::{Change, ChangeSet, Drift, KeepReason, OnDrift};

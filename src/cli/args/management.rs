@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::capi::{self, ClusterView};
 use crate::cli::{Failure, output};
-use crate::cluster::{Connection, Discovery, Path};
+use crate::cluster::{Connection, Discovery, Freshness, Path};
 use crate::key::Key;
 use crate::management::cluster_kind;
 use crate::text::shorten;
@@ -75,10 +75,19 @@ pub struct Unreadable {
 }
 
 /// Passes on each object of one of our kinds, in one namespace or in all. One page of them is in
-/// memory at a time.
+/// memory at a time. They come from the server's cache, which suits a look at a large fleet.
 pub async fn list_each<K: Resource<DynamicType = ()> + DeserializeOwned>(
     management: &Connection,
     namespace: Option<&str>,
+    each: impl FnMut(Result<K, Unreadable>),
+) -> Result<(), Failure> {
+    list_as_of(management, namespace, Freshness::Cached, each).await
+}
+
+async fn list_as_of<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    management: &Connection,
+    namespace: Option<&str>,
+    freshness: Freshness,
     mut each: impl FnMut(Result<K, Unreadable>),
 ) -> Result<(), Failure> {
     let (path, kind) = (Path::all::<K>(namespace), K::kind(&()));
@@ -93,8 +102,8 @@ pub async fn list_each<K: Resource<DynamicType = ()> + DeserializeOwned>(
             }),
         );
     };
-    let listed = management.list_each(&path, "", parse).await;
-    (listed.map(drop)).map_err(|error| format!("listing {kind}s failed: {error}").into())
+    let listed = management.list_as_of(&path, freshness, parse).await;
+    listed.map_err(|error| format!("listing {kind}s failed: {error}").into())
 }
 
 /// The objects of one of our kinds. It warns of each that it cannot read.
@@ -109,7 +118,7 @@ pub async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
             output::report(output::warnings(&[format!("{key} is left out: {why}")]))
         }
     };
-    list_each(management, namespace, each).await?;
+    list_as_of(management, namespace, Freshness::Latest, each).await?;
     Ok(objects)
 }
 
@@ -118,10 +127,21 @@ pub async fn list_clusters(
     management: &Connection,
     namespace: Option<&str>,
 ) -> Result<Vec<(Key, ClusterView)>, Failure> {
+    list_clusters_as_of(management, namespace, Freshness::Latest).await
+}
+
+/// The same, perhaps from the server's cache.
+pub async fn list_clusters_as_of(
+    management: &Connection,
+    namespace: Option<&str>,
+    freshness: Freshness,
+) -> Result<Vec<(Key, ClusterView)>, Failure> {
     let discovery = Discovery::fetch(management).await?;
     let Some(kind) = cluster_kind(&discovery, None) else {
         return Ok(Vec::new());
     };
-    let view = |cluster| Some((capi::key_of(&cluster), ClusterView::of(&cluster)));
-    Ok(management.list(&kind.collection(namespace), view).await?)
+    let (path, mut clusters) = (kind.collection(namespace), Vec::new());
+    let keep = |cluster| clusters.push((capi::key_of(&cluster), ClusterView::of(&cluster)));
+    management.list_as_of(&path, freshness, keep).await?;
+    Ok(clusters)
 }

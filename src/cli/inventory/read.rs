@@ -9,8 +9,8 @@ use super::filter::{Filter, Selection};
 use crate::addon::key_for as addon_key;
 use crate::api::{ClusterAddon, InstalledChart};
 use crate::cli::Failure;
-use crate::cli::args::management::{Unreadable, list_clusters, list_each};
-use crate::cluster::Connection;
+use crate::cli::args::management::{Unreadable, list_clusters_as_of, list_each};
+use crate::cluster::{Connection, Freshness};
 use crate::key::Key;
 
 const NO_RECORD: &str = "the operator has recorded nothing yet; see `clusterstack status`";
@@ -86,7 +86,10 @@ pub async fn read(
         };
         addons.insert(key, found);
     });
-    let ((), clusters) = tokio::try_join!(listed, list_clusters(management, namespace))?;
+    let ((), clusters) = tokio::try_join!(
+        listed,
+        list_clusters_as_of(management, namespace, Freshness::Cached)
+    )?;
 
     let mut inventory = Inventory::default();
     for (key, view) in clusters {

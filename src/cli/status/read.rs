@@ -10,9 +10,9 @@ use crate::api::{ClusterAddon, ClusterStack, ClusterStackRelease, ClusterStackRo
 use crate::attention::{self, AddonSigns, Blockers};
 use crate::capi::ClusterView;
 use crate::cli::Failure;
-use crate::cli::args::management::{Unreadable, list, list_clusters, list_each};
+use crate::cli::args::management::{Unreadable, list, list_clusters_as_of, list_each};
 use crate::cli::output;
-use crate::cluster::Connection;
+use crate::cluster::{Connection, Freshness};
 use crate::key::Key;
 use crate::reason::Reason;
 
@@ -37,7 +37,7 @@ pub async fn read(management: &Connection, namespace: Option<&str>) -> Result<Fl
         read_stacks(management, namespace),
         read_releases(management, namespace),
         read_addons(management, namespace),
-        list_clusters(management, namespace),
+        list_clusters_as_of(management, namespace, Freshness::Cached),
     )?;
     let (rollouts, mut blockers) = read_rollouts(management, namespace).await;
     if let Some(namespace) = namespace {

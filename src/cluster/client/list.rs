@@ -14,6 +14,20 @@ const PAGE_SIZE: usize = 250;
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+/// Any version that the server's cache has. With the usual `resourceVersion=0`, it would ignore `limit`.
+const ANY_VERSION: &str = "resourceVersion=1&resourceVersionMatch=NotOlderThan";
+const LATEST_VERSION: &str = "continue=";
+
+/// How new a list has to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    /// It has every write that has ended.
+    Latest,
+    /// It may lag as a watch does. A server answers that several times as fast if its cache can
+    /// serve pages, as from Kubernetes 1.34 on.
+    Cached,
+}
+
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(default)]
@@ -58,7 +72,7 @@ impl Connection {
     ) -> Result<Vec<T>, Error> {
         let mut kept = Vec::new();
         let each = |item: Described| kept.extend(keep(item.metadata));
-        self.page_through(path, "", METADATA_ONLY, each).await?;
+        (self.page_through(path, "", METADATA_ONLY, Freshness::Latest, each)).await?;
         Ok(kept)
     }
 
@@ -69,7 +83,18 @@ impl Connection {
         selector: &str,
         each: impl FnMut(T),
     ) -> Result<Option<String>, Error> {
-        self.page_through(path, selector, JSON, each).await
+        (self.page_through(path, selector, JSON, Freshness::Latest, each)).await
+    }
+
+    /// Passes on each object of a collection.
+    pub async fn list_as_of<T: DeserializeOwned>(
+        &self,
+        path: &Path,
+        freshness: Freshness,
+        each: impl FnMut(T),
+    ) -> Result<(), Error> {
+        let listed = self.page_through(path, "", JSON, freshness, each);
+        listed.await.map(drop)
     }
 
     async fn page_through<T: DeserializeOwned>(
@@ -77,20 +102,30 @@ impl Connection {
         path: &Path,
         selector: &str,
         accept: &str,
+        freshness: Freshness,
         mut each: impl FnMut(T),
     ) -> Result<Option<String>, Error> {
-        let mut next = String::new();
+        let mut start = String::from(match freshness {
+            Freshness::Latest => LATEST_VERSION,
+            Freshness::Cached => ANY_VERSION,
+        });
         loop {
             let url = format!(
-                "{path}?limit={PAGE_SIZE}&labelSelector={}&continue={}",
-                escape(selector),
-                escape(&next)
+                "{path}?limit={PAGE_SIZE}&labelSelector={}&{start}",
+                escape(selector)
             );
-            let answer = self.send(Method::GET, url, accept, None).await?;
+            let answer = match self.send(Method::GET, url, accept, None).await {
+                // A server may have no cache ready, or count its versions in another way.
+                Err(error) if start == ANY_VERSION && error.status().is_some() => {
+                    start = LATEST_VERSION.into();
+                    continue;
+                }
+                answer => answer?,
+            };
             let Page { metadata, items } = parse(path, &answer)?;
             items.into_iter().flatten().for_each(&mut each);
             match metadata.continue_.filter(|it| !it.is_empty()) {
-                Some(token) => next = token,
+                Some(token) => start = format!("continue={}", escape(&token)),
                 None => return Ok(metadata.resource_version),
             }
         }

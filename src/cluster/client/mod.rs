@@ -7,7 +7,7 @@ pub mod error;
 pub mod fence;
 pub mod in_flight;
 pub mod kubeconfig;
-mod list;
+pub mod list;
 pub mod lookup;
 pub mod path;
 pub mod proxy;

@@ -206,7 +206,7 @@ fn what_is_not_reported_or_cannot_be_read_is_a_problem_and_its_text_stays_text()
     site.kube.patch_status(ADDON, "cluster-addon-loud", &status);
 
     let (status, problems) = run(&site, "status --problems");
-    let reasons: Vec<_> = (problems.lines().flat_map(|it| it.split(": ").nth(1))).collect();
+    let reasons: Vec<_> = (problems.lines().filter_map(|it| it.split(": ").nth(1))).collect();
     assert_eq!(
         (status, reasons),
         (1, vec!["NotSeen", "Unreadable", "Loud"])
