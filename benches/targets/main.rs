@@ -12,6 +12,7 @@ mod drift;
 mod engine;
 mod figure;
 mod fleet;
+mod overview;
 mod package;
 mod preview;
 mod probe;
@@ -121,6 +122,14 @@ const LONG_BENCHMARKS: &[Benchmark] = &[
                  get copies of its ClusterAddon and its state. All share one workload API server. \
                  Helm renders each chart of v2 once for each of 20 clusters, one after another.",
         run: preview::thousand_clusters,
+    },
+    Benchmark {
+        name: "overview",
+        method: "The operator installs the Cilium release on one cluster, rests and restarts. That \
+                 Cluster, without its status, and its ClusterAddon are then copied 1,000 and 10,000 \
+                 times to an API server with no operator, and every twentieth is marked unhealthy. \
+                 Wall time and ru_maxrss of each command, with the server on the same machine.",
+        run: overview::ten_thousand,
     },
     Benchmark {
         name: "pods",
