@@ -107,7 +107,7 @@ bench-fleet:
 
 # Up to 10,000 distant clusters. It needs 16 GiB of memory, 13,000 file descriptors and 25 minutes.
 bench-scale:
-	ulimit -n "$$(ulimit -Hn)" && $(MAKE) bench BENCH="$(or $(BENCH),repair trips distant tenthousand pods releases renders)"
+	ulimit -n "$$(ulimit -Hn)" && $(MAKE) bench BENCH="$(or $(BENCH),overview repair trips distant tenthousand pods releases renders)"
 
 tools:
 ifndef TOOLS_DIR

@@ -1528,7 +1528,8 @@ spec:
             properties:
               conditions:
                 description: '`Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`,
-                  `HelmChartApplied`, `EvaluatedCEL`, `InSync` and `SettingsHeld`.'
+                  `HelmChartApplied`, `EvaluatedCEL`, `InSync`, `ReleaseAllowed` and
+                  `SettingsHeld`.'
                 items:
                   description: One aspect of an object's state.
                   properties:

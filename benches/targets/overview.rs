@@ -75,8 +75,7 @@ pub fn ten_thousand() -> Vec<Figure> {
         add("time for 10,000", "s", |_, it| it.seconds, 5.0);
         add("peak memory", "MiB", |_, it| it.peak_mib, 256.0);
         let time = |small: Cost, large: Cost| large.seconds / small.seconds;
-        // Ten is linear. The rest is room for noise, as in `thousand`.
-        add("time over that of 1,000", "times", time, 12.0);
+        add("time over that of 1,000", "times", time, 10.0);
         let memory = |small: Cost, large: Cost| large.peak_mib / small.peak_mib;
         add("memory over that of 1,000", "times", memory, 10.0);
     }

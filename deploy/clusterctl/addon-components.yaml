@@ -1561,7 +1561,8 @@ spec:
             properties:
               conditions:
                 description: '`Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`,
-                  `HelmChartApplied`, `EvaluatedCEL`, `InSync` and `SettingsHeld`.'
+                  `HelmChartApplied`, `EvaluatedCEL`, `InSync`, `ReleaseAllowed` and
+                  `SettingsHeld`.'
                 items:
                   description: One aspect of an object's state.
                   properties:

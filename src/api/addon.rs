@@ -128,7 +128,7 @@ pub struct ClusterAddonStatus {
     /// What looks wrong and stops nothing, such as a key that a values template misses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// `Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`, `HelmChartApplied`, `EvaluatedCEL`, `InSync` and `SettingsHeld`.
+    /// `Ready`, `Healthy`, `Stalled`, `Suspended`, `ClusterReady`, `HelmChartApplied`, `EvaluatedCEL`, `InSync`, `ReleaseAllowed` and `SettingsHeld`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The revision that was last applied whole: the digest of a release's content and the stack's `addonValues` and `addonOverrides`.

@@ -79,6 +79,7 @@ fn count_rollouts(operator: &Operator, registry: &mut Registry) {
         for wave in &status.waves {
             let counts = [
                 ("updated", wave.updated),
+                ("ahead", wave.ahead),
                 ("moving", wave.moving),
                 ("soaking", wave.soaking),
                 ("failed", wave.failed),
