@@ -84,7 +84,8 @@ impl<'a> Classes<'a> {
             tracker: None,
         };
         let read = reader.class(Key::new(&self.namespace, name));
-        self.object(["", "ClusterClass", name], read).await
+        self.object(["", "ClusterClass", name], Box::pin(read))
+            .await
     }
 
     /// None if one of the two classes does not exist.
@@ -167,7 +168,7 @@ impl<'a> Classes<'a> {
             (self.management.get(&path).await).context(format!("reading {} {name}", kind.name))
         };
         let version = text(&like["apiVersion"]).unwrap_or_default();
-        self.object([version, kind, name], read).await
+        self.object([version, kind, name], Box::pin(read)).await
     }
 
     async fn object(
@@ -183,7 +184,7 @@ impl<'a> Classes<'a> {
             // The server adds its defaults, if it lets us try.
             Some(object) => {
                 let target = Target::new(object.clone(), &Inventory::default());
-                let tried = cluster::try_write(self.management, &target).await;
+                let tried = Box::pin(cluster::try_write(self.management, &target)).await;
                 self.lacks_defaults.fetch_or(tried.is_err(), Relaxed);
                 tried.map_or(target.object.body, |written| written.object)
             }

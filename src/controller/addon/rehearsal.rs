@@ -99,10 +99,13 @@ impl<'a> Rehearsal<'a> {
         let cluster = self.read_cluster(key).await?;
         let workload = self.connect(&cluster).await?;
         let connection = workload.connection.clone();
-        self.in_turn(&connection, async {
-            let reached = self.gather(key, cluster, workload).await?;
-            self.dry_run(&reached, &self.loader(key), update).await
-        })
+        self.in_turn(
+            &connection,
+            Box::pin(async {
+                let reached = self.gather(key, cluster, workload).await?;
+                self.dry_run(&reached, &self.loader(key), update).await
+            }),
+        )
         .await
     }
 
@@ -119,15 +122,18 @@ impl<'a> Rehearsal<'a> {
             own_names = OwnNames::of(&cluster, None);
             let workload = self.connect(&cluster).await?;
             let connection = workload.connection.clone();
-            self.in_turn(&connection, async {
-                let (reached, loader) =
-                    (self.gather(key, cluster, workload).await?, self.loader(key));
-                let mut notes = Vec::new();
-                if has_dry_runs {
-                    notes = Box::pin(self.dry_run(&reached, &loader, update)).await?;
-                }
-                self.predict(&reached, &loader, update, notes).await
-            })
+            self.in_turn(
+                &connection,
+                Box::pin(async {
+                    let (reached, loader) =
+                        (self.gather(key, cluster, workload).await?, self.loader(key));
+                    let mut notes = Vec::new();
+                    if has_dry_runs {
+                        notes = self.dry_run(&reached, &loader, update).await?;
+                    }
+                    self.predict(&reached, &loader, update, notes).await
+                }),
+            )
             .await
         };
         previewed.await.unwrap_or_else(|problem| {
@@ -146,8 +152,12 @@ impl<'a> Rehearsal<'a> {
     }
 
     /// Does the work on a cluster once a place is free.
-    async fn in_turn<T>(&self, cluster: &Connection, work: impl Future<Output = T>) -> T {
-        let (mut place, mut work) = (self.places.acquire().await.ok(), Box::pin(work));
+    async fn in_turn<T>(
+        &self,
+        cluster: &Connection,
+        mut work: impl Future<Output = T> + Unpin,
+    ) -> T {
+        let mut place = self.places.acquire().await.ok();
         loop {
             if let Ok(done) = timeout(STALL / 2, &mut work).await {
                 return done;

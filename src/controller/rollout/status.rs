@@ -224,7 +224,7 @@ fn wave_status(fleet: &Fleet, plan: &Plan, index: usize) -> WaveStatus {
 fn moving(fleet: &Fleet, plan: &Plan) -> Vec<String> {
     let in_state = |wanted| {
         let all = fleet.members.iter().zip(&plan.states);
-        all.filter_map(move |(member, state)| (*state == wanted).then(|| member.key.to_string()))
+        (all.filter(move |(_, state)| **state == wanted)).map(|(member, _)| member.key.to_string())
     };
     let all = in_state(ClusterState::Moving).chain(in_state(ClusterState::Soaking));
     all.take(MAX_MOVING).collect()

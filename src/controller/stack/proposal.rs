@@ -1,6 +1,7 @@
 //! The releases that a stack would have once a change is applied, for `clusterstack rollout plan`.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -128,14 +129,14 @@ impl StackProposal<'_> {
     async fn pin_charts(&self, release: &mut ClusterStackRelease) -> Result<(), Problem> {
         let mut pins = ChartPins::of(release)?;
         for chart in StackSettings::of(release).extra_charts() {
-            if !pins.charts.contains_key(&chart.label()) {
+            if let Entry::Vacant(pin) = pins.charts.entry(chart.label()) {
                 let fetch = self
                     .downloader()
                     .fetch_extra(self.stack.namespace_name(), chart, None);
                 let fetched = Box::pin(fetch).await;
                 let (_, digest) =
                     fetched.map_err(|it| it.within(format_args!("extra chart {}", chart.name)))?;
-                pins.charts.insert(chart.label(), digest);
+                pin.insert(digest);
             }
         }
         pins.note_in(release);

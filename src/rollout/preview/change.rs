@@ -1,6 +1,7 @@
 //! What an update does to one cluster, in a form that can be compared with another cluster's.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use serde::Serialize;
 
@@ -89,7 +90,7 @@ impl Change {
     }
 
     /// That of a cluster which is refused, skipped or unknown.
-    pub fn none(outcome: Outcome, cause: impl ToString) -> Self {
+    pub fn none(outcome: Outcome, cause: impl Display) -> Self {
         Self {
             outcome,
             cause: cause.to_string(),

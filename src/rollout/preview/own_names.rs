@@ -54,7 +54,9 @@ impl OwnNames {
     }
 
     fn add_provided(&mut self, status: &Json) {
-        items(status).iter().for_each(|it| self.add_provided(it));
+        for item in items(status) {
+            self.add_provided(item);
+        }
         // A failure domain is shared with other clusters.
         let fields = status.as_object().into_iter().flatten();
         for (key, value) in fields.filter(|(key, _)| *key != "failureDomains") {

@@ -91,7 +91,9 @@ impl Screen<'_> {
             }
             // Without an index, an item that has only moved is the same line.
             Json::Array(items) if !items.is_empty() => {
-                (items.iter()).for_each(|item| self.flatten(&format!("{path}[]"), item, lines))
+                for item in items {
+                    self.flatten(&format!("{path}[]"), item, lines);
+                }
             }
             _ => {
                 let text = self.show(path, value);

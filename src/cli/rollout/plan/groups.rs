@@ -301,7 +301,7 @@ impl<'a> Preview<'a> {
         if more.is_empty() && less.is_empty() {
             return vec![format!("  the objects change as in group {number}")];
         }
-        let lacking = less.iter().flat_map(|(it, is_shared)| {
+        let lacking = less.iter().filter_map(|(it, is_shared)| {
             let paths: BTreeSet<_> = it.fields.iter().map(|it| &it.path).collect();
             let mut own = more
                 .iter()

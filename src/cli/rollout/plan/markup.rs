@@ -96,7 +96,7 @@ fn folded(diff: &[String], room: usize) -> String {
     let mut lines = String::new();
     for (index, line) in diff.iter().enumerate() {
         if lines.len() + line.len() > room {
-            lines += &format!("  and {} more lines\n", diff.len() - index);
+            lines.extend(["  and ", &(diff.len() - index).to_string(), " more lines\n"]);
             break;
         }
         lines.extend([&one_line(line), "\n"]);

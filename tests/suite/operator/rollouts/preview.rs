@@ -16,6 +16,8 @@ use crate::support::process::{free_port, scratch};
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, SECRET, STACK, cluster_stack};
 use crate::support::stack::Stack;
 
+type Edit<'a> = &'a dyn Fn(Stack) -> Stack;
+
 /// No pod runs here, so the health of workloads must not count.
 fn without_health() -> Value {
     json!({"drift": {"ignore": [{"kind": "Deployment"}]}})
@@ -190,7 +192,7 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
         &format!("  labels: {{a: '{{{{ {look_up} }}}}'}}"),
     );
     let again = "BeforeClusterUpgrade: [{name: cni, action: delete}, ";
-    let cases: [(&dyn Fn(Stack) -> Stack, _, &[&str]); 5] = [
+    let cases: [(Edit, _, &[&str]); 5] = [
         (
             &|it| with_objects(it, &format!("{{{{ fail ({look_up}) }}}}")),
             1,
