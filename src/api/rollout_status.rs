@@ -35,6 +35,9 @@ pub struct ClusterStackRolloutStatus {
     /// Up to 20 of the clusters that hold the rollout up or are left out, failures first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
+    /// How many more there are, apart from those whose own ClusterAddon gives the cause.
+    #[serde(default, rename = "moreBlockers")]
+    pub more_blockers: u32,
     /// `Ready`, `Progressing`, `Stalled`, `Suspended` and `WarningFree`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

@@ -105,11 +105,7 @@ pub fn of_rollout(rollout: &ClusterStackRollout) -> Vec<Cause> {
         return vec![Cause::not_seen()];
     }
     let mut causes = faults(conditions, |_| false);
-    let unnamed = rollout.status.as_ref().map_or(0, |status| {
-        let counts = (status.waves.iter()).flat_map(|it| [it.failed, it.skipped]);
-        let all: u64 = counts.map(u64::from).sum();
-        all.saturating_sub(status.blockers.len() as u64)
-    });
+    let unnamed = rollout.status.as_ref().map_or(0, |it| it.more_blockers);
     if unnamed > 0 {
         let message = format!(
             "its status has no room to name {unnamed} more clusters that have failed or are left out; `clusterstack rollout plan {}` lists them",

@@ -114,11 +114,7 @@ fn a_rollout_needs_attention_if_it_cannot_go_on_by_itself() {
         (&[], 0, "NotSeen"),
     ];
     for (all, skipped, expected) in cases {
-        let wave = json!({
-            "name": "dev", "phase": "Moving", "clusters": 9, "updated": 0, "moving": 0, "soaking": 0,
-            "failed": 0, "skipped": skipped,
-        });
-        let rollout = rollout(&json!({"conditions": conditions(all), "waves": [wave]}));
+        let rollout = rollout(&json!({"conditions": conditions(all), "moreBlockers": skipped}));
         assert_eq!(reasons(&of_rollout(&rollout)), *expected, "{all:?}");
     }
 }

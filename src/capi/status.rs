@@ -40,6 +40,11 @@ pub(super) fn condition<'a>(object: &'a Json, types: &[&str]) -> Option<&'a Json
     conditions.find(|it| types.iter().any(|type_| it["type"] == *type_))
 }
 
+/// Whether Cluster API is replacing some of the Cluster's machines.
+pub fn is_rolling_out(cluster: &Json) -> bool {
+    condition(cluster, &["RollingOut"]).is_some_and(|it| it["status"] == "True")
+}
+
 /// Whether Cluster API has reconciled an earlier topology of the Cluster, and not yet this one.
 pub fn is_topology_unseen(cluster: &Json) -> bool {
     condition(cluster, &["TopologyReconciled"]).is_some_and(|it| trails(cluster, it))

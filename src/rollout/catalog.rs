@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::route::{Candidate, Route};
 use crate::addon::Revision;
-use crate::api::{Channel, ClusterStack, ClusterStackRelease, annotation};
+use crate::api::{Channel, ClusterStack, ClusterStackRelease, ConditionType, annotation};
 use crate::management::Bans;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -111,14 +111,17 @@ impl Catalog {
             let bans: Vec<_> = of_stack.filter_map(|(name, _)| self.bans.of(name)).collect();
             if !bans.is_empty() {
                 let message = format!("ClusterStack {stack} has no other ready release to follow: {}", enumerate(bans, "; "));
-                return Problem::wait(Reason::NoReleaseReady, message);
+                return Problem::retry(Reason::NoReleaseReady, message);
             }
             let advice = match channel {
                 Channel::Stable => "a version other than a stable one, such as v3,",
                 Channel::Custom => "a version that is a hash",
             };
             let message = format!("ClusterStack {stack} has no ready release to follow; {advice} must be named in spec.version");
-            Problem::wait(Reason::NoReleaseReady, message)
+            // Waiting does not help if there are ready releases that it does not follow.
+            let has_others = self.releases.values().any(|it| it.name.series == *series && it.is_ready());
+            let problem = if has_others { Problem::retry } else { Problem::wait };
+            problem(Reason::NoReleaseReady, message)
         })?;
         self.route_through_stable_releases(target)
     }
@@ -191,7 +194,15 @@ impl Listed {
                 "the extra chart {} has not been fetched; ClusterStackRelease {name} says why in WarningFree",
                 chart.name
             );
-            return Err(Problem::wait(Reason::ReleaseNotReady, message));
+            let warning = ConditionType::WarningFree.find(&status.conditions);
+            let has_failed =
+                warning.is_some_and(|it| it.observed_generation == release.metadata.generation);
+            let problem = if has_failed {
+                Problem::retry
+            } else {
+                Problem::wait
+            };
+            return Err(problem(Reason::ReleaseNotReady, message));
         }
         if !release.annotations().contains_key(annotation::PINS) {
             let message = format!(

@@ -304,6 +304,11 @@ impl Progress {
         failed.find_map(|(target, why)| (*target == self.target).then_some(&**why))
     }
 
+    /// Whether this revision has stalled the rollout, and has not been retried.
+    pub fn has_stalled_on(&self, revision: &str) -> bool {
+        self.failed.iter().any(|(target, _)| target == revision)
+    }
+
     /// Whether the target's stall ends by itself, once its late clusters have arrived.
     pub fn is_only_late(&self) -> bool {
         !self.late.is_empty()

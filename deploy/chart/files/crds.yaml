@@ -2234,6 +2234,13 @@ spec:
                   - type
                   type: object
                 type: array
+              moreBlockers:
+                default: 0
+                description: How many more there are, apart from those whose own ClusterAddon
+                  gives the cause.
+                format: uint32
+                minimum: 0
+                type: integer
               moving:
                 description: Up to 100 of the Clusters that move or soak, as `namespace/name`.
                   Those that move come first.

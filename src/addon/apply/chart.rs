@@ -3,6 +3,7 @@
 use super::adopt::inherit;
 use super::hooks::HookRun;
 use super::revert::webhooks;
+use super::software;
 use super::writer::{Due, Writer};
 use crate::addon::plan::Plan;
 use crate::addon::render::cache::CachedRender;
@@ -92,7 +93,7 @@ impl Charts<'_> {
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
-        let software = rendered.software(&objects);
+        let software = software::as_written(&rendered, &objects, writer).await?;
         let mut due = writer.select_due(objects, live, &rendered.secrets).await?;
         rendered.lookups.append(&mut due.foreign);
         rendered.warnings.append(&mut due.warnings);

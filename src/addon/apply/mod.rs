@@ -11,4 +11,5 @@ pub mod previous_revision;
 pub mod remove;
 pub mod renewed;
 pub mod revert;
+mod software;
 pub mod writer;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::chart::{Charts, has_suspects};
 use super::renewed::applied_or_renewed;
+use super::software;
 use super::writer::Writer;
 use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
@@ -93,7 +94,7 @@ pub async fn repair_from_previous(
     // Other changes to the Cluster, such as to its variables, are meant for the new class.
     let overrides = renderer.inputs.settings_digest(chart);
     let awaits_class = outline.name != request.outline.name && overrides == installed.overrides;
-    let state = &mut writer.store.state;
+    let state = &writer.store.state;
     let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
     // Use a copy, since only a render of the target revision may drop inherited values.
     let mut inherited = state.inherited.clone();
@@ -112,7 +113,7 @@ pub async fn repair_from_previous(
     // certificates.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
     objects.retain(|it| is_own(&it.id));
-    let software = rendered.software(&objects);
+    let software = software::as_written(&rendered, &objects, writer).await?;
     let mut generated = std::mem::take(&mut rendered.generated);
     let with_pem = |objects: &[Desired]| {
         (objects.iter().filter(|it| !pem::texts(&it.body).is_empty())).count()
@@ -129,7 +130,8 @@ pub async fn repair_from_previous(
         let known = state.charts[chart].installed_generated();
         generated.first_to_end.clone_from(&known.first_to_end);
     }
-    (state.chart_mut(chart)).take_held_render(objects.iter().map(|it| it.id.clone()), generated);
+    (writer.store.state.chart_mut(chart))
+        .take_held_render(objects.iter().map(|it| it.id.clone()), generated);
 
     let mut due = writer
         .select_due(objects, LiveObjects::default(), &rendered.secrets)

@@ -150,9 +150,7 @@ pub fn assessment(
         unapplied: problems.all().into_iter().next(),
         waiting: problems.waiting.clone(),
         unhealthy: first_unhealthy(observations, state, |_| true, pending, now),
-        is_changing: request.goal.demands.is_some()
-            || !state.history.is_at_target()
-            || writer.log.is_active,
+        is_changing: request.goal.demands.is_some() || writer.log.is_active,
         sync_state,
         resources: summary::resources(&writer.log, observations, state),
         warnings: of_update

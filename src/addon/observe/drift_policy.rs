@@ -39,6 +39,10 @@ impl<'a> DriftPolicy<'a> {
         self.rules_for(id).any(|rule| rule.paths.is_empty())
     }
 
+    pub fn ignores_fields_of(self, id: &ObjectId) -> bool {
+        self.rules_for(id).any(|rule| !rule.paths.is_empty())
+    }
+
     /// The object as a target whose ignored fields keep their live values.
     pub fn target(self, object: Desired, state: &State) -> Target {
         let paths = self.rules_for(&object.id).flat_map(|rule| &rule.paths);

@@ -52,7 +52,7 @@ pub struct Assessment {
     pub waiting: Option<Problem>,
     /// Why the target revision is unhealthy.
     pub unhealthy: Option<Problem>,
-    /// Whether an install, an update or a write of this reconcile may be starting pods.
+    /// Whether an update or a write of this reconcile may be starting pods.
     pub is_changing: bool,
     /// Whether the objects are as they are rendered.
     pub sync_state: SyncState,

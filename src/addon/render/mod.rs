@@ -17,7 +17,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value as Json;
 
 use super::apply::hooks::{self, Hooks};
 use super::request::{Releases, Request};
@@ -68,9 +67,8 @@ pub struct Rendered {
     pub read_ahead: Option<LiveObjects>,
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
+    /// The values of `valuesFrom`, of the Secrets that it has looked up, and all that it has generated.
     pub secrets: Secrets,
-    /// The Secrets that `lookup` has found in the cluster.
-    found_secrets: Vec<Json>,
 }
 
 impl Rendered {
@@ -78,13 +76,11 @@ impl Rendered {
         self.hooks.parts().any(|part| !part.objects.is_empty())
     }
 
-    /// Every value that is or may be in a Secret: those of `valuesFrom`, of the chart's own
-    /// Secrets and of those that it has looked up, and all that it has generated.
+    /// Those, and the values of its own Secrets, although a chart also puts plain words there.
     pub fn all_secrets(&self) -> Secrets {
-        let mut secrets = self.secrets.clone();
         let own = self.objects().filter(|it| it.id.is("", "Secret"));
-        (own.map(|it| &it.body).chain(&self.found_secrets)).for_each(|it| secrets.learn_data(it));
-        secrets.absorb(Secrets::generated(&self.generated));
+        let mut secrets = Secrets::in_data(own.map(|it| &it.body));
+        secrets.absorb(self.secrets.clone());
         secrets
     }
 
@@ -346,7 +342,7 @@ impl Job {
                     format!("spec.topology.version of the Cluster: {error}"),
                 )
             })?;
-        let (overrides, secrets) = inputs.overrides.parse(chart, &inputs.limits)?;
+        let (overrides, mut secrets) = inputs.overrides.parse(chart, &inputs.limits)?;
         let input = AddonInput {
             cluster: &inputs.cluster,
             control_plane: inputs.control_plane.as_ref().ok().and_then(Option::as_ref),
@@ -384,12 +380,11 @@ impl Job {
             purpose,
         };
         let settled = generated::settle(&request, previous);
-        let settled = settled.map_err(|error| {
-            let mut secrets = secrets.clone();
-            (self.lookup.found_secrets().iter()).for_each(|it| secrets.learn_data(it));
-            secrets.absorb(Secrets::generated(previous));
-            secrets.hide_in(self.problem(error))
-        })?;
+        secrets.absorb(Secrets::in_data(&self.lookup.found_secrets()));
+        secrets.absorb(Secrets::generated(
+            settled.as_ref().map_or(previous, |it| &it.generated),
+        ));
+        let settled = settled.map_err(|error| secrets.hide_in(self.problem(error)))?;
 
         let mut warnings: Vec<_> = (settled.addon.warnings.iter())
             .map(ToString::to_string)
@@ -428,7 +423,6 @@ impl Job {
             },
             read_ahead: None,
             assumed: self.lookup.assumed(),
-            found_secrets: self.lookup.found_secrets(),
             secrets,
         };
         rendered.holders = rendered.generated.holders_among(&rendered.ids());
@@ -438,7 +432,9 @@ impl Job {
     fn problem(&self, error: RenderError) -> Problem {
         // The same chart may render once the cluster answers, or has what the chart looks for,
         // and a values template may read a status that is not there yet.
-        if self.lookup.was_used() || matches!(error, RenderError::ValuesTemplate(_)) {
+        if self.lookup.was_unanswered() {
+            Problem::retry(Reason::RequestFailed, error)
+        } else if self.lookup.was_used() || matches!(error, RenderError::ValuesTemplate(_)) {
             Problem::retry(error.reason(), error)
         } else {
             Problem::stall(error.reason(), error)

@@ -8,7 +8,7 @@ use super::values::Secrets;
 use crate::api::ChartVersion;
 use crate::cluster::{Desired, ObjectId};
 use crate::helm::{Chart, ChartMetadata, Manifest};
-use crate::tailor::images_of;
+use crate::tailor::{Image, images_of};
 use crate::text::shorten;
 
 /// The bound on a chart's name and on its version. Helm has none.
@@ -68,17 +68,28 @@ impl RenderedSoftware {
             found_at: Timestamp::now(),
         }
     }
+
+    /// Takes the images of these objects in place of those that were rendered for them.
+    pub fn correct(&mut self, objects: &[Desired], secrets: &Secrets) {
+        for object in objects {
+            let own =
+                (self.objects.iter_mut()).filter(|it| it.id == object.id && it.digest.is_some());
+            own.for_each(|it| *it = RenderedObject::of(object, Some(&object.digest), secrets));
+        }
+    }
+}
+
+pub fn images_in(object: &Desired) -> Vec<Image> {
+    // CRDs are most of a chart's bytes, and name no image.
+    images_of((!object.id.is_crd()).then(|| Manifest {
+        source: String::new(),
+        object: object.body.clone(),
+    }))
 }
 
 impl RenderedObject {
     fn of(object: &Desired, digest: Option<&String>, secrets: &Secrets) -> Self {
-        // CRDs are most of a chart's bytes, and name no image.
-        let is_crd = (object.id).is("apiextensions.k8s.io", "CustomResourceDefinition");
-        let manifest = (!is_crd).then(|| Manifest {
-            source: String::new(),
-            object: object.body.clone(),
-        });
-        let found = images_of(manifest);
+        let found = images_in(object);
         let shown = found.iter().filter(|it| !secrets.show_in(it));
         let images: Vec<_> = shown.map(ToString::to_string).collect();
         Self {

@@ -169,13 +169,19 @@ impl Secrets {
         self.sort();
     }
 
-    /// Takes in the values of a Secret.
-    pub fn learn_data(&mut self, secret: &Json) {
-        let values = secret["data"].as_object().into_iter().flatten();
+    /// The values of these Secrets.
+    pub fn in_data<'a>(objects: impl IntoIterator<Item = &'a Json>) -> Self {
+        let mut secrets = Self::default();
+        let values = objects
+            .into_iter()
+            .filter_map(|it| it["data"].as_object())
+            .flatten();
         for bytes in values.filter_map(|(_, it)| BASE64.decode(it.as_str()?).ok()) {
             let text = String::from_utf8(bytes).unwrap_or_else(|it| BASE64.encode(it.as_bytes()));
-            self.learn(&text.into());
+            secrets.learn(&text.into());
         }
+        secrets.sort();
+        secrets
     }
 
     pub fn learn(&mut self, values: &Json) {

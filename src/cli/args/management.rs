@@ -114,9 +114,9 @@ pub async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
     let mut objects = Vec::new();
     let each = |listed| match listed {
         Ok(object) => objects.push(object),
-        Err(Unreadable { key, why }) => {
-            output::report(output::warnings(&[format!("{key} is left out: {why}")]))
-        }
+        Err(Unreadable { key, why }) => output::report(output::warnings(&[output::one_line(
+            format_args!("{key} is left out: {why}"),
+        )])),
     };
     list_as_of(management, namespace, Freshness::Latest, each).await?;
     Ok(objects)

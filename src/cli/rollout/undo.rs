@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::estate::{Clusters, Home};
 use super::subject::{Subject, path, read};
-use crate::api::{ClusterAddon, ClusterStack, RevisionOutcome};
+use crate::api::{ClusterAddon, ClusterStack, RevisionOutcome, RevisionRecord, annotation};
 use crate::cli::{Failure, output};
 use crate::management::Bans;
 use crate::release::{Series, Version};
@@ -32,11 +33,12 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
         &stack.spec.name,
         &stack.spec.kubernetes_version,
     )?;
+    let progress = Progress::resume(&rollout)?;
     let mut past = Past {
         series: &series,
         bans: &Bans::new(&home.stacks, &home.releases),
         target: (rollout.spec.version.as_ref().and_then(|it| it.parse().ok()))
-            .or(Progress::of(&rollout)?.and_then(|it| series.version_of(&it.release))),
+            .or(series.version_of(&progress.release)),
         is_going_back: rollout.spec.allow_rollback,
         present: BTreeSet::new(),
         proven: BTreeSet::new(),
@@ -58,18 +60,35 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
             Some(version) => drop(past.present.insert(version)),
             None => on_the_way += 1,
         }
-        for (release, outcome) in attempts.into_iter().flatten() {
-            match outcome {
-                RevisionOutcome::Succeeded => past.proven.extend(series.version_of(release)),
+        for attempt in attempts.into_iter().flatten() {
+            let version = series.version_of(&attempt.release);
+            match attempt.outcome {
+                // A soak may have failed after all was applied.
+                _ if progress.has_stalled_on(&attempt.revision) => past.failed.extend(version),
+                RevisionOutcome::Succeeded => past.proven.extend(version),
                 RevisionOutcome::Progressing | RevisionOutcome::Superseded => {}
-                _ => past.failed.extend(series.version_of(release)),
+                _ => past.failed.extend(version),
             }
         }
     }
     let version = past.choose(to)?;
 
-    let patch = json!({"spec": {"version": version.to_string(), "allowRollback": true}});
+    let is_target = series.version_of(&progress.release).as_ref() == Some(&version);
+    let stall = progress.failure().filter(|_| is_target);
+    let mut patch = json!({"spec": {"version": version.to_string(), "allowRollback": true}});
+    if is_target && rollout.spec.allow_rollback && stall.is_none() {
+        // Nothing else changes, and a cluster that someone has moved on again is left alone until a retry.
+        patch["metadata"]["annotations"] = json!({annotation::RETRY: Timestamp::now()});
+    }
     management.patch(&path(&key), &patch).await?;
+    if let Some(why) = stall {
+        return Err(format!(
+            "{key} has {version} as its target, but that has stalled: {}; run `clusterstack rollout retry {}`, or name another version with --to",
+            output::one_line(why),
+            key.name
+        )
+        .into());
+    }
     if on_the_way > 0 {
         output::report(format_args!(
             "warning: {on_the_way} of its clusters have an earlier minor version, and go up to {version}; hold them or suspend the rollout to prevent that\n"
@@ -89,10 +108,11 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
 }
 
 /// The releases that the cluster has tried, and what came of each.
-fn attempts(addon: &ClusterAddon) -> Vec<(String, RevisionOutcome)> {
-    let attempts = addon.status.iter().flat_map(|it| &it.history);
-    attempts
-        .map(|it| (it.release.clone(), it.outcome))
+fn attempts(addon: &ClusterAddon) -> Vec<RevisionRecord> {
+    addon
+        .status
+        .iter()
+        .flat_map(|it| it.history.clone())
         .collect()
 }
 
@@ -176,39 +196,49 @@ impl Past<'_> {
             )));
         }
         let is_later = |it: &&Version| it.is_ordered() && *it > target;
+        let (is_banned, later) = (
+            |it: &Version| self.ban(it).is_some(),
+            self.present.iter().filter(is_later),
+        );
+        if let Some(it) = later
+            .clone()
+            .find(|it| !self.is_going_back && !is_banned(it))
+        {
+            return Err(ask(format!(
+                "the target is {target}, and a cluster has {it}"
+            )));
+        }
         // The target may have gone back already, by a block or an earlier undo.
-        let has_gone_back = self.ban(target).is_none()
+        let has_gone_back = !is_banned(target)
             && (self.is_going_back
                 || (self.available.iter().chain(&self.present))
                     .filter(is_later)
-                    .any(|it| self.ban(it).is_some()));
-        let is_left = |it: &&Version| self.is_going_back || self.ban(it).is_some();
-        let bad = match self.present.iter().find(is_later) {
-            Some(later) if !is_left(&later) => {
-                return Err(ask(format!(
-                    "the target is {target}, and a cluster has {later}"
-                )));
-            }
-            Some(_) if self.is_going_back && self.ban(target).is_none() => {
-                return Ok(target.clone());
-            }
-            Some(later) => later,
-            None if has_gone_back => {
+                    .any(is_banned));
+        match later.count() {
+            0 if has_gone_back => {
                 return Err(ask(format!(
                     "no cluster has a later release than the target, {target}"
                 )));
             }
-            None => target,
+            _ if has_gone_back && self.is_going_back => return Ok(target.clone()),
+            _ => {}
+        }
+        let is_earlier = |it: &&Version| {
+            it.is_ordered() && !is_banned(it) && (*it < target || (has_gone_back && *it == target))
         };
-        let is_earlier = |it: &&Version| it.is_ordered() && *it < bad && self.ban(it).is_none();
-        let proven = (self.proven.iter().chain(&self.present))
-            .filter(is_earlier)
-            .max();
-        let untried = (self.available.iter().filter(is_earlier))
-            .filter(|it| it.is_stable() && !self.failed.contains(it));
-        proven.or_else(|| untried.max()).cloned().ok_or_else(|| {
+        let is_sound = |it: &&Version| !self.failed.contains(it);
+        let run = self
+            .proven
+            .iter()
+            .chain(self.present.iter().filter(is_sound));
+        let untried = self
+            .available
+            .iter()
+            .filter(is_sound)
+            .filter(|it| it.is_stable());
+        (run.filter(is_earlier).max()).or_else(|| untried.filter(is_earlier).max()).cloned().ok_or_else(|| {
             format!(
-                "{} has no release before {bad} to go back to, and a Kubernetes version cannot go back; publish a fixed release",
+                "{} has no earlier release to go back to, and a Kubernetes version cannot go back; publish a fixed release",
                 self.series
             )
         })
@@ -244,6 +274,25 @@ mod tests {
             // v4 has failed.
             ("v6", "v6", "", "", "v3"),
             ("v4", "v5", "v2 v5", "", "v2"),
+            ("v6", "v4 v6", "v2", "", "v2"),
+            // It takes no cluster forward, and none back from a release that nobody has banned.
+            ("v2", "v2 v5", "v2 v3 v5", "", "v2"),
+            (
+                "v2",
+                "v5 v6",
+                "v2",
+                "",
+                "the target is v2, and a cluster has v6",
+            ),
+            // An undo is under way, and one has ended.
+            ("v3 back", "v3 v6", "v2 v3", "", "v3"),
+            (
+                "v6 back",
+                "v6",
+                "v3 v6",
+                "",
+                "no cluster has a later release",
+            ),
             // The blocked release has reached no Cluster.
             ("v4", "v4", "v3 v4", "", "no cluster has a later release"),
             // The clusters are still on the minor version before.
@@ -276,8 +325,8 @@ mod tests {
             let past = Past {
                 series: &series,
                 bans: &bans,
-                target: target.parse().ok(),
-                is_going_back: false,
+                target: target.trim_end_matches(" back").parse().ok(),
+                is_going_back: target.ends_with("back"),
                 present: versions(present),
                 proven: versions(proven),
                 failed: versions("v4"),

@@ -1,6 +1,6 @@
 //! Helm's `lookup`, answered from a cluster.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -73,6 +73,7 @@ pub struct LiveLookup {
     answers: RefCell<BTreeMap<Query, Answered>>,
     /// The `data` of each Secret that it has found, by UID.
     secrets: RefCell<BTreeMap<String, Json>>,
+    was_unanswered: Cell<bool>,
 }
 
 /// One lookup of a render.
@@ -115,6 +116,7 @@ impl LiveLookup {
             assumes_absent: false,
             answers: RefCell::default(),
             secrets: RefCell::default(),
+            was_unanswered: Cell::default(),
         }
     }
 
@@ -141,6 +143,11 @@ impl LiveLookup {
     pub fn found_secrets(&self) -> Vec<Json> {
         let secrets = self.secrets.take().into_values();
         secrets.map(|data| json!({"data": data})).collect()
+    }
+
+    /// Whether the last lookup has failed for a cause that lies with the cluster.
+    pub fn was_unanswered(&self) -> bool {
+        self.was_unanswered.get()
     }
 
     /// Whether any lookup has gone to the cluster.
@@ -207,6 +214,12 @@ impl Lookup for LiveLookup {
             _ => Answered::Other,
         };
         self.note(Query::new(api_version, kind, namespace, name), answered);
+        self.was_unanswered.set(match &answer {
+            Ok(Ok(_)) => false,
+            Ok(Err(error)) => (error.status())
+                .is_none_or(|it| it.is_server_error() || it == http::StatusCode::TOO_MANY_REQUESTS),
+            Err(_) => true,
+        });
         let mut answer = answer
             .map_err(|_| "the cluster does not answer")?
             .map_err(|error| error.to_string())?;

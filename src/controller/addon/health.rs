@@ -17,9 +17,11 @@ const STARTING_TIME: Duration = Duration::from_mins(30);
 pub struct Progressing<'a> {
     /// The condition `Healthy`, as the reconcile has found it.
     pub before: Option<&'a Condition>,
-    /// Whether an install, an update or a write explains why pods start.
+    /// Whether an update or a write explains why pods start.
     pub is_changing: bool,
-    /// When the revision was applied whole.
+    /// Whether Cluster API is replacing its machines.
+    pub is_rolling: bool,
+    /// When the revision was applied whole, or else when that began.
     pub applied_at: Option<Timestamp>,
 }
 
@@ -33,8 +35,10 @@ impl Progressing<'_> {
             // A pod in a crash loop is progressing between its crashes.
             Some(before) if is_unhealthy(before) => None,
             _ if self.is_changing => Some(STARTING_TIME),
-            Some(before) if before.is_true() => None,
+            Some(before) if before.is_true() => self.is_rolling.then_some(STARTING_TIME),
             before => {
+                // The time of an outage says nothing about the pods.
+                let before = before.filter(|it| it.status == "False" && !it.is_fault());
                 let since = (before.map(|it| it.last_transition_time.0)).max(self.applied_at);
                 let age = now.duration_since(since.unwrap_or(now));
                 STARTING_TIME.checked_sub(age.try_into().unwrap_or_default())
@@ -62,7 +66,10 @@ mod tests {
             ("False Info Unhealthy", 10, false, 99, Some(20)),
             ("False Info NotInstalled", 99, false, 5, Some(25)),
             ("False Warning Unhealthy", 1, true, 1, None),
-            ("False Warning ClusterUnreachable", 1, false, 99, Some(29)),
+            ("False Warning ClusterUnreachable", 1, false, 99, None),
+            ("Unknown - NotChecked", 1, false, 99, None),
+            ("True - rolling", 99, false, 99, Some(30)),
+            ("False Info rolling", 31, false, 99, None),
             ("", 0, false, 10, Some(20)),
             ("", 0, false, 99, None),
         ] {
@@ -75,6 +82,7 @@ mod tests {
             let progressing = Progressing {
                 before: (!before.is_empty()).then_some(&condition),
                 is_changing,
+                is_rolling: before.ends_with("rolling"),
                 applied_at: Some(ago(applied)),
             };
             let left = progressing.starting_time_left(now);

@@ -12,7 +12,7 @@ use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 
 /// Takes the summary into the report.
-pub fn describe(report: &mut Report<ClusterAddon>, summary: &mut Summary) {
+pub fn describe(report: &mut Report<ClusterAddon>, summary: &mut Summary, cluster: &Json) {
     let (status, conditions) = (&mut report.status, &mut report.conditions);
     report.events.extend_from_slice(&summary.events);
     status.stages.clone_from(&summary.stages);
@@ -35,8 +35,9 @@ pub fn describe(report: &mut Report<ClusterAddon>, summary: &mut Summary) {
         assessment.unapplied.as_ref(),
     );
     conditions.set(ConditionType::EvaluatedCel, assessment.waiting.as_ref());
-    let applied_at = (status.history.first()).and_then(|it| Some(it.finished_at.as_ref()?.0));
-    set_healthy(conditions, assessment, has_moved, applied_at);
+    let applied_at =
+        (status.history.first()).map(|it| it.finished_at.as_ref().unwrap_or(&it.started_at).0);
+    set_healthy(conditions, assessment, cluster, has_moved, applied_at);
     match &assessment.sync_state {
         SyncState::Off => conditions.remove(ConditionType::InSync),
         SyncState::InSync => conditions.set(ConditionType::InSync, None),
@@ -51,6 +52,7 @@ pub fn describe(report: &mut Report<ClusterAddon>, summary: &mut Summary) {
 fn set_healthy(
     conditions: &mut Conditions,
     assessment: &mut Assessment,
+    cluster: &Json,
     has_moved: bool,
     applied_at: Option<Timestamp>,
 ) {
@@ -62,6 +64,7 @@ fn set_healthy(
         let progressing = Progressing {
             before,
             is_changing: assessment.is_changing || (has_moved && before.is_some()),
+            is_rolling: capi::status::is_rolling_out(cluster),
             applied_at,
         };
         match progressing.starting_time_left(Timestamp::now()) {

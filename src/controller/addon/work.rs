@@ -254,7 +254,7 @@ impl Work<'_, '_> {
         operator.metrics.repaired(summary.repaired, summary.noticed);
         self.memory
             .protect(&operator.sources, &key, &summary.history);
-        status::describe(self.report, &mut summary);
+        status::describe(self.report, &mut summary, &self.cluster);
         Ok(Synced {
             assessment: summary.assessment?,
             held_removals: summary.held_removals,

@@ -53,7 +53,10 @@ pub async fn check(
             Reason::ProviderReleaseNotReady
         },
         message: words.join(": "),
-        next: Next::Wait,
+        next: match cause["severity"].as_str() {
+            Some("Warning" | "Error") => Next::Retry,
+            _ => Next::Wait,
+        },
     })
 }
 

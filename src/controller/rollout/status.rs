@@ -15,6 +15,12 @@ use crate::text::enumerate;
 
 const MAX_BLOCKERS: usize = 20;
 const MAX_MOVING: usize = 100;
+/// The blockers that only repeat a ClusterAddon's conditions. A cluster that is coming up has one too.
+const SHOWN_BY_THE_CLUSTER: [Reason; 3] = [
+    Reason::ClusterUnreachable,
+    Reason::NotReported,
+    Reason::Unhealthy,
+];
 
 pub fn news(fleet: &Fleet, before: &Progress, after: &Progress) -> Vec<Event> {
     let is_new = before.target != after.target;
@@ -58,6 +64,13 @@ pub fn describe(
     status.ahead = status.waves.iter().map(|it| it.ahead).sum();
     status.moving = moving(fleet, plan);
     status.blockers = blockers(fleet, plan);
+    let unnamed = status
+        .blockers
+        .split_off(status.blockers.len().min(MAX_BLOCKERS));
+    let unnamed = unnamed
+        .iter()
+        .filter(|it| !SHOWN_BY_THE_CLUSTER.contains(&Reason::parse(&it.reason)));
+    status.more_blockers = unnamed.count().try_into().unwrap_or(u32::MAX);
     let is_done = plan.states.iter().all(ClusterState::is_settled);
     let current =
         (status.waves.iter().enumerate()).find(|(_, it)| !is_done && it.phase != WavePhase::Passed);
@@ -265,8 +278,5 @@ fn blockers(fleet: &Fleet, plan: &Plan) -> Vec<Blocker> {
             message: problem.message,
         })
     };
-    all.into_iter()
-        .filter_map(blocker)
-        .take(MAX_BLOCKERS)
-        .collect()
+    all.into_iter().filter_map(blocker).collect()
 }

@@ -67,8 +67,9 @@ impl Groups {
         let (mut change, mut masked) = change.with_masked(&own_names);
         let mut found = (self.0.iter_mut()).position(|it| it.admit(&mut change, &mut masked));
         if found.is_none() && self.0.len() >= MAX_GROUPS {
+            let outcome = Some(change.outcome).filter(|it| it.is_failure());
             change = Change::none(
-                Outcome::Unknown,
+                outcome.unwrap_or(Outcome::Unknown),
                 "the fleet has too many different changes to keep them all",
             );
             masked.clone_from(&change);

@@ -107,10 +107,10 @@ fn there_is_a_limit_to_the_groups() {
         };
         groups.add(index, previewed);
     }
-    let last = groups.finish().pop().unwrap();
+    let last = groups.finish().remove(0);
     assert_eq!(
         (last.change.outcome, last.members.len()),
-        (Outcome::Unknown, 10)
+        (Outcome::Refused, 10)
     );
 }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{CLASS, assert_no_class, reason};
 use crate::support::site::{RELEASE, STACK, Site, cluster_stack};
 use crate::support::stack::Stack;
+use crate::support::status::condition;
 use crate::support::wait::eventually;
 
 const API_VERSION: &str = "infrastructure.clusterstack.x-k8s.io/v1alpha1";
@@ -55,19 +56,15 @@ fn the_class_waits_for_the_provider_object_and_stays_when_that_fails() {
     write_template("west");
     kube.wait_until(KIND, &tag, |made| made["spec"]["cloud"] == "west");
 
-    let conditions = json!([{"type": "Ready", "status": "False", "reason": "ImageLost", "message": "it was deleted"}]);
+    let conditions = json!([{"type": "Ready", "status": "False", "reason": "ImageLost", "severity": "Warning", "message": "it was deleted"}]);
     kube.patch_status(
         KIND,
         &tag,
         &json!({"ready": false, "conditions": conditions}),
     );
-    assert_eq!(
-        reason(
-            &site.wait_not_ready(RELEASE, &tag, &["it was deleted"]),
-            "Ready"
-        ),
-        "ImageLost"
-    );
+    let lost = site.wait_not_ready(RELEASE, &tag, &["it was deleted"]);
+    assert_eq!(reason(&lost, "Ready"), "ImageLost");
+    assert_eq!(condition(&lost, "Ready").unwrap()["severity"], "Warning");
     site.wait_not_ready(STACK, &stack.name, &["it was deleted"]);
     kube.get(CLASS, &stack.class_name());
 

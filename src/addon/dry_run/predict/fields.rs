@@ -75,7 +75,7 @@ impl Screen<'_> {
                     [only] => only.1.clone(),
                     _ => HIDDEN.into(),
                 };
-                changes.push(change(true, &(path.to_string(), shown)));
+                changes.push(change(!new.is_empty(), &(path.to_string(), shown)));
             }
         }
         changes
@@ -179,6 +179,18 @@ mod tests {
             )
         };
         changes.into_iter().map(line).collect()
+    }
+
+    #[test]
+    fn a_field_that_goes_is_no_addition_when_its_value_is_not_known() {
+        let screen = Screen {
+            id: &ObjectId::default(),
+            secrets: &Secrets::default(),
+            generated: &[],
+        };
+        let after = json!({});
+        let changes = screen.changes(&changed_paths(&json!({"a": 1}), &after, &[]), None, &after);
+        assert_eq!(changes, [change(false, &("a".into(), HIDDEN.into()))]);
     }
 
     #[test]

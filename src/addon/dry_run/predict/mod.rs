@@ -100,6 +100,18 @@ impl Predictor<'_> {
     async fn take(&mut self, chart: &str) -> Result<(), Problem> {
         let (state, progress) = (&mut self.state, self.plan.progress());
         let Prediction { objects, notes, .. } = &mut self.prediction;
+        let is_deleted_first = progress.reached < Phase::Settled
+            && !progress.is_adopted
+            && self.plan.deleted_charts().any(|it| it == chart);
+        let deleted = if is_deleted_first {
+            state.entries_of(chart)
+        } else {
+            Vec::new()
+        };
+        for it in &deleted {
+            state.inventory.forget(&it.id);
+        }
+        state.uninstall(|it| is_deleted_first && it == chart);
         let mut rendered = self.renderer.render(chart, state, self.workload).await?;
         let occasion = self.renderer.inputs.occasion(chart, &progress.release);
         (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
@@ -109,7 +121,11 @@ impl Predictor<'_> {
 
         let upgrades = state.charts.get(chart).map(|it| it.generated.upgrades());
         let is_new = state.rendered(chart, ids).is_new;
-        if upgrades != Some(rendered.generated.upgrades()) {
+        // The prune finds those that are not rendered again.
+        for it in deleted {
+            state.inventory.insert(it);
+        }
+        if is_deleted_first || upgrades != Some(rendered.generated.upgrades()) {
             let hooks =
                 [HookPhase::Pre, HookPhase::Post].map(|it| &rendered.hooks.of(is_new, it).objects);
             (hooks.into_iter().flatten()).for_each(|it| self.writes.take_hook(it, &rendered));
@@ -123,9 +139,6 @@ impl Predictor<'_> {
         }
         notes.append(&mut rendered.warnings);
         self.matched_patches.append(&mut rendered.matched_patches);
-        let is_deleted_first = progress.reached < Phase::Settled
-            && !progress.is_adopted
-            && self.plan.deleted_charts().any(|it| it == chart);
         let is_changed = self
             .writes
             .take_chart(chart, rendered, is_deleted_first)

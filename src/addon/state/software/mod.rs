@@ -28,10 +28,19 @@ pub enum Delivery {
 
 impl State {
     /// Records what has become of a render of the chart in `folder`.
-    pub fn note_software(&mut self, folder: &str, rendered: RenderedSoftware, delivery: Delivery) {
+    pub fn note_software(
+        &mut self,
+        folder: &str,
+        rendered: RenderedSoftware,
+        mut delivery: Delivery,
+    ) {
         let is_new = !self.software.contains_key(folder);
         if is_new && delivery == Delivery::HooksOnly {
-            return;
+            // What an earlier operator has installed is of another version than this render.
+            if !(self.charts.get(folder)).is_some_and(|it| it.is_new && !it.hooks.is_empty()) {
+                return;
+            }
+            delivery = Delivery::Partial;
         }
         let ids: BTreeSet<_> = rendered.objects.iter().map(|it| it.id.clone()).collect();
         let (written, unwritten): (Vec<_>, Vec<_>) =

@@ -61,13 +61,13 @@ fn changes(plans: &[Plan]) -> Vec<&Change> {
     planned.map(|(_, change)| change).collect()
 }
 
-/// Whether the manifest names another release of the stack. That is a commit which came too early or
-/// too late, and admission would never let it through.
+/// Whether the manifest names a later release of the stack than the Cluster has. That is a commit which
+/// came too early or too late, and admission would never let it through. An earlier one is a revert.
 fn is_overtaken(class: &str, version: &str, from: &Topology) -> bool {
     let [named, own] = [class, &from.class].map(|it| ReleaseName::parse(it).ok());
-    (named.zip(own))
-        .is_some_and(|(named, own)| named != own && named.series.is_same_stack(&own.series))
-        && version.parse::<KubernetesVersion>().is_ok()
+    (named.zip(own)).is_some_and(|(named, own)| {
+        named.is_later_than(&own) && named.series.is_same_stack(&own.series)
+    }) && version.parse::<KubernetesVersion>().is_ok()
 }
 
 fn plan(parsed: &Parsed, (manifest, wanted): Job) -> Plan {

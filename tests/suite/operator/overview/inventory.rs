@@ -193,3 +193,36 @@ fn the_record_has_mirrored_names_and_no_secret_and_needs_no_write_at_rest() {
     life.set(&json!({"disabledCharts": ["csi"]}));
     await_record(&life, &[&cni]);
 }
+
+#[test]
+fn the_record_keeps_an_ignored_image_and_has_the_hook_of_a_new_chart_but_no_looked_up_value() {
+    let mut life = Life::new();
+    let v1 = offer(&mut life, "v1", "1.16.2", "");
+    let tag = r#"{{ (lookup "v1" "Secret" "HOME" "tag").data.tag | b64dec }}"#;
+    let private = workload("Deployment", "private", "private", "private:TAG").replace("TAG", tag);
+    let v2 = offer(&mut life, "v2", "1.17.0", &private);
+    life.install(&v1);
+    life.kube.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tag"}, "stringData": {"tag": SECRET}}));
+    let image = "/spec/template/spec/containers/0/image";
+    life.set(&json!({"drift": {"ignore": [{"name": "net", "paths": [image]}]}}));
+    life.move_to(&v2);
+    let charts = life.settled()["status"]["software"]["charts"].take();
+    assert_eq!(charts[0]["images"], json!(["quay.io/net:1.16.2"]));
+    assert_eq!(charts[0]["imagesWithheld"], true);
+
+    let hook = job("seed", "seed:1", "helm.sh/hook: pre-install");
+    let stages = STAGES.replace("}]", "}, {name: db, action: apply}]");
+    let v3 = (v2.version("v3").with("clusteraddon.yaml", stages))
+        .with(
+            "cluster-addon/db/Chart.yaml",
+            "apiVersion: v2\nname: db\nversion: v3",
+        )
+        .with(
+            "cluster-addon/db/templates/all.yaml",
+            hook.replace("HOME", life.site.name()),
+        );
+    life.offer(&v3);
+    life.move_to(&v3);
+    let db = json!({"folder": "db", "name": "db", "version": "v3", "partial": true, "images": ["docker.io/library/seed:1"]});
+    life.wait_until(|it| it["status"]["software"]["charts"][2] == db);
+}

@@ -117,6 +117,10 @@ fn commits_are_staged_without_the_right_to_write_clusters() {
         assert!(status == 0 && printed.contains(told), "{printed}");
         assert_eq!(fs::read_to_string(&file).unwrap(), both(&good));
     }
+    let reverted = both(&release(32, "v1"));
+    fs::write(&file, &reverted).unwrap();
+    assert_eq!(fleet.command(&write).0, 1);
+    assert_eq!(fs::read_to_string(&file).unwrap(), reverted);
     commit(&fleet, &manifest(&dev, &good)).unwrap();
     fleet.await_reason("AwaitingApproval");
 

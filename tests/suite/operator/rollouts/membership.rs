@@ -82,6 +82,22 @@ fn a_cluster_that_cannot_move_is_skipped_named_and_tried_again() {
 }
 
 #[test]
+fn the_clusters_that_a_status_has_no_room_for_are_counted() {
+    let (mut fleet, first) = fleet();
+    let names: [_; 22] = std::array::from_fn(|it| format!("dev{it}"));
+    for cluster in fleet.bring_up(names.each_ref().map(String::as_str), &first) {
+        fleet.set(&cluster, &json!({"holdRollouts": true}));
+    }
+    let second = fleet.offer(release(34, "v2"));
+    fleet.roll_out(&second, plain());
+    (fleet.site.kube).wait_until(ROLLOUT, NAME, |it| it["status"]["moreBlockers"] == 2);
+    let problems =
+        (fleet.site.operator).command(&["status", "--problems", "-n", fleet.site.name()]);
+    let printed = String::from_utf8(problems.stdout).unwrap();
+    assert!(printed.contains("name 2 more clusters"), "{printed}");
+}
+
+#[test]
 fn the_older_of_two_rollouts_has_a_cluster_and_the_other_says_so() {
     let (mut fleet, first) = fleet();
     let [dev] = fleet.bring_up(["dev"], &first);

@@ -13,6 +13,7 @@ use crate::support::fleet::{Fleet, NAME, release, rollout, with_chart, with_obje
 use crate::support::kube::{items, text};
 use crate::support::management::shared_workload;
 use crate::support::process::{free_port, scratch};
+use crate::support::relay::Relay;
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, SECRET, STACK, cluster_stack};
 use crate::support::stack::Stack;
 
@@ -192,6 +193,9 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
         &format!("  labels: {{a: '{{{{ {look_up} }}}}'}}"),
     );
     let again = "BeforeClusterUpgrade: [{name: cni, action: delete}, ";
+    let hooks = ["install", "upgrade"]
+        .map(|it| job(it, "a", &format!("helm.sh/hook: pre-{it}")))
+        .join("\n---\n");
     let cases: [(Edit, _, &[&str]); 5] = [
         (
             &|it| with_objects(it, &format!("{{{{ fail ({look_up}) }}}}")),
@@ -219,9 +223,15 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
             &["# add Issuer", "unless an earlier chart"],
         ),
         (
-            &|it| it.replace("clusteraddon.yaml", "BeforeClusterUpgrade: [", again),
+            &|it| {
+                with_objects(it, &hooks).replace(
+                    "clusteraddon.yaml",
+                    "BeforeClusterUpgrade: [",
+                    again,
+                )
+            },
             0,
-            &["# delete and create Secret"],
+            &["# delete and create Secret", "hooks: Job", "/install\n"],
         ),
     ];
     for (number, (change, expected, words)) in (2..).zip(cases) {
@@ -230,6 +240,28 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
         let is_told = words.iter().all(|it| printed.contains(it)) && !printed.contains(SECRET);
         assert!(status == expected && is_told, "{printed}");
     }
+
+    // A new cluster has no preflight, and its conditions must not show the value either.
+    let new = fleet.create("new", &with_objects(release(34, "v3"), &in_label));
+    fleet.kube(&new).apply(&found);
+    (fleet.site).wait_not_ready(ADDON, &new.addon(), &["Invalid value: \"(hidden)\""]);
+}
+
+#[test]
+fn a_cluster_that_fails_a_lookup_is_unknown() {
+    let (mut fleet, first) = fleet();
+    let [dev] = fleet.bring_up(["dev"], &first);
+    let relay = Relay::new();
+    dev.write_kubeconfig(&relay.before(&fleet.kubeconfig));
+    fleet.site.reconcile(ADDON, &dev.addon());
+    let next = fleet.offer(with_objects(
+        release(34, "v2"),
+        r#"{{ $_ := lookup "v1" "Secret" .Values.home "far" }}"#,
+    ));
+    relay.shed("secrets/far", u32::MAX);
+    let file = rollout(NAME, &next, plain());
+    let (status, printed) = plan(&fleet, &[("-f", &file)], "--diff --skip-preflight");
+    assert!(status == 0 && printed.contains("1 is unknown"), "{printed}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::commands::assert_has_line;
 use super::{fleet, plain, two_waves, with};
 use crate::operator::life::map;
 use crate::support::fleet::{NAME, release, with_objects};
-use crate::support::site::{ADDON, RELEASE, STACK};
+use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK};
 use crate::support::status::{condition, is_ready};
 
 #[test]
@@ -110,6 +110,51 @@ fn a_cluster_with_a_later_release_is_never_said_to_be_at_the_target() {
         &[&prod.name, &first.tag()],
     );
     assert!(!String::from_utf8_lossy(&behind.stdout).contains("-dev"));
+}
+
+#[test]
+fn a_second_undo_takes_back_a_cluster_that_someone_has_moved_on_again() {
+    let (mut fleet, first) = fleet();
+    let later = fleet.offer(release(34, "v2"));
+    let [dev] = fleet.bring_up(["dev"], &later);
+    fleet.roll_out(&later, plain());
+    fleet.await_done(&later);
+    fleet.steer("undo");
+    fleet.await_done(&first);
+    let topology = json!({"classRef": {"name": later.class_name()}});
+    (fleet.site.kube).patch(
+        "Cluster",
+        &dev.name,
+        &json!({"spec": {"topology": topology}}),
+    );
+    fleet.await_blocker(&dev, "ClassSetBack");
+    fleet.steer("undo");
+    fleet.await_done(&first);
+    assert_eq!(fleet.class_of(&dev), first.class_name());
+}
+
+#[test]
+fn a_rollout_that_can_have_no_target_needs_attention() {
+    let (fleet, first) = fleet();
+    fleet.roll_out(&first, plain());
+    let missing =
+        json!({"name": "typo", "repository": "https://charts.example.org", "version": "1.0.0"});
+    for (spec, reason) in [
+        (
+            json!({"addonOverrides": [{"extraCharts": [missing]}]}),
+            "ReleaseNotReady",
+        ),
+        (
+            json!({"blockedVersions": [{"version": "v1"}]}),
+            "NoReleaseReady",
+        ),
+    ] {
+        (fleet.site.kube).patch(STACK, &first.series(), &json!({"spec": spec}));
+        (fleet.site.kube).wait_until(ROLLOUT, NAME, |it| {
+            condition(it, "Ready")
+                .is_some_and(|it| it["reason"] == reason && it["severity"] == "Warning")
+        });
+    }
 }
 
 #[test]
