@@ -70,15 +70,28 @@ fn replay(path: &str, is_tailored: bool) -> Outcome {
         let rendered = chart.render(&options, &mut host)?;
         Ok((rendered, generator.into_ledger()))
     };
+    let render_objects = |ledger| -> Outcome<_> {
+        let generator = &mut Generator::replaying(ledger, Timestamp::now());
+        let host = &mut Host {
+            generator,
+            lookup: None,
+        };
+        Ok(chart
+            .render_revision(1, &options, &serde_json::Value::Null, host)?
+            .0)
+    };
 
     let (first, ledger) = render(Ledger::default())?;
     let (mut renders, mut changes, tailoring) = (Vec::new(), Vec::new(), tailoring()?);
     for _ in 0..REPLAYS {
         let start = Instant::now();
-        let (again, _) = render(ledger.clone())?;
-        let objects = is_tailored.then(|| again.objects(&limits)).transpose()?;
+        let (again, objects) = if is_tailored {
+            (None, Some(render_objects(ledger.clone())?))
+        } else {
+            (Some(render(ledger.clone())?.0), None)
+        };
         renders.push(start.elapsed());
-        if again != first {
+        if again.is_some_and(|it| it != first) {
             return Err("a replayed render differs from the first".into());
         }
         let (start, mut all) = (Instant::now(), Changes::default());

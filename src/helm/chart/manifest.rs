@@ -101,26 +101,37 @@ pub struct Rendered {
 struct Document {
     source: Arc<str>,
     text: String,
+    /// Its content, if sorting has read all of that already.
+    parsed: Option<Json>,
+}
+
+/// What a render is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Text,
+    Objects,
 }
 
 impl Rendered {
     /// The CRDs, resources and hooks, in that order. A `List` gives its items.
-    pub fn objects(&self, limits: &Limits) -> Result<Vec<Manifest>, Error> {
+    pub fn into_objects(self, limits: &Limits) -> Result<Vec<Manifest>, Error> {
         let mut manifests = Vec::new();
         let mut reader = yaml::BatchParser::new(limits);
-        for (index, Document { source, text }) in
-            self.resources.iter().chain(&self.hooks).enumerate()
-        {
+        let resources = self.crd_count..self.resources.len();
+        for (index, document) in self.resources.into_iter().chain(self.hooks).enumerate() {
+            let (source, text) = (&document.source, &document.text);
             // Helm adds a newline to each resource, and to another document that has none. A block scalar keeps it.
-            let is_resource = (self.crd_count..self.resources.len()).contains(&index);
+            let is_resource = resources.contains(&index);
             let ending = if text.ends_with('\n') && !is_resource {
                 ""
             } else {
                 "\n"
             };
-            let mut pending = reader
-                .parse_all(&[text, ending].concat())
-                .map_err(|error| invalid(source, error))?;
+            let mut pending = match document.parsed {
+                Some(parsed) => vec![parsed],
+                None => (reader.parse_all(&[text, ending].concat()))
+                    .map_err(|error| invalid(source, error))?,
+            };
             pending.retain(|document| !document.is_null());
             pending.reverse();
             while let Some(mut object) = pending.pop() {
@@ -191,6 +202,7 @@ impl fmt::Display for Document {
 pub(super) struct Sorter<'a> {
     limits: &'a Limits,
     helm: Helm,
+    wanted: Wanted,
     reader: yaml::BatchParser<'a>,
     crds: Vec<Document>,
     printed: Vec<(Head, Document)>,
@@ -206,11 +218,12 @@ struct Head {
 }
 
 impl<'a> Sorter<'a> {
-    pub fn new(limits: &'a Limits, helm: Helm) -> Self {
+    pub fn new(limits: &'a Limits, helm: Helm, wanted: Wanted) -> Self {
         let reader = yaml::BatchParser::new(limits);
         Self {
             limits,
             helm,
+            wanted,
             reader,
             crds: Vec::new(),
             printed: Vec::new(),
@@ -232,15 +245,32 @@ impl<'a> Sorter<'a> {
         let output = str::from_utf8(output).map_err(|_| invalid(source, "it is not UTF-8"))?;
         let source = Arc::from(source);
         for text in split(output, self.helm) {
-            let outline = self.reader.parse_outline(text, Head::reads);
-            let outline = outline.map_err(|error| invalid(&source, error))?;
-            let head = Head::read(&outline, self.helm).map_err(|error| invalid(&source, error))?;
-            let document = self.document(&source, text)?;
+            let mut document = self.document(&source, text)?;
+            document.parsed = self.parse_whole(text);
+            let head = if let Some(whole) = &document.parsed {
+                Head::read(whole, self.helm)
+            } else {
+                let outline = self.reader.parse_outline(text, Head::reads);
+                Head::read(
+                    &outline.map_err(|error| invalid(&source, error))?,
+                    self.helm,
+                )
+            };
+            let head = head.map_err(|error| invalid(&source, error))?;
             if head.hook_events.as_deref().is_none_or(are_known_events) {
                 self.printed.push((head, document));
             }
         }
         Ok(())
+    }
+
+    /// Spares the objects a second reading. How a text that has its newline ends depends on its place.
+    fn parse_whole(&mut self, text: &str) -> Option<Json> {
+        if self.wanted == Wanted::Text || text.ends_with('\n') {
+            return None;
+        }
+        let documents = self.reader.parse_all(&[text, "\n"].concat()).ok()?;
+        <[Json; 1]>::try_from(documents).map(|[only]| only).ok()
     }
 
     fn document(&mut self, source: &Arc<str>, text: &str) -> Result<Document, Error> {
@@ -253,6 +283,7 @@ impl<'a> Sorter<'a> {
         Ok(Document {
             source: Arc::clone(source),
             text: text.to_owned(),
+            parsed: None,
         })
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::audit::{Audit, UnreadValue};
 use super::known_keys::KnownKeys;
-use super::manifest::Sorter;
+use super::manifest::{Manifest, Sorter, Wanted};
 use super::metadata::is_in_range;
 use super::scope::Shared;
 use super::tree::Node;
@@ -26,12 +26,24 @@ const MAX_RELEASE_NAME: usize = 53;
 impl Chart {
     /// Renders the chart as `helm template` does.
     pub fn render(&self, options: &RenderOptions, host: &mut Host) -> Result<Rendered, Error> {
-        Ok(self.render_revision(1, options, &Json::Null, host)?.0)
+        Ok(self.run(Wanted::Text, 1, options, &Json::Null, host)?.0)
     }
 
-    /// The same, with this `.Release.Revision`. It also gives the values in `audited` that no template has read.
+    /// The objects of a render with this `.Release.Revision`. It also gives the values in `audited` that no template has read.
     pub fn render_revision(
         &self,
+        revision: i64,
+        options: &RenderOptions,
+        audited: &Json,
+        host: &mut Host,
+    ) -> Result<(Vec<Manifest>, Vec<UnreadValue>), Error> {
+        let (rendered, unread) = self.run(Wanted::Objects, revision, options, audited, host)?;
+        Ok((rendered.into_objects(options.limits)?, unread))
+    }
+
+    fn run(
+        &self,
+        wanted: Wanted,
         revision: i64,
         options: &RenderOptions,
         audited: &Json,
@@ -49,7 +61,7 @@ impl Chart {
             shared: Shared::new(options, revision),
             templates: HashMap::default(),
             scopes: HashMap::default(),
-            sorter: Sorter::new(options.limits, options.capabilities.helm),
+            sorter: Sorter::new(options.limits, options.capabilities.helm, wanted),
         };
         check_schemas(&root, &values, &budget)?;
         let audit = Audit::begin(self, &values, audited);

@@ -21,6 +21,13 @@ fn load(files: &[(&str, &str)]) -> Result<Chart, Error> {
 }
 
 fn render_with(chart: &Chart, change: impl FnOnce(&mut Settings)) -> Result<Rendered, Error> {
+    with_options(change, |options, host| chart.render(options, host))
+}
+
+fn with_options<T>(
+    change: impl FnOnce(&mut Settings),
+    render: impl FnOnce(&RenderOptions, &mut Host) -> T,
+) -> T {
     let mut settings = Settings::default();
     change(&mut settings);
     let options = RenderOptions {
@@ -33,7 +40,7 @@ fn render_with(chart: &Chart, change: impl FnOnce(&mut Settings)) -> Result<Rend
         limits: &settings.limits,
     };
     let generator = &mut Generator::fresh(jiff::Timestamp::UNIX_EPOCH);
-    chart.render(
+    render(
         &options,
         &mut Host {
             generator,
@@ -218,7 +225,10 @@ fn objects_are_flat_and_keep_their_integers() {
         ("crds/a.yaml", "---\nb: 1\n---\n---\nb: 2"),
         ("templates/a.yaml", template),
     ];
-    let objects = render(&files).unwrap().objects(&Limits::default()).unwrap();
+    let objects = render(&files)
+        .unwrap()
+        .into_objects(&Limits::default())
+        .unwrap();
     assert_eq!(objects[0].source, "top/crds/a.yaml");
     let custom = json!({"kind": "AllowList", "metadata": {"name": "x"}, "items": [{}]});
     assert_eq!(
@@ -228,6 +238,28 @@ fn objects_are_flat_and_keep_their_integers() {
             .collect::<Json>(),
         json!([{"b": 1}, {"b": 2}, custom, {"a": 1}, {"a": 2}])
     );
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded::cases(256))]
+
+    #[test]
+    fn objects_that_are_read_once_equal_those_of_the_text(
+        pieces in proptest::collection::vec(proptest::sample::select(&[
+            "kind: Secret\n", "kind: Job\n", "---\n", "...\n", "# note\n", "\n", "a: |\n  x\n", "b: |+\n  y\n\n",
+            "metadata: {annotations: {helm.sh/hook: test}}\n", "c: &c [1]\n", "d: *c\n", "e: [\n",
+        ][..]), 0..9),
+        is_newest: bool,
+    ) {
+        let chart = load(&[("templates/a.yaml", &pieces.concat())]).unwrap();
+        let helm = |it: &mut Settings| if is_newest {
+            it.capabilities = Capabilities::default().with_helm(crate::helm::version::Helm::NEWEST);
+        };
+        let twice = render_with(&chart, helm).and_then(|it| it.into_objects(&Limits::default()));
+        let once = with_options(helm, |options, host| chart.render_revision(1, options, &Json::Null, host));
+        let [once, twice] = [once.map(|it| it.0), twice].map(|it| it.map_err(|why| why.to_string()));
+        assert_eq!(once, twice);
+    }
 }
 
 #[test]

@@ -318,9 +318,7 @@ fn render(
         ..*options
     };
     let revision = upgrades.cast_signed().saturating_add(1);
-    let rendered = chart.render_revision(revision, options, audited, host);
-    let objects =
-        rendered.and_then(|(rendered, unread)| Ok((rendered.objects(options.limits)?, unread)));
+    let objects = chart.render_revision(revision, options, audited, host);
     objects.map_err(|error| {
         let mut fault = fault_in(origin, &error);
         if chart.needs_newer_helm(&error, options, host.lookup) {

@@ -43,7 +43,7 @@ fn render(template: &str, values: &Json) -> (Json, Vec<String>) {
         lookup: None,
     };
     let (rendered, unread) = chart.render_revision(1, &options, values, host).unwrap();
-    let printed = rendered.objects(limits).unwrap()[0].object["data"]["out"].clone();
+    let printed = rendered[0].object["data"]["out"].clone();
     (printed, unread.iter().map(ToString::to_string).collect())
 }
 

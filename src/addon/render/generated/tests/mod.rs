@@ -99,7 +99,8 @@ impl Addon {
             is_upgrade: false,
             limits: &limits,
         };
-        let objects = (chart.unwrap().render(&options, host)).and_then(|it| it.objects(&limits));
+        let objects =
+            (chart.unwrap().render(&options, host)).and_then(|it| it.into_objects(&limits));
         let objects = objects.map_err(|error| RenderError::Chart(Fault::new("app", error)))?;
         let values = if self.has_values_template {
             json!([self.values, objects[0].object["data"]])
