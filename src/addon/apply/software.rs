@@ -31,6 +31,6 @@ pub async fn as_written(
         }
     }
     let mut software = rendered.software(objects);
-    software.correct(&kept, &rendered.secrets);
+    software.correct(&kept, &rendered.image_secrets);
     Ok(software)
 }

@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value as Json;
 
 use super::apply::hooks::{self, Hooks};
 use super::request::{Releases, Request};
@@ -67,8 +68,11 @@ pub struct Rendered {
     pub read_ahead: Option<LiveObjects>,
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
-    /// The values of `valuesFrom`, of the Secrets that it has looked up, and all that it has generated.
+    /// What no message may show: the values of `valuesFrom` and of the Secrets that it has looked up,
+    /// and what it has generated.
     pub secrets: Secrets,
+    /// What no listed image may show. A chart's own Secret may well have `postgres` as its user.
+    pub image_secrets: Secrets,
 }
 
 impl Rendered {
@@ -81,7 +85,17 @@ impl Rendered {
         let own = self.objects().filter(|it| it.id.is("", "Secret"));
         let mut secrets = Secrets::in_data(own.map(|it| &it.body));
         secrets.absorb(self.secrets.clone());
+        secrets.absorb(self.image_secrets.clone());
         secrets
+    }
+
+    /// Takes in what it has `learnt` from generated values and lookups, which have `found` these Secrets.
+    fn learn_secrets(&mut self, learnt: Secrets, found: &BTreeMap<ObjectId, Json>) {
+        let ids = self.ids();
+        let foreign = found.iter().filter(|(id, _)| !ids.contains(id));
+        (self.image_secrets).absorb(Secrets::in_data(foreign.map(|(_, it)| it)));
+        (self.image_secrets).absorb(Secrets::generated(&self.generated));
+        self.secrets.absorb(learnt.outside_of(&ids));
     }
 
     /// The plain objects, and then the hooks once for each of their events.
@@ -100,7 +114,7 @@ impl Rendered {
     /// The charts and images of its hooks and of `plain`, which are the objects to be applied.
     pub fn software(&self, plain: &[Desired]) -> RenderedSoftware {
         let hooks = self.hooks.parts().flat_map(|part| &part.objects);
-        RenderedSoftware::of(&self.charts, plain, hooks, &self.secrets)
+        RenderedSoftware::of(&self.charts, plain, hooks, &self.image_secrets)
     }
 
     /// Asks for another render soon if an authority that was inherited just now is due already.
@@ -342,7 +356,7 @@ impl Job {
                     format!("spec.topology.version of the Cluster: {error}"),
                 )
             })?;
-        let (overrides, mut secrets) = inputs.overrides.parse(chart, &inputs.limits)?;
+        let (overrides, given) = inputs.overrides.parse(chart, &inputs.limits)?;
         let input = AddonInput {
             cluster: &inputs.cluster,
             control_plane: inputs.control_plane.as_ref().ok().and_then(Option::as_ref),
@@ -380,10 +394,12 @@ impl Job {
             purpose,
         };
         let settled = generated::settle(&request, previous);
-        secrets.absorb(Secrets::in_data(&self.lookup.found_secrets()));
-        secrets.absorb(Secrets::generated(
-            settled.as_ref().map_or(previous, |it| &it.generated),
-        ));
+        let found = self.lookup.found_secrets();
+        let known = settled.as_ref().map_or(previous, |it| &it.generated);
+        let mut learnt = Secrets::in_data(found.values().chain(known.found_secrets()));
+        learnt.absorb(Secrets::generated(known));
+        let mut secrets = given.clone();
+        secrets.absorb(learnt.clone());
         let settled = settled.map_err(|error| secrets.hide_in(self.problem(error)))?;
 
         let mut warnings: Vec<_> = (settled.addon.warnings.iter())
@@ -423,8 +439,10 @@ impl Job {
             },
             read_ahead: None,
             assumed: self.lookup.assumed(),
-            secrets,
+            secrets: given.clone(),
+            image_secrets: given,
         };
+        rendered.learn_secrets(learnt, &found);
         rendered.holders = rendered.generated.holders_among(&rendered.ids());
         Ok(rendered)
     }

@@ -1,6 +1,6 @@
 //! The values that users set over a chart's own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::generated::Generated;
 use crate::api::{ClusterAddonSpec, Values, ValuesFrom, ValuesKind};
-use crate::cluster::Kind;
+use crate::cluster::{Kind, ObjectId};
 use crate::digest::digest;
 use crate::helm::yaml;
 use crate::key::Key;
@@ -182,6 +182,12 @@ impl Secrets {
         }
         secrets.sort();
         secrets
+    }
+
+    /// Without the values that are part of these names, which a status lists anyway.
+    pub fn outside_of(mut self, names: &BTreeSet<ObjectId>) -> Self {
+        (self.0).retain(|secret| !names.iter().any(|it| it.name.contains(secret)));
+        self
     }
 
     pub fn learn(&mut self, values: &Json) {

@@ -89,6 +89,12 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
         )
         .into());
     }
+    if past.failed.contains(&version) {
+        output::report(format_args!(
+            "warning: {version} has failed on one of its clusters before; if that has stalled the rollout, it stalls again until `clusterstack rollout retry {}`\n",
+            key.name
+        ));
+    }
     if on_the_way > 0 {
         output::report(format_args!(
             "warning: {on_the_way} of its clusters have an earlier minor version, and go up to {version}; hold them or suspend the rollout to prevent that\n"

@@ -15,7 +15,7 @@ use super::connection::Connection;
 use super::discovery::{Discovery, split_api_version};
 use super::error::Error;
 use super::path::Path;
-use crate::cluster::FIELD_MANAGER;
+use crate::cluster::{FIELD_MANAGER, ObjectId};
 use crate::helm::{Lookup, is_due_for_renewal};
 
 const MAX_REMEMBERED: usize = 4096;
@@ -71,8 +71,8 @@ pub struct LiveLookup {
     patience: Duration,
     assumes_absent: bool,
     answers: RefCell<BTreeMap<Query, Answered>>,
-    /// The `data` of each Secret that it has found, by UID.
-    secrets: RefCell<BTreeMap<String, Json>>,
+    /// The `data` of each Secret that it has found.
+    secrets: RefCell<BTreeMap<ObjectId, Json>>,
     was_unanswered: Cell<bool>,
 }
 
@@ -140,9 +140,8 @@ impl LiveLookup {
     }
 
     /// The Secrets that it has found so far, each with only its `data`.
-    pub fn found_secrets(&self) -> Vec<Json> {
-        let secrets = self.secrets.take().into_values();
-        secrets.map(|data| json!({"data": data})).collect()
+    pub fn found_secrets(&self) -> BTreeMap<ObjectId, Json> {
+        self.secrets.take()
     }
 
     /// Whether the last lookup has failed for a cause that lies with the cluster.
@@ -229,8 +228,15 @@ impl Lookup for LiveLookup {
                 .iter()
                 .filter_map(|it| it["items"].as_array())
                 .flatten();
-            let found = (listed.chain(&answer))
-                .map(|it| (it["metadata"]["uid"].to_string(), it["data"].clone()));
+            let found = listed.chain(&answer).filter_map(|it| {
+                let id = ObjectId {
+                    group: String::new(),
+                    kind: kind.into(),
+                    namespace: Some(it["metadata"]["namespace"].as_str()?.into()),
+                    name: it["metadata"]["name"].as_str()?.into(),
+                };
+                Some((id, json!({"data": it["data"]})))
+            });
             self.secrets.borrow_mut().extend(found);
         }
         // Lists of built-in kinds leave these out of their items, and Helm's client fills them in.

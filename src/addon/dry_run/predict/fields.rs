@@ -152,6 +152,16 @@ pub fn changed_paths(before: &Json, after: &Json, ignored: &[FieldPath]) -> Vec<
     cluster::differences(&before, after)
 }
 
+/// Whether the field only seems to be new, because the server does not store an empty one.
+pub fn is_dropped(path: &FieldPath, live: &Json, rendered: &Json) -> bool {
+    let is_empty = |it: &Json| match it {
+        Json::Array(items) => items.is_empty(),
+        Json::Object(fields) => fields.is_empty(),
+        other => other.is_null(),
+    };
+    path.get(live).is_none() && path.get(rendered).is_some_and(is_empty)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -191,6 +201,16 @@ mod tests {
         let after = json!({});
         let changes = screen.changes(&changed_paths(&json!({"a": 1}), &after, &[]), None, &after);
         assert_eq!(changes, [change(false, &("a".into(), HIDDEN.into()))]);
+    }
+
+    #[test]
+    fn an_empty_field_that_the_server_lacks_is_no_change() {
+        let live = json!({"full": [1]});
+        let rendered = json!({"full": [], "a": [], "b": {}, "c": null, "new": 1});
+        let mut paths = changed_paths(&live, &rendered, &[]);
+        paths.retain(|it| !is_dropped(it, &live, &rendered));
+        let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
+        assert_eq!(paths, ["full", "new"]);
     }
 
     #[test]

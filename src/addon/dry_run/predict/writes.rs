@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::change::{ObjectChange, Verb};
 use super::earlier::Earlier;
-use super::fields::{GENERATED, Screen, changed_paths};
+use super::fields::{GENERATED, Screen, changed_paths, is_dropped};
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Rendered;
 use crate::addon::render::values::Secrets;
@@ -161,7 +161,8 @@ impl<'a> Writes<'a> {
             .map_err(unreachable)?;
         for target in unknown {
             let (verb, before, paths) = match (compared.remove(&target.object.id), target.live) {
-                (Some(Comparison::Differs(paths)), Some(live)) => {
+                (Some(Comparison::Differs(mut paths)), Some(live)) => {
+                    paths.retain(|it| !is_dropped(it, &live, &target.object.body));
                     (verb(&target.object), Before::Live(live), paths)
                 }
                 (Some(Comparison::Equal { .. }), Some(live)) => {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 
 use super::answers::Frozen;
 use super::authority_end::AuthorityEnd;
@@ -123,6 +124,12 @@ impl Generated {
     /// What a template can print of the generated values.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.ledger.entries().values().flat_map(Entry::texts)
+    }
+
+    /// Its own Secrets, as its lookups find them.
+    pub fn found_secrets(&self) -> impl Iterator<Item = &Json> {
+        let objects = self.answers.objects();
+        objects.filter_map(|(id, object)| id.is("", "Secret").then_some(object))
     }
 
     /// The certificates that the chart has generated.

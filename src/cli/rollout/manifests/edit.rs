@@ -61,12 +61,12 @@ fn changes(plans: &[Plan]) -> Vec<&Change> {
     planned.map(|(_, change)| change).collect()
 }
 
-/// Whether the manifest names a later release of the stack than the Cluster has. That is a commit which
+/// Whether the manifest names another release of the stack than the Cluster has, and no earlier one. That is a commit which
 /// came too early or too late, and admission would never let it through. An earlier one is a revert.
 fn is_overtaken(class: &str, version: &str, from: &Topology) -> bool {
     let [named, own] = [class, &from.class].map(|it| ReleaseName::parse(it).ok());
     (named.zip(own)).is_some_and(|(named, own)| {
-        named.is_later_than(&own) && named.series.is_same_stack(&own.series)
+        named != own && !own.is_later_than(&named) && named.series.is_same_stack(&own.series)
     }) && version.parse::<KubernetesVersion>().is_ok()
 }
 
@@ -196,5 +196,27 @@ fn refusal(parsed: &Parsed, pointer: &str, field: Field, why: &str) -> Refusal {
     Refusal {
         line: parsed.outline.line(pointer),
         why: format!("{} {why}", field.name()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_release_that_admission_would_refuse_is_overwritten() {
+        for (named, own, expected) in [
+            ("v3", "v2", true),
+            ("v2", "v2", false),
+            ("v1", "v2", false),
+            ("v0-sha.a", "v0-sha.b", true),
+        ] {
+            let from = Topology {
+                class: format!("p-s-1-34-{own}"),
+                version: "v1.34.1".into(),
+            };
+            let found = is_overtaken(&format!("p-s-1-34-{named}"), "v1.34.1", &from);
+            assert_eq!(found, expected, "{named} {own}");
+        }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{json_of, run};
-use crate::operator::life::{Life, edit_state, end_job, job, workload};
+use crate::operator::life::{Life, core, edit_state, end_job, job, workload};
 use crate::support::kube::items;
 use crate::support::site::{ADDON, SECRET};
 use crate::support::stack::Stack;
@@ -225,4 +225,40 @@ fn the_record_keeps_an_ignored_image_and_has_the_hook_of_a_new_chart_but_no_look
     life.move_to(&v3);
     let db = json!({"folder": "db", "name": "db", "version": "v3", "partial": true, "images": ["docker.io/library/seed:1"]});
     life.wait_until(|it| it["status"]["software"]["charts"][2] == db);
+}
+
+#[test]
+fn a_charts_own_secret_hides_no_image_or_name_and_shows_in_no_later_message() {
+    let mut life = Life::new();
+    let own = r#"{{ $own := (lookup "v1" "Secret" "HOME" "own").data }}"#;
+    let secret = core("Secret", "own", "data: {{ toJson $own }}");
+    let label = "  labels: {a: '{{ if .Values.leak }}{{ b64dec $own.password }} !{{ end }}'}";
+    let own = format!(
+        "{own}\n{secret}\n---\n{}",
+        core("ConfigMap", "labelled", label)
+    );
+    let hook = job(
+        "seed-{{ randAlpha 8 | lower }}",
+        "seed",
+        "helm.sh/hook: pre-upgrade",
+    );
+    let v1 = offer(&mut life, "v1", "1.16.2", &own);
+    let v2 = offer(&mut life, "v2", "1.17.0", &format!("{own}\n---\n{hook}"));
+    let data = json!({"password": SECRET, "host": "quay.io"});
+    (life.kube).apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "stringData": data}));
+    let charts = life.install(&v1)["status"]["software"]["charts"].take();
+    assert_eq!(charts[0]["images"], json!(["quay.io/net:1.16.2"]));
+
+    life.set(&json!({"values": {"cni": {"leak": true}}}));
+    life.not_ready(&["(hidden) !"]);
+    // This render has the Secret from the state, and looks nothing up.
+    life.site.operator.restart();
+    life.reconcile();
+    life.not_ready(&["(hidden) !"]);
+
+    life.set(&json!({"values": null}));
+    life.settled();
+    life.move_to(&v2);
+    let waiting = life.not_ready(&["seed-"]);
+    assert!(!waiting.to_string().contains("(hidden)"), "{waiting}");
 }

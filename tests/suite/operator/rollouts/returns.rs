@@ -5,7 +5,7 @@ use serde_json::json;
 use super::commands::assert_has_line;
 use super::{fleet, plain, two_waves, with};
 use crate::operator::life::map;
-use crate::support::fleet::{NAME, release, with_objects};
+use crate::support::fleet::{NAME, release, with_agent, with_objects};
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK};
 use crate::support::status::{condition, is_ready};
 
@@ -131,6 +131,21 @@ fn a_second_undo_takes_back_a_cluster_that_someone_has_moved_on_again() {
     fleet.steer("undo");
     fleet.await_done(&first);
     assert_eq!(fleet.class_of(&dev), first.class_name());
+}
+
+#[test]
+fn an_undo_to_a_release_that_has_stalled_the_rollout_warns() {
+    let (mut fleet, first) = fleet();
+    fleet.bring_up(["dev"], &first);
+    let bad = fleet.offer(with_agent(release(34, "v2")));
+    fleet.roll_out(&bad, with(plain(), "progressDeadline", "3s"));
+    fleet.await_reason("RolloutFailed");
+    fleet.offer(release(34, "v3"));
+    (fleet.site.kube).wait_until(ROLLOUT, NAME, |it| {
+        it["status"]["target"].to_string().contains("34-v3")
+    });
+    let printed = fleet.command(&format!("undo {NAME} --to v2")).1;
+    assert_has_line(&printed, &["v2 has failed", "rollout retry"]);
 }
 
 #[test]
