@@ -39,9 +39,6 @@ impl Progressing<'_> {
             before => {
                 // The time of an outage says nothing about the pods.
                 let before = before.filter(|it| it.status == "False" && !it.is_fault());
-                if before.is_none() && self.is_rolling {
-                    return Some(STARTING_TIME);
-                }
                 let since = (before.map(|it| it.last_transition_time.0)).max(self.applied_at);
                 let age = now.duration_since(since.unwrap_or(now));
                 STARTING_TIME.checked_sub(age.try_into().unwrap_or_default())
@@ -72,13 +69,6 @@ mod tests {
             ("False Warning ClusterUnreachable", 1, false, 99, None),
             ("Unknown - NotChecked", 1, false, 99, None),
             ("True - rolling", 99, false, 99, Some(30)),
-            (
-                "False Warning unreachable while rolling",
-                1,
-                false,
-                99,
-                Some(30),
-            ),
             ("False Info rolling", 31, false, 99, None),
             ("", 0, false, 10, Some(20)),
             ("", 0, false, 99, None),

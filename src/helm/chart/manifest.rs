@@ -51,6 +51,9 @@ const INSTALL_ORDER: &[&str] = &[
     "APIService",
 ];
 
+/// Objects that are read during a render add to its memory, so those of a longer output wait for its end.
+const READ_ONCE_BYTES: u64 = 4 << 20;
+
 const HOOK_ANNOTATION: &str = "helm.sh/hook";
 
 /// A hook that names any other event is dropped.
@@ -95,6 +98,8 @@ pub struct Rendered {
     resources: Vec<Document>,
     crd_count: usize,
     hooks: Vec<Document>,
+    /// What aliases have added to the documents that are parsed.
+    copied: u64,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -116,7 +121,7 @@ impl Rendered {
     /// The CRDs, resources and hooks, in that order. A `List` gives its items.
     pub fn into_objects(self, limits: &Limits) -> Result<Vec<Manifest>, Error> {
         let mut manifests = Vec::new();
-        let mut reader = yaml::BatchParser::new(limits);
+        let mut reader = yaml::BatchParser::resume(limits, self.copied);
         let resources = self.crd_count..self.resources.len();
         for (index, document) in self.resources.into_iter().chain(self.hooks).enumerate() {
             let (source, text) = (&document.source, &document.text);
@@ -204,6 +209,7 @@ pub(super) struct Sorter<'a> {
     helm: Helm,
     wanted: Wanted,
     reader: yaml::BatchParser<'a>,
+    whole_reader: yaml::BatchParser<'a>,
     crds: Vec<Document>,
     printed: Vec<(Head, Document)>,
     /// The size of the output so far, with its `# Source:` lines.
@@ -225,6 +231,7 @@ impl<'a> Sorter<'a> {
             helm,
             wanted,
             reader,
+            whole_reader: yaml::BatchParser::new(limits),
             crds: Vec::new(),
             printed: Vec::new(),
             bytes: 0,
@@ -266,11 +273,17 @@ impl<'a> Sorter<'a> {
 
     /// Spares the objects a second reading. How a text that has its newline ends depends on its place.
     fn parse_whole(&mut self, text: &str) -> Option<Json> {
-        if self.wanted == Wanted::Text || text.ends_with('\n') {
+        if self.wanted == Wanted::Text || self.bytes > READ_ONCE_BYTES || text.ends_with('\n') {
             return None;
         }
-        let documents = self.reader.parse_all(&[text, "\n"].concat()).ok()?;
-        <[Json; 1]>::try_from(documents).map(|[only]| only).ok()
+        match self.whole_reader.parse_all(&[text, "\n"].concat()) {
+            Ok(mut documents) if documents.len() <= 1 => Some(documents.pop().unwrap_or_default()),
+            // A failed reading takes nothing from the allowance, so there must be no second one.
+            _ => {
+                self.wanted = Wanted::Text;
+                None
+            }
+        }
     }
 
     fn document(&mut self, source: &Arc<str>, text: &str) -> Result<Document, Error> {
@@ -297,6 +310,7 @@ impl<'a> Sorter<'a> {
             crd_count: self.crds.len(),
             resources: self.crds,
             hooks: Vec::new(),
+            copied: self.whole_reader.copied(),
         };
         for (head, document) in self.printed {
             match head.hook_events {

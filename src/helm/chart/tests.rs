@@ -240,6 +240,44 @@ fn objects_are_flat_and_keep_their_integers() {
     );
 }
 
+#[test]
+fn objects_share_one_allowance_for_aliases_however_they_are_read() {
+    let objects = |files: &[(&str, &str)]| {
+        let chart = load(files).unwrap();
+        with_options(
+            |it| it.limits.yaml_nodes = 100,
+            |options, host| chart.render_revision(1, options, &Json::Null, host),
+        )
+    };
+    let aliases = "a: &a [1, 2, 3, 4, 5, 6, 7, 8, 9]\nb: [*a, *a, *a, *a, *a, *a]";
+    let [crd, template] = [("crds/a.yaml", aliases), ("templates/a.yaml", aliases)];
+    assert!(objects(&[crd]).is_ok() && objects(&[template]).is_ok());
+    assert!(objects(&[crd, template]).is_err());
+
+    let limits = Limits {
+        yaml_nodes: 10,
+        ..Limits::default()
+    };
+    let mut sorter = manifest::Sorter::new(
+        &limits,
+        Capabilities::default().helm,
+        manifest::Wanted::Objects,
+    );
+    let hidden = format!("kind: A\r---\r{aliases}\n---\nc: &c [1]\nd: *c");
+    sorter.add_output("a.yaml", hidden.as_bytes()).unwrap();
+    let mut unread = manifest::Sorter::new(
+        &limits,
+        Capabilities::default().helm,
+        manifest::Wanted::Text,
+    );
+    unread.add_output("a.yaml", hidden.as_bytes()).unwrap();
+    assert_eq!(
+        sorter.finish(),
+        unread.finish(),
+        "it tries no more after a failure"
+    );
+}
+
 proptest::proptest! {
     #![proptest_config(crate::seeded::cases(256))]
 

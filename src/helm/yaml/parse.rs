@@ -54,6 +54,16 @@ impl<'a> BatchParser<'a> {
         Self { limits, copied: 0 }
     }
 
+    /// Goes on with the allowance of a parser that has [`copied`](Self::copied) so many nodes.
+    pub fn resume(limits: &'a Limits, copied: u64) -> Self {
+        Self { limits, copied }
+    }
+
+    /// How much of the allowance is used.
+    pub fn copied(&self) -> u64 {
+        self.copied
+    }
+
     /// Like [`parse`], but top-level keys that are not `wanted` are only checked.
     pub fn parse_outline(&mut self, text: &str, wanted: fn(&str) -> bool) -> Result<Json, Error> {
         self.read(text, |reader| {
