@@ -120,7 +120,9 @@ fn copy(site: &Site, release: &RealRelease, first: &Cluster, workload: &ApiServe
     );
 }
 
-/// Fails unless the preview has one group of all clusters, with a restart.
+/// Fails unless all copies are in one group, with a restart.
+///
+/// The first cluster has its own: the workload cluster has its name, which the copies would change.
 fn check(site: &Site, arguments: &[&str]) {
     let output = site
         .operator
@@ -131,7 +133,7 @@ fn check(site: &Site, arguments: &[&str]) {
     assert!(group.to_string().contains(r#""restarts":true"#));
     assert_eq!(
         items(&group["clusters"]).len(),
-        CLUSTERS as usize,
+        CLUSTERS as usize - 1,
         "{:#}",
         preview["groups"][1]
     );

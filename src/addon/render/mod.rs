@@ -69,7 +69,7 @@ pub struct Rendered {
     /// When a render would next give something else from the same inputs.
     pub until: Timestamp,
     /// What no message may show: the values of `valuesFrom` and of the Secrets that it has looked up,
-    /// and what it has generated.
+    /// and what it has generated. Its own values are spared where they are part of a listed name or image.
     pub secrets: Secrets,
     /// What no listed image may show. A chart's own Secret may well have `postgres` as its user.
     pub image_secrets: Secrets,
@@ -93,9 +93,25 @@ impl Rendered {
     fn learn_secrets(&mut self, learnt: Secrets, found: &BTreeMap<ObjectId, Json>) {
         let ids = self.ids();
         let foreign = found.iter().filter(|(id, _)| !ids.contains(id));
-        (self.image_secrets).absorb(Secrets::in_data(foreign.map(|(_, it)| it)));
+        let foreign = Secrets::in_data(foreign.map(|(_, it)| it));
+        self.image_secrets.absorb(foreign.clone());
         (self.image_secrets).absorb(Secrets::generated(&self.generated));
-        self.secrets.absorb(learnt.outside_of(&ids));
+        self.secrets.absorb(foreign);
+        // A status lists these anyway, and a message is of little use without them.
+        let mut listed = BTreeSet::new();
+        if !learnt.is_empty() {
+            let images = self.objects().flat_map(software::images_in);
+            listed.extend(
+                images
+                    .filter(|it| !self.image_secrets.show_in(it))
+                    .map(|it| it.to_string()),
+            );
+            listed.extend(
+                ids.into_iter()
+                    .flat_map(|it| it.namespace.into_iter().chain([it.name])),
+            );
+        }
+        self.secrets.absorb(learnt.outside_of(&listed));
     }
 
     /// The plain objects, and then the hooks once for each of their events.

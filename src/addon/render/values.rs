@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::generated::Generated;
 use crate::api::{ClusterAddonSpec, Values, ValuesFrom, ValuesKind};
-use crate::cluster::{Kind, ObjectId};
+use crate::cluster::Kind;
 use crate::digest::digest;
 use crate::helm::yaml;
 use crate::key::Key;
@@ -164,6 +164,10 @@ impl Secrets {
         secrets
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn absorb(&mut self, mut other: Self) {
         self.0.append(&mut other.0);
         self.sort();
@@ -184,9 +188,9 @@ impl Secrets {
         secrets
     }
 
-    /// Without the values that are part of these names, which a status lists anyway.
-    pub fn outside_of(mut self, names: &BTreeSet<ObjectId>) -> Self {
-        (self.0).retain(|secret| !names.iter().any(|it| it.name.contains(secret)));
+    /// Without the values that are part of these texts.
+    pub fn outside_of(mut self, texts: &BTreeSet<String>) -> Self {
+        (self.0).retain(|secret| !texts.iter().any(|it| it.contains(secret)));
         self
     }
 

@@ -69,6 +69,8 @@ mod tests {
             ("False Warning ClusterUnreachable", 1, false, 99, None),
             ("Unknown - NotChecked", 1, false, 99, None),
             ("True - rolling", 99, false, 99, Some(30)),
+            // It may have been unhealthy before the outage.
+            ("Unknown - NotChecked rolling", 1, false, 99, None),
             ("False Info rolling", 31, false, 99, None),
             ("", 0, false, 10, Some(20)),
             ("", 0, false, 99, None),

@@ -152,14 +152,11 @@ pub fn changed_paths(before: &Json, after: &Json, ignored: &[FieldPath]) -> Vec<
     cluster::differences(&before, after)
 }
 
-/// Whether the field only seems to be new, because the server does not store an empty one.
-pub fn is_dropped(path: &FieldPath, live: &Json, rendered: &Json) -> bool {
-    let is_empty = |it: &Json| match it {
-        Json::Array(items) => items.is_empty(),
-        Json::Object(fields) => fields.is_empty(),
-        other => other.is_null(),
-    };
-    path.get(live).is_none() && path.get(rendered).is_some_and(is_empty)
+/// Whether a workload's field only seems to change, because the server stores no null and no empty
+/// list there. It does store some empty maps, such as a `securityContext`.
+pub fn is_unstored(id: &ObjectId, path: &FieldPath, sides: [&Json; 2]) -> bool {
+    let is_nothing = |it: &Json| it.is_null() || it.as_array().is_some_and(Vec::is_empty);
+    id.keeps_pods_running() && sides.iter().all(|it| path.get(it).is_none_or(is_nothing))
 }
 
 #[cfg(test)]
@@ -204,13 +201,23 @@ mod tests {
     }
 
     #[test]
-    fn an_empty_field_that_the_server_lacks_is_no_change() {
-        let live = json!({"full": [1]});
-        let rendered = json!({"full": [], "a": [], "b": {}, "c": null, "new": 1});
-        let mut paths = changed_paths(&live, &rendered, &[]);
-        paths.retain(|it| !is_dropped(it, &live, &rendered));
-        let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
-        assert_eq!(paths, ["full", "new"]);
+    fn an_empty_list_or_a_null_is_no_change_of_a_workload() {
+        let before = json!({"full": [1], "gone": []});
+        let after = json!({"full": [], "list": [], "map": {}, "null": null});
+        for (group, expected) in [
+            ("apps", "full map"),
+            ("example.org", "full gone list map null"),
+        ] {
+            let id = ObjectId {
+                group: group.into(),
+                kind: "Deployment".into(),
+                ..ObjectId::default()
+            };
+            let mut paths = changed_paths(&before, &after, &[]);
+            paths.retain(|it| !is_unstored(&id, it, [&before, &after]));
+            let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
+            assert_eq!(paths.join(" "), expected);
+        }
     }
 
     #[test]

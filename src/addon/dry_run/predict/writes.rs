@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::change::{ObjectChange, Verb};
 use super::earlier::Earlier;
-use super::fields::{GENERATED, Screen, changed_paths, is_dropped};
+use super::fields::{GENERATED, Screen, changed_paths, is_unstored};
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Rendered;
 use crate::addon::render::values::Secrets;
@@ -161,8 +161,7 @@ impl<'a> Writes<'a> {
             .map_err(unreachable)?;
         for target in unknown {
             let (verb, before, paths) = match (compared.remove(&target.object.id), target.live) {
-                (Some(Comparison::Differs(mut paths)), Some(live)) => {
-                    paths.retain(|it| !is_dropped(it, &live, &target.object.body));
+                (Some(Comparison::Differs(paths)), Some(live)) => {
                     (verb(&target.object), Before::Live(live), paths)
                 }
                 (Some(Comparison::Equal { .. }), Some(live)) => {
@@ -187,9 +186,12 @@ impl<'a> Writes<'a> {
         action: Verb,
         before: Before,
         after: Desired,
-        paths: Vec<FieldPath>,
+        mut paths: Vec<FieldPath>,
         renders: &[&Rendered],
     ) {
+        if let Before::Rendered(before) | Before::Live(before) = &before {
+            paths.retain(|it| !is_unstored(&after.id, it, [before, &after.body]));
+        }
         if action == Verb::Change && paths.is_empty() {
             return;
         }

@@ -232,7 +232,7 @@ fn a_charts_own_secret_hides_no_image_or_name_and_shows_in_no_later_message() {
     let mut life = Life::new();
     let own = r#"{{ $own := (lookup "v1" "Secret" "HOME" "own").data }}"#;
     let secret = core("Secret", "own", "data: {{ toJson $own }}");
-    let label = "  labels: {a: '{{ if .Values.leak }}{{ b64dec $own.password }} !{{ end }}'}";
+    let label = "  labels: {a: '{{ if .Values.leak }}{{ b64dec $own.password }} quay.io{{ end }}'}";
     let own = format!(
         "{own}\n{secret}\n---\n{}",
         core("ConfigMap", "labelled", label)
@@ -244,17 +244,17 @@ fn a_charts_own_secret_hides_no_image_or_name_and_shows_in_no_later_message() {
     );
     let v1 = offer(&mut life, "v1", "1.16.2", &own);
     let v2 = offer(&mut life, "v2", "1.17.0", &format!("{own}\n---\n{hook}"));
-    let data = json!({"password": SECRET, "host": "quay.io"});
+    let data = json!({"password": SECRET, "host": "quay.io", "namespace": life.site.name()});
     (life.kube).apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "stringData": data}));
     let charts = life.install(&v1)["status"]["software"]["charts"].take();
     assert_eq!(charts[0]["images"], json!(["quay.io/net:1.16.2"]));
 
     life.set(&json!({"values": {"cni": {"leak": true}}}));
-    life.not_ready(&["(hidden) !"]);
+    life.not_ready(&["(hidden) quay.io"]);
     // This render has the Secret from the state, and looks nothing up.
     life.site.operator.restart();
     life.reconcile();
-    life.not_ready(&["(hidden) !"]);
+    life.not_ready(&["(hidden) quay.io"]);
 
     life.set(&json!({"values": null}));
     life.settled();
