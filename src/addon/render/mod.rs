@@ -101,11 +101,9 @@ impl Rendered {
         let mut listed = BTreeSet::new();
         if !learnt.is_empty() {
             let images = self.objects().flat_map(software::images_in);
-            listed.extend(
-                images
-                    .filter(|it| !self.image_secrets.show_in(it))
-                    .map(|it| it.to_string()),
-            );
+            let holding = images.filter(|it| learnt.are_in(&it.to_string()));
+            let shown = holding.filter(|it| !self.image_secrets.show_in(it));
+            listed.extend(shown.map(|it| it.to_string()));
             listed.extend(
                 ids.into_iter()
                     .flat_map(|it| it.namespace.into_iter().chain([it.name])),

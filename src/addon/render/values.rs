@@ -168,6 +168,10 @@ impl Secrets {
         self.0.is_empty()
     }
 
+    pub fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|it| text.contains(it))
+    }
+
     pub fn absorb(&mut self, mut other: Self) {
         self.0.append(&mut other.0);
         self.sort();
