@@ -73,6 +73,8 @@ pub struct Rendered {
     pub secrets: Secrets,
     /// What no listed image may show. A chart's own Secret may well have `postgres` as its user.
     pub image_secrets: Secrets,
+    /// All that it has looked up in a Secret or generated, with nothing spared.
+    learnt: Secrets,
 }
 
 impl Rendered {
@@ -85,13 +87,13 @@ impl Rendered {
         let own = self.objects().filter(|it| it.id.is("", "Secret"));
         let mut secrets = Secrets::in_data(own.map(|it| &it.body));
         secrets.absorb(self.secrets.clone());
-        secrets.absorb(self.image_secrets.clone());
+        secrets.absorb(self.learnt.clone());
         secrets
     }
 
-    /// Takes in what it has `learnt` from generated values and lookups, which have `found` these Secrets.
-    fn learn_secrets(&mut self, learnt: Secrets, found: &BTreeMap<ObjectId, Json>) {
-        let ids = self.ids();
+    /// Works out what messages and images must not show. Its lookups have `found` these Secrets.
+    fn choose_hidden(&mut self, found: &BTreeMap<ObjectId, Json>) {
+        let (ids, learnt) = (self.ids(), self.learnt.clone());
         let foreign = found.iter().filter(|(id, _)| !ids.contains(id));
         let foreign = Secrets::in_data(foreign.map(|(_, it)| it));
         self.image_secrets.absorb(foreign.clone());
@@ -455,8 +457,9 @@ impl Job {
             assumed: self.lookup.assumed(),
             secrets: given.clone(),
             image_secrets: given,
+            learnt,
         };
-        rendered.learn_secrets(learnt, &found);
+        rendered.choose_hidden(&found);
         rendered.holders = rendered.generated.holders_among(&rendered.ids());
         Ok(rendered)
     }

@@ -276,10 +276,12 @@ impl<'a> Sorter<'a> {
         if self.wanted == Wanted::Text || self.bytes > READ_ONCE_BYTES || text.ends_with('\n') {
             return None;
         }
+        let copied = self.whole_reader.copied();
         match self.whole_reader.parse_all(&[text, "\n"].concat()) {
             Ok(mut documents) if documents.len() <= 1 => Some(documents.pop().unwrap_or_default()),
-            // A failed reading takes nothing from the allowance, so there must be no second one.
+            // The text is charged when it is read again. So this attempt is free, and there must be no other.
             _ => {
+                self.whole_reader = yaml::BatchParser::resume(self.limits, copied);
                 self.wanted = Wanted::Text;
                 None
             }

@@ -253,6 +253,7 @@ fn objects_share_one_allowance_for_aliases_however_they_are_read() {
     let [crd, template] = [("crds/a.yaml", aliases), ("templates/a.yaml", aliases)];
     assert!(objects(&[crd]).is_ok() && objects(&[template]).is_ok());
     assert!(objects(&[crd, template]).is_err());
+    assert!(objects(&[("templates/a.yaml", &format!("kind: A\r---\r{aliases}"))]).is_ok());
 
     let limits = Limits {
         yaml_nodes: 10,

@@ -152,11 +152,14 @@ pub fn changed_paths(before: &Json, after: &Json, ignored: &[FieldPath]) -> Vec<
     cluster::differences(&before, after)
 }
 
-/// Whether a workload's field only seems to change, because the server stores no null and no empty
-/// list there. It does store some empty maps, such as a `securityContext`.
+/// Whether a workload's field only seems to change, because the server stores no empty list there.
+/// It does store some empty maps, such as a `securityContext`, and a null label as an empty one.
 pub fn is_unstored(id: &ObjectId, path: &FieldPath, sides: [&Json; 2]) -> bool {
-    let is_nothing = |it: &Json| it.is_null() || it.as_array().is_some_and(Vec::is_empty);
-    id.keeps_pods_running() && sides.iter().all(|it| path.get(it).is_none_or(is_nothing))
+    id.keeps_pods_running()
+        && matches!(
+            sides.map(|it| path.get(it)),
+            [None, Some(Json::Array(items))] | [Some(Json::Array(items)), None] if items.is_empty()
+        )
 }
 
 #[cfg(test)]
@@ -201,12 +204,12 @@ mod tests {
     }
 
     #[test]
-    fn an_empty_list_or_a_null_is_no_change_of_a_workload() {
+    fn only_an_empty_list_is_no_change_of_a_workload() {
         let before = json!({"full": [1], "gone": []});
         let after = json!({"full": [], "list": [], "map": {}, "null": null});
         for (group, expected) in [
-            ("apps", "full map"),
-            ("example.org", "full gone list map null"),
+            ("apps", "full map null injected"),
+            ("example.org", "full gone list map null injected"),
         ] {
             let id = ObjectId {
                 group: group.into(),
@@ -214,6 +217,8 @@ mod tests {
                 ..ObjectId::default()
             };
             let mut paths = changed_paths(&before, &after, &[]);
+            // Only a dry run has shown this one.
+            paths.extend(changed_paths(&json!({}), &json!({"injected": 1}), &[]));
             paths.retain(|it| !is_unstored(&id, it, [&before, &after]));
             let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
             assert_eq!(paths.join(" "), expected);

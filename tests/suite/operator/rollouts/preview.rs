@@ -196,7 +196,20 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
     let hooks = ["install", "upgrade"]
         .map(|it| job(it, "a", &format!("helm.sh/hook: pre-{it}")))
         .join("\n---\n");
-    let cases: [(Edit, _, &[&str]); 5] = [
+    // The value is part of the Secret's name, and the chart does not write it back.
+    let own = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "postgres-own"}, "stringData": {"value": "postgres"}});
+    fleet.kube(&dev).apply(&own);
+    let copy = format!(
+        "data:\n  copy: {{{{ {} }}}}",
+        look_up.replace("found", "postgres-own")
+    );
+    let copied = [
+        core("Secret", "postgres-own", ""),
+        core("ConfigMap", "a", &copy),
+    ]
+    .join("\n---\n");
+    let cases: [(Edit, _, &[&str]); 6] = [
+        (&|it| with_objects(it, &copied), 0, &["/(hidden)-own"]),
         (
             &|it| with_objects(it, &format!("{{{{ fail ({look_up}) }}}}")),
             1,
@@ -242,7 +255,7 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
     }
 
     // A new cluster has no preflight, and its conditions must not show the value either.
-    let new = fleet.create("new", &with_objects(release(34, "v3"), &in_label));
+    let new = fleet.create("new", &with_objects(release(34, "v4"), &in_label));
     fleet.kube(&new).apply(&found);
     (fleet.site).wait_not_ready(ADDON, &new.addon(), &["Invalid value: \"(hidden)\""]);
 }
