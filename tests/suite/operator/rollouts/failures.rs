@@ -98,13 +98,11 @@ fn a_bad_release_is_reverted_at_the_canary_with_its_objects_and_keys() {
         .await_metric("rollout_stalled", 1.0..=1.0);
     assert_queries_fit(&fleet.site.operator.metrics(), true);
 
-    // The stall outlasts the cluster that failed.
+    // A deleted cluster's failure is forgotten, so the next one has to stop the release.
     fleet.site.kube.delete("Cluster", &dev.name);
-    let stalled = fleet
-        .site
-        .kube
-        .wait_until(ROLLOUT, NAME, |it| it["status"]["clusters"] == 1);
-    assert!(is_true(&stalled, "Stalled") && fleet.update(&prod).is_null());
+    let stalled = (fleet.site).wait_not_ready(ROLLOUT, NAME, &[&prod.name, "step Addons failed"]);
+    assert!(is_true(&stalled, "Stalled"), "{stalled}");
+    assert_ne!(fleet.class_of(&prod), bad.class_name());
 }
 
 #[test]
