@@ -15,6 +15,18 @@ use crate::cluster::{self, FieldPath, ObjectId};
 const HIDDEN: &str = "(hidden)";
 pub const GENERATED: &str = "(generated)";
 const PEM: &str = "(a certificate or a key)";
+/// The maps of a workload. The server stores a null in them as an empty text or a zero.
+const MAPS: [&str; 9] = [
+    "labels",
+    "annotations",
+    "matchLabels",
+    "nodeSelector",
+    "limits",
+    "requests",
+    "overhead",
+    "volumeAttributes",
+    "options",
+];
 static PEM_BLOCKS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s)(-----BEGIN .*?-----END [^-]*-----\s*)+").expect("a valid pattern")
 });
@@ -152,14 +164,17 @@ pub fn changed_paths(before: &Json, after: &Json, ignored: &[FieldPath]) -> Vec<
     cluster::differences(&before, after)
 }
 
-/// Whether a workload's field only seems to change, because the server stores no empty list there.
-/// It does store some empty maps, such as a `securityContext`, and a null label as an empty one.
+/// Whether a workload's field only seems to change, because the server stores no null and no empty
+/// list there. It does store some empty maps, such as a `securityContext`.
 pub fn is_unstored(id: &ObjectId, path: &FieldPath, sides: [&Json; 2]) -> bool {
+    let is_map_entry = path.parent_key().is_some_and(|it| MAPS.contains(&it));
+    let is_nothing =
+        |it: &Json| (it.is_null() && !is_map_entry) || it.as_array().is_some_and(Vec::is_empty);
+    let values = sides.map(|it| path.get(it));
+    // A field that neither side has comes from a webhook.
     id.keeps_pods_running()
-        && matches!(
-            sides.map(|it| path.get(it)),
-            [None, Some(Json::Array(items))] | [Some(Json::Array(items)), None] if items.is_empty()
-        )
+        && values != [None, None]
+        && values.into_iter().flatten().all(is_nothing)
 }
 
 #[cfg(test)]
@@ -204,12 +219,12 @@ mod tests {
     }
 
     #[test]
-    fn only_an_empty_list_is_no_change_of_a_workload() {
-        let before = json!({"full": [1], "gone": []});
-        let after = json!({"full": [], "list": [], "map": {}, "null": null});
+    fn what_the_server_does_not_store_is_no_change_of_a_workload() {
+        let before = json!({"full": [1], "gone": [], "labels": {}, "list": null});
+        let after = json!({"full": [], "labels": {"a": null}, "list": [], "map": {}, "null": null});
         for (group, expected) in [
-            ("apps", "full map null injected"),
-            ("example.org", "full gone list map null injected"),
+            ("apps", "full labels.a map injected"),
+            ("example.org", "full gone labels.a list map null injected"),
         ] {
             let id = ObjectId {
                 group: group.into(),

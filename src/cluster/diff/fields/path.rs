@@ -227,6 +227,14 @@ impl FieldPath {
         self.0.len()
     }
 
+    /// The name of the field that holds this one.
+    pub fn parent_key(&self) -> Option<&str> {
+        match &self.0[..] {
+            [.., Segment::Key(key), _] => Some(key),
+            _ => None,
+        }
+    }
+
     /// Whether it is one of the fields by which a list item is found.
     pub fn is_item_key(&self) -> bool {
         matches!(&self.0[..], [.., Segment::Keyed(_, keys), Segment::Key(key)] if keys.contains_key(key))

@@ -250,8 +250,9 @@ fn what_would_fail_or_recreate_a_chart_is_told_and_its_cause_has_no_secret() {
     for (number, (change, expected, words)) in (2..).zip(cases) {
         let stack = fleet.offer(change(release(34, &format!("v{number}"))));
         let (status, printed) = plan(&fleet, &[("-f", &rollout(NAME, &stack, plain()))], "--diff");
-        let is_told = words.iter().all(|it| printed.contains(it)) && !printed.contains(SECRET);
-        assert!(status == expected && is_told, "{printed}");
+        let is_told = words.iter().all(|it| printed.contains(it));
+        let leaks = [SECRET, "postgres"].iter().any(|it| printed.contains(it));
+        assert!(status == expected && is_told && !leaks, "{printed}");
     }
 
     // A new cluster has no preflight, and its conditions must not show the value either.
