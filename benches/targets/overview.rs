@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::thread::{scope, sleep};
+use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::drift::count_writes;
 use crate::figure::Figure;
 use crate::figure::Target::AtMost;
+use crate::fleet::each;
 use crate::probe::{self, Cost};
 use crate::release;
 use crate::support::api_server::{ApiServer, User};
@@ -141,11 +142,8 @@ fn copy(original: &Original, kube: &Kube, numbers: &[usize]) {
         }
         kube.patch_status(ADDON, &addon, &status);
     };
-    scope(|scope| {
-        for share in numbers.chunks(numbers.len().div_ceil(8)) {
-            scope.spawn(|| share.iter().copied().for_each(copy_one));
-        }
-    });
+    let shares: Vec<_> = numbers.chunks(numbers.len().div_ceil(8)).collect();
+    each(&shares, |share| share.iter().copied().for_each(copy_one));
 }
 
 /// A fast answer counts only if it is right.

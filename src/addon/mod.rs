@@ -35,7 +35,7 @@ mod workload;
 pub use dry_run::compare::compare_releases;
 pub use dry_run::predict::change::{ObjectChange, Verb};
 pub use dry_run::predict::fields::FieldChange;
-pub use dry_run::predict::{Prediction, predict};
+pub use dry_run::predict::predict;
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use dry_run::tenants::{check_deferred, check_tenants};

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AddonOverride, Condition, Interval, ObjectReference, SourceSpec, Values, Verify};
+use crate::release::{NameError, Series};
 
 /// Which stack to take from which source, and in which versions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -114,6 +115,13 @@ pub struct ClusterStackSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub addon_overrides: Vec<AddonOverride>,
+}
+
+impl ClusterStackSpec {
+    /// The series of its releases.
+    pub fn series(&self) -> Result<Series, NameError> {
+        Series::new(&self.provider, &self.name, &self.kubernetes_version)
+    }
 }
 
 fn yes() -> bool {

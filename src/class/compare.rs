@@ -79,10 +79,7 @@ impl<'a> Classes<'a> {
 
     /// Null if there is no such class.
     pub async fn class(&self, name: &str) -> Result<Arc<Json>, Problem> {
-        let reader = Reader {
-            management: self.management,
-            tracker: None,
-        };
+        let reader = Reader::from(self.management);
         let read = reader.class(Key::new(&self.namespace, name));
         self.object(["", "ClusterClass", name], Box::pin(read))
             .await

@@ -116,10 +116,7 @@ async fn validate_cluster(
     let Some(refusal) = request.refusal() else {
         return Ok(None);
     };
-    let reader = Reader {
-        management,
-        tracker: None,
-    };
+    let reader = Reader::from(management);
     let class = reader
         .class(Key::new(&key.namespace, name.class_name()))
         .await?;

@@ -7,7 +7,6 @@ use kube::ResourceExt;
 use crate::api::{ClusterStack, ClusterStackRelease, ConditionType};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::Series;
 use crate::text::shorten;
 
 /// The bans of one namespace, by the name of the ClusterStackRelease. A blocked release need not exist.
@@ -50,7 +49,7 @@ fn withdrawal(release: &ClusterStackRelease) -> Option<(String, Problem)> {
 fn blocks(stack: &ClusterStack) -> impl Iterator<Item = (String, Problem)> {
     let spec = &stack.spec;
     spec.blocked_versions.iter().filter_map(move |blocked| {
-        let series = Series::new(&spec.provider, &spec.name, &spec.kubernetes_version).ok()?;
+        let series = spec.series().ok()?;
         let name = series.release(blocked.version.parse().ok()?).object_name();
         let why = (blocked.reason.as_ref()).map(|it| format!(" ({})", shorten(it, 300)));
         let message = format!(

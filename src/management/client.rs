@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::content::ContentStore;
 use super::context::Context;
+use crate::api::ClusterAddon;
 use crate::capi::{self, ClusterView};
 use crate::cluster::{Connection, Discovery, Kind, Path};
 use crate::key::Key;
@@ -115,6 +116,12 @@ impl Management {
         };
         let path = kind.collection(Some(&key.namespace)).join(&key.name);
         (self.get(&path).await).context(format!("reading Cluster {key}"))
+    }
+
+    /// Reads the ClusterAddon of this name.
+    pub async fn read_addon(&self, key: &Key) -> Result<Option<ClusterAddon>, Problem> {
+        let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
+        (self.get(&path).await).context("reading the ClusterAddon")
     }
 
     /// Whether a Cluster uses the release, from a fresh read.

@@ -36,6 +36,16 @@ pub struct SecretData {
     pub version: Option<String>,
 }
 
+impl<'a> From<&'a Management> for Reader<'a> {
+    /// A reader whose reads trigger no later reconcile.
+    fn from(management: &'a Management) -> Self {
+        Self {
+            management,
+            tracker: None,
+        }
+    }
+}
+
 impl Reader<'_> {
     /// A copy of this reader whose reads trigger no later reconcile.
     #[must_use]

@@ -36,12 +36,7 @@ struct Listed {
 impl Catalog {
     pub fn new(stacks: &[Arc<ClusterStack>], releases: &[Arc<ClusterStackRelease>]) -> Self {
         let stack = |it: &Arc<ClusterStack>| {
-            let series = Series::new(
-                &it.spec.provider,
-                &it.spec.name,
-                &it.spec.kubernetes_version,
-            );
-            Some((it.name_any(), (series.ok()?, it.spec.channel)))
+            Some((it.name_any(), (it.spec.series().ok()?, it.spec.channel)))
         };
         let listed = |it: &Arc<ClusterStackRelease>| {
             let listed = Listed {

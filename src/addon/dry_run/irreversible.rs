@@ -5,7 +5,6 @@ use serde_json::Value as Json;
 
 use crate::addon::Workload;
 use crate::addon::render::Rendered;
-use crate::addon::state::HookPhase;
 use crate::addon::workload::unreachable;
 use crate::cluster::{self, Change, Foreign, KeepReason, Path, Target};
 use crate::problem::Problem;
@@ -53,9 +52,10 @@ pub async fn one_way_note(
 
 /// The Jobs and Pods that a chart's install or upgrade runs as hooks.
 fn hook_jobs(rendered: &Rendered, is_new: bool) -> impl Iterator<Item = String> {
-    let hooks =
-        [HookPhase::Pre, HookPhase::Post].map(|phase| &rendered.hooks.of(is_new, phase).objects);
-    let jobs = hooks.into_iter().flatten().filter(|it| it.id.can_finish());
+    let jobs = rendered
+        .hooks
+        .around_apply(is_new)
+        .filter(|it| it.id.can_finish());
     jobs.map(|it| match it.body["metadata"]["generateName"].as_str() {
         Some(prefix) if it.has_generated_name => format!("{} {prefix}…", it.id.kind),
         _ => it.id.to_string(),

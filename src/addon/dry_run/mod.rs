@@ -5,5 +5,6 @@ pub mod irreversible;
 pub mod predict;
 pub mod preflight;
 pub mod preview;
+mod setup;
 pub mod tenants;
 mod unprovable;

@@ -4,19 +4,15 @@
 //! only what is sure to fail, and leaves the rest to the trial.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::irreversible::{hooks_note, one_way_note, ownership_note};
 use super::preview::changes;
+use super::setup;
 use super::unprovable::Unprovable;
 use crate::addon::apply::blockers::refusals_caused_by;
 use crate::addon::observe::drift_policy::DriftPolicy;
-use crate::addon::plan::Plan;
-use crate::addon::render::Renderer;
-use crate::addon::render::inputs::Inputs;
 use crate::addon::render::values::Secrets;
 use crate::addon::workload::unreachable;
 use crate::addon::{Request, State, Workload};
@@ -34,16 +30,10 @@ pub async fn preflight(
     workload: &Workload,
     state: &State,
 ) -> Result<Vec<String>, Problem> {
-    let (mut state, spec) = (state.clone(), request.subject.spec);
-    state.begin_or_roll_back(&request.goal.revision, &request.goal.mode, Timestamp::now());
-    let effective = request.prepare(&mut state).settings;
-    let inputs = Inputs::gather(request, request.outline, effective.clone());
-    let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
-    let found = spec.cluster_stack.as_deref();
-    let mut plan = Plan::for_cluster(request.outline, &effective, &state, found);
-    (plan.refuse_to_empty(&state, &request.own_removals(&state)))
+    let (mut state, renderer) = setup::begin(request, state).await?;
+    let (spec, effective) = (request.subject.spec, &renderer.inputs.effective);
+    let plan = setup::plan(request, effective, &mut state)
         .map_err(|it| Problem::stall(Reason::PreflightFailed, it))?;
-    state.progress = Some(plan.progress().clone());
 
     let mut doubts = Doubts {
         clears_the_way: plan.deleted_charts().next().is_some(),
@@ -74,7 +64,8 @@ pub async fn preflight(
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
-        let mut rendered = match renderer.render(chart, &state, workload).await {
+        let mut rendered = match setup::render(&renderer, &plan, chart, &mut state, workload).await
+        {
             Ok(rendered) => rendered,
             Err(problem) if problem.next == Next::Stall && doubts.changed_groups.is_empty() => {
                 refusals.push(refused(problem.message));
@@ -83,8 +74,6 @@ pub async fn preflight(
             Err(problem) if problem.reason == Reason::ClusterUnreachable => return Err(problem),
             Err(_) => continue,
         };
-        let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
-        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
         doubts.clears_the_way |= rendered.has_hooks();
         let known = state.charts.get(chart);
         if known.is_none_or(|it| it.generated.upgrades() != rendered.generated.upgrades()) {
@@ -97,7 +86,7 @@ pub async fn preflight(
         objects.retain(|object| !state.inventory.is_current(object));
         (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
         for (target, change) in
-            changes(workload, DriftPolicy::of(spec, &effective), &state, objects).await?
+            changes(workload, DriftPolicy::of(spec, effective), &state, objects).await?
         {
             let id = &target.object.id;
             notes.extend(ownership_note(&target, &change));
@@ -123,7 +112,7 @@ pub async fn preflight(
         }
     }
     unprovable
-        .take_system(workload, DriftPolicy::of(spec, &effective))
+        .take_system(workload, DriftPolicy::of(spec, effective))
         .await?;
     notes.extend(unprovable.notes(&plan, demands.map(|it| it.new_pods).unwrap_or_default()));
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));

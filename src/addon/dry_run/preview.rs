@@ -5,25 +5,21 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::irreversible::ownership_note;
+use super::setup;
 use crate::addon::apply::blockers::refusals_caused_by;
 use crate::addon::observe::drift_policy::DriftPolicy;
-use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
 use crate::addon::render::inputs::Inputs;
 use crate::addon::render::values::Secrets;
-use crate::addon::state::HookPhase;
 use crate::addon::workload::unreachable;
 use crate::addon::{
     Goal, Kubeconfig, ReleaseOrigin, Releases, Request, Revision, Services, Settings, State,
     Subject, Workload, fetch_extra, key_for, read_state,
 };
-use crate::api::{
-    ClusterAddon, ClusterAddonSpec, ClusterStackRelease, ClusterStackSpec, ExtraChart, Values,
-};
+use crate::api::{ClusterAddonSpec, ClusterStackRelease, ClusterStackSpec, ExtraChart, Values};
 use crate::capi::{self, ClusterView};
 use crate::class;
 use crate::cluster::{
@@ -125,9 +121,7 @@ pub async fn preview(
     };
     let cluster = cluster.ok_or_else(missing)?;
     let addon = key_for(key);
-    let path = Path::of::<ClusterAddon>(&addon.namespace, &addon.name);
-    let found =
-        (management.get::<ClusterAddon>(&path).await).context("reading the ClusterAddon")?;
+    let found = management.read_addon(&addon).await?;
     let (mut class_values, mut stack) = stack_settings(management, &cluster, release).await?;
     if let Some(given) = proposal.stack {
         class_values.clone_from(&given.class_values);
@@ -137,10 +131,7 @@ pub async fn preview(
     let own = found.map(|it| it.spec).unwrap_or_default();
     let mut spec = proposal.addon.unwrap_or(&own).clone();
     spec.cluster_stack = own.cluster_stack;
-    let reader = Reader {
-        management,
-        tracker: None,
-    };
+    let reader = Reader::from(management);
     let target = Revision {
         origin: ReleaseOrigin {
             release: release.name().object_name(),
@@ -197,34 +188,27 @@ async fn try_move(
 ) -> Result<Preview, Problem> {
     let (spec, effective) = (request.subject.spec, inputs.effective.clone());
     let renderer = Renderer::new(request, Arc::new(inputs));
-    let mut plan = Plan::for_cluster(
-        request.outline,
-        &effective,
-        &state,
-        spec.cluster_stack.as_deref(),
-    );
-    if let Err(problem) = plan.refuse_to_empty(&state, &request.own_removals(&state)) {
-        return Ok(Preview {
-            refusals: vec![problem.message],
-            ..Preview::default()
-        });
-    }
-    let before = state.progress.replace(plan.progress().clone());
-    let is_move = before.is_none_or(|stored| stored.run != plan.progress().run);
+    let earlier_run = state.progress.as_ref().map(|it| it.run);
+    let plan = match setup::plan(request, &effective, &mut state) {
+        Ok(plan) => plan,
+        Err(problem) => {
+            return Ok(Preview {
+                refusals: vec![problem.message],
+                ..Preview::default()
+            });
+        }
+    };
+    let is_move = earlier_run != Some(plan.progress().run);
 
     let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
     let mut matched = BTreeSet::new();
     preview.warnings.clone_from(&effective.warnings);
     for &chart in plan.wanted() {
-        let rendered = renderer.render(chart, &state, workload).await;
+        let rendered = setup::render(&renderer, &plan, chart, &mut state, workload).await;
         let mut rendered =
             rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
-        let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
-        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
         let is_new = state.rendered(chart, rendered.ids()).is_new;
-        let hooks = [HookPhase::Pre, HookPhase::Post]
-            .map(|phase| &rendered.hooks.of(is_new, phase).objects);
-        let hooks = hooks.into_iter().flatten().filter(|_| is_move);
+        let hooks = rendered.hooks.around_apply(is_new).filter(|_| is_move);
         (preview.notes).extend(hooks.map(|hook| format!("the hook {} would run", hook.id)));
         (preview.refusals).extend(rendered.resolved.unresolved.iter().map(ToString::to_string));
         preview.warnings.append(&mut rendered.warnings);

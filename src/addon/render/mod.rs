@@ -82,7 +82,7 @@ impl Rendered {
         self.hooks.parts().any(|part| !part.objects.is_empty())
     }
 
-    /// Those, and the values of its own Secrets, although a chart also puts plain words there.
+    /// Every secret that it knows. That includes its own Secrets' values, although a chart also puts plain words there.
     pub fn all_secrets(&self) -> Secrets {
         let own = self.objects().filter(|it| it.id.is("", "Secret"));
         let mut secrets = Secrets::in_data(own.map(|it| &it.body));

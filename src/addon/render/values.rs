@@ -20,6 +20,8 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::tailor::Image;
 
+/// What is shown in place of a secret value.
+pub const HIDDEN: &str = "(hidden)";
 /// Shorter secret values are not redacted, since they would match almost every message.
 const SHORTEST_SECRET: usize = 4;
 
@@ -219,7 +221,7 @@ impl Secrets {
     pub fn hide(&self, text: &mut String) {
         for secret in &self.0 {
             if text.contains(secret) {
-                *text = text.replace(secret, "(hidden)");
+                *text = text.replace(secret, HIDDEN);
             }
         }
     }

@@ -17,6 +17,18 @@ use crate::text::shorten;
 /// A parser's error may quote a value of any length.
 const MAX_ERROR_BYTES: usize = 300;
 
+/// The namespaces that a look at the fleet covers.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct ScopeArgs {
+    /// Show this namespace only [default: all]
+    #[arg(long, short)]
+    pub namespace: Option<String>,
+    /// Accepted as kubectl's, and the default
+    #[arg(long, short = 'A', conflicts_with = "namespace", hide = true)]
+    all_namespaces: bool,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Management cluster", about = None, long_about = None)]
 pub struct ManagementArgs {

@@ -9,17 +9,13 @@ use std::process::ExitCode;
 
 use self::filter::Filter;
 use super::Failure;
-use super::args::management::{ManagementArgs, block_on};
+use super::args::management::{ManagementArgs, ScopeArgs, block_on};
 use super::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show this namespace only [default: all]
-    #[arg(long, short)]
-    namespace: Option<String>,
-    /// Accepted as kubectl's, and the default
-    #[arg(long, short = 'A', conflicts_with = "namespace", hide = true)]
-    all_namespaces: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
     #[command(flatten)]
     filter: Filter,
     /// The form of the output
@@ -32,7 +28,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let inventory = block_on(async {
         let (management, _) = args.management.connect().await?;
-        read::read(&management, args.namespace.as_deref(), &args.filter).await
+        read::read(&management, args.scope.namespace.as_deref(), &args.filter).await
     })?;
     match args.output {
         Format::Json => output::print_json(&inventory)?,

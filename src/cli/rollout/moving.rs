@@ -7,9 +7,8 @@ use crate::addon;
 use crate::api::{ClusterAddon, ClusterStackRolloutStatus, ConditionType};
 use crate::capi::status::machine_counts;
 use crate::cli::{Failure, output};
-use crate::cluster::Path;
 use crate::key::Key;
-use crate::management::{Context, Management};
+use crate::management::Management;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::rollout::{ClusterUpdate, StoredUpdate, UpdatePhase};
@@ -50,9 +49,7 @@ pub async fn describe(
 /// None if the update has ended meanwhile.
 async fn row(management: &Management, key: Key) -> Result<Option<[String; 4]>, Problem> {
     let addon = addon::key_for(&key);
-    let path = Path::of::<ClusterAddon>(&addon.namespace, &addon.name);
-    let addon =
-        async { (management.get::<ClusterAddon>(&path).await).context("reading a ClusterAddon") };
+    let addon = management.read_addon(&addon);
     let (cluster, addon) = tokio::try_join!(management.read_cluster(&key, None), addon)?;
     Ok(cluster.zip(addon).and_then(|(cluster, addon)| {
         let update = StoredUpdate::read(&addon.metadata).ok()??.unverified;

@@ -28,11 +28,7 @@ pub async fn run(subject: &Subject, to: Option<&Version>) -> Result<(), Failure>
             key.namespace, rollout.spec.stack
         )
     })?;
-    let series = Series::new(
-        &stack.spec.provider,
-        &stack.spec.name,
-        &stack.spec.kubernetes_version,
-    )?;
+    let series = stack.spec.series()?;
     let progress = Progress::resume(&rollout)?;
     let mut past = Past {
         series: &series,

@@ -14,18 +14,14 @@ use self::node::{Kind, Node};
 use self::read::{Fleet, read};
 use self::summary::Summary;
 use super::Failure;
-use super::args::management::{ManagementArgs, block_on};
+use super::args::management::{ManagementArgs, ScopeArgs, block_on};
 use super::output::{self, Format};
 use crate::attention::Cause;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show this namespace only [default: all]
-    #[arg(long, short)]
-    namespace: Option<String>,
-    /// Accepted as kubectl's, and the default
-    #[arg(long, short = 'A', conflicts_with = "namespace", hide = true)]
-    all_namespaces: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// Show only what needs attention, and exit with 1 if anything does
     #[arg(long, conflicts_with = "behind")]
     problems: bool,
@@ -65,7 +61,7 @@ struct Problem<'a> {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let namespace = args.namespace.as_deref();
+    let namespace = args.scope.namespace.as_deref();
     block_on(async {
         let (management, _) = args.management.connect().await?;
         if args.behind {

@@ -13,12 +13,11 @@ use super::{object, status};
 use crate::addon::{self, Assessment};
 use crate::api::{ClusterAddon, ConditionType};
 use crate::capi::ClusterView;
-use crate::cluster::Path;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Controller, Halt, Permit, Report, Requeue, Store, edit};
 use crate::controller::{no_effect, pause};
 use crate::key::{Key, MAX_NAME_LENGTH};
-use crate::management::{Context, Reader};
+use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -96,9 +95,7 @@ impl Addons {
             };
             return requeue;
         }
-        let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
-        let addon: Option<ClusterAddon> =
-            (management.get(&path).await).context("reading the ClusterAddon")?;
+        let addon = management.read_addon(key).await?;
         let cluster = match cluster_key {
             Some(cluster) => management.read_cluster(&cluster, None).await?,
             None => None,

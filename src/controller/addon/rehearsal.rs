@@ -12,12 +12,11 @@ use crate::addon::{self, Goal, Kubeconfig, Request, Services, State, Subject, Wo
 use crate::api::{ClusterAddon, ClusterStackRelease, ClusterWrites};
 use crate::capi;
 use crate::class::{Classes, Switch};
-use crate::cluster::{Connection, Path};
 use crate::controller::content::Downloader;
 use crate::controller::runtime::Store;
 use crate::controller::stored_content::Library;
 use crate::key::Key;
-use crate::management::{Context, Management, Reader};
+use crate::management::{Management, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::render_pool::RenderRoom;
@@ -72,10 +71,7 @@ impl<'a> Rehearsal<'a> {
         writes: ClusterWrites,
     ) -> Self {
         Self {
-            reader: Reader {
-                management,
-                tracker: None,
-            },
+            reader: Reader::from(management),
             sources,
             settings,
             classes,
@@ -97,16 +93,10 @@ impl<'a> Rehearsal<'a> {
         update: &(Goal, Position),
     ) -> Result<Vec<String>, Problem> {
         let cluster = self.read_cluster(key).await?;
-        let workload = self.connect(&cluster).await?;
-        let connection = workload.connection.clone();
-        self.in_turn(
-            &connection,
-            Box::pin(async {
-                let reached = self.gather(key, cluster, workload).await?;
-                self.dry_run(&reached, &self.loader(key), update).await
-            }),
-        )
-        .await
+        let work = async |reached: &Reached, loader: &Loader<'_>| {
+            self.dry_run(reached, loader, update).await
+        };
+        self.in_turn(key, cluster, work).await
     }
 
     /// Renders a cluster's change, after the dry runs if it `has_dry_runs`.
@@ -120,21 +110,14 @@ impl<'a> Rehearsal<'a> {
         let previewed = async {
             let cluster = self.read_cluster(key).await?;
             own_names = OwnNames::of(&cluster, None);
-            let workload = self.connect(&cluster).await?;
-            let connection = workload.connection.clone();
-            self.in_turn(
-                &connection,
-                Box::pin(async {
-                    let (reached, loader) =
-                        (self.gather(key, cluster, workload).await?, self.loader(key));
-                    let mut notes = Vec::new();
-                    if has_dry_runs {
-                        notes = self.dry_run(&reached, &loader, update).await?;
-                    }
-                    self.predict(&reached, &loader, update, notes).await
-                }),
-            )
-            .await
+            let work = async |reached: &Reached, loader: &Loader<'_>| {
+                let mut notes = Vec::new();
+                if has_dry_runs {
+                    notes = self.dry_run(reached, loader, update).await?;
+                }
+                self.predict(reached, loader, update, notes).await
+            };
+            self.in_turn(key, cluster, work).await
         };
         previewed.await.unwrap_or_else(|problem| {
             let outcome = match problem.reason {
@@ -151,18 +134,25 @@ impl<'a> Rehearsal<'a> {
         })
     }
 
-    /// Does the work on a cluster once a place is free.
+    /// Connects to the cluster, and does the work on it once a place is free.
     async fn in_turn<T>(
         &self,
-        cluster: &Connection,
-        mut work: impl Future<Output = T> + Unpin,
-    ) -> T {
+        key: &Key,
+        cluster: Json,
+        work: impl AsyncFnOnce(&Reached, &Loader<'_>) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        let workload = self.connect(&cluster).await?;
+        let connection = workload.connection.clone();
+        let mut work = Box::pin(async {
+            let reached = self.gather(key, cluster, workload).await?;
+            work(&reached, &self.loader(key)).await
+        });
         let mut place = self.places.acquire().await.ok();
         loop {
             if let Ok(done) = timeout(STALL / 2, &mut work).await {
                 return done;
             }
-            place.take_if(|_| cluster.stalled_for() >= STALL);
+            place.take_if(|_| connection.stalled_for() >= STALL);
         }
     }
 
@@ -182,9 +172,10 @@ impl<'a> Rehearsal<'a> {
         workload: Workload,
     ) -> Result<Reached, Problem> {
         let (management, key) = (self.reader.management, addon::key_for(key));
-        let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
-        let addon = async { (management.get(&path).await).context("reading the ClusterAddon") };
-        let (addon, state) = tokio::try_join!(addon, addon::read_state(management, &key))?;
+        let (addon, state) = tokio::try_join!(
+            management.read_addon(&key),
+            addon::read_state(management, &key)
+        )?;
         let state = state.filter(|it| it.cluster == workload.identity);
         Ok(Reached {
             cluster,
@@ -262,8 +253,7 @@ impl<'a> Rehearsal<'a> {
             destination: destination.as_deref(),
             services,
         };
-        let mut prediction =
-            addon::predict(&request, &reached.workload, &reached.state, notes).await?;
+        let prediction = addon::predict(&request, &reached.workload, &reached.state, notes).await?;
         let switch = Switch {
             cluster,
             class: &class_name(to)?,
@@ -274,8 +264,8 @@ impl<'a> Rehearsal<'a> {
             Some(to.kubernetes.clone()).filter(|it| capi::version_of(cluster) != Some(it));
         Ok(Previewed {
             own_names: OwnNames::of(cluster, prediction.infrastructure.as_ref()),
-            notes: std::mem::take(&mut prediction.notes),
-            change: Change::new(prediction, replacement.as_ref(), kubernetes),
+            notes: prediction.notes,
+            change: Change::new(prediction.objects, replacement.as_ref(), kubernetes),
         })
     }
 }

@@ -11,13 +11,11 @@ use tokio::time::Instant;
 use super::{object, status};
 use crate::api::ClusterAddon;
 use crate::capi::ClusterView;
-use crate::cluster::Path;
 use crate::controller::operator::Operator;
 use crate::controller::runtime::{Report, Requeue};
 use crate::controller::views::AddonView;
 use crate::key::Key;
 use crate::label_selector::LabelSelector;
-use crate::management::Context;
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::rollout::UpdatePhase;
@@ -57,11 +55,7 @@ impl Suspicion {
             return Ok(Requeue::After(left));
         }
         let management = &operator.management;
-        let read = management
-            .get(&Path::of::<ClusterAddon>(&key.namespace, &key.name))
-            .await;
-        let addon: Option<ClusterAddon> = read.context("reading the ClusterAddon")?;
-        match addon {
+        match management.read_addon(key).await? {
             Some(addon) if addon.resource_version() == version => report(operator, &addon).await?,
             Some(_) => return Err(Problem::reread()),
             None => {

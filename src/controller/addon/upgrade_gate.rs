@@ -5,13 +5,12 @@
 use serde_json::Value as Json;
 
 use crate::addon::{Phase, key_for, read_state};
-use crate::api::{ClusterAddon, ConditionType};
+use crate::api::ConditionType;
 use crate::capi::{self, ClusterView};
-use crate::cluster::Path;
 use crate::controller::pause;
 use crate::controller::release::read_release_or_copy;
 use crate::controller::scope::Scope;
-use crate::management::{Context, Management};
+use crate::management::Management;
 use crate::problem::Problem;
 
 /// The moments at which Cluster API asks.
@@ -59,11 +58,7 @@ pub async fn upgrade_blocker(
         return Ok(None);
     }
 
-    let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
-    let addon: Option<ClusterAddon> = management
-        .get(&path)
-        .await
-        .context("reading the ClusterAddon")?;
+    let addon = management.read_addon(&key).await?;
     let why = addon.and_then(|addon| {
         if addon.spec.suspend {
             return Some("it is suspended".to_owned());

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::addon::key_for;
-use crate::api::{ClusterAddon, ClusterStackRollout, ClusterWrites};
+use crate::api::{ClusterStackRollout, ClusterWrites};
 use crate::capi::{self, ClusterView};
 use crate::cluster::Path;
 use crate::management::{Context, Management};
@@ -31,8 +31,7 @@ pub async fn validate_wave(
         return Ok(None);
     }
     let key = key_for(&capi::key_of(old));
-    let path = Path::of::<ClusterAddon>(&key.namespace, &key.name);
-    let addon = async { (management.get(&path).await).context("reading the ClusterAddon") };
+    let addon = management.read_addon(&key);
     let (stacks, releases, addon) =
         tokio::try_join!(list(management, home), list(management, home), addon)?;
     let namespace = Namespace::new(Arc::new(Catalog::new(&stacks, &releases)), rollouts);

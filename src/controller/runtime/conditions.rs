@@ -102,7 +102,7 @@ impl Conditions {
     }
 
     pub fn has(&self, type_: ConditionType) -> bool {
-        type_.find(&self.list).is_some()
+        self.get(type_).is_some()
     }
 
     pub fn remove(&mut self, type_: ConditionType) {

@@ -40,8 +40,9 @@ impl StackProposal<'_> {
         releases: &mut Vec<ClusterStackRelease>,
     ) -> Result<Option<Arc<Release>>, Problem> {
         let spec = &self.stack.spec;
-        let series = Series::new(&spec.provider, &spec.name, &spec.kubernetes_version);
-        let series = series.map_err(|why| Problem::stall(Reason::InvalidSpec, why))?;
+        let series = spec
+            .series()
+            .map_err(|why| Problem::stall(Reason::InvalidSpec, why))?;
         let own = releases
             .iter_mut()
             .filter(|it| series.version_of(&it.name_any()).is_some());
@@ -147,10 +148,7 @@ impl StackProposal<'_> {
         Downloader {
             sources: self.sources,
             allowed_sources: &[],
-            reader: Reader {
-                management: self.management,
-                tracker: None,
-            },
+            reader: Reader::from(self.management),
         }
     }
 }

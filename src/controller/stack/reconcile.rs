@@ -256,8 +256,7 @@ fn check_overrides(stack: &ClusterStack) -> Result<(), Problem> {
 fn read_spec(stack: &ClusterStack) -> Result<(Series, Wanted, Option<Template<'_>>), Problem> {
     let spec = &stack.spec;
     let invalid = |error| Problem::stall(Reason::InvalidSpec, error);
-    let series =
-        Series::new(&spec.provider, &spec.name, &spec.kubernetes_version).map_err(invalid)?;
+    let series = spec.series().map_err(invalid)?;
     let versions = spec
         .versions
         .iter()

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use super::own_names::OwnNames;
-use crate::addon::{FieldChange, ObjectChange, Prediction};
+use crate::addon::{FieldChange, ObjectChange};
 use crate::class::Replacement;
 use crate::digest::digest;
 use crate::text::shorten;
@@ -54,7 +54,7 @@ pub enum MachineChange {
 impl Change {
     /// `replacement` is None if the classes could not be compared.
     pub fn new(
-        prediction: Prediction,
+        objects: Vec<ObjectChange>,
         replacement: Option<&Replacement>,
         kubernetes: Option<String>,
     ) -> Self {
@@ -84,7 +84,7 @@ impl Change {
         Self {
             kubernetes,
             machines,
-            objects: prediction.objects,
+            objects,
             ..Self::default()
         }
     }

@@ -33,6 +33,12 @@ impl Hooks {
         }]
     }
 
+    /// Those that run before and after an install, or an upgrade.
+    pub fn around_apply(&self, is_new: bool) -> impl Iterator<Item = &Desired> {
+        let phases = [HookPhase::Pre, HookPhase::Post].into_iter();
+        phases.flat_map(move |phase| &self.of(is_new, phase).objects)
+    }
+
     /// Names the hooks that have only a `generateName`. The name depends on the run and the upgrade
     /// count, and is stored, so changing it needs a migration.
     pub fn name_for(&mut self, run: (u64, u64)) {

@@ -9,10 +9,9 @@ use serde_json::Value as Json;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use crate::addon::render::generated::pem;
-use crate::addon::render::values::Secrets;
+use crate::addon::render::values::{HIDDEN, Secrets};
 use crate::cluster::{self, FieldPath, ObjectId};
 
-const HIDDEN: &str = "(hidden)";
 pub const GENERATED: &str = "(generated)";
 const PEM: &str = "(a certificate or a key)";
 /// The maps of a workload. The server stores a null in them as an empty text or a zero.

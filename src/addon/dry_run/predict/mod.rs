@@ -9,20 +9,17 @@ pub mod fields;
 mod writes;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use self::change::{ObjectChange, Verb};
 use self::writes::Writes;
 use super::irreversible::hooks_note;
+use super::setup;
 use super::unprovable::late_note;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
-use crate::addon::render::inputs::Inputs;
-use crate::addon::state::HookPhase;
 use crate::addon::workload::unreachable;
 use crate::addon::{Phase, Request, State, Workload};
 use crate::cluster;
@@ -45,15 +42,9 @@ pub async fn predict(
     installed: &State,
     mut notes: Vec<String>,
 ) -> Result<Prediction, Problem> {
-    let (mut state, spec) = (installed.clone(), request.subject.spec);
-    state.begin_or_roll_back(&request.goal.revision, &request.goal.mode, Timestamp::now());
-    let effective = request.prepare(&mut state).settings;
-    let inputs = Inputs::gather(request, request.outline, effective.clone());
-    let renderer = Renderer::new(request, Arc::new(Box::pin(inputs).await?));
-    let found = spec.cluster_stack.as_deref();
-    let mut plan = Plan::for_cluster(request.outline, &effective, &state, found);
-    plan.refuse_to_empty(&state, &request.own_removals(&state))?;
-    state.progress = Some(plan.progress().clone());
+    let (mut state, renderer) = setup::begin(request, installed).await?;
+    let effective = &renderer.inputs.effective;
+    let plan = setup::plan(request, effective, &mut state)?;
 
     notes.extend_from_slice(&effective.warnings);
     let mut predictor = Predictor {
@@ -61,7 +52,7 @@ pub async fn predict(
             request,
             installed,
             workload,
-            DriftPolicy::of(spec, &effective),
+            DriftPolicy::of(request.subject.spec, effective),
         ),
         renderer: &renderer,
         plan: &plan,
@@ -112,9 +103,8 @@ impl Predictor<'_> {
             state.inventory.forget(&it.id);
         }
         state.uninstall(|it| is_deleted_first && it == chart);
-        let mut rendered = self.renderer.render(chart, state, self.workload).await?;
-        let occasion = self.renderer.inputs.occasion(chart, &progress.release);
-        (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        let mut rendered =
+            setup::render(self.renderer, self.plan, chart, state, self.workload).await?;
         self.writes.secrets.absorb(rendered.all_secrets());
         let ids = rendered.ids();
         state.refuse_empty_render(chart, &ids)?;
@@ -126,9 +116,8 @@ impl Predictor<'_> {
             state.inventory.insert(it);
         }
         if is_deleted_first || upgrades != Some(rendered.generated.upgrades()) {
-            let hooks =
-                [HookPhase::Pre, HookPhase::Post].map(|it| &rendered.hooks.of(is_new, it).objects);
-            (hooks.into_iter().flatten()).for_each(|it| self.writes.take_hook(it, &rendered));
+            (rendered.hooks.around_apply(is_new))
+                .for_each(|it| self.writes.take_hook(it, &rendered));
             notes.extend(hooks_note(chart, &rendered, is_new));
         }
         for unresolved in &rendered.resolved.unresolved {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::site::Site;
 
 /// Runs a command on the site's namespace. Gives its exit status and its standard output.
-fn run(site: &Site, words: &str) -> (i32, String) {
+pub fn run(site: &Site, words: &str) -> (i32, String) {
     let words = format!("{words} -n {}", site.name());
     let output = (site.operator).command(&words.split(' ').collect::<Vec<_>>());
     let printed = String::from_utf8(output.stdout).unwrap();

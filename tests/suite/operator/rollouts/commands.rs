@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{fleet, plain, two_waves, with};
 use crate::operator::life::core;
+use crate::operator::overview;
 use crate::support::fleet::{NAME, release, rollout, with_objects};
 use crate::support::kube::{describe, documents};
 use crate::support::package_dir;
@@ -84,14 +85,8 @@ fn plan_says_who_moves_when_and_what_preflight_says_and_changes_nothing() {
         status == 1 && printed.contains("has no field spec.waves[0].soke"),
         "{printed}"
     );
-    let behind = fleet
-        .site
-        .operator
-        .command(&["status", "--behind", "-n", fleet.site.name()]);
-    assert_has_line(
-        &String::from_utf8_lossy(&behind.stdout),
-        &["dev1", "1-32-v1", &bad.tag()],
-    );
+    let (_, behind) = overview::run(&fleet.site, "status --behind");
+    assert_has_line(&behind, &["dev1", "1-32-v1", &bad.tag()]);
 }
 
 #[test]

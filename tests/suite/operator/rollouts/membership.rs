@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{cluster_writes, fleet, plain, two_waves, with};
+use crate::operator::overview;
 use crate::support::api_server::User;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, NAME, release, rollout, wave, with_agent};
@@ -91,9 +92,7 @@ fn the_clusters_that_a_status_has_no_room_for_are_counted() {
     let second = fleet.offer(release(34, "v2"));
     fleet.roll_out(&second, plain());
     (fleet.site.kube).wait_until(ROLLOUT, NAME, |it| it["status"]["moreBlockers"] == 2);
-    let problems =
-        (fleet.site.operator).command(&["status", "--problems", "-n", fleet.site.name()]);
-    let printed = String::from_utf8(problems.stdout).unwrap();
+    let (_, printed) = overview::run(&fleet.site, "status --problems");
     assert!(printed.contains("name 2 more clusters"), "{printed}");
 }
 

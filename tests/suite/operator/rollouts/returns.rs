@@ -5,6 +5,7 @@ use serde_json::json;
 use super::commands::assert_has_line;
 use super::{fleet, plain, two_waves, with};
 use crate::operator::life::map;
+use crate::operator::overview;
 use crate::support::fleet::{NAME, release, with_agent, with_objects};
 use crate::support::site::{ADDON, RELEASE, ROLLOUT, STACK};
 use crate::support::status::{condition, is_ready};
@@ -101,15 +102,9 @@ fn a_cluster_with_a_later_release_is_never_said_to_be_at_the_target() {
         .site
         .wait_false(ADDON, &prod.addon(), "ReleaseAllowed", &["is withdrawn"]);
     fleet.await_blocker(&prod, "ReleaseWithdrawn");
-    let behind = fleet
-        .site
-        .operator
-        .command(&["status", "--behind", "-n", fleet.site.name()]);
-    assert_has_line(
-        &String::from_utf8_lossy(&behind.stdout),
-        &[&prod.name, &first.tag()],
-    );
-    assert!(!String::from_utf8_lossy(&behind.stdout).contains("-dev"));
+    let (_, behind) = overview::run(&fleet.site, "status --behind");
+    assert_has_line(&behind, &[&prod.name, &first.tag()]);
+    assert!(!behind.contains("-dev"));
 }
 
 #[test]
