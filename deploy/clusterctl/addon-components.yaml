@@ -361,6 +361,10 @@ spec:
                 description: Values for the addon charts of every Cluster, by chart
                   folder; `cluster-addon` in a single-chart release.
                 type: object
+              adoptHelmReleases:
+                description: Let each addon chart take over the Helm release that
+                  has its `releaseName` and namespace.
+                type: boolean
               autoSubscribe:
                 default: true
                 description: On the stable channel, also install the newest release
@@ -403,6 +407,28 @@ spec:
                   that no Cluster uses.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              cleanupOnDelete:
+                description: What to delete in a workload cluster when its Cluster
+                  is deleted. Without it, nothing.
+                properties:
+                  loadBalancers:
+                    description: Delete every Service of type `LoadBalancer`, in all
+                      namespaces.
+                    type: boolean
+                  timeout:
+                    description: For how long the deletion of a Cluster may wait.
+                      Without it, 10 minutes.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  volumes:
+                    description: Delete every `PersistentVolumeClaim`, in all namespaces.
+                      Their data is lost.
+                    type: boolean
+                type: object
               interval:
                 description: How often to look at the source. Without it, every 10
                   minutes for new releases and hourly for changed ones.
@@ -986,11 +1012,37 @@ spec:
                 description: Values for the addon charts of every Cluster, by chart
                   folder.
                 type: object
+              adoptHelmReleases:
+                description: Let each addon chart take over the Helm release that
+                  has its `releaseName` and namespace.
+                type: boolean
               classValues:
                 description: Values for the class chart. They do not change a class
                   that Clusters use.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              cleanupOnDelete:
+                description: What to delete in a workload cluster when its Cluster
+                  is deleted. Without it, nothing.
+                properties:
+                  loadBalancers:
+                    description: Delete every Service of type `LoadBalancer`, in all
+                      namespaces.
+                    type: boolean
+                  timeout:
+                    description: For how long the deletion of a Cluster may wait.
+                      Without it, 10 minutes.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  volumes:
+                    description: Delete every `PersistentVolumeClaim`, in all namespaces.
+                      Their data is lost.
+                    type: boolean
+                type: object
               interval:
                 description: How often to compare the pinned content with the source.
                   Without it, hourly.
@@ -1246,6 +1298,32 @@ spec:
           spec:
             description: Which Cluster gets addons, and how they differ from the release's.
             properties:
+              adoptHelmReleases:
+                description: Whether each chart takes over the Helm release that has
+                  its `releaseName` and namespace. Without it, the stack decides.
+                type: boolean
+              cleanupOnDelete:
+                description: What to delete in the workload cluster when the Cluster
+                  is deleted. It replaces the stack's.
+                properties:
+                  loadBalancers:
+                    description: Delete every Service of type `LoadBalancer`, in all
+                      namespaces.
+                    type: boolean
+                  timeout:
+                    description: For how long the deletion of a Cluster may wait.
+                      Without it, 10 minutes.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  volumes:
+                    description: Delete every `PersistentVolumeClaim`, in all namespaces.
+                      Their data is lost.
+                    type: boolean
+                type: object
               clusterRef:
                 description: The Cluster, in this namespace.
                 properties:

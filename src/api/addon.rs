@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Drift, ObjectReference, ResourceStatus, RevisionRecord, Software, Tailoring, Values,
-    ValuesFrom, Window,
+    CleanupOnDelete, Condition, Drift, ObjectReference, ResourceStatus, RevisionRecord, Software,
+    Tailoring, Values, ValuesFrom, Window,
 };
 
 /// Which Cluster gets addons, and how they differ from the release's.
@@ -101,6 +101,12 @@ pub struct ClusterAddonSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub skip_checks: Vec<PreflightCheck>,
+    /// Whether each chart takes over the Helm release that has its `releaseName` and namespace. Without it, the stack decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopt_helm_releases: Option<bool>,
+    /// What to delete in the workload cluster when the Cluster is deleted. It replaces the stack's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleanup_on_delete: Option<CleanupOnDelete>,
 }
 
 /// Something that keeps a rollout from replacing a cluster's machines.

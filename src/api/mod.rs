@@ -8,6 +8,7 @@
 )]
 
 mod addon;
+mod cleanup;
 mod condition;
 mod crds;
 mod drift;
@@ -31,6 +32,7 @@ pub use addon::{
     ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, HeldRemoval, PreflightCheck, StagePhase,
     StageStatus,
 };
+pub use cleanup::CleanupOnDelete;
 pub use condition::{Condition, ConditionType};
 pub(crate) use crds::{CRDS_YAML, crds, missing_from, validate_object};
 pub use drift::{Drift, DriftMode};

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AddonOverride, ClusterStackSpec, Condition, Interval, ObjectReference, ResourceStatus,
-    SourceSpec, Values, Verify,
+    AddonOverride, CleanupOnDelete, ClusterStackSpec, Condition, Interval, ObjectReference,
+    ResourceStatus, SourceSpec, Values, Verify,
 };
 
 /// What the release takes over from its ClusterStack, so that it can outlive the stack while Clusters use it.
@@ -68,6 +68,12 @@ pub struct ClusterStackReleaseSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub addon_overrides: Vec<AddonOverride>,
+    /// Let each addon chart take over the Helm release that has its `releaseName` and namespace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt_helm_releases: bool,
+    /// What to delete in a workload cluster when its Cluster is deleted. Without it, nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleanup_on_delete: Option<CleanupOnDelete>,
 }
 
 impl ClusterStackReleaseSpec {
@@ -81,6 +87,8 @@ impl ClusterStackReleaseSpec {
             class_values: stack.class_values.clone(),
             addon_values: stack.addon_values.clone(),
             addon_overrides: stack.addon_overrides.clone(),
+            adopt_helm_releases: stack.adopt_helm_releases,
+            cleanup_on_delete: stack.cleanup_on_delete.clone(),
         }
     }
 }

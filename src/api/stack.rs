@@ -6,7 +6,10 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AddonOverride, Condition, Interval, ObjectReference, SourceSpec, Values, Verify};
+use super::{
+    AddonOverride, CleanupOnDelete, Condition, Interval, ObjectReference, SourceSpec, Values,
+    Verify,
+};
 use crate::release::{NameError, Series};
 
 /// Which stack to take from which source, and in which versions.
@@ -115,6 +118,12 @@ pub struct ClusterStackSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub addon_overrides: Vec<AddonOverride>,
+    /// Let each addon chart take over the Helm release that has its `releaseName` and namespace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt_helm_releases: bool,
+    /// What to delete in a workload cluster when its Cluster is deleted. Without it, nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleanup_on_delete: Option<CleanupOnDelete>,
 }
 
 impl ClusterStackSpec {

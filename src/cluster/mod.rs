@@ -6,12 +6,14 @@
 //! - `diff` compares rendered objects with live ones, and decides what to write.
 //! - `apply` writes and prunes objects, and reports the results.
 //! - `health` decides whether an object is healthy, progressing or failed.
+//! - `helm_release` reads Helm's records, and moves a release's objects between Helm and us.
 //! - `watch` watches the applied objects, and triggers a reconcile when one changes.
 
 mod apply;
 mod client;
 mod diff;
 mod health;
+mod helm_release;
 mod object;
 mod watch;
 
@@ -41,6 +43,7 @@ pub use health::nodes::{Node, nodes};
 pub use health::pods::{Pod, each_pod, each_selected_pod};
 pub use health::stuck_pods::{Unready, unready_pods, waits_for_host_port};
 pub use health::{Ailment, Completion, Readiness, Verdict, ailment, completion, is_on_delete};
+pub use helm_release::{HelmError, HelmHistory, helm_releases};
 pub use object::inventory::{Entry, Inventory};
 pub use object::marks::{FIELD_MANAGER, has_our_label};
 pub use object::observe::{Observation, last_written, observe, resource_version, substance};

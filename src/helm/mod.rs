@@ -15,6 +15,8 @@ pub mod template;
 
 pub mod chart;
 
+pub mod record;
+
 pub use version::{ADVICE, Helm};
 
 // Packing and unpacking.
@@ -25,6 +27,12 @@ pub use chart::{
     Capabilities, Chart, Dependency, Error as ChartError, Manifest, Metadata as ChartMetadata,
     Notation, RenderOptions, UnreadValue, assign, merge_values, read_folder as read_chart_folder,
     read_values,
+};
+
+// What Helm stores of a release in its cluster.
+pub use record::{
+    ApplyMethod, Info as RecordInfo, Record, RecordError, RecordedChart, RecordedFile,
+    RecordedHook, Status as RecordStatus,
 };
 
 // A template outside a chart, and what any template may ask of its caller.

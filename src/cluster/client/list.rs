@@ -68,11 +68,21 @@ impl Connection {
     pub async fn list_metadata<T>(
         &self,
         path: &Path,
+        keep: impl FnMut(ObjectMeta) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        self.list_metadata_labelled(path, "", keep).await
+    }
+
+    /// Like [`Self::list_metadata`], for the objects that match a label selector.
+    pub async fn list_metadata_labelled<T>(
+        &self,
+        path: &Path,
+        selector: &str,
         mut keep: impl FnMut(ObjectMeta) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
         let mut kept = Vec::new();
         let each = |item: Described| kept.extend(keep(item.metadata));
-        (self.page_through(path, "", METADATA_ONLY, Freshness::Latest, each)).await?;
+        (self.page_through(path, selector, METADATA_ONLY, Freshness::Latest, each)).await?;
         Ok(kept)
     }
 

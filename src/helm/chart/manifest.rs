@@ -132,28 +132,51 @@ impl Rendered {
             } else {
                 "\n"
             };
-            let mut pending = match document.parsed {
+            let documents = match document.parsed {
                 Some(parsed) => vec![parsed],
                 None => (reader.parse_all(&[text, ending].concat()))
                     .map_err(|error| invalid(source, error))?,
             };
-            pending.retain(|document| !document.is_null());
-            pending.reverse();
-            while let Some(mut object) = pending.pop() {
-                if !object.is_object() {
-                    return Err(invalid(source, "an object must be a map"));
-                }
-                match take_items(&mut object) {
-                    Some(items) => pending.extend(items.into_iter().rev()),
-                    None => manifests.push(Manifest {
-                        source: source.to_string(),
-                        object,
-                    }),
-                }
-            }
+            add_objects(source, documents, &mut manifests)?;
         }
         Ok(manifests)
     }
+}
+
+/// The objects of YAML texts, each of which comes with its source.
+pub fn read_objects<'a>(
+    texts: impl IntoIterator<Item = (&'a str, &'a str)>,
+    limits: &Limits,
+) -> Result<Vec<Manifest>, Error> {
+    let (mut manifests, mut reader) = (Vec::new(), yaml::BatchParser::resume(limits, 0));
+    for (source, text) in texts {
+        let documents = reader.parse_all(text);
+        let documents = documents.map_err(|error| invalid(source, error))?;
+        add_objects(source, documents, &mut manifests)?;
+    }
+    Ok(manifests)
+}
+
+fn add_objects(
+    source: &str,
+    mut pending: Vec<Json>,
+    manifests: &mut Vec<Manifest>,
+) -> Result<(), Error> {
+    pending.retain(|document| !document.is_null());
+    pending.reverse();
+    while let Some(mut object) = pending.pop() {
+        if !object.is_object() {
+            return Err(invalid(source, "an object must be a map"));
+        }
+        match take_items(&mut object) {
+            Some(items) => pending.extend(items.into_iter().rev()),
+            None => manifests.push(Manifest {
+                source: source.to_string(),
+                object,
+            }),
+        }
+    }
+    Ok(())
 }
 
 /// A custom kind may be called `AllowList` and have `items`, but unlike a list it has a name.

@@ -36,6 +36,7 @@ pub use audit::UnreadValue;
 pub use capabilities::Capabilities;
 pub use error::Error;
 pub use folder::read_folder;
+pub(super) use manifest::read_objects;
 pub use manifest::{Manifest, Rendered};
 pub use metadata::{Dependency, Import, Maintainer, Metadata};
 pub use options::RenderOptions;
