@@ -57,6 +57,8 @@ runtimeHooks:
   enabled: false
   # With Fail, no upgrade in the selected namespaces goes on while the operator is down.
   failurePolicy: Fail
+  # With Fail, no Cluster in those namespaces is deleted while the operator is down. With Ignore, it goes without cleanup.
+  deleteFailurePolicy: Ignore
   # The namespaces whose Clusters Cluster API asks about. All if empty.
   namespaceSelector: {}
 

@@ -12,6 +12,7 @@
 //! - `proof` finds out whether an update's revision really runs, with its `scope` and each `metric`.
 //!
 //! `dry_run` shows what a revision would change, without applying it.
+//! `deletion` cleans up a cluster whose Cluster is being deleted.
 //!
 //! A revision is a release with its stack's settings. In a trial, a rollout applies a revision's
 //! addons before it changes the Cluster, so that they can still be reverted.
@@ -19,6 +20,7 @@
 //! The engine has no work queue and writes no status. The controller does that.
 
 mod apply;
+mod deletion;
 mod dry_run;
 mod goal;
 mod metric;
@@ -32,6 +34,10 @@ mod state;
 mod sync;
 mod workload;
 
+pub use deletion::cleanup::clean_up;
+pub use deletion::leftovers::Leftovers;
+pub use deletion::stage::{StageSummary, run_deletion_stage};
+pub use deletion::survey::Survey;
 pub use dry_run::compare::compare_releases;
 pub use dry_run::predict::change::{ObjectChange, Verb};
 pub use dry_run::predict::fields::FieldChange;

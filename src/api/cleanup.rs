@@ -19,3 +19,10 @@ pub struct CleanupOnDelete {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Interval>,
 }
+
+impl CleanupOnDelete {
+    /// Whether it asks for anything to be deleted.
+    pub fn deletes_anything(&self) -> bool {
+        self.load_balancers || self.volumes
+    }
+}

@@ -81,6 +81,8 @@ pub mod annotation {
     pub const HANDOVER_OWNERS: &str = "clusterstack.x-k8s.io/handover-owners";
     /// On a ClusterAddon, written by the operator: the UID of its cluster's `kube-system` Namespace.
     pub const WORKLOAD_UID: &str = "clusterstack.x-k8s.io/workload-uid";
+    /// On a ClusterAddon, written by the operator: the UID of the Cluster whose deletion needs no more work.
+    pub const CLEANUP_FINISHED: &str = "clusterstack.x-k8s.io/cleanup-finished";
     /// On a ClusterAddon, written by the operator: its cluster's last update in a rollout.
     pub const UPDATE: &str = "clusterstack.x-k8s.io/turn";
     /// Beside that annotation: the proof that the operator has written it.
@@ -95,10 +97,12 @@ pub mod annotation {
     pub const APPROVE: &str = "approve.clusterstack.x-k8s.io/";
 }
 
-/// Finalizers, named as the Go operator names them.
+/// Finalizers. Those that the Go operator has too are named as it names them.
 pub mod finalizer {
     /// Holds a ClusterStackRelease until its class is removed.
     pub const RELEASE: &str = "clusterstackrelease.clusterstack.x-k8s.io";
     /// Never added, since addons are not uninstalled, but removed where it is found.
     pub const ADDON: &str = "clusteraddon.clusterstack.x-k8s.io";
+    /// Holds a ClusterAddon that is deleted together with its Cluster, until the cleanup has ended.
+    pub const CLEANUP: &str = "clusterstack.x-k8s.io/cleanup";
 }

@@ -17,7 +17,7 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 
 pub use self::admission::admission;
-pub use self::hooks::{FailurePolicy, hooks};
+pub use self::hooks::{FailurePolicies, FailurePolicy, hooks};
 use self::tls::TlsListener;
 use crate::controller::{Operator, scrape};
 

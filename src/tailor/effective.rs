@@ -101,6 +101,7 @@ impl EffectiveSettings {
         };
         effective.disabled = is_set(false).collect();
         effective.added = (is_set(true).filter(|it| outline.charts.contains(it)))
+            .filter(|it| !outline.is_only_for_deletion(it))
             .chain(extra_names)
             .collect();
         let enabled = outline

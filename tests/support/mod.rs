@@ -2,6 +2,7 @@
 
 pub mod api_server;
 pub mod capi;
+pub mod cloud;
 pub mod cluster;
 pub mod crowd;
 mod etcd;

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::api_server::{Request, User};
 use super::cluster::Cluster;
 use super::github::{ChartRepository, GitHub, Release, Repository};
+use super::https::TlsEndpoint;
 use super::kube::{Kube, describe};
 use super::management::{ClusterApi, Management};
 use super::operator::Operator;
@@ -97,6 +98,13 @@ impl Site {
     pub fn route_through(&self, relay: &Relay) {
         let direct = self.management.server.kubeconfig(User::Operator);
         self.operator.use_kubeconfig(&relay.before(&direct));
+    }
+
+    /// Has the operator serve the Runtime SDK hooks, from its next start.
+    pub fn serve_hooks(&mut self, endpoint: &TlsEndpoint) {
+        self.operator
+            .flag("--hook-port", &endpoint.port.to_string())
+            .flag("--hook-cert-dir", &endpoint.folder());
     }
 
     /// The namespace's name, which no other test has. It suits objects on shared servers too.

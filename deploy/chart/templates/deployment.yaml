@@ -47,6 +47,7 @@ spec:
             {{- if .Values.runtimeHooks.enabled }}
             - --hook-cert-dir=/tls
             - --hook-failure-policy={{ .Values.runtimeHooks.failurePolicy | default "Fail" }}
+            - --delete-hook-failure-policy={{ .Values.runtimeHooks.deleteFailurePolicy | default "Ignore" }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

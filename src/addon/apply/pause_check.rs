@@ -15,6 +15,8 @@ use crate::problem::Problem;
 pub struct PauseCheck<'a> {
     management: &'a Management,
     cluster: &'a Json,
+    /// Whether the writes are those of the Cluster's deletion.
+    is_deletion: bool,
     /// Whether writing is allowed. None until the first check.
     is_given: Option<bool>,
 }
@@ -24,7 +26,16 @@ impl<'a> PauseCheck<'a> {
         Self {
             management,
             cluster,
+            is_deletion: false,
             is_given: None,
+        }
+    }
+
+    /// A check that passes only while the Cluster is being deleted. Its ClusterAddon may be so too.
+    pub fn for_deletion(management: &'a Management, cluster: &'a Json) -> Self {
+        Self {
+            is_deletion: true,
+            ..Self::new(management, cluster)
         }
     }
 
@@ -41,11 +52,13 @@ impl<'a> PauseCheck<'a> {
             (self.management.get::<Json>(&path).await).context("reading the ClusterAddon")
         };
         let (cluster, addon) = tokio::try_join!(self.management.read_cluster(&key, None), addon)?;
+        let cluster =
+            cluster.filter(|it| !(self.is_deletion && has_annotation(it, DELETE_FOR_MOVE)));
         let cluster = cluster.as_ref().map(ClusterView::of);
-        let is_given = cluster.is_some_and(|it| !it.paused && !it.deleting)
+        let is_given = cluster.is_some_and(|it| !it.paused && it.deleting == self.is_deletion)
             && addon.is_some_and(|addon| {
                 addon["spec"]["suspend"] != true
-                    && addon["metadata"]["deletionTimestamp"].is_null()
+                    && (self.is_deletion || addon["metadata"]["deletionTimestamp"].is_null())
                     && !has_annotation(&addon, PAUSED)
                     && !has_annotation(&addon, DELETE_FOR_MOVE)
             });

@@ -6,6 +6,7 @@
 //! done once, and the stored progress skips them afterwards. Applies are never skipped, which is
 //! how new values arrive and drift is repaired.
 
+pub mod deletion;
 #[cfg(test)]
 pub mod fixture;
 pub mod keep;
@@ -495,6 +496,7 @@ fn followers<'a>(outline: &'a Outline, steps: &[(Stage, &Step)], state: &State) 
     let unlisted = (outline.charts.iter())
         .filter(|chart| state.is_installed(chart) && first.iter().all(|step| step.name != **chart));
     charts.extend(unlisted.map(String::as_str));
+    charts.retain(|chart| !outline.is_only_for_deletion(chart));
     charts.retain(|chart| steps.iter().all(|(_, step)| step.name != *chart));
     charts
 }

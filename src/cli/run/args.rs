@@ -111,6 +111,16 @@ pub struct Args {
     )]
     pub(super) hook_failure_policy: FailurePolicy,
 
+    /// What Cluster API does with a deletion while the hooks cannot be reached
+    #[arg(
+        long,
+        default_value = "Ignore",
+        ignore_case = true,
+        value_name = "POLICY",
+        help_heading = "Hooks"
+    )]
+    pub(super) delete_hook_failure_policy: FailurePolicy,
+
     /// Serve the validating webhook, with the tls.crt and tls.key in this folder
     #[arg(long, value_name = "DIR", help_heading = "Hooks")]
     pub(super) webhook_cert_dir: Option<String>,

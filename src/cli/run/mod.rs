@@ -63,7 +63,13 @@ async fn operate(args: &Args) -> Result<(), Failure> {
             "hooks",
             args.hook_port,
             &args.hook_cert_dir,
-            server::hooks(&operator, args.hook_failure_policy),
+            server::hooks(
+                &operator,
+                server::FailurePolicies {
+                    upgrade: args.hook_failure_policy,
+                    deletion: args.delete_hook_failure_policy,
+                },
+            ),
         ),
         (
             "admission",

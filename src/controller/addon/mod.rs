@@ -1,6 +1,7 @@
 //! The ClusterAddon controller: reads a Cluster and its release, calls the addon engine, and writes status.
 
 mod contact;
+mod deletion;
 mod dry_run;
 mod health;
 mod memory;
@@ -14,6 +15,7 @@ mod update;
 mod upgrade_gate;
 mod work;
 
+pub use deletion::deletion_hold;
 pub use reconcile::Addons;
 pub use rehearsal::Rehearsal;
 pub use upgrade_gate::{UpgradeGate, upgrade_blocker};

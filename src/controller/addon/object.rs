@@ -104,23 +104,16 @@ pub async fn label_references(reader: Reader<'_>, addon: &ClusterAddon) -> Vec<S
 }
 
 /// Lets a ClusterAddon that is being deleted go. Its addons stay, and go with the cluster.
-pub async fn remove_finalizer(
+pub async fn remove_finalizers(
     management: &Connection,
     addon: &mut ClusterAddon,
 ) -> Result<(), Problem> {
-    if addon
-        .finalizers()
-        .iter()
-        .any(|name| name == finalizer::ADDON)
-    {
-        edit(management, addon, |addon| {
-            addon
-                .finalizers_mut()
-                .retain(|name| name != finalizer::ADDON);
-        })
-        .await?;
-    }
-    Ok(())
+    edit(management, addon, |addon| {
+        if let Some(all) = &mut addon.metadata.finalizers {
+            all.retain(|name| name != finalizer::ADDON && name != finalizer::CLEANUP);
+        }
+    })
+    .await
 }
 
 fn owner_reference(cluster: &Json) -> OwnerReference {

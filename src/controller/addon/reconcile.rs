@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
+use super::deletion::{Deletion, Objects, finalizer};
 use super::memory::Memory;
 use super::unmanaged::Suspicion;
 use super::update::{UpdateMemory, UpdateReconciler};
-use super::work::{Done, Work};
+use super::work::{Done, Synced, Work};
 use super::{object, status};
 use crate::addon::{self, Assessment};
 use crate::api::{ClusterAddon, ConditionType};
@@ -33,6 +35,7 @@ pub struct Addons {
     /// How soon the cluster's update needs the next reconcile.
     update_due: Option<Duration>,
     suspicion: Suspicion,
+    deletion: Deletion,
 }
 
 impl Controller for Addons {
@@ -101,8 +104,18 @@ impl Addons {
             None => None,
         };
         let view = cluster.as_ref().map(ClusterView::of);
+        self.deletion.note_cluster(operator, cluster.as_ref()).await;
+        let is_deleting = (view.as_ref()).is_some_and(|it| it.deleting && scope.covers(&it.labels));
+        if let Some(cluster) = cluster.as_ref().filter(|_| is_deleting) {
+            let objects = Objects {
+                reader: tracker.reader(management),
+                cluster,
+                addon,
+            };
+            return self.reconcile_deletion(operator, objects, permit).await;
+        }
         let hands_off = match &view {
-            Some(view) => view.paused || view.deleting || !scope.covers(&view.labels),
+            Some(view) => view.paused || !scope.covers(&view.labels),
             None => addon.as_ref().is_some_and(|it| !scope.covers(it.labels())),
         };
 
@@ -117,7 +130,11 @@ impl Addons {
             return Ok(self.forget(&operator.sources));
         };
         if addon.metadata.deletion_timestamp.is_some() {
-            object::remove_finalizer(management, &mut addon).await?;
+            let grace = finalizer::grace_left(&addon, Timestamp::now());
+            if let Some(left) = grace.filter(|_| cluster.is_some()) {
+                return Ok(Requeue::After(left));
+            }
+            object::remove_finalizers(management, &mut addon).await?;
             return Ok(self.forget(&operator.sources));
         }
         if hands_off {
@@ -133,6 +150,7 @@ impl Addons {
         let reader = tracker.reader(management);
         let unlabelled = object::label_references(reader, &addon).await;
         if addon.spec.suspend {
+            edit(management, &mut addon, finalizer::remove).await?;
             return self.halt(operator, &addon, report, &Halt::Suspended).await;
         }
         let failure = status::repeat_topology(&mut report.conditions, cluster.as_ref());
@@ -172,6 +190,20 @@ impl Addons {
         let requeue = report.finish(writer, &addon, result, period).await?;
         // A backoff would outlast a short deadline, and delay a revert.
         Ok(self.update_due.map_or(requeue, |_| Requeue::After(period)))
+    }
+
+    async fn reconcile_deletion(
+        &mut self,
+        operator: &Operator,
+        objects: Objects<'_>,
+        permit: &mut Permit,
+    ) -> Result<Requeue, Problem> {
+        self.forget(&operator.sources);
+        // No drift is repaired any more, so the watches can close.
+        self.memory.contact.lose();
+        self.ignores_status = true;
+        let cache = &mut self.memory.cache;
+        Box::pin(self.deletion.reconcile(operator, objects, cache, permit)).await
     }
 
     async fn halt(
@@ -229,11 +261,14 @@ impl Addons {
             synced,
             requeue_after,
         } = work.run().await?;
+        let release = (view.release.as_ref()).and_then(|it| operator.releases.get(it));
+        let has_stage = synced.as_ref().ok().and_then(Synced::has_deletion_stage);
         let note = |addon: &mut ClusterAddon| {
             if let Ok(synced) = &synced {
                 synced.note_in(addon);
             }
             update.annotate(addon);
+            finalizer::update(addon, release.as_deref(), has_stage);
         };
         if !update.has_switched_class() {
             edit(management, addon, note).await?;

@@ -23,7 +23,7 @@ use crate::key::Key;
 use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::release::Outline;
+use crate::release::{Outline, Stage};
 use crate::render_pool::RenderRoom;
 use crate::rollout::{Action, Attempt, ChosenGoal, Finding, Position, SyncResult};
 
@@ -300,7 +300,7 @@ impl Work<'_, '_> {
     }
 }
 
-fn subject<'a>(cluster: &'a Json, addon: &'a ClusterAddon) -> Subject<'a> {
+pub fn subject<'a>(cluster: &'a Json, addon: &'a ClusterAddon) -> Subject<'a> {
     Subject {
         requested_at: addon.annotations().get(annotation::REQUESTED_AT),
         had_predecessor: addon.finalizers().iter().any(|it| it == finalizer::ADDON),
@@ -313,6 +313,12 @@ fn is_stalled(connection: &Connection, room: &RenderRoom) -> bool {
 }
 
 impl Synced {
+    /// Whether the cluster's release has the stage `BeforeClusterDelete`. None if the one that it is leaving may have it.
+    pub fn has_deletion_stage(&self) -> Option<bool> {
+        let has_stage = !self.outline.steps(Stage::BeforeClusterDelete).is_empty();
+        (has_stage || self.assessment.is_settled).then_some(has_stage)
+    }
+
     /// Writes the fields of the spec and the annotation that are the operator's.
     pub fn note_in(&self, addon: &mut ClusterAddon) {
         (addon.annotations_mut()).insert(annotation::WORKLOAD_UID.into(), self.identity.clone());

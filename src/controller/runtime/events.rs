@@ -35,7 +35,12 @@ impl Recorder {
 
     /// Logs the events and records them on the object. A failure to record one is not an error.
     pub async fn publish(&self, about: &impl Resource<DynamicType = ()>, events: Vec<Event>) {
-        let about = about.object_ref(&());
+        self.publish_about(&about.object_ref(&()), events).await;
+    }
+
+    /// Like [`Self::publish`], for an object of any kind. Returns whether all were recorded.
+    pub async fn publish_about(&self, about: &ObjectReference, events: Vec<Event>) -> bool {
+        let mut are_recorded = true;
         for Event {
             is_warning,
             reason,
@@ -58,11 +63,13 @@ impl Recorder {
                 note: Some(note),
                 secondary: None,
             };
-            let recorded = tokio::time::timeout(Duration::from_secs(5), self.record(&about, event));
-            if let Ok(Err(error)) = recorded.await {
+            let recorded = tokio::time::timeout(Duration::from_secs(5), self.record(about, event));
+            if let Err(error) = recorded.await.unwrap_or_else(|late| Err(late.to_string())) {
                 tracing::debug!(%error, "an event was not recorded");
+                are_recorded = false;
             }
         }
+        are_recorded
     }
 
     async fn record(&self, about: &ObjectReference, event: KubeEvent) -> Result<(), String> {

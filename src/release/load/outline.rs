@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::helm::{Constraint, Version};
 use crate::release::format::stages::Stages;
-use crate::release::{ChartSettings, Reads, ReleaseName, Stage, Step};
+use crate::release::{Action, ChartSettings, Reads, ReleaseName, Stage, Step};
 
 /// A summary of a release. Each cluster holds on to it, so a reconcile that renders nothing need
 /// not load the release.
@@ -40,6 +40,13 @@ impl Outline {
         let range = self.kube_versions.get(chart);
         let range = range.and_then(|it| Constraint::parse(it).ok());
         (range.zip(Version::parse(kubernetes).ok())).is_some_and(|(range, it)| !range.matches(&it))
+    }
+
+    /// Whether `BeforeClusterDelete` is the only stage that applies the chart.
+    pub fn is_only_for_deletion(&self, chart: &str) -> bool {
+        let applies = |step: &Step| step.action == Action::Apply && step.name == chart;
+        let stages = self.stages.iter().filter(|(_, it)| it.iter().any(applies));
+        (stages.map(|(stage, _)| *stage)).eq([Stage::BeforeClusterDelete])
     }
 
     /// The steps of a stage, in order.

@@ -24,13 +24,14 @@ const TOP_KEYS: KnownKeys = &[
     chart_settings::KEY,
 ];
 /// What belongs further down, and stands at the top only if it has lost its indentation.
-const INNER_KEYS: [(&str, &str); 7] = [
+const INNER_KEYS: [(&str, &str); 8] = [
     (
         "AfterControlPlaneInitialized",
         "addonStages.AfterControlPlaneInitialized",
     ),
     ("BeforeClusterUpgrade", "addonStages.BeforeClusterUpgrade"),
     ("AfterClusterUpgrade", "addonStages.AfterClusterUpgrade"),
+    ("BeforeClusterDelete", "addonStages.BeforeClusterDelete"),
     ("waitForPreCondition", "a step's waitForPreCondition"),
     ("waitForPostCondition", "a step's waitForPostCondition"),
     ("objects", "a wait's objects"),
@@ -80,6 +81,8 @@ pub enum Stage {
     BeforeClusterUpgrade,
     /// The control plane has reached the Cluster's new version.
     AfterClusterUpgrade,
+    /// The Cluster is being deleted, and `cleanupOnDelete` has finished.
+    BeforeClusterDelete,
 }
 
 impl fmt::Display for Stage {

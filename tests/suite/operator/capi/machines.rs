@@ -1,5 +1,7 @@
 //! Rollouts in which Cluster API's own controllers drain and replace the Machines.
 
+mod deletion;
+
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};

@@ -55,7 +55,7 @@ impl Team {
         installation.register(&site, "ExtensionConfig", &hooks, values);
         installation.register(&site, "ValidatingWebhookConfiguration", &admission, values);
         (site.kube).wait_until("ExtensionConfig", site.name(), |it| {
-            items(&it["status"]["handlers"]).len() == 3
+            items(&it["status"]["handlers"]).len() == 4
         });
         Self {
             providers: Providers::start(&site.kube),

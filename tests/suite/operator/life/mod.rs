@@ -3,6 +3,7 @@
 mod authorities;
 mod certificates;
 mod commands;
+mod deletion;
 mod drift;
 mod faults;
 mod generated;

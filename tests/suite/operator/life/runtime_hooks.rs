@@ -12,17 +12,12 @@ const API: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 
 fn start() -> (Life, TlsEndpoint) {
     let endpoint = TlsEndpoint::new();
-    let life = Life::with(|site| {
-        site.operator
-            .flag("--hook-port", &endpoint.port.to_string())
-            .flag("--hook-cert-dir", &endpoint.folder());
-    });
-    (life, endpoint)
+    (Life::with(|site| site.serve_hooks(&endpoint)), endpoint)
 }
 
 /// The message with which a hook blocks, if it does.
 #[track_caller]
-fn blocks(endpoint: &TlsEndpoint, handler: &str, cluster: &Value) -> Option<String> {
+pub fn blocks(endpoint: &TlsEndpoint, handler: &str, cluster: &Value) -> Option<String> {
     let request = json!({"apiVersion": API, "cluster": cluster, "kubernetesVersion": cluster["spec"]["topology"]["version"]});
     let answer = endpoint
         .post(
@@ -85,7 +80,7 @@ fn before_cluster_upgrade_is_answered_from_what_is_stored() {
 }
 
 #[test]
-fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate_is_reloaded() {
+fn discovery_lists_four_handlers_that_hold_no_other_cluster_and_the_certificate_is_reloaded() {
     let (mut life, mut endpoint) = start();
     let discover = |endpoint: &TlsEndpoint| endpoint.post(&format!("/{API}/discovery"), &json!({}));
     let found = discover(&endpoint).unwrap();
@@ -102,14 +97,18 @@ fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate
         [
             "after-control-plane-initialized",
             "before-cluster-upgrade",
-            "after-cluster-upgrade"
+            "after-cluster-upgrade",
+            "before-cluster-delete"
         ]
     );
 
     let policies = items(&found["handlers"])
         .iter()
         .map(|it| text(&it["failurePolicy"]));
-    assert_eq!(policies.collect::<Vec<_>>(), ["Ignore", "Fail", "Fail"]);
+    assert_eq!(
+        policies.collect::<Vec<_>>(),
+        ["Ignore", "Fail", "Fail", "Ignore"]
+    );
 
     let plain = json!({"metadata": {"name": "plain", "namespace": life.site.name()}, "spec": {}});
     for (name, cluster) in names
@@ -124,12 +123,17 @@ fn discovery_lists_three_handlers_that_hold_no_other_cluster_and_the_certificate
     );
     assert_eq!(garbled.unwrap()["status"], "Failure");
 
-    (life.site.operator.flag("--hook-failure-policy", "Ignore")).restart();
+    (life.site.operator.flag("--hook-failure-policy", "Ignore"))
+        .flag("--delete-hook-failure-policy", "Fail")
+        .restart();
     let found = discover(&endpoint).unwrap();
     let policies = items(&found["handlers"])
         .iter()
         .map(|it| &it["failurePolicy"]);
-    assert_eq!(policies.collect::<Vec<_>>(), ["Ignore"; 3]);
+    assert_eq!(
+        policies.collect::<Vec<_>>(),
+        ["Ignore", "Ignore", "Ignore", "Fail"]
+    );
 
     endpoint.renew();
     discover(&endpoint).unwrap();

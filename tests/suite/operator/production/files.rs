@@ -104,13 +104,15 @@ fn values_set_the_hooks_policy_and_leave_out_the_tenants_roles() {
     };
     let [default, changed] = [
         "replicas=2",
-        "runtimeHooks.failurePolicy=Ignore,tenantRoles.enabled=false",
+        "runtimeHooks.failurePolicy=Ignore,runtimeHooks.deleteFailurePolicy=Fail,tenantRoles.enabled=false",
     ]
     .map(render);
     assert!(
         default.contains("--hook-failure-policy=Fail") && default.contains("aggregate-to-view")
     );
     assert!(changed.contains("--hook-failure-policy=Ignore"));
+    assert!(default.contains("--delete-hook-failure-policy=Ignore"));
+    assert!(changed.contains("--delete-hook-failure-policy=Fail"));
     assert!(!changed.contains("rbac.authorization.k8s.io/aggregate-to-"));
 }
 

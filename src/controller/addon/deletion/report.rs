@@ -1,0 +1,130 @@
+//! The status and the events of a deletion.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use serde_json::Value as Json;
+
+use super::attempt::Findings;
+use crate::addon::Leftovers;
+use crate::api::{ClusterAddon, ConditionType};
+use crate::capi;
+use crate::controller::runtime::Report;
+use crate::event::Event;
+use crate::problem::Problem;
+use crate::reason::Reason;
+
+/// How the work of a deletion has ended.
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// The Cluster never had a control plane.
+    NoControlPlane,
+    /// Nothing was asked for, and the survey is taken.
+    Surveyed,
+    Cleaned,
+    /// What was asked for, or the survey, is not finished. The text says why.
+    Incomplete(String),
+}
+
+impl Outcome {
+    /// The outcome of an attempt, unless another one is worth making.
+    pub fn of(result: &Result<(), Problem>, changes_cluster: bool) -> Option<Self> {
+        let Err(problem) = result else {
+            return Some(if changes_cluster {
+                Self::Cleaned
+            } else {
+                Self::Surveyed
+            });
+        };
+        match problem.reason {
+            Reason::ControlPlaneNotInitialized => Some(Self::NoControlPlane),
+            // The Secret goes with the namespace, or with the control plane.
+            Reason::KubeconfigMissing => Some(Self::Incomplete(
+                "the Cluster's kubeconfig Secret is gone".into(),
+            )),
+            Reason::KubeconfigRefused | Reason::ClusterMismatch => {
+                Some(Self::Incomplete(problem.message.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn timed_out(timeout: Duration, last: Option<&Problem>) -> Self {
+        let why = last.map_or("the operator was down or paused", |it| &it.message);
+        Self::Incomplete(format!("the timeout of {timeout:?} is over: {why}"))
+    }
+
+    /// The events for the Cluster. `leftovers` is the last survey, if there was one.
+    pub fn events(&self, leftovers: Option<&Leftovers>) -> Vec<Event> {
+        let summary = match (self, leftovers) {
+            (Self::NoControlPlane | Self::Surveyed, _) => None,
+            (Self::Cleaned, _) => {
+                Some(Event::normal(Reason::CleanedUp, "the cleanup has finished"))
+            }
+            (Self::Incomplete(why), Some(_)) => {
+                Some(Event::warning(Reason::CleanupIncomplete, why))
+            }
+            (Self::Incomplete(why), None) => Some(Event::warning(
+                Reason::CleanupIncomplete,
+                format!("any load balancer or volume of the cluster may stay behind: {why}"),
+            )),
+        };
+        let named = leftovers.into_iter().flat_map(Leftovers::events);
+        summary.into_iter().chain(named).collect()
+    }
+
+    /// What `Ready` says from now on.
+    pub fn problem(&self) -> Problem {
+        match self {
+            Self::Incomplete(why) => Problem::retry(Reason::CleanupIncomplete, why),
+            _ => Problem::wait(
+                Reason::Deleting,
+                "the Cluster is being deleted, and the operator has nothing left to do",
+            ),
+        }
+    }
+}
+
+/// Events are about the Cluster, since people look for its name once both objects have gone.
+pub fn reference_to(cluster: &Json) -> ObjectReference {
+    let text = |value: &Json| capi::text(value).map(str::to_owned);
+    ObjectReference {
+        api_version: text(&cluster["apiVersion"]),
+        kind: text(&cluster["kind"]),
+        namespace: text(&cluster["metadata"]["namespace"]),
+        name: text(&cluster["metadata"]["name"]),
+        uid: text(&cluster["metadata"]["uid"]),
+        ..ObjectReference::default()
+    }
+}
+
+/// Takes an attempt into the report. No condition goes on saying what is no longer checked.
+pub fn describe(report: &mut Report<ClusterAddon>, found: Findings, problem: Option<&Problem>) {
+    let conditions = &mut report.conditions;
+    let unchecked = Problem::wait(Reason::NotChecked, "the Cluster is being deleted");
+    for type_ in [
+        ConditionType::Healthy,
+        ConditionType::InSync,
+        ConditionType::HelmChartApplied,
+    ] {
+        if conditions.has(type_) {
+            conditions.set_unknown(type_, &unchecked);
+        }
+    }
+    for type_ in [
+        ConditionType::TopologyReconciled,
+        ConditionType::SettingsHeld,
+        ConditionType::ReleaseAllowed,
+    ] {
+        conditions.remove(type_);
+    }
+    let lost = problem.filter(|it| !found.is_reached || it.reason == Reason::ClusterUnreachable);
+    conditions.set(ConditionType::ClusterReady, lost);
+    let wait =
+        |it: &&Problem| [Reason::WaitingForCondition, Reason::InvalidWait].contains(&it.reason);
+    conditions.set(ConditionType::EvaluatedCel, problem.filter(wait));
+    if let Some(stage) = found.stage {
+        report.status.stages = stage.steps;
+        report.events.extend(stage.events);
+    }
+}
