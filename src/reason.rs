@@ -33,6 +33,7 @@ macro_rules! reasons {
 reasons! {
     reported:
         AccessDenied,
+        AdoptionFailed,
         AheadOfWave,
         ApiMissing,
         AssetUploading,
@@ -148,12 +149,14 @@ reasons! {
         WaveBlocked,
         // Of events only.
         Ready,
+        Adopted,
         Borrowed,
         CleanedUp,
         DriftRepaired,
         FieldsDropped,
         FieldsRemoved,
         GivenBack,
+        HooksSkipped,
         LeftBehind,
         NewTarget,
         PodEvicted,
@@ -168,6 +171,7 @@ reasons! {
         WavePassed;
     internal:
         Outdated,
+        NotEjected,
         ReleaseExists;
 }
 

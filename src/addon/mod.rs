@@ -13,6 +13,7 @@
 //!
 //! `dry_run` shows what a revision would change, without applying it.
 //! `deletion` cleans up a cluster whose Cluster is being deleted.
+//! `eject` gives the charts to Helm.
 //!
 //! A revision is a release with its stack's settings. In a trial, a rollout applies a revision's
 //! addons before it changes the Cluster, so that they can still be reverted.
@@ -22,6 +23,7 @@
 mod apply;
 mod deletion;
 mod dry_run;
+mod eject;
 mod goal;
 mod metric;
 mod observe;
@@ -45,6 +47,7 @@ pub use dry_run::predict::predict;
 pub use dry_run::preflight::preflight;
 pub use dry_run::preview::{Difference, Preview, Proposal, preview};
 pub use dry_run::tenants::{check_deferred, check_tenants};
+pub use eject::{EjectedChart, Ejection, plan_ejection};
 pub use goal::{ClusterMove, Demands, Goal, LabelChanges, NewPods, SyncMode};
 pub use metric::Metric;
 pub use observe::assess::LACKS_PROOF;

@@ -57,6 +57,9 @@ pub trait Releases: Sync {
         revision: &'a Revision,
         chart: &'a ExtraChart,
     ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>>;
+
+    /// Whether the revision's stack has `adoptHelmReleases` now. That is no part of a revision.
+    fn adopts_helm_releases(&self, revision: &Revision) -> bool;
 }
 
 /// One cluster, and what its addons are to become.
@@ -115,6 +118,12 @@ impl Request<'_> {
     pub(super) fn prepare(&self, state: &mut State) -> LabelChoice {
         self.chooser()
             .prepare(self.outline, self.destination, state)
+    }
+
+    /// Whether the charts take over the Helm releases of their names.
+    pub(super) fn adopts_helm_releases(&self) -> bool {
+        let of_stack = || (self.services.releases).adopts_helm_releases(&self.goal.revision);
+        (self.subject.spec.adopt_helm_releases).unwrap_or_else(of_stack)
     }
 
     pub(super) fn chooser(&self) -> Chooser<'_> {

@@ -7,12 +7,13 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::apply::blockers::{remove_blockers, remove_failed_additions};
 use super::apply::chart::{Charts, Discoveries};
+use super::apply::delete_hooks::Removal;
 use super::apply::hooks;
 use super::apply::pause_check::PauseCheck;
 use super::apply::previous_revision::repair_from_previous;
 use super::apply::remove::{delete_chart, prune};
 use super::apply::revert::pods::replace_stuck;
-use super::apply::revert::{configured_pods, late_charts};
+use super::apply::revert::{configured_pods, helm_releases, late_charts};
 use super::observe;
 use super::observe::assess::{Findings, Walked, assessment, conclude};
 use super::observe::drift_policy::DriftPolicy;
@@ -249,6 +250,8 @@ impl Walk<'_, '_> {
             let removed = remove_failed_additions(plan, renderer, self.writer).await;
             unless_fatal(removed)?;
         }
+        let given_back = helm_releases::give_back(&renderer.inputs.limits, self.writer);
+        problems.applying.extend(Box::pin(given_back).await?);
         while let Some(task) = plan.next() {
             note_progress(plan, self.writer);
             let done = self.task(task, plan).await;
@@ -295,19 +298,26 @@ impl Walk<'_, '_> {
     }
 
     async fn task(&mut self, task: Task<'_>, plan: &mut Plan<'_>) -> Result<(), Problem> {
-        let (renderer, workload) = (self.charts.renderer, &self.writer.workload);
+        let (
+            Charts {
+                request, renderer, ..
+            },
+            workload,
+        ) = (self.charts, &self.writer.workload);
         match task {
             Task::Apply(chart) => self.apply(chart, plan).await.map_err(of_chart(chart)),
             Task::Delete(chart) => {
                 self.handled.remove(chart);
                 self.cache.retain_charts(|other| other != chart);
-                let deleted = delete_chart(chart, plan.wanted(), renderer, self.writer);
-                deleted.await.map_err(of_chart(chart))
+                let removal = Removal { chart, request };
+                let deleted =
+                    delete_chart(removal, plan.wanted(), renderer, self.writer, self.cache);
+                Box::pin(deleted).await.map_err(of_chart(chart))
             }
             Task::Prune => {
                 let staying = plan.staying();
                 self.cache.retain_charts(|chart| staying.contains(&chart));
-                prune(&staying, self.writer).await
+                Box::pin(prune(request, &staying, self.writer, self.cache)).await
             }
             Task::AwaitBefore(chart, wait) => {
                 let subject = format!("waitForPreCondition of chart {chart}");
@@ -318,7 +328,7 @@ impl Walk<'_, '_> {
                 await_condition(workload, subject, wait).await
             }
             Task::AwaitControlPlane => {
-                let (request, state) = (self.charts.request, &mut self.writer.store.state);
+                let state = &mut self.writer.store.state;
                 late_charts::refuse_if_failed(request.goal, state)?;
                 upgrade::await_end(request, &renderer.inputs, workload, state).await?;
                 late_charts::remember(plan, state);
@@ -359,9 +369,13 @@ impl Walk<'_, '_> {
     /// Repairs drift in the charts that are held at their installed revision. A failed repair
     /// blocks nothing, and shows as drift.
     async fn repair_held_charts(&mut self, plan: &Plan<'_>) -> Result<(), Problem> {
-        let charts = self.writer.store.state.charts.keys();
+        let state = &self.writer.store.state;
+        let charts = state.charts.keys();
         let is_held = |chart: &&String| {
-            !matches!(self.handled.get(*chart), Some(Ok(()))) && !plan.is_removing(chart)
+            // A `pre-delete` hook may scale the chart's workloads down.
+            let is_leaving =
+                plan.is_removing(chart) || state.charts[*chart].delete_hooks().next().is_some();
+            !matches!(self.handled.get(*chart), Some(Ok(()))) && !is_leaving
         };
         for chart in charts.filter(is_held).cloned().collect::<Vec<_>>() {
             let was_tried = self.handled.contains_key(&chart);

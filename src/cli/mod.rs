@@ -4,6 +4,7 @@
 mod args;
 mod author;
 mod crds;
+mod eject;
 mod failure;
 mod inspect;
 mod inventory;
@@ -57,6 +58,8 @@ enum Command {
     /// Follow and steer a ClusterStackRollout
     #[command(subcommand)]
     Rollout(rollout::Command),
+    /// Give a cluster's addons to Helm, and have the operator leave the cluster alone
+    Eject(eject::Args),
     /// Start a stack in a folder
     Init(init::Args),
     /// Build the release of a stack's source folder
@@ -89,6 +92,7 @@ impl Command {
             Self::Status(args) => status::run(&args),
             Self::Inventory(args) => inventory::run(&args),
             Self::Rollout(command) => rollout::run(&command),
+            Self::Eject(args) => eject::run(&args),
             Self::Init(args) => init::run(&args),
             Self::Package(args) => package::run(&args),
             Self::Publish(args) => publish::run(&args),

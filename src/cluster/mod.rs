@@ -23,7 +23,7 @@ pub use apply::prune::{prune, remove_now, would_give_back, would_prune};
 pub use apply::refusal::{Refusal, is_about_content};
 pub use apply::report::{check, losses, sorted_lines, status_line, status_lines, terminating};
 pub use apply::strict::objections;
-pub use apply::takeover::take_over;
+pub use apply::takeover::Takeover;
 pub use apply::{OnImmutable, apply, dry_run, holds_no_data};
 pub use client::connection::Connection;
 pub use client::discovery::{Discovery, DiscoveryMark, Kind, split_api_version};
@@ -43,11 +43,14 @@ pub use health::nodes::{Node, nodes};
 pub use health::pods::{Pod, each_pod, each_selected_pod};
 pub use health::stuck_pods::{Unready, unready_pods, waits_for_host_port};
 pub use health::{Ailment, Completion, Readiness, Verdict, ailment, completion, is_on_delete};
-pub use helm_release::{HelmError, HelmHistory, helm_releases};
+pub use helm_release::{
+    Handover, HelmError, HelmHistory, HelmManagers, hand_to_helm, helm_releases,
+};
 pub use object::inventory::{Entry, Inventory};
 pub use object::marks::{FIELD_MANAGER, has_our_label};
 pub use object::observe::{Observation, last_written, observe, resource_version, substance};
-pub use object::owner::{Foreign, is_ours, is_protected};
+pub use object::order::apply_tiers;
+pub use object::owner::{Foreign, helm_release, is_ours, is_protected};
 pub use object::provenance::Tenure;
 pub use object::{Desired, ObjectId, Resolved, Unresolved, resolve, resolve_parts};
 pub use watch::{Alarm, Coverage, WatchBudget, Watches};

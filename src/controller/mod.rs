@@ -27,7 +27,7 @@ mod stored_content;
 mod triggers;
 mod views;
 
-pub use addon::{Rehearsal, UpgradeGate, deletion_hold, upgrade_blocker};
+pub use addon::{Ejector, Rehearsal, UpgradeGate, deletion_hold, upgrade_blocker};
 pub use admission::validate;
 pub use class_policy::ClassPolicy;
 pub use crd_check::CrdCheck;

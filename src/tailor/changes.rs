@@ -45,7 +45,7 @@ impl Changes {
 
     /// The digest of the patches and mirrors. It is part of a chart's stored input digest. Changing
     /// it needs a migration.
-    pub(super) fn digest(&self) -> Option<String> {
+    pub fn digest(&self) -> Option<String> {
         (!self.patches.is_empty() || !self.mirrors.is_empty())
             .then(|| digest(&(&self.patches, &self.mirrors)))
     }

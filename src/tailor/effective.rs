@@ -6,6 +6,7 @@ use super::changes::Changes;
 use super::settings::StackSettings;
 use crate::api::{ClusterAddonSpec, ExtraChart, Tailoring, Values};
 use crate::helm::Helm;
+use crate::key::Key;
 use crate::release::{ChartSettings, IgnoreRule, Outline};
 use crate::text::enumerate;
 
@@ -168,6 +169,17 @@ impl EffectiveSettings {
     /// How the chart is installed.
     pub fn settings(&self, chart: &str) -> ChartSettings {
         self.settings.get(chart).cloned().unwrap_or_default()
+    }
+
+    /// The namespace and name of the chart's Helm release.
+    pub(crate) fn helm_release(&self, chart: &str) -> Key {
+        let settings = self.settings(chart);
+        Key::new(settings.namespace(), settings.release_name())
+    }
+
+    /// Gives the chart another `.Release.Name`.
+    pub fn rename_release(&mut self, chart: &str, name: &str) {
+        self.settings.entry(chart.into()).or_default().release_name = Some(name.into());
     }
 
     /// The digest of the settings that affect the chart's render, except its values. None if there

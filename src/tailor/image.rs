@@ -167,10 +167,10 @@ fn unmistakable(word: &str) -> Option<Image> {
     Image::parse(word).filter(|it| has_registry && (it.tag.is_some() || it.digest.is_some()))
 }
 
-/// Every image that the objects name, each once. Hooks that only test or uninstall do not count.
+/// Every image that the objects name, each once. Hooks that only test do not count.
 pub fn images_of(objects: impl IntoIterator<Item = Manifest>) -> Vec<Image> {
     let mut images = Vec::new();
-    for Manifest { mut object, .. } in objects.into_iter().filter(Manifest::is_installed) {
+    for Manifest { mut object, .. } in objects.into_iter().filter(|it| !it.is_test()) {
         for_each_pulled(&mut object, |it| images.extend(Image::parse(it)));
         images.extend(mentioned(&object));
     }

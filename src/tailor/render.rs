@@ -57,7 +57,7 @@ impl EffectiveSettings {
         let settings = self.settings(chart);
         let mut rendered = match origin {
             ChartSource::Release(release) => {
-                release.render_upgraded_addon(chart, upgrades, input, host, limits)?
+                release.render_upgraded_addon(chart, &settings, upgrades, input, host, limits)?
             }
             ChartSource::Extra(extra) => {
                 extra.render(self.helm, &settings, upgrades, input, host, limits)?

@@ -71,14 +71,20 @@ impl<'a> Helm<'a> {
                 "--values=values.yaml",
             ],
         )
+        .map(drop)
     }
 
     /// `helm rollback` to the revision before the last, in the same way.
     pub fn roll_back(&self) -> Result<(), String> {
-        self.run(scratch("helm").path(), &["rollback", &self.name])
+        self.command(&["rollback", &self.name]).map(drop)
     }
 
-    fn run(&self, home: &Path, arguments: &[&str]) -> Result<(), String> {
+    /// Any other command, and what it has printed.
+    pub fn command(&self, arguments: &[&str]) -> Result<String, String> {
+        self.run(scratch("helm").path(), arguments)
+    }
+
+    fn run(&self, home: &Path, arguments: &[&str]) -> Result<String, String> {
         let kubeconfig = (self.server).write_kubeconfig(User::Admin, home.join("kubeconfig"));
         let mut helm = Process::start(
             Command::new(helm_program(self.major))
@@ -98,7 +104,7 @@ impl<'a> Helm<'a> {
             helm.exit_status().ok_or_else(|| helm.log())
         });
         match status.code() {
-            Some(0) => Ok(()),
+            Some(0) => Ok(helm.log()),
             Some(1) => Err(helm.log()),
             // A crash is no refusal.
             _ => panic!("helm: {status}: {}", helm.log()),

@@ -2,6 +2,8 @@
 //!
 //! Either the Go operator applied them, or we did and the state was lost or restored from a backup.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
@@ -10,79 +12,138 @@ use crate::addon::render::{Rendered, Renderer};
 use crate::addon::state::Operation;
 use crate::addon::workload::unreachable;
 use crate::addon::{State, Workload};
-use crate::cluster::{self, Connection, Desired, Entry, LiveObjects, Target};
+use crate::cluster::{self, Connection, Desired, Entry, LiveObjects, ObjectId, Takeover};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
+/// What the cluster has of a chart's objects that the state lacks.
+pub struct Found {
+    /// The objects that were read.
+    pub live: LiveObjects,
+    /// The objects that have our label.
+    ids: BTreeSet<ObjectId>,
+    /// Whether they show that the chart is installed.
+    pub is_adopted: bool,
+}
+
 /// Adopts the chart's objects that the state lacks, and puts what was inherited into its render.
-///
-/// Returns the objects that it has read, and whether it found the chart installed.
 pub async fn inherit(
     chart: &str,
     rendered: &mut Rendered,
     renderer: &Renderer<'_>,
     had_predecessor: bool,
     writer: &mut Writer<'_>,
-) -> Result<(LiveObjects, bool), Problem> {
+) -> Result<Found, Problem> {
     let (state, workload) = (&mut writer.store.state, &writer.workload);
-    let (connection, progress) = (&workload.connection, state.progress.as_ref());
-    let is_install = progress.is_none_or(|it| it.operation == Operation::Install);
     let is_first = is_first_install(chart, state, had_predecessor);
-    let mut live = read_unknown(rendered, is_first, state, connection).await?;
-
-    let is_found = |it: &&Desired| {
-        !state.inventory.contains(&it.id) && live.get(&it.id).is_some_and(cluster::is_ours)
-    };
-    let found: Vec<&Desired> = rendered.objects().filter(is_found).collect();
-    // A protected object proves no install: it may be left over from a removed chart.
-    let proves_install = |it: &&Desired| {
-        is_plain(it) && (live.get(&it.id)).is_some_and(|live| !cluster::is_protected(&it.id, live))
-    };
-    let is_adopted = !state.is_installed(chart) && found.iter().any(proves_install);
-
-    if !found.is_empty() {
+    let live = read_unknown(rendered, is_first, state, &workload.connection).await?;
+    let mut found = Found::among(live, chart, rendered, state);
+    if !found.ids.is_empty() {
         writer.pause_check.ask().await?;
     }
-    (cluster::take_over(connection, found.clone(), &mut live).await).map_err(failed)?;
-    if rendered.has_new_values
-        && rendered
-            .objects()
-            .any(|it| live.get(&it.id).is_some_and(cluster::is_ours))
-    {
-        let other = renderer.rehearse(chart, state, workload).await?;
-        keep_live_values(rendered, &other, &live, state);
-    }
-    let occasion = renderer
-        .inputs
-        .occasion(chart, &renderer.outline.name.class_name());
-    if is_adopted && is_install {
-        hold_pods(rendered, &live, &occasion, state, workload).await?;
-    }
-    // The Go operator applied hooks as plain objects. Adding them to the inventory lets them be
-    // pruned later.
-    let entry = |it: &&Desired| {
-        if is_plain(it) {
-            Entry::of(it)
-        } else {
-            Entry::of_hook(it)
-        }
-    };
-    state.inventory.announce(found.iter().map(entry));
+    let takeover = found.takeover(rendered);
+    (takeover.send(&workload.connection, &mut found.live).await).map_err(refused)?;
+    found
+        .keep(chart, rendered, renderer, state, workload)
+        .await?;
+    Ok(found)
+}
 
-    rendered.follow_up(&state.inherited);
-    let held = (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
-    rendered.note_authorities(&state.inherited, &state.inventory);
-    rendered.warnings.extend(held.iter().map(|id| {
+/// Like [`inherit`], on a copy of the state. Nothing is written.
+pub async fn try_inherit(
+    chart: &str,
+    rendered: &mut Rendered,
+    renderer: &Renderer<'_>,
+    state: &mut State,
+    workload: &Workload,
+) -> Result<Found, Problem> {
+    let live = read_unknown(rendered, false, state, &workload.connection).await?;
+    let mut found = Found::among(live, chart, rendered, state);
+    found.takeover(rendered).pretend(&mut found.live);
+    found
+        .keep(chart, rendered, renderer, state, workload)
+        .await?;
+    Ok(found)
+}
+
+impl Found {
+    fn among(live: LiveObjects, chart: &str, rendered: &Rendered, state: &State) -> Self {
+        let is_found = |it: &&Desired| {
+            !state.inventory.contains(&it.id) && live.get(&it.id).is_some_and(cluster::is_ours)
+        };
+        let found = || rendered.objects().filter(is_found);
+        // A protected object proves no install: it may be left over from a removed chart.
+        let proves_install = |it: &Desired| {
+            is_plain(it)
+                && (live.get(&it.id)).is_some_and(|live| !cluster::is_protected(&it.id, live))
+        };
+        Self {
+            ids: found().map(|it| it.id.clone()).collect(),
+            is_adopted: !state.is_installed(chart) && found().any(proves_install),
+            live,
+        }
+    }
+
+    fn objects<'a>(&self, rendered: &'a Rendered) -> impl Iterator<Item = &'a Desired> {
+        rendered.objects().filter(|it| self.ids.contains(&it.id))
+    }
+
+    fn takeover(&self, rendered: &Rendered) -> Takeover {
+        Takeover::from_predecessor(self.objects(rendered), &self.live)
+    }
+
+    /// Lists the objects, keeps their keys and pods, and puts all that is inherited into the render.
+    async fn keep(
+        &self,
+        chart: &str,
+        rendered: &mut Rendered,
+        renderer: &Renderer<'_>,
+        state: &mut State,
+        workload: &Workload,
+    ) -> Result<(), Problem> {
+        let (live, progress) = (&self.live, state.progress.as_ref());
+        let is_adopted_install =
+            self.is_adopted && progress.is_none_or(|it| it.operation == Operation::Install);
+        if rendered.has_new_values
+            && rendered
+                .objects()
+                .any(|it| live.get(&it.id).is_some_and(cluster::is_ours))
+        {
+            let other = renderer.rehearse(chart, state, workload).await?;
+            keep_live_values(rendered, &other, live, state);
+        }
+        let occasion = renderer
+            .inputs
+            .occasion(chart, &renderer.outline.name.class_name());
+        if is_adopted_install {
+            hold_pods(rendered, live, &occasion, state, workload).await?;
+        }
+        // The Go operator applied hooks as plain objects. Adding them to the inventory lets them be
+        // pruned later.
+        let entry = |it: &Desired| {
+            if is_plain(it) {
+                Entry::of(it)
+            } else {
+                Entry::of_hook(it)
+            }
+        };
+        state.inventory.announce(self.objects(rendered).map(entry));
+
+        rendered.follow_up(&state.inherited);
+        let held = (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        rendered.note_authorities(&state.inherited, &state.inventory);
+        rendered.warnings.extend(held.iter().map(|id| {
         format!("chart {chart}: the pod template of {id} differs from the release's; it is left until the release or the values change")
     }));
-    for job in (rendered.resolved.objects.iter()).filter(|_| is_adopted && is_install) {
-        let expires =
-            job.id.is("batch", "Job") && job.body["spec"]["ttlSecondsAfterFinished"].is_number();
-        if expires && live.get(&job.id).is_none() {
-            state.inventory.insert(Entry::of_finished(job));
+        for job in (rendered.resolved.objects.iter()).filter(|_| is_adopted_install) {
+            let expires = job.id.is("batch", "Job")
+                && job.body["spec"]["ttlSecondsAfterFinished"].is_number();
+            if expires && live.get(&job.id).is_none() {
+                state.inventory.insert(Entry::of_finished(job));
+            }
         }
+        Ok(())
     }
-    Ok((live, is_adopted))
 }
 
 pub fn is_first_install(chart: &str, state: &State, had_predecessor: bool) -> bool {
@@ -145,7 +206,12 @@ async fn read_unknown(
 
 /// Keeps live values that the state does not know, instead of replacing them with newly generated
 /// ones. Comparing with the `other` render shows which fields are generated.
-fn keep_live_values(rendered: &Rendered, other: &Rendered, live: &LiveObjects, state: &mut State) {
+pub fn keep_live_values(
+    rendered: &Rendered,
+    other: &Rendered,
+    live: &LiveObjects,
+    state: &mut State,
+) {
     for object in rendered.objects() {
         let known = match state.inventory.get(&object.id).map(Entry::fields) {
             None => None,
@@ -167,7 +233,7 @@ fn keep_live_values(rendered: &Rendered, other: &Rendered, live: &LiveObjects, s
 }
 
 /// Keeps each pod template that the render would change, so that adoption restarts no pod.
-async fn hold_pods(
+pub async fn hold_pods(
     rendered: &Rendered,
     live: &LiveObjects,
     occasion: &str,
@@ -177,11 +243,13 @@ async fn hold_pods(
     let mut tried: Vec<_> = rendered.objects().cloned().collect();
     (state.inherited).lay_over(tried.iter_mut().collect(), occasion, Timestamp::now());
     for (object, tried) in rendered.resolved.objects.iter().zip(tried) {
-        let (Some(live), Some(pointer)) = (live.get(&object.id), object.id.pod_template()) else {
+        let Some(pointer) = object.id.pod_template() else {
             continue;
         };
-        let mut target = Target::new(tried, &state.inventory);
-        target.live = Some(live.clone());
+        let target = live.target(tried, &state.inventory);
+        let Some(live) = &target.live else {
+            continue;
+        };
         let template = live.pointer(pointer).unwrap_or(&Json::Null);
         match cluster::try_write(&workload.connection, &target).await {
             Ok(written) if written.object.pointer(pointer) == Some(template) => {}
@@ -194,7 +262,8 @@ async fn hold_pods(
     Ok(())
 }
 
-fn failed(error: cluster::Error) -> Problem {
+/// The problem of a takeover that has failed.
+pub fn refused(error: cluster::Error) -> Problem {
     if error.affects_every_request() {
         unreachable(error)
     } else if error.is_conflict() {

@@ -1,6 +1,8 @@
 //! Bringing one chart to the target revision.
 
-use super::adopt::inherit;
+use super::adopt::{Found, inherit};
+use super::delete_hooks;
+use super::helm::Adopter;
 use super::hooks::HookRun;
 use super::revert::webhooks;
 use super::software;
@@ -62,6 +64,16 @@ impl Charts<'_> {
         }
         cache.applied.remove(chart);
         writer.workload.refresh().await?;
+        let adopter = Adopter {
+            request: self.request,
+            renderer: self.renderer,
+            plan,
+        };
+        let adopters = Box::pin(adopter.adopt(chart, writer)).await?;
+        if !adopters.is_empty() {
+            cache.retain_charts(|it| !adopters.contains(it));
+            *ahead = Some(EarlyRenders::default());
+        }
         let inputs = self.digest(chart, plan, writer);
         let state = &writer.store.state;
         if ahead.is_none() {
@@ -77,8 +89,9 @@ impl Charts<'_> {
         state.refuse_empty_render(chart, &ids)?;
         let is_bare = state.inventory.entries().next().is_none();
         let had_predecessor = self.request.subject.had_predecessor;
-        let (live, is_adopted) =
-            inherit(chart, &mut rendered, self.renderer, had_predecessor, writer).await?;
+        let Found {
+            live, is_adopted, ..
+        } = inherit(chart, &mut rendered, self.renderer, had_predecessor, writer).await?;
         discoveries.has_found_install |= is_adopted && is_bare;
 
         let state = &mut writer.store.state;
@@ -94,6 +107,7 @@ impl Charts<'_> {
         let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
         let software = software::as_written(&rendered, &objects, writer).await?;
+        let delete_hooks = delete_hooks::of_render(&rendered, &objects);
         let mut due = writer.select_due(objects, live, &rendered.secrets).await?;
         rendered.lookups.append(&mut due.foreign);
         rendered.warnings.append(&mut due.warnings);
@@ -104,6 +118,9 @@ impl Charts<'_> {
             Err(_) => Delivery::HooksOnly,
         };
         (writer.store.state).note_software(chart, software, delivery);
+        if writer.log.reached.contains(chart) {
+            delete_hooks::remember(chart, delete_hooks, &mut writer.store.state);
+        }
         written.map_err(|problem| rendered.secrets.hide_in(problem))?;
         let known = writer.store.state.chart_mut(chart);
         (known.is_installing, known.is_rolling_back) = (false, false);
@@ -114,8 +131,8 @@ impl Charts<'_> {
         Ok(())
     }
 
-    /// The cache key for applying the chart: its render inputs, the run, the wanted charts and the
-    /// ignore rules.
+    /// The cache key for applying the chart: its render inputs, the run, the wanted charts, the
+    /// ignore rules, and whether it may adopt.
     fn digest(self, chart: &str, plan: &Plan<'_>, writer: &Writer) -> String {
         let ignored = writer.observations.policy.ignore;
         digest(&(
@@ -123,6 +140,7 @@ impl Charts<'_> {
             plan.progress().run,
             plan.wanted(),
             ignored,
+            self.request.adopts_helm_releases(),
         ))
     }
 

@@ -4,7 +4,9 @@
 pub mod adopt;
 pub mod blockers;
 pub mod chart;
+pub mod delete_hooks;
 pub mod evict;
+pub mod helm;
 pub mod hooks;
 pub mod pause_check;
 pub mod previous_revision;

@@ -2,31 +2,45 @@
 
 use jiff::Timestamp;
 
+use super::delete_hooks::{self, Removal};
 use super::writer::Writer;
 use crate::addon::render::Renderer;
-use crate::cluster::{self, Effect, Entry};
+use crate::addon::{Cache, Request};
+use crate::cluster::{self, Effect, Entry, ObjectId};
 use crate::event::Event;
-use crate::problem::Problem;
+use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::text::enumerate;
 
 /// Deletes the chart's objects: those in the inventory, or else those that it renders. Objects that
 /// a `wanted` chart renders stay.
+///
+/// If the chart itself is wanted, it comes back in a later step, so its delete hooks do not run.
 pub async fn delete_chart(
-    chart: &str,
+    removal: Removal<'_>,
     wanted: &[&str],
     renderer: &Renderer<'_>,
     writer: &mut Writer<'_>,
+    cache: &mut Cache,
 ) -> Result<(), Problem> {
-    let (state, workload) = (&writer.store.state, &writer.workload);
-    let mut doomed = state.entries_of(chart);
+    let (chart, state, workload) = (removal.chart, &writer.store.state, &writer.workload);
+    let mut objects = state.entries_of(chart);
     if !state.is_installed(chart) && renderer.outline.charts.contains(chart) {
         let rendered = renderer.render(chart, state, workload).await?;
-        doomed = rendered.resolved.objects.iter().map(Entry::of).collect();
+        objects = rendered.resolved.objects.iter().map(Entry::of).collect();
     }
     let others: Vec<_> = wanted.iter().copied().filter(|it| *it != chart).collect();
-    let doomed = without_rendered(doomed, &others, renderer, writer).await?;
+    let doomed = without_rendered(objects.clone(), &others, renderer, writer).await?;
+    if wanted.contains(&chart) {
+        writer.store.state.delete_hooks.remove(chart);
+    }
+    let has = |entries: &[Entry], id: &ObjectId| entries.iter().any(|it| it.id == *id);
+    let stays = |id: &ObjectId| has(&objects, id) && !has(&doomed, id);
+    removal.before(stays, writer, cache).await?;
+    let is_hook = |it: &Entry| writer.store.state.is_delete_hook(&it.id);
+    let doomed: Vec<_> = doomed.iter().filter(|it| !is_hook(it)).cloned().collect();
     remove(&doomed, writer).await?;
+    removal.after(writer, cache).await?;
     writer.store.state.uninstall(|name| name == chart);
     Ok(())
 }
@@ -53,13 +67,62 @@ pub async fn without_rendered(
     Ok(doomed)
 }
 
-/// Removes the listed objects that none of the `wanted` charts renders.
-pub async fn prune(wanted: &[&str], writer: &mut Writer<'_>) -> Result<(), Problem> {
-    let stale = writer.store.state.stale(wanted);
+/// Removes the listed objects that none of the `wanted` charts renders, between the delete hooks of
+/// the charts that go.
+pub async fn prune(
+    request: &Request<'_>,
+    wanted: &[&str],
+    writer: &mut Writer<'_>,
+    cache: &mut Cache,
+) -> Result<(), Problem> {
+    let leaving = delete_hooks::leaving(wanted, &writer.store.state);
+    let (mut staying, mut released, mut problems) = (wanted.to_vec(), Vec::new(), Vec::new());
+    for chart in &leaving {
+        let (removal, state) = (Removal { chart, request }, &writer.store.state);
+        let core = state.delete_hooks[chart].core.iter();
+        let moved: Vec<_> = core
+            .filter(|id| state.is_rendered_by(wanted, id))
+            .cloned()
+            .collect();
+        match removal.before(|id| moved.contains(id), writer, cache).await {
+            Ok(()) => released.push(removal),
+            Err(problem) if problem.ends_reconcile() => return Err(problem),
+            Err(problem) => {
+                staying.push(chart);
+                problems.push(problem.within(format_args!("removing chart {chart}")));
+            }
+        }
+    }
+    // A hook that runs may need what another chart has, such as the network.
+    if problems.iter().any(|it| it.next == Next::Wait) {
+        return Problem::combine(problems);
+    }
+    remove_stale(&staying, writer).await?;
+    for removal in &released {
+        match removal.after(writer, cache).await {
+            Ok(()) => {}
+            Err(problem) if problem.ends_reconcile() => return Err(problem),
+            Err(problem) => {
+                problems.push(problem.within(format_args!("removing chart {}", removal.chart)))
+            }
+        }
+    }
+    if !released.is_empty() {
+        remove_stale(&staying, writer).await?;
+    }
+    Problem::combine(problems)
+}
+
+async fn remove_stale(staying: &[&str], writer: &mut Writer<'_>) -> Result<(), Problem> {
+    let stale = writer.store.state.stale(staying);
     let removed = remove(&stale, writer).await;
     let state = &mut writer.store.state;
-    state.uninstall(|chart| !wanted.contains(&chart));
+    state.uninstall(|chart| !staying.contains(&chart));
     (state.abandoned_hooks).retain(|id| state.inventory.contains(id));
+    for known in state.charts.values_mut() {
+        (known.helm_leftovers)
+            .retain(|id| state.inventory.contains(id) && !known.objects.contains(id));
+    }
     removed.map_err(|problem| problem.within("pruning"))
 }
 

@@ -9,9 +9,11 @@ use serde_json::Value as Json;
 
 use super::irreversible::{hooks_note, one_way_note, ownership_note};
 use super::preview::changes;
-use super::setup;
+use super::setup::{self, Adoptions};
 use super::unprovable::Unprovable;
 use crate::addon::apply::blockers::refusals_caused_by;
+use crate::addon::apply::delete_hooks;
+use crate::addon::apply::helm::Adopter;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::values::Secrets;
 use crate::addon::workload::unreachable;
@@ -60,18 +62,31 @@ pub async fn preflight(
     }
     let kept = plan.kept().iter().filter_map(|it| state.charts.get(it));
     let mut staying: BTreeSet<_> = kept.flat_map(|it| &it.objects).cloned().collect();
-    let mut secrets = Secrets::default();
+    let (mut secrets, mut adoptions) = (Secrets::default(), Adoptions::default());
+    let adopter = Adopter {
+        request,
+        renderer: &renderer,
+        plan: &plan,
+    };
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
-        let mut rendered = match setup::render(&renderer, &plan, chart, &mut state, workload).await
-        {
+        let rendered = async {
+            adoptions.add(adopter, chart, &mut state, workload).await?;
+            setup::render(&renderer, &plan, chart, &mut state, workload).await
+        };
+        let mut rendered = match rendered.await {
             Ok(rendered) => rendered,
             Err(problem) if problem.next == Next::Stall && doubts.changed_groups.is_empty() => {
                 refusals.push(refused(problem.message));
                 continue;
             }
-            Err(problem) if problem.reason == Reason::ClusterUnreachable => return Err(problem),
+            Err(problem)
+                if [Reason::ClusterUnreachable, Reason::AdoptionFailed]
+                    .contains(&problem.reason) =>
+            {
+                return Err(problem);
+            }
             Err(_) => continue,
         };
         doubts.clears_the_way |= rendered.has_hooks();
@@ -80,13 +95,20 @@ pub async fn preflight(
             notes.extend(hooks_note(chart, &rendered, !state.is_installed(chart)));
         }
         staying.append(&mut rendered.ids());
+        state.chart_mut(chart).objects.extend(rendered.ids());
         secrets.absorb(rendered.all_secrets());
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
         unprovable.take_render(&objects);
         objects.retain(|object| !state.inventory.is_current(object));
         (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
-        for (target, change) in
-            changes(workload, DriftPolicy::of(spec, effective), &state, objects).await?
+        for (target, change) in changes(
+            workload,
+            DriftPolicy::of(spec, effective),
+            &state,
+            objects,
+            &mut adoptions.live,
+        )
+        .await?
         {
             let id = &target.object.id;
             notes.extend(ownership_note(&target, &change));
@@ -111,6 +133,8 @@ pub async fn preflight(
             }
         }
     }
+    notes.extend(adoptions.notes.into_iter().chain(adoptions.warnings));
+    notes.extend(delete_hooks::notes(&plan.staying(), &state, workload).await?);
     unprovable
         .take_system(workload, DriftPolicy::of(spec, effective))
         .await?;

@@ -8,18 +8,24 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::irreversible::ownership_note;
-use super::setup;
+use super::setup::{self, Adoptions};
+use crate::addon::apply::adopt::try_inherit;
 use crate::addon::apply::blockers::refusals_caused_by;
+use crate::addon::apply::delete_hooks;
+use crate::addon::apply::helm::Adopter;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Renderer;
 use crate::addon::render::inputs::Inputs;
 use crate::addon::render::values::Secrets;
+use crate::addon::state::Operation;
 use crate::addon::workload::unreachable;
 use crate::addon::{
     Goal, Kubeconfig, ReleaseOrigin, Releases, Request, Revision, Services, Settings, State,
     Subject, Workload, fetch_extra, key_for, read_state,
 };
-use crate::api::{ClusterAddonSpec, ClusterStackRelease, ClusterStackSpec, ExtraChart, Values};
+use crate::api::{
+    ClusterAddonSpec, ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackSpec, ExtraChart,
+};
 use crate::capi::{self, ClusterView};
 use crate::class;
 use crate::cluster::{
@@ -33,7 +39,7 @@ use crate::reason::Reason;
 use crate::release::{LoadedChart, Release};
 use crate::render_pool::RenderRoom;
 use crate::source::{Pins, Sources};
-use crate::tailor::{EffectiveSettings, StackSettings};
+use crate::tailor::StackSettings;
 
 /// One object, before and after. It may hold Secret values.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,11 +86,15 @@ pub struct Proposal<'a> {
 }
 
 /// Serves the proposal's release for every revision.
-struct Loaded<'a>(&'a Proposal<'a>, Reader<'a>);
+struct Loaded<'a> {
+    proposal: &'a Proposal<'a>,
+    reader: Reader<'a>,
+    adopts_helm_releases: bool,
+}
 
 impl Releases for Loaded<'_> {
     fn load<'a>(&'a self, _: &'a Revision) -> BoxFuture<'a, Result<Arc<Release>, Problem>> {
-        std::future::ready(Ok(self.0.release.clone())).boxed()
+        std::future::ready(Ok(self.proposal.release.clone())).boxed()
     }
 
     fn load_extra<'a>(
@@ -94,13 +104,17 @@ impl Releases for Loaded<'_> {
     ) -> BoxFuture<'a, Result<Arc<LoadedChart>, Problem>> {
         let pinned = revision.settings.chart_pins.get(&chart.label());
         let fetch = fetch_extra(
-            self.0.sources,
-            self.1,
+            self.proposal.sources,
+            self.reader,
             &revision.origin.namespace,
             chart,
             pinned.map(String::as_str),
         );
         fetch.map(|it| Ok(it?.0)).boxed()
+    }
+
+    fn adopts_helm_releases(&self, _: &Revision) -> bool {
+        self.adopts_helm_releases
     }
 }
 
@@ -122,8 +136,18 @@ pub async fn preview(
     let cluster = cluster.ok_or_else(missing)?;
     let addon = key_for(key);
     let found = management.read_addon(&addon).await?;
-    let (mut class_values, mut stack) = stack_settings(management, &cluster, release).await?;
+    let installed = installed_release(management, &cluster, release).await?;
+    let mut stack = installed
+        .as_ref()
+        .map(StackSettings::of)
+        .unwrap_or_default();
+    let ClusterStackReleaseSpec {
+        mut class_values,
+        mut adopt_helm_releases,
+        ..
+    } = installed.map(|it| it.spec).unwrap_or_default();
     if let Some(given) = proposal.stack {
+        adopt_helm_releases = given.adopt_helm_releases;
         class_values.clone_from(&given.class_values);
         stack.addon_values.clone_from(&given.addon_values);
         stack.addon_overrides.clone_from(&given.addon_overrides);
@@ -150,7 +174,11 @@ pub async fn preview(
         outline: &release.outline(),
         destination: None,
         services: Services {
-            releases: &Loaded(proposal, reader),
+            releases: &Loaded {
+                proposal,
+                reader,
+                adopts_helm_releases: adopt_helm_releases,
+            },
             reader,
             room: &RenderRoom::default(),
             settings,
@@ -203,12 +231,36 @@ async fn try_move(
     let (mut preview, mut objects) = (Preview::default(), BTreeMap::new());
     let mut matched = BTreeSet::new();
     preview.warnings.clone_from(&effective.warnings);
+    let mut adoptions = Adoptions::default();
+    let adopter = Adopter {
+        request,
+        renderer: &renderer,
+        plan: &plan,
+    };
     for &chart in plan.wanted() {
-        let rendered = setup::render(&renderer, &plan, chart, &mut state, workload).await;
-        let mut rendered =
-            rendered.map_err(|problem| problem.within(format_args!("chart {chart}")))?;
-        let is_new = state.rendered(chart, rendered.ids()).is_new;
-        let hooks = rendered.hooks.around_apply(is_new).filter(|_| is_move);
+        let within = |problem: Problem| problem.within(format_args!("chart {chart}"));
+        match adoptions
+            .add(adopter, chart, &mut state, workload)
+            .await
+            .map_err(within)
+        {
+            Err(problem) if problem.reason == Reason::AdoptionFailed => {
+                preview.refusals.push(problem.message);
+                continue;
+            }
+            result => result?,
+        }
+        let mut rendered = (renderer.render(chart, &state, workload).await).map_err(within)?;
+        let found = try_inherit(chart, &mut rendered, &renderer, &mut state, workload).await;
+        let found = found.map_err(within)?;
+        adoptions.live.extend(found.live);
+        let known = state.rendered(chart, rendered.ids());
+        let has_run = adoptions.has(chart)
+            || (found.is_adopted && plan.progress().operation == Operation::Install);
+        let hooks = rendered
+            .hooks
+            .around_apply(known.is_new)
+            .filter(|_| is_move && !has_run);
         (preview.notes).extend(hooks.map(|hook| format!("the hook {} would run", hook.id)));
         (preview.refusals).extend(rendered.resolved.unresolved.iter().map(ToString::to_string));
         preview.warnings.append(&mut rendered.warnings);
@@ -223,11 +275,29 @@ async fn try_move(
         );
     }
     (preview.warnings).extend(effective.changes.unmatched(|it| matched.contains(it)));
-    let objects = objects.into_values().collect();
-    let mut refused =
-        try_objects(workload, (spec, &effective), &state, objects, &mut preview).await?;
-    let (connection, stale) = (&workload.connection, state.stale(&plan.staying()));
-    for entry in &stale {
+    preview.warnings.append(&mut adoptions.warnings);
+    preview.notes.append(&mut adoptions.notes);
+    (preview.notes).extend(delete_hooks::notes(&plan.staying(), &state, workload).await?);
+    let (policy, objects) = (
+        DriftPolicy::of(spec, &effective),
+        objects.into_values().collect(),
+    );
+    let changes = changes(workload, policy, &state, objects, &mut adoptions.live).await?;
+    let refused = try_objects(workload, spec, changes, &mut preview).await?;
+    let stale = state.stale(&plan.staying());
+    try_blockers(workload, &stale, refused, &mut preview).await?;
+    try_prune(workload, &stale, &adoptions, &mut preview).await?;
+    Ok(preview)
+}
+
+/// Reports the `refused` writes, but for those that succeed once a `stale` object has gone.
+async fn try_blockers(
+    workload: &Workload,
+    stale: &[Entry],
+    mut refused: Vec<(Target, Refusal)>,
+    preview: &mut Preview,
+) -> Result<(), Problem> {
+    for entry in stale {
         for index in refusals_caused_by(entry, false, &refused, workload)
             .await?
             .into_iter()
@@ -250,9 +320,27 @@ async fn try_move(
             .iter()
             .map(|(target, why)| format!("{}: {why}", target.object.id)),
     );
+    Ok(())
+}
+
+async fn try_prune(
+    workload: &Workload,
+    stale: &[Entry],
+    adoptions: &Adoptions,
+    preview: &mut Preview,
+) -> Result<(), Problem> {
+    let connection = &workload.connection;
     let doomed = cluster::would_prune(connection, &workload.discovery, stale.iter()).await;
     let doomed = doomed.map_err(unreachable)?;
-    for entry @ Entry { id, .. } in &stale {
+    for entry @ Entry { id, .. } in stale {
+        if let Some(live) = adoptions.would_prune(id) {
+            preview.differences.push(Difference {
+                id: id.clone(),
+                before: Some(cluster::content(live.clone())),
+                after: None,
+            });
+            continue;
+        }
         let Some((_, path)) = doomed.iter().find(|(entry, _)| entry.id == *id) else {
             let what = match cluster::would_give_back(connection, &workload.discovery, entry).await
             {
@@ -280,21 +368,18 @@ async fn try_move(
             after: None,
         });
     }
-    Ok(preview)
+    Ok(())
 }
 
 /// Returns the writes that the server would refuse.
 async fn try_objects(
     workload: &Workload,
-    (spec, effective): (&ClusterAddonSpec, &EffectiveSettings),
-    state: &State,
-    objects: Vec<Desired>,
+    spec: &ClusterAddonSpec,
+    changes: Vec<(Target, Change)>,
     preview: &mut Preview,
 ) -> Result<Vec<(Target, Refusal)>, Problem> {
     let mut refused = Vec::new();
-    for (target, change) in
-        changes(workload, DriftPolicy::of(spec, effective), state, objects).await?
-    {
+    for (target, change) in changes {
         let id = &target.object.id;
         preview.notes.extend(ownership_note(&target, &change));
         match change {
@@ -314,14 +399,15 @@ async fn try_objects(
     Ok(refused)
 }
 
-/// Reads the objects, and says what a reconcile would do with each.
+/// Reads the objects that are not among the `live` ones, and says what a reconcile would do with each.
 pub async fn changes(
     workload: &Workload,
     policy: DriftPolicy<'_>,
     state: &State,
     objects: Vec<Desired>,
+    live: &mut LiveObjects,
 ) -> Result<Vec<(Target, Change)>, Problem> {
-    let (connection, mut live) = (&workload.connection, LiveObjects::default());
+    let connection = &workload.connection;
     live.read(connection, &objects).await.map_err(unreachable)?;
     let target = |object| policy.target(object, state);
     let mut targets: Vec<_> = objects.into_iter().map(target).collect();
@@ -375,22 +461,20 @@ async fn try_object(
     Ok(None)
 }
 
-/// The `classValues` and stack settings from the release's ClusterStackRelease, or else from that
-/// of the Cluster's current release.
-async fn stack_settings(
+/// The release's ClusterStackRelease, or else that of the Cluster's current release.
+async fn installed_release(
     management: &Management,
     cluster: &Json,
     release: &Release,
-) -> Result<(Values, StackSettings), Problem> {
-    let Some(own) = ClusterView::of(cluster).release else {
-        return Ok(Default::default());
-    };
-    for name in [release.name().object_name(), own.name] {
-        let path = Path::of::<ClusterStackRelease>(&own.namespace, &name);
+) -> Result<Option<ClusterStackRelease>, Problem> {
+    let namespace = (capi::class_of(cluster).unwrap_or_else(|| capi::key_of(cluster))).namespace;
+    let current = ClusterView::of(cluster).release.map(|it| it.name);
+    for name in [release.name().object_name()].into_iter().chain(current) {
+        let path = Path::of::<ClusterStackRelease>(&namespace, &name);
         let found = management.get::<ClusterStackRelease>(&path).await;
         if let Some(found) = found.context(format!("reading ClusterStackRelease {name}"))? {
-            return Ok((found.spec.class_values.clone(), StackSettings::of(&found)));
+            return Ok(Some(found));
         }
     }
-    Ok(Default::default())
+    Ok(None)
 }

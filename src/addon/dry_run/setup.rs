@@ -1,13 +1,18 @@
 //! What every dry run does as a sync would, on a copy of the cluster's state.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::Value as Json;
 
+use crate::addon::apply::helm::Adopter;
 use crate::addon::plan::Plan;
 use crate::addon::render::inputs::Inputs;
 use crate::addon::render::{Rendered, Renderer};
 use crate::addon::{Request, State, Workload};
+use crate::cluster::{self, LiveObjects, ObjectId};
+use crate::key::Key;
 use crate::problem::Problem;
 use crate::tailor::EffectiveSettings;
 
@@ -34,6 +39,61 @@ pub fn plan<'a>(
     plan.refuse_to_empty(state, &request.own_removals(state))?;
     state.progress = Some(plan.progress().clone());
     Ok(plan)
+}
+
+/// The Helm releases that a dry run has adopted, on its copy of the state.
+#[derive(Default)]
+pub struct Adoptions {
+    /// The objects as they would be once they are taken over.
+    pub live: LiveObjects,
+    /// What would be adopted.
+    pub notes: Vec<String>,
+    /// The values that would be lost.
+    pub warnings: Vec<String>,
+    charts: BTreeSet<String>,
+    /// The releases that were looked for.
+    releases: BTreeSet<Key>,
+}
+
+impl Adoptions {
+    /// Adopts the chart's Helm release, if a sync would.
+    pub async fn add(
+        &mut self,
+        adopter: Adopter<'_>,
+        chart: &str,
+        state: &mut State,
+        workload: &Workload,
+    ) -> Result<(), Problem> {
+        // Helm still has the record, which a sync would have set aside by now.
+        let release = adopter.renderer.inputs.effective.helm_release(chart);
+        if !self.releases.insert(release.clone()) {
+            return Ok(());
+        }
+        let Some(adoption) = Box::pin(adopter.prepare(chart, state, workload)).await? else {
+            return Ok(());
+        };
+        self.notes.push(adoption.describe("would adopt"));
+        let lacks = |value| {
+            format!(
+                "the Helm release {release} has the value {value}, which the stack lacks or sets otherwise"
+            )
+        };
+        self.warnings.extend(adoption.lacking.iter().map(lacks));
+        self.charts.extend(adoption.charts);
+        self.live.extend(adoption.live);
+        Ok(())
+    }
+
+    /// The object, if it is adopted and a prune would then delete it.
+    pub fn would_prune(&self, id: &ObjectId) -> Option<&Json> {
+        let adopted = self.live.get(id).filter(|_| self.live.is_pretended(id));
+        adopted.filter(|it| !cluster::is_protected(id, it))
+    }
+
+    /// Whether the chart adopts a release, and so runs no hook.
+    pub fn has(&self, chart: &str) -> bool {
+        self.charts.contains(chart)
+    }
 }
 
 /// Renders one chart of the plan, with the values that it has inherited.

@@ -1,9 +1,11 @@
 //! Renders an addon chart for one cluster.
 //!
 //! `inputs`, `values` and `extra` gather what a render needs. `generated` and `inherited` keep keys
-//! and passwords stable. `cache` and `first_install` save renders and requests.
+//! and passwords stable. `cache` and `first_install` save renders and requests. `earlier` renders
+//! a chart as the cluster has it.
 
 pub mod cache;
+pub mod earlier;
 pub mod extra;
 pub mod first_install;
 pub mod generated;
@@ -50,6 +52,10 @@ pub struct Rendered {
     pub resolved: Resolved,
     pub hooks: Hooks,
     charts: RenderedCharts,
+    /// What the values template and the overrides gave the chart. They may be secret.
+    pub values: Json,
+    /// Whether its release names its Helm, or it is an extra chart.
+    pub follows_helm: bool,
     pub warnings: Vec<String>,
     /// The certificate authorities that the cluster needs, by their fingerprints.
     authorities: BTreeMap<Digest, AuthorityEnd>,
@@ -312,6 +318,16 @@ impl<'a> Renderer<'a> {
         self.room.render(&self.inputs.limits, run).await?
     }
 
+    /// Loads the release, or the extra chart, that has this chart.
+    pub async fn source(&self, chart: &str) -> Result<ChartSource, Problem> {
+        Ok(match self.inputs.effective.extra(chart) {
+            Some(extra) => {
+                ChartSource::Extra(self.releases.load_extra(self.revision, extra).await?)
+            }
+            None => ChartSource::Release(self.releases.load(self.revision).await?),
+        })
+    }
+
     fn starting_point(&self, chart: &str, state: &State) -> (Generated, Occasion) {
         let shipped = (self.outline.charts.iter()).chain(&self.inputs.effective.added);
         state.starting_point(chart, &self.revision.name(), &shipped.cloned().collect())
@@ -324,12 +340,7 @@ impl<'a> Renderer<'a> {
         workload: &Workload,
     ) -> Result<Job, Problem> {
         let (connection, discovery) = (workload.connection.clone(), workload.discovery.clone());
-        let origin = match self.inputs.effective.extra(chart) {
-            Some(extra) => {
-                ChartSource::Extra(self.releases.load_extra(self.revision, extra).await?)
-            }
-            None => ChartSource::Release(self.releases.load(self.revision).await?),
-        };
+        let origin = self.source(chart).await?;
         let patience = self.inputs.limits.render_time;
         let mut lookup = LiveLookup::new(connection, discovery.clone(), patience);
         if self.assumes_absent {
@@ -387,6 +398,12 @@ impl Job {
         );
         let request = generated::Request {
             render: &|host: &mut Host, upgrades| {
+                // Without a Helm version, a chart stays at the revision at which it came to us.
+                let upgrades = if self.origin.follows_helm() {
+                    upgrades
+                } else {
+                    previous.helm_upgrades.unwrap_or(0)
+                };
                 let (rendered, found) = (inputs.effective).render(
                     &self.origin,
                     chart,
@@ -442,6 +459,8 @@ impl Job {
             resolved,
             hooks,
             charts,
+            values: settled.addon.values,
+            follows_helm: self.origin.follows_helm(),
             warnings,
             authorities,
             matched_patches: outcome.matched,

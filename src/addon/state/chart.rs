@@ -27,6 +27,10 @@ pub struct ChartState {
     pub is_rolling_back: bool,
     /// The objects that the chart rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
+    /// The objects of its Helm release that it does not render. A held pod template may need them,
+    /// so they are pruned once it has none.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub helm_leftovers: BTreeSet<ObjectId>,
     pub generated: Generated,
     /// The Helm hooks that this run has started.
     pub hooks: Vec<HookRecord>,
@@ -60,6 +64,16 @@ pub struct BeforeMove {
 impl ChartState {
     fn before_move(&self) -> Option<&BeforeMove> {
         self.installed.as_ref()?.before_move.as_ref()
+    }
+
+    /// Whether it has taken over a Helm release, so that nothing counts as its install.
+    pub fn is_from_helm(&self) -> bool {
+        self.generated.helm_upgrades.is_some()
+    }
+
+    /// The delete hooks that have been started.
+    pub fn delete_hooks(&self) -> impl Iterator<Item = &HookRecord> {
+        self.hooks.iter().filter(|it| it.phase.is_delete())
     }
 
     /// The objects of the revision that the cluster has.
@@ -113,11 +127,17 @@ pub enum HookPhase {
     Post,
     PreRollback,
     PostRollback,
+    PreDelete,
+    PostDelete,
 }
 
 impl HookPhase {
     pub fn is_rollback(self) -> bool {
         matches!(self, Self::PreRollback | Self::PostRollback)
+    }
+
+    pub fn is_delete(self) -> bool {
+        matches!(self, Self::PreDelete | Self::PostDelete)
     }
 }
 

@@ -3,7 +3,9 @@
 //! `store` keeps it in a Secret in the management cluster. Renaming a serialized field needs a
 //! migration.
 
+pub mod adoption;
 mod chart;
+pub mod delete_hooks;
 pub mod evidence;
 pub mod migrate;
 pub mod name;
@@ -21,8 +23,10 @@ use super::render::generated::{Generated, Occasion};
 use super::render::inherited::Inherited;
 use crate::api::RevisionOutcome;
 use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift, Tenure};
+use adoption::TrialAdoption;
 use chart::BeforeMove;
 pub use chart::{ChartState, HookOutcome, HookPhase, HookRecord, Installed};
+use delete_hooks::DeleteHooks;
 use evidence::Evidence;
 use revision::History;
 use software::record::ChartSoftware;
@@ -100,6 +104,13 @@ pub struct State {
     /// The charts and images that were written, by folder. A render brings back what is missing here.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub software: BTreeMap<String, ChartSoftware>,
+    /// The delete hooks of each chart that has any, until they have run. A revert leaves them, so
+    /// that they run for a chart which it removes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub delete_hooks: BTreeMap<String, DeleteHooks>,
+    /// The Helm releases that were adopted in an update which can still be reverted, or has been.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trial_adoptions: Vec<TrialAdoption>,
 }
 
 /// A revert that has not restored the cluster yet.
@@ -200,6 +211,8 @@ impl State {
             evidence: None,
             failed_late: None,
             software: BTreeMap::new(),
+            delete_hooks: BTreeMap::new(),
+            trial_adoptions: Vec::new(),
         }
     }
 
@@ -249,6 +262,9 @@ impl State {
         self.inventory = borrowed.cloned().collect::<Vec<_>>().into();
         (self.way_back, self.revert, self.evidence) = (None, None, None);
         self.history.start_over();
+        self.delete_hooks.clear();
+        self.charts.values_mut().for_each(|it| it.hooks.clear());
+        self.trial_adoptions.clear();
         self.uninstall(|_| true);
         if let Some(progress) = &mut self.progress {
             *progress = Progress {
@@ -316,6 +332,7 @@ impl State {
                 .as_ref()
                 .is_some_and(|it| it.revision == target)
         };
+        let is_install = is_install && !known.is_some_and(ChartState::is_from_helm);
         // If the target is the installed revision again, use that revision's generated values.
         let (generated, is_move) = match known.filter(has_target) {
             Some(known) => (known.installed_generated().clone(), false),
@@ -383,6 +400,16 @@ impl State {
         }
     }
 
+    /// Marks the Helm releases that these charts have adopted in an update as due to go back to Helm.
+    pub fn undo_adoptions(&mut self, is_reverted: impl Fn(&str) -> bool) {
+        for adoption in &mut self.trial_adoptions {
+            adoption.is_undone |= adoption.charts.iter().any(|it| is_reverted(it));
+            if adoption.is_undone {
+                (self.delete_hooks).retain(|chart, _| !adoption.charts.contains(chart));
+            }
+        }
+    }
+
     /// Removes the revisions that no chart has, and that the cluster cannot go back to.
     pub fn drop_unused_revisions(&mut self) {
         let needed = self.needed_revisions();
@@ -418,14 +445,14 @@ impl State {
             // An upgrade may rename every object, or take them over from another chart.
             let mut ids = known.objects.iter().chain(&objects);
             let is_there = ids.any(|id| self.inventory.contains(id));
-            known.is_new = operation == Operation::Install || !is_there;
+            known.is_new = (operation == Operation::Install || !is_there) && !known.is_from_helm();
             known.is_installing = known.is_new;
             known.run = run;
             known.hooks.clear();
             known.is_adopted = false;
         }
         self.pruned.retain(|it| !objects.contains(&it.entry.id));
-        known.hooks.retain(|hook| objects.contains(&hook.id));
+        (known.hooks).retain(|hook| objects.contains(&hook.id) && !hook.phase.is_delete());
         known.objects = objects;
         known
     }
@@ -434,6 +461,7 @@ impl State {
     pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
         let is_wanted = |id: &ObjectId| {
             self.is_test(id)
+                || self.is_needed_for_now(wanted, id)
                 || (self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id))
         };
         let observed = BTreeMap::new();
@@ -443,6 +471,23 @@ impl State {
             .filter_map(|id| self.inventory.get(id))
             .cloned())
         .collect()
+    }
+
+    /// Whether the object is a delete hook of a removal that is under way.
+    pub fn is_delete_hook(&self, id: &ObjectId) -> bool {
+        let mut hooks = self.charts.values().flat_map(ChartState::delete_hooks);
+        hooks.any(|it| it.id == *id)
+    }
+
+    /// Whether no chart needs to render the object for it to stay: it belongs to a removal that is
+    /// under way, to a held pod template, or to a release that goes back to Helm.
+    fn is_needed_for_now(&self, wanted: &[&str], id: &ObjectId) -> bool {
+        let is_left_over = |known: &ChartState| {
+            known.helm_leftovers.contains(id) && self.inherited.holds_pods_of(&known.objects)
+        };
+        self.is_delete_hook(id)
+            || (wanted.iter().filter_map(|it| self.charts.get(*it))).any(is_left_over)
+            || (self.trial_adoptions.iter()).any(|it| it.is_undone && it.objects.contains(id))
     }
 
     /// Whether one of the charts had the object in its last render.
@@ -464,13 +509,15 @@ impl State {
     }
 
     /// Marks charts as uninstalled. Their generated values stay, since a surviving volume may need
-    /// them.
+    /// them, and so do the delete hooks that are under way.
     pub fn uninstall(&mut self, is_gone: impl Fn(&str) -> bool) {
         self.charts.retain(|chart, known| {
             if is_gone(chart) {
-                let generated = std::mem::take(&mut known.generated);
+                let mut generated = std::mem::take(&mut known.generated);
+                generated.helm_upgrades = None;
                 *known = ChartState {
                     generated,
+                    hooks: known.delete_hooks().cloned().collect(),
                     ..ChartState::default()
                 };
             }

@@ -1,37 +1,59 @@
-//! Becoming the manager of what the Go operator has applied.
+//! Becoming the manager of what the Go operator or Helm has written.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
 use crate::cluster::object::marks::PREDECESSOR;
-use crate::cluster::{Connection, Desired, Error, FIELD_MANAGER, LiveObjects, has_our_label};
+use crate::cluster::{
+    Connection, Desired, Error, FIELD_MANAGER, LiveObjects, ObjectId, Path, has_our_label,
+};
 
-/// Makes the Go operator's fields ours, so that leaving one out of a later apply removes it.
-/// Nothing else changes.
-pub async fn take_over<'a>(
-    connection: &Connection,
-    objects: impl IntoIterator<Item = &'a Desired>,
-    live: &mut LiveObjects,
-) -> Result<(), Error> {
-    let patch_for = |object: &'a Desired| {
-        let metadata = &live.get(&object.id).filter(|it| has_our_label(it))?["metadata"];
-        let (version, managers) = (
-            &metadata["resourceVersion"],
-            renamed(&metadata["managedFields"])?,
-        );
-        let patch = json!({"metadata": {"resourceVersion": version, "managedFields": managers}});
-        Some((&object.id, (object.path(), patch)))
-    };
-    let patches: BTreeMap<_, _> = objects.into_iter().filter_map(patch_for).collect();
-    let requests = (patches.values()).map(|(path, patch)| connection.patch(path, patch));
-    let requests: Vec<_> = requests.collect();
-    for (id, metadata) in patches.keys().zip(connection.together(requests).await?) {
-        if let Some(live) = live.get_mut(id) {
-            live["metadata"] = json!(metadata);
+/// The patches that make objects ours. They change only metadata.
+#[derive(Default)]
+pub struct Takeover(BTreeMap<ObjectId, (Path, Json)>);
+
+impl Takeover {
+    /// Makes the Go operator's fields ours, so that leaving one out of a later apply removes it.
+    pub fn from_predecessor<'a>(
+        objects: impl IntoIterator<Item = &'a Desired>,
+        live: &LiveObjects,
+    ) -> Self {
+        let patch_for = |object: &'a Desired| {
+            let metadata = &live.get(&object.id).filter(|it| has_our_label(it))?["metadata"];
+            let (version, managers) = (
+                &metadata["resourceVersion"],
+                renamed(&metadata["managedFields"])?,
+            );
+            let patch =
+                json!({"metadata": {"resourceVersion": version, "managedFields": managers}});
+            Some((object.id.clone(), (object.path(), patch)))
+        };
+        Self(objects.into_iter().filter_map(patch_for).collect())
+    }
+
+    pub fn add(&mut self, object: &Desired, patch: Json) {
+        self.0.insert(object.id.clone(), (object.path(), patch));
+    }
+
+    /// Changes the objects that were read as if the patches had been sent.
+    pub fn pretend(&self, live: &mut LiveObjects) {
+        for (id, (_, patch)) in &self.0 {
+            live.pretend(id, patch);
         }
     }
-    Ok(())
+
+    /// Sends the patches, and updates the objects that were read.
+    pub async fn send(&self, connection: &Connection, live: &mut LiveObjects) -> Result<(), Error> {
+        let requests = (self.0.values()).map(|(path, patch)| connection.patch(path, patch));
+        let requests: Vec<_> = requests.collect();
+        for (id, metadata) in self.0.keys().zip(connection.together(requests).await?) {
+            if let Some(live) = live.get_mut(id) {
+                live["metadata"] = json!(metadata);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Renames the Go operator's `managedFields` entry to our field manager. None if there is no such

@@ -57,7 +57,9 @@ async fn write_once(
     mode: Mode,
 ) -> Result<Written, Error> {
     let (object, request) = (&target.object, target.request(live));
-    if !request.merged.as_ref().is_some_and(|it| it.needs_patch) {
+    // An apply would not remove the fields that are only pretended to be ours.
+    let stored = target.stored.as_ref();
+    if stored.is_none() && !request.merged.as_ref().is_some_and(|it| it.needs_patch) {
         let mut body = request.body.clone();
         if request.depends_on_live {
             let version = live.map(|live| live["metadata"]["resourceVersion"].clone());
@@ -84,7 +86,7 @@ async fn write_once(
             }
         }
     }
-    let (answer, removed) = if let Some(live) = live {
+    let (answer, removed) = if let Some(live) = stored.or(live) {
         patch(connection, &object.path(), live, &request, mode).await?
     } else {
         let collection = object.collection();

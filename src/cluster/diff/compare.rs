@@ -11,7 +11,7 @@ use super::target::Target;
 use crate::cluster::apply::write::{Written, write};
 use crate::cluster::client::connection::Mode;
 use crate::cluster::{
-    Connection, Desired, Entry, Error, Foreign, ObjectId, Refusal, is_about_content,
+    Connection, Desired, Entry, Error, Foreign, Inventory, ObjectId, Refusal, is_about_content,
 };
 use crate::digest::digest;
 
@@ -42,7 +42,11 @@ pub enum Comparison {
 
 /// The full live objects that have been read, by ID.
 #[derive(Default)]
-pub struct LiveObjects(BTreeMap<ObjectId, Result<Option<Json>, Refusal>>);
+pub struct LiveObjects {
+    read: BTreeMap<ObjectId, Result<Option<Json>, Refusal>>,
+    /// How the server has the objects for which a patch is only [pretended](Self::pretend).
+    stored: BTreeMap<ObjectId, Json>,
+}
 
 impl LiveObjects {
     /// Reads the objects that are not read yet. A failure for one object does not stop the others.
@@ -53,7 +57,7 @@ impl LiveObjects {
     ) -> Result<(), Error> {
         let mut paths: BTreeMap<_, _> =
             (objects.into_iter().map(|it| (&it.id, it.path()))).collect();
-        paths.retain(|id, _| !self.0.contains_key(id));
+        paths.retain(|id, _| !self.read.contains_key(id));
         let total = &AtomicUsize::new(0);
         let requests = paths.into_iter().map(|(id, path)| async move {
             let live = match connection.get_sized(&path).await {
@@ -66,31 +70,63 @@ impl LiveObjects {
             Ok((id.clone(), live.map_err(|error| Refusal::new(id, &error))))
         });
         let requests: Vec<_> = requests.collect();
-        self.0.extend(connection.together(requests).await?);
+        self.read.extend(connection.together(requests).await?);
         Ok(())
     }
 
     /// The object, if it was read and exists.
     pub fn get(&self, id: &ObjectId) -> Option<&Json> {
-        self.0.get(id)?.as_ref().ok()?.as_ref()
+        self.read.get(id)?.as_ref().ok()?.as_ref()
     }
 
     pub fn get_mut(&mut self, id: &ObjectId) -> Option<&mut Json> {
-        self.0.get_mut(id)?.as_mut().ok()?.as_mut()
+        self.read.get_mut(id)?.as_mut().ok()?.as_mut()
+    }
+
+    /// Changes an object as this merge patch would. Dry runs then show what a write would do after the patch.
+    pub fn pretend(&mut self, id: &ObjectId, patch: &Json) {
+        if let Some(Ok(Some(live))) = self.read.get_mut(id) {
+            (self.stored.entry(id.clone())).or_insert_with(|| live.clone());
+            json_patch::merge(live, patch);
+        }
+    }
+
+    pub fn is_pretended(&self, id: &ObjectId) -> bool {
+        self.stored.contains_key(id)
+    }
+
+    /// Adds the objects that `other` has read, but for those of which this pretends something.
+    pub fn extend(&mut self, mut other: Self) {
+        other.read.retain(|id, _| !self.stored.contains_key(id));
+        other.stored.retain(|id, _| !self.stored.contains_key(id));
+        self.read.extend(other.read);
+        self.stored.extend(other.stored);
+    }
+
+    /// A target for a dry run, with a copy of its live object.
+    pub fn target(&self, object: Desired, inventory: &Inventory) -> Target {
+        let mut target = Target::new(object, inventory);
+        target.live = self.get(&target.object.id).cloned();
+        target.stored = self.stored.get(&target.object.id).cloned();
+        target
     }
 
     /// Why the object could not be read, if that was tried and failed.
     pub fn refusal(&self, id: &ObjectId) -> Option<&Refusal> {
-        self.0.get(id)?.as_ref().err()
+        self.read.get(id)?.as_ref().err()
     }
 
     /// Hands each target its live object, and compares those that were read.
     pub async fn compare(
-        mut self,
+        &mut self,
         connection: &Connection,
         targets: &mut [Target],
     ) -> Result<BTreeMap<ObjectId, Comparison>, Error> {
-        let read = (targets.iter_mut()).filter_map(|it| Some((self.0.remove(&it.object.id)?, it)));
+        for target in targets.iter_mut() {
+            target.stored = self.stored.remove(&target.object.id);
+        }
+        let read =
+            (targets.iter_mut()).filter_map(|it| Some((self.read.remove(&it.object.id)?, it)));
         let requests = read.map(|(live, target)| async move {
             let comparison = match live {
                 Err(refusal) => Comparison::Unreadable(refusal),

@@ -10,7 +10,7 @@ use super::field_fight::{self, FieldFight, Sides};
 use super::fields::{Dropping, FieldPath, Merged, Ownership, content, merge};
 use crate::cluster::apply::displaced;
 use crate::cluster::object::inventory::Receipt;
-use crate::cluster::object::marks::BORROWED;
+use crate::cluster::object::marks::{BORROWED, has_our_label, remove_label};
 use crate::cluster::object::provenance::Provenance;
 use crate::cluster::object::{map_at, owner};
 use crate::cluster::{Desired, Entry, Foreign, Inventory, Tenure};
@@ -24,6 +24,8 @@ pub struct Target {
     pub object: Desired,
     /// The live object. None if it is assumed not to exist, which the write then checks.
     pub live: Option<Json>,
+    /// The object as the server has it, if `live` shows it after a takeover that is only pretended.
+    pub stored: Option<Json>,
     /// What the inventory knows of it.
     pub entry: Entry,
     /// The fields that are others' to set.
@@ -90,6 +92,7 @@ impl Target {
             entry: entry.unwrap_or_else(|| Entry::of(&object)),
             object,
             live: None,
+            stored: None,
             ignored: Vec::new(),
             is_template: false,
             helm: Helm::default(),
@@ -207,7 +210,8 @@ impl Target {
 
         let placeholders = self.placeholders();
         let is_open = |path: &FieldPath| !path.get(&self.object.body).is_some_and(Json::is_object);
-        request.depends_on_live = !request.spared.is_empty()
+        request.depends_on_live = self.leave_out_pod_label(&mut request.body, live)
+            || !request.spared.is_empty()
             || placeholders.iter().any(is_open)
             || self.gives_back()
             || !request.provenance.retained_schema.is_empty();
@@ -246,6 +250,14 @@ impl Target {
         merged.needs_patch |= self.drop_service_account(&mut merged.object, live);
         request.merged = Some(merged);
         request
+    }
+
+    /// Adding our label to a pod template would restart the pods, so one that lacks it never gets it.
+    /// Returns whether it was left out.
+    fn leave_out_pod_label(&self, body: &mut Json, live: &Json) -> bool {
+        let lacks_it =
+            self.object.id.has_labelled_pods() && !has_our_label(&live["spec"]["template"]);
+        lacks_it && remove_label(&mut body["spec"]["template"])
     }
 
     /// A pod template names its ServiceAccount in two fields, and the server fills each from the

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use serde_json::json;
 
 use crate::cluster::{Connection, Error, Path};
 use crate::helm::{Record, RecordError, RecordStatus};
@@ -11,6 +14,13 @@ use crate::key::Key;
 
 const SECRET_TYPE: &str = "helm.sh/release.v1";
 const SECRET_KEY: &str = "release";
+
+/// The label `owner` of the records that Helm sees.
+const HELM: &str = "helm";
+/// That of the records which are set aside. It is stored, so changing it needs a migration.
+const SET_ASIDE: &str = "clusterstack";
+/// The label of a record that we have written. Helm passes it on to the later revisions.
+const EJECTED: &str = "clusterstack.x-k8s.io/ejected";
 
 /// Why a Helm release cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -39,8 +49,8 @@ fn advice(status: RecordStatus) -> &'static str {
 /// The namespace and name of every release that Helm has a record of.
 pub async fn helm_releases(connection: &Connection) -> Result<BTreeSet<Key>, Error> {
     let release = |it: ObjectMeta| Some(Key::new(it.namespace?, it.labels?.remove("name")?));
-    let all = Path::all::<Secret>(None);
-    let listed = connection.list_metadata_labelled(&all, "owner=helm", release);
+    let (all, selector) = (Path::all::<Secret>(None), format!("owner={HELM}"));
+    let listed = connection.list_metadata_labelled(&all, &selector, release);
     Ok(listed.await?.into_iter().collect())
 }
 
@@ -54,7 +64,20 @@ pub struct HelmHistory {
 impl HelmHistory {
     /// Lists the revisions that Helm sees.
     pub async fn read(connection: &Connection, release: &Key) -> Result<Self, HelmError> {
-        let selector = format!("owner=helm,name={}", release.name);
+        Self::of_owner(connection, release, HELM).await
+    }
+
+    /// Lists the revisions that an adoption has set aside.
+    pub async fn read_set_aside(connection: &Connection, release: &Key) -> Result<Self, HelmError> {
+        Self::of_owner(connection, release, SET_ASIDE).await
+    }
+
+    async fn of_owner(
+        connection: &Connection,
+        release: &Key,
+        owner: &str,
+    ) -> Result<Self, HelmError> {
+        let selector = format!("owner={owner},name={}", release.name);
         let all = Path::all::<Secret>(Some(&release.namespace));
         let mut revisions = BTreeMap::new();
         for secret in (connection.list_metadata_labelled(&all, &selector, Some)).await? {
@@ -71,18 +94,33 @@ impl HelmHistory {
         })
     }
 
+    /// The number of the latest revision, or 0 if there is none.
+    pub fn last_revision(&self) -> u32 {
+        self.revisions.last_key_value().map_or(0, |(it, _)| *it)
+    }
+
+    /// Whether the latest revision was [created](Self::create) by us, or follows one that was.
+    pub fn was_ejected(&self) -> bool {
+        let latest = self.revisions.values().next_back();
+        latest.is_some_and(|it| {
+            it.labels
+                .as_ref()
+                .is_some_and(|it| it.contains_key(EJECTED))
+        })
+    }
+
     /// The latest record, whatever its status.
     pub async fn latest(&self, connection: &Connection) -> Result<Option<Record>, HelmError> {
         let Some((&revision, metadata)) = self.revisions.last_key_value() else {
             return Ok(None);
         };
-        let key = Key::of(metadata);
-        let path = Path::of::<Secret>(&key.namespace, &key.name);
-        let Some(secret) = connection.get::<Secret>(&path).await? else {
+        let Some(secret) = connection.get::<Secret>(&path_of(metadata)).await? else {
             return Ok(None);
         };
         let record = self.decode(revision, secret);
-        record.map(Some).map_err(|why| HelmError::Record(key, why))
+        record
+            .map(Some)
+            .map_err(|why| HelmError::Record(Key::of(metadata), why))
     }
 
     /// The record of what runs. None if the release is not installed.
@@ -95,6 +133,74 @@ impl HelmHistory {
             RecordStatus::Uninstalled => Ok(None),
             status => Err(HelmError::NotDeployed(record.version, status)),
         }
+    }
+
+    /// Hides the revisions from Helm. It is a conflict if Helm has changed one since they were listed.
+    ///
+    /// The latest goes last. Otherwise an interruption would leave Helm with an old manifest.
+    pub async fn set_aside(&self, connection: &Connection) -> Result<(), Error> {
+        for secret in self.revisions.values() {
+            let metadata =
+                json!({"resourceVersion": secret.resource_version, "labels": {"owner": SET_ASIDE}});
+            (connection.patch(&path_of(secret), &json!({"metadata": metadata}))).await?;
+        }
+        Ok(())
+    }
+
+    /// Shows the revisions to Helm, the latest first. Those before `current` are no longer deployed.
+    pub async fn restore(&self, connection: &Connection, current: u32) -> Result<(), Error> {
+        for (revision, secret) in self.revisions.iter().rev() {
+            let (path, labels) = (path_of(secret), secret.labels.clone().unwrap_or_default());
+            let mut patch = json!({"metadata": {"labels": {"owner": HELM}}});
+            let status = labels.get("status").map(String::as_str);
+            if *revision < current && status == Some(RecordStatus::Deployed.as_str()) {
+                let data = connection
+                    .get::<Secret>(&path)
+                    .await?
+                    .and_then(|it| it.data);
+                let data = data
+                    .and_then(|mut it| it.remove(SECRET_KEY))
+                    .unwrap_or_default();
+                // Helm skips a record that it cannot read.
+                if let Ok(data) = Record::with_status(&data.0, RecordStatus::Superseded) {
+                    patch["data"] = json!({SECRET_KEY: ByteString(data)});
+                }
+                patch["metadata"]["labels"]["status"] = RecordStatus::Superseded.as_str().into();
+            } else if labels.get("owner").is_some_and(|it| it == HELM) {
+                continue;
+            }
+            connection.patch(&path, &patch).await?;
+        }
+        Ok(())
+    }
+
+    /// The Secret that holds a record.
+    pub fn secret_of(record: &Record) -> Key {
+        let release = Key::new(&record.namespace, &record.name);
+        Key::new(
+            &record.namespace,
+            format!("{}{}", secret_prefix(&release), record.version),
+        )
+    }
+
+    /// Stores a new revision. It is a conflict if one with its number exists.
+    pub async fn create(connection: &Connection, record: &Record) -> Result<(), Error> {
+        let secret = json!({
+            "metadata": {
+                "name": Self::secret_of(record).name,
+                "labels": {
+                    "owner": HELM,
+                    "name": record.name,
+                    "status": record.info.status.as_str(),
+                    "version": record.version.to_string(),
+                    EJECTED: "true",
+                },
+            },
+            "type": SECRET_TYPE,
+            "data": {SECRET_KEY: ByteString(record.encode())},
+        });
+        let all = Path::all::<Secret>(Some(&record.namespace));
+        connection.create(&all, &secret).await.map(drop)
     }
 
     fn decode(&self, revision: u32, secret: Secret) -> Result<Record, RecordError> {
@@ -110,6 +216,11 @@ impl HelmHistory {
         }
         Ok(record)
     }
+}
+
+fn path_of(secret: &ObjectMeta) -> Path {
+    let Key { namespace, name } = Key::of(secret);
+    Path::of::<Secret>(&namespace, &name)
 }
 
 fn secret_prefix(release: &Key) -> String {

@@ -116,6 +116,12 @@ impl ObjectId {
         }
     }
 
+    /// Whether its pod template gets our label. That is exactly where the Go operator puts it, so
+    /// that taking over restarts no pod.
+    pub fn has_labelled_pods(&self) -> bool {
+        self.pod_template() == Some("/spec/template")
+    }
+
     /// Where it is on a server that serves its kind so.
     pub fn path(&self, kind: &Kind) -> Path {
         kind.collection(self.namespace.as_deref()).join(&self.name)
@@ -162,6 +168,24 @@ impl Desired {
             self.body["metadata"]["name"] = self.id.name.as_str().into();
             self.digest = digest(&self.body);
         }
+    }
+
+    /// The object as Helm would have rendered it, without what we have added.
+    pub fn unmarked(&self) -> Json {
+        let mut body = self.body.clone();
+        marks::remove_label(&mut body);
+        if let Some(template) = body
+            .pointer_mut("/spec/template")
+            .filter(|_| self.id.has_labelled_pods())
+        {
+            marks::remove_label(template);
+        }
+        if self.has_generated_name
+            && let Some(metadata) = map_at(&mut body, &["metadata"])
+        {
+            metadata.remove("name");
+        }
+        body
     }
 
     /// Whether it comes from its chart's `crds/` folder, and not from a template.
@@ -372,8 +396,7 @@ fn normalize(body: &mut Json, id: &ObjectId) {
         }
     }
     label(body, &["metadata", "labels"]);
-    // Exactly where the Go operator puts it, so that taking over restarts no pod.
-    if id.pod_template() == Some("/spec/template") {
+    if id.has_labelled_pods() {
         label(body, &["spec", "template", "metadata", "labels"]);
     }
     if id.is("", "Secret") {

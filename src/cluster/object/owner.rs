@@ -28,7 +28,7 @@ impl fmt::Display for Foreign {
         match self {
             Self::HelmRelease(release) => write!(
                 f,
-                "belongs to the Helm release {release}, so it is not written; uninstall that release, or leave the object out of the chart"
+                "belongs to the Helm release {release}, so it is not written; give the chart that releaseName and namespace and set adoptHelmReleases, or uninstall that release, or leave the object out of the chart"
             ),
             Self::Crd { differs: true } => f.write_str(
                 "was installed by someone else and differs from the chart's; it is left as it is",

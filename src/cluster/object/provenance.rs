@@ -61,6 +61,11 @@ impl Provenance {
         }
     }
 
+    /// Whether someone else is known to have created the object.
+    pub fn is_others(&self) -> bool {
+        matches!(self.tenure, Tenure::Borrowed | Tenure::Overwritten)
+    }
+
     /// Names what has stayed as a reverted trial left it.
     pub fn not_reverted(&self) -> impl Iterator<Item = String> {
         let fields = self.retained.iter().map(|it| it.path.to_string());

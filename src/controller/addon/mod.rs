@@ -3,6 +3,7 @@
 mod contact;
 mod deletion;
 mod dry_run;
+mod eject;
 mod health;
 mod memory;
 mod object;
@@ -16,6 +17,7 @@ mod upgrade_gate;
 mod work;
 
 pub use deletion::deletion_hold;
+pub use eject::Ejector;
 pub use reconcile::Addons;
 pub use rehearsal::Rehearsal;
 pub use upgrade_gate::{UpgradeGate, upgrade_blocker};

@@ -14,6 +14,7 @@ use crate::capi::ClusterView;
 use crate::controller::runtime::Store;
 use crate::controller::stored_content::Library;
 use crate::digest::digest;
+use crate::key::Key;
 use crate::management::Management;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -150,6 +151,11 @@ impl Releases for Loader<'_> {
             pinned.map(|_| loaded).ok_or_else(unpinned)
         };
         load.boxed()
+    }
+
+    fn adopts_helm_releases(&self, Revision { origin, .. }: &Revision) -> bool {
+        let release = (self.library.releases).get(&Key::new(&origin.namespace, &origin.release));
+        release.is_some_and(|it| it.spec.adopt_helm_releases)
     }
 }
 

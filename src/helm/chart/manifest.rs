@@ -82,12 +82,18 @@ pub struct Manifest {
 impl Manifest {
     /// Whether Helm creates the object in an install or an upgrade. Other hooks are for tests and the like.
     pub fn is_installed(&self) -> bool {
-        let is_installing = |event: &str| {
-            let event = event.trim().to_lowercase();
-            event.ends_with("-install") || event.ends_with("-upgrade")
-        };
+        self.is_plain_or(|event| event.ends_with("-install") || event.ends_with("-upgrade"))
+    }
+
+    /// Whether only `helm test` creates the object.
+    pub fn is_test(&self) -> bool {
+        !self.is_plain_or(|event| !event.starts_with("test"))
+    }
+
+    /// Whether it is no hook, or one with such an event.
+    fn is_plain_or(&self, is_meant: fn(&str) -> bool) -> bool {
         let events = self.object["metadata"]["annotations"][HOOK_ANNOTATION].as_str();
-        events.is_none_or(|events| events.split(',').any(is_installing))
+        events.is_none_or(|all| all.split(',').any(|it| is_meant(&it.trim().to_lowercase())))
     }
 }
 

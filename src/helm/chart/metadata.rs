@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
 use serde_json::Value as Json;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
@@ -9,8 +10,9 @@ use super::fields::{FieldError, Read, boolean, field, list, string, string_map};
 use crate::helm::template::constraint::{Constraint, Version};
 
 /// What a chart says about itself. An absent string is empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[allow(missing_docs, reason = "these are the keys of Chart.yaml")]
+#[serde(rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
     pub home: String,
@@ -30,11 +32,12 @@ pub struct Metadata {
     /// Without this key, even an empty one, Helm reads no conditions or aliases further down.
     pub dependencies: Option<Vec<Dependency>>,
     /// `application`, `library` or empty.
+    #[serde(rename = "type")]
     pub chart_type: String,
 }
 
 /// Someone who looks after a chart.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[allow(missing_docs, reason = "these are the keys of Chart.yaml")]
 pub struct Maintainer {
     pub name: String,
@@ -43,7 +46,7 @@ pub struct Maintainer {
 }
 
 /// A subchart that a chart asks for. An absent string is empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Dependency {
     /// The subchart's own name.
     pub name: String,
@@ -56,13 +59,14 @@ pub struct Dependency {
     /// Keys under `tags` that turn it on or off, if no condition does.
     pub tags: Vec<String>,
     /// What the parent takes from its values.
+    #[serde(rename = "import-values")]
     pub imports: Vec<Import>,
     /// The name that it takes in this chart.
     pub alias: String,
 }
 
 /// A map that goes from a subchart's values to its parent's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Import {
     /// The path in the subchart.
     pub child: String,
@@ -124,7 +128,7 @@ impl Metadata {
 
 impl Dependency {
     /// The key of its values in the parent's.
-    pub(super) fn local_name(&self) -> &str {
+    pub fn local_name(&self) -> &str {
         if self.alias.is_empty() {
             &self.name
         } else {

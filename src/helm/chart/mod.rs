@@ -43,10 +43,13 @@ pub use options::RenderOptions;
 pub use values::merge_values;
 pub use values_file::read_values;
 
+use serde_json::Value as Json;
+
 use self::values_file::ValuesFile;
 use crate::helm::archive::Files;
 use crate::helm::template::{self, Template};
 use crate::helm::version::Helm;
+use crate::limits::Limits;
 
 /// A chart and its subcharts, with their templates parsed.
 pub struct Chart {
@@ -98,6 +101,27 @@ impl Chart {
     /// Adds a subchart, as if it had been in `charts/`.
     pub fn add_dependency(&mut self, chart: Self) {
         self.subcharts.push(chart);
+    }
+
+    /// Its own templates, each with its path.
+    pub(super) fn template_sources(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let parsed = self.templates.iter();
+        parsed.filter_map(|(path, it)| Some((&**path, it.as_ref().ok()?.source())))
+    }
+
+    /// Its own files that `.Files` shows.
+    pub(super) fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// Its own `values.yaml`.
+    pub(super) fn own_values(&self, helm: Helm, limits: &Limits) -> Option<&Json> {
+        self.values.values(helm, limits).ok()
+    }
+
+    /// Its own `values.schema.json`.
+    pub(super) fn schema_source(&self) -> Option<&[u8]> {
+        self.schema.as_ref().map(schema::Schema::source)
     }
 
     /// Every syntax error in the templates, those of subcharts included.

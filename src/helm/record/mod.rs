@@ -12,7 +12,8 @@ use k8s_openapi::ByteString;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::chart::{Manifest, read_objects};
+use super::chart::{Chart, Manifest, read_objects};
+use super::version::Helm;
 use crate::limits::Limits;
 
 /// Several times the record of the largest public charts. A Secret holds 1 MiB of it, packed.
@@ -127,6 +128,26 @@ pub struct RecordedChart {
     pub files: Vec<RecordedFile>,
 }
 
+impl RecordedChart {
+    /// The chart as this Helm would record it.
+    pub fn of(chart: &Chart, helm: Helm, limits: &Limits) -> Self {
+        let file = |(name, data): (&str, &[u8])| RecordedFile {
+            name: name.into(),
+            data: ByteString(data.into()),
+        };
+        let map = |it: Option<&Json>| it.and_then(Json::as_object).cloned().unwrap_or_default();
+        let files = chart.files().iter().map(|(name, data)| (&**name, &**data));
+        Self {
+            metadata: map(Some(&serde_json::json!(chart.metadata()))),
+            lock: None,
+            templates: chart.template_sources().map(file).collect(),
+            values: map(chart.own_values(helm, limits)),
+            schema: chart.schema_source().map(|it| ByteString(it.into())),
+            files: files.map(file).collect(),
+        }
+    }
+}
+
 /// A file of a chart.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RecordedFile {
@@ -206,6 +227,14 @@ impl Record {
         pack(&serde_json::json!(self))
     }
 
+    /// The Helm whose way of writing objects it asks for.
+    pub fn helm(&self) -> Helm {
+        match self.apply_method {
+            Some(ApplyMethod::ServerSide) => Helm::V4,
+            Some(ApplyMethod::ClientSide) | None => Helm::V3,
+        }
+    }
+
     /// An encoded record with another status. It keeps the fields that this type lacks.
     pub fn with_status(data: &[u8], status: Status) -> Result<Vec<u8>, RecordError> {
         let mut record: Json = serde_json::from_slice(&unpack(data)?).unwrap_or_default();
@@ -216,7 +245,7 @@ impl Record {
 
     /// The objects of the manifest, and then the hooks.
     pub fn objects(&self, limits: &Limits) -> Result<[Vec<Manifest>; 2], RecordError> {
-        let damaged = |error: super::ChartError| RecordError::Damaged(error.to_string());
+        let damaged = |error: super::chart::Error| RecordError::Damaged(error.to_string());
         let hooks = self.hooks.iter().map(|it| (&*it.path, &*it.manifest));
         Ok([
             read_objects([("manifest", &*self.manifest)], limits).map_err(damaged)?,

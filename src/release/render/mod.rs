@@ -142,14 +142,15 @@ impl Release {
         host: &mut Host,
         limits: &Limits,
     ) -> Result<RenderedAddon, RenderError> {
-        self.render_upgraded_addon(chart, 0, input, host, limits)
+        let settings = self.settings.get(chart).cloned().unwrap_or_default();
+        self.render_upgraded_addon(chart, &settings, 0, input, host, limits)
     }
 
-    /// Like `render_addon`, after a number of upgrades. The chart sees them only if the release
-    /// names its Helm version.
+    /// Like `render_addon`, with these settings and after a number of upgrades.
     pub fn render_upgraded_addon(
         &self,
         chart: &str,
+        settings: &ChartSettings,
         upgrades: u64,
         input: &AddonInput,
         host: &mut Host,
@@ -168,11 +169,9 @@ impl Release {
             }
             None => (Json::Object(Map::new()), Vec::new()),
         };
-        let upgrades = if self.follows_helm() { upgrades } else { 0 };
-        let settings = self.settings.get(chart).cloned().unwrap_or_default();
         let chart = Renderable::from(&addon.chart);
         let rendered =
-            render_with_overrides(chart, &settings, values, upgrades, input, host, limits)?;
+            render_with_overrides(chart, settings, values, upgrades, input, host, limits)?;
         Ok(RenderedAddon {
             warnings,
             ..rendered

@@ -12,6 +12,7 @@ mod corpus;
 mod crd_check;
 mod crds;
 mod harm;
+mod helm_releases;
 mod lagging;
 mod late_leader;
 mod life;

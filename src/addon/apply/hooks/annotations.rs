@@ -1,7 +1,10 @@
 //! Which of a chart's objects are Helm hooks, and what their annotations ask for.
 
+use std::collections::BTreeSet;
+
 use crate::addon::state::HookPhase;
 use crate::cluster::{self, Desired, Discovery, Resolved};
+use crate::digest::digest;
 use crate::helm::Manifest;
 
 const EVENTS: [&str; 6] = [
@@ -13,17 +16,21 @@ const EVENTS: [&str; 6] = [
     "post-rollback",
 ];
 
-/// The hooks of a chart, in the order in which they run. Delete hooks are left out.
+/// The hooks of a chart, in the order in which they run.
 pub struct Hooks {
     /// For each of the [`EVENTS`].
     parts: [Resolved; 6],
     /// What `helm test` runs. Only a rollout does so, and they are none of the chart's objects.
     pub tests: Resolved,
+    /// What runs before and after the chart is removed. They are none of its objects either.
+    deletion: [Resolved; 2],
 }
 
 impl Hooks {
     pub fn of(&self, is_new: bool, phase: HookPhase) -> &Resolved {
         &self.parts[match (phase, is_new) {
+            (HookPhase::PreDelete, _) => return &self.deletion[0],
+            (HookPhase::PostDelete, _) => return &self.deletion[1],
             (HookPhase::Pre, true) => 0,
             (HookPhase::Post, true) => 1,
             (HookPhase::Pre, false) => 2,
@@ -37,6 +44,16 @@ impl Hooks {
     pub fn around_apply(&self, is_new: bool) -> impl Iterator<Item = &Desired> {
         let phases = [HookPhase::Pre, HookPhase::Post].into_iter();
         phases.flat_map(move |phase| &self.of(is_new, phase).objects)
+    }
+
+    /// The delete hooks, each once.
+    pub fn of_deletion(&self) -> Vec<&Desired> {
+        distinct(self.deletion.iter())
+    }
+
+    /// The hooks of every event, each once.
+    pub fn all(&self) -> Vec<&Desired> {
+        distinct(self.parts.iter().chain([&self.tests]).chain(&self.deletion))
     }
 
     /// Names the hooks that have only a `generateName`. The name depends on the run and the upgrade
@@ -56,13 +73,22 @@ impl Hooks {
     }
 }
 
+fn distinct<'a>(parts: impl Iterator<Item = &'a Resolved>) -> Vec<&'a Desired> {
+    // Each event gives another name to a hook that has only a `generateName`.
+    let mut seen = BTreeSet::new();
+    let hooks = parts.flat_map(|part| &part.objects);
+    hooks
+        .filter(|it| seen.insert(digest(&it.unmarked())))
+        .collect()
+}
+
 /// Resolves a chart's manifests into its plain objects and its hooks.
 pub fn split(
     manifests: Vec<Manifest>,
     discovery: &Discovery,
     namespace: &str,
 ) -> (Resolved, Hooks) {
-    let mut parts: [Vec<Manifest>; 8] = Default::default();
+    let mut parts: [Vec<Manifest>; 10] = Default::default();
     for manifest in manifests {
         let Some(events) = manifest.object["metadata"]["annotations"]["helm.sh/hook"].as_str()
         else {
@@ -71,6 +97,8 @@ pub fn split(
         };
         let is_test = lists(events, "test") || lists(events, "test-success");
         parts[7].extend(is_test.then(|| manifest.clone()));
+        parts[8].extend(lists(events, "pre-delete").then(|| manifest.clone()));
+        parts[9].extend(lists(events, "post-delete").then(|| manifest.clone()));
         for (part, event) in parts[1..].iter_mut().zip(EVENTS) {
             part.extend(lists(events, event).then(|| manifest.clone()));
         }
@@ -82,11 +110,19 @@ pub fn split(
         (part.objects)
             .sort_by_cached_key(|hook| (weight(hook), hook.id.name.clone(), hook.id.can_finish()));
     }
-    let [parts @ .., tests] = hooks;
-    (plain, Hooks { parts, tests })
+    let [parts @ .., tests, pre_delete, post_delete] = hooks;
+    let deletion = [pre_delete, post_delete];
+    (
+        plain,
+        Hooks {
+            parts,
+            tests,
+            deletion,
+        },
+    )
 }
 
-fn weight(hook: &Desired) -> i64 {
+pub fn weight(hook: &Desired) -> i64 {
     let text = hook.annotation("helm.sh/hook-weight");
     text.and_then(|text| text.parse().ok()).unwrap_or(0)
 }

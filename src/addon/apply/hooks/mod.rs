@@ -4,6 +4,6 @@ mod annotations;
 mod job;
 mod run;
 
-pub use annotations::{Hooks, split};
+pub use annotations::{Hooks, split, weight};
 pub use job::{poll, start};
 pub use run::{HookRun, follow};

@@ -17,7 +17,7 @@ use crate::digest::digest;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
-/// One install, upgrade or revert of a chart.
+/// One install, upgrade, revert or removal of a chart.
 pub struct HookRun<'a> {
     chart: &'a str,
     /// Whether it is an install.
@@ -54,12 +54,29 @@ impl<'a> HookRun<'a> {
                 [HookPhase::Pre, HookPhase::Post]
             },
             is_awaited,
-            is_done: known.is_adopted && !is_awaited,
+            is_done: known.is_adopted
+                && (!is_awaited || known.is_from_helm() && !known.is_rolling_back),
             run: (request.outline.name.class_name(), known.run),
             epoch: (state.created, known.generated.upgrades()),
             reverts: state.reverts,
             requested_at: request.subject.requested_at,
             timeout: request.services.settings.hook_timeout,
+        }
+    }
+
+    /// The run that removes the chart. It waits for each hook, but no longer than `timeout`.
+    pub fn of_removal(
+        chart: &'a str,
+        state: &State,
+        request: &Request<'a>,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            phases: [HookPhase::PreDelete, HookPhase::PostDelete],
+            is_awaited: true,
+            is_done: false,
+            timeout,
+            ..Self::new(chart, state, request)
         }
     }
 
@@ -167,8 +184,13 @@ impl<'a> HookRun<'a> {
 
     fn result_of(&self, record: &HookRecord, now: Timestamp) -> Result<(), Problem> {
         let (id, limit) = (&record.id, self.timeout);
-        let advice =
-            format!("to run it again, fix its values or set the annotation {REQUESTED_AT}");
+        let advice = if record.phase.is_delete() {
+            format!(
+                "to run it again, set the annotation {REQUESTED_AT}; to change it, enable the chart again first"
+            )
+        } else {
+            format!("to run it again, fix its values or set the annotation {REQUESTED_AT}")
+        };
         Err(match &record.outcome {
             HookOutcome::Succeeded => return Ok(()),
             HookOutcome::Failed(why) => {

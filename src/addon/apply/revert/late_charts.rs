@@ -65,11 +65,14 @@ pub fn go_back(goal: &Goal, state: &mut State, cache: &mut Cache) {
         if earlier.objects.is_empty() {
             // A chart that was new keeps its keys, for a volume that may outlive it.
             tried.generated = generated;
+            tried.generated.helm_upgrades = None;
         } else {
             evidence.to_restore.insert(name.clone());
         }
         cache.retain_charts(|it| it != name);
     }
+    let late: BTreeSet<_> = charts.keys().cloned().collect();
+    state.undo_adoptions(|it| late.contains(it));
 }
 
 /// Whether the late charts are not all applied, or have removed a chart or changed something that pods can notice.

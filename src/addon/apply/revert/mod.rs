@@ -7,8 +7,11 @@
 //! `pods` and `configured_pods` replace the pods that no controller would.
 //!
 //! Once the Cluster is written, only the `late_charts` can still go back.
+//!
+//! In both cases, the `helm_releases` that the update has adopted go back to Helm.
 
 pub mod configured_pods;
+pub mod helm_releases;
 pub mod late_charts;
 pub mod pods;
 pub mod snapshot;

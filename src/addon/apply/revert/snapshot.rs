@@ -60,6 +60,9 @@ impl State {
             is_new && earlier.is_some_and(|it| it.origin.release == target.origin.release)
         };
         let goes_back = back.as_deref().is_some_and(returns);
+        if !goes_back && (*mode == SyncMode::Full || (is_trial && back.is_none())) {
+            self.trial_adoptions.retain(|it| it.is_undone);
+        }
         if is_new {
             self.end_revert(RevisionOutcome::RevertFailed, now);
             self.left_behind.clear();
@@ -104,6 +107,7 @@ impl State {
                 was_upgraded && !chart.objects.is_empty() && self.revert.is_some();
             chart.hooks.retain(|it| !it.phase.is_rollback());
         }
+        self.undo_adoptions(|_| true);
         // A chart that the trial added keeps its keys, for a volume that may outlive it.
         self.uninstall(|_| true);
         for (name, chart) in back.charts {

@@ -4,7 +4,6 @@
 //! from the cluster, and a chart that does not change is rendered only once.
 
 pub mod change;
-mod earlier;
 pub mod fields;
 mod writes;
 
@@ -15,11 +14,10 @@ use serde_json::Value as Json;
 use self::change::{ObjectChange, Verb};
 use self::writes::Writes;
 use super::irreversible::hooks_note;
-use super::setup;
+use super::setup::{self, Adoptions};
 use super::unprovable::late_note;
+use crate::addon::apply::helm::Adopter;
 use crate::addon::observe::drift_policy::DriftPolicy;
-use crate::addon::plan::Plan;
-use crate::addon::render::Renderer;
 use crate::addon::workload::unreachable;
 use crate::addon::{Phase, Request, State, Workload};
 use crate::cluster;
@@ -54,8 +52,12 @@ pub async fn predict(
             workload,
             DriftPolicy::of(request.subject.spec, effective),
         ),
-        renderer: &renderer,
-        plan: &plan,
+        adopter: Adopter {
+            request,
+            renderer: &renderer,
+            plan: &plan,
+        },
+        adoptions: Adoptions::default(),
         workload,
         state,
         prediction: Prediction {
@@ -77,8 +79,8 @@ pub async fn predict(
 }
 
 struct Predictor<'a> {
-    renderer: &'a Renderer<'a>,
-    plan: &'a Plan<'a>,
+    adopter: Adopter<'a>,
+    adoptions: Adoptions,
     workload: &'a Workload,
     /// As it would be after the charts so far.
     state: State,
@@ -89,11 +91,12 @@ struct Predictor<'a> {
 
 impl Predictor<'_> {
     async fn take(&mut self, chart: &str) -> Result<(), Problem> {
-        let (state, progress) = (&mut self.state, self.plan.progress());
+        let Adopter { renderer, plan, .. } = self.adopter;
+        let (state, progress) = (&mut self.state, plan.progress());
         let Prediction { objects, notes, .. } = &mut self.prediction;
         let is_deleted_first = progress.reached < Phase::Settled
             && !progress.is_adopted
-            && self.plan.deleted_charts().any(|it| it == chart);
+            && plan.deleted_charts().any(|it| it == chart);
         let deleted = if is_deleted_first {
             state.entries_of(chart)
         } else {
@@ -103,8 +106,11 @@ impl Predictor<'_> {
             state.inventory.forget(&it.id);
         }
         state.uninstall(|it| is_deleted_first && it == chart);
-        let mut rendered =
-            setup::render(self.renderer, self.plan, chart, state, self.workload).await?;
+        (self
+            .adoptions
+            .add(self.adopter, chart, state, self.workload))
+        .await?;
+        let mut rendered = setup::render(renderer, plan, chart, state, self.workload).await?;
         self.writes.secrets.absorb(rendered.all_secrets());
         let ids = rendered.ids();
         state.refuse_empty_render(chart, &ids)?;
@@ -130,9 +136,14 @@ impl Predictor<'_> {
         self.matched_patches.append(&mut rendered.matched_patches);
         let is_changed = self
             .writes
-            .take_chart(chart, rendered, is_deleted_first)
+            .take_chart(
+                chart,
+                rendered,
+                is_deleted_first,
+                (&self.state.inventory, &mut self.adoptions.live),
+            )
             .await?;
-        if is_changed && self.plan.late_charts().any(|it| it == chart) {
+        if is_changed && plan.late_charts().any(|it| it == chart) {
             notes.push(late_note(chart));
         }
         Ok(())
@@ -149,11 +160,23 @@ impl Predictor<'_> {
             discovery,
             ..
         } = self.workload;
-        let stale = self.state.stale(&self.plan.staying());
+        let stale = self.state.stale(&self.adopter.plan.staying());
         let doomed =
             cluster::would_prune(connection, discovery, stale.iter().filter(|it| !it.is_hook))
                 .await;
-        for (entry, _) in doomed.map_err(unreachable)? {
+        let doomed = doomed
+            .map_err(unreachable)?
+            .into_iter()
+            .map(|(entry, _)| entry);
+        let adopted = (stale.iter()).filter(|it| self.adoptions.would_prune(&it.id).is_some());
+        prediction.notes.extend(
+            self.adoptions
+                .notes
+                .iter()
+                .chain(&self.adoptions.warnings)
+                .cloned(),
+        );
+        for entry in doomed.chain(adopted) {
             (prediction.objects).push(ObjectChange::bare(Verb::Prune, &entry.id));
         }
         for ObjectChange { id, fields, .. } in &mut prediction.objects {

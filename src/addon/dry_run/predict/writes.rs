@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::change::{ObjectChange, Verb};
-use super::earlier::Earlier;
 use super::fields::{GENERATED, Screen, changed_paths, is_unstored};
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Rendered;
+use crate::addon::render::earlier::Earlier;
 use crate::addon::render::values::Secrets;
 use crate::addon::workload::unreachable;
 use crate::addon::{Request, State, Workload};
-use crate::cluster::{self, Comparison, Desired, FieldPath, LiveObjects, ObjectId};
+use crate::cluster::{self, Comparison, Desired, FieldPath, Inventory, LiveObjects, ObjectId};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -85,11 +85,14 @@ impl<'a> Writes<'a> {
     }
 
     /// Returns whether any object of the chart would be written. If it `is_deleted_first`, all are.
+    ///
+    /// `adopted` is the inventory after the adoptions from Helm, and their objects.
     pub async fn take_chart(
         &mut self,
         chart: &str,
         mut rendered: Rendered,
         is_deleted_first: bool,
+        (adopted, live): (&Inventory, &mut LiveObjects),
     ) -> Result<bool, Problem> {
         let (inventory, mut objects) = (
             &self.state.inventory,
@@ -110,7 +113,7 @@ impl<'a> Writes<'a> {
                 Verb::Change
             }
         };
-        objects.retain(|it| is_recreated(it) || !inventory.is_current(it));
+        objects.retain(|it| is_recreated(it) || !adopted.is_current(it));
 
         let (mut earlier, mut sent) = (None, BTreeMap::new());
         if objects.iter().any(|it| inventory.contains(&it.id)) {
@@ -126,13 +129,17 @@ impl<'a> Writes<'a> {
             sent.extend(current.map(|it| (it.id, it.body)));
         }
         let renders: Vec<_> = [&rendered].into_iter().chain(&earlier).collect();
-        let (known, mut unknown, mut live) =
-            (self.by_object.len(), Vec::new(), LiveObjects::default());
-        for target in objects
+        let (known, mut unknown) = (self.by_object.len(), Vec::new());
+        for mut target in objects
             .into_iter()
             .map(|it| self.policy.target(it, self.state))
             .collect::<Vec<_>>()
         {
+            let id = &target.object.id;
+            if let Some(entry) = adopted.get(id).filter(|_| live.is_pretended(id)) {
+                target.entry.clone_from(entry);
+                sent.remove(id);
+            }
             let Some(before) = sent.remove(&target.object.id) else {
                 unknown.push(target);
                 continue;

@@ -24,6 +24,13 @@ pub struct Generated {
     /// How many upgrades the chart has had since it was installed.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(super) upgrades: u64,
+    /// How many of those Helm has made, if the chart was adopted from a Helm release.
+    #[serde(
+        default,
+        rename = "helmUpgrades",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub helm_upgrades: Option<u64>,
     /// The digest of the release and the values that `answers` are frozen for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) inputs: Option<String>,
@@ -63,6 +70,16 @@ fn is_zero(number: &u64) -> bool {
 }
 
 impl Generated {
+    /// The starting point for a chart that adopts a Helm release at this revision.
+    pub fn after_helm(revision: u32) -> Self {
+        let upgrades = revision.saturating_sub(1).into();
+        Self {
+            upgrades,
+            helm_upgrades: Some(upgrades),
+            ..Self::default()
+        }
+    }
+
     /// How many upgrades the chart has had since it was installed.
     pub fn upgrades(&self) -> u64 {
         self.upgrades

@@ -107,6 +107,16 @@ impl Inherited {
         self.keep(object, pointer, live, Some(occasion.into()));
     }
 
+    /// Whether a pod template of one of these objects is held.
+    pub fn holds_pods_of(&self, ids: &BTreeSet<ObjectId>) -> bool {
+        (self.fields.iter()).any(|it| it.held_for.is_some() && ids.contains(&it.id))
+    }
+
+    /// Drops what an earlier takeover has kept of these objects.
+    pub fn forget(&mut self, ids: &BTreeSet<ObjectId>) {
+        self.fields.retain(|it| !ids.contains(&it.id));
+    }
+
     fn keep(&mut self, object: &Desired, pointer: &str, live: Json, held_for: Option<String>) {
         (self.fields).retain(|field| field.id != object.id || field.pointer != pointer);
         self.fields.push(Field {

@@ -60,20 +60,38 @@ impl ListKeys {
     }
 }
 
+/// A member of `fieldsV1` as a set has it. Keys are written anew, since Go escapes more characters.
+fn member_name(name: &str) -> Option<String> {
+    match name.split_at_checked(2) {
+        Some((form @ ("k:" | "v:"), key)) if key.contains('\\') => {
+            Some(format!("{form}{}", key.parse::<Json>().ok()?))
+        }
+        _ => (name != ".").then(|| name.to_owned()),
+    }
+}
+
 impl FieldSet {
-    /// Reads the `fieldsV1` of an entry. Keys are written anew, since Go escapes more characters.
+    /// Reads the `fieldsV1` of an entry.
     pub(super) fn parse(fields: &Json) -> Self {
-        let member = |(name, inner): (&String, &Json)| {
-            let name = match name.split_at_checked(2) {
-                Some((form @ ("k:" | "v:"), key)) if key.contains('\\') => {
-                    format!("{form}{}", key.parse::<Json>().ok()?)
-                }
-                _ if name == "." => return None,
-                _ => name.clone(),
-            };
-            Some((name, Self::parse(inner)))
-        };
+        let member =
+            |(name, inner): (&String, &Json)| Some((member_name(name)?, Self::parse(inner)));
         Self((fields.as_object().into_iter().flatten().filter_map(member)).collect())
+    }
+
+    /// The part of an entry's `fieldsV1` that is in this set, as an apply would own it.
+    pub fn narrow(&self, fields: &Json) -> Json {
+        let member = |(name, inner): (&String, &Json)| {
+            let set = self.member(&member_name(name)?)?;
+            let mut narrowed = set.narrow(inner);
+            if name.starts_with("k:") && inner["."].is_object() {
+                narrowed["."] = Map::new().into();
+            }
+            // Without its parts, it would stand for the whole value.
+            let is_emptied = !set.is_leaf() && narrowed.as_object().is_some_and(Map::is_empty);
+            (!is_emptied).then(|| (name.clone(), narrowed))
+        };
+        let members = fields.as_object().into_iter().flatten().filter_map(member);
+        Json::Object(members.collect())
     }
 
     /// The fields that `rendered` sets, in the layout that `all` shows for `live`.

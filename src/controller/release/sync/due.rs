@@ -59,8 +59,8 @@ impl Planner<'_> {
         let (management, mut live) = (self.management, LiveObjects::default());
         (live.read(management, &objects).await).context("reading the class")?;
         if record.is_inherited {
-            let taken = cluster::take_over(management, &objects, &mut live).await;
-            taken.context("taking the class over")?;
+            let takeover = cluster::Takeover::from_predecessor(&objects, &live);
+            (takeover.send(management, &mut live).await).context("taking the class over")?;
         }
         let Rendered {
             mut targets,

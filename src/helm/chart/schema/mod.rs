@@ -44,6 +44,10 @@ impl Schema {
         }
     }
 
+    pub fn source(&self) -> &[u8] {
+        &self.source
+    }
+
     /// What the values break. An error is a fault of the schema itself.
     pub fn violations(&self, mut values: Json, budget: &Budget) -> Result<Vec<String>, Error> {
         let Compiled {

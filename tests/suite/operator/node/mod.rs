@@ -2,6 +2,7 @@
 
 mod admission;
 mod harness;
+mod helm_releases;
 mod one_way;
 mod proof;
 mod revert;

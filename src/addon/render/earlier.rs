@@ -11,12 +11,20 @@ use crate::addon::render::{Rendered, Renderer};
 use crate::addon::{Goal, Request, State, Workload};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::tailor::ChartSource;
 
 pub struct Earlier<'a> {
     request: &'a Request<'a>,
     state: &'a State,
     /// By the name of the revision.
     inputs: BTreeMap<String, Arc<Inputs>>,
+}
+
+/// A chart's render at its installed revision, and what that is made from.
+pub struct InstalledRender {
+    pub rendered: Rendered,
+    pub inputs: Arc<Inputs>,
+    pub source: ChartSource,
 }
 
 impl<'a> Earlier<'a> {
@@ -34,17 +42,19 @@ impl<'a> Earlier<'a> {
         chart: &str,
         workload: &Workload,
     ) -> Result<Option<Rendered>, Problem> {
-        match Box::pin(self.try_render(chart, workload)).await {
+        match Box::pin(self.try_render(chart, None, workload)).await {
             Err(problem) if problem.reason == Reason::ClusterUnreachable => Err(problem),
-            rendered => Ok(rendered.unwrap_or_default()),
+            rendered => Ok(rendered.unwrap_or_default().map(|it| it.rendered)),
         }
     }
 
-    async fn try_render(
+    /// None if the chart was never applied. A `release_name` takes the place of its own.
+    pub async fn try_render(
         &mut self,
         chart: &str,
+        release_name: Option<&str>,
         workload: &Workload,
-    ) -> Result<Option<Rendered>, Problem> {
+    ) -> Result<Option<InstalledRender>, Problem> {
         let (state, services) = (self.state, self.request.services);
         let Some((known, installed, revision)) = state.charts.get(chart).and_then(|known| {
             let installed = known.installed.as_ref()?;
@@ -59,17 +69,21 @@ impl<'a> Earlier<'a> {
             destination: None,
             ..*self.request
         };
-        if !self.inputs.contains_key(&installed.revision) {
-            let settings = self
-                .request
-                .chooser()
-                .choose(revision, &outline, state)
-                .settings;
-            let inputs = Box::pin(Inputs::gather(&request, &outline, settings)).await?;
-            self.inputs
-                .insert(installed.revision.clone(), Arc::new(inputs));
+        let known_inputs = self.inputs.get(&installed.revision);
+        let inputs = if let Some(inputs) = known_inputs.filter(|_| release_name.is_none()) {
+            inputs.clone()
+        } else {
+            let chooser = self.request.chooser();
+            let mut settings = chooser.choose(revision, &outline, state).settings;
+            if let Some((name, settings)) = release_name.zip(Arc::get_mut(&mut settings)) {
+                settings.rename_release(chart, name);
+            }
+            Arc::new(Box::pin(Inputs::gather(&request, &outline, settings)).await?)
+        };
+        if release_name.is_none() {
+            (self.inputs).insert(installed.revision.clone(), inputs.clone());
         }
-        let renderer = Renderer::new(&request, self.inputs[&installed.revision].clone());
+        let renderer = Renderer::new(&request, inputs.clone());
         let held = Occasion {
             is_held: true,
             ..Occasion::default()
@@ -79,6 +93,11 @@ impl<'a> Earlier<'a> {
             (renderer.render_from(chart, generated, held, &state.inherited, workload)).await?;
         let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
         (state.inherited.clone()).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
-        Ok(Some(rendered))
+        let source = renderer.source(chart).await?;
+        Ok(Some(InstalledRender {
+            rendered,
+            inputs,
+            source,
+        }))
     }
 }

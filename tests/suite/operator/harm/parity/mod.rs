@@ -1,5 +1,7 @@
 //! Every chart of the corpus, installed by Helm on one server and by the operator on another.
 
+mod round_trip;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -88,12 +90,13 @@ impl Bench {
         result.map(|()| live)
     }
 
-    /// Returns once the operator has applied the chart and its hooks have ended, or has refused it.
-    fn install_with_operator(&self, chart: &Files, values: &str) -> Result<Life, String> {
+    /// A release whose one addon is this chart.
+    fn release(&self, version: &str, chart: &Files) -> Stack {
         let stages = format!(
             "addonStages: {{AfterControlPlaneInitialized: [{{name: {CHART}, action: apply}}]}}"
         );
         let bare = Stack::multi_stage()
+            .version(version)
             .without("cluster-addon/")
             .replace(
                 "metadata.yaml",
@@ -101,9 +104,15 @@ impl Bench {
                 &format!("helm: {}\nversions:", self.major),
             )
             .with("clusteraddon.yaml", stages);
-        let stack = chart.iter().fold(bare, |stack, (path, content)| {
+        chart.iter().fold(bare, |stack, (path, content)| {
             stack.with(&format!("cluster-addon/{CHART}/{path}"), content.clone())
-        });
+        })
+    }
+
+    /// Returns once the operator has applied the chart and its hooks have ended, or has refused it.
+    /// If Helm has installed the chart, the operator adopts it.
+    fn install_with_operator(&self, chart: &Files, values: &str) -> Result<Life, String> {
+        let stack = self.release("v1", chart);
         let mut life = Life::on(&self.server, Site::start());
         self.server
             .kube("")
@@ -121,6 +130,7 @@ impl Bench {
             "spec": {
                 "clusterRef": {"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "name": life.cluster.name},
                 "valuesFrom": [{"chart": CHART, "kind": "ConfigMap", "name": "values"}],
+                "adoptHelmReleases": true,
             },
         }));
         // Helm tells charts the server's version, and we tell them the Cluster's.
@@ -201,10 +211,9 @@ impl Case {
         let chart = unpack(&folder.join("chart.tgz"));
         let mut values = String::new();
         let mut expected = helms.install_with_helm(&chart, &values);
-        // Some charts need a value or two, which one of their files has.
-        for file in entries(folder) {
-            if expected.is_err() && has_extension(&file, "yaml") {
-                values = fs::read_to_string(file).unwrap();
+        for file in values_files(folder) {
+            if expected.is_err() {
+                values = file;
                 expected = helms.install_with_helm(&chart, &values);
             }
         }
@@ -260,6 +269,14 @@ impl Case {
         }
         Err(describe_all(&differences))
     }
+}
+
+/// Some charts need a value or two, which one of these has.
+fn values_files(folder: &Path) -> impl Iterator<Item = String> {
+    let files = entries(folder)
+        .into_iter()
+        .filter(|it| has_extension(it, "yaml"));
+    files.map(|it| fs::read_to_string(it).unwrap())
 }
 
 /// The files of a packed chart, without its top folder.
