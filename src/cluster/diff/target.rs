@@ -257,7 +257,8 @@ impl Target {
     fn leave_out_pod_label(&self, body: &mut Json, live: &Json) -> bool {
         let lacks_it =
             self.object.id.has_labelled_pods() && !has_our_label(&live["spec"]["template"]);
-        lacks_it && remove_label(&mut body["spec"]["template"])
+        let template = body.pointer_mut("/spec/template").filter(|_| lacks_it);
+        template.map(remove_label).is_some()
     }
 
     /// A pod template names its ServiceAccount in two fields, and the server fills each from the
@@ -398,6 +399,7 @@ impl Target {
     pub fn entry_after(&self, request: Request, result: &Json) -> Entry {
         let mut filled = self.placeholders();
         let mut ours = self.object.body.clone();
+        self.leave_out_pod_label(&mut ours, result);
         for path in filled.iter().rev().filter(|path| !path.is_item()) {
             path.set(&mut ours, None);
         }

@@ -15,15 +15,17 @@ pub const PREDECESSOR: &str = "kubectl";
 /// The annotation that keeps a borrowed object from being deleted even if the state is lost.
 pub const BORROWED: &str = "clusterstack.x-k8s.io/borrowed";
 
-/// Takes that label off an object or a pod template. Returns whether it had the label.
-pub fn remove_label(object: &mut Json) -> bool {
-    let Some(Json::Object(metadata)) = object.get_mut("metadata") else {
-        return false;
-    };
-    let labels = metadata.get_mut("labels").and_then(Json::as_object_mut);
-    let had_it = labels.is_some_and(|it| it.remove(OWNED_LABEL.0).is_some());
-    metadata.retain(|key, it| key != "labels" || it.as_object().is_none_or(|it| !it.is_empty()));
-    had_it
+/// Takes that label off an object or a pod template, with the maps that held nothing else.
+pub fn remove_label(object: &mut Json) {
+    for (pointer, key) in [
+        ("/metadata/labels", OWNED_LABEL.0),
+        ("/metadata", "labels"),
+        ("", "metadata"),
+    ] {
+        if let Some(Json::Object(map)) = object.pointer_mut(pointer) {
+            map.retain(|name, it| name != key || it.as_object().is_some_and(|it| !it.is_empty()));
+        }
+    }
 }
 
 /// Whether the object carries that label.

@@ -84,7 +84,7 @@ pub fn settle(request: &Request, previous: &Generated) -> Result<Settled, Render
     if !pinned.is_empty() {
         pinned = &pinned & &generated.answers.with_old_certificates(now);
     }
-    generated.pinned = pinned;
+    (generated.pinned, generated.helm_upgrades) = (pinned, previous.helm_upgrades);
     generated.replaced = renewal::replaced_roots(previous, &generated, now);
     generated.first_to_end.clone_from(&previous.first_to_end);
     let (expiring, authorities) = expiry::survey(&run, &generated, now);

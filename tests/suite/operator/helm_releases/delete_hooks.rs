@@ -228,7 +228,7 @@ fn no_hook_wipes_what_helm_has() {
     let both = installed(Some(Major::V3));
     assert!(both.eject(&[]).0);
     both.life
-        .set(&json!({"suspend": false, "disabledCharts": [APP]}));
+        .set(&json!({"suspend": false, "disabledCharts": [APP, "base"]}));
     both.life
         .wait_event("Warning", &["without its delete hooks", "someone else's"]);
     both.life.settled();

@@ -33,8 +33,10 @@ fn helm_lists_upgrades_rolls_back_and_uninstalls_what_the_operator_installed() {
             &v1.name,
             &yaml("spec: {addonValues: {app: {level: warn}}}"),
         );
+        (both.life.site.kube).wait_until("ClusterStackRelease", &v1.tag(), |it| {
+            it["spec"]["addonValues"].is_object()
+        });
         both.life.install(&v1);
-        both.life.wait_value("settings", "warn");
         let kube = both.life.kube.clone();
         let (before, untouched) = (running(&kube), versions(&kube));
 

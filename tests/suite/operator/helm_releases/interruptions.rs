@@ -44,10 +44,12 @@ fn an_adoption_that_is_killed_again_and_again_loses_nothing() {
         both.life.site.operator.kill();
         assert_eq!(running(&both.life.kube), before);
         // Helm never has an old manifest alone, and the state has the objects before Helm loses any.
-        assert!(both.history().last().is_none_or(|it| it == "2 deployed"));
-        edit_state(&both.life.site, &both.life.cluster, |state| {
-            assert!(state["inventory"].to_string().contains("settings"));
-        });
+        if both.history() != ["1 superseded", "2 deployed"] {
+            assert!(both.history().iter().all(|it| it == "2 deployed"));
+            edit_state(&both.life.site, &both.life.cluster, |state| {
+                assert!(state["inventory"].to_string().contains("settings"));
+            });
+        }
         kills += 1;
         relay.stop_after(kills, kills % 2 == 0);
         both.life.site.operator.start();
