@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use crate::addon::apply::chart::{Charts, Discoveries};
+use crate::addon::apply::delete_hooks::Removal;
 use crate::addon::apply::pause_check::PauseCheck;
 use crate::addon::apply::remove::delete_chart;
 use crate::addon::apply::writer::{Log, Writer};
@@ -109,7 +110,11 @@ async fn run_task(
             let sharing = sharing.iter().map(String::as_str);
             let wanted: Vec<_> = sharing.filter(|it| is_available(it)).collect();
             cache.retain_charts(|other| other != chart);
-            let deleted = delete_chart(chart, &wanted, renderer, writer);
+            let removal = Removal {
+                chart,
+                request: charts.request,
+            };
+            let deleted = delete_chart(removal, &wanted, renderer, writer, cache);
             (chart, Box::pin(deleted).await)
         }
         Task::AwaitBefore(chart, wait) => {
