@@ -64,9 +64,7 @@ fn an_adopted_release_keeps_its_pods_keys_and_jobs_and_is_ours_from_then_on() {
 
         // The records that were set aside are not taken for a release that runs.
         both.life.set(&json!({"disabledCharts": null}));
-        kube.wait_for("Job", "check");
-        both.life
-            .wait_until(|it| it.to_string().contains("seed") || is_true(it, "Ready"));
+        end_job(&kube, "check", true);
         assert_eq!(
             kube.wait_for("Job", "seed")["metadata"]["labels"][OUR_LABEL],
             "owned"
