@@ -332,12 +332,89 @@ spec:
                             ? 1 : 0)'
                       maxItems: 64
                       type: array
+                    secrets:
+                      description: Secrets in the Cluster's namespace to copy to the
+                        workload cluster, before any chart is applied.
+                      items:
+                        description: A Secret in the Cluster's namespace that is copied
+                          to the workload cluster. In each field, `$(CLUSTER_NAME)`
+                          stands for the Cluster's name.
+                        properties:
+                          name:
+                            description: The name of the original.
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                          targetName:
+                            description: The name of the copy. Without it, `name`.
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                          targetNamespace:
+                            description: The namespace of the copy, which is made
+                              if it is missing. Without it, `kube-system`.
+                            maxLength: 63
+                            pattern: ^([a-z0-9-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 32
+                      type: array
                     values:
                       additionalProperties:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       description: Values by chart. They outrank `addonValues`.
                       type: object
+                    valuesFrom:
+                      description: Values from Secrets and ConfigMaps in each Cluster's
+                        namespace. This override's `values` outrank them.
+                      items:
+                        description: Values for one chart, from a key of a Secret
+                          or a ConfigMap in the Cluster's namespace.
+                        properties:
+                          chart:
+                            description: The chart's folder; `cluster-addon` in a
+                              single-chart release.
+                            minLength: 1
+                            type: string
+                          key:
+                            default: values.yaml
+                            description: The key whose text is the values, as YAML.
+                            type: string
+                          kind:
+                            description: What holds the values.
+                            enum:
+                            - Secret
+                            - ConfigMap
+                            type: string
+                          name:
+                            description: Its name, in which `$(CLUSTER_NAME)` stands
+                              for the Cluster's.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                          optional:
+                            default: false
+                            description: Go without these values if the object or
+                              the key does not exist.
+                            type: boolean
+                          targetPath:
+                            description: Set the one value at this path, such as `cloud.config`,
+                              to the key's text. Write a dot inside a name as `\.`.
+                              A path cannot lead into a list.
+                            maxLength: 250
+                            pattern: ^([^.\[\]\\]|\\.)+(\.([^.\[\]\\]|\\.)+)*$
+                            type: string
+                        required:
+                        - chart
+                        - kind
+                        - name
+                        type: object
+                      maxItems: 64
+                      type: array
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
@@ -348,7 +425,8 @@ spec:
                       + (has(self.disabledCharts) ? 1 : 0) + (has(self.drift) ? 1
                       : 0) + (has(self.enabledCharts) ? 1 : 0) + (has(self.extraCharts)
                       ? 1 : 0) + (has(self.imageMirrors) ? 1 : 0) + (has(self.patches)
-                      ? 1 : 0) + (has(self.values) ? 1 : 0)'
+                      ? 1 : 0) + (has(self.secrets) ? 1 : 0) + (has(self.values) ?
+                      1 : 0) + (has(self.valuesFrom) ? 1 : 0)'
                 maxItems: 64
                 type: array
               addonValues:
@@ -982,12 +1060,89 @@ spec:
                             ? 1 : 0)'
                       maxItems: 64
                       type: array
+                    secrets:
+                      description: Secrets in the Cluster's namespace to copy to the
+                        workload cluster, before any chart is applied.
+                      items:
+                        description: A Secret in the Cluster's namespace that is copied
+                          to the workload cluster. In each field, `$(CLUSTER_NAME)`
+                          stands for the Cluster's name.
+                        properties:
+                          name:
+                            description: The name of the original.
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                          targetName:
+                            description: The name of the copy. Without it, `name`.
+                            maxLength: 253
+                            pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                          targetNamespace:
+                            description: The namespace of the copy, which is made
+                              if it is missing. Without it, `kube-system`.
+                            maxLength: 63
+                            pattern: ^([a-z0-9-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 32
+                      type: array
                     values:
                       additionalProperties:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       description: Values by chart. They outrank `addonValues`.
                       type: object
+                    valuesFrom:
+                      description: Values from Secrets and ConfigMaps in each Cluster's
+                        namespace. This override's `values` outrank them.
+                      items:
+                        description: Values for one chart, from a key of a Secret
+                          or a ConfigMap in the Cluster's namespace.
+                        properties:
+                          chart:
+                            description: The chart's folder; `cluster-addon` in a
+                              single-chart release.
+                            minLength: 1
+                            type: string
+                          key:
+                            default: values.yaml
+                            description: The key whose text is the values, as YAML.
+                            type: string
+                          kind:
+                            description: What holds the values.
+                            enum:
+                            - Secret
+                            - ConfigMap
+                            type: string
+                          name:
+                            description: Its name, in which `$(CLUSTER_NAME)` stands
+                              for the Cluster's.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                            type: string
+                          optional:
+                            default: false
+                            description: Go without these values if the object or
+                              the key does not exist.
+                            type: boolean
+                          targetPath:
+                            description: Set the one value at this path, such as `cloud.config`,
+                              to the key's text. Write a dot inside a name as `\.`.
+                              A path cannot lead into a list.
+                            maxLength: 250
+                            pattern: ^([^.\[\]\\]|\\.)+(\.([^.\[\]\\]|\\.)+)*$
+                            type: string
+                        required:
+                        - chart
+                        - kind
+                        - name
+                        type: object
+                      maxItems: 64
+                      type: array
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
@@ -998,7 +1153,8 @@ spec:
                       + (has(self.disabledCharts) ? 1 : 0) + (has(self.drift) ? 1
                       : 0) + (has(self.enabledCharts) ? 1 : 0) + (has(self.extraCharts)
                       ? 1 : 0) + (has(self.imageMirrors) ? 1 : 0) + (has(self.patches)
-                      ? 1 : 0) + (has(self.values) ? 1 : 0)'
+                      ? 1 : 0) + (has(self.secrets) ? 1 : 0) + (has(self.values) ?
+                      1 : 0) + (has(self.valuesFrom) ? 1 : 0)'
                 maxItems: 64
                 type: array
               addonValues:
@@ -1345,7 +1501,7 @@ spec:
                     description: Accepted and ignored.
                     type: string
                 type: object
-                x-kubernetes-map-type: atomic
+                x-kubernetes-map-type: granular
                 x-kubernetes-validations:
                 - message: clusterRef needs a name
                   rule: has(self.name) && self.name != ''
@@ -1514,6 +1670,35 @@ spec:
                 description: Delete and create an object whose only fault is a change
                   to an immutable field.
                 type: boolean
+              secrets:
+                description: Secrets in the Cluster's namespace to copy to the workload
+                  cluster, before any chart is applied.
+                items:
+                  description: A Secret in the Cluster's namespace that is copied
+                    to the workload cluster. In each field, `$(CLUSTER_NAME)` stands
+                    for the Cluster's name.
+                  properties:
+                    name:
+                      description: The name of the original.
+                      maxLength: 253
+                      pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                      type: string
+                    targetName:
+                      description: The name of the copy. Without it, `name`.
+                      maxLength: 253
+                      pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
+                      type: string
+                    targetNamespace:
+                      description: The namespace of the copy, which is made if it
+                        is missing. Without it, `kube-system`.
+                      maxLength: 63
+                      pattern: ^([a-z0-9-]|\$\(CLUSTER_NAME\))+$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
               skipChecks:
                 description: The checks of the cluster's tenants that a rollout's
                   preflight leaves out.
@@ -1541,7 +1726,7 @@ spec:
                   an earlier one, and all outrank the stack's `addonValues`.
                 items:
                   description: Values for one chart, from a key of a Secret or a ConfigMap
-                    in this namespace.
+                    in the Cluster's namespace.
                   properties:
                     chart:
                       description: The chart's folder; `cluster-addon` in a single-chart
@@ -1559,15 +1744,24 @@ spec:
                       - ConfigMap
                       type: string
                     name:
-                      description: Its name.
+                      description: Its name, in which `$(CLUSTER_NAME)` stands for
+                        the Cluster's.
                       maxLength: 253
                       minLength: 1
+                      pattern: ^([a-z0-9.-]|\$\(CLUSTER_NAME\))+$
                       type: string
                     optional:
                       default: false
                       description: Go without these values if the object or the key
                         does not exist.
                       type: boolean
+                    targetPath:
+                      description: Set the one value at this path, such as `cloud.config`,
+                        to the key's text. Write a dot inside a name as `\.`. A path
+                        cannot lead into a list.
+                      maxLength: 250
+                      pattern: ^([^.\[\]\\]|\\.)+(\.([^.\[\]\\]|\\.)+)*$
+                      type: string
                   required:
                   - chart
                   - kind
@@ -2532,13 +2726,13 @@ rules:
     resources: [events]
     verbs: [create, patch]
   - apiGroups: ["bootstrap.cluster.x-k8s.io"]
-    resources: ["kubeadmconfigtemplates"]
+    resources: ["k0sworkerconfigtemplates","kthreesconfigtemplates","kubeadmconfigtemplates","rke2configtemplates","talosconfigtemplates"]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: ["controlplane.cluster.x-k8s.io"]
-    resources: ["kubeadmcontrolplanetemplates"]
+    resources: ["k0scontrolplanetemplates","k0smotroncontrolplanetemplates","kamajicontrolplanetemplates","kthreescontrolplanetemplates","kubeadmcontrolplanetemplates","rke2controlplanetemplates"]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: ["infrastructure.cluster.x-k8s.io"]
-    resources: ["dockerclustertemplates","dockermachinetemplates","openstackclustertemplates","openstackmachinetemplates"]
+    resources: ["awsclustertemplates","awsmachinetemplates","azureclustertemplates","azuremachinetemplates","devclustertemplates","devmachinepooltemplates","devmachinetemplates","dockerclustertemplates","dockermachinepooltemplates","dockermachinetemplates","gcpclustertemplates","gcpmachinetemplates","hcloudmachinetemplates","hcloudremediationtemplates","hetznerbaremetalmachinetemplates","hetznerbaremetalremediationtemplates","hetznerclustertemplates","kubevirtclustertemplates","kubevirtmachinetemplates","metal3clustertemplates","metal3datatemplates","metal3machinetemplates","openstackclustertemplates","openstackmachinetemplates","proxmoxclustertemplates","proxmoxmachinetemplates","vsphereclustertemplates","vspheremachinetemplates"]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: ["infrastructure.clusterstack.x-k8s.io"]
     resources: ["openstackclusterstackreleases","openstackclusterstackreleasetemplates"]

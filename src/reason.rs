@@ -94,6 +94,7 @@ reasons! {
         NotApplied,
         NotChecked,
         NotInstalled,
+        NotShared,
         NotManaged,
         NotReported,
         ObjectRejected,

@@ -26,13 +26,48 @@ envSecret: clusterstack-variables
 # The kinds that class charts and providerRef may create, by API group. Any ClusterRole with the
 # label clusterstack.x-k8s.io/aggregate-to-operator: "true" adds to them.
 providerResources:
-  bootstrap.cluster.x-k8s.io: [kubeadmconfigtemplates]
-  controlplane.cluster.x-k8s.io: [kubeadmcontrolplanetemplates]
+  bootstrap.cluster.x-k8s.io:
+    - k0sworkerconfigtemplates
+    - kthreesconfigtemplates
+    - kubeadmconfigtemplates
+    - rke2configtemplates
+    - talosconfigtemplates
+  controlplane.cluster.x-k8s.io:
+    - k0scontrolplanetemplates
+    - k0smotroncontrolplanetemplates
+    - kamajicontrolplanetemplates
+    - kthreescontrolplanetemplates
+    - kubeadmcontrolplanetemplates
+    - rke2controlplanetemplates
   infrastructure.cluster.x-k8s.io:
+    - awsclustertemplates
+    - awsmachinetemplates
+    - azureclustertemplates
+    - azuremachinetemplates
+    - devclustertemplates
+    - devmachinepooltemplates
+    - devmachinetemplates
     - dockerclustertemplates
+    - dockermachinepooltemplates
     - dockermachinetemplates
+    - gcpclustertemplates
+    - gcpmachinetemplates
+    - hcloudmachinetemplates
+    - hcloudremediationtemplates
+    - hetznerbaremetalmachinetemplates
+    - hetznerbaremetalremediationtemplates
+    - hetznerclustertemplates
+    - kubevirtclustertemplates
+    - kubevirtmachinetemplates
+    - metal3clustertemplates
+    - metal3datatemplates
+    - metal3machinetemplates
     - openstackclustertemplates
     - openstackmachinetemplates
+    - proxmoxclustertemplates
+    - proxmoxmachinetemplates
+    - vsphereclustertemplates
+    - vspheremachinetemplates
   infrastructure.clusterstack.x-k8s.io: [openstackclusterstackreleases, openstackclusterstackreleasetemplates]
   openstack.k-orc.cloud: [images]
 

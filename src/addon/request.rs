@@ -19,7 +19,7 @@ use crate::management::Reader;
 use crate::problem::Problem;
 use crate::release::{LoadedChart, Outline, Release};
 use crate::render_pool::RenderRoom;
-use crate::tailor::EffectiveSettings;
+use crate::tailor::{EffectiveSettings, GivenValues};
 
 /// What is the same for every cluster.
 #[derive(Clone)]
@@ -114,10 +114,19 @@ impl<'a> Subject<'a> {
 }
 
 impl Request<'_> {
-    /// What the goal's settings and the cluster's own come to. It notes in the state which charts are to stay whatever the settings say later.
+    /// What the goal's settings and the cluster's own come to. It notes in the state which Secrets are to be copied, and which charts are to stay whatever the settings say later.
     pub(super) fn prepare(&self, state: &mut State) -> LabelChoice {
-        self.chooser()
-            .prepare(self.outline, self.destination, state)
+        let choice = (self.chooser()).prepare(self.outline, self.destination, state);
+        let cluster = capi::key_of(self.subject.cluster);
+        state.want_copies(choice.settings.given.copies(&cluster));
+        choice
+    }
+
+    /// The values and Secrets that a revision's settings and the ClusterAddon give the cluster.
+    pub(super) fn given_by(&self, revision: &Revision) -> GivenValues {
+        let labels = capi::labels_of(self.subject.cluster);
+        GivenValues::new(&revision.settings, &labels, self.subject.spec)
+            .of_stack_in(&revision.origin.namespace)
     }
 
     /// Whether the charts take over the Helm releases of their names.

@@ -8,12 +8,12 @@ use jiff::{SignedDuration, Timestamp};
 use super::apply::blockers::{remove_blockers, remove_failed_additions};
 use super::apply::chart::{Charts, Discoveries};
 use super::apply::delete_hooks::Removal;
-use super::apply::hooks;
 use super::apply::pause_check::PauseCheck;
 use super::apply::previous_revision::repair_from_previous;
 use super::apply::remove::{delete_chart, prune};
 use super::apply::revert::pods::replace_stuck;
 use super::apply::revert::{configured_pods, helm_releases, late_charts};
+use super::apply::{copies, hooks};
 use super::observe;
 use super::observe::assess::{Findings, Walked, assessment, conclude};
 use super::observe::drift_policy::DriftPolicy;
@@ -252,6 +252,8 @@ impl Walk<'_, '_> {
         }
         let given_back = helm_releases::give_back(&renderer.inputs.limits, self.writer);
         problems.applying.extend(Box::pin(given_back).await?);
+        let copied = Box::pin(copies::write_wanted(request, plan, self.writer));
+        problems.applying.extend(copied.await?);
         while let Some(task) = plan.next() {
             note_progress(plan, self.writer);
             let done = self.task(task, plan).await;
@@ -272,6 +274,7 @@ impl Walk<'_, '_> {
                 .await
                 .map(|()| true),
         )?;
+        Box::pin(copies::refresh_outgoing(request, self.writer)).await?;
         self.repair_held_charts(plan).await?;
         hooks::follow(self.writer, self.cache).await?;
         observe::health(self.writer).await?;

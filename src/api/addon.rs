@@ -59,6 +59,9 @@ pub struct ClusterAddonSpec {
         validation = Rule::new("!has(self.kind) || self.kind == 'Cluster'").message("clusterRef must refer to a Cluster"),
         validation = Rule::new("!has(oldSelf.name) || has(self.name) && self.name == oldSelf.name").message("clusterRef.name is immutable")
     )]
+    // The operator owns the fields that it has set here. If the map were atomic, a server-side apply
+    // would conflict unless it repeated every one of them.
+    #[schemars(extend("x-kubernetes-map-type" = "granular"))]
     pub cluster_ref: ObjectReference,
     /// Values by chart folder; `cluster-addon` in a single-chart release. They outrank all others.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

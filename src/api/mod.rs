@@ -19,6 +19,7 @@ mod release_types;
 mod revision;
 mod rollout;
 mod rollout_status;
+mod secrets;
 mod selector;
 mod shared;
 mod software;
@@ -47,6 +48,8 @@ pub use rollout::{
 pub use rollout_status::{
     Blocker, ClusterStackRolloutStatus, RolloutTarget, WavePhase, WaveStatus,
 };
+pub(crate) use secrets::with_cluster_name;
+pub use secrets::{SHARE_LABEL, SecretCopy};
 pub use selector::{ClusterSelector, LabelOperator, LabelRequirement};
 pub use shared::{
     GitHubSource, ObjectReference, OciSource, ResourceStatus, SecretRef, SourceSpec, Verify,
@@ -59,6 +62,7 @@ pub use tailoring::{
     AddonOverride, DriftRules, ExtraChart, ImageMirror, Patch, PatchTarget, Tailoring,
 };
 
+pub(crate) use values::value_at;
 pub use values::{Values, ValuesFrom, ValuesKind};
 pub use window::{Day, Window};
 
@@ -89,6 +93,8 @@ pub mod annotation {
     pub const UPDATE_SIGNATURE: &str = "clusterstack.x-k8s.io/turn-signature";
     /// On a ClusterAddon, written by the operator: a rollout selects the cluster or did so, and holds the stack's settings back.
     pub const SETTINGS_GUARD: &str = "clusterstack.x-k8s.io/settings-guard";
+    /// On a Secret in a workload cluster, written by the operator: the name of the Secret that it is a copy of.
+    pub const COPIED_FROM: &str = "clusterstack.x-k8s.io/copied-from";
     /// On a ClusterStackRollout, written by the operator: its target, the waves that have passed and the targets that have failed.
     pub const PROGRESS: &str = "clusterstack.x-k8s.io/progress";
     /// On a ClusterStackRollout: a new value forgets the failures of the target.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::unknown_keys::{Form, UnknownKeys};
-use super::{ClusterSelector, SecretRef, Values, release_types};
+use super::{ClusterSelector, SecretCopy, SecretRef, Values, ValuesFrom, release_types};
 use crate::release::IgnoreRule;
 
 /// What differs for the Clusters with some labels.
@@ -19,6 +19,10 @@ pub struct AddonOverride {
     /// Values by chart. They outrank `addonValues`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, Values>,
+    /// Values from Secrets and ConfigMaps in each Cluster's namespace. This override's `values` outrank them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub values_from: Vec<ValuesFrom>,
     /// The charts to turn on, and the changes to their objects.
     #[serde(flatten)]
     pub tailoring: Tailoring,
@@ -65,6 +69,10 @@ pub struct Tailoring {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub image_mirrors: Vec<ImageMirror>,
+    /// Secrets in the Cluster's namespace to copy to the workload cluster, before any chart is applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub secrets: Vec<SecretCopy>,
 }
 
 /// Rules that are added to those of the ClusterAddon.

@@ -21,12 +21,14 @@ use crate::rollout::Verdict;
 const NOT_SEEN: &str = "NotSeen";
 
 /// The waits that do not end by themselves.
-const WAITS_FOR_A_PERSON: [Reason; 8] = [
+const WAITS_FOR_A_PERSON: [Reason; 10] = [
     Reason::LeftRollout,
     Reason::NoReleaseFound,
+    Reason::NotShared,
     Reason::ProviderTemplateNotFound,
     Reason::ReleaseNotFound,
     Reason::RevertFailed,
+    Reason::SecretNotFound,
     Reason::ValuesNotFound,
     Reason::VariablesNotReady,
     Reason::WaveBlocked,

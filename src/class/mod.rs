@@ -3,6 +3,7 @@
 mod change;
 mod compare;
 mod render;
+mod rights;
 mod switch;
 mod trial;
 

@@ -2,6 +2,7 @@
 //!
 //! An owner reference would do that too, but would have them deleted with their owner.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
 use crate::capi::MOVE_LABEL;
@@ -17,23 +18,37 @@ pub async fn label_all(
 ) -> Vec<String> {
     let mut warnings = Vec::new();
     for (kind, name) in objects {
-        match label(reader, &kind, Key::new(namespace, name)).await {
-            // The conflicting write triggers another reconcile.
-            Err(error) if error.is_conflict() => {}
-            Err(error) => warnings.push(format!(
-                "clusterctl move would leave {} {name} behind; give it the label {MOVE_LABEL}, which the operator could not: {error}",
-                kind.name
-            )),
-            Ok(()) => {}
-        }
+        warnings.extend(label(reader, &kind, Key::new(namespace, name), |_| false).await);
     }
     warnings
 }
 
-async fn label(reader: Reader<'_>, kind: &Kind, key: Key) -> Result<(), cluster::Error> {
+/// Labels one object, unless it `is_off_limits`. Returns a warning if that fails.
+pub async fn label(
+    reader: Reader<'_>,
+    kind: &Kind,
+    key: Key,
+    is_off_limits: impl Fn(&ObjectMeta) -> bool,
+) -> Option<String> {
+    let name = key.name.clone();
+    let error = try_label(reader, kind, key, is_off_limits).await.err()?;
+    // The conflicting write triggers another reconcile.
+    (!error.is_conflict()).then(|| format!(
+        "clusterctl move would leave {} {name} behind; give it the label {MOVE_LABEL}, which the operator could not: {error}",
+        kind.name
+    ))
+}
+
+async fn try_label(
+    reader: Reader<'_>,
+    kind: &Kind,
+    key: Key,
+    is_off_limits: impl Fn(&ObjectMeta) -> bool,
+) -> Result<(), cluster::Error> {
     let path = kind.collection(Some(&key.namespace)).join(&key.name);
     reader.track(kind, key);
-    let Some(found) = reader.management.metadata(&path).await? else {
+    let found = reader.management.metadata(&path).await?;
+    let Some(found) = found.filter(|it| !is_off_limits(it)) else {
         return Ok(());
     };
     // An object with an owner moves with its owner, whatever its labels.

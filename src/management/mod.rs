@@ -6,6 +6,7 @@ pub mod content;
 mod context;
 mod newer_releases;
 mod reader;
+mod references;
 
 pub use bans::Bans;
 pub use client::{DISCOVERY_MAX_AGE, Management, capi_kind, cluster_kind};

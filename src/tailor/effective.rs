@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Changes;
+use super::given::GivenValues;
 use super::settings::StackSettings;
-use crate::api::{ClusterAddonSpec, ExtraChart, Tailoring, Values};
+use crate::api::{ClusterAddonSpec, ExtraChart, Tailoring};
 use crate::helm::Helm;
 use crate::key::Key;
 use crate::release::{ChartSettings, IgnoreRule, Outline};
@@ -17,8 +18,8 @@ pub struct EffectiveSettings {
     pub helm: Helm,
     /// The overrides that apply, each as its place and its selector.
     pub overrides: Vec<String>,
-    /// The stack's values, each for a chart, weakest first.
-    pub values: Vec<(String, Values)>,
+    /// The values and the Secrets to copy.
+    pub given: GivenValues,
     /// The charts to leave out.
     pub disabled: Vec<String>,
     /// The charts to install although no stage may name them: those that are enabled, and then the extra ones.
@@ -50,7 +51,7 @@ impl EffectiveSettings {
         };
         let mut effective = Self {
             helm: outline.helm,
-            values: stack.addon_values.clone().into_iter().collect(),
+            given: GivenValues::new(stack, labels, own),
             ignore: own
                 .drift
                 .iter()
@@ -76,7 +77,6 @@ impl EffectiveSettings {
             let selector = Some(selector.to_string()).filter(|it| !it.is_empty());
             (effective.overrides)
                 .push(format!("{index}: {}", selector.as_deref().unwrap_or("all")));
-            effective.values.extend(it.values.clone());
             (effective.ignore).extend(it.drift.iter().flat_map(|it| &it.ignore).cloned());
             effective.add_changes(&place, &it.tailoring);
             choice.take(&place, &it.tailoring, &it.disabled_charts);
@@ -110,8 +110,16 @@ impl EffectiveSettings {
             .iter()
             .filter(|(name, _)| !effective.disabled.contains(name));
         (effective.ignore).extend(enabled.flat_map(|(_, it)| &it.drift_ignore).cloned());
-        effective.warn_of_unknown_charts(outline, own, choice.named);
+        effective.warn_of_unknown_charts(outline, choice.named);
+        effective.fault = (effective.fault.take()).or_else(|| effective.given.check().err());
         effective
+    }
+
+    /// Says which namespace the stack is in.
+    #[must_use]
+    pub fn of_stack_in(mut self, namespace: &str) -> Self {
+        self.given = self.given.of_stack_in(namespace);
+        self
     }
 
     fn add_changes(&mut self, place: &str, tailoring: &Tailoring) {
@@ -134,14 +142,8 @@ impl EffectiveSettings {
         (self.extras.insert(extra.name.clone(), extra.clone())).is_none()
     }
 
-    fn warn_of_unknown_charts(
-        &mut self,
-        outline: &Outline,
-        own: &ClusterAddonSpec,
-        named: Vec<(String, &str)>,
-    ) {
-        let mut with_values: BTreeSet<_> = self.values.iter().map(|(chart, _)| chart).collect();
-        with_values.extend((own.values.keys()).chain(own.values_from.iter().map(|it| &it.chart)));
+    fn warn_of_unknown_charts(&mut self, outline: &Outline, named: Vec<(String, &str)>) {
+        let with_values: BTreeSet<_> = self.given.layers.iter().map(|(chart, _)| chart).collect();
         let with_values = with_values
             .into_iter()
             .map(|chart| ("values are set for".to_owned(), &**chart));

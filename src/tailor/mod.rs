@@ -1,7 +1,8 @@
-//! Fitting a release's addons to one cluster: charts, values, patches and image mirrors. It does no I/O.
+//! Fitting a release's addons to one cluster: charts, values, Secrets, patches and image mirrors. It does no I/O.
 
 mod changes;
 mod effective;
+mod given;
 mod image;
 pub(crate) mod image_search;
 mod merge;
@@ -14,6 +15,7 @@ mod target;
 
 pub use changes::{Changes, Outcome};
 pub use effective::EffectiveSettings;
+pub use given::{GivenValues, Listed, PlannedCopy, Reference, ValuesLayer};
 pub use image::{Image, images_of};
 pub use render::ChartSource;
 pub use settings::{ChartPins, StackSettings};

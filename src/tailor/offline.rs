@@ -6,14 +6,17 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::effective::EffectiveSettings;
-
+use super::given::{Listed, ValuesLayer};
 use super::render::ChartSource;
 use super::settings::StackSettings;
-use crate::api::{ClusterAddonSpec, ClusterStackSpec};
+use crate::api::{ClusterAddonSpec, ClusterStackSpec, value_at};
+use crate::capi;
 use crate::helm::{Host, Ledger, Manifest};
 use crate::limits::Limits;
 use crate::release::offline::{self, Keys};
-use crate::release::{AddonInput, ChartRef, ClusterFile, Fault, LoadedChart, Release, Stage};
+use crate::release::{
+    AddonInput, ChartRef, ClusterFile, DEFAULT_NAMESPACE, Fault, LoadedChart, Release, Stage,
+};
 
 /// Gets the charts that a stack adds to a release's own.
 pub trait ExtraChartLoader {
@@ -79,10 +82,10 @@ impl Specs {
             &labels.collect(),
             &own,
         );
-        if !own.values_from.is_empty() {
-            (effective.warnings).push("valuesFrom is left out, since it needs the cluster".into());
+        if effective.given.values_from().next().is_some() {
+            let warning = "valuesFrom is left out, since it needs the cluster; a placeholder stands in at each targetPath";
+            effective.warnings.push(warning.into());
         }
-        effective.values.extend(own.values);
         Tailored {
             release,
             file,
@@ -166,8 +169,8 @@ impl Tailored<'_> {
         let (mut namespaces, mut matched, mut warnings) =
             (Vec::new(), BTreeSet::new(), effective.warnings.clone());
         let render = |chart: &str, input: &AddonInput, host: &mut Host| {
-            let values = effective.values.iter().filter(|(name, _)| name == chart);
-            let values: Vec<Json> = values.map(|(_, it)| it.0.clone().into()).collect();
+            let layers = effective.given.layers.iter().filter(|(it, _)| it == chart);
+            let values: Vec<Json> = layers.filter_map(|(_, it)| self.values_of(it)).collect();
             let input = AddonInput {
                 overrides: &values,
                 ..*input
@@ -193,5 +196,31 @@ impl Tailored<'_> {
         warnings.extend(effective.changes.unmatched(|it| matched.contains(it)));
         let objects = namespaces.into_iter().zip(objects).collect();
         Ok(Addons { objects, warnings })
+    }
+
+    /// Puts the copied Secrets before the charts' objects. They have no data, which only the
+    /// management cluster knows.
+    pub fn add_copies(&self, addons: &mut Addons) {
+        let cluster = capi::key_of(&self.file.cluster);
+        let copies = self.effective.given.copies(&cluster);
+        let warning = "the copied Secrets have no data here, since that needs the cluster";
+        (addons.warnings).extend((!copies.is_empty()).then(|| warning.into()));
+        let copies = (copies.iter()).map(|it| (DEFAULT_NAMESPACE.to_owned(), it.manifest()));
+        addons.objects.splice(..0, copies);
+    }
+
+    /// A chart may insist on a value that comes through `targetPath`, so it gets a placeholder. No
+    /// image's name can contain that.
+    fn values_of(&self, layer: &ValuesLayer) -> Option<Json> {
+        match layer {
+            ValuesLayer::Inline(values) => Some(values.0.clone().into()),
+            ValuesLayer::From(listed @ Listed { entry, .. }) => {
+                let path = entry.target_path.as_ref().filter(|_| !entry.optional)?;
+                let cluster = capi::key_of(&self.file.cluster);
+                let name = self.effective.given.source_of(listed, &cluster).name;
+                let placeholder = format!("(key {} of {} {name})", entry.key, entry.kind.as_str());
+                Some(value_at(path, placeholder.into()))
+            }
+        }
     }
 }

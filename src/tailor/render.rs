@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::changes::Outcome;
 use super::effective::EffectiveSettings;
+use crate::capi;
 use crate::helm::{Chart, Digest, Host};
 use crate::limits::Limits;
 use crate::release::{AddonInput, LoadedChart, Release, RenderError, RenderedAddon};
@@ -65,6 +66,12 @@ impl EffectiveSettings {
         };
         let mut outcome =
             (self.changes).apply(&mut rendered.objects, settings.namespace(), limits)?;
+        let (objects, cluster) = (&mut rendered.objects, capi::key_of(input.cluster));
+        (outcome.warnings).extend(self.given.leave_out_copied(
+            objects,
+            settings.namespace(),
+            &cluster,
+        ));
         if !rendered.unread.is_empty() {
             let unread = enumerate(&rendered.unread, ", ");
             (outcome.warnings).insert(0, format!("no template reads the value {unread}"));

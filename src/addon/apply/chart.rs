@@ -87,7 +87,7 @@ impl Charts<'_> {
         };
         let ids = rendered.ids();
         state.refuse_empty_render(chart, &ids)?;
-        let is_bare = state.inventory.entries().next().is_none();
+        let is_bare = state.is_bare();
         let had_predecessor = self.request.subject.had_predecessor;
         let Found {
             live, is_adopted, ..

@@ -4,6 +4,7 @@
 pub mod adopt;
 pub mod blockers;
 pub mod chart;
+pub mod copies;
 pub mod delete_hooks;
 pub mod evict;
 pub mod helm;

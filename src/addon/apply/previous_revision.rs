@@ -14,6 +14,7 @@ use crate::addon::plan::Plan;
 use crate::addon::render::Renderer;
 use crate::addon::render::generated::{Occasion, pem};
 use crate::addon::render::inputs::Inputs;
+use crate::addon::render::values::Overrides;
 use crate::addon::state::Installed;
 use crate::addon::state::software::Delivery;
 use crate::addon::{Cache, Request, Revision, State};
@@ -48,6 +49,7 @@ pub async fn repair_from_previous(
         charts.inputs_digest(chart, writer),
         &installed.revision,
         cluster,
+        Box::pin(earlier_values(request, &revision, chart)).await,
     ));
     let is_recorded = state.software.contains_key(chart);
     if (was_tried && is_recorded && !has_suspects(chart, writer))
@@ -112,7 +114,7 @@ pub async fn repair_from_previous(
     // If the chart is about to be upgraded or removed, only restore what was applied, and renew
     // certificates.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
-    objects.retain(|it| is_own(&it.id));
+    objects.retain(|it| is_own(&it.id) && !state.is_copy(&it.id));
     let software = software::as_written(&rendered, &objects, writer).await?;
     let mut generated = std::mem::take(&mut rendered.generated);
     let with_pem = |objects: &[Desired]| {
@@ -161,6 +163,21 @@ pub async fn repair_from_previous(
         .held
         .insert(chart.into(), rendered.into_cached(digest, BTreeSet::new()));
     Ok(())
+}
+
+/// The digest of the chart's `valuesFrom` in the installed revision, which may name other objects
+/// than the target does. Reading them makes a rotation reach the chart while it is held.
+async fn earlier_values(request: &Request<'_>, revision: &Revision, chart: &str) -> Option<String> {
+    if revision.settings.addon_overrides == request.goal.revision.settings.addon_overrides {
+        return None;
+    }
+    let (mut given, cluster) = (
+        request.given_by(revision),
+        capi::key_of(request.subject.cluster),
+    );
+    given.layers.retain(|(name, _)| name == chart);
+    let values = Overrides::gather(request.services.reader, &cluster, &given).await;
+    Some(values.digest(chart))
 }
 
 /// The inputs that the chart was applied with, as far as they can be had again.

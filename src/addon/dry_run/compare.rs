@@ -34,7 +34,9 @@ pub fn compare_releases(
         };
         let tailored = specs.tailor(&release, file);
         let charts = tailored.charts_of(Stage::AfterControlPlaneInitialized);
-        let addons = tailored.render(&charts, &mut generated, Keys::Throwaway, loader, limits)?;
+        let mut addons =
+            tailored.render(&charts, &mut generated, Keys::Throwaway, loader, limits)?;
+        tailored.add_copies(&mut addons);
         preview.warnings = addons.warnings;
         let addons = addons
             .objects

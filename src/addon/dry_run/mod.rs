@@ -1,6 +1,7 @@
 //! Finding out what a revision would do to a cluster, without changing it.
 
 pub mod compare;
+mod copies;
 pub mod irreversible;
 pub mod predict;
 pub mod preflight;

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
+use super::copies::try_copies;
 use super::irreversible::{hooks_note, one_way_note, ownership_note};
 use super::preview::changes;
 use super::setup::{self, Adoptions};
@@ -21,12 +22,13 @@ use crate::addon::{Request, State, Workload};
 use crate::cluster::{self, Change, Desired, Entry, Foreign, KeepReason, Refusal, Target, Undo};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
+use crate::tailor::PlannedCopy;
 use crate::text::enumerate;
 
 /// Returns notes on what a revert could not undo, on what a trial cannot prove, and on objects that others own.
 ///
 /// Fails with a stalled problem if the workload cluster would refuse the revision. Any other error
-/// means that the check could not finish.
+/// means that the check could not finish, as when an object of `secrets` or `valuesFrom` is missing.
 pub async fn preflight(
     request: &Request<'_>,
     workload: &Workload,
@@ -68,6 +70,12 @@ pub async fn preflight(
         renderer: &renderer,
         plan: &plan,
     };
+    let policy = DriftPolicy::of(spec, effective);
+    let mut copies = try_copies(request, workload, (policy, &state), &mut unprovable).await?;
+    staying.extend(state.wanted_copies().map(PlannedCopy::id));
+    notes.append(&mut copies.notes);
+    refusals.append(&mut copies.refusals);
+    let mut awaited = copies.awaited;
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
@@ -87,6 +95,12 @@ pub async fn preflight(
             {
                 return Err(problem);
             }
+            Err(problem)
+                if [Reason::ValuesNotFound, Reason::NotShared].contains(&problem.reason) =>
+            {
+                awaited.push(problem.within(format_args!("chart {chart}")));
+                continue;
+            }
             Err(_) => continue,
         };
         doubts.clears_the_way |= rendered.has_hooks();
@@ -101,14 +115,8 @@ pub async fn preflight(
         unprovable.take_render(&objects);
         objects.retain(|object| !state.inventory.is_current(object));
         (doubts.changed_groups).extend(objects.iter().filter_map(group_of_crd));
-        for (target, change) in changes(
-            workload,
-            DriftPolicy::of(spec, effective),
-            &state,
-            objects,
-            &mut adoptions.live,
-        )
-        .await?
+        for (target, change) in
+            changes(workload, policy, &state, objects, &mut adoptions.live).await?
         {
             let id = &target.object.id;
             notes.extend(ownership_note(&target, &change));
@@ -135,14 +143,12 @@ pub async fn preflight(
     }
     notes.extend(adoptions.notes.into_iter().chain(adoptions.warnings));
     notes.extend(delete_hooks::notes(&plan.staying(), &state, workload).await?);
-    unprovable
-        .take_system(workload, DriftPolicy::of(spec, effective))
-        .await?;
+    unprovable.take_system(workload, policy).await?;
     notes.extend(unprovable.notes(&plan, demands.map(|it| it.new_pods).unwrap_or_default()));
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));
     refusals.extend(objections.lasting(outgoing.collect(), workload).await?);
-    let checked = Problem::combine(refusals).map_err(|it| with_held_charts(it, &state));
-    checked.map(|()| notes)
+    Problem::combine(refusals).map_err(|it| with_held_charts(it, &state))?;
+    Problem::combine(awaited).map(|()| notes)
 }
 
 /// A held chart may be in the way, and no approval is asked for before the update has begun.

@@ -15,6 +15,7 @@ use crate::addon::apply::delete_hooks;
 use crate::addon::apply::helm::Adopter;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Renderer;
+use crate::addon::render::copies::Copies;
 use crate::addon::render::inputs::Inputs;
 use crate::addon::render::values::Secrets;
 use crate::addon::state::Operation;
@@ -25,6 +26,7 @@ use crate::addon::{
 };
 use crate::api::{
     ClusterAddonSpec, ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackSpec, ExtraChart,
+    annotation,
 };
 use crate::capi::{self, ClusterView};
 use crate::class;
@@ -154,7 +156,7 @@ pub async fn preview(
     }
     let own = found.map(|it| it.spec).unwrap_or_default();
     let mut spec = proposal.addon.unwrap_or(&own).clone();
-    spec.cluster_stack = own.cluster_stack;
+    spec.cluster_stack.clone_from(&own.cluster_stack);
     let reader = Reader::from(management);
     let target = Revision {
         origin: ReleaseOrigin {
@@ -196,7 +198,9 @@ pub async fn preview(
     ))
     .await?;
     capi::move_to(&mut inputs.cluster, release);
+    let installed = Box::pin(setup::installed_secrets(&request, &own, &state)).await;
     let mut preview = try_move(&request, inputs, state, &workload).await?;
+    preview.secrets.push(installed);
     let class = class::Chart {
         release,
         values: &class_values,
@@ -275,12 +279,15 @@ async fn try_move(
         );
     }
     (preview.warnings).extend(effective.changes.unmatched(|it| matched.contains(it)));
+    let copies = Copies::read(request, state.wanted_copies(), &workload.discovery).await;
+    preview.secrets.push(copies.secrets());
+    (preview.refusals).extend(copies.problems.into_iter().map(|it| it.message));
     preview.warnings.append(&mut adoptions.warnings);
     preview.notes.append(&mut adoptions.notes);
     (preview.notes).extend(delete_hooks::notes(&plan.staying(), &state, workload).await?);
     let (policy, objects) = (
         DriftPolicy::of(spec, &effective),
-        objects.into_values().collect(),
+        objects.into_values().chain(copies.objects).collect(),
     );
     let changes = changes(workload, policy, &state, objects, &mut adoptions.live).await?;
     let refused = try_objects(workload, spec, changes, &mut preview).await?;
@@ -447,7 +454,10 @@ async fn try_object(
         }
         Err(error) => {
             let refusal = Refusal::new(&id, &error);
-            if refusal.is_immutable && spec.recreate_on_immutable_change && !id.holds_other_data() {
+            let is_copy = target.object.annotation(annotation::COPIED_FROM).is_some();
+            let recreates =
+                spec.recreate_on_immutable_change || (is_copy && target.is_replaceable());
+            if refusal.is_immutable && recreates && !id.holds_other_data() {
                 (preview.notes).push(format!("{id} would be deleted and created: {refusal}"));
                 return Ok(None);
             }

@@ -9,8 +9,11 @@ use serde_json::Value as Json;
 use crate::addon::apply::helm::Adopter;
 use crate::addon::plan::Plan;
 use crate::addon::render::inputs::Inputs;
+use crate::addon::render::values::{Overrides, Secrets};
 use crate::addon::render::{Rendered, Renderer};
-use crate::addon::{Request, State, Workload};
+use crate::addon::{Request, State, Subject, Workload};
+use crate::api::ClusterAddonSpec;
+use crate::capi;
 use crate::cluster::{self, LiveObjects, ObjectId};
 use crate::key::Key;
 use crate::problem::Problem;
@@ -108,4 +111,25 @@ pub async fn render(
     let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
     (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
     Ok(rendered)
+}
+
+/// The values that the installed charts have from Secrets. A preview shows the live objects, which
+/// hold them even if the proposal no longer names those Secrets. `own` is the ClusterAddon's present spec.
+pub async fn installed_secrets(
+    request: &Request<'_>,
+    own: &ClusterAddonSpec,
+    state: &State,
+) -> Secrets {
+    let (cluster, services) = (request.subject.cluster, request.services);
+    let present = Request {
+        subject: Subject::new(cluster, own),
+        ..*request
+    };
+    let mut secrets = Secrets::default();
+    for revision in state.history.revisions() {
+        let given = present.given_by(revision);
+        let values = Overrides::gather(services.reader, &capi::key_of(cluster), &given).await;
+        secrets.absorb(values.secrets(&services.settings.limits));
+    }
+    secrets
 }

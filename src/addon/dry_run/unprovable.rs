@@ -36,16 +36,23 @@ impl Unprovable {
 
     /// Takes in a write that leaves the object as `after`.
     pub fn take_write(&mut self, chart: &str, target: &Target, after: &Json) {
+        if self.take_change(target, after) {
+            self.changed_charts.insert(chart.into());
+        }
+    }
+
+    /// The same for an object of no chart. Returns whether pods can notice the write.
+    pub fn take_change(&mut self, target: &Target, after: &Json) -> bool {
         let id = &target.object.id;
         let before = target.live.as_ref().map(|it| cluster::substance(id, it));
         if before == Some(cluster::substance(id, after)) {
-            return;
+            return false;
         }
         if before.is_none() || self.sources.get(id).is_some_and(|it| !it.contains(id)) {
             self.renewed.insert(id.clone());
         }
         self.changed.insert(id.clone());
-        self.changed_charts.insert(chart.into());
+        true
     }
 
     /// Takes in the cluster's own workloads that use a changed object. It comes after the last write.

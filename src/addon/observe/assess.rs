@@ -130,7 +130,9 @@ pub fn assessment(
     let blocker = blocker(mode, problems, unhealthy, state.revert.is_some());
     let lack = (problems.proof.iter()).map(|it| format!("{LACKS_PROOF}{it}"));
     let of_update = lack.chain(unproven.iter().cloned());
-    let pending = problems.pods.clone().or_else(|| not_installed(state));
+    let pending = (problems.pods.clone())
+        .or_else(|| state.missing_copies())
+        .or_else(|| not_installed(state));
     let unready = || {
         problems
             .all()

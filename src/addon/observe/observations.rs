@@ -130,8 +130,9 @@ impl Observations<'_> {
         let open = state.inventory.entries().filter(|entry| {
             self.is_suspect(entry)
                 && !self.drifted.contains_key(&entry.id)
-                && (state.charts.values())
-                    .any(|chart| chart.installed_objects().contains(&entry.id))
+                && (state.is_copy(&entry.id)
+                    || (state.charts.values())
+                        .any(|chart| chart.installed_objects().contains(&entry.id)))
         });
         open.map(|entry| (&entry.id, &self.seen[&entry.id]))
     }
@@ -169,6 +170,7 @@ impl Observations<'_> {
         let unapplied = entries().filter(|entry| !entry.is_applied() && !entry.is_hook);
         let unchecked = self.suspects(state).map(|(id, seen)| match seen {
             Observation::Unreadable(why) => format!("{id} cannot be compared: {why}"),
+            _ if state.is_copy(id) => format!("{id} has changed, and its original cannot be had"),
             _ => format!("{id} has changed, and cannot be compared until its chart renders"),
         });
         if self.policy.mode == DriftMode::Off {

@@ -36,7 +36,7 @@ impl EarlyRenders {
             inputs: renderer.inputs.clone(),
             ..*renderer
         };
-        let is_bare = state.inventory.entries().next().is_none();
+        let is_bare = state.is_bare();
         let is_new = |chart: &&str| {
             is_bare && is_first_install(chart, state, request.subject.had_predecessor)
         };

@@ -70,12 +70,7 @@ impl Inputs {
                 "InfraCluster",
                 outline.reads_infra_cluster
             ),
-            Overrides::gather(
-                reader,
-                &key.namespace,
-                request.subject.spec,
-                &effective.values
-            ),
+            Overrides::gather(reader, &key, &effective.given),
         );
         let read_of = |name, object: &Json| {
             (reads.parts_of(name, object))
@@ -92,6 +87,7 @@ impl Inputs {
             read("ControlPlane", &control_plane, outline.reads_control_plane)?,
             read("InfraCluster", &infra_cluster, outline.reads_infra_cluster)?,
             request.subject.requested_at,
+            effective.given.copies(&key),
         ));
         Ok(Self {
             cluster,

@@ -2,9 +2,10 @@
 //!
 //! `inputs`, `values` and `extra` gather what a render needs. `generated` and `inherited` keep keys
 //! and passwords stable. `cache` and `first_install` save renders and requests. `earlier` renders
-//! a chart as the cluster has it.
+//! a chart as the cluster has it. `copies` makes the copied Secrets, which belong to no chart.
 
 pub mod cache;
+pub mod copies;
 pub mod earlier;
 pub mod extra;
 pub mod first_install;

@@ -4,21 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::generated::Generated;
-use crate::api::{ClusterAddonSpec, Values, ValuesFrom, ValuesKind};
-use crate::cluster::Kind;
+use crate::api::{Values, ValuesFrom, ValuesKind, value_at};
 use crate::digest::digest;
 use crate::helm::yaml;
 use crate::key::Key;
 use crate::limits::Limits;
-use crate::management::{Context, Reader};
+use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
-use crate::tailor::Image;
+use crate::tailor::{GivenValues, Image, Reference, ValuesLayer};
 
 /// What is shown in place of a secret value.
 pub const HIDDEN: &str = "(hidden)";
@@ -40,26 +38,34 @@ enum Layer {
 }
 
 impl Overrides {
-    pub async fn gather(
-        reader: Reader<'_>,
-        namespace: &str,
-        spec: &ClusterAddonSpec,
-        stack_values: &[(String, Values)],
-    ) -> Self {
+    pub async fn gather(reader: Reader<'_>, cluster: &Key, given: &GivenValues) -> Self {
         let mut layers = BTreeMap::<_, Vec<_>>::new();
-        let mut add = |chart: &String, layer| layers.entry(chart.clone()).or_default().push(layer);
-        for (chart, values) in stack_values {
-            add(chart, Ok(Layer::Inline(values.clone())));
-        }
-        for from in &spec.values_from {
-            if let Some(layer) = read(reader, namespace, from).await.transpose() {
-                add(&from.chart, layer);
-            }
-        }
-        for (chart, values) in &spec.values {
-            add(chart, Ok(Layer::Inline(values.clone())));
+        for (chart, layer) in &given.layers {
+            let layer = match layer {
+                ValuesLayer::Inline(values) => Ok(Some(Layer::Inline(values.clone()))),
+                ValuesLayer::From(listed) => {
+                    let source = given.source_of(listed, cluster);
+                    read(reader, &cluster.namespace, &listed.entry, &source).await
+                }
+            };
+            (layers.entry(chart.clone()).or_default()).extend(layer.transpose());
         }
         Self(layers)
+    }
+
+    /// What the charts get from Secrets, as far as that can be read.
+    pub fn secrets(&self, limits: &Limits) -> Secrets {
+        let mut secrets = Secrets::default();
+        for layer in self.0.values().flatten().flatten() {
+            if let Layer::Text { from, content } = layer
+                && from.kind == ValuesKind::Secret
+                && let Ok(values) = parse(from, content, limits)
+            {
+                secrets.learn(&values);
+            }
+        }
+        secrets.sort();
+        secrets
     }
 
     /// The digest of the chart's values. It is stored, so changing it needs a migration.
@@ -91,47 +97,36 @@ impl Overrides {
 async fn read(
     reader: Reader<'_>,
     namespace: &str,
-    from: &ValuesFrom,
+    entry: &ValuesFrom,
+    source: &Reference,
 ) -> Result<Option<Layer>, Problem> {
-    let (kind, name, key) = (from.kind.as_str(), &from.name, &from.key);
-    let content = match from.kind {
-        ValuesKind::Secret => {
-            (reader.secret(namespace, name).await?).map(|mut secret| secret.data.remove(key))
-        }
-        ValuesKind::ConfigMap => {
-            let key_of_map = Key::new(namespace, name);
-            let found = reader
-                .get::<ConfigMap>(&Kind::of::<ConfigMap>(), key_of_map)
-                .await;
-            found
-                .context(format!("reading ConfigMap {name}"))?
-                .map(|found| {
-                    let text = found.data.and_then(|mut data| data.remove(key));
-                    (text.map(String::into_bytes))
-                        .or_else(|| Some(found.binary_data?.remove(key)?.0))
-                })
-        }
-    };
-    let lack = match content {
+    let found = reader.referenced_data(namespace, source).await?;
+    let lack = match found.map(|mut it| it.data.remove(&entry.key)) {
         Some(Some(content)) => {
-            let from = from.clone();
+            let from = ValuesFrom {
+                name: source.name.clone(),
+                ..entry.clone()
+            };
             return Ok(Some(Layer::Text { from, content }));
         }
-        _ if from.optional => return Ok(None),
-        Some(None) => format!("has no key {key}"),
-        None => "does not exist".to_owned(),
+        _ if entry.optional => return Ok(None),
+        Some(None) => format!("has no key {}", entry.key),
+        None => format!("does not exist in namespace {namespace}"),
     };
-    let message =
-        format!("{kind} {name} of spec.valuesFrom {lack}; create it, or mark it optional");
+    let message = format!("{source} {lack}; create it, or mark it optional");
     Err(Problem::wait(Reason::ValuesNotFound, message))
 }
 
 fn parse(from: &ValuesFrom, content: &[u8], limits: &Limits) -> Result<Json, Problem> {
-    let why = match yaml::decode(content).and_then(|text| yaml::parse_values(&text, limits)) {
-        Ok(Json::Null) => return Ok(Json::Object(serde_json::Map::new())),
-        Ok(values @ Json::Object(_)) => return Ok(values),
-        Ok(_) => "is not a map of values".to_owned(),
-        Err(error) => format!("is not valid YAML: {error}"),
+    let why = match (&from.target_path, yaml::decode(content)) {
+        (Some(path), Ok(text)) => return Ok(value_at(path, text.into())),
+        (Some(_), Err(error)) => format!("is not text, which targetPath needs: {error}"),
+        (None, text) => match text.and_then(|text| yaml::parse_values(&text, limits)) {
+            Ok(Json::Null) => return Ok(Json::Object(serde_json::Map::new())),
+            Ok(values @ Json::Object(_)) => return Ok(values),
+            Ok(_) => "is not a map of values; to use it as one value, set targetPath".to_owned(),
+            Err(error) => format!("is not valid YAML: {error}"),
+        },
     };
     let message = format!(
         "key {} of {} {} {why}",
@@ -257,6 +252,7 @@ mod tests {
             name: "cloud".into(),
             key: "values.yaml".into(),
             optional: false,
+            target_path: None,
         };
         let content = text.into();
         Overrides([("cni".into(), vec![Ok(Layer::Text { from, content })])].into())
@@ -292,6 +288,34 @@ mod tests {
             let found = secrets.show_in(&Image::parse(image).unwrap());
             assert_eq!(found, expected, "{image}");
         }
+    }
+
+    #[test]
+    fn an_entry_without_a_target_path_has_the_digest_that_is_stored_for_it() {
+        let stored = r#"[{"Text":{"from":{"chart":"cni","kind":"Secret","name":"cloud","key":"values.yaml","optional":false},"content":[97]}}]"#;
+        let stored = serde_json::value::RawValue::from_string(stored.into()).unwrap();
+        let found = overrides(ValuesKind::Secret, "a").digest("cni");
+        assert_eq!(found, digest(&stored));
+    }
+
+    #[test]
+    fn a_target_path_gets_the_text_as_it_is_in_any_encoding_that_an_editor_saves() {
+        let from =
+            r#"{"chart": "cni", "kind": "Secret", "name": "cloud", "targetPath": "a.b\\.c"}"#;
+        let from = serde_json::from_str(from).unwrap();
+        let parsed = |content: &[u8]| parse(&from, content, &Limits::default());
+        for (content, expected) in [
+            (&b"0123"[..], "0123"),
+            (b"x: [1, {y\r\n", "x: [1, {y\r\n"),
+            (b"", ""),
+            (b"\xef\xbb\xbftrue\n", "true\n"),
+            (b"\xff\xfeo\0k\0", "ok"),
+        ] {
+            let expected = serde_json::json!({"a": {"b.c": expected}});
+            assert_eq!(parsed(content), Ok(expected));
+        }
+        let message = parsed(b"hunter2\xff").unwrap_err().message;
+        assert!(message.contains("is not text") && !message.contains("hunter2"));
     }
 
     #[test]

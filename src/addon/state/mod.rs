@@ -5,6 +5,7 @@
 
 pub mod adoption;
 mod chart;
+mod copies;
 pub mod delete_hooks;
 pub mod evidence;
 pub mod migrate;
@@ -23,6 +24,7 @@ use super::render::generated::{Generated, Occasion};
 use super::render::inherited::Inherited;
 use crate::api::RevisionOutcome;
 use crate::cluster::{ChangeSet, Entry, Inventory, ObjectId, OnDrift, Tenure};
+use crate::tailor::PlannedCopy;
 use adoption::TrialAdoption;
 use chart::BeforeMove;
 pub use chart::{ChartState, HookOutcome, HookPhase, HookRecord, Installed};
@@ -111,6 +113,18 @@ pub struct State {
     /// The Helm releases that were adopted in an update which can still be reverted, or has been.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trial_adoptions: Vec<TrialAdoption>,
+    /// The Secrets that are copied to the cluster, without their data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<CopiedSecret>,
+}
+
+/// A Secret that is copied from the Cluster's namespace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CopiedSecret {
+    pub copy: PlannedCopy,
+    /// False once the settings no longer name it.
+    pub is_wanted: bool,
 }
 
 /// A revert that has not restored the cluster yet.
@@ -213,6 +227,7 @@ impl State {
             software: BTreeMap::new(),
             delete_hooks: BTreeMap::new(),
             trial_adoptions: Vec::new(),
+            copies: Vec::new(),
         }
     }
 
@@ -457,11 +472,12 @@ impl State {
         known
     }
 
-    /// The listed objects that none of the `wanted` charts rendered.
+    /// The listed objects that none of the `wanted` charts rendered, and that are no wanted copies.
     pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
         let is_wanted = |id: &ObjectId| {
             self.is_test(id)
                 || self.is_needed_for_now(wanted, id)
+                || self.wants_copy(id)
                 || (self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id))
         };
         let observed = BTreeMap::new();

@@ -10,22 +10,27 @@ use crate::cli::args::check::CheckArgs;
 use crate::cli::args::fetch::{Fetcher, ReleaseArgs};
 use crate::cli::args::management::{ManagementArgs, block_on};
 use crate::cli::output::{self, report};
+use crate::key::{Key, MAX_NAME_LENGTH};
 use crate::limits::Limits;
 use crate::management::Management;
 use crate::release::draft::BuildVersions;
-use crate::release::{Checker, Fault, Release, StackFolder, Version};
+use crate::release::{Checker, Findings, Release, StackFolder, Version};
+use crate::text::is_label;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The form of the report. In GitHub Actions, text comes with annotations
     #[arg(long, short, value_enum, default_value_t)]
     output: Format,
-    /// Also try the class in a dry run on the kubeconfig's cluster. Nothing is stored
+    /// Also try the class in a dry run on the kubeconfig's cluster, and check the operator's rights there. Nothing is stored
     #[arg(long)]
     server: bool,
     /// The namespace of that dry run [default: that of the kubeconfig's context]
     #[arg(long, short, requires = "server")]
     namespace: Option<String>,
+    /// The ServiceAccount whose rights are checked [default: the one that the operator's chart has installed]
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "server", value_parser = parse_account)]
+    operator_account: Option<Key>,
     #[command(flatten)]
     check: CheckArgs,
     #[command(flatten)]
@@ -43,6 +48,15 @@ enum Format {
     Github,
 }
 
+fn parse_account(text: &str) -> Result<Key, &'static str> {
+    let is_valid = |(namespace, name): &(&str, &str)| {
+        is_label(namespace, 63) && name.split('.').all(|it| is_label(it, MAX_NAME_LENGTH))
+    };
+    (text.split_once('/').filter(is_valid))
+        .map(|(namespace, name)| Key::new(namespace, name))
+        .ok_or("expected NAMESPACE/NAME, such as clusterstack-system/clusterstack")
+}
+
 pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let ReleaseArgs {
         release,
@@ -53,15 +67,17 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     if args.management.is_given() && !args.server {
         return Err("--kubeconfig and --context have no effect without --server".into());
     }
-    let (limits, mut failure) = (fetcher.limits(), None);
+    let (limits, mut failure, mut warnings) = (fetcher.limits(), None, Vec::new());
     let mut on_server = |release: &Release| {
         let tried = block_on(try_class(args, release, &limits));
-        tried
+        let found = tried
             .map_err(|error| failure = Some(error))
-            .unwrap_or_default()
+            .unwrap_or_default();
+        warnings = found.warnings;
+        found.faults
     };
     let further = args.server.then_some(&mut on_server as _);
-    let validation = match &release.source {
+    let mut validation = match &release.source {
         SourceAddress::Folder(path) if StackFolder::is_at(path) => {
             match StackFolder::read(path, None, fetcher.limits(), &mut fetcher) {
                 Ok(folder) => {
@@ -82,6 +98,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
             Checker { further, ..checker }.check(&name, &assets)?
         }
     };
+    validation.findings.warnings.extend(warnings);
     if let Some(failure) = failure {
         output::report(report::lines(&validation));
         return Err(failure);
@@ -98,7 +115,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     Ok(ExitCode::from(u8::from(!validation.is_valid())))
 }
 
-async fn try_class(args: &Args, release: &Release, limits: &Limits) -> Result<Vec<Fault>, Failure> {
+async fn try_class(args: &Args, release: &Release, limits: &Limits) -> Result<Findings, Failure> {
     let (connection, namespace) = args.management.connect().await?;
     let namespace = args.namespace.as_ref().unwrap_or(&namespace);
     let values = &Values::default();
@@ -107,5 +124,9 @@ async fn try_class(args: &Args, release: &Release, limits: &Limits) -> Result<Ve
         values,
         limits,
     };
-    Ok(class::try_objects(&Management::new(connection, None), namespace, chart).await?)
+    let (management, operator) = (
+        Management::new(connection, None),
+        args.operator_account.as_ref(),
+    );
+    Ok(class::try_objects(&management, namespace, chart, operator).await?)
 }

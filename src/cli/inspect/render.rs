@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 args.stage
             )]));
         }
-        let addons = tailored
+        let mut addons = tailored
             .render(
                 &charts,
                 &mut Ledger::default(),
@@ -64,6 +64,7 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
                 &limits,
             )
             .map_err(render_failure)?;
+        tailored.add_copies(&mut addons);
         output::report(output::warnings(&addons.warnings));
         let noted =
             |(namespace, object)| (Some(namespace).filter(|it| it != DEFAULT_NAMESPACE), object);

@@ -8,6 +8,7 @@ mod health;
 mod memory;
 mod object;
 mod reconcile;
+mod references;
 mod rehearsal;
 mod revisions;
 mod status;

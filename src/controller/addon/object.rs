@@ -1,17 +1,15 @@
 //! The ClusterAddon object itself: its owner and the spec fields that the operator writes.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use crate::addon::key_for;
-use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, ValuesKind, finalizer};
-use crate::cluster::{Connection, Kind, Path};
-use crate::controller::move_label;
+use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, finalizer};
+use crate::cluster::{Connection, Path};
 use crate::controller::runtime::{Reported, edit};
 use crate::key::Key;
-use crate::management::{Context, Reader};
+use crate::management::Context;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -44,8 +42,8 @@ pub fn check_reference(addon: &ClusterAddon) -> Result<(), Problem> {
 
 pub async fn create(management: &Connection, key: &Key, cluster: &Json) -> Result<(), Problem> {
     let owner = owner_reference(cluster);
+    // Without an `apiVersion`, which would conflict with a server-side apply that names another.
     let cluster_ref = ObjectReference {
-        api_version: Some(owner.api_version.clone()),
         kind: Some(owner.kind.clone()),
         name: Some(owner.name.clone()),
         namespace: Some(key.namespace.clone()),
@@ -92,15 +90,6 @@ pub async fn set_owner(
         });
     })
     .await
-}
-
-/// Labels the objects of `valuesFrom` for a move, and returns the warnings.
-pub async fn label_references(reader: Reader<'_>, addon: &ClusterAddon) -> Vec<String> {
-    let objects = addon.spec.values_from.iter().map(|from| match from.kind {
-        ValuesKind::Secret => (Kind::of::<Secret>(), &*from.name),
-        ValuesKind::ConfigMap => (Kind::of::<ConfigMap>(), &*from.name),
-    });
-    move_label::label_all(reader, addon.namespace_name(), objects.collect()).await
 }
 
 /// Lets a ClusterAddon that is being deleted go. Its addons stay, and go with the cluster.

@@ -11,7 +11,7 @@ use super::memory::Memory;
 use super::unmanaged::Suspicion;
 use super::update::{UpdateMemory, UpdateReconciler};
 use super::work::{Done, Synced, Work};
-use super::{object, status};
+use super::{object, references, status};
 use crate::addon::{self, Assessment};
 use crate::api::{ClusterAddon, ConditionType};
 use crate::capi::ClusterView;
@@ -148,7 +148,7 @@ impl Addons {
                 .await;
         }
         let reader = tracker.reader(management);
-        let unlabelled = object::label_references(reader, &addon).await;
+        let unlabelled = references::label_present(operator, reader, &addon, view.as_ref()).await;
         if addon.spec.suspend {
             edit(management, &mut addon, finalizer::remove).await?;
             return self.halt(operator, &addon, report, &Halt::Suspended).await;

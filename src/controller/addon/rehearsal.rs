@@ -30,7 +30,7 @@ const AT_WORK: usize = 8;
 const STALL: Duration = Duration::from_secs(2);
 
 /// The reasons for which a revision cannot be rendered for a cluster.
-const UNRENDERED: [Reason; 9] = [
+const UNRENDERED: [Reason; 8] = [
     Reason::EmptyRender,
     Reason::InvalidSpec,
     Reason::InvalidValues,
@@ -38,7 +38,6 @@ const UNRENDERED: [Reason; 9] = [
     Reason::LimitExceeded,
     Reason::PatchFailed,
     Reason::RenderFailed,
-    Reason::ValuesNotFound,
     Reason::ValuesTemplateFailed,
 ];
 

@@ -9,9 +9,11 @@ use serde_json::Value as Json;
 use super::dry_run::{ClusterTrial, dry_run_addons, write_cluster};
 use super::memory::Memory;
 use super::revisions::{Loader, with_stored_settings};
-use super::status;
 use super::update::UpdateReconciler;
-use crate::addon::{self, Assessment, Goal, Request, Services, State, Stored, Subject, Workload};
+use super::{references, status};
+use crate::addon::{
+    self, Assessment, Goal, Request, Revision, Services, State, Stored, Subject, Workload,
+};
 use crate::api::{ClusterAddon, ConditionType, annotation, finalizer};
 use crate::capi::{self, ClusterView};
 use crate::class::Classes;
@@ -255,12 +257,24 @@ impl Work<'_, '_> {
         self.memory
             .protect(&operator.sources, &key, &summary.history);
         status::describe(self.report, &mut summary, &self.cluster);
+        Box::pin(self.label_held_references(&goal.revision)).await;
         Ok(Synced {
             assessment: summary.assessment?,
             held_removals: summary.held_removals,
             outline,
             identity,
         })
+    }
+
+    /// What the release's present overrides name has been labelled before the sync.
+    async fn label_held_references(&mut self, revision: &Revision) {
+        let release = (self.view.release.as_ref()).and_then(|it| self.operator.releases.get(it));
+        if release.is_none_or(|it| it.spec.addon_overrides != revision.settings.addon_overrides) {
+            let stack = (&revision.settings, &*revision.origin.namespace);
+            let unlabelled =
+                references::label_held(self.reader, self.addon, &self.view.labels, stack);
+            self.report.status.warnings.extend(unlabelled.await);
+        }
     }
 
     fn result_of(&self, synced: &Synced) -> SyncResult {

@@ -37,7 +37,7 @@ pub enum Outcome {
     Unrendered,
     #[default]
     Changes,
-    /// Something in the cluster keeps its machines from being replaced now.
+    /// Something in the cluster keeps its machines from being replaced now, or it lacks a Secret.
     Skipped,
     Unknown,
 }

@@ -304,7 +304,14 @@ impl Transition<'_> {
 
 /// Whether a preflight's problem only makes the rollout skip the cluster for now.
 pub fn blocks_upgrade(problem: &Problem) -> bool {
-    matches!(problem.reason, Reason::UpgradeBlocked | Reason::ClusterHeld)
+    match problem.reason {
+        Reason::UpgradeBlocked | Reason::ClusterHeld => true,
+        // One tenant's missing Secret says nothing about the release. A stack's own Secret stalls.
+        Reason::SecretNotFound | Reason::ValuesNotFound | Reason::NotShared => {
+            problem.next == Next::Wait
+        }
+        _ => false,
+    }
 }
 
 /// Whether a pod or a metric is failing, and may still recover.

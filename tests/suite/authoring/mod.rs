@@ -231,3 +231,25 @@ fn assert_installs(site: &Site) {
     );
     assert_eq!(workload.get("PriorityClass", "platform")["value"], 100_000);
 }
+
+#[test]
+fn the_skeleton_is_written_in_v1beta2_unless_only_v1beta1_is_served() {
+    let studio = Studio::packaged();
+    let cluster = studio.ok(&format!("clusterstack generate cluster prod out/{V1}"));
+    assert!(
+        cluster.contains("apiVersion: cluster.x-k8s.io/v1beta2\n"),
+        "{cluster}"
+    );
+    for (served, expected) in [
+        ("v1beta1", "v1beta1"),
+        ("v1beta1,cluster.x-k8s.io/v1beta2", "v1beta2"),
+    ] {
+        let class = studio.ok(&format!(
+            "helm template a stack/cluster-class --api-versions cluster.x-k8s.io/{served}"
+        ));
+        assert!(
+            class.contains(&format!("apiVersion: cluster.x-k8s.io/{expected}\n")),
+            "{class}"
+        );
+    }
+}

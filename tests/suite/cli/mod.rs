@@ -1,6 +1,7 @@
 //! `validate`, `render` and `template`, run as a user would run them.
 
 mod corpus;
+mod credentials;
 mod docs;
 mod first_cluster;
 mod previews;

@@ -18,6 +18,7 @@ use super::setup::{self, Adoptions};
 use super::unprovable::late_note;
 use crate::addon::apply::helm::Adopter;
 use crate::addon::observe::drift_policy::DriftPolicy;
+use crate::addon::render::copies::Copies;
 use crate::addon::workload::unreachable;
 use crate::addon::{Phase, Request, State, Workload};
 use crate::cluster;
@@ -73,6 +74,13 @@ pub async fn predict(
             (predictor.writes.secrets).hide_in(it.within(format_args!("chart {chart}")))
         })?;
     }
+    let copies = Copies::read(
+        request,
+        predictor.state.wanted_copies(),
+        &workload.discovery,
+    )
+    .await;
+    Box::pin(predictor.writes.take_copies(copies)).await?;
     let unmatched = (effective.changes).unmatched(|it| predictor.matched_patches.contains(it));
     predictor.prediction.notes.extend(unmatched);
     predictor.finish().await

@@ -8,11 +8,14 @@ use super::change::{ObjectChange, Verb};
 use super::fields::{GENERATED, Screen, changed_paths, is_unstored};
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Rendered;
+use crate::addon::render::copies::Copies;
 use crate::addon::render::earlier::Earlier;
 use crate::addon::render::values::Secrets;
 use crate::addon::workload::unreachable;
 use crate::addon::{Request, State, Workload};
-use crate::cluster::{self, Comparison, Desired, FieldPath, Inventory, LiveObjects, ObjectId};
+use crate::cluster::{
+    self, Comparison, Desired, FieldPath, Inventory, LiveObjects, ObjectId, Target,
+};
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -156,8 +159,28 @@ impl<'a> Writes<'a> {
                 &renders,
             );
         }
+        self.take_live(unknown, verb, &renders).await?;
+        Ok(self.by_object.len() > known)
+    }
 
-        let connection = &self.workload.connection;
+    /// Takes the copied Secrets that would be written. Fails if an original cannot be had.
+    pub async fn take_copies(&mut self, copies: Copies) -> Result<(), Problem> {
+        self.secrets.absorb(copies.secrets());
+        Problem::combine(copies.problems)?;
+        let changed =
+            (copies.objects.into_iter()).filter(|it| !self.state.inventory.is_current(it));
+        let targets = changed.map(|it| self.policy.target(it, self.state));
+        (self.take_live(targets.collect(), |_| Verb::Change, &[])).await
+    }
+
+    /// Compares the objects whose last render is not known with the live ones.
+    async fn take_live(
+        &mut self,
+        mut unknown: Vec<Target>,
+        verb: impl Fn(&Desired) -> Verb,
+        renders: &[&Rendered],
+    ) -> Result<(), Problem> {
+        let (connection, mut live) = (&self.workload.connection, LiveObjects::default());
         (live
             .read(connection, unknown.iter().map(|it| &it.object))
             .await)
@@ -183,9 +206,9 @@ impl<'a> Writes<'a> {
                 }
                 _ => (Verb::Add, Before::Absent, vec![FieldPath::default()]),
             };
-            self.add(verb, before, target.object, paths, &renders);
+            self.add(verb, before, target.object, paths, renders);
         }
-        Ok(self.by_object.len() > known)
+        Ok(())
     }
 
     fn add(

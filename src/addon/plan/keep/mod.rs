@@ -30,6 +30,7 @@ impl Chooser<'_> {
         let changes = &self.goal.label_changes;
         choose_labels(self.labels.clone(), changes, outline, state, |labels| {
             EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
+                .of_stack_in(&revision.origin.namespace)
         })
     }
 
@@ -42,7 +43,8 @@ impl Chooser<'_> {
         state: &State,
     ) -> Vec<Arc<EffectiveSettings>> {
         let settings = earlier_labels(&self.labels, state)
-            .map(|it| EffectiveSettings::new(outline, &revision.settings, &it, self.spec));
+            .map(|it| EffectiveSettings::new(outline, &revision.settings, &it, self.spec))
+            .map(|it| it.of_stack_in(&revision.origin.namespace));
         (settings
             .filter(|it| it.has_chart(outline, chart))
             .map(Arc::new))

@@ -294,3 +294,37 @@ fn only_the_release_of_the_charts_name_is_adopted_and_only_if_it_has_its_objects
     assert_eq!(reason(&addon, "Ready"), "AdoptionFailed");
     assert_eq!(versions(&both.life.kube), untouched);
 }
+
+#[test]
+fn a_copied_secret_replaces_that_of_a_release_once_it_is_adopted() {
+    let own = core("Secret", "cloud", "stringData: {token: helm}");
+    let (mut both, app) = (Both::new(Major::V3), chart(&[own, map("settings", "1")]));
+    both.helm.deploy(&app, "").unwrap();
+    let uid = both.life.uid("Secret", "cloud");
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    let (kube, name) = (&both.life.site.kube, &both.life.cluster.name);
+    let original = kube.apply(&yaml(
+        "{apiVersion: v1, kind: Secret, metadata: {name: cloud}, stringData: {token: copied}}",
+    ));
+    kube.apply(&json!({
+        "apiVersion": "clusterstack.x-k8s.io/v1alpha1",
+        "kind": ADDON,
+        "metadata": {"name": both.life.cluster.addon()},
+        "spec": {"clusterRef": {"name": name}, "secrets": [{"name": "cloud", "targetNamespace": name}]},
+    }));
+
+    both.life.install(&v1);
+    assert_eq!(
+        both.life.kube.get("Secret", "cloud")["data"],
+        original["data"]
+    );
+    assert_eq!(
+        (both.life.uid("Secret", "cloud"), both.history()),
+        (uid, Vec::new())
+    );
+    both.life.kube.delete("Secret", "cloud");
+    assert_eq!(
+        both.life.kube.wait_for("Secret", "cloud")["data"],
+        original["data"]
+    );
+}

@@ -7,6 +7,7 @@ mod image;
 mod limits;
 mod migration;
 mod outages;
+mod rights;
 mod scope;
 mod takeover;
 

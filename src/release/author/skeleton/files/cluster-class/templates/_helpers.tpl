@@ -3,9 +3,10 @@
 {{ .Release.Name }}-{{ .Chart.Version }}
 {{- end }}
 
-{{/* The newest version of Cluster API that is served. */}}
+{{/* v1beta2, unless the management cluster serves only v1beta1. A render without a cluster sees neither. */}}
 {{- define "class.version" -}}
-{{ .Capabilities.APIVersions.Has "cluster.x-k8s.io/v1beta2" | ternary "v1beta2" "v1beta1" }}
+{{- $apis := .Capabilities.APIVersions }}
+{{- and ($apis.Has "cluster.x-k8s.io/v1beta1") (not ($apis.Has "cluster.x-k8s.io/v1beta2")) | ternary "v1beta1" "v1beta2" }}
 {{- end }}
 
 {{- define "class.infrastructureApi" -}}

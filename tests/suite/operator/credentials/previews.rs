@@ -1,0 +1,67 @@
+//! `diff` against a cluster that has credentials.
+
+use serde_json::{Value, json};
+
+use super::{copy, set_overrides, token_from, write_token};
+use crate::operator::life::{Life, map};
+use crate::support::process::scratch;
+use crate::support::site::{SECRET, cluster_stack};
+
+#[test]
+fn diff_shows_which_copies_change_and_neither_an_old_nor_a_new_value() {
+    let mut life = Life::new();
+    let v1 = life.plain(
+        "v1",
+        &[("cni", &[&map("all", "{{ (.Values.cloud).token }}")])],
+    );
+    let overrides = |name, other| json!([{"secrets": [copy(name, "cloud"), copy(name, other)], "valuesFrom": [token_from(name)]}]);
+    set_overrides(&life.site, (&v1.name, &v1), &overrides("old", "goes"));
+    for name in ["old", "new"] {
+        write_token(&life.site.kube, name, name);
+    }
+    life.install(&v1);
+    let (folder, home) = (scratch("diff"), life.site.name());
+    let diff = |overrides: Value| {
+        let (mut stack, file) = (cluster_stack(&v1), folder.path().join("stack.json"));
+        stack["spec"]["addonOverrides"] = overrides;
+        std::fs::write(&file, stack.to_string()).unwrap();
+        let flags = [
+            "--cluster",
+            home,
+            "-n",
+            home,
+            "--stack",
+            file.to_str().unwrap(),
+        ];
+        let (status, text) = life.site.operator.command_on("diff", &v1, &flags);
+        assert!(
+            !text.contains(SECRET) && !text.contains("aHVzaC1odXNo"),
+            "{text}"
+        );
+        (status, text)
+    };
+
+    let (_, text) = diff(overrides("old", "goes"));
+    assert!(text.contains("0 to add, 0 to change, 0 to prune"), "{text}");
+    let (status, text) = diff(overrides("new", "comes"));
+    assert_eq!(status, Some(0), "{text}");
+    for line in [
+        format!("# change Secret {home}/cloud"),
+        format!("# add Secret {home}/comes"),
+        format!("# prune Secret {home}/goes"),
+        format!("# change ConfigMap {home}/all"),
+        "+  token: (hidden, new)".into(),
+    ] {
+        assert!(text.contains(&line), "{line}:\n{text}");
+    }
+    let (status, text) = diff(json!([{"secrets": [copy("absent", "cloud")]}]));
+    assert!(
+        status == Some(1) && text.contains("refused: Secret absent"),
+        "{text}"
+    );
+    assert!(
+        !text.contains(&format!("# prune Secret {home}/cloud")),
+        "{text}"
+    );
+    assert_eq!(life.kube.names("Secret"), ["cloud", "goes"]);
+}
