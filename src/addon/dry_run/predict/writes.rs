@@ -159,7 +159,7 @@ impl<'a> Writes<'a> {
                 &renders,
             );
         }
-        self.take_live(unknown, verb, &renders).await?;
+        self.take_live(unknown, live, verb, &renders).await?;
         Ok(self.by_object.len() > known)
     }
 
@@ -170,17 +170,19 @@ impl<'a> Writes<'a> {
         let changed =
             (copies.objects.into_iter()).filter(|it| !self.state.inventory.is_current(it));
         let targets = changed.map(|it| self.policy.target(it, self.state));
-        (self.take_live(targets.collect(), |_| Verb::Change, &[])).await
+        let (targets, live) = (targets.collect(), &mut LiveObjects::default());
+        self.take_live(targets, live, |_| Verb::Change, &[]).await
     }
 
     /// Compares the objects whose last render is not known with the live ones.
     async fn take_live(
         &mut self,
         mut unknown: Vec<Target>,
+        live: &mut LiveObjects,
         verb: impl Fn(&Desired) -> Verb,
         renders: &[&Rendered],
     ) -> Result<(), Problem> {
-        let (connection, mut live) = (&self.workload.connection, LiveObjects::default());
+        let connection = &self.workload.connection;
         (live
             .read(connection, unknown.iter().map(|it| &it.object))
             .await)
