@@ -10,6 +10,7 @@ use prometheus_client::registry::Registry;
 use crate::addon;
 use crate::api::{Condition, ConditionType};
 use crate::attention::{self, Blockers};
+use crate::capi::ClusterView;
 use crate::cluster::WatchBudget;
 use crate::controller::operator::Operator;
 
@@ -208,7 +209,9 @@ fn count_objects(operator: &Operator, registry: &mut Registry) {
                 .is_some_and(|it| is_stalled(&it.conditions)),
         );
     }
-    for (key, cluster) in operator.clusters.filter(|_, it| scope.covers(&it.labels)) {
+    // A Cluster that is being deleted is never ready, and must not set off an alert.
+    let is_counted = |it: &ClusterView| scope.covers(&it.labels) && !it.deleting;
+    for (key, cluster) in operator.clusters.filter(|_, it| is_counted(it)) {
         let (Some(release), Some(addon)) =
             (&cluster.release, operator.addons.get(&addon::key_for(&key)))
         else {

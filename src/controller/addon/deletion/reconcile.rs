@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::attempt::{Attempt, Findings};
 use super::decide::{Decision, Job, decide, uid_of};
 use super::finalizer;
-use super::report::{Outcome, describe, reference_to};
+use super::report::{Outcome, reference_to, write_status};
 use crate::addon::{Cache, Leftovers};
 use crate::api::{ClusterAddon, annotation};
 use crate::capi::ClusterView;
@@ -23,7 +23,6 @@ use crate::key::Key;
 use crate::management::Reader;
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
-use crate::release::Stage;
 
 /// How long the survey may take once the time is up.
 const LAST_LOOK: Duration = Duration::from_secs(5);
@@ -108,7 +107,7 @@ impl Deletion {
     async fn work(
         &mut self,
         operator: &Operator,
-        objects: Objects<'_>,
+        mut objects: Objects<'_>,
         job: &Job,
         cache: &mut Cache,
         permit: &mut Permit,
@@ -134,18 +133,10 @@ impl Deletion {
             Some(outcome) => self.publish(operator, outcome).await,
             None => false,
         };
-        if let Some(mut addon) = objects.addon {
-            let has_stage = found.stage.is_some() && outcome.is_none();
-            let mut report = Report::begin(&addon);
-            describe(&mut report, found, result.as_ref().err());
-            let stage = has_stage.then(|| Stage::BeforeClusterDelete.to_string());
-            edit(&operator.management, &mut addon, |it| it.spec.hook = stage).await?;
-            report.conditions.advance(addon.metadata.generation);
-            let result = outcome.map_or(result, |it| Err(it.problem()));
-            let result = result.map(|()| Requeue::Never);
-            (report.finish(operator.status_writer(), &addon, result, left)).await?;
+        if let Some(addon) = &mut objects.addon {
+            write_status(operator, addon, found, result, outcome.as_ref()).await?;
             if is_reported {
-                mark_finished(operator, objects.cluster, &addon).await?;
+                mark_finished(operator, objects.cluster, addon).await?;
             }
         }
         let now = Timestamp::now();

@@ -9,10 +9,12 @@ use super::attempt::Findings;
 use crate::addon::Leftovers;
 use crate::api::{ClusterAddon, ConditionType};
 use crate::capi;
-use crate::controller::runtime::Report;
+use crate::controller::operator::Operator;
+use crate::controller::runtime::{Report, Requeue, edit};
 use crate::event::Event;
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::release::Stage;
 
 /// How the work of a deletion has ended.
 #[derive(Debug, PartialEq)]
@@ -74,7 +76,7 @@ impl Outcome {
     }
 
     /// What `Ready` says from now on.
-    pub fn problem(&self) -> Problem {
+    fn problem(&self) -> Problem {
         match self {
             Self::Incomplete(why) => Problem::retry(Reason::CleanupIncomplete, why),
             _ => Problem::wait(
@@ -98,8 +100,29 @@ pub fn reference_to(cluster: &Json) -> ObjectReference {
     }
 }
 
-/// Takes an attempt into the report. No condition goes on saying what is no longer checked.
-pub fn describe(report: &mut Report<ClusterAddon>, found: Findings, problem: Option<&Problem>) {
+/// Writes what an attempt has come to. `outcome` is present if it was the last.
+pub async fn write_status(
+    operator: &Operator,
+    addon: &mut ClusterAddon,
+    found: Findings,
+    result: Result<(), Problem>,
+    outcome: Option<&Outcome>,
+) -> Result<(), Problem> {
+    let is_in_stage = found.stage.is_some() && outcome.is_none();
+    let mut report = Report::begin(addon);
+    describe(&mut report, found, result.as_ref().err());
+    let stage = is_in_stage.then(|| Stage::BeforeClusterDelete.to_string());
+    edit(&operator.management, addon, |it| it.spec.hook = stage).await?;
+    report.conditions.advance(addon.metadata.generation);
+    let result = outcome.map_or(result, |it| Err(it.problem()));
+    // The deletion sets the time of its next reconcile itself.
+    let (writer, result) = (operator.status_writer(), result.map(|()| Requeue::Never));
+    let finished = report.finish(writer, addon, result, Duration::ZERO);
+    finished.await.map(drop)
+}
+
+/// No condition goes on saying what is no longer checked.
+fn describe(report: &mut Report<ClusterAddon>, found: Findings, problem: Option<&Problem>) {
     let conditions = &mut report.conditions;
     let unchecked = Problem::wait(Reason::NotChecked, "the Cluster is being deleted");
     for type_ in [

@@ -15,8 +15,11 @@ use crate::support::cloud::{
     StorageControllers, claim, create_load_balancer, create_volume, is_deleting, load_balancer,
     release_load_balancer, release_volume,
 };
+use crate::support::fleet::{Fleet, release, wave, with_agent, with_chart};
 use crate::support::https::TlsEndpoint;
+use crate::support::installation::Installation;
 use crate::support::kube::{Kube, text};
+use crate::support::management::{ClusterApi, Management};
 use crate::support::site::{ADDON, RELEASE, STACK, Site};
 use crate::support::stack::Stack;
 use crate::support::status::{condition, is_true};
@@ -35,8 +38,14 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
+        Self::on(Site::prepare(Management::shared(ClusterApi::V1beta2)))
+    }
+
+    /// `site` has not started its operator yet.
+    fn on(mut site: Site) -> Self {
         let (workload, hooks) = (ApiServer::audited(), TlsEndpoint::new());
-        let site = Site::start_with(|site| site.serve_hooks(&hooks));
+        site.serve_hooks(&hooks);
+        site.operator.start();
         let shop = workload.kube("").create_namespace("shop");
         create_load_balancer(&shop, "front");
         Self {
@@ -230,8 +239,10 @@ fn without_a_cleanup_events_name_what_may_stay_behind() {
         .plain("v1", &[("ccm", &[&map("controller", "1")])]);
     scene.bring_up("prod", &stack);
     assert!(scene.life.settled()["metadata"]["finalizers"].is_null());
+    scene.life.site.operator.await_metric("clusters{", 1.0..);
     scene.delete_cluster();
     scene.await_release();
+    scene.life.site.operator.await_metric("clusters{", ..1.0);
     let expected = [
         "LeftBehind: these load balancers may stay behind in the cloud: Service shop/front (front.lb.example.org)",
         "LeftBehind: these volumes may stay behind in the cloud: PersistentVolume data (disk-data, claim shop/data-db-0)",
@@ -246,7 +257,7 @@ fn without_a_cleanup_events_name_what_may_stay_behind() {
     assert_eq!(scene.events(), expected);
     scene.finish_deletion();
 
-    // Deleting the namespace takes the ClusterAddon and the kubeconfig at once.
+    // The ClusterAddon and the kubeconfig have gone before the operator looks.
     scene.bring_up("swept", &stack);
     scene.life.site.operator.kill();
     scene.delete_cluster();
@@ -465,4 +476,50 @@ fn halfway_through_an_upgrade_the_applied_release_has_the_stage_and_a_failing_st
         ["controller", "farewell"]
     );
     assert!(!is_deleting(&scene.shop.get("Service", "front")));
+}
+
+#[test]
+fn deleting_the_namespace_ends_the_work_and_leaves_no_finalizer() {
+    let mut scene = Scene::on(Installation::shared().site());
+    let stack = scene
+        .life
+        .plain("v1", &[("ccm", &[&map("controller", "1")])]);
+    scene.set_stack_cleanup(&stack, &json!({"loadBalancers": true, "timeout": "1h"}));
+    scene.bring_up("prod", &stack);
+    scene.patch_cluster(&json!({"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}}));
+    let site = &scene.life.site;
+    site.kube.delete("Namespace", site.name());
+    site.kube.wait_gone(ADDON, "cluster-addon-prod");
+    assert_eq!(scene.hold(), None);
+    // The namespace takes no more events.
+    assert!(site.operator.log().contains("kubeconfig Secret is gone"));
+    scene.finish_deletion();
+    site.kube.wait_gone("Namespace", site.name());
+}
+
+#[test]
+fn a_revision_on_trial_stays_as_it_is_and_the_earlier_one_has_the_stage() {
+    let workload = ApiServer::start();
+    let mut fleet = Fleet::on(Site::start(), &workload);
+    let with_stage = |version: &str| {
+        let stack = with_chart(release(34, version), "farewell", &map("farewell", version));
+        let stage = "addonStages:\n  BeforeClusterDelete: [{name: farewell, action: apply}]";
+        stack.replace("clusteraddon.yaml", "addonStages:", stage)
+    };
+    let v1 = fleet.offer(with_stage("v1"));
+    let [dev] = fleet.bring_up(["dev"], &v1);
+    fleet.offer(with_agent(with_stage("v2")));
+    fleet.roll_out(&v1, json!({"waves": [wave("dev", json!({}))]}));
+    let (site, home) = (&fleet.site, fleet.kube(&dev));
+    home.wait_for("Deployment", "agent");
+
+    let finalizer = json!({"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}});
+    site.kube.patch("Cluster", &dev.name, &finalizer);
+    site.kube.delete("Cluster", &dev.name);
+    site.wait_not_ready(ADDON, &dev.addon(), &["nothing left to do"]);
+    site.reconcile(ADDON, &dev.addon());
+    assert_eq!(home.get("ConfigMap", "farewell")["data"]["value"], "v1");
+    assert_eq!(fleet.applied(&dev), "34-v2 v1.34.1 1500");
+    let topology = &site.kube.get("Cluster", &dev.name)["spec"]["topology"];
+    assert_eq!(topology["classRef"]["name"], v1.class_name());
 }
