@@ -1,7 +1,7 @@
 //! Load balancers and volumes in a workload cluster.
 //!
 //! Kubernetes' own controllers bind, protect and count them. There is no cloud, so a test says when
-//! one is released: it lifts the cloud controller's finalizer, or deletes the PersistentVolume as a driver would.
+//! one is released: it lifts the cloud controller's finalizer, or deletes the volume as a driver would.
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -82,7 +82,7 @@ pub fn release_volume(kube: &Kube, name: &str) {
     kube.delete("PersistentVolume", name);
 }
 
-/// The controllers of claims, volumes, quotas and StatefulSets.
+/// The controllers of claims, volumes, quotas and stateful sets.
 pub struct StorageControllers {
     _process: Process,
     _folder: TempDir,

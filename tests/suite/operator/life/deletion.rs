@@ -16,6 +16,7 @@ use crate::support::cloud::{
     release_load_balancer, release_volume,
 };
 use crate::support::fleet::{Fleet, release, wave, with_agent, with_chart};
+use crate::support::helm::Major;
 use crate::support::https::TlsEndpoint;
 use crate::support::installation::Installation;
 use crate::support::kube::{Kube, text};
@@ -129,7 +130,7 @@ impl Scene {
     }
 }
 
-/// A StatefulSet whose pod is on a node, and so holds the claim `data-db-0`.
+/// A `StatefulSet` whose pod is on a node, and so holds the claim `data-db-0`.
 fn database() -> Value {
     let pod = json!({
         "nodeName": "worker",
@@ -165,12 +166,14 @@ fn the_cloud_releases_everything_before_the_stage_removes_its_controller() {
         "spec: {type: LoadBalancer, ports: [{port: 80}]}",
     );
     let goodbye = job("goodbye", "example.org/bye:1", "helm.sh/hook: pre-install");
+    let detach = job("detach", "example.org/bye:1", "helm.sh/hook: pre-delete");
+    scene.life.helm = Some(Major::V3);
     let stages = format!(
         "AfterControlPlaneInitialized: [{{name: ccm, action: apply}}], BeforeClusterDelete: [{{name: ccm, action: apply}}, \
          {{name: farewell, action: apply, waitForPostCondition: {FLAG}}}, {{name: ccm, action: delete}}]"
     );
     let charts: [(&str, &[&str]); 2] = [
-        ("ccm", &[&map("controller", "1"), &ingress]),
+        ("ccm", &[&map("controller", "1"), &ingress, &detach]),
         ("farewell", &[&map("farewell", "1"), &goodbye]),
     ];
     let stack = scene.life.release("v1", Some(&stages), &charts);
@@ -218,6 +221,9 @@ fn the_cloud_releases_everything_before_the_stage_removes_its_controller() {
     assert_eq!(home.names("Service"), [""; 0]);
     assert!(scene.hold().is_some());
     home.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "flag"}}));
+    scene.life.not_ready(&["chart ccm", "detach"]);
+    assert!(home.find("ConfigMap", "controller").is_some());
+    end_job(&home, "detach", true);
 
     scene.await_release();
     assert_eq!(home.names("ConfigMap"), ["farewell", "flag"]);
