@@ -53,7 +53,7 @@ test-capi: tools
 	$(if $(CAPI_DIR),cargo test --locked --test suite --config 'target."cfg(unix)".runner = "tests/loopback-only"' \
 		-- --ignored operator::capi::machines::)
 
-# Renders the corpus beside real Helm 3 and 4, and then installs it beside each.
+# Renders the corpus beside real Helm 3 and 4, installs it beside each, and takes it from each and back.
 # CHART=text picks the charts to install.
 parity: export CORPUS_DIR ?= ../shared/corpus
 parity: tools
