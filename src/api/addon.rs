@@ -104,6 +104,9 @@ pub struct ClusterAddonSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub skip_checks: Vec<PreflightCheck>,
+    /// Charts that are removed without their Helm delete hooks, as with `helm uninstall --no-hooks`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skip_delete_hooks: Vec<String>,
     /// Whether each chart takes over the Helm release that has its `releaseName` and namespace. Without it, the stack decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adopt_helm_releases: Option<bool>,

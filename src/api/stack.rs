@@ -1,5 +1,7 @@
 //! The ClusterStack kind.
 
+#![expect(clippy::struct_excessive_bools, reason = "each is a field of the API")]
+
 use std::collections::BTreeMap;
 
 use kube::{CustomResource, KubeSchema};
@@ -55,7 +57,6 @@ use crate::release::{NameError, Series};
         json_path = ".status.conditions[?(@.type=='Ready')].message"
     )
 )]
-#[expect(clippy::struct_excessive_bools, reason = "each is a field of the API")]
 pub struct ClusterStackSpec {
     /// The first part of the releases' names, such as `openstack`.
     #[schemars(length(min = 1, max = 100))]

@@ -23,7 +23,7 @@ pub use apply::prune::{prune, remove_now, would_give_back, would_prune};
 pub use apply::refusal::{Refusal, is_about_content};
 pub use apply::report::{check, losses, sorted_lines, status_line, status_lines, terminating};
 pub use apply::strict::objections;
-pub use apply::takeover::Takeover;
+pub use apply::takeover::{Takeover, patch_latest};
 pub use apply::{OnImmutable, apply, dry_run, holds_no_data};
 pub use client::connection::Connection;
 pub use client::discovery::{Discovery, DiscoveryMark, Kind, split_api_version};

@@ -130,7 +130,7 @@ impl Found {
         state.inventory.announce(self.objects(rendered).map(entry));
 
         rendered.follow_up(&state.inherited);
-        let held = (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        let held = rendered.inherit(&mut state.inherited, &occasion);
         rendered.note_authorities(&state.inherited, &state.inventory);
         rendered.warnings.extend(held.iter().map(|id| {
         format!("chart {chart}: the pod template of {id} differs from the release's; it is left until the release or the values change")
@@ -262,8 +262,7 @@ pub async fn hold_pods(
     Ok(())
 }
 
-/// The problem of a takeover that has failed.
-pub fn refused(error: cluster::Error) -> Problem {
+fn refused(error: cluster::Error) -> Problem {
     if error.affects_every_request() {
         unreachable(error)
     } else if error.is_conflict() {

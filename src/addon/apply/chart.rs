@@ -18,6 +18,7 @@ use crate::addon::workload::unreachable;
 use crate::addon::{Cache, Request};
 use crate::cluster::{self, Entry, ObjectId, Target, Undo};
 use crate::digest::digest;
+use crate::key::Key;
 use crate::problem::Problem;
 use crate::reason::Reason;
 
@@ -104,10 +105,10 @@ impl Charts<'_> {
             .is_adopted |= is_adopted;
 
         let mut objects = std::mem::take(&mut rendered.resolved.objects);
+        let delete_hooks = delete_hooks::of_render(&rendered, &objects);
         let ignored_paths = writer.observations.policy.paths_in_use(&objects);
         objects.retain(|object| !is_overruled(&object.id, chart, plan, writer));
         let software = software::as_written(&rendered, &objects, writer).await?;
-        let delete_hooks = delete_hooks::of_render(&rendered, &objects);
         let mut due = writer.select_due(objects, live, &rendered.secrets).await?;
         rendered.lookups.append(&mut due.foreign);
         rendered.warnings.append(&mut due.warnings);
@@ -121,7 +122,7 @@ impl Charts<'_> {
         if writer.log.reached.contains(chart) {
             delete_hooks::remember(chart, delete_hooks, &mut writer.store.state);
         }
-        written.map_err(|problem| rendered.secrets.hide_in(problem))?;
+        written.map_err(|problem| rendered.secrets.hide_in(self.explain(chart, problem)))?;
         let known = writer.store.state.chart_mut(chart);
         (known.is_installing, known.is_rolling_back) = (false, false);
         cache.held.remove(chart);
@@ -129,6 +130,17 @@ impl Charts<'_> {
             .applied
             .insert(chart.into(), rendered.into_cached(inputs, ignored_paths));
         Ok(())
+    }
+
+    /// Says why an object of Helm's was not adopted although the chart may adopt.
+    fn explain(self, chart: &str, mut problem: Problem) -> Problem {
+        if problem.reason == Reason::OwnedByOther && self.request.adopts_helm_releases() {
+            let Key { namespace, name } = self.renderer.inputs.effective.helm_release(chart);
+            problem.message = format!(
+                "{problem}; the chart adopts only a release {name} whose record is a Secret in namespace {namespace}"
+            );
+        }
+        problem
     }
 
     /// The cache key for applying the chart: its render inputs, the run, the wanted charts, the

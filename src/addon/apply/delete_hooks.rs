@@ -35,12 +35,14 @@ pub fn of_render(rendered: &Rendered, plain: &[Desired]) -> Option<DeleteHooks> 
         .map(|it| &it.id)
         .filter(|id| !id.holds_other_data());
     let to_run = hooks.iter().filter(|_| rendered.follows_helm);
+    let objects: Vec<_> = to_run.map(|it| it.body.clone()).collect();
     (!hooks.is_empty()).then(|| DeleteHooks {
         names: preferring(
             hooks.iter().map(|it| &it.id).collect(),
             ObjectId::can_finish,
         ),
-        objects: to_run.map(|it| it.body.clone()).collect(),
+        secrets: rendered.secrets.among(&objects),
+        objects,
         core: BTreeSet::from_iter(preferring(deletable.collect(), |id| id.group == "apps")),
         is_released: false,
     })
@@ -60,28 +62,12 @@ pub fn leaving(staying: &[&str], state: &State) -> Vec<String> {
     (charts.filter(|it| !staying.contains(&it.as_str())).cloned()).collect()
 }
 
-/// Why the hooks must not run, if so. `stays` tells which objects another chart renders.
-async fn objection(
-    hooks: &DeleteHooks,
-    stays: impl Fn(&ObjectId) -> bool,
-    state: &State,
-    workload: &Workload,
-) -> Result<Option<String>, Problem> {
-    if hooks.objects.is_empty() {
-        return Ok(Some(
-            "its release names no Helm version in metadata.yaml".into(),
-        ));
+/// Drops the chart's delete hooks, and the records of those that were started.
+pub fn forget(chart: &str, state: &mut State) {
+    state.delete_hooks.remove(chart);
+    if let Some(known) = state.charts.get_mut(chart) {
+        known.hooks.retain(|it| !it.phase.is_delete());
     }
-    if let Some(id) = hooks.core.iter().find(|id| stays(id)) {
-        return Ok(Some(format!("{id} stays as part of another chart")));
-    }
-    for entry in hooks.core.iter().filter_map(|id| state.inventory.get(id)) {
-        let live = workload.must_read(entry).await?;
-        if entry.provenance.is_others() || live.is_some_and(|it| !cluster::is_ours(&it)) {
-            return Ok(Some(format!("{} is someone else's", entry.id)));
-        }
-    }
-    Ok(None)
 }
 
 fn skipped(chart: &str, hooks: &DeleteHooks, why: &str) -> String {
@@ -91,15 +77,22 @@ fn skipped(chart: &str, hooks: &DeleteHooks, why: &str) -> String {
 
 /// What a preview says of the charts that go.
 pub async fn notes(
+    request: &Request<'_>,
     staying: &[&str],
     state: &State,
     workload: &Workload,
 ) -> Result<Vec<String>, Problem> {
     let mut notes = Vec::new();
     for chart in leaving(staying, state) {
-        let hooks = &state.delete_hooks[&chart];
+        let (hooks, removal) = (
+            &state.delete_hooks[&chart],
+            Removal {
+                chart: &chart,
+                request,
+            },
+        );
         let stays = |id: &ObjectId| state.is_rendered_by(staying, id);
-        notes.push(match objection(hooks, stays, state, workload).await? {
+        notes.push(match removal.objection(hooks, stays, state, workload).await? {
             Some(why) => skipped(&chart, hooks, &why),
             None => format!(
                 "chart {chart} is removed, which runs its delete hooks ({}); a revert does not undo their work",
@@ -130,11 +123,13 @@ impl Removal<'_> {
         let Some(hooks) = state.delete_hooks.get(chart).filter(|it| !it.is_released) else {
             return Ok(());
         };
-        if let Some(why) = objection(hooks, stays, state, &writer.workload).await? {
+        if let Some(why) = self
+            .objection(hooks, stays, state, &writer.workload)
+            .await?
+        {
             let message = skipped(chart, hooks, &why);
             (writer.log.events).push(Event::warning(Reason::HooksSkipped, message));
-            state.delete_hooks.remove(chart);
-            state.chart_mut(chart).hooks.clear();
+            forget(chart, state);
             return Ok(());
         }
         self.run(HookPhase::PreDelete, writer, cache).await?;
@@ -147,9 +142,43 @@ impl Removal<'_> {
 
     /// Runs the `post-delete` hooks, and fails until they have succeeded.
     pub async fn after(self, writer: &mut Writer<'_>, cache: &mut Cache) -> Result<(), Problem> {
-        self.run(HookPhase::PostDelete, writer, cache).await?;
-        writer.store.state.delete_hooks.remove(self.chart);
+        if !self.is_waived() {
+            self.run(HookPhase::PostDelete, writer, cache).await?;
+        }
+        forget(self.chart, &mut writer.store.state);
         Ok(())
+    }
+
+    /// Why the hooks must not run, if so. `stays` tells which objects another chart renders.
+    async fn objection(
+        self,
+        hooks: &DeleteHooks,
+        stays: impl Fn(&ObjectId) -> bool,
+        state: &State,
+        workload: &Workload,
+    ) -> Result<Option<String>, Problem> {
+        if self.is_waived() {
+            return Ok(Some("the ClusterAddon has it in skipDeleteHooks".into()));
+        }
+        if hooks.objects.is_empty() {
+            return Ok(Some(
+                "its release names no Helm version in metadata.yaml".into(),
+            ));
+        }
+        if let Some(id) = hooks.core.iter().find(|id| stays(id)) {
+            return Ok(Some(format!("{id} stays as part of another chart")));
+        }
+        for entry in hooks.core.iter().filter_map(|id| state.inventory.get(id)) {
+            let live = workload.must_read(entry).await?;
+            if entry.provenance.is_others() || live.is_some_and(|it| !cluster::is_ours(&it)) {
+                return Ok(Some(format!("{} is someone else's", entry.id)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_waived(self) -> bool {
+        (self.request.subject.spec.skip_delete_hooks.iter()).any(|it| it == self.chart)
     }
 
     async fn run(
@@ -172,6 +201,7 @@ impl Removal<'_> {
             &writer.workload.discovery,
             DEFAULT_NAMESPACE,
         );
+        let secrets = stored.secrets.clone();
         let mut core = stored.core.iter().filter_map(|id| state.inventory.get(id));
         let is_revert = state.revert.is_some() || core.any(|it| state.is_failed_addition(it));
         let mut timeout = self.request.services.settings.hook_timeout;
@@ -180,7 +210,8 @@ impl Removal<'_> {
         }
         state.chart_mut(chart).hooks.retain(|it| it.phase == phase);
         let run = HookRun::of_removal(chart, state, self.request, timeout);
-        match run.run(phase, hooks.of(false, phase), writer, cache).await {
+        let result = run.run(phase, hooks.of(false, phase), writer, cache).await;
+        match result.map_err(|problem| secrets.hide_in(problem)) {
             Err(problem)
                 if is_revert && problem.next != Next::Wait && !problem.ends_reconcile() =>
             {

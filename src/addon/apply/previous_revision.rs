@@ -4,8 +4,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::chart::{Charts, has_suspects};
 use super::renewed::applied_or_renewed;
 use super::software;
@@ -100,7 +98,7 @@ pub async fn repair_from_previous(
     let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
     // Use a copy, since only a render of the target revision may drop inherited values.
     let mut inherited = state.inherited.clone();
-    inherited.lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    rendered.inherit(&mut inherited, &occasion);
     rendered.note_authorities(&inherited, &state.inventory);
     let mut objects = std::mem::take(&mut rendered.resolved.objects);
     let rank = |name: &str| {

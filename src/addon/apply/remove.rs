@@ -32,7 +32,7 @@ pub async fn delete_chart(
     let others: Vec<_> = wanted.iter().copied().filter(|it| *it != chart).collect();
     let doomed = without_rendered(objects.clone(), &others, renderer, writer).await?;
     if wanted.contains(&chart) {
-        writer.store.state.delete_hooks.remove(chart);
+        delete_hooks::forget(chart, &mut writer.store.state);
     }
     let has = |entries: &[Entry], id: &ObjectId| entries.iter().any(|it| it.id == *id);
     let stays = |id: &ObjectId| has(&objects, id) && !has(&doomed, id);

@@ -142,7 +142,7 @@ pub async fn preflight(
         }
     }
     notes.extend(adoptions.notes.into_iter().chain(adoptions.warnings));
-    notes.extend(delete_hooks::notes(&plan.staying(), &state, workload).await?);
+    notes.extend(delete_hooks::notes(request, &plan.staying(), &state, workload).await?);
     unprovable.take_system(workload, policy).await?;
     notes.extend(unprovable.notes(&plan, demands.map(|it| it.new_pods).unwrap_or_default()));
     let outgoing = (state.inventory.entries()).filter(|it| !staying.contains(&it.id));

@@ -284,7 +284,7 @@ async fn try_move(
     (preview.refusals).extend(copies.problems.into_iter().map(|it| it.message));
     preview.warnings.append(&mut adoptions.warnings);
     preview.notes.append(&mut adoptions.notes);
-    (preview.notes).extend(delete_hooks::notes(&plan.staying(), &state, workload).await?);
+    (preview.notes).extend(delete_hooks::notes(request, &plan.staying(), &state, workload).await?);
     let (policy, objects) = (
         DriftPolicy::of(spec, &effective),
         objects.into_values().chain(copies.objects).collect(),

@@ -83,7 +83,7 @@ impl Adoptions {
         };
         self.warnings.extend(adoption.lacking.iter().map(lacks));
         self.charts.extend(adoption.charts);
-        self.live.extend(adoption.live);
+        self.live.extend(adoption.objects.live);
         Ok(())
     }
 
@@ -109,7 +109,7 @@ pub async fn render(
 ) -> Result<Rendered, Problem> {
     let mut rendered = renderer.render(chart, state, workload).await?;
     let occasion = renderer.inputs.occasion(chart, &plan.progress().release);
-    (state.inherited).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+    rendered.inherit(&mut state.inherited, &occasion);
     Ok(rendered)
 }
 

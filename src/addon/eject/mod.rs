@@ -5,22 +5,19 @@
 
 mod names;
 mod record;
+mod release;
 
 use std::collections::BTreeSet;
 
+pub use self::release::EjectedChart;
+use super::apply::helm::recorded::Recorded;
 use super::render::Rendered;
-use super::render::earlier::Earlier;
-use super::workload::unreachable;
+use super::render::earlier::{Earlier, InstalledRender};
 use super::{Request, State, Workload};
-use crate::cluster::{self, Desired, Entry, Handover, HelmError, HelmHistory};
-use crate::helm::{Record, RecordStatus};
-use crate::key::Key;
+use crate::cluster::{Desired, Entry, HelmHistory, ObjectId};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::text::enumerate;
-
-/// How often an object is tried that others keep changing.
-const ATTEMPTS: usize = 8;
 
 /// What ejecting a cluster writes.
 #[derive(Default)]
@@ -30,20 +27,6 @@ pub struct Ejection {
     pub warnings: Vec<String>,
 }
 
-/// One chart as a Helm release.
-pub struct EjectedChart {
-    pub chart: String,
-    pub release: Key,
-    /// The release's latest record, once the chart is ejected.
-    record: Record,
-    /// False if an earlier run has written it, or Helm has gone on from that.
-    pub is_new: bool,
-    /// The objects of its manifest.
-    pub objects: Vec<Entry>,
-    /// The live hooks, and the CRDs of its `crds/` folder.
-    unmarked: Vec<Entry>,
-}
-
 /// Renders the installed charts as the cluster has them. Nothing is written.
 pub async fn plan_ejection(
     request: &Request<'_>,
@@ -51,37 +34,12 @@ pub async fn plan_ejection(
     workload: &Workload,
 ) -> Result<Ejection, Problem> {
     let (mut earlier, mut ejection) = (Earlier::new(request, state), Ejection::default());
-    let mut charts = Vec::new();
-    for chart in state.charts.keys().filter(|it| state.is_installed(it)) {
-        let installed = earlier.try_render(chart, None, workload).await;
-        let installed = installed.map_err(|it| it.within(format_args!("chart {chart}")))?;
-        charts.extend(installed.map(|it| (chart.as_str(), it)));
-    }
+    let mut charts = render_installed(&mut earlier, state, workload).await?;
     names::separate(&mut charts, &mut earlier, workload).await?;
-
-    // Of two charts that render one object, the operator lets the later one write it.
+    ejection.warnings.extend(divide_objects(&mut charts, state));
     let mut given = BTreeSet::new();
-    let is_current = |it: &Desired| state.inventory.is_current(it);
-    let written: BTreeSet<_> = (charts
-        .iter()
-        .flat_map(|(_, it)| &it.rendered.resolved.objects))
-    .filter(|it| is_current(it))
-    .map(|it| it.id.clone())
-    .collect();
     for (chart, mut installed) in charts {
-        let objects = &mut installed.rendered.resolved.objects;
-        let rendered = objects.len();
-        objects
-            .retain(|it| (is_current(it) || !written.contains(&it.id)) && !given.contains(&it.id));
-        if objects.len() < rendered {
-            ejection.warnings.push(format!(
-                "chart {chart} renders objects that go to another chart's release, and `helm upgrade` refuses those; leave them out of one chart"
-            ));
-        }
-        objects.retain(|it| {
-            state.inventory.get(&it.id).is_some_and(Entry::was_written) || is_current(it)
-        });
-        given.extend(installed.rendered.objects().map(|it| it.id.clone()));
+        let within = |it: Problem| it.within(format_args!("chart {chart}"));
         ejection
             .warnings
             .extend(warnings(chart, &installed.rendered, state));
@@ -90,11 +48,20 @@ pub async fn plan_ejection(
                 "chart {chart} is recorded with the stack's patches and image mirrors, which `helm upgrade` does not apply"
             ));
         }
+        let mut leftovers = helm_leftovers(chart, &installed, state, workload)
+            .await
+            .map_err(within)?;
+        leftovers.retain(|it| !given.contains(&it.id));
+        installed.rendered.resolved.objects.extend(leftovers);
+        given.extend(installed.rendered.ids());
         let record = record::of(chart, &installed, state)?;
         let ejected = EjectedChart::new(chart, record, &installed.rendered, state, workload).await;
-        ejection
-            .releases
-            .push(ejected.map_err(|it| it.within(format_args!("chart {chart}")))?);
+        match ejected.map_err(within)? {
+            Some(ejected) => ejection.releases.push(ejected),
+            None => (ejection.warnings).push(format!(
+                "chart {chart} has no object left, and gets no release"
+            )),
+        }
     }
     let others =
         (state.inventory.entries()).filter(|it| it.was_written() && !given.contains(&it.id));
@@ -103,6 +70,77 @@ pub async fn plan_ejection(
         (ejection.warnings).push(format!("no release gets {others}; they stay as they are"));
     }
     Ok(ejection)
+}
+
+async fn render_installed<'a>(
+    earlier: &mut Earlier<'_>,
+    state: &'a State,
+    workload: &Workload,
+) -> Result<Vec<(&'a str, InstalledRender)>, Problem> {
+    let mut charts = Vec::new();
+    for (chart, known) in &state.charts {
+        let installed = earlier.try_render(chart, None, workload).await;
+        match installed.map_err(|it| it.within(format_args!("chart {chart}")))? {
+            Some(installed) => charts.push((chart.as_str(), installed)),
+            None if known.is_from_helm()
+                || state.entries_of(chart).iter().any(Entry::was_written) =>
+            {
+                let message = format!(
+                    "chart {chart} has objects, but the operator has not applied it yet, or its settings are lost; see the condition Ready of the ClusterAddon"
+                );
+                return Err(Problem::stall(Reason::NotEjected, message));
+            }
+            None => {}
+        }
+    }
+    Ok(charts)
+}
+
+/// Leaves each chart the objects that it has written. Returns a warning for each that shares some.
+fn divide_objects(charts: &mut [(&str, InstalledRender)], state: &State) -> Vec<String> {
+    let is_current = |it: &&Desired| state.inventory.is_current(it);
+    let all = charts
+        .iter()
+        .flat_map(|(_, it)| &it.rendered.resolved.objects);
+    let current: BTreeSet<ObjectId> = all.filter(is_current).map(|it| it.id.clone()).collect();
+    let (mut given, mut warnings) = (BTreeSet::new(), Vec::new());
+    for (chart, installed) in charts {
+        let objects = &mut installed.rendered.resolved.objects;
+        objects.retain(|it| state.inventory.get(&it.id).is_some_and(Entry::was_written));
+        let written = objects.len();
+        objects.retain(|it| {
+            (is_current(&it) || !current.contains(&it.id)) && given.insert(it.id.clone())
+        });
+        if objects.len() < written {
+            warnings.push(format!(
+                "chart {chart} renders objects that go to another chart's release, and `helm upgrade` refuses those; leave them out of one chart"
+            ));
+        }
+    }
+    warnings
+}
+
+/// The objects of the adopted release that the chart does not render, and that are not pruned yet.
+/// Helm cannot roll back to a revision whose object exists outside the latest one.
+async fn helm_leftovers(
+    chart: &str,
+    installed: &InstalledRender,
+    state: &State,
+    workload: &Workload,
+) -> Result<Vec<Desired>, Problem> {
+    let (known, inputs) = (&state.charts[chart], &installed.inputs);
+    let upgrades = (known.generated.helm_upgrades).filter(|_| !known.helm_leftovers.is_empty());
+    let Some(revision) = upgrades.and_then(|it| u32::try_from(it).ok()?.checked_add(1)) else {
+        return Ok(Vec::new());
+    };
+    let key = inputs.effective.helm_release(chart);
+    let adopted = HelmHistory::record(&workload.connection, &key, revision).await;
+    let Some(adopted) = adopted.map_err(|it| release::failed(&key, it))? else {
+        return Ok(Vec::new());
+    };
+    let mut objects = Recorded::of(&adopted, &workload.discovery, &inputs.limits)?.objects;
+    objects.retain(|it| known.helm_leftovers.contains(&it.id) && !known.objects.contains(&it.id));
+    Ok(objects)
 }
 
 fn warnings(chart: &str, rendered: &Rendered, state: &State) -> impl Iterator<Item = String> {
@@ -117,124 +155,4 @@ fn warnings(chart: &str, rendered: &Rendered, state: &State) -> impl Iterator<It
         format!("someone else has created {ids}; the record of chart {chart} has `helm.sh/resource-policy: keep` there, so add that to the chart before you upgrade")
     });
     pending.into_iter().chain(borrowed)
-}
-
-impl EjectedChart {
-    /// Places the record in the release's history. Fails if Helm has a release of that name from someone else.
-    async fn new(
-        chart: &str,
-        mut record: Record,
-        rendered: &Rendered,
-        state: &State,
-        workload: &Workload,
-    ) -> Result<Self, Problem> {
-        let (connection, release) = (
-            &workload.connection,
-            Key::new(&record.namespace, &record.name),
-        );
-        let read = async {
-            let history = HelmHistory::read(connection, &release).await?;
-            let set_aside = HelmHistory::read_set_aside(connection, &release).await?;
-            Ok((history.latest(connection).await?, history, set_aside))
-        };
-        let (latest, history, set_aside) = read.await.map_err(|it| failed(&release, it))?;
-        let last = history.last_revision().max(set_aside.last_revision());
-        record.version = record.version.max(last.saturating_add(1));
-        let (record, is_new) = match latest {
-            None => (record, true),
-            Some(latest) if latest.info.status == RecordStatus::Uninstalled => (record, true),
-            Some(_) if !history.was_ejected() => {
-                let message = format!(
-                    "Helm has a release {release} already, which the chart has not adopted; uninstall it, or disable the chart"
-                );
-                return Err(Problem::stall(Reason::NotEjected, message));
-            }
-            // The operator has been resumed after an interrupted run, and has changed the chart.
-            Some(latest) if record::is_ours(&latest) && latest.manifest != record.manifest => {
-                (record, true)
-            }
-            Some(latest) => (latest, false),
-        };
-        let entry = |it: &Desired| state.inventory.get(&it.id).cloned();
-        let (crds, objects): (Vec<_>, Vec<_>) =
-            (rendered.resolved.objects.iter()).partition(|it| it.is_in_crds_folder());
-        let hooks = rendered
-            .hooks
-            .all()
-            .into_iter()
-            .filter_map(entry)
-            .filter(|it| it.is_hook);
-        Ok(Self {
-            chart: chart.into(),
-            release,
-            record,
-            is_new,
-            objects: objects.into_iter().filter_map(entry).collect(),
-            unmarked: crds.into_iter().filter_map(entry).chain(hooks).collect(),
-        })
-    }
-
-    pub fn revision(&self) -> u32 {
-        self.record.version
-    }
-
-    /// The Secret of its record.
-    pub fn secret(&self) -> Key {
-        HelmHistory::secret_of(&self.record)
-    }
-
-    /// Writes the record, hands the objects over, and shows Helm the revisions from before an adoption.
-    pub async fn write(&self, workload: &Workload) -> Result<(), Problem> {
-        let (connection, release) = (&workload.connection, &self.release);
-        let write = async {
-            if self.is_new {
-                HelmHistory::create(connection, &self.record).await?;
-            }
-            let marked = self
-                .objects
-                .iter()
-                .map(|it| (it, Handover::ToRelease(release)));
-            let all = marked.chain(self.unmarked.iter().map(|it| (it, Handover::Unmarked)));
-            let requests = all.map(|(entry, handover)| self.hand_over(entry, handover, workload));
-            connection.together(requests.collect()).await?;
-            let set_aside = HelmHistory::read_set_aside(connection, release).await?;
-            set_aside.restore(connection, self.revision()).await?;
-            if self.is_new {
-                let history = HelmHistory::read(connection, release).await?;
-                history.restore(connection, self.revision()).await?;
-            }
-            Ok(())
-        };
-        write.await.map_err(|it| failed(release, it))
-    }
-
-    async fn hand_over(
-        &self,
-        entry: &Entry,
-        handover: Handover<'_>,
-        workload: &Workload,
-    ) -> Result<(), cluster::Error> {
-        let Some(path) = workload.path_of(entry) else {
-            return Ok(());
-        };
-        let mut attempts = 1..ATTEMPTS;
-        while let Some(live) = (workload.connection.get(&path).await?).filter(cluster::is_ours) {
-            let patch = cluster::hand_to_helm(&live, handover, self.record.helm());
-            match workload.connection.patch(&path, &patch).await {
-                Err(error) if error.is_conflict() && attempts.next().is_some() => {}
-                result => return result.map(drop),
-            }
-        }
-        Ok(())
-    }
-}
-
-fn failed(release: &Key, error: HelmError) -> Problem {
-    match error {
-        HelmError::Request(error) if error.affects_every_request() => unreachable(error),
-        error => Problem::stall(
-            Reason::NotEjected,
-            format!("the Helm release {release}: {error}"),
-        ),
-    }
 }

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use crate::addon::render::generated::Occasion;
 use crate::addon::render::inputs::Inputs;
 use crate::addon::render::{Rendered, Renderer};
@@ -92,7 +90,7 @@ impl<'a> Earlier<'a> {
         let mut rendered =
             (renderer.render_from(chart, generated, held, &state.inherited, workload)).await?;
         let occasion = renderer.inputs.occasion(chart, &outline.name.class_name());
-        (state.inherited.clone()).lay_over(rendered.objects_mut(), &occasion, Timestamp::now());
+        rendered.inherit(&mut state.inherited.clone(), &occasion);
         let source = renderer.source(chart).await?;
         Ok(Some(InstalledRender {
             rendered,

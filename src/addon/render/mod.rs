@@ -127,11 +127,28 @@ impl Rendered {
         parts.flat_map(|part| &part.objects)
     }
 
-    pub fn objects_mut(&mut self) -> Vec<&mut Desired> {
+    /// Puts the inherited values in place of ours. Returns the objects whose pod templates are held.
+    pub fn inherit(&mut self, inherited: &mut Inherited, occasion: &str) -> Vec<ObjectId> {
         let parts = [&mut self.resolved]
             .into_iter()
             .chain(self.hooks.parts_mut());
-        parts.flat_map(|part| &mut part.objects).collect()
+        let objects = parts.flat_map(|part| &mut part.objects).collect();
+        let held = inherited.lay_over(objects, occasion, Timestamp::now());
+        let mut replace = inherited.replacer();
+        for hook in self.hooks.others_mut() {
+            replace(hook);
+        }
+        if inherited.live_texts().next().is_some() {
+            let mut live = Secrets::default();
+            live.learn(&inherited.live_texts().collect());
+            let names = self
+                .ids()
+                .into_iter()
+                .flat_map(|it| it.namespace.into_iter().chain([it.name]));
+            self.learnt.absorb(live.clone());
+            self.secrets.absorb(live.outside_of(&names.collect()));
+        }
+        held
     }
 
     /// The charts and images of its hooks and of `plain`, which are the objects to be applied.

@@ -138,8 +138,14 @@ fn parse(from: &ValuesFrom, content: &[u8], limits: &Limits) -> Result<Json, Pro
 }
 
 /// Values that came from Secrets. A chart's errors, and a server's, may quote them.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct Secrets(Vec<String>);
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(HIDDEN)
+    }
+}
 
 impl Secrets {
     /// The longer of two comes first, since it may contain the other.
@@ -187,6 +193,15 @@ impl Secrets {
         }
         secrets.sort();
         secrets
+    }
+
+    /// Only the values that are in these objects.
+    pub fn among(&self, objects: &[Json]) -> Self {
+        let text = Json::from(objects).to_string();
+        // A message may quote a value as it is, where the objects' JSON has escaped it.
+        let is_in =
+            |it: &&String| text.contains(Json::from(it.as_str()).to_string().trim_matches('"'));
+        Self(self.0.iter().filter(is_in).cloned().collect())
     }
 
     /// Without the values that are part of these texts.

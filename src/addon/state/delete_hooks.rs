@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::addon::render::values::Secrets;
 use crate::cluster::ObjectId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,9 @@ pub struct DeleteHooks {
     pub names: Vec<ObjectId>,
     /// Empty if the release names no Helm version, so that they do not run.
     pub objects: Vec<Json>,
+    /// The secret values in them, which no message may show.
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    pub secrets: Secrets,
     /// The objects that the chart consists of: its workloads, or else all that it can delete.
     pub core: BTreeSet<ObjectId>,
     /// Whether the `pre-delete` hooks are done, so that the chart's objects may go.

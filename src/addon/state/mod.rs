@@ -503,7 +503,7 @@ impl State {
         };
         self.is_delete_hook(id)
             || (wanted.iter().filter_map(|it| self.charts.get(*it))).any(is_left_over)
-            || (self.trial_adoptions.iter()).any(|it| it.is_undone && it.objects.contains(id))
+            || (self.trial_adoptions.iter()).any(|it| it.is_undone && it.object(id).is_some())
     }
 
     /// Whether one of the charts had the object in its last render.

@@ -9,8 +9,10 @@ use crate::cluster::{
     Connection, Desired, Error, FIELD_MANAGER, LiveObjects, ObjectId, Path, has_our_label,
 };
 
-/// The patches that make objects ours. They change only metadata.
-#[derive(Default)]
+/// How often a patch is tried on an object that others keep changing.
+const ATTEMPTS: usize = 8;
+
+/// The patches that make the Go operator's objects ours. They change only metadata.
 pub struct Takeover(BTreeMap<ObjectId, (Path, Json)>);
 
 impl Takeover {
@@ -32,10 +34,6 @@ impl Takeover {
         Self(objects.into_iter().filter_map(patch_for).collect())
     }
 
-    pub fn add(&mut self, object: &Desired, patch: Json) {
-        self.0.insert(object.id.clone(), (object.path(), patch));
-    }
-
     /// Changes the objects that were read as if the patches had been sent.
     pub fn pretend(&self, live: &mut LiveObjects) {
         for (id, (_, patch)) in &self.0 {
@@ -54,6 +52,23 @@ impl Takeover {
         }
         Ok(())
     }
+}
+
+/// Reads the object and sends the patch that is made for it, if any. It starts again if the object
+/// has changed in between.
+pub async fn patch_latest(
+    connection: &Connection,
+    path: &Path,
+    patch_for: impl Fn(&Json) -> Option<Json>,
+) -> Result<(), Error> {
+    let mut retries = 1..ATTEMPTS;
+    while let Some(patch) = connection.get(path).await?.as_ref().and_then(&patch_for) {
+        match connection.patch(path, &patch).await {
+            Err(error) if error.is_conflict() && retries.next().is_some() => {}
+            result => return result.map(drop),
+        }
+    }
+    Ok(())
 }
 
 /// Renames the Go operator's `managedFields` entry to our field manager. None if there is no such

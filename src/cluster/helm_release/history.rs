@@ -99,28 +99,32 @@ impl HelmHistory {
         self.revisions.last_key_value().map_or(0, |(it, _)| *it)
     }
 
-    /// Whether the latest revision was [created](Self::create) by us, or follows one that was.
+    /// Whether one of the revisions was [created](Self::create) by us, or follows one that was.
     pub fn was_ejected(&self) -> bool {
-        let latest = self.revisions.values().next_back();
-        latest.is_some_and(|it| {
-            it.labels
-                .as_ref()
-                .is_some_and(|it| it.contains_key(EJECTED))
-        })
+        let mut labels = self.revisions.values().filter_map(|it| it.labels.as_ref());
+        labels.any(|it| it.contains_key(EJECTED))
     }
 
     /// The latest record, whatever its status.
     pub async fn latest(&self, connection: &Connection) -> Result<Option<Record>, HelmError> {
-        let Some((&revision, metadata)) = self.revisions.last_key_value() else {
-            return Ok(None);
-        };
-        let Some(secret) = connection.get::<Secret>(&path_of(metadata)).await? else {
-            return Ok(None);
-        };
-        let record = self.decode(revision, secret);
-        record
-            .map(Some)
-            .map_err(|why| HelmError::Record(Key::of(metadata), why))
+        match self.revisions.keys().next_back() {
+            Some(&revision) => Self::record(connection, &self.release, revision).await,
+            None => Ok(None),
+        }
+    }
+
+    /// The record of one revision, whether or not it is set aside.
+    pub async fn record(
+        connection: &Connection,
+        release: &Key,
+        revision: u32,
+    ) -> Result<Option<Record>, HelmError> {
+        let key = secret_key(release, revision);
+        let secret = connection
+            .get::<Secret>(&Path::of::<Secret>(&key.namespace, &key.name))
+            .await?;
+        let record = secret.map(|it| decode(release, revision, it)).transpose();
+        record.map_err(|why| HelmError::Record(key, why))
     }
 
     /// The record of what runs. None if the release is not installed.
@@ -138,7 +142,7 @@ impl HelmHistory {
     /// Hides the revisions from Helm. It is a conflict if Helm has changed one since they were listed.
     ///
     /// The latest goes last. Otherwise an interruption would leave Helm with an old manifest.
-    pub async fn set_aside(&self, connection: &Connection) -> Result<(), Error> {
+    pub async fn set_aside(&self, connection: &Connection) -> Result<(), HelmError> {
         for secret in self.revisions.values() {
             let metadata =
                 json!({"resourceVersion": secret.resource_version, "labels": {"owner": SET_ASIDE}});
@@ -147,27 +151,37 @@ impl HelmHistory {
         Ok(())
     }
 
-    /// Shows the revisions to Helm, the latest first. Those before `current` are no longer deployed.
-    pub async fn restore(&self, connection: &Connection, current: u32) -> Result<(), Error> {
-        for (revision, secret) in self.revisions.iter().rev() {
-            let (path, labels) = (path_of(secret), secret.labels.clone().unwrap_or_default());
-            let mut patch = json!({"metadata": {"labels": {"owner": HELM}}});
-            let status = labels.get("status").map(String::as_str);
-            if *revision < current && status == Some(RecordStatus::Deployed.as_str()) {
-                let data = connection
-                    .get::<Secret>(&path)
-                    .await?
-                    .and_then(|it| it.data);
-                let data = data
-                    .and_then(|mut it| it.remove(SECRET_KEY))
-                    .unwrap_or_default();
-                // Helm skips a record that it cannot read.
-                if let Ok(data) = Record::with_status(&data.0, RecordStatus::Superseded) {
-                    patch["data"] = json!({SECRET_KEY: ByteString(data)});
-                }
-                patch["metadata"]["labels"]["status"] = RecordStatus::Superseded.as_str().into();
-            } else if labels.get("owner").is_some_and(|it| it == HELM) {
-                continue;
+    /// Shows the revisions to Helm again, the latest first.
+    pub async fn restore(&self, connection: &Connection) -> Result<(), HelmError> {
+        let patch = json!({"metadata": {"labels": {"owner": HELM}}});
+        for secret in self.revisions.values().rev() {
+            connection.patch(&path_of(secret), &patch).await?;
+        }
+        Ok(())
+    }
+
+    /// Marks the revisions before `current` as no longer deployed.
+    pub async fn supersede(&self, connection: &Connection, current: u32) -> Result<(), HelmError> {
+        let is_deployed = |it: &&ObjectMeta| {
+            let status = it.labels.as_ref().and_then(|it| it.get("status"));
+            status.is_some_and(|it| it == RecordStatus::Deployed.as_str())
+        };
+        for secret in self
+            .revisions
+            .range(..current)
+            .map(|(_, it)| it)
+            .filter(is_deployed)
+        {
+            let (path, status) = (path_of(secret), RecordStatus::Superseded);
+            let mut patch = json!({"metadata": {"labels": {"status": status.as_str()}}});
+            let data = connection
+                .get::<Secret>(&path)
+                .await?
+                .and_then(|it| it.data);
+            let data = data.and_then(|mut it| it.remove(SECRET_KEY));
+            // Helm skips a record that it cannot read.
+            if let Some(Ok(data)) = data.map(|it| Record::with_status(&it.0, status)) {
+                patch["data"] = json!({SECRET_KEY: ByteString(data)});
             }
             connection.patch(&path, &patch).await?;
         }
@@ -176,11 +190,7 @@ impl HelmHistory {
 
     /// The Secret that holds a record.
     pub fn secret_of(record: &Record) -> Key {
-        let release = Key::new(&record.namespace, &record.name);
-        Key::new(
-            &record.namespace,
-            format!("{}{}", secret_prefix(&release), record.version),
-        )
+        secret_key(&Key::new(&record.namespace, &record.name), record.version)
     }
 
     /// Stores a new revision. It is a conflict if one with its number exists.
@@ -202,25 +212,32 @@ impl HelmHistory {
         let all = Path::all::<Secret>(Some(&record.namespace));
         connection.create(&all, &secret).await.map(drop)
     }
+}
 
-    fn decode(&self, revision: u32, secret: Secret) -> Result<Record, RecordError> {
-        if secret.type_.as_deref() != Some(SECRET_TYPE) {
-            return Err(unknown_form("type"));
-        }
-        let data = secret.data.and_then(|mut it| it.remove(SECRET_KEY));
-        let lacking = || RecordError::Damaged(format!("it has no key {SECRET_KEY}"));
-        let record = Record::decode(&data.ok_or_else(lacking)?.0)?;
-        if Key::new(&record.namespace, &record.name) != self.release || record.version != revision {
-            let why = "it is of another release, namespace or revision than the Secret's name says";
-            return Err(RecordError::Damaged(why.into()));
-        }
-        Ok(record)
+fn decode(release: &Key, revision: u32, secret: Secret) -> Result<Record, RecordError> {
+    if secret.type_.as_deref() != Some(SECRET_TYPE) {
+        return Err(unknown_form("type"));
     }
+    let data = secret.data.and_then(|mut it| it.remove(SECRET_KEY));
+    let lacking = || RecordError::Damaged(format!("it has no key {SECRET_KEY}"));
+    let record = Record::decode(&data.ok_or_else(lacking)?.0)?;
+    if Key::new(&record.namespace, &record.name) != *release || record.version != revision {
+        let why = "it is of another release, namespace or revision than the Secret's name says";
+        return Err(RecordError::Damaged(why.into()));
+    }
+    Ok(record)
 }
 
 fn path_of(secret: &ObjectMeta) -> Path {
     let Key { namespace, name } = Key::of(secret);
     Path::of::<Secret>(&namespace, &name)
+}
+
+fn secret_key(release: &Key, revision: u32) -> Key {
+    Key::new(
+        &release.namespace,
+        format!("{}{revision}", secret_prefix(release)),
+    )
 }
 
 fn secret_prefix(release: &Key) -> String {

@@ -1,13 +1,15 @@
-//! The patches that move an object from Helm to us, and back. They change only its metadata, and
-//! nothing here does I/O.
+//! Moving an object from Helm to us, and back. That changes only its metadata.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
-use crate::cluster::apply::takeover::unite;
+use crate::cluster::apply::takeover::{patch_latest, unite};
 use crate::cluster::object::marks::OWNED_LABEL;
-use crate::cluster::{Desired, Entry, FIELD_MANAGER, FieldPath, Inventory, Target};
+use crate::cluster::object::owner;
+use crate::cluster::{
+    Connection, Desired, Entry, Error, FIELD_MANAGER, FieldPath, Inventory, Path, Target,
+};
 use crate::helm::Helm;
 use crate::key::Key;
 
@@ -74,17 +76,31 @@ impl HelmManagers {
     }
 }
 
-/// Whose an object becomes when it is handed to Helm.
+/// How an object is handed to Helm.
 #[derive(Clone, Copy)]
-pub enum Handover<'a> {
-    /// It is in the manifest of this release.
-    ToRelease(&'a Key),
-    /// It is a hook or comes from `crds/`, and Helm marks neither.
-    Unmarked,
+pub struct Handover<'a> {
+    /// None for a hook and for what comes from `crds/`, which Helm does not mark as a release's.
+    pub release: Option<&'a Key>,
+    /// Whether Helm must not delete it. An upgrade looks for that in the live object.
+    pub is_kept: bool,
+    pub helm: Helm,
 }
 
-/// The patch after which the object is as if this Helm had written what we did.
-pub fn hand_to_helm(live: &Json, handover: Handover, helm: Helm) -> Json {
+/// Hands those of the objects to Helm that are still ours.
+pub async fn hand_to_helm(
+    connection: &Connection,
+    objects: Vec<(Path, Handover<'_>)>,
+) -> Result<(), Error> {
+    let requests = objects.iter().map(|(path, handover)| {
+        patch_latest(connection, path, |live| {
+            owner::is_ours(live).then(|| handover_patch(live, *handover))
+        })
+    });
+    connection.together(requests.collect()).await.map(drop)
+}
+
+/// The patch after which the object is as if Helm had written what we did.
+fn handover_patch(live: &Json, handover: Handover) -> Json {
     let (ours, others): (Vec<_>, Vec<_>) = managed_fields(live).partition(|it| is_ours(it));
     let mut fields = united(&ours);
     // If Helm owned our label in a pod template, its next apply would remove it and restart the pods.
@@ -95,7 +111,7 @@ pub fn hand_to_helm(live: &Json, handover: Handover, helm: Helm) -> Json {
     ] {
         FieldPath::from_pointer(&format!("{map}/{label}"), &fields).set(&mut fields, None);
     }
-    let operation = if helm.traits().applies_on_server {
+    let operation = if handover.helm.traits().applies_on_server {
         "Apply"
     } else {
         "Update"
@@ -106,10 +122,13 @@ pub fn hand_to_helm(live: &Json, handover: Handover, helm: Helm) -> Json {
         "managedFields": others.into_iter().cloned().chain(helms).collect::<Json>(),
         "labels": {OWNED_LABEL.0: null},
     }});
-    if let Handover::ToRelease(release) = handover {
+    if let Some(release) = handover.release {
         patch["metadata"]["labels"][MANAGED_BY] = "Helm".into();
         patch["metadata"]["annotations"] =
             json!({RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace});
+    }
+    if handover.is_kept {
+        patch["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();
     }
     patch
 }

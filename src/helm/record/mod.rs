@@ -18,6 +18,8 @@ use crate::limits::Limits;
 
 /// Several times the record of the largest public charts. A Secret holds 1 MiB of it, packed.
 const MAX_UNPACKED_BYTES: u64 = 32 << 20;
+/// The most memory that its values, or its objects, may take once they are parsed.
+const MAX_PARSED_BYTES: usize = 256 << 20;
 const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 0x08];
 
 /// One revision of a Helm release. Its values and manifests may be secret.
@@ -199,6 +201,9 @@ pub enum RecordError {
     /// It is beyond the limit.
     #[error("unpacks to more than {} MiB", MAX_UNPACKED_BYTES >> 20)]
     TooLarge,
+    /// It is small, but would not be once it is parsed.
+    #[error("has more maps and lists than fit into {} MiB", MAX_PARSED_BYTES >> 20)]
+    TooManyNodes,
 }
 
 impl Record {
@@ -247,6 +252,9 @@ impl Record {
     pub fn objects(&self, limits: &Limits) -> Result<[Vec<Manifest>; 2], RecordError> {
         let damaged = |error: super::chart::Error| RecordError::Damaged(error.to_string());
         let hooks = self.hooks.iter().map(|it| (&*it.path, &*it.manifest));
+        check_nodes(
+            (hooks.clone().map(|(_, it)| it).chain([&*self.manifest])).flat_map(str::bytes),
+        )?;
         Ok([
             read_objects([("manifest", &*self.manifest)], limits).map_err(damaged)?,
             read_objects(hooks, limits).map_err(damaged)?,
@@ -259,7 +267,7 @@ fn unpack(data: &[u8]) -> Result<Vec<u8>, RecordError> {
     let packed = (BASE64_STANDARD.decode(data)).map_err(|_| damaged("it is not base64"))?;
     // Helm reads a record that is not packed, too.
     if !packed.starts_with(&GZIP_MAGIC) {
-        return Ok(packed);
+        return check_nodes(packed.iter().copied()).map(|()| packed);
     }
     let mut json = Vec::new();
     let mut reader = GzDecoder::new(&packed[..]).take(MAX_UNPACKED_BYTES + 1);
@@ -267,7 +275,20 @@ fn unpack(data: &[u8]) -> Result<Vec<u8>, RecordError> {
     if reader.limit() == 0 {
         return Err(RecordError::TooLarge);
     }
-    Ok(json)
+    check_nodes(json.iter().copied()).map(|()| json)
+}
+
+/// Refuses JSON or YAML that may be too large once it is parsed, where a map of a few bytes takes
+/// several hundred. The signs are counted inside strings too, which is only stricter.
+fn check_nodes(text: impl Iterator<Item = u8>) -> Result<(), RecordError> {
+    let cost = |sign| match sign {
+        b'{' | b':' | b'?' => 400,
+        b'[' | b'-' | b',' => 128,
+        _ => 0,
+    };
+    (text.map(cost).sum::<usize>() <= MAX_PARSED_BYTES)
+        .then_some(())
+        .ok_or(RecordError::TooManyNodes)
 }
 
 fn pack(record: &Json) -> Vec<u8> {

@@ -74,6 +74,24 @@ fn a_record_that_unpacks_without_end_is_refused() {
 }
 
 #[test]
+fn a_small_record_that_would_fill_the_memory_is_refused() {
+    let many = format!("[{}0]", r#"{"":0},"#.repeat(400_000));
+    let text = (written_by_helm().to_string()).replace(r#""hunter2""#, &many);
+    let decoded = Record::decode(BASE64_STANDARD.encode(text).as_bytes());
+    assert_eq!(decoded.err(), Some(RecordError::TooManyNodes));
+
+    // In the manifest, JSON's escapes could hide the signs.
+    let record = Record {
+        manifest: many,
+        ..Record::default()
+    };
+    assert_eq!(
+        record.objects(&Limits::default()),
+        Err(RecordError::TooManyNodes)
+    );
+}
+
+#[test]
 fn a_cut_or_changed_record_is_refused_or_is_still_the_same() {
     let whole = pack(&written_by_helm());
     let expected = Record::decode(&whole).unwrap();

@@ -1,5 +1,6 @@
 //! The objects of a Helm record, prepared as those of a render are.
 
+use crate::addon::workload::unreachable;
 use crate::cluster::{self, Desired, Discovery, HelmError, HelmHistory, split_api_version};
 use crate::helm::{Manifest, Record};
 use crate::limits::Limits;
@@ -14,22 +15,27 @@ pub struct Recorded {
 impl Recorded {
     /// Leaves out the objects whose kind is not served, since they cannot exist.
     pub fn of(record: &Record, discovery: &Discovery, limits: &Limits) -> Result<Self, Problem> {
-        let Record {
-            namespace, name, ..
-        } = record;
-        let about =
-            |why: String| format!("the Helm release {namespace}/{name} is not adopted: {why}");
-        let mut parts = record.objects(limits).map_err(|why| {
-            let error = HelmError::Record(HelmHistory::secret_of(record), why);
-            Problem::stall(Reason::AdoptionFailed, about(error.to_string()))
-        })?;
+        let damaged = |why| failed(HelmError::Record(HelmHistory::secret_of(record), why));
+        let mut parts = record.objects(limits).map_err(damaged)?;
         for manifest in parts.iter_mut().flatten() {
             let served = use_served_version(manifest, discovery);
-            served.map_err(|why| Problem::retry(Reason::AdoptionFailed, about(why.to_string())))?;
+            served.map_err(|why| Problem::retry(Reason::AdoptionFailed, why))?;
         }
         let [objects, hooks] =
-            cluster::resolve_parts(parts, discovery, namespace).map(|it| it.objects);
+            cluster::resolve_parts(parts, discovery, &record.namespace).map(|it| it.objects);
         Ok(Self { objects, hooks })
+    }
+}
+
+/// The problem of a release whose records cannot be read or written.
+pub fn failed(error: HelmError) -> Problem {
+    match error {
+        HelmError::Request(error) if error.affects_every_request() => unreachable(error),
+        HelmError::Request(error) if error.is_conflict() => Problem::reread(),
+        HelmError::Request(_) | HelmError::NotDeployed(..) => {
+            Problem::retry(Reason::AdoptionFailed, error)
+        }
+        HelmError::Record(..) => Problem::stall(Reason::AdoptionFailed, error),
     }
 }
 

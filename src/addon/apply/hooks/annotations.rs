@@ -7,18 +7,22 @@ use crate::cluster::{self, Desired, Discovery, Resolved};
 use crate::digest::digest;
 use crate::helm::Manifest;
 
-const EVENTS: [&str; 6] = [
+/// The events of [`Hooks`], in the order of its fields.
+const EVENTS: [&str; 9] = [
     "pre-install",
     "post-install",
     "pre-upgrade",
     "post-upgrade",
     "pre-rollback",
     "post-rollback",
+    "test",
+    "pre-delete",
+    "post-delete",
 ];
 
 /// The hooks of a chart, in the order in which they run.
 pub struct Hooks {
-    /// For each of the [`EVENTS`].
+    /// Before and after an install, an upgrade and a revert.
     parts: [Resolved; 6],
     /// What `helm test` runs. Only a rollout does so, and they are none of the chart's objects.
     pub tests: Resolved,
@@ -68,6 +72,12 @@ impl Hooks {
         self.parts.iter()
     }
 
+    /// The tests and the delete hooks.
+    pub fn others_mut(&mut self) -> impl Iterator<Item = &mut Desired> {
+        let parts = [&mut self.tests].into_iter().chain(&mut self.deletion);
+        parts.flat_map(|part| &mut part.objects)
+    }
+
     pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut Resolved> {
         self.parts.iter_mut()
     }
@@ -95,10 +105,7 @@ pub fn split(
             parts[0].push(manifest);
             continue;
         };
-        let is_test = lists(events, "test") || lists(events, "test-success");
-        parts[7].extend(is_test.then(|| manifest.clone()));
-        parts[8].extend(lists(events, "pre-delete").then(|| manifest.clone()));
-        parts[9].extend(lists(events, "post-delete").then(|| manifest.clone()));
+        let events = &events.to_lowercase().replace("test-success", "test");
         for (part, event) in parts[1..].iter_mut().zip(EVENTS) {
             part.extend(lists(events, event).then(|| manifest.clone()));
         }

@@ -45,6 +45,12 @@ impl<'a> HookRun<'a> {
         let is_awaited = !known.is_new
             || known.is_rolling_back
             || progress.is_some_and(|it| it.operation == Operation::Upgrade);
+        // The Go operator has run no upgrade hooks. Helm has run all but those of a revert.
+        let was_run_before = if known.is_from_helm() {
+            !known.is_rolling_back
+        } else {
+            !is_awaited
+        };
         Self {
             chart,
             is_new: known.is_new,
@@ -54,8 +60,7 @@ impl<'a> HookRun<'a> {
                 [HookPhase::Pre, HookPhase::Post]
             },
             is_awaited,
-            is_done: known.is_adopted
-                && (!is_awaited || known.is_from_helm() && !known.is_rolling_back),
+            is_done: known.is_adopted && was_run_before,
             run: (request.outline.name.class_name(), known.run),
             epoch: (state.created, known.generated.upgrades()),
             reverts: state.reverts,
@@ -186,7 +191,7 @@ impl<'a> HookRun<'a> {
         let (id, limit) = (&record.id, self.timeout);
         let advice = if record.phase.is_delete() {
             format!(
-                "to run it again, set the annotation {REQUESTED_AT}; to change it, enable the chart again first"
+                "to run it again, set the annotation {REQUESTED_AT}; to go on without it, add the chart to spec.skipDeleteHooks"
             )
         } else {
             format!("to run it again, fix its values or set the annotation {REQUESTED_AT}")

@@ -1,12 +1,12 @@
-//! Gives the Helm releases that a reverted update has adopted back to Helm, as their records have them.
+//! Gives the Helm releases that a reverted update has adopted back to Helm, as they were before.
 
-use crate::addon::apply::adopt::refused;
-use crate::addon::apply::helm::recorded::Recorded;
+use crate::addon::apply::helm::recorded::{Recorded, failed};
 use crate::addon::apply::writer::Writer;
 use crate::addon::render::values::Secrets;
 use crate::addon::state::adoption::TrialAdoption;
 use crate::addon::workload::unreachable;
-use crate::cluster::{self, Handover, HelmError, HelmHistory, LiveObjects};
+use crate::cluster::{self, Desired, Handover, HelmHistory, LiveObjects};
+use crate::digest::digest;
 use crate::event::Event;
 use crate::limits::Limits;
 use crate::problem::Problem;
@@ -29,10 +29,9 @@ pub async fn give_back(limits: &Limits, writer: &mut Writer<'_>) -> Result<Vec<P
                 .push(problem.within(format_args!("giving the release {release} back to Helm"))),
             Ok(()) => {
                 let state = &mut writer.store.state;
-                adoption
-                    .objects
-                    .iter()
-                    .for_each(|id| state.inventory.forget(id));
+                for it in &adoption.objects {
+                    state.inventory.forget(&it.id);
+                }
                 state.trial_adoptions.retain(|it| it.release() != release);
                 let message = format!("gave the release {release} back to Helm");
                 writer
@@ -51,59 +50,58 @@ async fn give_back_one(
     writer: &mut Writer<'_>,
 ) -> Result<(), Problem> {
     let (connection, release) = (writer.workload.connection.clone(), adoption.release());
-    let failed = |error| match error {
-        HelmError::Request(error) => refused(error),
-        error => Problem::stall(Reason::AdoptionFailed, error),
-    };
     writer.prepare_write().await?;
     // The records come first, so that Helm has the release whenever the state may have lost it.
-    let set_aside = HelmHistory::read_set_aside(&connection, &release)
+    let restored = async {
+        let set_aside = HelmHistory::read_set_aside(&connection, &release).await?;
+        set_aside.restore(&connection).await?;
+        (HelmHistory::read(&connection, &release)
+            .await?
+            .latest(&connection))
         .await
-        .map_err(failed)?;
-    set_aside.restore(&connection, 0).await.map_err(refused)?;
-    let history = HelmHistory::read(&connection, &release)
-        .await
-        .map_err(failed)?;
-    let Some(record) = history.latest(&connection).await.map_err(failed)? else {
-        return Err(Problem::stall(
-            Reason::AdoptionFailed,
-            "its records have been deleted",
-        ));
     };
-    let mut objects = Recorded::of(&record, &writer.workload.discovery, limits)?.objects;
-    let listed: Vec<_> = objects.iter().map(|it| it.id.clone()).collect();
-    let mut live = LiveObjects::default();
-    live.read(&connection, &objects)
-        .await
-        .map_err(unreachable)?;
-    objects.retain(|it| {
-        let is_to_restore = live
-            .get(&it.id)
-            .map_or(!it.id.can_finish(), cluster::is_ours);
-        adoption.objects.contains(&it.id) && is_to_restore
-    });
-    let secrets = Secrets::in_data(
-        objects
-            .iter()
-            .filter(|it| it.id.is("", "Secret"))
-            .map(|it| &it.body),
-    );
-    let mut due = writer.select_due(objects, live, &secrets).await?;
-    writer.apply(&mut due.targets, &secrets).await?;
-    Problem::combine(due.blocked)?;
+    let Some(record) = restored.await.map_err(failed)? else {
+        let message = "its records have been deleted";
+        return Err(Problem::stall(Reason::AdoptionFailed, message));
+    };
+    let recorded = Recorded::of(&record, &writer.workload.discovery, limits)?;
+    put_back(adoption, recorded.objects, writer).await?;
 
     let (workload, inventory) = (&writer.workload, &writer.store.state.inventory);
-    for entry in adoption.objects.iter().filter_map(|id| inventory.get(id)) {
-        let live = workload.must_read(entry).await?.filter(cluster::is_ours);
-        if let Some((path, live)) = workload.path_of(entry).zip(live) {
-            let handover = if listed.contains(&entry.id) {
-                Handover::ToRelease(&release)
-            } else {
-                Handover::Unmarked
-            };
-            let patch = cluster::hand_to_helm(&live, handover, record.helm());
-            connection.patch(&path, &patch).await.map_err(refused)?;
+    let objects = adoption.objects.iter().filter_map(|it| {
+        let handover = Handover {
+            release: it.is_marked.then_some(&release),
+            is_kept: false,
+            helm: record.helm(),
+        };
+        Some((workload.path_of(inventory.get(&it.id)?)?, handover))
+    });
+    let handed = cluster::hand_to_helm(&connection, objects.collect()).await;
+    handed.map_err(|error| failed(error.into()))
+}
+
+/// Writes the recorded objects, with the edits that they had when they were adopted.
+async fn put_back(
+    adoption: &TrialAdoption,
+    mut objects: Vec<Desired>,
+    writer: &mut Writer<'_>,
+) -> Result<(), Problem> {
+    let mut live = LiveObjects::default();
+    (live.read(&writer.workload.connection, &objects).await).map_err(unreachable)?;
+    objects.retain_mut(|object| {
+        let Some(adopted) = adoption.object(&object.id) else {
+            return false;
+        };
+        for (path, value) in &adopted.edits {
+            path.set(&mut object.body, value.as_ref());
         }
-    }
-    Ok(())
+        object.digest = digest(&object.body);
+        // A Job that is gone has run.
+        (live.get(&object.id)).map_or(!object.id.can_finish(), cluster::is_ours)
+    });
+    let secrets = objects.iter().filter(|it| it.id.is("", "Secret"));
+    let secrets = Secrets::in_data(secrets.map(|it| &it.body));
+    let mut due = writer.select_due(objects, live, &secrets).await?;
+    writer.apply(&mut due.targets, &secrets).await?;
+    Problem::combine(due.blocked)
 }

@@ -140,22 +140,9 @@ impl Inherited {
             return Vec::new();
         }
         self.drop_lapsed(&objects, occasion, now);
-        // Replace the longest texts first, since they may contain shorter ones.
-        let mut texts: Vec<_> = self.texts.iter().collect();
-        texts.sort_by_key(|(ours, _)| std::cmp::Reverse(ours.len()));
-        let mut replace = |text: &str| {
-            let found = texts.iter().filter(|(ours, _)| text.contains(*ours));
-            found.fold(None, |so_far: Option<String>, (ours, live)| {
-                Some(so_far.as_deref().unwrap_or(text).replace(*ours, live))
-            })
-        };
-        let mut held = Vec::new();
+        let (mut held, mut replace) = (Vec::new(), self.replacer());
         for object in &mut objects {
-            let mut is_changed = rewrite(&mut object.body, &mut replace);
-            if let Some(name) = object.body.pointer_mut("/metadata/name") {
-                // A generated name is the object's identity by now.
-                *name = object.id.name.as_str().into();
-            }
+            let mut is_changed = replace(object);
             for field in self.fields.iter().filter(|field| field.id == object.id) {
                 if let Some(value) = object.body.pointer_mut(&field.pointer) {
                     value.clone_from(&field.live);
@@ -168,6 +155,32 @@ impl Inherited {
             }
         }
         held
+    }
+
+    /// Puts the live texts into an object in place of ours, and says whether it had any.
+    pub fn replacer(&self) -> impl FnMut(&mut Desired) -> bool {
+        // Replace the longest texts first, since they may contain shorter ones.
+        let mut texts: Vec<_> = self.texts.iter().collect();
+        texts.sort_by_key(|(ours, _)| std::cmp::Reverse(ours.len()));
+        let mut replace = move |text: &str| {
+            let found = texts.iter().filter(|(ours, _)| text.contains(*ours));
+            found.fold(None, |so_far: Option<String>, (ours, live)| {
+                Some(so_far.as_deref().unwrap_or(text).replace(*ours, live))
+            })
+        };
+        move |object| {
+            let is_changed = !self.texts.is_empty() && rewrite(&mut object.body, &mut replace);
+            if let Some(name) = object.body.pointer_mut("/metadata/name") {
+                // A generated name is the object's identity by now.
+                *name = object.id.name.as_str().into();
+            }
+            is_changed
+        }
+    }
+
+    /// The live texts that take the place of generated ones.
+    pub fn live_texts(&self) -> impl Iterator<Item = &str> {
+        self.texts.values().map(String::as_str)
     }
 
     /// The live authorities, with their keys, that are to sign a render's new certificates. Each

@@ -290,6 +290,7 @@ fn only_the_release_of_the_charts_name_is_adopted_and_only_if_it_has_its_objects
     let addon = both.life.not_ready(&[
         "renders none of its objects",
         "wanted belongs to the Helm release",
+        "adopts only a release second whose record",
     ]);
     assert_eq!(reason(&addon, "Ready"), "AdoptionFailed");
     assert_eq!(versions(&both.life.kube), untouched);
@@ -326,5 +327,113 @@ fn a_copied_secret_replaces_that_of_a_release_once_it_is_adopted() {
     assert_eq!(
         both.life.kube.wait_for("Secret", "cloud")["data"],
         original["data"]
+    );
+}
+
+#[test]
+fn a_release_is_not_adopted_if_that_would_change_a_key_or_delete_a_workload() {
+    let db = workload("Deployment", "db", "db", "a:1");
+    let objects = [
+        core(
+            "Secret",
+            "login",
+            "stringData: {password: 'is-{{ .Values.level }}'}",
+        ),
+        format!("{{{{ if .Values.extra }}}}\n{db}\n{{{{ end }}}}"),
+    ];
+    let (mut both, app) = (Both::new(Major::V3), chart(&objects));
+    both.helm
+        .deploy(&app, "{level: hunter2, extra: true}")
+        .unwrap();
+    let (kube, untouched) = (both.life.kube.clone(), versions(&both.life.kube));
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.begin(&v1);
+    let words = [
+        "change the key password of Secret",
+        "delete Deployment",
+        "values extra, level",
+    ];
+    let stalled = both.life.not_ready(&words);
+    let (status, text) = both.diff(&v1);
+    assert_has(&text, &words);
+    assert!(!format!("{stalled}{text}").contains("hunter2"));
+    assert_eq!((status, versions(&kube)), (Some(1), untouched));
+
+    // Someone has rotated the password without Helm.
+    kube.as_manager("other").patch(
+        "Secret",
+        "login",
+        &json!({"stringData": {"password": "new"}}),
+    );
+    let before = running(&kube);
+    both.life
+        .set(&json!({"values": {APP: {"level": "hunter2", "extra": true}}}));
+    both.life
+        .not_ready(&["change the key password", "drift.ignore"]);
+    both.life.set(&yaml(
+        "drift: {ignore: [{kind: Secret, paths: [/data/password]}]}",
+    ));
+    both.life.settled();
+    assert_eq!(running(&kube), before);
+}
+
+#[test]
+fn an_object_that_an_earlier_revision_has_kept_is_adopted_too() {
+    let kept = core(
+        "ConfigMap",
+        "kept",
+        "  annotations: {helm.sh/resource-policy: keep}",
+    );
+    let (mut both, app) = (Both::new(Major::V3), chart(&[map("settings", "1"), kept]));
+    both.helm.deploy(&app, "").unwrap();
+    both.helm
+        .deploy(&chart(&[map("settings", "1")]), "")
+        .unwrap();
+    let uid = both.life.uid("ConfigMap", "kept");
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.install(&v1);
+    assert_eq!(both.life.uid("ConfigMap", "kept"), uid);
+}
+
+#[test]
+fn no_job_runs_again_because_a_rollback_has_raised_the_revision() {
+    let (mut both, app) = (Both::new(Major::V3), chart(&database()));
+    both.helm.deploy(&app, "").unwrap();
+    both.helm.deploy(&app, "").unwrap();
+    both.helm.roll_back().unwrap();
+    assert_eq!(both.life.kube.names("Job"), ["check", "migrate-1"]);
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.install(&v1);
+    assert_eq!(both.life.kube.names("Job"), ["check"]);
+}
+
+#[test]
+fn an_inherited_password_is_hidden_in_diff_and_reaches_the_delete_hook() {
+    let objects = [
+        "{{ $made := randAlphaNum 20 }}\n".to_owned()
+            + &core("Secret", "made", "stringData: {password: '{{ $made }}'}"),
+        core(
+            "ConfigMap",
+            "settings",
+            "data: {login: '{{ $made }}', value: '{{ .Values.level }}'}",
+        ),
+        job("farewell", "login/{{ $made }}", "helm.sh/hook: pre-delete"),
+    ];
+    let (mut both, app) = (Both::new(Major::V3), chart(&objects));
+    both.helm.deploy(&app, "level: debug").unwrap();
+    let password =
+        crate::operator::decoded(&both.life.kube.get("Secret", "made")["data"]["password"]);
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.begin_without_stack();
+    let (_, text) = both.diff(&v1);
+    assert!(
+        text.contains("login: (hidden)") && !text.contains(&password),
+        "{text}"
+    );
+    both.life.upgrade(&v1);
+    both.life.set(&json!({"disabledCharts": [APP]}));
+    assert_has(
+        &both.life.kube.wait_for("Job", "farewell").to_string(),
+        &[&password],
     );
 }

@@ -240,3 +240,45 @@ fn no_hook_wipes_what_helm_has() {
         [vec!["db"], vec![]]
     );
 }
+
+#[test]
+fn no_hook_wipes_a_chart_that_another_has_replaced_in_two_steps() {
+    let (mut both, app) = (Both::new(Major::V3), chart(&storage()));
+    let v1 = both.offer("v1", &[(APP, &app), ("successor", &app)]);
+    both.life.install(&v1);
+    both.life.site.operator.restart();
+    both.life.reconcile();
+    both.life.set(&json!({"disabledCharts": [APP]}));
+    both.life
+        .wait_event("Warning", &["without its delete hooks", "another chart"]);
+    assert_eq!(both.life.kube.names("Job"), NONE);
+}
+
+#[test]
+fn a_hook_that_is_refused_shows_no_secret_and_can_be_skipped() {
+    let refused =
+        job("before", "a", "helm.sh/hook: pre-delete").replace("Never", "'{{ .Values.level }}'");
+    let mut both = Both::new(Major::V3);
+    let v1 = both.offer(
+        "v1",
+        &[
+            ("base", &base()),
+            (APP, &chart(&[map("settings", "1"), refused])),
+        ],
+    );
+    both.life.install(&v1);
+    let (life, secret) = (&both.life, crate::support::site::SECRET);
+    life.site.kube.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "values"}, "stringData": {"values.yaml": format!("level: {secret}")}}));
+    life.set(&yaml(
+        "valuesFrom: [{chart: app, kind: Secret, name: values}]",
+    ));
+    life.reconcile();
+    life.set(&json!({"valuesFrom": null, "disabledCharts": [APP]}));
+    life.not_ready(&["removing chart app", "restartPolicy", "(hidden)"]);
+    life.kube.get("ConfigMap", "settings");
+
+    life.set(&json!({"skipDeleteHooks": [APP]}));
+    life.wait_event("Warning", &["without its delete hooks", "skipDeleteHooks"]);
+    life.settled();
+    assert_eq!(life.kube.names("ConfigMap"), ["base"]);
+}

@@ -178,19 +178,23 @@ fn charts_that_share_a_release_name_are_ejected_only_if_each_keeps_its_objects()
 }
 
 #[test]
-fn a_borrowed_object_outlasts_helm_uninstall() {
-    let (mut both, app) = (
-        Both::new(Major::V3),
-        chart(&[map("theirs", "ours"), map("own", "1")]),
-    );
-    both.life.kube.create(&yaml(
-        &map("theirs", "1").replace("HOME", both.life.site.name()),
-    ));
-    let v1 = both.offer("v1", &[(APP, &app)]);
-    both.life.install(&v1);
-    assert_has(&eject(&both), &["someone else has created ConfigMap"]);
-    both.helm.command(&["uninstall", APP]).unwrap();
-    assert_eq!(both.life.kube.names("ConfigMap"), ["theirs"]);
+fn a_borrowed_object_outlasts_an_upgrade_without_it_and_an_uninstall() {
+    for upgrades in [false, true] {
+        let (mut both, app) = (
+            Both::new(Major::V3),
+            chart(&[map("theirs", "ours"), map("own", "1")]),
+        );
+        let theirs = map("theirs", "1").replace("HOME", both.life.site.name());
+        both.life.kube.create(&yaml(&theirs));
+        let v1 = both.offer("v1", &[(APP, &app)]);
+        both.life.install(&v1);
+        assert_has(&eject(&both), &["someone else has created ConfigMap"]);
+        if upgrades {
+            both.helm.deploy(&chart(&[map("own", "2")]), "").unwrap();
+        }
+        both.helm.command(&["uninstall", APP]).unwrap();
+        assert_eq!(both.life.kube.names("ConfigMap"), ["theirs"]);
+    }
 }
 
 #[test]
@@ -208,4 +212,48 @@ fn someone_elses_release_of_the_same_name_is_not_written_over() {
         "{printed}"
     );
     assert_eq!(both.history(), ["1 deployed"]);
+}
+
+#[test]
+fn helm_goes_on_with_the_objects_that_a_held_pod_template_has_kept() {
+    let (mut both, app, values) = (
+        Both::new(Major::V3),
+        chart(&database()),
+        "{image: 'app:0', extra: true}",
+    );
+    both.helm.deploy(&app, values).unwrap();
+    let before = pods(&both.life.kube);
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.install(&v1);
+    eject(&both);
+    eject(&both);
+    assert_eq!(both.history(), ["1 superseded", "2 deployed"]);
+    both.helm.command(&["rollback", APP, "1"]).unwrap();
+    both.helm.deploy(&app, values).unwrap();
+    assert_eq!(pods(&both.life.kube), before);
+
+    // Whatever Helm has done since, another run writes no record.
+    eject(&both);
+    assert_eq!(both.history().len(), 4);
+    both.helm.command(&["uninstall", APP]).unwrap();
+    assert_has(&eject(&both), &["no object left"]);
+    assert_eq!(both.history(), NONE);
+}
+
+#[test]
+fn a_chart_that_is_adopted_and_not_yet_applied_is_refused() {
+    let (mut both, app) = (Both::new(Major::V3), chart(&database()));
+    both.helm.deploy(&app, "").unwrap();
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.install(&v1);
+    both.life.site.operator.kill();
+    crate::operator::life::edit_state(&both.life.site, &both.life.cluster, |state| {
+        state["charts"][APP]["installed"] = json!(null)
+    });
+    let (is_done, printed) = both.eject(&[]);
+    assert!(
+        !is_done && printed.contains("has not applied it yet") && !is_suspended(&both),
+        "{printed}"
+    );
+    both.life.site.operator.start();
 }

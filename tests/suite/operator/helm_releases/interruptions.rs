@@ -114,3 +114,26 @@ fn an_eject_that_fails_at_any_point_is_finished_by_the_next() {
     both.helm.command(&["uninstall", APP]).unwrap();
     assert_eq!(super::pods(&both.life.kube), json!([]));
 }
+
+#[test]
+fn an_object_that_changes_during_the_adoption_does_not_start_it_over() {
+    let (mut both, app, relay) = (Both::new(Major::V3), chart(&database()), Relay::new());
+    both.helm.deploy(&app, "").unwrap();
+    both.life.cluster.class = both.offer("v1", &[(APP, &app)]).class_name();
+    both.life.cluster.create();
+    reach_through(&both, &relay);
+    let (kube, home) = (both.life.kube.as_manager("busy"), both.life.site.name());
+    relay.outdate("/configmaps/settings", move || {
+        drop(kube.annotate("ConfigMap", "settings", "leader", "a"))
+    });
+    both.life.cluster.initialize();
+    both.life.settled();
+    let record = format!("/{home}/secrets/sh.helm.release.v1.app.v1");
+    let reads = shared_workload().requests().into_iter();
+    assert_eq!(
+        reads
+            .filter(|it| it.verb == "get" && it.uri.contains(&record))
+            .count(),
+        1
+    );
+}

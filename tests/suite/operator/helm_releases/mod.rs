@@ -134,10 +134,10 @@ impl Both {
 
     /// What `helm history` shows, as `revision status`. Empty if Helm has no such release.
     fn history(&self) -> Vec<String> {
-        let printed = self
-            .helm
-            .command(&["history", APP, "-o", "json"])
-            .unwrap_or("[]".into());
+        let printed = match self.helm.command(&["history", APP, "-o", "json"]) {
+            Err(error) if error.contains("release: not found") => return Vec::new(),
+            result => result.unwrap(),
+        };
         let revisions: Vec<Value> = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
         let line = |it: &Value| format!("{} {}", it["revision"], it["status"].as_str().unwrap());
         revisions.iter().map(line).collect()

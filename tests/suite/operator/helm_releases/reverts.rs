@@ -49,6 +49,16 @@ fn a_revert_gives_the_release_that_its_update_adopted_back_to_helm() {
     let helm = Helm::new(shared_workload(), APP, &dev.name);
     helm.deploy(&app, "level: debug").unwrap();
     let kube = fleet.kube(&dev);
+    // Since then, a password was rotated and an image was fixed by hand.
+    let admin = kube.as_manager("admin");
+    admin.patch(
+        "Secret",
+        "made",
+        &json!({"stringData": {"password": "rotated-by-hand"}}),
+    );
+    admin.edit("Deployment", "db", |it| {
+        it["spec"]["template"]["spec"]["containers"][0]["image"] = "app:fixed".into()
+    });
     run_pods(&kube, "db", 2);
     let before = running(&kube);
     (fleet.site.kube).patch(
