@@ -1711,6 +1711,12 @@ spec:
                   type: string
                 maxItems: 8
                 type: array
+              skipDeleteHooks:
+                description: Charts that are removed without their Helm delete hooks,
+                  as with `helm uninstall --no-hooks`.
+                items:
+                  type: string
+                type: array
               suspend:
                 description: Leave the workload cluster alone.
                 type: boolean
