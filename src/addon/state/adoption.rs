@@ -16,6 +16,8 @@ pub struct TrialAdoption {
     pub name: String,
     /// The charts that have adopted it.
     pub charts: BTreeSet<String>,
+    /// The digest of its record's manifest. Others can write the record, so a revert applies no other.
+    pub manifest: String,
     /// The objects that were taken over.
     pub objects: Vec<AdoptedObject>,
     /// Whether the update was reverted, and the release has yet to go back.

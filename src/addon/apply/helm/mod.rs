@@ -22,6 +22,7 @@ use crate::addon::state::ChartState;
 use crate::addon::state::adoption::TrialAdoption;
 use crate::addon::{Request, State, Workload};
 use crate::cluster::{Desired, Entry, HelmHistory, LiveObjects, ObjectId};
+use crate::digest::digest;
 use crate::event::Event;
 use crate::helm::Record;
 use crate::key::Key;
@@ -121,11 +122,22 @@ impl Adopter<'_> {
     ) -> Result<Adoption, Problem> {
         let release = Key::new(&record.namespace, &record.name);
         let recorded = Recorded::of(record, &workload.discovery, &self.renderer.inputs.limits)?;
+        let known = state.charts.values().flat_map(|it| &it.helm_leftovers);
+        let earlier_leftovers = known.cloned().collect();
         let renders = (self.render_charts(&release, record, &recorded, state, workload)).await?;
-        let rendered: Vec<_> = renders.values().flat_map(Rendered::objects).collect();
-        let objects =
-            ReleaseObjects::find(&release, &recorded, &rendered, &state.inventory, workload)
-                .await?;
+        let all = renders
+            .values()
+            .flat_map(|it| it.resolved.objects.iter().chain(it.hooks.all()));
+        let rendered: Vec<_> = all.collect();
+        let found = ReleaseObjects::find(
+            &release,
+            &recorded,
+            &rendered,
+            &earlier_leftovers,
+            &state.inventory,
+            workload,
+        );
+        let objects = found.await?;
         // Whatever the state knew of these objects, Helm has written them since.
         for id in objects.taken.keys() {
             state.inventory.forget(id);
@@ -144,7 +156,7 @@ impl Adopter<'_> {
         let leftovers = adoption.note_in(state, &renders, &recorded);
         self.refuse_losses(&adoption, &renders, &leftovers, state)?;
         if state.way_back.is_some() || self.request.goal.mode.is_finish() {
-            adoption.note_for_revert(state);
+            adoption.note_for_revert(record, state);
         }
         Ok(adoption)
     }
@@ -305,7 +317,7 @@ impl Adoption {
         leftovers
     }
 
-    fn note_for_revert(&self, state: &mut State) {
+    fn note_for_revert(&self, record: &Record, state: &mut State) {
         state
             .trial_adoptions
             .retain(|it| it.release() != self.release);
@@ -313,6 +325,7 @@ impl Adoption {
             namespace: self.release.namespace.clone(),
             name: self.release.name.clone(),
             charts: self.charts.clone(),
+            manifest: digest(&record.manifest),
             objects: self.objects.for_revert(),
             is_undone: false,
         });

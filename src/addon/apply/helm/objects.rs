@@ -26,23 +26,18 @@ pub struct ReleaseObjects {
 }
 
 impl ReleaseObjects {
-    /// Reads the objects that are `recorded` or `rendered`, and picks those to take over.
+    /// Reads the objects that are `recorded` or `rendered`, and picks those to take over. `leftovers`
+    /// are the objects without a chart that an interrupted adoption has listed.
     pub async fn find(
         release: &Key,
         recorded: &Recorded,
         rendered: &[&Desired],
+        leftovers: &BTreeSet<ObjectId>,
         inventory: &Inventory,
         workload: &Workload,
     ) -> Result<Self, Problem> {
         let rendered_ids: BTreeSet<_> = rendered.iter().map(|it| &it.id).collect();
-        // Helm leaves a hook's object for good. Only one that has run and ended is of no more use.
-        let is_needed = |it: &&Desired| it.id.can_finish() || rendered_ids.contains(&it.id);
-        let listed: Vec<_> = (recorded
-            .hooks
-            .iter()
-            .filter(is_needed)
-            .chain(&recorded.objects))
-        .collect();
+        let listed: Vec<_> = recorded.hooks.iter().chain(&recorded.objects).collect();
         let (all, mut live) = ([&listed, rendered].concat(), LiveObjects::default());
         (live.read(&workload.connection, all.clone()).await).map_err(unreachable)?;
         if let Some((id, why)) = (all.iter()).find_map(|it| Some((&it.id, live.refusal(&it.id)?))) {
@@ -56,7 +51,15 @@ impl ReleaseObjects {
             live,
         };
         for object in listed {
-            objects.take(object, inventory);
+            // Writing a record takes fewer rights than deleting all that it may list.
+            let is_marked = objects
+                .live
+                .get(&object.id)
+                .and_then(cluster::helm_release)
+                .is_some();
+            if is_marked || rendered_ids.contains(&object.id) || leftovers.contains(&object.id) {
+                objects.take(object, inventory);
+            }
         }
         for object in rendered {
             if !objects.taken.contains_key(&object.id)

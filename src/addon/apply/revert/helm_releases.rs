@@ -64,8 +64,10 @@ async fn give_back_one(
         let message = "its records have been deleted";
         return Err(Problem::stall(Reason::AdoptionFailed, message));
     };
-    let recorded = Recorded::of(&record, &writer.workload.discovery, limits)?;
-    put_back(adoption, recorded.objects, writer).await?;
+    if digest(&record.manifest) == adoption.manifest {
+        let recorded = Recorded::of(&record, &writer.workload.discovery, limits)?;
+        put_back(adoption, recorded.objects, writer).await?;
+    }
 
     let (workload, inventory) = (&writer.workload, &writer.store.state.inventory);
     let objects = adoption.objects.iter().filter_map(|it| {

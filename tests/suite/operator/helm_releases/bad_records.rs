@@ -90,3 +90,25 @@ fn a_release_that_was_uninstalled_with_its_history_kept_is_installed_anew() {
     assert!(is_done, "{printed}");
     assert_eq!(both.history(), ["1 uninstalled", "2 deployed"]);
 }
+
+#[test]
+fn an_object_that_only_the_record_names_is_not_taken() {
+    let (mut both, app) = (Both::new(Major::V3), chart(&[map("settings", "1")]));
+    both.helm.deploy(&app, "").unwrap();
+    let (kube, theirs) = (
+        both.life.kube.clone(),
+        map("theirs", "1").replace("HOME", both.life.site.name()),
+    );
+    let before = kube.create(&super::yaml(&theirs));
+    let stored = decoded(&kube.get("Secret", SECRET)["data"]["release"]);
+    let mut record = Record::decode(stored.as_bytes()).unwrap();
+    record.manifest = format!("{}\n---\n{theirs}", record.manifest);
+    let data = BASE64_STANDARD.encode(record.encode());
+    kube.patch("Secret", SECRET, &json!({"data": {"release": data}}));
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.install(&v1);
+    assert_eq!(
+        (kube.get("ConfigMap", "theirs"), both.history()),
+        (before, Vec::new())
+    );
+}
