@@ -39,6 +39,8 @@ mod class;
 
 mod addon;
 
+mod import;
+
 mod rollout;
 
 mod attention;

@@ -58,6 +58,7 @@ pub use observe::summary::{Assessment, Summary};
 pub use plan::fixture::choose_db;
 pub use render::cache::Cache;
 pub use render::extra::{download_extra, fetch_extra};
+pub use render::values::Secrets;
 pub use request::{Releases, Request, Services, Settings, Subject};
 pub use state::name::{cluster_for, key_for};
 pub use state::revision::{History, ReleaseOrigin, Revision};

@@ -6,6 +6,7 @@ mod author;
 mod crds;
 mod eject;
 mod failure;
+mod import;
 mod inspect;
 mod inventory;
 mod output;
@@ -62,6 +63,8 @@ enum Command {
     Eject(eject::Args),
     /// Start a stack in a folder
     Init(init::Args),
+    /// Start a stack from a running Cluster's ClusterClass and Helm releases
+    Import(import::Args),
     /// Build the release of a stack's source folder
     Package(package::Args),
     /// Upload a release to GitHub or a registry
@@ -94,6 +97,7 @@ impl Command {
             Self::Rollout(command) => rollout::run(&command),
             Self::Eject(args) => eject::run(&args),
             Self::Init(args) => init::run(&args),
+            Self::Import(args) => import::run(&args),
             Self::Package(args) => package::run(&args),
             Self::Publish(args) => publish::run(&args),
             Self::List(args) => list::run(&args),

@@ -74,6 +74,14 @@ impl<'a> Helm<'a> {
         .map(drop)
     }
 
+    /// `helm upgrade --set`, which keeps whole numbers as integers.
+    pub fn set(&self, chart: &Files, assignments: &str) -> Result<(), String> {
+        let folder = scratch("helm");
+        write_folder(&folder.path().join("chart"), chart);
+        let arguments = ["upgrade", &self.name, "./chart", "--set", assignments];
+        self.run(folder.path(), &arguments).map(drop)
+    }
+
     /// `helm rollback` to the revision before the last, in the same way.
     pub fn roll_back(&self) -> Result<(), String> {
         self.command(&["rollback", &self.name]).map(drop)

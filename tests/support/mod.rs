@@ -12,6 +12,7 @@ pub mod github;
 pub mod helm;
 pub mod hosted;
 pub mod https;
+pub mod import;
 pub mod installation;
 pub mod jobs;
 pub mod kube;

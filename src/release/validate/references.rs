@@ -62,7 +62,8 @@ fn collect<'a>(value: &'a Json, references: &mut Vec<&'a Json>) {
             for (key, inner) in fields {
                 if matches!(key.as_str(), "ref" | "templateRef") && inner["kind"].is_string() {
                     references.push(inner);
-                } else {
+                } else if key != "healthCheck" {
+                    // A remediation template is looked for in the Cluster's namespace.
                     collect(inner, references);
                 }
             }

@@ -14,6 +14,7 @@ mod crds;
 mod credentials;
 mod harm;
 mod helm_releases;
+mod import;
 mod lagging;
 mod late_leader;
 mod life;

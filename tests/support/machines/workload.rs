@@ -22,6 +22,15 @@ pub struct Workload {
 impl Workload {
     /// Creates the Cluster, and does not wait for its Machines.
     pub(super) fn create(management: &Kube, name: &str, stack: &Stack) -> Self {
+        Self::create_with(management, name, |workload| workload.manifest(stack))
+    }
+
+    /// The same, for a Cluster that is written in another way.
+    pub fn create_with(
+        management: &Kube,
+        name: &str,
+        manifest: impl FnOnce(&Self) -> Value,
+    ) -> Self {
         let server = ApiServer::start();
         // The addons go there.
         server.kube("").create_namespace(management.namespace());
@@ -32,7 +41,7 @@ impl Workload {
             management: management.clone(),
         };
         workload.write_kubeconfig();
-        management.apply(&workload.manifest(stack));
+        management.apply(&manifest(&workload));
         let port = |cluster: &Value| cluster["spec"]["controlPlaneEndpoint"]["port"].as_u64();
         let cluster = management.wait_until("Cluster", name, |it| port(it).is_some());
         let port = port(&cluster).and_then(|it| it.try_into().ok());

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 pub use self::config::{CONFIG_FILES, Config};
+pub(crate) use self::placeholders::offsets as placeholder_offsets;
 pub use self::successor::{NextRelease, is_worth_comparing};
 pub use self::versions::BuildVersions;
 use crate::helm::{Files, pack};

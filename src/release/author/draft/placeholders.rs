@@ -42,6 +42,15 @@ pub fn fill(content: &Bytes, versions: &BuildVersions) -> Bytes {
     filled.into_owned().into()
 }
 
+/// Where each placeholder starts, whether or not it stands for anything.
+pub fn offsets(content: &[u8]) -> Vec<usize> {
+    if !is_text(content) {
+        return Vec::new();
+    }
+    let found = PLACEHOLDER.find_iter(content);
+    found.map(|it| it.start()).collect()
+}
+
 /// A fault for each placeholder that stands for nothing.
 pub(super) fn unknown(file: &str, content: &[u8]) -> Vec<Fault> {
     let found = PLACEHOLDER

@@ -1,6 +1,7 @@
 //! Rollouts in which Cluster API's own controllers drain and replace the Machines.
 
 mod deletion;
+mod import;
 
 use std::collections::BTreeSet;
 

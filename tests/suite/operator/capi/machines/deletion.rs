@@ -28,7 +28,7 @@ fn delete_with_load_balancer(site: &MachineSite, workload: &Workload, cascade: &
 }
 
 #[track_caller]
-fn wait_gone(site: &MachineSite, workload: &Workload) {
+pub(super) fn wait_gone(site: &MachineSite, workload: &Workload) {
     eventually_after(ROLL_TIME, "the Cluster to go", || {
         let cluster = site.kube.find("Cluster", &workload.name);
         cluster.map_or(Ok(()), |it| Err(format!("{:#}", it["status"])))
