@@ -1846,7 +1846,7 @@ spec:
                   and that stay until a rollout updates the cluster.
                 properties:
                   charts:
-                    description: The charts.
+                    description: The charts, and each copy as `Secret namespace/name`.
                     items:
                       type: string
                     type: array

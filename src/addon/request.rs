@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::goal::Goal;
+use super::plan::Plan;
 use super::plan::keep::{Chooser, LabelChoice};
 use super::state::State;
 use super::state::revision::Revision;
@@ -119,6 +120,14 @@ impl Request<'_> {
         let choice = (self.chooser()).prepare(self.outline, self.destination, state);
         let cluster = capi::key_of(self.subject.cluster);
         state.want_copies(choice.settings.given.copies(&cluster));
+        // Nothing says which chart mounts which copy.
+        let keeps_a_chart = || {
+            let plan = Plan::for_cluster(self.outline, &choice.settings, state, None);
+            !plan.kept().is_empty()
+        };
+        if state.outgoing_copies().next().is_some() && keeps_a_chart() {
+            state.keep_outgoing_copies();
+        }
         choice
     }
 
@@ -138,6 +147,7 @@ impl Request<'_> {
     pub(super) fn chooser(&self) -> Chooser<'_> {
         Chooser {
             goal: self.goal,
+            cluster: capi::key_of(self.subject.cluster),
             labels: capi::labels_of(self.subject.cluster),
             spec: self.subject.spec,
         }

@@ -10,6 +10,7 @@ use super::{
     CleanupOnDelete, ClusterStackRelease, Condition, Drift, ObjectReference, ResourceStatus,
     RevisionRecord, Software, Tailoring, Values, ValuesFrom, Window,
 };
+use crate::text::enumerate;
 
 /// Which Cluster gets addons, and how they differ from the release's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema, CustomResource)]
@@ -179,7 +180,7 @@ pub struct ClusterAddonStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HeldRemoval {
-    /// The charts.
+    /// The charts, and each copy as `Secret namespace/name`.
     pub charts: Vec<String>,
     /// The wave. Absent if no rollout selects the cluster any more.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -187,6 +188,29 @@ pub struct HeldRemoval {
     /// The approval that the wave had when the labels changed. The removal needs a later one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier_approval: Option<String>,
+}
+
+impl HeldRemoval {
+    /// The charts, and then the copied Secrets. No chart has a slash in its name.
+    fn parts(&self) -> (Vec<&String>, Vec<&String>) {
+        self.charts.iter().partition(|it| !it.contains('/'))
+    }
+
+    /// Whether `spec.disabledCharts` could remove all of it.
+    pub fn has_only_charts(&self) -> bool {
+        self.parts().1.is_empty()
+    }
+
+    /// What would be removed, for messages.
+    pub fn describe(&self) -> String {
+        let (charts, copies) = self.parts();
+        let parts = [("chart", charts), ("the copied", copies)].into_iter();
+        let parts = parts.filter(|(_, names)| !names.is_empty());
+        enumerate(
+            parts.map(|(what, names)| format!("{what} {}", enumerate(names, ", "))),
+            " and ",
+        )
+    }
 }
 
 /// One step of a stage.

@@ -37,22 +37,17 @@ impl Reference {
         }
     }
 
-    /// Whether the object is out of reach of the stack that names it.
-    pub(crate) fn is_withheld(&self, metadata: &ObjectMeta) -> bool {
-        self.is_foreign && !is_shared(metadata)
-    }
-
     /// Fails unless addons may have the object.
     fn check(&self, metadata: &ObjectMeta, secret_type: Option<&str>) -> Result<(), Problem> {
         let advice = format!("give it the label {SHARE_LABEL}=true if addons may have it");
         let why = match secret_type {
-            _ if self.is_withheld(metadata) => {
+            _ if self.is_foreign && !is_shared(metadata) => {
                 format!("is not shared with stacks of other namespaces; {advice}")
             }
             Some(type_) if type_.starts_with(OWN_TYPES) || type_ == TOKEN_TYPE => {
                 format!("has the type {type_}, which is never given to addons")
             }
-            Some(CLUSTER_API_TYPE) if !is_shared(metadata) => {
+            Some(CLUSTER_API_TYPE) if !self.is_own_values && !is_shared(metadata) => {
                 format!("has the type {CLUSTER_API_TYPE}, as a cluster's own keys do; {advice}")
             }
             _ => return Ok(()),

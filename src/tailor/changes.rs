@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use super::given::PlannedCopy;
 use super::mirror::Mirrors;
 use super::patch::{Parsed, ROOM};
 use crate::api::{ImageMirror, Patch, Tailoring};
@@ -28,6 +29,8 @@ pub struct Outcome {
     pub matched: BTreeSet<String>,
     /// Warnings about images that match a mirror but are in fields that are not rewritten.
     pub warnings: Vec<String>,
+    /// The copies that take the place of its own Secrets.
+    pub replacing: Vec<PlannedCopy>,
 }
 
 impl Changes {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Changes;
-use super::given::GivenValues;
+use super::given::{GivenValues, PlannedCopy};
 use super::settings::StackSettings;
 use crate::api::{ClusterAddonSpec, ExtraChart, Tailoring};
 use crate::helm::Helm;
@@ -119,6 +119,13 @@ impl EffectiveSettings {
     #[must_use]
     pub fn of_stack_in(mut self, namespace: &str) -> Self {
         self.given = self.given.of_stack_in(namespace);
+        self
+    }
+
+    /// Puts these copies in place of those that the entries of `secrets` name.
+    #[must_use]
+    pub fn with_copies(mut self, copies: Vec<PlannedCopy>) -> Self {
+        self.given.fixed_copies = Some(copies);
         self
     }
 

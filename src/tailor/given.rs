@@ -24,6 +24,8 @@ pub struct GivenValues {
     /// Each layer with its chart, weakest first.
     pub layers: Vec<(String, ValuesLayer)>,
     secrets: Vec<Listed<SecretCopy>>,
+    /// The copies, where the cluster's state overrules `secrets`.
+    pub(super) fixed_copies: Option<Vec<PlannedCopy>>,
     /// While this is empty, the stack counts as one of another namespace.
     stack_namespace: String,
 }
@@ -56,6 +58,10 @@ pub struct Reference {
     pub field: String,
     /// Whether a stack of another namespace names it.
     pub is_foreign: bool,
+    /// Whether the ClusterAddon itself names it as a map of values. Unlike a copy or a `targetPath`,
+    /// that cannot hand on a key as it is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_own_values: bool,
 }
 
 /// A Secret to copy, with the names that it has for one cluster. It is stored in the state.
@@ -146,11 +152,17 @@ impl GivenValues {
 
     /// The object that an entry of `valuesFrom` names for this Cluster.
     pub fn source_of(&self, listed: &Listed<ValuesFrom>, cluster: &Key) -> Reference {
-        self.reference(listed, (listed.entry.kind, &listed.entry.name), cluster)
+        Reference {
+            is_own_values: !listed.is_from_stack && listed.entry.target_path.is_none(),
+            ..self.reference(listed, (listed.entry.kind, &listed.entry.name), cluster)
+        }
     }
 
     /// The Secrets to copy to this Cluster. Of two entries with one target, the later one counts.
     pub fn copies(&self, cluster: &Key) -> Vec<PlannedCopy> {
+        if let Some(copies) = &self.fixed_copies {
+            return copies.clone();
+        }
         let expand = |name: &str| with_cluster_name(name, &cluster.name);
         let mut by_target = BTreeMap::new();
         for listed @ Listed { entry, .. } in &self.secrets {
@@ -183,28 +195,25 @@ impl GivenValues {
             name: with_cluster_name(name, &cluster.name),
             field: listed.field.clone(),
             is_foreign: listed.is_from_stack && self.stack_namespace != cluster.namespace,
+            is_own_values: false,
         }
     }
 
     /// Takes out of a chart's objects the Secrets that a copy replaces, since the two would overwrite
-    /// each other for ever. `namespace` is the chart's. Returns a warning for each.
+    /// each other for ever. `namespace` is the chart's. Returns those copies.
     pub(super) fn leave_out_copied(
         &self,
         objects: &mut Vec<Manifest>,
         namespace: &str,
         cluster: &Key,
-    ) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for copy in self.copies(cluster) {
+    ) -> Vec<PlannedCopy> {
+        let mut copies = self.copies(cluster);
+        copies.retain(|copy| {
             let count = objects.len();
             objects.retain(|it| !copy.replaces(&it.object, namespace));
-            warnings.extend((objects.len() < count).then(|| {
-                let (namespace, name) = (&copy.namespace, &copy.name);
-                let field = &copy.source.field;
-                format!("its Secret {namespace}/{name} is replaced by the copy of {field}")
-            }));
-        }
-        warnings
+            objects.len() < count
+        });
+        copies
     }
 }
 
@@ -238,6 +247,12 @@ impl PlannedCopy {
             source: self.source.field.clone(),
             object: json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}),
         }
+    }
+
+    /// The warning for a chart whose own Secret it replaces.
+    pub fn replacement_warning(&self) -> String {
+        let (namespace, name, field) = (&self.namespace, &self.name, &self.source.field);
+        format!("its Secret {namespace}/{name} is replaced by the copy of {field}")
     }
 
     fn replaces(&self, object: &Json, default_namespace: &str) -> bool {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::changes::Outcome;
 use super::effective::EffectiveSettings;
+use super::given::PlannedCopy;
 use crate::capi;
 use crate::helm::{Chart, Digest, Host};
 use crate::limits::Limits;
@@ -67,11 +68,13 @@ impl EffectiveSettings {
         let mut outcome =
             (self.changes).apply(&mut rendered.objects, settings.namespace(), limits)?;
         let (objects, cluster) = (&mut rendered.objects, capi::key_of(input.cluster));
-        (outcome.warnings).extend(self.given.leave_out_copied(
-            objects,
-            settings.namespace(),
-            &cluster,
-        ));
+        outcome.replacing = (self.given).leave_out_copied(objects, settings.namespace(), &cluster);
+        (outcome.warnings).extend(
+            outcome
+                .replacing
+                .iter()
+                .map(PlannedCopy::replacement_warning),
+        );
         if !rendered.unread.is_empty() {
             let unread = enumerate(&rendered.unread, ", ");
             (outcome.warnings).insert(0, format!("no template reads the value {unread}"));

@@ -8,7 +8,7 @@ use crate::addon::Request;
 use crate::addon::plan::Plan;
 use crate::addon::render::copies::Copies;
 use crate::addon::workload::unreachable;
-use crate::cluster::{Entry, LiveObjects, ObjectId, OnImmutable, Target};
+use crate::cluster::{Entry, LiveObjects, ObjectId, Target};
 use crate::problem::{Next, Problem};
 use crate::reason::Reason;
 use crate::tailor::PlannedCopy;
@@ -21,8 +21,7 @@ pub async fn write_wanted(
     writer: &mut Writer<'_>,
 ) -> Result<Vec<Problem>, Problem> {
     let state = &writer.store.state;
-    let wanted: Vec<_> = state.wanted_copies().map(PlannedCopy::id).collect();
-    if wanted.is_empty() {
+    if state.wanted_copies().next().is_none() {
         return Ok(Vec::new());
     }
     let copies = Copies::read(request, state.wanted_copies(), &writer.workload.discovery).await;
@@ -35,13 +34,15 @@ pub async fn write_wanted(
     }
 
     let state = &mut writer.store.state;
-    let unwritten = wanted.into_iter().filter(|id| !state.was_written(id));
-    let unwritten: Vec<_> = unwritten.collect();
+    let mut unwritten: Vec<_> = state.unwritten_copies().map(PlannedCopy::id).collect();
+    // A chart that went on would give up its own Secret, and get nothing for it.
+    let is_awaited = |id| !written.found.contains(id) || state.is_of_a_chart(id);
     // Nothing may keep a broken cluster from going back.
-    if state.revert.is_none() && unwritten.iter().any(|id| !written.found.contains(id)) {
+    if state.revert.is_none() && unwritten.iter().any(is_awaited) {
         plan.postpone();
     }
-    // An inventory entry without a receipt keeps `InSync` false.
+    // The entry of a chart's own Secret keeps its receipt, which a repair goes by.
+    unwritten.retain(|id| !state.was_written(id));
     (state.inventory).announce(unwritten.into_iter().map(|id| Entry::new(id, "v1")));
     Ok(written.problems)
 }
@@ -71,23 +72,22 @@ struct Written {
 
 async fn write(copies: Copies, writer: &mut Writer<'_>) -> Result<Written, Problem> {
     let (secrets, state) = (copies.secrets(), &writer.store.state);
-    let Copies {
-        objects,
-        mut problems,
-    } = copies;
-    let unwritten = objects.iter().filter(|it| !state.was_written(&it.id));
-    let (unwritten, mut live): (Vec<_>, _) = (unwritten.collect(), LiveObjects::default());
-    (live.read(&writer.workload.connection, unwritten).await).map_err(unreachable)?;
+    let (objects, mut problems) = (copies.objects, copies.problems);
+    let unwritten = objects.iter().filter(|it| !state.has_copy(&it.id));
+    let (unwritten, mut live): (Vec<_>, _) = (unwritten.cloned().collect(), LiveObjects::default());
+    (live.read(&writer.workload.connection, &unwritten).await).map_err(unreachable)?;
     let found = objects.iter().filter(|it| live.get(&it.id).is_some());
     let found = found.map(|it| it.id.clone()).collect();
 
     let mut due = writer.select_due(objects, live, &secrets).await?;
     problems.append(&mut due.blocked);
     problems.append(&mut create_namespaces(&mut due.targets, writer).await?);
-    // A Secret's type is immutable, and a copy holds nothing that its original lacks.
-    let usual = std::mem::replace(&mut writer.on_immutable, OnImmutable::Recreate);
     let applied = writer.apply(&mut due.targets, &secrets).await;
-    writer.on_immutable = usual;
+    for copy in &unwritten {
+        if writer.store.state.inventory.is_current(copy) {
+            writer.store.state.note_copied(&copy.id);
+        }
+    }
     match applied {
         Err(problem) if problem.ends_reconcile() => return Err(problem),
         applied => problems.extend(applied.err()),

@@ -112,7 +112,7 @@ pub async fn repair_from_previous(
     // If the chart is about to be upgraded or removed, only restore what was applied, and renew
     // certificates.
     let is_moving = was_tried || awaits_class || !plan.wanted().contains(&chart);
-    objects.retain(|it| is_own(&it.id) && !state.is_copy(&it.id));
+    objects.retain(|it| is_own(&it.id) && !state.has_copy(&it.id));
     let software = software::as_written(&rendered, &objects, writer).await?;
     let mut generated = std::mem::take(&mut rendered.generated);
     let with_pem = |objects: &[Desired]| {
@@ -188,7 +188,7 @@ async fn installed_inputs(
 ) -> Result<Inputs, Problem> {
     let chooser = request.chooser();
     let gather = |settings| Box::pin(Inputs::gather(request, outline, settings));
-    let present = chooser.choose(revision, outline, state).settings;
+    let present = Arc::new(chooser.installed_settings(revision, outline, state));
     let mut inputs = gather(present).await?;
     // A kept chart follows no change of labels, so it needs those that it was applied with.
     if plan.keeps(chart) {

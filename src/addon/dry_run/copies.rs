@@ -17,14 +17,18 @@ pub struct TriedCopies {
     pub notes: Vec<String>,
     /// What the workload cluster would refuse.
     pub refusals: Vec<Problem>,
+    /// The targets that a Helm release has, and that no chart has adopted.
+    pub owned: Vec<Problem>,
     /// The originals that cannot be had yet.
     pub awaited: Vec<Problem>,
 }
 
+/// `live` has the objects that the charts would adopt.
 pub async fn try_copies(
     request: &Request<'_>,
     workload: &Workload,
     (policy, state): (DriftPolicy<'_>, &State),
+    live: &mut LiveObjects,
     unprovable: &mut Unprovable,
 ) -> Result<TriedCopies, Problem> {
     let mut copies = Copies::read(request, state.wanted_copies(), &workload.discovery).await;
@@ -34,21 +38,11 @@ pub async fn try_copies(
         ..TriedCopies::default()
     };
     let refused = |why: String| Problem::stall(Reason::PreflightFailed, why);
-    for (target, change) in changes(
-        workload,
-        policy,
-        state,
-        copies.objects,
-        &mut LiveObjects::default(),
-    )
-    .await?
-    {
+    for (target, change) in changes(workload, policy, state, copies.objects, live).await? {
         let id = &target.object.id;
         tried.notes.extend(ownership_note(&target, &change));
-        if let Change::Keep(KeepReason::Foreign(owner)) = &change
-            && !request.adopts_helm_releases()
-        {
-            tried.refusals.push(refused(format!("{id} {owner}")));
+        if let Change::Keep(KeepReason::Foreign(owner)) = &change {
+            tried.owned.push(refused(format!("{id} {owner}")));
         }
         if !change.is_write() {
             continue;
@@ -58,7 +52,7 @@ pub async fn try_copies(
             Err(error) if error.affects_every_request() => return Err(unreachable(error)),
             Err(error) => {
                 let refusal = Refusal::new(id, &error);
-                let is_recreated = refusal.is_immutable && target.is_replaceable();
+                let is_recreated = refusal.is_immutable && target.is_replaceable_copy();
                 if cluster::is_about_content(&error) && !is_recreated {
                     tried.refusals.push(refused(format!("{id}: {refusal}")));
                 }

@@ -71,11 +71,7 @@ pub async fn preflight(
         plan: &plan,
     };
     let policy = DriftPolicy::of(spec, effective);
-    let mut copies = try_copies(request, workload, (policy, &state), &mut unprovable).await?;
-    staying.extend(state.wanted_copies().map(PlannedCopy::id));
-    notes.append(&mut copies.notes);
-    refusals.append(&mut copies.refusals);
-    let mut awaited = copies.awaited;
+    let (mut awaited, mut unrendered) = (Vec::new(), plan.wanted().len());
     for &chart in plan.wanted() {
         let refused =
             |why: String| Problem::stall(Reason::PreflightFailed, format!("chart {chart}: {why}"));
@@ -103,6 +99,7 @@ pub async fn preflight(
             }
             Err(_) => continue,
         };
+        unrendered -= 1;
         doubts.clears_the_way |= rendered.has_hooks();
         let known = state.charts.get(chart);
         if known.is_none_or(|it| it.generated.upgrades() != rendered.generated.upgrades()) {
@@ -141,6 +138,15 @@ pub async fn preflight(
             }
         }
     }
+    // After the charts, since one of them may adopt the Helm release that has a copy's Secret.
+    let live = &mut adoptions.live;
+    let mut copies = try_copies(request, workload, (policy, &state), live, &mut unprovable).await?;
+    staying.extend(state.staying_copies().map(PlannedCopy::id));
+    notes.append(&mut copies.notes);
+    refusals.append(&mut copies.refusals);
+    // It is not known what a chart that did not render would adopt.
+    refusals.extend(copies.owned.into_iter().filter(|_| unrendered == 0));
+    awaited.splice(..0, copies.awaited);
     notes.extend(adoptions.notes.into_iter().chain(adoptions.warnings));
     notes.extend(delete_hooks::notes(request, &plan.staying(), &state, workload).await?);
     unprovable.take_system(workload, policy).await?;
@@ -219,9 +225,8 @@ impl Doubts {
                     let refusal = Refusal::new(id, &error);
                     let undoes_trial =
                         target.undo != Undo::Nothing && cluster::holds_no_data(target);
-                    if refusal.is_immutable
-                        && (self.clears_the_way || self.recreates || undoes_trial)
-                    {
+                    let recreates = self.recreates || target.is_replaceable_copy();
+                    if refusal.is_immutable && (self.clears_the_way || recreates || undoes_trial) {
                         Ok(rendered())
                     } else {
                         Err(refusal)

@@ -26,7 +26,6 @@ use crate::addon::{
 };
 use crate::api::{
     ClusterAddonSpec, ClusterStackRelease, ClusterStackReleaseSpec, ClusterStackSpec, ExtraChart,
-    annotation,
 };
 use crate::capi::{self, ClusterView};
 use crate::class;
@@ -454,9 +453,7 @@ async fn try_object(
         }
         Err(error) => {
             let refusal = Refusal::new(&id, &error);
-            let is_copy = target.object.annotation(annotation::COPIED_FROM).is_some();
-            let recreates =
-                spec.recreate_on_immutable_change || (is_copy && target.is_replaceable());
+            let recreates = spec.recreate_on_immutable_change || target.is_replaceable_copy();
             if refusal.is_immutable && recreates && !id.holds_other_data() {
                 (preview.notes).push(format!("{id} would be deleted and created: {refusal}"));
                 return Ok(None);

@@ -27,6 +27,7 @@ pub async fn begin<'a>(
     let mut state = installed.clone();
     state.begin_or_roll_back(&request.goal.revision, &request.goal.mode, Timestamp::now());
     let effective = request.prepare(&mut state).settings;
+    state.assume_copied();
     let inputs = Box::pin(Inputs::gather(request, request.outline, effective)).await?;
     Ok((state, Renderer::new(request, Arc::new(inputs))))
 }

@@ -17,6 +17,7 @@ use super::{Request, State, Workload};
 use crate::cluster::{Desired, Entry, HelmHistory, ObjectId};
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::tailor::PlannedCopy;
 use crate::text::enumerate;
 
 /// What ejecting a cluster writes.
@@ -154,5 +155,10 @@ fn warnings(chart: &str, rendered: &Rendered, state: &State) -> impl Iterator<It
     let borrowed = those(&|it| (state.inventory.get(&it.id)).is_some_and(|it| it.provenance.is_others())).map(|ids| {
         format!("someone else has created {ids}; the record of chart {chart} has `helm.sh/resource-policy: keep` there, so add that to the chart before you upgrade")
     });
-    pending.into_iter().chain(borrowed)
+    // Helm would put the chart's empty credentials over the copy, so it does not get that.
+    let replaced = enumerate(rendered.replacing.iter().map(PlannedCopy::id), ", ");
+    let replaced = (!replaced.is_empty()).then(|| {
+        format!("chart {chart} renders {replaced}, which a copy has replaced, and `helm upgrade` will refuse that; make the chart stop rendering it, or give the chart its content as values and let Helm adopt it")
+    });
+    pending.into_iter().chain(borrowed).chain(replaced)
 }

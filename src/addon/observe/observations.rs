@@ -4,7 +4,7 @@
 //! until its chart is rendered and the two are compared. Nothing here does I/O.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
@@ -17,6 +17,7 @@ use crate::cluster::{
 };
 use crate::problem::Problem;
 use crate::reason::Reason;
+use crate::tailor::PlannedCopy;
 use crate::text::enumerate;
 
 /// The fewest objects that must all be missing before the cluster counts as wiped.
@@ -130,7 +131,7 @@ impl Observations<'_> {
         let open = state.inventory.entries().filter(|entry| {
             self.is_suspect(entry)
                 && !self.drifted.contains_key(&entry.id)
-                && (state.is_copy(&entry.id)
+                && (state.has_copy(&entry.id)
                     || (state.charts.values())
                         .any(|chart| chart.installed_objects().contains(&entry.id)))
         });
@@ -168,9 +169,12 @@ impl Observations<'_> {
         let contested =
             entries().flat_map(|entry| entry.conceded().map(|it| format!("{it} of {}", entry.id)));
         let unapplied = entries().filter(|entry| !entry.is_applied() && !entry.is_hook);
+        let unapplied: BTreeSet<_> = (unapplied.map(|entry| entry.id.clone()))
+            .chain(state.unwritten_copies().map(PlannedCopy::id))
+            .collect();
         let unchecked = self.suspects(state).map(|(id, seen)| match seen {
             Observation::Unreadable(why) => format!("{id} cannot be compared: {why}"),
-            _ if state.is_copy(id) => format!("{id} has changed, and its original cannot be had"),
+            _ if state.has_copy(id) => format!("{id} has changed, and its original cannot be had"),
             _ => format!("{id} has changed, and cannot be compared until its chart renders"),
         });
         if self.policy.mode == DriftMode::Off {
@@ -183,7 +187,7 @@ impl Observations<'_> {
                 Reason::Contested,
                 format!("{contested}, {advice}"),
             ))
-        } else if let Some(unapplied) = listed(unapplied.map(|entry| entry.id.to_string())) {
+        } else if let Some(unapplied) = listed(unapplied.iter().map(ToString::to_string)) {
             let message = format!("not applied as rendered: {unapplied}; see the condition Ready");
             SyncState::OutOfSync(Problem::wait(Reason::NotApplied, message))
         } else if let Some(unchecked) = listed(unchecked) {

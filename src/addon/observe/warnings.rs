@@ -4,7 +4,7 @@ use super::drift_policy::matches;
 use crate::addon::plan::Plan;
 use crate::addon::{Cache, Request, State};
 use crate::release::IgnoreRule;
-use crate::tailor::EffectiveSettings;
+use crate::tailor::{EffectiveSettings, PlannedCopy};
 use crate::text::enumerate;
 
 const MAX_WARNINGS: usize = 50;
@@ -20,6 +20,12 @@ pub fn warnings(
     let wanted = plan.wanted();
     let rendered = wanted.iter().filter_map(|chart| cache.applied.get(*chart));
     let rendered = rendered.flat_map(|it| it.warnings.iter().cloned());
+    // A render cannot know whether the copy has been written.
+    let premature: Vec<_> = (state
+        .unwritten_copies()
+        .map(PlannedCopy::replacement_warning))
+    .collect();
+    let rendered = rendered.filter(|warning| !premature.iter().any(|it| warning.ends_with(it)));
     let dropped = (state.inventory.entries()).flat_map(|entry| {
         entry
             .warnings
@@ -42,11 +48,21 @@ pub fn warnings(
     let kept = kept.map(|chart| format!("chart {chart} is not part of this release, and stays because a rollout's target has it; to remove it, add it to spec.disabledCharts"));
     not_reverted(state)
         .chain(kept)
+        .chain(kept_copies(plan, state))
         .chain(settings)
         .chain(rendered)
         .chain(dropped)
         .take(MAX_WARNINGS)
         .collect()
+}
+
+/// Says why credentials that were withdrawn are still in the cluster.
+fn kept_copies(plan: &Plan, state: &State) -> Option<String> {
+    let copies = enumerate(state.kept_copies().map(PlannedCopy::id), ", ");
+    (!copies.is_empty()).then(|| {
+        let charts = enumerate(plan.kept(), ", ");
+        format!("no entry of secrets names {copies} any more; it stays for as long as chart {charts} is kept, which may mount it")
+    })
 }
 
 /// Warnings for the objects and fields that a revert could not restore.

@@ -7,6 +7,7 @@ use super::keep::Chooser;
 use super::tests::{id, release};
 use crate::addon::{Goal, State};
 use crate::api::ClusterAddonSpec;
+use crate::key::Key;
 use crate::release::{Outline, ReleaseName};
 
 static OUTLINE: LazyLock<Outline> = LazyLock::new(|| release(1, "db", "db:x").outline);
@@ -21,6 +22,7 @@ pub fn choose_db(
     state.chart_mut("db").objects = is_installed.then(|| id('x')).into_iter().collect();
     let chooser = Chooser {
         goal,
+        cluster: Key::new("team", "web"),
         labels: labels.clone(),
         spec: &ClusterAddonSpec::default(),
     };

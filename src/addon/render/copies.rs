@@ -8,6 +8,7 @@ use crate::addon::Request;
 use crate::capi;
 use crate::cluster::{self, Desired, Discovery};
 use crate::helm::Manifest;
+use crate::limits::Limits;
 use crate::management::Reader;
 use crate::problem::Problem;
 use crate::reason::Reason;
@@ -20,6 +21,7 @@ pub struct Copies {
     pub objects: Vec<Desired>,
     /// Why the others cannot be made.
     pub problems: Vec<Problem>,
+    limits: Limits,
 }
 
 impl Copies {
@@ -42,12 +44,13 @@ impl Copies {
         Self {
             objects: resolved.objects,
             problems,
+            limits: request.services.settings.limits,
         }
     }
 
     /// Their values, which no message may show.
     pub fn secrets(&self) -> Secrets {
-        Secrets::in_data(self.objects.iter().map(|it| &it.body))
+        Secrets::in_files(self.objects.iter().map(|it| &it.body), &self.limits)
     }
 }
 

@@ -72,11 +72,11 @@ impl<'a> Earlier<'a> {
             inputs.clone()
         } else {
             let chooser = self.request.chooser();
-            let mut settings = chooser.choose(revision, &outline, state).settings;
-            if let Some((name, settings)) = release_name.zip(Arc::get_mut(&mut settings)) {
+            let mut settings = chooser.installed_settings(revision, &outline, state);
+            if let Some(name) = release_name {
                 settings.rename_release(chart, name);
             }
-            Arc::new(Box::pin(Inputs::gather(&request, &outline, settings)).await?)
+            Arc::new(Box::pin(Inputs::gather(&request, &outline, Arc::new(settings))).await?)
         };
         if release_name.is_none() {
             (self.inputs).insert(installed.revision.clone(), inputs.clone());

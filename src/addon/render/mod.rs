@@ -36,7 +36,7 @@ use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::{AddonInput, Outline, RenderError};
 use crate::render_pool::RenderRoom;
-use crate::tailor::{ChartSource, Outcome};
+use crate::tailor::{ChartSource, Outcome, PlannedCopy};
 use cache::CachedRender;
 
 use generated::{AFTER_TAKEOVER, AuthorityEnd, Generated, Occasion, Purpose, pem};
@@ -61,6 +61,8 @@ pub struct Rendered {
     /// The certificate authorities that the cluster needs, by their fingerprints.
     authorities: BTreeMap<Digest, AuthorityEnd>,
     pub matched_patches: BTreeSet<String>,
+    /// The copies that take the place of its own Secrets.
+    pub replacing: Vec<PlannedCopy>,
     /// The generated values. They must be stored before the objects are applied.
     pub generated: Generated,
     /// The objects in which a generated value has landed. A checksum does not count.
@@ -482,6 +484,7 @@ impl Job {
             warnings,
             authorities,
             matched_patches: outcome.matched,
+            replacing: outcome.replacing,
             until: (settled.next_renewal).map_or(rest, |renewal| renewal.min(rest)),
             generated: settled.generated,
             holders: BTreeSet::new(),

@@ -22,6 +22,8 @@ use crate::tailor::{GivenValues, Image, Reference, ValuesLayer};
 pub const HIDDEN: &str = "(hidden)";
 /// Shorter secret values are not redacted, since they would match almost every message.
 const SHORTEST_SECRET: usize = 4;
+/// How many levels of files inside files are searched for values. Each costs another parse.
+const FILE_DEPTH: usize = 2;
 
 /// Each chart's layers of values, lowest priority first. An unreadable layer fails only its own
 /// chart.
@@ -61,7 +63,7 @@ impl Overrides {
                 && from.kind == ValuesKind::Secret
                 && let Ok(values) = parse(from, content, limits)
             {
-                secrets.learn(&values);
+                secrets.learn_with_files(&values, limits, FILE_DEPTH);
             }
         }
         secrets.sort();
@@ -83,7 +85,7 @@ impl Overrides {
                 Layer::Text { from, content } => {
                     let values = parse(from, content, limits)?;
                     if from.kind == ValuesKind::Secret {
-                        secrets.learn(&values);
+                        secrets.learn_with_files(&values, limits, FILE_DEPTH);
                     }
                     values
                 }
@@ -137,6 +139,22 @@ fn parse(from: &ValuesFrom, content: &[u8], limits: &Limits) -> Result<Json, Pro
     Err(Problem::stall(Reason::InvalidValues, message))
 }
 
+/// The map or the list that the text holds, if any.
+fn parse_file(text: &str, limits: &Limits) -> Option<Json> {
+    let text = text.trim_start_matches('\u{feff}');
+    // `fromJson` takes some texts that the YAML parser refuses.
+    let parsed = yaml::parse_values(text, limits).ok();
+    (parsed.or_else(|| serde_json::from_str(text).ok()))
+        .filter(|it| it.is_object() || it.is_array())
+}
+
+/// The values of these Secrets. One that is no text stays encoded.
+fn texts_in<'a>(objects: impl IntoIterator<Item = &'a Json>) -> impl Iterator<Item = String> {
+    let data = objects.into_iter().filter_map(|it| it["data"].as_object());
+    let decoded = (data.flatten()).filter_map(|(_, it)| BASE64.decode(it.as_str()?).ok());
+    decoded.map(|it| String::from_utf8(it).unwrap_or_else(|it| BASE64.encode(it.as_bytes())))
+}
+
 /// Values that came from Secrets. A chart's errors, and a server's, may quote them.
 #[derive(Clone, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct Secrets(Vec<String>);
@@ -183,14 +201,17 @@ impl Secrets {
     /// The values of these Secrets.
     pub fn in_data<'a>(objects: impl IntoIterator<Item = &'a Json>) -> Self {
         let mut secrets = Self::default();
-        let values = objects
-            .into_iter()
-            .filter_map(|it| it["data"].as_object())
-            .flatten();
-        for bytes in values.filter_map(|(_, it)| BASE64.decode(it.as_str()?).ok()) {
-            let text = String::from_utf8(bytes).unwrap_or_else(|it| BASE64.encode(it.as_bytes()));
+        for text in texts_in(objects) {
             secrets.learn(&text.into());
         }
+        secrets.sort();
+        secrets
+    }
+
+    /// The same, with the values inside those that are YAML or JSON.
+    pub fn in_files<'a>(objects: impl IntoIterator<Item = &'a Json>, limits: &Limits) -> Self {
+        let mut secrets = Self::default();
+        secrets.learn_with_files(&texts_in(objects).collect(), limits, FILE_DEPTH);
         secrets.sort();
         secrets
     }
@@ -225,6 +246,20 @@ impl Secrets {
                 .extend(lines.filter(|line| line.len() >= SHORTEST_SECRET));
             self.0
                 .extend([BASE64.encode(&text), quoted[1..quoted.len() - 1].to_owned()]);
+        }
+    }
+
+    /// Also learns what a chart can take out of a text with `fromYaml` or `fromJson`.
+    fn learn_with_files(&mut self, values: &Json, limits: &Limits, depth: usize) {
+        let inside = |it| self.learn_with_files(it, limits, depth);
+        match values {
+            Json::Array(items) => return items.iter().for_each(inside),
+            Json::Object(fields) => return fields.values().for_each(inside),
+            _ => self.learn(values),
+        }
+        let text = values.as_str().filter(|_| depth > 0);
+        if let Some(file) = text.and_then(|it| parse_file(it, limits)) {
+            self.learn_with_files(&file, limits, depth - 1);
         }
     }
 

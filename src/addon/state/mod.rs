@@ -125,6 +125,13 @@ pub struct CopiedSecret {
     pub copy: PlannedCopy,
     /// False once the settings no longer name it.
     pub is_wanted: bool,
+    /// Whether the Secret has had the original's data. The inventory cannot tell, since its entry
+    /// may be that of a chart's own Secret.
+    #[serde(default)]
+    pub is_written: bool,
+    /// Whether the prune leaves it although it is not wanted, since a chart that is kept may mount it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_kept: bool,
 }
 
 /// A revert that has not restored the cluster yet.
@@ -472,12 +479,12 @@ impl State {
         known
     }
 
-    /// The listed objects that none of the `wanted` charts rendered, and that are no wanted copies.
+    /// The listed objects that none of the `wanted` charts rendered, and that are no copies which stay.
     pub fn stale(&self, wanted: &[&str]) -> Vec<Entry> {
         let is_wanted = |id: &ObjectId| {
             self.is_test(id)
                 || self.is_needed_for_now(wanted, id)
-                || self.wants_copy(id)
+                || self.staying_copies().any(|it| it.is(id))
                 || (self.is_rendered_by(wanted, id) && !self.abandoned_hooks.contains(id))
         };
         let observed = BTreeMap::new();

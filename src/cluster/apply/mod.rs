@@ -116,6 +116,7 @@ async fn apply_one(
         written => return outcome(target, written, false),
     };
     let recreates = on_immutable == OnImmutable::Recreate
+        || target.is_replaceable_copy()
         || (target.undo != Undo::Nothing && holds_no_data(target));
     let is_one_way = is_invalid(&error)
         || (target.object.id.is_for_a_controller() && is_denied_by_webhook(&error));

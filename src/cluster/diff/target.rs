@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::crd_schema::widen;
 use super::field_fight::{self, FieldFight, Sides};
 use super::fields::{Dropping, FieldPath, Merged, Ownership, content, merge};
+use crate::api::annotation::COPIED_FROM;
 use crate::cluster::apply::displaced;
 use crate::cluster::object::inventory::Receipt;
 use crate::cluster::object::marks::{BORROWED, has_our_label, remove_label};
@@ -138,6 +139,15 @@ impl Target {
         let is_own = self.entry.provenance.tenure == Tenure::Own;
         (self.live.as_ref())
             .is_some_and(|live| is_own && !owner::is_protected(&self.object.id, live))
+    }
+
+    /// Whether it is a copied Secret or replaces one, and may be recreated for another type. A copy
+    /// holds nothing that its original lacks.
+    pub fn is_replaceable_copy(&self) -> bool {
+        let is_copy = |it: &Json| it["metadata"]["annotations"][COPIED_FROM].is_string();
+        self.object.id.is("", "Secret")
+            && (is_copy(&self.object.body) || self.live.as_ref().is_some_and(is_copy))
+            && self.is_replaceable()
     }
 
     /// Whether what was decided for the object that was read also holds for the one that exists `now`.

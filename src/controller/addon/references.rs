@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::{ClusterAddon, ClusterAddonSpec};
+use crate::api::{AddonOverride, ClusterAddon, ClusterAddonSpec};
 use crate::capi::ClusterView;
 use crate::controller::move_label;
 use crate::controller::operator::Operator;
@@ -21,14 +21,19 @@ pub async fn label_present(
 ) -> Vec<String> {
     let release = cluster.and_then(|it| operator.releases.get(it.release.as_ref()?));
     let release = release.as_deref();
+    let overrides = release.map_or(&[][..], |it| &it.spec.addon_overrides);
+    let own = &addon.spec;
+    if !name_objects(overrides) && own.values_from.is_empty() && own.tailoring.secrets.is_empty() {
+        return Vec::new();
+    }
     let no_labels = BTreeMap::new();
     let labels = cluster.map_or(&no_labels, |it| &it.labels);
     let stack = StackSettings {
-        addon_overrides: (release.map(|it| it.spec.addon_overrides.clone())).unwrap_or_default(),
+        addon_overrides: overrides.to_vec(),
         ..StackSettings::default()
     };
     let namespace = release.and_then(|it| it.metadata.namespace.as_deref());
-    let given = GivenValues::new(&stack, labels, &addon.spec);
+    let given = GivenValues::new(&stack, labels, own);
     label(
         reader,
         addon,
@@ -44,8 +49,16 @@ pub async fn label_held(
     labels: &BTreeMap<String, String>,
     (stack, namespace): (&StackSettings, &str),
 ) -> Vec<String> {
+    if !name_objects(&stack.addon_overrides) {
+        return Vec::new();
+    }
     let given = GivenValues::new(stack, labels, &ClusterAddonSpec::default());
     label(reader, addon, &given.of_stack_in(namespace)).await
+}
+
+/// Most stacks name none, and collecting the entries clones all their inline values.
+fn name_objects(overrides: &[AddonOverride]) -> bool {
+    (overrides.iter()).any(|it| !it.values_from.is_empty() || !it.tailoring.secrets.is_empty())
 }
 
 async fn label(reader: Reader<'_>, addon: &ClusterAddon, given: &GivenValues) -> Vec<String> {
@@ -53,11 +66,21 @@ async fn label(reader: Reader<'_>, addon: &ClusterAddon, given: &GivenValues) ->
     let cluster = Key::new(addon.namespace_name(), name);
     let (mut seen, mut warnings) = (BTreeSet::new(), Vec::new());
     for it in given.references(&cluster) {
-        if seen.insert((it.kind.as_str(), it.name.clone(), it.is_foreign)) {
+        if seen.insert((
+            it.kind.as_str(),
+            it.name.clone(),
+            it.is_foreign,
+            it.is_own_values,
+        )) {
             let key = Key::new(&cluster.namespace, &it.name);
-            // A stack changes no object that it may not read.
-            let is_off_limits = |found: &_| it.is_withheld(found);
-            warnings.extend(move_label::label(reader, &it.object_kind(), key, is_off_limits).await);
+            // An entry changes no object that addons may not have.
+            let is_used = Box::pin(async {
+                reader
+                    .referenced_data(&cluster.namespace, &it)
+                    .await
+                    .is_ok()
+            });
+            warnings.extend(move_label::label(reader, &it.object_kind(), key, is_used).await);
         }
     }
     warnings

@@ -7,7 +7,6 @@ use crate::reason::Reason;
 use crate::rollout::progress::Progress;
 use crate::rollout::route::UpgradeStep;
 use crate::rollout::update::state::{ClusterUpdate, Damage, Failure, UpdatePhase};
-use crate::text::enumerate;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClusterState {
@@ -191,8 +190,8 @@ impl Judged<'_> {
                     && fleet.approved_removal(member).is_none() =>
             {
                 let message = format!(
-                    "a change of its labels would remove chart {}; correct the labels, or run `clusterstack rollout approve {} {}`",
-                    enumerate(&held.charts, ", "),
+                    "a change of its labels would remove {}; correct the labels, or run `clusterstack rollout approve {} {}`",
+                    held.describe(),
                     fleet.rollout.name(),
                     wave.name
                 );
@@ -266,9 +265,14 @@ impl Judged<'_> {
         let Some(held) = member.held_removal() else {
             return ClusterState::Ahead;
         };
+        let advice = if held.has_only_charts() {
+            ", or add the chart to spec.disabledCharts"
+        } else {
+            ""
+        };
         let message = format!(
-            "it has a later release, so no update removes chart {}; correct its labels, or add the chart to spec.disabledCharts",
-            enumerate(&held.charts, ", ")
+            "it has a later release, so no update removes {}; correct its labels{advice}",
+            held.describe()
         );
         skipped(Reason::WaitingForRollout, message)
     }

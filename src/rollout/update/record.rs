@@ -71,16 +71,17 @@ impl Record {
 
     /// The cause for the condition `SettingsHeld`, if that is true.
     pub fn settings_held(&self) -> Option<Problem> {
-        let removal = (self.held_removal.as_ref()).map(|it| {
-            format!(
-                "the change of labels that removes chart {}",
-                enumerate(&it.charts, ", ")
-            )
-        });
+        let held = self.held_removal.as_ref();
+        let removal = held.map(|it| format!("the change of labels that removes {}", it.describe()));
         let guard = self.guard.as_ref()?;
         if guard.held.is_none() {
+            let advice = if held?.has_only_charts() {
+                "; spec.disabledCharts removes it at once"
+            } else {
+                ""
+            };
             let message = format!(
-                "{} waits for the cluster's wave in rollout {}; spec.disabledCharts removes it at once",
+                "{} waits for the cluster's wave in rollout {}{advice}",
                 removal?, guard.rollout
             );
             return Some(Problem::wait(Reason::WaitingForRollout, message));

@@ -80,7 +80,8 @@ pub async fn predict(
         &workload.discovery,
     )
     .await;
-    Box::pin(predictor.writes.take_copies(copies)).await?;
+    let adopted = (&predictor.state.inventory, &mut predictor.adoptions.live);
+    Box::pin(predictor.writes.take_copies(copies, adopted)).await?;
     let unmatched = (effective.changes).unmatched(|it| predictor.matched_patches.contains(it));
     predictor.prediction.notes.extend(unmatched);
     predictor.finish().await

@@ -164,13 +164,25 @@ impl<'a> Writes<'a> {
     }
 
     /// Takes the copied Secrets that would be written. Fails if an original cannot be had.
-    pub async fn take_copies(&mut self, copies: Copies) -> Result<(), Problem> {
+    pub async fn take_copies(
+        &mut self,
+        copies: Copies,
+        (adopted, live): (&Inventory, &mut LiveObjects),
+    ) -> Result<(), Problem> {
         self.secrets.absorb(copies.secrets());
         Problem::combine(copies.problems)?;
-        let changed =
-            (copies.objects.into_iter()).filter(|it| !self.state.inventory.is_current(it));
-        let targets = changed.map(|it| self.policy.target(it, self.state));
-        let (targets, live) = (targets.collect(), &mut LiveObjects::default());
+        let changed = (copies.objects.into_iter()).filter(|it| !adopted.is_current(it));
+        let mut targets: Vec<_> = changed
+            .map(|it| self.policy.target(it, self.state))
+            .collect();
+        for Target { object, entry, .. } in &mut targets {
+            if let Some(taken) = adopted
+                .get(&object.id)
+                .filter(|_| live.is_pretended(&object.id))
+            {
+                entry.clone_from(taken);
+            }
+        }
         self.take_live(targets, live, |_| Verb::Change, &[]).await
     }
 
@@ -192,6 +204,14 @@ impl<'a> Writes<'a> {
             .await
             .map_err(unreachable)?;
         for target in unknown {
+            let is_recreated = changes_type_of_copy(&target);
+            let verb = |it| {
+                if is_recreated {
+                    Verb::Recreate
+                } else {
+                    verb(it)
+                }
+            };
             let (verb, before, paths) = match (compared.remove(&target.object.id), target.live) {
                 (Some(Comparison::Differs(paths)), Some(live)) => {
                     (verb(&target.object), Before::Live(live), paths)
@@ -239,6 +259,15 @@ impl<'a> Writes<'a> {
         };
         self.by_object.insert(write.after.id.clone(), write);
     }
+}
+
+/// A Secret's type cannot be changed in place.
+fn changes_type_of_copy(target: &Target) -> bool {
+    let wanted = target.object.body["type"]
+        .as_str()
+        .filter(|it| !it.is_empty());
+    let differs = |live: &Json| live["type"] != wanted.unwrap_or("Opaque");
+    target.is_replaceable_copy() && target.live.as_ref().is_some_and(differs)
 }
 
 impl Write {

@@ -1,4 +1,4 @@
-//! Which labels choose a cluster's overrides, while a change of them may not remove a chart.
+//! Which labels choose a cluster's overrides, while a change of them may not remove a chart or a copied Secret.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::addon::goal::LabelChanges;
 use crate::addon::state::{NotedLabels, State};
 use crate::api::ClusterSelector;
+use crate::key::Key;
 use crate::release::Outline;
-use crate::tailor::{EffectiveSettings, StackSettings};
+use crate::tailor::{EffectiveSettings, PlannedCopy, StackSettings};
 
 pub(super) type Labels = BTreeMap<String, String>;
 
@@ -18,17 +19,75 @@ pub(super) const MAX_ON_THE_WAY: usize = 16;
 pub struct LabelChoice {
     pub labels: Labels,
     pub settings: Arc<EffectiveSettings>,
-    /// The charts that the Cluster's present labels would remove. If there are any, `labels` may be those of the last sync.
+    /// The charts and copies that the Cluster's present labels would remove. If there are any, `labels` may be those of the last sync.
     pub held_removals: Vec<String>,
-    /// Those of them that `settings` lack. They stay at the revision that they have.
+    /// Those charts that `settings` lack. They stay at the revision that they have.
     pub(super) held_charts: BTreeSet<String>,
+    /// Whether `settings` have a copy that `labels` do not choose.
+    pub(super) holds_copies: bool,
 }
 
-/// Takes the Cluster's present labels, unless they remove a chart that they may not.
+/// What a cluster has, and a change of its labels could take away.
+struct Holdings<'a> {
+    outline: &'a Outline,
+    cluster: &'a Key,
+    charts: Vec<&'a String>,
+    copies: Vec<&'a PlannedCopy>,
+}
+
+impl<'a> Holdings<'a> {
+    /// The installed charts and written copies that one of the `earlier` labels choose.
+    fn chosen_by(
+        earlier: &[LabelChoice],
+        (outline, cluster): (&'a Outline, &'a Key),
+        state: &'a State,
+    ) -> Self {
+        let settings = || earlier.iter().map(|it| &it.settings);
+        let is_chosen = |chart: &&String| {
+            state.is_installed(chart) && settings().any(|it| it.has_chart(outline, chart))
+        };
+        let chosen = settings().flat_map(|it| it.given.copies(cluster));
+        let chosen: BTreeSet<_> = chosen.map(|it| it.id()).collect();
+        Self {
+            outline,
+            cluster,
+            charts: state.charts.keys().filter(is_chosen).collect(),
+            copies: (state
+                .written_copies()
+                .filter(|it| chosen.contains(&it.id())))
+            .collect(),
+        }
+    }
+
+    fn charts_lacking_in(&self, choice: &LabelChoice) -> BTreeSet<String> {
+        let lacking =
+            (self.charts.iter()).filter(|it| !choice.settings.has_chart(self.outline, it));
+        lacking.map(|it| (*it).clone()).collect()
+    }
+
+    fn copies_lacking_in(&self, choice: &LabelChoice) -> Vec<PlannedCopy> {
+        let chosen = choice.settings.given.copies(self.cluster);
+        let lacking =
+            (self.copies.iter()).filter(|copy| chosen.iter().all(|it| it.id() != copy.id()));
+        lacking.map(|it| (*it).clone()).collect()
+    }
+
+    /// Both, named as in `status.heldRemoval`.
+    fn lacking_in(&self, choice: &LabelChoice) -> BTreeSet<String> {
+        let copies = self.copies_lacking_in(choice).into_iter();
+        let copies = copies.map(|it| it.id().to_string());
+        self.charts_lacking_in(choice)
+            .into_iter()
+            .chain(copies)
+            .collect()
+    }
+}
+
+/// Takes the Cluster's present labels, unless they remove a chart or a copy that they may not.
 pub(super) fn choose_labels(
     present: Labels,
     changes: &LabelChanges,
-    outline: &Outline,
+    (outline, cluster): (&Outline, &Key),
     state: &State,
     settings_for: impl Fn(&Labels) -> EffectiveSettings,
 ) -> LabelChoice {
@@ -37,6 +96,7 @@ pub(super) fn choose_labels(
         labels,
         held_removals: Vec::new(),
         held_charts: BTreeSet::new(),
+        holds_copies: false,
     };
     let now = choice_of(present);
     if earlier_labels(&now.labels, state).all(|it| it == now.labels) {
@@ -44,26 +104,26 @@ pub(super) fn choose_labels(
     }
 
     let mut earlier: Vec<_> = earlier_labels(&now.labels, state).map(choice_of).collect();
-    let has = |choice: &LabelChoice, chart: &str| choice.settings.has_chart(outline, chart);
-    let chosen: Vec<_> = (state.charts.keys())
-        .filter(|chart| state.is_installed(chart) && earlier.iter().any(|it| has(it, chart)))
-        .collect();
-    let lacking_in = |choice: &LabelChoice| -> BTreeSet<String> {
-        let lacking = chosen.iter().filter(|chart| !has(choice, chart));
-        lacking.map(|it| (*it).clone()).collect()
-    };
-    let removed = lacking_in(&now);
+    let holdings = Holdings::chosen_by(&earlier, (outline, cluster), state);
+    let removed = holdings.lacking_in(&now);
     if removed.iter().all(|it| changes.may_remove(it)) {
         return now;
     }
     // Labels from before the last sync never return, since they would undo all changes since.
     let last = earlier.swap_remove(0);
-    let lacking = lacking_in(&last);
+    let lacking = holdings.lacking_in(&last);
     let is_better = lacking.is_subset(&removed) && lacking != removed;
-    let choice = if is_better { last } else { now };
+    let mut choice = if is_better { last } else { now };
+    let mut copies = holdings.copies_lacking_in(&choice);
+    if !copies.is_empty() {
+        // A held copy stays wanted, or a chart's own Secret would take its place.
+        copies.extend(choice.settings.given.copies(cluster));
+        choice.settings = Arc::new(settings_for(&choice.labels).with_copies(copies));
+        choice.holds_copies = true;
+    }
     LabelChoice {
         held_removals: removed.into_iter().collect(),
-        held_charts: lacking_in(&choice),
+        held_charts: holdings.charts_lacking_in(&choice),
         ..choice
     }
 }

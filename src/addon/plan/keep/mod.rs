@@ -14,12 +14,14 @@ use crate::addon::goal::{Goal, SyncMode};
 use crate::addon::state::State;
 use crate::addon::state::revision::Revision;
 use crate::api::ClusterAddonSpec;
+use crate::key::Key;
 use crate::release::Outline;
 use crate::tailor::EffectiveSettings;
 
 /// What decides which charts a cluster has, beside its state and its release.
 pub struct Chooser<'a> {
     pub goal: &'a Goal,
+    pub cluster: Key,
     /// The Cluster's present labels.
     pub labels: Labels,
     pub spec: &'a ClusterAddonSpec,
@@ -27,11 +29,33 @@ pub struct Chooser<'a> {
 
 impl Chooser<'_> {
     pub fn choose(&self, revision: &Revision, outline: &Outline, state: &State) -> LabelChoice {
-        let changes = &self.goal.label_changes;
-        choose_labels(self.labels.clone(), changes, outline, state, |labels| {
-            EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
-                .of_stack_in(&revision.origin.namespace)
+        let (changes, subject) = (&self.goal.label_changes, (outline, &self.cluster));
+        choose_labels(self.labels.clone(), changes, subject, state, |labels| {
+            self.settings(revision, outline, labels)
         })
+    }
+
+    fn settings(
+        &self,
+        revision: &Revision,
+        outline: &Outline,
+        labels: &Labels,
+    ) -> EffectiveSettings {
+        EffectiveSettings::new(outline, &revision.settings, labels, self.spec)
+            .of_stack_in(&revision.origin.namespace)
+    }
+
+    /// The settings to render a revision that the cluster has. They have the copies that it has,
+    /// whichever the entries name by now.
+    pub fn installed_settings(
+        &self,
+        revision: &Revision,
+        outline: &Outline,
+        state: &State,
+    ) -> EffectiveSettings {
+        let labels = self.choose(revision, outline, state).labels;
+        (self.settings(revision, outline, &labels))
+            .with_copies(state.replacing_copies().cloned().collect())
     }
 
     /// The settings that earlier labels chose for a revision, if they have the chart.
@@ -43,8 +67,8 @@ impl Chooser<'_> {
         state: &State,
     ) -> Vec<Arc<EffectiveSettings>> {
         let settings = earlier_labels(&self.labels, state)
-            .map(|it| EffectiveSettings::new(outline, &revision.settings, &it, self.spec))
-            .map(|it| it.of_stack_in(&revision.origin.namespace));
+            .map(|it| self.settings(revision, outline, &it))
+            .map(|it| it.with_copies(state.replacing_copies().cloned().collect()));
         (settings
             .filter(|it| it.has_chart(outline, chart))
             .map(Arc::new))
@@ -78,7 +102,8 @@ impl Chooser<'_> {
             let release = outline.name.object_name();
             state.kept_charts.retain(|it, _| *it == release);
             let is_on_the_way = state.kept_charts.contains_key(&release);
-            let keeps_earlier = is_on_the_way || !state.held_charts.is_empty();
+            let keeps_earlier =
+                is_on_the_way || !state.held_charts.is_empty() || choice.holds_copies;
             note_labels(state, stacks, &choice.labels, keeps_earlier);
         }
         choice

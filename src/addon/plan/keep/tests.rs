@@ -21,6 +21,10 @@ fn stack() -> StackSettings {
     serde_json::from_value(json!({"addonOverrides": overrides})).unwrap()
 }
 
+fn cluster() -> Key {
+    Key::new("team", "web")
+}
+
 /// A key alone has the value `on`.
 fn labels(words: &str) -> Labels {
     let pairs = (words.split_whitespace()).map(|it| it.split_once('=').unwrap_or((it, "on")));
@@ -58,9 +62,13 @@ fn a_change_of_labels_waits_only_if_it_would_remove_an_installed_chart() {
     ] {
         let mut state = with_charts(installed);
         note_labels(&mut state, [&stack()].into_iter(), &labels(before), false);
-        let choice = choose_labels(labels(now), &changes, &outline, &state, |it| {
-            settings(&outline, it)
-        });
+        let choice = choose_labels(
+            labels(now),
+            &changes,
+            (&outline, &cluster()),
+            &state,
+            |it| settings(&outline, it),
+        );
         assert_eq!(choice.held_removals.join(" "), held, "{before} to {now}");
         assert!(
             choice
@@ -143,6 +151,7 @@ impl Stop {
         };
         let chooser = Chooser {
             goal: &goal,
+            cluster: cluster(),
             labels: labels(words),
             spec: &ClusterAddonSpec::default(),
         };
@@ -339,7 +348,7 @@ fn a_release_on_the_way_removes_no_chart_that_the_destination_has() {
         let there = choose_labels(
             labels(there),
             &LabelChanges::Apply,
-            &destination,
+            (&destination, &cluster()),
             &state,
             |it| settings(&destination, it),
         );

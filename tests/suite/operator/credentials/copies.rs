@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{await_token, copy, moves, secret, set_overrides, token, write_token};
-use crate::operator::life::{Life, core, edit_state, end_job, job, map};
+use crate::operator::life::{Life, edit_state, end_job, job, map};
 use crate::operator::{NONE, decoded, reason, resources};
 use crate::support::api_server::ApiServer;
 use crate::support::fleet::{Fleet, release};
@@ -189,37 +189,6 @@ fn a_copy_is_taken_back_after_the_state_is_lost() {
     assert_eq!(life.kube.names("Job"), NONE);
     set_overrides(&life.site, (&v1.name, &v1), &Value::Null);
     life.kube.wait_gone("Secret", "cloud");
-}
-
-#[test]
-fn a_copy_replaces_a_charts_own_secret_and_borrows_a_strangers() {
-    let mut life = Life::new();
-    let empty = core("Secret", "cloud", "stringData: {token: none, note: chart}");
-    let v1 = life.plain("v1", &[("cni", &[&map("agent", "1"), &empty])]);
-    life.install(&v1);
-    write_token(&life.kube, "theirs", "theirs");
-    let uid = life.uid("Secret", "cloud");
-
-    life.set(&json!({"secrets": [copy("cloud", "cloud"), copy("cloud", "theirs")]}));
-    life.is_false("Healthy", &["not copied yet", "theirs"]);
-    write_token(&life.site.kube, "cloud", "1");
-    await_token(&life.kube, "theirs", "1");
-    life.wait_until(|it| {
-        let warnings = it["status"]["warnings"].to_string();
-        is_ready(it) && warnings.contains("cloud is replaced by the copy of spec.secrets[0]")
-    });
-    let copied = await_token(&life.kube, "cloud", "1");
-    life.reconcile();
-    assert!(copied["data"]["note"].is_null());
-    assert_eq!(life.kube.get("Secret", "cloud"), copied);
-
-    life.set(&json!({"secrets": null}));
-    await_token(&life.kube, "theirs", "theirs");
-    (life.kube).wait_until("Secret", "cloud", |it| {
-        decoded(&it["data"]["token"]) == "none"
-    });
-    life.settled();
-    assert_eq!(life.uid("Secret", "cloud"), uid);
 }
 
 #[test]

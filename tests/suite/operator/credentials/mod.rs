@@ -1,6 +1,9 @@
 //! Secrets and values that reach a workload cluster from its Cluster's namespace.
 
 mod copies;
+mod helm;
+mod labels;
+mod occupied;
 mod previews;
 mod rollouts;
 mod sharing;

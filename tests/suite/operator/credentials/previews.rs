@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{copy, set_overrides, token_from, write_token};
+use super::{copy, secret, set_overrides, token, token_from, write_token};
 use crate::operator::life::{Life, map};
 use crate::support::process::scratch;
 use crate::support::site::{SECRET, cluster_stack};
@@ -64,4 +64,37 @@ fn diff_shows_which_copies_change_and_neither_an_old_nor_a_new_value() {
         "{text}"
     );
     assert_eq!(life.kube.names("Secret"), ["cloud", "goes"]);
+}
+
+#[test]
+fn diff_hides_a_password_that_a_chart_takes_out_of_a_file() {
+    let mut life = Life::new();
+    let given = map(
+        "given",
+        "pw={{ (fromYaml .Values.cloud.token).auth.password }}",
+    );
+    let found = r#"{{ $file := (lookup "v1" "Secret" "HOME" "copy").data.token | b64dec }}"#;
+    let found = map(
+        "found",
+        &format!("{found}pw={{{{ (fromJson $file).auth.password }}}}"),
+    );
+    let v1 = life.plain("v1", &[("cni", &[&map("agent", "1")])]);
+    let v2 = life.plain("v2", &[("cni", &[&given, &found])]);
+    let yaml = format!("auth:\n  password: {}\n", token("yaml"));
+    let json = json!({"auth": {"password": token("json")}}).to_string();
+    for (name, file) in [("yaml", yaml), ("json", json)] {
+        life.site.kube.apply(&secret(name, &json!({"token": file})));
+    }
+    let overrides =
+        json!([{"secrets": [copy("json", "copy")], "valuesFrom": [token_from("yaml")]}]);
+    for release in [&v1, &v2] {
+        set_overrides(&life.site, (&v1.name, release), &overrides);
+    }
+    life.install(&v1);
+
+    let home = life.site.name();
+    let (status, text) =
+        (life.site.operator).command_on("diff", &v2, &["--cluster", home, "-n", home]);
+    assert!(status == Some(0) && !text.contains(SECRET), "{text}");
+    assert_eq!(text.matches("pw=(hidden)").count(), 2, "{text}");
 }

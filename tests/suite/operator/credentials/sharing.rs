@@ -101,6 +101,7 @@ fn the_keys_of_clusters_need_the_label_and_the_operators_state_is_never_given() 
         life.set(&json!({"secrets": [copy(name, "copy")]}));
         life.not_ready(&[name, "is never given to addons"]);
     }
+    assert!(!moves(&kube.get("Secret", "account")));
 
     let kubeconfig = life.cluster.object_name("kubeconfig");
     let mut value = token_from(&kubeconfig);
@@ -113,4 +114,23 @@ fn the_keys_of_clusters_need_the_label_and_the_operators_state_is_never_given() 
     assert_eq!(life.kube.get("ConfigMap", "all")["data"]["value"], "");
     share(kube, "Secret", &kubeconfig, "true");
     life.kube.wait_for("Secret", "copy");
+}
+
+#[test]
+fn a_cluster_addon_takes_a_map_of_values_from_a_secret_of_cluster_apis_type() {
+    let mut life = Life::new();
+    let v1 = life.plain("v1", &[("cni", &[&map("all", "{{ .Values.zone }}")])]);
+    life.install(&v1);
+    let mut values = secret("values", &json!({"values.yaml": "zone: north"}));
+    values["type"] = "cluster.x-k8s.io/secret".into();
+    life.site.kube.apply(&values);
+    let from = json!({"valuesFrom": [{"chart": "cni", "kind": "Secret", "name": "values"}]});
+
+    set_overrides(&life.site, (&v1.name, &v1), &json!([from]));
+    life.not_ready(&["of the stack has the type cluster.x-k8s.io/secret"]);
+    assert!(!moves(&life.site.kube.get("Secret", "values")));
+    set_overrides(&life.site, (&v1.name, &v1), &json!(null));
+    life.set(&from);
+    life.wait_value("all", "north");
+    life.site.kube.wait_until("Secret", "values", moves);
 }

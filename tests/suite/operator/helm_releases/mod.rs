@@ -27,7 +27,7 @@ struct Both {
 }
 
 /// A chart with these objects, in which `HOME` is the release's namespace.
-fn chart(objects: &[String]) -> Files {
+pub(super) fn chart(objects: &[String]) -> Files {
     let objects = objects
         .join("\n---\n")
         .replace("HOME", "{{ .Release.Namespace }}");
@@ -76,7 +76,12 @@ fn database() -> Vec<String> {
 }
 
 /// A release whose charts are these, each a Helm release of its folder's name in the namespace `home`.
-fn release(version: &str, helm: Option<Major>, home: &str, charts: &[(&str, &Files)]) -> Stack {
+pub(super) fn release(
+    version: &str,
+    helm: Option<Major>,
+    home: &str,
+    charts: &[(&str, &Files)],
+) -> Stack {
     let mut stack = Stack::multi_stage()
         .version(version)
         .without("cluster-addon/");
