@@ -27,6 +27,9 @@ pub struct ChartState {
     pub is_rolling_back: bool,
     /// The objects that the chart rendered, hooks included. Empty unless it is installed.
     pub objects: BTreeSet<ObjectId>,
+    /// The objects that it takes over from Helm, until it is first applied. An interrupted adoption takes them again.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub adopting: BTreeSet<ObjectId>,
     /// The objects of its Helm release that it does not render. A held pod template may need them,
     /// so they are pruned once it has none.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]

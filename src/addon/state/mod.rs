@@ -476,6 +476,7 @@ impl State {
         self.pruned.retain(|it| !objects.contains(&it.entry.id));
         (known.hooks).retain(|hook| objects.contains(&hook.id) && !hook.phase.is_delete());
         known.objects = objects;
+        known.adopting.clear();
         known
     }
 

@@ -1,13 +1,14 @@
-//! What an adoption must not do: change a key, or delete a workload for want of a value.
+//! What an adoption must not do: change a key, or delete a workload or a Secret.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::objects::ReleaseObjects;
 use crate::addon::State;
 use crate::addon::observe::drift_policy::DriftPolicy;
 use crate::addon::render::Rendered;
-use crate::cluster::{LiveObjects, ObjectId};
+use crate::cluster::{self, LiveObjects, ObjectId};
 
 /// The keys of live Secrets that the render would change or remove, each in words. Generated values
 /// do not count: they are kept, or are certificates that are due.
@@ -43,8 +44,24 @@ pub fn changed_keys(
     changed
 }
 
-/// The workloads and Secrets among the objects that no chart renders, each in words.
-pub fn deletions(leftovers: &BTreeSet<ObjectId>) -> impl Iterator<Item = String> {
-    let needed = (leftovers.iter()).filter(|id| id.keeps_pods_running() || id.is("", "Secret"));
-    needed.map(|id| format!("delete {id}"))
+/// The workloads and Secrets that would be pruned because no chart renders them, each in words.
+pub fn deletions(
+    leftovers: &BTreeSet<ObjectId>,
+    objects: &ReleaseObjects,
+) -> impl Iterator<Item = String> {
+    let is_lost = |id: &&ObjectId| {
+        let is_hook = objects
+            .taken
+            .get(id)
+            .is_some_and(|(_, entry)| entry.is_hook);
+        let is_protected = objects
+            .live
+            .get(id)
+            .is_some_and(|it| cluster::is_protected(id, it));
+        (id.keeps_pods_running() || id.is("", "Secret")) && !is_hook && !is_protected
+    };
+    leftovers
+        .iter()
+        .filter(is_lost)
+        .map(|id| format!("delete {id}"))
 }

@@ -122,8 +122,8 @@ impl Adopter<'_> {
     ) -> Result<Adoption, Problem> {
         let release = Key::new(&record.namespace, &record.name);
         let recorded = Recorded::of(record, &workload.discovery, &self.renderer.inputs.limits)?;
-        let known = state.charts.values().flat_map(|it| &it.helm_leftovers);
-        let earlier_leftovers = known.cloned().collect();
+        let known = state.charts.values().flat_map(|it| &it.adopting);
+        let begun = known.cloned().collect();
         let renders = (self.render_charts(&release, record, &recorded, state, workload)).await?;
         let all = renders
             .values()
@@ -133,7 +133,7 @@ impl Adopter<'_> {
             &release,
             &recorded,
             &rendered,
-            &earlier_leftovers,
+            &begun,
             &state.inventory,
             workload,
         );
@@ -238,13 +238,12 @@ impl Adopter<'_> {
                 state,
             )
         });
-        // With all of the release's values, the chart itself has dropped them.
-        let deletions = losses::deletions(leftovers).filter(|_| !adoption.lacking.is_empty());
+        let deletions = losses::deletions(leftovers, &adoption.objects);
         let losses = enumerate(keys.chain(deletions), ", ");
         let advice = match enumerate(&adoption.lacking, ", ") {
             _ if losses.is_empty() => return Ok(()),
             none if none.is_empty() => {
-                "give the chart the live value, or list the key in drift.ignore".into()
+                "make the chart render what is live, or else list the key in drift.ignore, and delete the object or annotate it with helm.sh/resource-policy=keep".into()
             }
             values => format!(
                 "give the chart the release's values {values}, and change them after the adoption"
@@ -305,6 +304,7 @@ impl Adoption {
             let known = state.chart_mut(chart);
             (known.objects, known.generated) = (rendered.ids(), rendered.generated.clone());
             known.helm_leftovers.clone_from(&leftovers);
+            known.adopting = self.objects.ids();
         }
         for (_, entry) in self.objects.taken.values() {
             // Like a hook, a leftover has no render that it could drift from.

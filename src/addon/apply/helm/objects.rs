@@ -26,13 +26,13 @@ pub struct ReleaseObjects {
 }
 
 impl ReleaseObjects {
-    /// Reads the objects that are `recorded` or `rendered`, and picks those to take over. `leftovers`
-    /// are the objects without a chart that an interrupted adoption has listed.
+    /// Reads the objects that are `recorded` or `rendered`, and picks those to take over. `begun`
+    /// are those of an interrupted adoption, which may have lost Helm's marks already.
     pub async fn find(
         release: &Key,
         recorded: &Recorded,
         rendered: &[&Desired],
-        leftovers: &BTreeSet<ObjectId>,
+        begun: &BTreeSet<ObjectId>,
         inventory: &Inventory,
         workload: &Workload,
     ) -> Result<Self, Problem> {
@@ -57,13 +57,14 @@ impl ReleaseObjects {
                 .get(&object.id)
                 .and_then(cluster::helm_release)
                 .is_some();
-            if is_marked || rendered_ids.contains(&object.id) || leftovers.contains(&object.id) {
+            if is_marked || rendered_ids.contains(&object.id) || begun.contains(&object.id) {
                 objects.take(object, inventory);
             }
         }
         for object in rendered {
             if !objects.taken.contains_key(&object.id)
-                && objects.is_unlisted(object, inventory, workload).await?
+                && (begun.contains(&object.id)
+                    || objects.is_unlisted(object, inventory, workload).await?)
             {
                 objects.take(object, inventory);
             }

@@ -67,6 +67,14 @@ async fn give_back_one(
     if digest(&record.manifest) == adoption.manifest {
         let recorded = Recorded::of(&record, &writer.workload.discovery, limits)?;
         put_back(adoption, recorded.objects, writer).await?;
+    } else {
+        let message = format!(
+            "the record of the Helm release {release} has changed since it was adopted, so its objects go back as the failed update has left them; run `helm rollback` or `helm upgrade`"
+        );
+        writer
+            .log
+            .events
+            .push(Event::warning(Reason::GivenBack, message));
     }
 
     let (workload, inventory) = (&writer.workload, &writer.store.state.inventory);

@@ -437,3 +437,40 @@ fn an_inherited_password_is_hidden_in_diff_and_reaches_the_delete_hook() {
         &[&password],
     );
 }
+
+#[test]
+fn a_secret_that_the_chart_no_longer_renders_stops_the_adoption_unless_it_is_kept() {
+    let once = core(
+        "Secret",
+        "once",
+        "stringData: {key: '{{ randAlphaNum 20 }}'}",
+    );
+    let objects = [
+        map("settings", "1"),
+        format!(
+            "{{{{ if not (lookup \"v1\" \"Secret\" .Release.Namespace \"once\") }}}}\n{once}\n{{{{ end }}}}"
+        ),
+        core("Secret", "probe", "  annotations: {helm.sh/hook: test}"),
+    ];
+    let (mut both, app) = (Both::new(Major::V3), chart(&objects));
+    both.helm.deploy(&app, "").unwrap();
+    both.helm.command(&["test", APP]).unwrap();
+    let (kube, key) = (
+        both.life.kube.clone(),
+        both.life.kube.get("Secret", "once")["data"].take(),
+    );
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.life.begin(&v1);
+    let stalled = both
+        .life
+        .not_ready(&["would delete Secret", "once", "resource-policy=keep"]);
+    assert!(!stalled.to_string().contains("probe"), "{stalled}");
+
+    kube.annotate("Secret", "once", "helm.sh/resource-policy", "keep");
+    both.life.reconcile();
+    both.life.settled();
+    assert_eq!(
+        (kube.get("Secret", "once")["data"].take(), both.history()),
+        (key, Vec::new())
+    );
+}

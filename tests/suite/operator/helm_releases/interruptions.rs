@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{APP, Both, chart, database, running};
 use crate::operator::NONE;
-use crate::operator::life::edit_state;
+use crate::operator::life::{core, edit_state, map};
 use crate::support::api_server::User;
 use crate::support::helm::Major;
 use crate::support::management::shared_workload;
@@ -135,5 +135,28 @@ fn an_object_that_changes_during_the_adoption_does_not_start_it_over() {
             .filter(|it| it.verb == "get" && it.uri.contains(&record))
             .count(),
         1
+    );
+}
+
+#[test]
+fn a_second_attempt_keeps_the_key_of_an_object_that_the_record_lacks() {
+    let kept = "  annotations: {helm.sh/resource-policy: keep}\nstringData: {key: '{{ randAlphaNum 20 }}'}";
+    let app = chart(&[map("settings", "1"), core("Secret", "kept", kept)]);
+    let (mut both, relay) = (Both::new(Major::V3), Relay::new());
+    both.helm.deploy(&app, "").unwrap();
+    both.helm
+        .deploy(&chart(&[map("settings", "1")]), "")
+        .unwrap();
+    let before = running(&both.life.kube);
+    both.life.cluster.class = both.offer("v1", &[(APP, &app)]).class_name();
+    both.life.cluster.create();
+    reach_through(&both, &relay);
+    relay.refuse_one_write("sh.helm.release.v1.app.v2");
+    both.life.cluster.initialize();
+    both.life.settled();
+    assert!(relay.has_refused());
+    assert_eq!(
+        (running(&both.life.kube), both.history()),
+        (before, Vec::new())
     );
 }

@@ -1,10 +1,12 @@
 //! Adoptions and delete hooks in a rollout's update that fails.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clusterstack::helm::Record;
 use serde_json::json;
 
 use super::{APP, assert_has, chart, database, release, running};
 use crate::operator::life::{end_job, job, map, workload};
-use crate::operator::wait_event;
+use crate::operator::{decoded, wait_event};
 use crate::support::cluster::Cluster;
 use crate::support::crowd::run_pods;
 use crate::support::fleet::{Fleet, wave};
@@ -129,4 +131,34 @@ fn a_revert_runs_the_delete_hook_of_a_chart_that_it_removes_and_goes_on_if_that_
     kube.wait_gone("ConfigMap", "settings");
     kube.wait_gone("Job", "unregister");
     fleet.await_step(&dev, "Ended");
+}
+
+#[test]
+fn a_revert_applies_no_record_that_has_changed_since_the_adoption() {
+    let app = chart(&[map("settings", "{{ .Values.level }}")]);
+    let (fleet, dev, bad) = before_adding(&app);
+    let (helm, kube) = (
+        Helm::new(shared_workload(), APP, &dev.name),
+        fleet.kube(&dev),
+    );
+    helm.deploy(&app, "level: debug").unwrap();
+    fleet.set(&dev, &json!({"adoptHelmReleases": true}));
+    roll_out(&fleet, &bad, "10m");
+    kube.wait_until("ConfigMap", "settings", |it| it["data"]["value"] == "info");
+    kube.edit("Secret", "sh.helm.release.v1.app.v1", |secret| {
+        let mut record = Record::decode(decoded(&secret["data"]["release"]).as_bytes()).unwrap();
+        record.manifest = record.manifest.replace("debug", "forged");
+        secret["data"]["release"] = BASE64_STANDARD.encode(record.encode()).into();
+    });
+    roll_out(&fleet, &bad, "1s");
+    wait_event(
+        &fleet.site,
+        ADDON,
+        &dev.addon(),
+        "Warning",
+        &["has changed since it was adopted"],
+    );
+    fleet.await_step(&dev, "Ended");
+    assert_eq!(kube.get("ConfigMap", "settings")["data"]["value"], "info");
+    helm.command(&["status", APP]).unwrap();
 }
