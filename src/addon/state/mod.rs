@@ -509,7 +509,13 @@ impl State {
         let is_left_over = |known: &ChartState| {
             known.helm_leftovers.contains(id) && self.inherited.holds_pods_of(&known.objects)
         };
+        // A delete hook may need the credentials that go with its chart.
+        let is_removing = || {
+            self.delete_hooks.values().any(|it| it.is_released)
+                || (self.charts.values()).any(|it| it.delete_hooks().next().is_some())
+        };
         self.is_delete_hook(id)
+            || (self.has_copy(id) && is_removing())
             || (wanted.iter().filter_map(|it| self.charts.get(*it))).any(is_left_over)
             || (self.trial_adoptions.iter()).any(|it| it.is_undone && it.object(id).is_some())
     }

@@ -282,3 +282,20 @@ fn a_hook_that_is_refused_shows_no_secret_and_can_be_skipped() {
     life.settled();
     assert_eq!(life.kube.names("ConfigMap"), ["base"]);
 }
+
+#[test]
+fn a_copied_secret_that_goes_with_the_chart_outlasts_its_hooks() {
+    let both = installed(Some(Major::V3));
+    let (life, kube) = (&both.life, &both.life.kube);
+    life.site.kube.apply(&yaml(
+        "{apiVersion: v1, kind: Secret, metadata: {name: cloud}, stringData: {token: abc}}",
+    ));
+    life.set(&json!({"secrets": [{"name": "cloud", "targetNamespace": life.site.name()}]}));
+    kube.wait_for("Secret", "cloud");
+    life.set(&json!({"secrets": null, "disabledCharts": [APP]}));
+    end_job(kube, "before", true);
+    life.not_ready(&["waiting for the hook Job", "after"]);
+    kube.get("Secret", "cloud");
+    end_job(kube, "after", true);
+    kube.wait_gone("Secret", "cloud");
+}
