@@ -2759,6 +2759,11 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
+  # Its UID tells the management cluster from a workload cluster, before a cleanup deletes anything.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
 ---
 # Source: clusterstack/templates/tenants.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CleanupOnDelete, ClusterStackRelease, Condition, Drift, ObjectReference, ResourceStatus,
-    RevisionRecord, Software, Tailoring, Values, ValuesFrom, Window,
+    CleanupOnDelete, Condition, Drift, ObjectReference, ResourceStatus, RevisionRecord, Software,
+    Tailoring, Values, ValuesFrom, Window,
 };
 use crate::text::enumerate;
 
@@ -114,15 +114,6 @@ pub struct ClusterAddonSpec {
     /// What to delete in the workload cluster when the Cluster is deleted. It replaces the stack's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleanup_on_delete: Option<CleanupOnDelete>,
-}
-
-impl ClusterAddon {
-    /// Its own `cleanupOnDelete`, or else that of its Cluster's release.
-    pub fn cleanup_on_delete(&self, release: Option<&ClusterStackRelease>) -> CleanupOnDelete {
-        let inherited = release.and_then(|it| it.spec.cleanup_on_delete.as_ref());
-        let own = self.spec.cleanup_on_delete.as_ref();
-        own.or(inherited).cloned().unwrap_or_default()
-    }
 }
 
 /// Something that keeps a rollout from replacing a cluster's machines.

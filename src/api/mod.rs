@@ -87,6 +87,10 @@ pub mod annotation {
     pub const WORKLOAD_UID: &str = "clusterstack.x-k8s.io/workload-uid";
     /// On a ClusterAddon, written by the operator: the UID of the Cluster whose deletion needs no more work.
     pub const CLEANUP_FINISHED: &str = "clusterstack.x-k8s.io/cleanup-finished";
+    /// On a ClusterAddon, written by the operator: its cluster's release has the stage `BeforeClusterDelete`.
+    pub const DELETION_STAGE: &str = "clusterstack.x-k8s.io/deletion-stage";
+    /// On a ClusterAddon that the operator has created in place of a deleted one: the UID of its Cluster.
+    pub const RECREATED: &str = "clusterstack.x-k8s.io/recreated";
     /// On a ClusterAddon, written by the operator: its cluster's last update in a rollout.
     pub const UPDATE: &str = "clusterstack.x-k8s.io/turn";
     /// Beside that annotation: the proof that the operator has written it.

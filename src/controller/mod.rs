@@ -21,6 +21,7 @@ mod run;
 mod runtime;
 mod scope;
 
+mod seen_addons;
 mod spare_keys;
 mod stack;
 mod stored_content;

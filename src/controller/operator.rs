@@ -14,6 +14,7 @@ use super::runtime::{
     DependencyIndex, Locks, Observe, Queue, Recorder, Requeue, StatusWriter, Store,
 };
 use super::scope::Scope;
+use super::seen_addons::SeenAddons;
 use super::stored_content::Library;
 use super::views::{AddonView, CrdView};
 use crate::addon;
@@ -68,6 +69,7 @@ pub struct Operator {
     pub(super) addons: Store<AddonView>,
     pub(super) clusters: Store<ClusterView>,
     pub(super) crds: Store<CrdView>,
+    pub(super) seen_addons: SeenAddons,
 
     pub(super) dependencies: DependencyIndex,
     pub(super) class_locks: Locks<ObjectId>,
@@ -97,6 +99,7 @@ impl Operator {
             addons: Store::default(),
             clusters: Store::default(),
             crds: Store::default(),
+            seen_addons: SeenAddons::default(),
 
             dependencies: DependencyIndex::default(),
             class_locks: Locks::default(),

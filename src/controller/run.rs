@@ -19,6 +19,7 @@ pub async fn run(operator: Arc<Operator>, stop: CancellationToken) {
             return;
         }
         release::protect_pinned(&operator.releases, &operator.sources);
+        triggers::suspect_missing_addons(&operator);
         triggers::order_first_reconciles(&operator);
         tracing::info!("controllers started");
         let settings = &operator.settings;

@@ -10,7 +10,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Notify;
 
-use super::addon::Addons;
+use super::addon::{Addons, Terms, cluster_for};
 use super::operator::Operator;
 use super::release::may_share_across_namespaces;
 use super::rollout::{rollouts_in, rollouts_of};
@@ -53,6 +53,16 @@ pub fn order_first_reconciles(operator: &Operator) {
         });
 }
 
+/// A running cluster of a stack that has no ClusterAddon at the start may have lost it while no operator ran.
+pub fn suspect_missing_addons(operator: &Operator) {
+    let has_release = |key: &Key| operator.releases.get(key).is_some();
+    let running = (operator.clusters)
+        .keys(|_, it| it.initialized && it.release.as_ref().is_some_and(has_release));
+    for cluster in running {
+        operator.seen_addons.suspect(addon::key_for(&cluster));
+    }
+}
+
 async fn dependencies(operator: &Operator) {
     let changed = |Dependent { kind, key }, cause| {
         let queue = operator
@@ -79,6 +89,11 @@ async fn stacks(operator: &Operator) {
         if new.is_none() {
             // Another stack may have been waiting for its releases' names.
             stacks_in(operator, &key.namespace);
+        }
+        let [before, after] = [old, new].map(|it| it?.spec.cleanup_on_delete.as_ref());
+        if before != after {
+            // Their finalizers follow the stack, which leaves its releases alone while it is suspended.
+            clusters_concerned(operator, &key.namespace, |_| true);
         }
         let [before, after] = [old, new].map(|it| Bans::new(it, None));
         if before != after {
@@ -158,6 +173,9 @@ async fn addons(operator: &Operator) {
         let addon = typed(object)?;
         let rollout = rollout::AddonFacts::of(&addon);
         let signs = AddonSigns::of(&addon).abridged();
+        let deletion = Terms::of(&addon);
+        let owner = (addon.owner_references().iter()).find(|it| it.kind == "Cluster");
+        let owner = owner.map(|it| it.uid.clone());
         let ClusterAddon {
             mut metadata,
             mut spec,
@@ -188,6 +206,8 @@ async fn addons(operator: &Operator) {
         Some(AddonView {
             conditions: counted.collect(),
             signs,
+            deletion,
+            owner,
             workload: (metadata.annotations.as_ref())
                 .and_then(|all| all.get(annotation::WORKLOAD_UID).cloned()),
             intent: digest(&(
@@ -203,6 +223,7 @@ async fn addons(operator: &Operator) {
         })
     };
     let changed = |key: &Key, old: Option<&AddonView>, new: Option<&AddonView>| {
+        note_addon(operator, key, new);
         if old.map(|old| &old.intent) != new.map(|new| &new.intent) {
             let cause = if old.is_none() {
                 Cause::Urgent
@@ -217,6 +238,17 @@ async fn addons(operator: &Operator) {
         .addons
         .follow(api, Config::default(), view, changed)
         .await;
+}
+
+/// A ClusterAddon is remembered until both it and its Cluster have gone.
+fn note_addon(operator: &Operator, key: &Key, addon: Option<&AddonView>) {
+    let has_cluster =
+        || cluster_for(&operator.clusters, key).and_then(|it| operator.clusters.get(&it));
+    match addon {
+        Some(addon) => operator.seen_addons.note(key, addon.owner.clone()),
+        None if has_cluster().is_none() => operator.seen_addons.forget(key),
+        None => {}
+    }
 }
 
 /// Follows Clusters in whichever version is served, from the moment that Cluster API is installed.
@@ -235,6 +267,9 @@ async fn clusters(operator: &Operator, crd_changed: &Notify) {
             }
         }
         let addon = addon::key_for(key);
+        if new.is_none() && operator.addons.get(&addon).is_none() {
+            operator.seen_addons.forget(&addon);
+        }
         if before.or(after).is_some() || operator.addons.get(&addon).is_some() {
             let cause = match old.zip(new) {
                 Some((old, new)) if new.initialized && !old.initialized => Cause::Urgent,

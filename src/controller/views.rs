@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::addon::Terms;
 use crate::api::ConditionType;
 use crate::attention::AddonSigns;
 use crate::rollout;
@@ -16,6 +17,10 @@ pub struct AddonView {
     pub signs: AddonSigns,
     /// The UID of its workload cluster's `kube-system` Namespace.
     pub workload: Option<String>,
+    /// What it says about its Cluster's deletion.
+    pub deletion: Terms,
+    /// The UID of the Cluster that owns it.
+    pub owner: Option<String>,
     /// What a rollout decides by.
     pub rollout: rollout::AddonFacts,
     /// The selector of the shard that wrote its status.

@@ -149,7 +149,7 @@ impl Handler {
                 Ok(blocker.map(|why| (why, RETRY_UPGRADE_AFTER)))
             }
             Some(Gate::Deletion) => {
-                let hold = deletion_hold(management, scope, cluster).await;
+                let hold = Box::pin(deletion_hold(operator, cluster)).await;
                 Ok(hold.map(|it| (it.message, it.retry_after)))
             }
         }

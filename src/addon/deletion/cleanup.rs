@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::leftovers::Names;
 use super::survey::{BATCH, Listed, Survey, is_deleting, list_all};
+use crate::addon::Subject;
 use crate::addon::apply::pause_check::PauseCheck;
 use crate::addon::workload::unless_refused;
 use crate::api::CleanupOnDelete;
@@ -41,11 +42,11 @@ pub async fn clean_up(
     wanted: &CleanupOnDelete,
     survey: &Survey,
     connection: &Connection,
-    (management, cluster): (&Management, &Json),
+    (management, subject): (&Management, Subject<'_>),
 ) -> Result<(), Problem> {
     let mut cleaner = Cleaner {
         connection,
-        pause_check: PauseCheck::for_deletion(management, cluster),
+        pause_check: PauseCheck::for_deletion(management, subject),
         refusals: Vec::new(),
     };
     let mut awaited = Vec::new();

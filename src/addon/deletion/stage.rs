@@ -46,7 +46,7 @@ pub async fn run_deletion_stage<'a>(
     let mut writer = Writer {
         workload,
         store,
-        pause_check: PauseCheck::for_deletion(request.services.reader.management, subject.cluster),
+        pause_check: PauseCheck::for_deletion(request.services.reader.management, subject),
         observations: Observations {
             policy: DriftPolicy::of(subject.spec, &effective),
             ..Observations::default()

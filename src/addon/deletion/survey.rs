@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::leftovers::{Leftovers, Names};
 use crate::addon::workload::unless_refused;
+use crate::api::CleanupOnDelete;
 use crate::capi::text;
 use crate::cluster::{Connection, Path};
 use crate::key::{Key, MAX_NAME_LENGTH};
@@ -59,6 +60,14 @@ impl Survey {
         list_all::<Service>(connection, |it| survey.note_service(&it)).await?;
         list_all::<PersistentVolume>(connection, |it| survey.note_volume(&it)).await?;
         Ok(survey)
+    }
+
+    /// A few names of what the cloud has yet to release for this cleanup.
+    pub fn awaited(&self, wanted: &CleanupOnDelete) -> Option<String> {
+        let services = (self.leftovers.load_balancers.brief()).filter(|_| wanted.load_balancers);
+        let volumes = self.reclaimed.brief().filter(|_| wanted.volumes);
+        let all: Vec<_> = services.into_iter().chain(volumes).collect();
+        (!all.is_empty()).then(|| all.join("; "))
     }
 
     fn note_service(&mut self, service: &Json) {

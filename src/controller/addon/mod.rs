@@ -17,8 +17,8 @@ mod update;
 mod upgrade_gate;
 mod work;
 
-pub use deletion::deletion_hold;
+pub use deletion::{Terms, deletion_hold};
 pub use eject::Ejector;
-pub use reconcile::Addons;
+pub use reconcile::{Addons, cluster_for};
 pub use rehearsal::Rehearsal;
 pub use upgrade_gate::{UpgradeGate, upgrade_blocker};

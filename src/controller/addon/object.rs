@@ -5,8 +5,9 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use crate::addon::key_for;
-use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, finalizer};
+use crate::api::{ClusterAddon, ClusterAddonSpec, ObjectReference, annotation, finalizer};
 use crate::cluster::{Connection, Path};
+use crate::controller::operator::Operator;
 use crate::controller::runtime::{Reported, edit};
 use crate::key::Key;
 use crate::management::Context;
@@ -40,7 +41,8 @@ pub fn check_reference(addon: &ClusterAddon) -> Result<(), Problem> {
     Ok(())
 }
 
-pub async fn create(management: &Connection, key: &Key, cluster: &Json) -> Result<(), Problem> {
+/// One that replaces a deleted ClusterAddon is marked, since that may have opted out of the stack's cleanup.
+pub async fn create(operator: &Operator, key: &Key, cluster: &Json) -> Result<(), Problem> {
     let owner = owner_reference(cluster);
     // Without an `apiVersion`, which would conflict with a server-side apply that names another.
     let cluster_ref = ObjectReference {
@@ -56,8 +58,12 @@ pub async fn create(management: &Connection, key: &Key, cluster: &Json) -> Resul
             ..ClusterAddonSpec::default()
         },
     );
+    if operator.seen_addons.has(key, &owner.uid) {
+        (addon.annotations_mut()).insert(annotation::RECREATED.into(), owner.uid.clone());
+    }
     addon.owner_references_mut().push(owner);
-    let created = management
+    let created = operator
+        .management
         .create(
             &Path::all::<ClusterAddon>(Some(&key.namespace)),
             &json!(addon),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::deletion::{Deletion, Objects, finalizer};
+use super::deletion::{Deletion, Objects, finalizer, inherited};
 use super::memory::Memory;
 use super::unmanaged::Suspicion;
 use super::update::{UpdateMemory, UpdateReconciler};
@@ -125,7 +125,7 @@ impl Addons {
                 .is_some();
             if let Some(cluster) = cluster.filter(|_| is_ours && !hands_off) {
                 // Its appearance brings the next reconcile.
-                object::create(management, key, &cluster).await?;
+                object::create(operator, key, &cluster).await?;
             }
             return Ok(self.forget(&operator.sources));
         };
@@ -262,13 +262,14 @@ impl Addons {
             requeue_after,
         } = work.run().await?;
         let release = (view.release.as_ref()).and_then(|it| operator.releases.get(it));
+        let cleanup = release.map(|it| inherited::cached_for(operator, &it));
         let has_stage = synced.as_ref().ok().and_then(Synced::has_deletion_stage);
         let note = |addon: &mut ClusterAddon| {
             if let Ok(synced) = &synced {
                 synced.note_in(addon);
             }
             update.annotate(addon);
-            finalizer::update(addon, release.as_deref(), has_stage);
+            finalizer::update(addon, cleanup.as_ref(), has_stage);
         };
         if !update.has_switched_class() {
             edit(management, addon, note).await?;
@@ -293,7 +294,7 @@ impl Addons {
 }
 
 /// The Cluster that a ClusterAddon belongs to. A shortened name cannot be read backwards.
-fn cluster_for(clusters: &Store<ClusterView>, addon: &Key) -> Option<Key> {
+pub fn cluster_for(clusters: &Store<ClusterView>, addon: &Key) -> Option<Key> {
     let search = || clusters.keys(|key, _| addon::key_for(key) == *addon).pop();
     let found = (addon.name.len() == MAX_NAME_LENGTH).then(search);
     found.flatten().or_else(|| addon::cluster_for(addon))

@@ -60,7 +60,7 @@ impl Suspicion {
             Some(_) => return Err(Problem::reread()),
             None => {
                 if let Some(cluster) = management.read_cluster(cluster_key, None).await? {
-                    object::create(management, key, &cluster).await?;
+                    object::create(operator, key, &cluster).await?;
                 }
             }
         }

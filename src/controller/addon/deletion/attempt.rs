@@ -1,5 +1,6 @@
 //! One attempt at the work of a deletion: the survey, the cleanup and then the stage.
 
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{Resource, ResourceExt};
 use serde_json::Value as Json;
 
@@ -10,14 +11,18 @@ use crate::addon::{
 };
 use crate::api::{ClusterAddon, annotation};
 use crate::capi::{self, ClusterView};
+use crate::cluster::Path;
 use crate::controller::addon::revisions::Loader;
 use crate::controller::addon::work::subject;
 use crate::controller::operator::Operator;
-use crate::management::Reader;
+use crate::management::{Context, Reader};
 use crate::problem::Problem;
 use crate::reason::Reason;
 use crate::release::Stage;
 use crate::render_pool::RenderRoom;
+
+/// What the problems of the cleanup begin with.
+pub const CLEANUP: &str = "cleanupOnDelete";
 
 pub struct Attempt<'a> {
     pub operator: &'a Operator,
@@ -34,6 +39,8 @@ pub struct Attempt<'a> {
 pub struct Findings {
     pub is_reached: bool,
     pub leftovers: Option<Leftovers>,
+    /// What that survey has found of the things that the cleanup waits for.
+    pub awaited: Option<String>,
     pub stage: Option<StageSummary>,
 }
 
@@ -47,10 +54,16 @@ impl Attempt<'_> {
         let stored = Stored::read(management, &key).await;
         let state = stored.as_ref().ok().and_then(Stored::state);
         let is_known = self.check_identity(&workload.identity, state)?;
+        let works = self.job.changes_cluster() && !self.is_late;
+        match self.check_not_management(&workload.identity).await {
+            // A survey does no harm, so it need not wait for the answer.
+            Err(problem) if !works && problem.reason != Reason::ClusterMismatch => {}
+            checked => checked?,
+        }
         let survey = Survey::take(&connection).await?;
         found.leftovers = Some(survey.leftovers.clone());
+        found.awaited = survey.awaited(&self.job.cleanup);
 
-        let works = self.job.changes_cluster() && !self.is_late;
         let Some(addon) = self.addon.filter(|_| works) else {
             return Ok(());
         };
@@ -61,14 +74,15 @@ impl Attempt<'_> {
         }
         // The stage may have deleted the cloud controller, and no cleanup can end after that.
         if !stored.state().is_some_and(State::has_begun_deletion_stage) {
-            let (wanted, owner) = (&self.job.cleanup, (management, self.cluster));
+            let (wanted, owner) = (
+                &self.job.cleanup,
+                (management, subject(self.cluster, addon)),
+            );
             let cleaned = addon::clean_up(wanted, &survey, &connection, owner).await;
-            cleaned.map_err(|problem| problem.within("cleanupOnDelete"))?;
+            cleaned.map_err(|problem| problem.within(CLEANUP))?;
         }
-        if self.job.may_have_stage {
-            let ran = Box::pin(self.run_stage(addon, workload, stored, found, cache)).await;
-            ran.map_err(|problem| problem.within(Stage::BeforeClusterDelete))?;
-        }
+        let ran = Box::pin(self.run_stage(addon, workload, stored, found, cache)).await;
+        ran.map_err(|problem| problem.within(Stage::BeforeClusterDelete))?;
         if found.stage.is_some()
             && let Ok(survey) = Survey::take(&connection).await
         {
@@ -92,12 +106,26 @@ impl Attempt<'_> {
             .keys(|key, other| *key != own && other.workload.as_deref() == Some(identity));
         let message = if known.is_some_and(|it| it != identity) {
             "the kubeconfig leads to another workload cluster than the one that has the addons"
+        } else if state.is_some_and(|it| !it.earlier.is_empty()) {
+            // A sync follows the kubeconfig, so the state's identity alone proves nothing.
+            "the kubeconfig has led to more than one workload cluster, so this one may be someone else's"
         } else if !others.is_empty() {
             "the kubeconfig of another Cluster leads to the same workload cluster"
         } else {
             return Ok(known.is_some());
         };
         Err(Problem::stall(Reason::ClusterMismatch, message))
+    }
+
+    async fn check_not_management(&self, identity: &str) -> Result<(), Problem> {
+        let path = Path::all::<Namespace>(None).join("kube-system");
+        let system = self.reader.management.metadata(&path).await;
+        let system = system.context("reading the management cluster's Namespace kube-system")?;
+        if system.and_then(|it| it.uid).as_deref() == Some(identity) {
+            let message = "the kubeconfig leads to the management cluster itself";
+            return Err(Problem::stall(Reason::ClusterMismatch, message));
+        }
+        Ok(())
     }
 
     async fn run_stage(

@@ -3,20 +3,23 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::finalizer;
-use crate::api::{CleanupOnDelete, ClusterAddon, ClusterStackRelease, Interval, annotation};
+use super::terms::{Halted, Terms};
+use crate::api::{CleanupOnDelete, Interval};
 use crate::capi::annotation::DELETE_FOR_MOVE;
 use crate::capi::{self, ClusterView};
-use crate::controller::pause;
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 /// The timeout of a deletion that only needs its load balancers and volumes named.
 const NAMING_TIMEOUT: Duration = Duration::from_secs(30);
 /// The work ends this much before the timeout, so that the events are recorded before the Cluster goes.
 const REPORTING_TIME: Duration = Duration::from_secs(10);
+/// For how long a ClusterAddon that was created again does not speak for the one that it replaces.
+const REPLACEMENT_DOUBT: Duration = Duration::from_mins(10);
+
+const ADDON_GONE: &str = "the stack's cleanupOnDelete does not run, because the ClusterAddon is gone and may have opted out of it";
+const ADDON_REPLACED: &str = "nothing is cleaned up and no stage runs, because the operator created the ClusterAddon again less than 10 minutes before the deletion, and the earlier one may have opted out";
 
 #[derive(Debug, PartialEq)]
 pub enum Decision {
@@ -32,8 +35,10 @@ pub enum Decision {
 #[derive(Debug, PartialEq)]
 pub struct Job {
     pub cleanup: CleanupOnDelete,
-    /// Whether the cluster's release may have the stage `BeforeClusterDelete`.
-    pub may_have_stage: bool,
+    /// Whether the cluster's release is known to have the stage `BeforeClusterDelete`.
+    has_stage: bool,
+    /// Why the work that the stack asks for is left undone.
+    pub withheld: Option<&'static str>,
     /// The Cluster's `deletionTimestamp`, which every replica sees and no restart changes.
     started: Timestamp,
     pub timeout: Duration,
@@ -42,7 +47,7 @@ pub struct Job {
 impl Job {
     /// Whether it does more than name what stays behind.
     pub fn changes_cluster(&self) -> bool {
-        self.cleanup.deletes_anything() || self.may_have_stage
+        self.cleanup.deletes_anything() || self.has_stage
     }
 
     /// For how much longer the deletion may be held.
@@ -61,11 +66,11 @@ impl Job {
     }
 }
 
-pub fn age(since: Timestamp, now: Timestamp) -> Duration {
+fn age(since: Timestamp, now: Timestamp) -> Duration {
     now.duration_since(since).try_into().unwrap_or_default()
 }
 
-pub fn deleted_at(cluster: &Json) -> Option<Timestamp> {
+fn deleted_at(cluster: &Json) -> Option<Timestamp> {
     let time = capi::text(&cluster["metadata"]["deletionTimestamp"])?;
     time.parse().ok()
 }
@@ -74,43 +79,58 @@ pub fn uid_of(cluster: &Json) -> &str {
     capi::text(&cluster["metadata"]["uid"]).unwrap_or_default()
 }
 
-/// `release` is the one of the Cluster's class, if it exists.
+pub fn is_finished(cluster: &Json, addon: &Terms) -> bool {
+    addon.finished_for.as_deref() == Some(uid_of(cluster))
+}
+
+/// `inherited` is the stack's setting. It is None if the release of the Cluster's class does not exist.
 pub fn decide(
     cluster: &Json,
-    addon: Option<&ClusterAddon>,
-    release: Option<&ClusterStackRelease>,
+    addon: Option<&Terms>,
+    inherited: Option<&CleanupOnDelete>,
 ) -> Decision {
-    let view = ClusterView::of(cluster);
-    let is_ours = view.release.is_some() && (addon.is_some() || release.is_some());
-    let annotated = |name: &str| addon.and_then(|it| it.annotations().get(name));
-    let is_moved =
-        capi::has_annotation(cluster, DELETE_FOR_MOVE) || annotated(DELETE_FOR_MOVE).is_some();
-    let is_finished =
-        annotated(annotation::CLEANUP_FINISHED).is_some_and(|it| it == uid_of(cluster));
+    let (view, halt) = (ClusterView::of(cluster), addon.and_then(|it| it.halt));
+    let is_ours = view.release.is_some() && (addon.is_some() || inherited.is_some());
+    let is_moved = capi::has_annotation(cluster, DELETE_FOR_MOVE) || halt == Some(Halted::Moved);
+    let is_finished = addon.is_some_and(|it| is_finished(cluster, it));
     let Some(started) = deleted_at(cluster).filter(|_| is_ours && !is_moved && !is_finished) else {
         return Decision::Nothing;
     };
-    if addon.is_some_and(|it| it.spec.suspend) {
+    if halt == Some(Halted::Suspended) {
         return Decision::Suspended;
     }
-    // A ClusterAddon that has gone may have been suspended, or have asked for less than its stack.
-    let cleanup = addon.map(|it| it.cleanup_on_delete(release));
-    let cleanup = cleanup.unwrap_or_default();
+    let cleanup = addon.and_then(|it| it.cleanup.as_ref()).or(inherited);
+    let cleanup = cleanup.cloned().unwrap_or_default();
     let timeout = cleanup.timeout.as_ref().and_then(Interval::duration);
     let mut job = Job {
         cleanup,
-        may_have_stage: addon.is_some_and(finalizer::is_set),
+        has_stage: addon.is_some_and(|it| it.has_stage),
+        withheld: None,
         started,
         timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
     };
+    job.withheld = doubt(cluster, addon, started).filter(|_| job.changes_cluster());
+    if job.withheld.is_some() {
+        (job.cleanup, job.has_stage) = (CleanupOnDelete::default(), false);
+    }
     if !job.changes_cluster() {
         job.timeout = job.timeout.min(NAMING_TIMEOUT);
     }
-    if view.paused || addon.and_then(pause::by_annotation).is_some() {
+    if view.paused || halt == Some(Halted::Paused) {
         Decision::Paused(job)
     } else {
         Decision::Work(job)
     }
+}
+
+/// A ClusterAddon that has gone may have been suspended, or have asked for less than its stack.
+fn doubt(cluster: &Json, addon: Option<&Terms>, deleted: Timestamp) -> Option<&'static str> {
+    let Some(addon) = addon else {
+        return Some(ADDON_GONE);
+    };
+    let (uid, created) = addon.recreated.as_ref()?;
+    let is_recent = uid == uid_of(cluster) && age(*created, deleted) < REPLACEMENT_DOUBT;
+    (is_recent && addon.cleanup.is_none()).then_some(ADDON_REPLACED)
 }
 
 #[cfg(test)]
@@ -118,7 +138,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::finalizer::CLEANUP;
+    use crate::api::{ClusterAddon, annotation};
     use crate::capi::annotation::PAUSED;
 
     /// Decides for a deleted Cluster whose stack cleans up volumes, changed as the words say.
@@ -127,9 +147,9 @@ mod tests {
             "metadata": {"namespace": "a", "uid": "1", "deletionTimestamp": "2026-01-01T00:00:00Z"},
             "spec": {"topology": {"class": "a-b-1-34-v1"}},
         });
-        let mut addon = json!({"metadata": {}, "spec": {"clusterRef": {}}});
-        let mut release = json!({"metadata": {}, "spec": {"cleanupOnDelete": {"volumes": true}}});
-        let finished = annotation::CLEANUP_FINISHED;
+        let mut addon = json!({"metadata": {"creationTimestamp": "2025-12-31T23:50:01Z"}, "spec": {"clusterRef": {}}});
+        let mut stack = json!({"volumes": true});
+        let (finished, recreated) = (annotation::CLEANUP_FINISHED, annotation::RECREATED);
         for word in words.split_whitespace() {
             match word {
                 "alive" => cluster["metadata"]["deletionTimestamp"] = Json::Null,
@@ -141,16 +161,30 @@ mod tests {
                 "finished" => addon["metadata"]["annotations"] = json!({finished: "1"}),
                 "finished-before" => addon["metadata"]["annotations"] = json!({finished: "0"}),
                 "suspended" => addon["spec"]["suspend"] = true.into(),
-                "stage" => addon["metadata"]["finalizers"] = json!([CLEANUP]),
+                "stage" => {
+                    addon["metadata"]["annotations"][annotation::DELETION_STAGE] = "true".into()
+                }
+                "recreated" => addon["metadata"]["annotations"][recreated] = "1".into(),
+                "recreated-before" => addon["metadata"]["annotations"][recreated] = "0".into(),
+                "old" => addon["metadata"]["creationTimestamp"] = "2025-12-31T23:50:00Z".into(),
+                "own-volumes" => addon["spec"]["cleanupOnDelete"] = json!({"volumes": true}),
+                "no-cleanup" => stack = json!({}),
                 "own" => addon["spec"]["cleanupOnDelete"] = json!({"timeout": "1h"}),
                 "no-addon" => addon = Json::Null,
-                "no-release" => release = Json::Null,
+                "no-release" => stack = Json::Null,
                 _ => panic!("{word}"),
             }
         }
         let addon: Option<ClusterAddon> = serde_json::from_value(addon).unwrap();
-        let release: Option<ClusterStackRelease> = serde_json::from_value(release).unwrap();
-        match decide(&cluster, addon.as_ref(), release.as_ref()) {
+        let stack: Option<CleanupOnDelete> = serde_json::from_value(stack).unwrap();
+        match decide(
+            &cluster,
+            addon.as_ref().map(Terms::of).as_ref(),
+            stack.as_ref(),
+        ) {
+            Decision::Work(job) if job.withheld.is_some() && !job.changes_cluster() => {
+                format!("withhold {:?}", job.timeout)
+            }
             Decision::Work(job) if job.cleanup.volumes => format!("clean {:?}", job.timeout),
             Decision::Work(job) => format!("keep {:?}", job.timeout),
             Decision::Paused(_) => "Paused".into(),
@@ -175,7 +209,14 @@ mod tests {
             ("addon-paused", "Paused"),
             ("own", "keep 30s"),
             ("own stage", "keep 3600s"),
-            ("no-addon", "keep 30s"),
+            ("no-addon", "withhold 30s"),
+            ("no-addon no-cleanup", "keep 30s"),
+            ("recreated", "withhold 30s"),
+            ("recreated no-cleanup", "keep 30s"),
+            ("recreated no-cleanup stage", "withhold 30s"),
+            ("recreated old", "clean 600s"),
+            ("recreated own-volumes", "clean 600s"),
+            ("recreated-before", "clean 600s"),
             ("no-release", "keep 30s"),
             ("no-release stage", "keep 600s"),
         ] {
@@ -195,7 +236,8 @@ mod tests {
         ] {
             let job = Job {
                 cleanup: CleanupOnDelete::default(),
-                may_have_stage: true,
+                has_stage: true,
+                withheld: None,
                 started: Timestamp::UNIX_EPOCH,
                 timeout: Duration::from_secs(timeout),
             };

@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::api::finalizer::CLEANUP;
-use crate::api::{ClusterAddon, ClusterStackRelease};
+use crate::api::{CleanupOnDelete, ClusterAddon, annotation};
 use crate::controller::pause;
 
 /// How long a deleted ClusterAddon waits for the deletion of its Cluster to follow.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub fn is_set(addon: &ClusterAddon) -> bool {
+fn is_set(addon: &ClusterAddon) -> bool {
     addon.finalizers().iter().any(|it| it == CLEANUP)
 }
 
@@ -26,15 +26,25 @@ pub fn remove(addon: &mut ClusterAddon) {
 }
 
 /// Sets or removes it. `has_stage` is None if it is not known whether the cluster's release has the stage.
+///
+/// The stage is noted in an annotation, because a suspension takes the finalizer away.
 pub fn update(
     addon: &mut ClusterAddon,
-    release: Option<&ClusterStackRelease>,
+    inherited: Option<&CleanupOnDelete>,
     has_stage: Option<bool>,
 ) {
-    let was_set = is_set(addon);
-    if !addon.cleanup_on_delete(release).deletes_anything() && !has_stage.unwrap_or(was_set) {
+    let name = annotation::DELETION_STAGE;
+    let was_noted = addon.annotations().contains_key(name);
+    let has_stage = has_stage.unwrap_or(was_noted);
+    if has_stage {
+        addon.annotations_mut().insert(name.into(), "true".into());
+    } else if was_noted {
+        addon.annotations_mut().remove(name);
+    }
+    let cleanup = addon.spec.cleanup_on_delete.as_ref().or(inherited);
+    if !has_stage && !cleanup.is_some_and(CleanupOnDelete::deletes_anything) {
         remove(addon);
-    } else if !was_set {
+    } else if !is_set(addon) {
         addon.finalizers_mut().push(CLEANUP.into());
     }
 }

@@ -7,17 +7,17 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::attempt::{Attempt, Findings};
-use super::decide::{Decision, Job, decide, uid_of};
-use super::finalizer;
+use super::attempt::{Attempt, CLEANUP, Findings};
+use super::decide::{Decision, Job, decide, is_finished, uid_of};
 use super::report::{Outcome, reference_to, write_status};
+use super::terms::Terms;
+use super::{finalizer, inherited};
 use crate::addon::{Cache, Leftovers};
 use crate::api::{ClusterAddon, annotation};
 use crate::capi::ClusterView;
 use crate::controller::addon::object;
 use crate::controller::operator::Operator;
 use crate::controller::pause;
-use crate::controller::release::read_release_or_copy;
 use crate::controller::runtime::{Halt, Permit, Report, Requeue, edit};
 use crate::key::Key;
 use crate::management::Reader;
@@ -70,13 +70,18 @@ impl Deletion {
         permit: &mut Permit,
     ) -> Result<Requeue, Problem> {
         let (management, view) = (&operator.management, ClusterView::of(objects.cluster));
-        let release = match (view.release).filter(|it| management.watches(&it.namespace)) {
-            Some(key) => read_release_or_copy(management, &key).await?,
+        let inherited = match (view.release).filter(|it| management.watches(&it.namespace)) {
+            Some(key) => inherited::read(management, &key).await?,
             None => None,
         };
         // Never would drop the memory, which has to last until the Cluster has gone.
         let idle = Requeue::After(operator.settings.addon.drift_interval);
-        let decision = decide(objects.cluster, objects.addon.as_ref(), release.as_ref());
+        let terms = objects.addon.as_ref().map(Terms::of);
+        if (terms.as_ref()).is_some_and(|it| is_finished(objects.cluster, it)) {
+            // An earlier process may have done the work, and the ClusterAddon may go before its Cluster.
+            (self.cluster, self.is_reported) = (Some(reference_to(objects.cluster)), true);
+        }
+        let decision = decide(objects.cluster, terms.as_ref(), inherited.as_ref());
         match (decision, objects.addon.as_mut()) {
             (Decision::Work(_), None) if self.is_reported => Ok(idle),
             (Decision::Work(job), _) => {
@@ -124,7 +129,9 @@ impl Deletion {
         let mut found = Findings::default();
         let limit = if attempt.is_late { LAST_LOOK } else { left };
         let run = tokio::time::timeout(limit, Box::pin(attempt.run(&mut found, cache)));
-        let result = (permit.while_waiting(run).await).unwrap_or_else(|_| Err(self.cut_off()));
+        let result = permit.while_waiting(run).await;
+        self.restate_wait(&found);
+        let result = result.unwrap_or_else(|_| Err(self.cut_off()));
         if result.as_ref().is_err_and(|it| it.next == Next::Reread) && !attempt.is_late {
             return Err(Problem::reread());
         }
@@ -141,6 +148,23 @@ impl Deletion {
         }
         let now = Timestamp::now();
         Ok((!is_reported).then(|| job.poll_interval(now).min(job.time_to_work(now))))
+    }
+
+    /// Keeps the remembered wait of the cleanup from naming what a newer survey has found gone.
+    fn restate_wait(&mut self, found: &Findings) {
+        let is_outdated = |it: &&mut Problem| {
+            let is_wait =
+                it.reason == Reason::WaitingForDeletion && it.message.starts_with(CLEANUP);
+            is_wait && found.leftovers.is_some()
+        };
+        if let Some(wait) = self.last_problem.as_mut().filter(is_outdated) {
+            wait.message = match &found.awaited {
+                Some(names) => format!("{CLEANUP}: waiting for the cloud to release {names}"),
+                None => format!(
+                    "{CLEANUP}: the cloud has nothing left to release, but there was no time to finish"
+                ),
+            };
+        }
     }
 
     /// The problem of an attempt that has run out of time.
@@ -162,13 +186,14 @@ impl Deletion {
         if let Err(problem) = result {
             self.last_problem = Some(problem.clone());
         }
-        match Outcome::of(result, attempt.job.changes_cluster()) {
+        let outcome = match Outcome::of(result, attempt.job.changes_cluster()) {
             None | Some(Outcome::Cleaned) if attempt.is_late => Some(Outcome::timed_out(
                 attempt.job.timeout,
                 self.last_problem.as_ref(),
             )),
             outcome => outcome,
-        }
+        };
+        outcome.map(|it| it.withholding(attempt.job.withheld))
     }
 
     /// Records the events, and returns whether that is settled.

@@ -56,6 +56,15 @@ impl Outcome {
         Self::Incomplete(format!("the timeout of {timeout:?} is over: {why}"))
     }
 
+    /// The same outcome, if work was left undone for this cause.
+    pub fn withholding(self, cause: Option<&str>) -> Self {
+        match (self, cause) {
+            (Self::Surveyed, Some(cause)) => Self::Incomplete(cause.into()),
+            (Self::Incomplete(why), Some(cause)) => Self::Incomplete(format!("{cause}; {why}")),
+            (outcome, _) => outcome,
+        }
+    }
+
     /// The events for the Cluster. `leftovers` is the last survey, if there was one.
     pub fn events(&self, leftovers: Option<&Leftovers>) -> Vec<Event> {
         let summary = match (self, leftovers) {
@@ -110,7 +119,7 @@ pub async fn write_status(
 ) -> Result<(), Problem> {
     let is_in_stage = found.stage.is_some() && outcome.is_none();
     let mut report = Report::begin(addon);
-    describe(&mut report, found, result.as_ref().err());
+    describe(&mut report, found, result.as_ref().err(), outcome);
     let stage = is_in_stage.then(|| Stage::BeforeClusterDelete.to_string());
     edit(&operator.management, addon, |it| it.spec.hook = stage).await?;
     report.conditions.advance(addon.metadata.generation);
@@ -122,7 +131,12 @@ pub async fn write_status(
 }
 
 /// No condition goes on saying what is no longer checked.
-fn describe(report: &mut Report<ClusterAddon>, found: Findings, problem: Option<&Problem>) {
+fn describe(
+    report: &mut Report<ClusterAddon>,
+    found: Findings,
+    problem: Option<&Problem>,
+    outcome: Option<&Outcome>,
+) {
     let conditions = &mut report.conditions;
     let unchecked = Problem::wait(Reason::NotChecked, "the Cluster is being deleted");
     for type_ in [
@@ -142,10 +156,25 @@ fn describe(report: &mut Report<ClusterAddon>, found: Findings, problem: Option<
         conditions.remove(type_);
     }
     let lost = problem.filter(|it| !found.is_reached || it.reason == Reason::ClusterUnreachable);
-    conditions.set(ConditionType::ClusterReady, lost);
     let wait =
         |it: &&Problem| [Reason::WaitingForCondition, Reason::InvalidWait].contains(&it.reason);
-    conditions.set(ConditionType::EvaluatedCel, problem.filter(wait));
+    // The last look evaluates nothing, so a step's wait that has outlasted the time stays on show.
+    let keeps_wait = matches!(outcome, Some(Outcome::Incomplete(_)))
+        && (conditions.get(ConditionType::EvaluatedCel)).is_some_and(|it| it.status == "False");
+    for (type_, problem, is_kept) in [
+        (ConditionType::ClusterReady, lost, false),
+        (
+            ConditionType::EvaluatedCel,
+            problem.filter(wait),
+            keeps_wait,
+        ),
+    ] {
+        if problem.is_some() || outcome.is_none() {
+            conditions.set(type_, problem);
+        } else if !is_kept {
+            conditions.set_unknown(type_, &unchecked);
+        }
+    }
     if let Some(stage) = found.stage {
         report.status.stages = stage.steps;
         report.events.extend(stage.events);

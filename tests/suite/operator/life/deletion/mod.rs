@@ -2,6 +2,9 @@
 //!
 //! A cleanup reaches into every namespace, so no test here uses the shared workload cluster.
 
+mod guards;
+mod settings;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -64,6 +67,13 @@ impl Scene {
         kube.wait_until(RELEASE, &stack.tag(), |it| {
             it["spec"]["cleanupOnDelete"] == *cleanup
         });
+    }
+
+    /// A stack of one chart, with this `cleanupOnDelete`.
+    fn stack_with(&mut self, cleanup: &Value) -> Stack {
+        let stack = (self.life).plain("v1", &[("ccm", &[&map("controller", "1")])]);
+        self.set_stack_cleanup(&stack, cleanup);
+        stack
     }
 
     /// Brings up a Cluster of this name, which the other methods are then about.
@@ -277,10 +287,7 @@ fn without_a_cleanup_events_name_what_may_stay_behind() {
 #[test]
 fn a_move_a_pause_a_suspension_or_a_doubt_about_the_cluster_cleans_nothing() {
     let mut scene = Scene::new();
-    let stack = scene
-        .life
-        .plain("v1", &[("ccm", &[&map("controller", "1")])]);
-    scene.set_stack_cleanup(&stack, &json!({"loadBalancers": true}));
+    let stack = scene.stack_with(&json!({"loadBalancers": true}));
     let kube = scene.life.site.kube.clone();
 
     scene.bring_up("moved", &stack);
@@ -377,10 +384,7 @@ fn a_cluster_of_another_class_or_without_a_control_plane_is_not_held() {
 fn a_stuck_finalizer_or_a_dead_cluster_holds_a_deletion_only_until_its_timeout() {
     let mut scene = Scene::new();
     scene.shop.create(&claim("data"));
-    let stack = scene
-        .life
-        .plain("v1", &[("ccm", &[&map("controller", "1")])]);
-    scene.set_stack_cleanup(&stack, &json!({"volumes": true, "timeout": "1h"}));
+    let stack = scene.stack_with(&json!({"volumes": true, "timeout": "1h"}));
     let own = json!({"cleanupOnDelete": {"loadBalancers": true, "timeout": "20s"}});
 
     // The ClusterAddon's annotation still says which workload cluster it is.
@@ -424,10 +428,7 @@ fn a_stuck_finalizer_or_a_dead_cluster_holds_a_deletion_only_until_its_timeout()
 #[test]
 fn a_replica_that_does_no_work_lets_go_at_the_timeout() {
     let mut scene = Scene::new();
-    let stack = scene
-        .life
-        .plain("v1", &[("ccm", &[&map("controller", "1")])]);
-    scene.set_stack_cleanup(&stack, &json!({"loadBalancers": true, "timeout": "10s"}));
+    let stack = scene.stack_with(&json!({"loadBalancers": true, "timeout": "10s"}));
     scene.bring_up("prod", &stack);
     (scene
         .life
@@ -487,10 +488,7 @@ fn halfway_through_an_upgrade_the_applied_release_has_the_stage_and_a_failing_st
 #[test]
 fn deleting_the_namespace_ends_the_work_and_leaves_no_finalizer() {
     let mut scene = Scene::on(Installation::shared().site());
-    let stack = scene
-        .life
-        .plain("v1", &[("ccm", &[&map("controller", "1")])]);
-    scene.set_stack_cleanup(&stack, &json!({"loadBalancers": true, "timeout": "1h"}));
+    let stack = scene.stack_with(&json!({"loadBalancers": true, "timeout": "1h"}));
     scene.bring_up("prod", &stack);
     scene.patch_cluster(&json!({"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}}));
     let site = &scene.life.site;
