@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
+use super::pin::pin_name;
 use super::render::Chart;
 use super::switch::Switch;
 use crate::capi::class::machine_groups;
@@ -109,9 +110,8 @@ impl<'a> Classes<'a> {
         if old.is_null() || new.is_null() {
             return Ok(None);
         }
-        let is_patched_alike = ["patches", "variables"]
-            .iter()
-            .all(|it| old["spec"][it] == new["spec"][it]);
+        let is_patched_alike = has_same_patches(&old, &own, &new)
+            && old["spec"]["variables"] == new["spec"]["variables"];
         let groups = (machine_groups(cluster, &old).into_iter()).zip(machine_groups(cluster, &new));
         for (index, (before, after)) in groups.enumerate() {
             let (mut is_sure, mut is_possible) = (false, !is_patched_alike);
@@ -198,6 +198,16 @@ impl<'a> Classes<'a> {
     fn rendered(&self, kind: &str, name: &str) -> Option<&Desired> {
         (self.rendered.iter()).find(|it| it.id.kind == kind && it.id.name == name)
     }
+}
+
+/// A new patch that has the old class's name as text, where the old one read it, counts as the same.
+fn has_same_patches(old: &Json, old_name: &str, new: &Json) -> bool {
+    let [old, new] = [old, new].map(|it| &it["spec"]["patches"]);
+    let mut pinned = old.clone();
+    for patch in pinned.as_array_mut().into_iter().flatten() {
+        pin_name(patch, old_name);
+    }
+    old == new || pinned == *new
 }
 
 /// If the `new` one `lacks_defaults`, a field that only the `old` one has may be one of those.

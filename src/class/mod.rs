@@ -2,6 +2,7 @@
 
 mod change;
 mod compare;
+mod pin;
 mod render;
 mod rights;
 mod switch;
@@ -9,6 +10,7 @@ mod trial;
 
 pub use change::try_change;
 pub use compare::{Classes, Replacement};
+pub use pin::{name_reads, pin_name};
 pub use render::Chart;
 pub use switch::Switch;
 pub use trial::try_objects;

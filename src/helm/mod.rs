@@ -25,8 +25,8 @@ pub use archive::{Allowance, Files, pack, unpack};
 // Loading and rendering a chart.
 pub use chart::{
     Capabilities, Chart, Dependency, Error as ChartError, Manifest, Metadata as ChartMetadata,
-    Notation, RenderOptions, UnreadValue, assign, merge_values, read_folder as read_chart_folder,
-    read_values,
+    Notation, RenderOptions, UnreadValue, assign, is_release_name, merge_values,
+    read_folder as read_chart_folder, read_values,
 };
 
 // What Helm stores of a release in its cluster.

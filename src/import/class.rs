@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value as Json, json};
 
 use super::class_patches::pin_class_name;
+use super::class_secret::ClassSecret;
 use super::escape::{to_template, to_yaml};
 use super::leaves::each_leaf;
 use super::live::LiveClass;
@@ -40,8 +41,8 @@ const BOOKKEEPING: [&str; 14] = [
 #[derive(Default)]
 pub struct ClassChart {
     pub files: Files,
-    /// Where each secret was, by the key of the value that now stands for it.
-    pub secrets: BTreeMap<String, String>,
+    /// By the key of the value that now stands for each.
+    pub secrets: BTreeMap<String, ClassSecret>,
     pub notes: Vec<String>,
 }
 
@@ -61,6 +62,7 @@ impl ClassChart {
             chart.add(
                 &format!("template-{suffix}"),
                 &portable(template),
+                template,
                 actions,
                 known,
             );
@@ -79,27 +81,29 @@ impl ClassChart {
         }
         chart.notes = pin_class_name(&mut class, &live.key.name);
         chart.notes.extend(remediation_notes(&class));
-        chart.add("cluster-class", &class, actions, known);
+        chart.add("cluster-class", &class, &live.object, actions, known);
         chart.add_own_files();
         chart
     }
 
-    /// Adds the template of one object, with a value in place of each secret.
+    /// Adds the template of one `object`, a copy of `live`, with a value in place of each secret.
     fn add(
         &mut self,
         file: &str,
         object: &Json,
+        live: &Json,
         mut actions: Vec<(String, String)>,
         known: &KnownSecrets,
     ) {
-        let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(Json::as_str);
-        let subject = format!("{} {}", kind.unwrap_or_default(), name.unwrap_or_default());
         each_leaf(object, &mut |leaf| {
             let pointer = leaf.path.pointer();
-            if known.is_credential(&leaf) && actions.iter().all(|(taken, _)| *taken != pointer) {
+            if known.is_credential(&leaf)
+                && actions.iter().all(|(taken, _)| *taken != pointer)
+                && let Some(secret) = ClassSecret::new(&leaf, live)
+            {
                 let key = format!("secret{}", self.secrets.len() + 1);
                 actions.push((pointer, format!("{{{{ toJson .Values.{key} }}}}")));
-                (self.secrets).insert(key, format!("{} of {subject}", leaf.path));
+                self.secrets.insert(key, secret);
             }
         });
         let text = to_template(object, &actions);

@@ -17,7 +17,7 @@ pub fn check_free(path: &Path) -> Result<(), Error> {
         .ok_or_else(|| Error::Exists(path.to_owned()))
 }
 
-/// Writes the files beside `path`, and then gives their folder that name.
+/// Writes the files to a scratch folder, and then moves them to `path`.
 pub fn write_folder(path: &Path, files: &Files) -> Result<(), Error> {
     try_write(path, files).map_err(|cause| Error::Write {
         path: path.to_owned(),
@@ -27,17 +27,41 @@ pub fn write_folder(path: &Path, files: &Files) -> Result<(), Error> {
 
 fn try_write(path: &Path, files: &Files) -> io::Result<()> {
     let path = std::path::absolute(path)?;
-    let parent = path.parent().unwrap_or(&path);
-    fs::create_dir_all(parent)?;
+    // An existing folder may be the working directory or a mount point, and has its own mode.
+    let exists = path.is_dir();
+    let home = path.parent().filter(|_| !exists).unwrap_or(&path);
+    fs::create_dir_all(home)?;
     let scratch = tempfile::Builder::new()
         .prefix(".clusterstack-")
-        .tempdir_in(parent)?;
+        .tempdir_in(home)?;
     let new = scratch.path().join("new");
     for (name, content) in files {
         let file = new.join(name);
         fs::create_dir_all(file.parent().unwrap_or(&new))?;
         fs::write(file, content)?;
     }
-    // This replaces an empty folder, and fails if someone has filled it in the meantime.
-    fs::rename(new, &path)
+    if !exists {
+        return fs::rename(new, &path);
+    }
+    // Someone may have added to it since `check_free`.
+    if fs::read_dir(&path)?.count() > 1 {
+        return Err(io::ErrorKind::DirectoryNotEmpty.into());
+    }
+    move_entries(&new, &path)
+}
+
+/// Moves all that is in one folder to another, or takes back what it has moved.
+fn move_entries(from: &Path, to: &Path) -> io::Result<()> {
+    let names = fs::read_dir(from)?.map(|entry| Ok(entry?.file_name()));
+    let names: Vec<_> = names.collect::<io::Result<_>>()?;
+    for (count, name) in names.iter().enumerate() {
+        if let Err(error) = fs::rename(from.join(name), to.join(name)) {
+            for moved in &names[..count] {
+                // The first error is the one to report.
+                let _ = fs::rename(to.join(moved), from.join(moved));
+            }
+            return Err(error);
+        }
+    }
+    Ok(())
 }

@@ -4,8 +4,13 @@ use std::fmt::{self, Display};
 
 use serde_json::Value as Json;
 
+use crate::limits::Size;
+
 /// Keys that say nothing about their value. A `name` or `path` beside them does, or their parent.
 const NEUTRAL_KEYS: [&str; 5] = ["value", "default", "example", "schema", "openAPIV3Schema"];
+
+/// Each leaf has a copy of its path, so a long key over many leaves takes far more than the document.
+const MAX_PATH_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
@@ -25,6 +30,34 @@ impl ValuePath {
             Step::Index(index) => format!("/{index}"),
         };
         self.0.iter().map(token).collect()
+    }
+
+    /// As a JSONPath of `kubectl`, unless a key has a sign that it cannot take.
+    pub fn json_path(&self) -> Option<String> {
+        let fits = |it: char| it.is_ascii_alphanumeric() || "-_./".contains(it);
+        let token = |step: &Step| match step {
+            Step::Key(key) if key.is_empty() || !key.chars().all(fits) => None,
+            Step::Key(key) => Some(format!(".{}", key.replace('.', r"\."))),
+            Step::Index(index) => Some(format!("[{index}]")),
+        };
+        self.0.iter().map(token).collect()
+    }
+
+    /// As a call of `index` in a Go template.
+    pub fn go_index(&self) -> String {
+        let token = |step: &Step| match step {
+            Step::Key(key) => format!(" {}", Json::from(key.as_str())),
+            Step::Index(index) => format!(" {index}"),
+        };
+        format!("index .{}", self.0.iter().map(token).collect::<String>())
+    }
+
+    fn bytes(&self) -> usize {
+        let own = |step: &Step| match step {
+            Step::Key(key) => key.len(),
+            Step::Index(_) => 0,
+        };
+        self.0.iter().map(|it| size_of::<Step>() + own(it)).sum()
     }
 
     /// The part before the first list item. Values merge by key, and a list is replaced as a whole.
@@ -77,20 +110,61 @@ pub struct Leaf {
 
 /// Passes on every leaf of the document.
 pub fn each_leaf(document: &Json, each: &mut impl FnMut(Leaf)) {
-    walk(document, "", &mut ValuePath::default(), each);
+    walk(
+        document,
+        "",
+        &mut ValuePath::default(),
+        &mut |path, name, value| {
+            let text = match value {
+                Json::String(text) if !text.trim().is_empty() => text.clone(),
+                Json::Number(number) => number.to_string(),
+                _ => return,
+            };
+            each(Leaf {
+                path: path.clone(),
+                name: name.to_owned(),
+                text,
+                is_number: value.is_number(),
+            });
+        },
+    );
 }
 
-fn walk(value: &Json, name: &str, path: &mut ValuePath, each: &mut impl FnMut(Leaf)) {
-    let text = match value {
-        Json::String(text) if !text.trim().is_empty() => text.clone(),
-        Json::Number(number) => number.to_string(),
+/// Fails if a list of the leaves of one of these documents would take too much memory.
+pub fn check_paths<'a>(documents: impl IntoIterator<Item = &'a Json>) -> Result<(), String> {
+    for document in documents {
+        let mut bytes = 0_usize;
+        walk(
+            document,
+            "",
+            &mut ValuePath::default(),
+            &mut |path, name, _| {
+                bytes = bytes.saturating_add(path.bytes() + name.len());
+            },
+        );
+        if bytes > MAX_PATH_BYTES {
+            let limit = Size(MAX_PATH_BYTES as u64);
+            return Err(format!(
+                "the paths of its values or of an object's fields add up to more than {limit}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn walk(
+    value: &Json,
+    name: &str,
+    path: &mut ValuePath,
+    each: &mut impl FnMut(&ValuePath, &str, &Json),
+) {
+    match value {
         Json::Array(items) => {
             for (index, item) in items.iter().enumerate() {
                 path.0.push(Step::Index(index));
                 walk(item, name, path, each);
                 path.0.pop();
             }
-            return;
         }
         Json::Object(fields) => {
             let own_name = value["name"].as_str().or(value["path"].as_str());
@@ -105,14 +179,7 @@ fn walk(value: &Json, name: &str, path: &mut ValuePath, each: &mut impl FnMut(Le
                 walk(inner, name, path, each);
                 path.0.pop();
             }
-            return;
         }
-        _ => return,
-    };
-    each(Leaf {
-        path: path.clone(),
-        name: name.to_owned(),
-        text,
-        is_number: value.is_number(),
-    });
+        _ => each(path, name, value),
+    }
 }

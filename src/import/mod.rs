@@ -3,15 +3,19 @@
 //! - `live` reads the ClusterClass, its templates, the Helm releases and the Secrets.
 //! - `class` makes the class chart, so that moving to it replaces no Machine.
 //! - `chart` recovers one addon chart from Helm's record, and checks it. `addons` does so for all.
-//! - `secrets` recognizes what must not be written, and `escape` keeps text from becoming a template.
+//! - `secrets` recognizes what must not be written, and `file_search` finds it in a chart's files.
+//! - `escape` keeps text from becoming a template.
 //! - `stack` puts the files together, and `folder` writes them.
 
 mod addons;
 mod chart;
 mod class;
 mod class_patches;
+mod class_secret;
+mod credentials;
 mod error;
 mod escape;
+mod file_search;
 mod folder;
 mod leaves;
 mod live;

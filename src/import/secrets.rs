@@ -3,14 +3,19 @@
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use regex::bytes::Regex;
 use serde_json::Value as Json;
 
+use super::credentials::{Credentials, Origin, SHORTEST};
 use super::leaves::Leaf;
+use crate::text::shorten;
 
 /// What a file has in place of a secret. It is long, and valid base64, so that most charts accept it.
 pub const STAND_IN: &str = "ThisSecretWasLeftOutByTheImport0";
+
+/// The stand-in for a number, if a chart refuses text there. Go prints it without an exponent.
+pub const NUMBER_STAND_IN: u32 = 999_331;
 
 /// Another stand-in, as long as the secret, for a chart that checks its length or wants hex digits.
 pub fn hex_stand_in(secret: &str) -> String {
@@ -18,10 +23,10 @@ pub fn hex_stand_in(secret: &str) -> String {
     "0f".chars().cycle().take(length).collect()
 }
 
-/// A shorter value of a Secret equals too many harmless ones.
-const SHORTEST: usize = 6;
 /// A shorter run of letters, such as `changeme`, is also an ordinary word of many charts.
 const SHORTEST_WORD: usize = 12;
+/// A record's Secret may have a name or a key of any length.
+const LONGEST_NAME: usize = 253;
 const MAX_KNOWN_BYTES: usize = 128 << 20;
 
 /// How the names of credentials end, in lower case and without separators.
@@ -61,14 +66,46 @@ fn has_credential(text: &[u8]) -> bool {
 
 /// Whether a name and its value could be a credential. Digests and IDs pass too.
 pub fn is_suspicious(name: &str, text: &[u8]) -> bool {
-    let is_random = |word: &[u8]| {
+    is_credential_name(name) || has_credential(text) || has_random_word(text)
+}
+
+fn has_random_word(text: &[u8]) -> bool {
+    text.split(|it| !it.is_ascii_alphanumeric()).any(|word| {
         word.len() >= 16
             && word.iter().any(u8::is_ascii_digit)
             && word.iter().any(u8::is_ascii_alphabetic)
-    };
-    is_credential_name(name)
-        || has_credential(text)
-        || text.split(|it| !it.is_ascii_alphanumeric()).any(is_random)
+    })
+}
+
+/// Whether digits, capitals and small letters take turns more often than in words and names.
+fn is_jumbled(text: &[u8]) -> bool {
+    let class = |it: u8| (it.is_ascii_digit(), it.is_ascii_uppercase());
+    let pairs = (text.windows(2)).filter(|it| it.iter().all(u8::is_ascii_alphanumeric));
+    let turns = pairs.clone().filter(|it| class(it[0]) != class(it[1]));
+    let pairs = pairs.count();
+    pairs >= 8 && turns.count() * 3 >= pairs
+}
+
+/// Whether the text is a credential by its form alone, whatever its key is named.
+fn is_distinctive(text: &[u8]) -> bool {
+    has_credential(text)
+        || has_random_word(text)
+        || is_jumbled(text)
+        || str::from_utf8(text).is_err()
+}
+
+/// How a message names a key of a Secret.
+fn place_of(secret: &Json, key: &str) -> String {
+    let parts = ["namespace", "name"].map(|it| secret["metadata"][it].as_str());
+    let name = parts
+        .into_iter()
+        .flatten()
+        .map(|it| shorten(it, LONGEST_NAME));
+    let (name, key) = (
+        name.collect::<Vec<_>>().join("/"),
+        shorten(key, LONGEST_NAME),
+    );
+    format!("the key {key} of the Secret {name}")
 }
 
 /// The keys and decoded values of an object, if it is a Secret.
@@ -92,8 +129,8 @@ fn decode(text: &str) -> Option<Vec<u8>> {
 #[derive(Default)]
 pub struct KnownSecrets {
     values: HashSet<Vec<u8>>,
-    /// Those that are also looked for inside longer texts, plain and in base64, by their first bytes.
-    credentials: HashMap<[u8; SHORTEST], Vec<Vec<u8>>>,
+    /// Those that are also looked for inside longer texts, plain and in base64.
+    credentials: Credentials,
     /// The names, namespaces and keys of the Secrets. A value that equals one only refers to it.
     names: HashSet<Vec<u8>>,
     bytes: usize,
@@ -117,20 +154,25 @@ impl KnownSecrets {
             }
             self.values.insert(text.into());
             if !is_word && (is_suspicious(key, text) || str::from_utf8(text).is_err()) {
-                self.add_credential(text.into());
-                self.add_credential(BASE64_STANDARD.encode(&value).into());
+                let origin = Origin {
+                    place: place_of(object, key).into(),
+                    is_distinctive: is_distinctive(text),
+                };
+                let encoded = BASE64_STANDARD.encode(&value);
+                self.bytes += origin.place.len() + text.len() + encoded.len();
+                self.credentials.add(text.into(), origin.clone());
+                self.credentials.add(encoded.into(), origin);
             }
         }
     }
 
-    fn add_credential(&mut self, text: Vec<u8>) {
-        if let Some(start) = text.first_chunk() {
-            let alike = self.credentials.entry(*start).or_default();
-            if !alike.contains(&text) {
-                self.bytes += text.len();
-                alike.push(text);
-            }
-        }
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    /// Whether the text is the name, the namespace or a key of a Secret.
+    pub fn is_name(&self, text: &[u8]) -> bool {
+        self.names.contains(text)
     }
 
     /// Whether it has stopped learning, to bound its memory.
@@ -156,27 +198,10 @@ impl KnownSecrets {
     }
 
     /// Whether the text has a credential of a Secret in it.
-    pub fn are_in(&self, text: &[u8]) -> bool {
-        (0..text.len()).any(|start| self.length_at(text, start).is_some())
-    }
-
-    /// The text with the stand-in for each credential of a Secret.
-    pub fn conceal(&self, text: &[u8]) -> Vec<u8> {
-        let (mut concealed, mut at) = (Vec::with_capacity(text.len()), 0);
-        while at < text.len() {
-            let length = self.length_at(text, at);
-            concealed.extend(length.map_or(&text[at..=at], |_| STAND_IN.as_bytes()));
-            at += length.unwrap_or(1);
-        }
-        concealed
-    }
-
-    /// The length of the longest credential that starts there.
-    fn length_at(&self, text: &[u8], start: usize) -> Option<usize> {
-        let rest = &text[start..];
-        let alike = self.credentials.get(rest.first_chunk()?)?.iter();
-        let found = alike.filter(|it| rest.starts_with(it) && !self.names.contains(*it));
-        found.map(Vec::len).max()
+    fn are_in(&self, text: &[u8]) -> bool {
+        let found_at =
+            |start| (self.credentials).longest_at(text, start, |it, _| !self.is_name(it));
+        (0..text.len()).any(|start| found_at(start).is_some())
     }
 }
 
@@ -184,7 +209,7 @@ impl KnownSecrets {
 pub fn guard_template(advice: &str) -> String {
     format!(
         r#"{{{{- /* Only a real cluster lists kinds, so `validate` and `package` pass without the secrets. */}}}}
-{{{{- if and (.Capabilities.APIVersions.Has "v1/Secret") (regexMatch `{STAND_IN}|"0f(0f)+0?"` (toJson .Values)) }}}}
+{{{{- if and (.Capabilities.APIVersions.Has "v1/Secret") (regexMatch `{STAND_IN}|"0f(0f)+0?"|[:,\[]{NUMBER_STAND_IN}[,}}\]]` (toJson .Values)) }}}}
 {{{{- fail "a value that `clusterstack import` has left out is still a stand-in such as {STAND_IN}; {advice}" }}}}
 {{{{- end }}}}
 "#

@@ -3,9 +3,12 @@ use serde_json::{Value as Json, json};
 
 use super::class_patches::pin_class_name;
 use super::escape::to_template;
+use super::file_search::FileSearch;
 use super::leaves::each_leaf;
-use super::secrets::KnownSecrets;
-use crate::helm::{Allowance, Capabilities, Chart, Files, Generator, Host, RenderOptions};
+use super::secrets::{KnownSecrets, STAND_IN};
+use crate::helm::{
+    Allowance, Capabilities, Chart, Files, Generator, Host, Manifest, RenderOptions,
+};
 use crate::limits::Limits;
 use crate::release::draft::placeholder_offsets;
 
@@ -173,4 +176,51 @@ fn a_patch_keeps_the_old_name_of_its_class() {
             "{before}: {notes}"
         );
     }
+}
+
+fn secret(name: &str, password: &str) -> Json {
+    json!({"kind": "Secret", "metadata": {"name": name}, "stringData": {"password": password}})
+}
+
+#[test]
+fn a_file_loses_whole_words_that_are_its_own_credentials_or_distinctive() {
+    let mut known = KnownSecrets::default();
+    for password in [
+        "123456",
+        "ingress-nginx",
+        "Tr0ub4dor-x",
+        "Tr0ub4dor-x-2",
+        "tiger-1234",
+    ] {
+        known.learn(&secret("other", password));
+    }
+    let own = [Manifest {
+        source: String::new(),
+        object: secret("own", "tiger-1234"),
+    }];
+    let search = FileSearch::new(&known, &own);
+    for (text, expected) in [
+        ("123456 ingress-nginx", "123456 ingress-nginx"),
+        ("atiger-1234 tiger-12345", "atiger-1234 tiger-12345"),
+        (r"a=tiger-1234\ntiger-1234%3Dtiger-1234", r"a=@\n@%3D@"),
+        ("Tr0ub4dor-x-2 Tr0ub4dor-x-23 Tr0ub4dor-x-3", "@ @-23 @-3"),
+    ] {
+        let concealed = String::from_utf8(search.conceal(text.as_bytes())).unwrap();
+        assert_eq!(concealed.replace(STAND_IN, "@"), expected);
+    }
+    let places = Vec::from_iter(search.places_in(b"tiger-1234"));
+    assert_eq!(places, ["the key password of the Secret own"]);
+}
+
+#[test]
+fn many_credentials_with_the_same_start_are_learned_and_found_quickly() {
+    let (started, mut known) = (std::time::Instant::now(), KnownSecrets::default());
+    let passwords: Vec<_> = (0..100_000).map(|it| format!("prefix{it:012}")).collect();
+    for password in &passwords {
+        known.learn(&secret("many", password));
+    }
+    let concealed = FileSearch::new(&known, &[]).conceal(passwords.join(" ").as_bytes());
+    assert!(concealed == vec![STAND_IN; passwords.len()].join(" ").as_bytes());
+    // Comparing each with each takes minutes.
+    assert!(started.elapsed().as_secs() < 30);
 }

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clusterstack::helm::{Allowance, unpack};
+use clusterstack::limits::Limits;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -81,7 +84,7 @@ impl<'a> Import<'a> {
         assert_eq!(found, (Some(status), messages.len()), "{shown}");
     }
 
-    /// Checks that neither a file nor the terminal shows the text.
+    /// Checks that neither a file nor the terminal shows the text, plain, in base64 or in an archive.
     #[track_caller]
     pub fn assert_hides(&self, secret: &str) {
         let mut files = self.files();
@@ -90,12 +93,35 @@ impl<'a> Import<'a> {
             format!("{}{}", self.stderr, self.stdout).into(),
         );
         for (path, content) in files {
-            let content = String::from_utf8_lossy(&content);
-            assert!(
-                !content.contains(secret),
-                "{path} shows {secret}:\n{content}"
-            );
+            assert_lacks(&path, &content, secret);
         }
+    }
+
+    /// Runs the first printed command that starts so, and returns its output.
+    #[track_caller]
+    pub fn run_printed(&self, start: &str) -> String {
+        let mut lines = self.stdout.lines().map(str::trim);
+        self.shell(lines.find(|it| it.starts_with(start)).expect("such a step"))
+    }
+
+    /// The `classValues`, each as the command under its key prints it.
+    #[track_caller]
+    pub fn class_values(&self) -> Value {
+        let lines: Vec<_> = self.stdout.lines().map(str::trim).collect();
+        let pairs = lines
+            .windows(2)
+            .filter(|it| it[1].starts_with("kubectl get"));
+        let values = pairs.map(|it| (it[0].split_once(':').expect("a key").0, self.shell(it[1])));
+        values.collect()
+    }
+
+    #[track_caller]
+    fn shell(&self, line: &str) -> String {
+        let output = self.site.operator.shell(line, self.work.path());
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success(), "{line}\n{stderr}{stdout}");
+        stdout.into()
     }
 
     /// Runs `package`, and returns the folder of the release.
@@ -133,7 +159,35 @@ impl<'a> Import<'a> {
     /// The patch of the printed `kubectl patch`, which gives the Cluster its new class.
     #[track_caller]
     pub fn cluster_patch(&self) -> Value {
-        let (_, patch) = self.stdout.rsplit_once("--patch ").expect("the last step");
-        patch.trim().trim_matches('\'').parse().expect("JSON")
+        let (_, patch) = self.stdout.rsplit_once("--patch ").expect("such a step");
+        let patch = patch.lines().next().expect("a patch");
+        patch.trim_matches('\'').parse().expect("JSON")
     }
+}
+
+#[track_caller]
+fn assert_lacks(path: &str, content: &[u8], secret: &str) {
+    if content.starts_with(&[0x1f, 0x8b]) {
+        let files = unpack(content, &mut Allowance::new(&Limits::default()));
+        for (inner, content) in files.expect("an archive") {
+            assert_lacks(&format!("{path}/{inner}"), &content, secret);
+        }
+    }
+    let content = String::from_utf8_lossy(content);
+    for form in base64_forms(secret).into_iter().chain([secret.into()]) {
+        assert!(
+            !content.contains(&form),
+            "{path} shows {secret} as {form}:\n{content}"
+        );
+    }
+}
+
+/// What the base64 of any text with the secret in it has, for each of the three alignments.
+fn base64_forms(secret: &str) -> Vec<String> {
+    let groups = (0..3).filter_map(|skipped| {
+        let rest = secret.as_bytes().get(skipped..)?;
+        // A single group of three bytes would also be found by chance.
+        (rest.len() >= 6).then(|| BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]))
+    });
+    groups.chain([BASE64_STANDARD.encode(secret)]).collect()
 }

@@ -173,6 +173,17 @@ impl Operator {
         command.output().expect("run clusterstack")
     }
 
+    /// Runs a line as a user would paste it into a shell, with `clusterstack` and `kubectl` at hand.
+    pub fn shell(&self, line: &str, folder: &std::path::Path) -> Output {
+        let programs = [binary(), super::program("kubectl")];
+        let path = env::join_paths(programs.iter().filter_map(|it| it.parent()));
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", line]).current_dir(folder);
+        shell.env_clear().envs(&self.variables);
+        shell.env("PATH", path.expect("plain paths"));
+        shell.output().expect("run a shell")
+    }
+
     /// Runs a command on a release in a folder. Gives its exit status and all that it printed.
     pub fn command_on(
         &self,

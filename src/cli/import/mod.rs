@@ -1,5 +1,6 @@
 //! `clusterstack import`: the source folder of a stack, from a running Cluster.
 
+mod steps;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -55,8 +56,14 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let stack = block_on(read(args, &mut fetcher)).map_err(output::one_line)?;
     import::write_folder(&args.output, &stack.files())?;
     let mut errors = text::errors(&stack, &args.output);
-    let faults = validate(&args.output, &mut fetcher)?;
-    errors.extend((faults.iter()).map(|fault| format!("the folder does not validate: {fault}")));
+    match validate(&args.output, &mut fetcher) {
+        Ok(faults) => errors.extend(
+            faults
+                .iter()
+                .map(|it| format!("the folder does not validate: {it}")),
+        ),
+        Err(error) => errors.push(format!("the folder could not be validated: {error}")),
+    }
     for (level, messages) in [("warning", &text::warnings(&stack)), ("error", &errors)] {
         for message in messages {
             output::report(format_args!("{level}: {}\n", output::one_line(message)));

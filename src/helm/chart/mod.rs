@@ -40,6 +40,7 @@ pub(super) use manifest::read_objects;
 pub use manifest::{Manifest, Rendered};
 pub use metadata::{Dependency, Import, Maintainer, Metadata};
 pub use options::RenderOptions;
+pub use render::is_release_name;
 pub use values::merge_values;
 pub use values_file::read_values;
 

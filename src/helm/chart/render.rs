@@ -135,7 +135,8 @@ impl Chart {
     }
 }
 
-fn is_release_name(name: &str) -> bool {
+/// Whether Helm takes this name for a release.
+pub fn is_release_name(name: &str) -> bool {
     name.len() <= MAX_RELEASE_NAME && name.split('.').all(|it| is_label(it, MAX_RELEASE_NAME))
 }
 

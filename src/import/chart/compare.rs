@@ -7,7 +7,8 @@ use serde_json::Value as Json;
 
 use super::render::{Renderer, Setting, throwaway_generator};
 use crate::cluster::{FieldPath, differences, split_api_version};
-use crate::helm::{ChartError, Manifest};
+use crate::helm::Manifest;
+use crate::import::leaves::check_paths;
 use crate::import::secrets::{STAND_IN, secret_data};
 use crate::text::enumerate;
 
@@ -45,10 +46,15 @@ pub fn compare(
     renderer: Renderer,
     values: &Json,
     recorded: &[Manifest],
-) -> Result<Comparison, ChartError> {
+) -> Result<Comparison, String> {
     let compare_in = |setting| {
-        let first = renderer.render(setting, values, &mut throwaway_generator())?;
-        let second = renderer.render(setting, values, &mut throwaway_generator().much_later())?;
+        let render = |mut generator| {
+            let objects = renderer.render(setting, values, &mut generator);
+            objects.map_err(|error| error.to_string())
+        };
+        let first = render(throwaway_generator())?;
+        check_paths(first.iter().map(|it| &it.object))?;
+        let second = render(throwaway_generator().much_later())?;
         Ok(Comparison::of(recorded, &first, &second))
     };
     match compare_in(Setting::Live) {

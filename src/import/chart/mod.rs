@@ -1,6 +1,7 @@
 //! Recovering a chart's folder from Helm's record, and checking it against that record.
 
 mod compare;
+mod crds;
 mod dependencies;
 mod files;
 mod original;
@@ -8,22 +9,26 @@ mod render;
 mod secret_values;
 mod values;
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 pub use self::original::OriginalChart;
 pub use self::render::Environment;
 
 use self::compare::{Comparison, compare};
+use self::crds::missing_crds;
 use self::dependencies::Subcharts;
 use self::render::Renderer;
 use self::values::{ChartValues, paths_to_supply};
 use super::escape::to_yaml;
-use super::leaves::{Leaf, ValuePath};
+use super::file_search::FileSearch;
+use super::leaves::{Leaf, ValuePath, check_paths};
 use super::secrets::{KnownSecrets, guard_template};
 use crate::addon::Secrets;
 use crate::helm::{Allowance, Chart, ChartError, Files, Manifest, Record, merge_values, unpack};
 use crate::release::{ChartDownloader, FOLDER_VALUES};
-use crate::text::{enumerate, is_label, shorten};
+use crate::text::{enumerate, shorten};
 
 const GUARD_FILE: &str = "templates/left-out-by-import.yaml";
 /// A chart's error may have any length.
@@ -43,6 +48,13 @@ pub struct RecoveredChart {
     pub differences: Vec<String>,
     /// What else could not be recovered.
     pub notes: Vec<String>,
+}
+
+/// A file from which the values of Secrets were taken out.
+struct Concealed {
+    path: String,
+    /// The keys and Secrets that have those values.
+    places: String,
 }
 
 /// One release, and what its import depends on.
@@ -67,6 +79,9 @@ impl Recovery<'_> {
             None => Subcharts::recover(record, &recorded, downloader, limits),
         };
         let (files, mut values) = self.as_recorded(&subcharts)?;
+        let objects = recorded.iter().map(|it| &it.object);
+        check_paths(objects.chain([&values.user, &values.merged()]))
+            .map_err(|why| format!("its record is too large: {why}"))?;
 
         let chart = self.load(files.clone(), &values).ok();
         let renderer = chart.as_ref().map(|it| self.renderer(it));
@@ -74,11 +89,15 @@ impl Recovery<'_> {
             values.quote_large_numbers(renderer, &recorded);
         }
         let merged = values.merged();
+        let search = &FileSearch::new(self.known, &recorded);
         let searched = secret_values::Values {
             merged: &merged,
             user: &values.user,
+            search,
         };
-        let secrets = searched.find_secrets(&recorded, self.known, renderer);
+        // A render without a subchart does not show what that subchart does with a value.
+        let whole = renderer.filter(|_| subcharts.missing.is_empty());
+        let secrets = searched.find_secrets(&recorded, self.known, whole);
         let public = values.without(&secrets, renderer);
 
         let mut recovered = RecoveredChart {
@@ -89,16 +108,11 @@ impl Recovery<'_> {
             notes: subcharts.notes,
             ..RecoveredChart::default()
         };
-        let concealed = self.finish_files(&mut recovered, &public);
-        if !is_label(&record.name, 53) {
-            let why = "a stack's releaseName may have only lower-case letters, digits and dashes";
-            recovered.obstacles.push(why.into());
-        }
-        if recovered.obstacles.is_empty() {
-            let checked = self.check(&recovered, &public.user, &merged, &recorded);
-            recovered.take_in(checked, &concealed);
-        }
-        self.hide_in_messages(&mut recovered, &secrets);
+        let concealed = self.finish_files(&mut recovered, &public, search);
+        let checked = (recovered.obstacles.is_empty())
+            .then(|| self.check(&mut recovered, &public.user, &merged, &recorded));
+        recovered.take_in(checked, &concealed);
+        recovered.hide_in_messages(&secrets, search);
         Ok(recovered)
     }
 
@@ -136,8 +150,18 @@ impl Recovery<'_> {
     }
 
     /// Adds the values, and makes every file fit to be published. Returns those that had a secret.
-    fn finish_files(&self, recovered: &mut RecoveredChart, public: &ChartValues) -> Vec<String> {
-        let RecoveredChart { files, notes, .. } = recovered;
+    fn finish_files(
+        &self,
+        recovered: &mut RecoveredChart,
+        public: &ChartValues,
+        search: &FileSearch,
+    ) -> Vec<Concealed> {
+        let RecoveredChart {
+            files,
+            notes,
+            obstacles,
+            ..
+        } = recovered;
         if (self.record.chart.files.iter()).any(|it| it.name == FOLDER_VALUES) {
             notes.push(format!(
                 "its file {FOLDER_VALUES} is left out, because a stack has the values template there"
@@ -147,17 +171,22 @@ impl Recovery<'_> {
         let mut concealed = Vec::new();
         for (path, content) in files.iter_mut() {
             if path.starts_with("charts/") {
-                let note = format!(
-                    "{path} is copied as it is, although it has a value that a Secret has too"
-                );
-                notes.extend(self.is_secret_in_archive(content).then_some(note));
+                notes.extend(self.archive_note(path, content, search));
                 continue;
             }
-            if self.known.are_in(content) {
-                *content = self.known.conceal(content).into();
-                concealed.push(path.clone());
+            let places = search.places_in(content);
+            if !places.is_empty() {
+                *content = search.conceal(content).into();
+                let (path, places) = (path.clone(), enumerate(places, ", "));
+                concealed.push(Concealed { path, places });
             }
-            *content = files::without_placeholders(path, content);
+            let escaped = files::without_placeholders(path, content);
+            if is_crd_file(path) && escaped != *content {
+                obstacles.push(format!(
+                    "{path} had text that `package` takes for a placeholder, and now has `< <` for its `<<`; check that the CRD allows that"
+                ));
+            }
+            *content = escaped;
         }
         if !recovered.left_out.is_empty() {
             let guard = guard_template("supply it with valuesFrom");
@@ -166,15 +195,19 @@ impl Recovery<'_> {
         concealed
     }
 
-    fn is_secret_in_archive(&self, packed: &[u8]) -> bool {
-        let files = unpack(packed, &mut Allowance::new(self.environment.limits));
-        files.is_ok_and(|files| files.values().any(|it| self.known.are_in(it)))
+    fn archive_note(&self, path: &str, packed: &[u8], search: &FileSearch) -> Option<String> {
+        let files = unpack(packed, &mut Allowance::new(self.environment.limits)).ok()?;
+        let places: BTreeSet<_> = files.values().flat_map(|it| search.places_in(it)).collect();
+        (!places.is_empty()).then(|| {
+            let places = enumerate(places, ", ");
+            format!("{path} is copied as it is, although it has the value of {places}")
+        })
     }
 
     /// Renders the finished files as `validate` will, and then with the secrets as the operator will.
     fn check(
         &self,
-        recovered: &RecoveredChart,
+        recovered: &mut RecoveredChart,
         public: &Json,
         real: &Json,
         recorded: &[Manifest],
@@ -183,9 +216,10 @@ impl Recovery<'_> {
         let chart = Chart::from_files(recovered.files.clone(), &mut Allowance::new(limits), limits);
         let chart = chart.map_err(|error| format!("its chart does not load: {error}"))?;
         let renderer = self.renderer(&chart);
-        renderer.check_offline(public).map_err(|error| {
+        let offline = renderer.check_offline(public).map_err(|error| {
             format!("its chart does not render without a cluster and its secrets, so `validate` would refuse it: {error}")
         })?;
+        (recovered.notes).extend(missing_crds(&offline, self.environment.lookup));
         let mut supplied = public.clone();
         for path in &recovered.left_out {
             let value = real.pointer(&path.pointer()).cloned().unwrap_or_default();
@@ -194,46 +228,33 @@ impl Recovery<'_> {
         compare(renderer, &supplied, recorded)
             .map_err(|error| format!("its chart does not render: {error}"))
     }
+}
 
-    /// A chart's error may quote a value.
-    fn hide_in_messages(&self, recovered: &mut RecoveredChart, secrets: &[Leaf]) {
-        let (mut learned, mut hidden) = (Secrets::default(), Secrets::default());
-        learned.learn(&secrets.iter().map(|it| it.text.as_str()).collect());
-        hidden.absorb(learned);
-        for message in &mut recovered.obstacles {
-            hidden.hide(message);
-        }
-        let RecoveredChart {
-            obstacles,
-            differences,
-            notes,
-            ..
-        } = recovered;
-        for message in obstacles.iter_mut().chain(differences).chain(notes) {
-            let concealed = self.known.conceal(message.as_bytes());
-            *message = shorten(&String::from_utf8_lossy(&concealed), MAX_MESSAGE_BYTES);
-        }
-    }
+/// No render is compared with such a file, so a change in it would reach the cluster unseen.
+fn is_crd_file(path: &str) -> bool {
+    path.starts_with("crds/")
 }
 
 impl RecoveredChart {
-    /// Sorts the result of the check into obstacles, differences and notes.
-    fn take_in(&mut self, checked: Result<Comparison, String>, concealed: &[String]) {
-        let is_missed = checked.as_ref().map_or(true, |it| it.shows_stand_in);
-        if !concealed.is_empty() {
-            let files = enumerate(concealed, ", ");
-            if is_missed {
+    /// Sorts the result of the check, if there was one, into obstacles, differences and notes.
+    fn take_in(&mut self, checked: Option<Result<Comparison, String>>, concealed: &[Concealed]) {
+        let is_missed = !matches!(&checked, Some(Ok(it)) if !it.shows_stand_in);
+        for Concealed { path, places } in concealed {
+            let message = format!("the value of {places} was taken out of {path}");
+            if is_crd_file(path) {
                 (self.obstacles).push(format!(
-                    "a Secret's value was taken out of {files}; make it a value of the chart"
+                    "{message}, which changes a CRD; put it back if it is no secret"
                 ));
+            } else if is_missed {
+                (self.obstacles).push(format!("{message}; make it a value of the chart"));
             } else {
-                self.notes
-                    .push(format!("a Secret's value was taken out of {files}"));
+                self.notes.push(message);
             }
         }
         match checked {
-            Err(why) => self.obstacles.push(why),
-            Ok(comparison) => {
+            None => {}
+            Some(Err(why)) => self.obstacles.push(why),
+            Some(Ok(comparison)) => {
                 if !comparison.lost.is_empty() {
                     self.obstacles.push(format!(
                         "its chart does not render {}, which an adoption would delete",
@@ -242,6 +263,21 @@ impl RecoveredChart {
                 }
                 self.differences = comparison.changes;
             }
+        }
+    }
+
+    /// A chart's error may quote a value.
+    fn hide_in_messages(&mut self, secrets: &[Leaf], search: &FileSearch) {
+        let (mut learned, mut hidden) = (Secrets::default(), Secrets::default());
+        learned.learn(&secrets.iter().map(|it| it.text.as_str()).collect());
+        hidden.absorb(learned);
+        for message in &mut self.obstacles {
+            hidden.hide(message);
+        }
+        let lists = [&mut self.obstacles, &mut self.differences, &mut self.notes];
+        for message in lists.into_iter().flatten() {
+            let concealed = search.conceal(message.as_bytes());
+            *message = shorten(&String::from_utf8_lossy(&concealed), MAX_MESSAGE_BYTES);
         }
     }
 }

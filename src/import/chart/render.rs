@@ -71,12 +71,12 @@ impl Renderer<'_> {
         rendered.map(|(objects, _)| objects)
     }
 
-    /// Fails where `validate` would.
-    pub fn check_offline(self, values: &Json) -> Result<(), ChartError> {
+    /// Fails where `validate` would. The objects include those of `crds/`.
+    pub fn check_offline(self, values: &Json) -> Result<Vec<Manifest>, ChartError> {
         let helm = self.environment.helm;
         if let Some(error) = self.chart.check_templates(helm).into_iter().next() {
             return Err(error);
         }
-        (self.render(Setting::Offline, values, &mut throwaway_generator())).map(drop)
+        self.render(Setting::Offline, values, &mut throwaway_generator())
     }
 }

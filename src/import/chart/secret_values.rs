@@ -11,14 +11,20 @@ use serde_json::Value as Json;
 
 use super::render::{Renderer, Setting, throwaway_generator};
 use crate::helm::{Generator, Ledger, Manifest};
+use crate::import::file_search::FileSearch;
 use crate::import::leaves::{Leaf, each_leaf};
 use crate::import::secrets::{KnownSecrets, is_credential_name, is_suspicious, secret_data};
+
+/// A shorter number in a Secret is mostly a port or a size.
+const FEWEST_DIGITS: usize = 6;
 
 /// The values that a release runs with.
 pub struct Values<'a> {
     /// The user's values over the chart's own.
     pub merged: &'a Json,
     pub user: &'a Json,
+    /// The chart's own values are searched as its files are.
+    pub search: &'a FileSearch<'a>,
 }
 
 impl Values<'_> {
@@ -28,6 +34,7 @@ impl Values<'_> {
 
     /// The values that are secret whatever the chart does with them, and those that may be.
     fn classify(&self, recorded: &[Manifest], known: &KnownSecrets) -> [Vec<Leaf>; 2] {
+        let in_secrets = data_of(recorded);
         let (mut certain, mut candidates) = (Vec::new(), Vec::new());
         let names: Vec<_> = (recorded.iter())
             .flat_map(|it| ["name", "namespace"].map(|key| it.object["metadata"][key].as_str()))
@@ -38,9 +45,13 @@ impl Values<'_> {
             // Whatever is part of an object's name is no secret, such as `fullnameOverride`.
             let is_public =
                 !is_credential_name(&leaf.name) && names.iter().any(|it| it.contains(&leaf.text));
-            if known.are_in(leaf.text.as_bytes())
-                || (is_users
-                    && (known.is_credential(&leaf) || (known.is_value(&leaf) && !is_public)))
+            let is_known = || {
+                known.is_credential(&leaf)
+                    || known.is_value(&leaf)
+                    || is_long_number_in(&leaf, &in_secrets)
+            };
+            if !self.search.places_in(leaf.text.as_bytes()).is_empty()
+                || (is_users && !is_public && is_known())
             {
                 certain.push(leaf);
             } else if !leaf.is_number && !is_public && (is_users || is_doubtful(&leaf)) {
@@ -60,14 +71,12 @@ impl Values<'_> {
     ) -> Vec<Leaf> {
         let [mut found, candidates] = self.classify(recorded, known);
         let mut verdicts = vec![Verdict::Untested; candidates.len()];
-        if let Some(probe) = renderer.and_then(|it| Probe::new(it, self.merged)) {
+        if let Some(probe) = renderer.and_then(|it| Probe::new(it, self.merged, recorded)) {
             probe.judge(&candidates, &mut verdicts);
         }
         let in_secrets = data_of(recorded);
         for (leaf, verdict) in candidates.into_iter().zip(verdicts) {
-            let text = leaf.text.trim().as_bytes();
-            let is_quoted =
-                || (in_secrets.iter()).any(|it| memchr::memmem::find(it, text).is_some());
+            let is_quoted = || occurs_in(leaf.text.trim(), &in_secrets);
             let is_secret = match verdict {
                 Verdict::ReachesSecret => true,
                 // A chart that refuses a changed value mostly expects one of a few words.
@@ -84,6 +93,30 @@ impl Values<'_> {
 
 fn is_doubtful(leaf: &Leaf) -> bool {
     is_suspicious(&leaf.name, leaf.text.as_bytes())
+}
+
+fn occurs_in(text: &str, data: &BTreeSet<Vec<u8>>) -> bool {
+    (data.iter()).any(|it| memchr::memmem::find(it, text.as_bytes()).is_some())
+}
+
+fn is_long_number_in(leaf: &Leaf, data: &BTreeSet<Vec<u8>>) -> bool {
+    // Go prints a large number from a values file as `1.234567e+06`.
+    let with_exponent = |number: f64| {
+        let text = format!("{number:e}");
+        let (digits, exponent) = text.split_once('e').unwrap_or_default();
+        format!("{digits}e+{exponent:0>2}")
+    };
+    leaf.is_number
+        && leaf.text.bytes().filter(u8::is_ascii_digit).count() >= FEWEST_DIGITS
+        && (occurs_in(&leaf.text, data)
+            || (leaf.text.parse()).is_ok_and(|it| occurs_in(&with_exponent(it), data)))
+}
+
+fn secret_names(objects: &[Manifest]) -> BTreeSet<&str> {
+    let secrets = objects.iter().filter(|it| it.object["kind"] == "Secret");
+    secrets
+        .filter_map(|it| it.object["metadata"]["name"].as_str())
+        .collect()
 }
 
 fn data_of(objects: &[Manifest]) -> BTreeSet<Vec<u8>> {
@@ -110,13 +143,17 @@ struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    /// None if the chart does not render. A first install is rendered, because a chart that finds
-    /// its Secret with `lookup` may ignore the value.
-    fn new(renderer: Renderer<'a>, values: &'a Json) -> Option<Self> {
+    /// None if the chart does not render each recorded Secret, since a value could reach that one
+    /// unseen. A first install is rendered, because a chart that finds its Secret with `lookup`
+    /// may ignore the value.
+    fn new(renderer: Renderer<'a>, values: &'a Json, recorded: &[Manifest]) -> Option<Self> {
         let mut generator = throwaway_generator();
-        let objects = renderer.render(Setting::Install, values, &mut generator);
+        let objects = (renderer.render(Setting::Install, values, &mut generator)).ok()?;
+        if !secret_names(recorded).is_subset(&secret_names(&objects)) {
+            return None;
+        }
         Some(Self {
-            data: data_of(&objects.ok()?),
+            data: data_of(&objects),
             ledger: generator.into_ledger(),
             deadline: Instant::now().checked_add(renderer.environment.limits.render_time)?,
             renderer,

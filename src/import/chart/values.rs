@@ -10,7 +10,7 @@ use super::render::Renderer;
 use crate::helm::{Files, Manifest, merge_values};
 use crate::import::escape::{to_template, to_yaml};
 use crate::import::leaves::{Leaf, ValuePath, each_leaf};
-use crate::import::secrets::{STAND_IN, hex_stand_in};
+use crate::import::secrets::{NUMBER_STAND_IN, STAND_IN, hex_stand_in};
 use crate::release::FOLDER_VALUES;
 
 /// From here on, Go prints a float with an exponent.
@@ -67,7 +67,7 @@ impl ChartValues {
         }
     }
 
-    /// These values with the stand-in for each secret, or with hex digits where the chart refuses that.
+    /// These values with the stand-in for each secret, or with digits where the chart refuses that.
     pub fn without(&self, secrets: &[Leaf], renderer: Option<Renderer>) -> Self {
         let mut all = self.clone();
         for secret in secrets {
@@ -87,6 +87,8 @@ impl ChartValues {
             let is_late = started.elapsed() > renderer.environment.limits.render_time;
             if is_late || renders(&tried) {
                 done = tried;
+            } else if secret.is_number {
+                done.replace(secret, &NUMBER_STAND_IN.into());
             } else {
                 done.replace(secret, &hex_stand_in(&secret.text).into());
             }

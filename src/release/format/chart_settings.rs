@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::document::Document;
+use crate::helm::is_release_name;
 use crate::release::Findings;
 use crate::release::fault::enumerate;
 use crate::text::is_label;
@@ -69,16 +70,22 @@ impl ChartSettings {
 
     /// Each with the key that it is about.
     fn faults(&self) -> Vec<(&'static str, String)> {
-        let names = [
-            ("namespace", self.namespace(), 63),
-            ("releaseName", self.release_name(), 53),
-        ];
-        let names = names
-            .into_iter()
-            .filter(|(_, name, longest)| !is_label(name, *longest));
-        let names = names.map(|(key, name, longest)| {
-            (key, format!("{key} {name:?} must be up to {longest} lower-case letters, digits and inner dashes"))
-        });
+        let (namespace, release) = (self.namespace(), self.release_name());
+        let mut names = Vec::new();
+        if !is_label(namespace, 63) {
+            let rule = "up to 63 lower-case letters, digits and inner dashes";
+            names.push((
+                "namespace",
+                format!("namespace {namespace:?} must be {rule}"),
+            ));
+        }
+        if !is_release_name(release) {
+            let rule = "up to 53 lower-case letters, digits and inner dashes or dots";
+            names.push((
+                "releaseName",
+                format!("releaseName {release:?} must be {rule}"),
+            ));
+        }
         let rules = self.drift_ignore.iter();
         let vague = (rules
             .clone()
@@ -89,6 +96,7 @@ impl ChartSettings {
             .filter(|it| !it.starts_with('/') || it.ends_with('/')))
         .map(|path| format!("{path:?} is no JSON pointer, such as /spec/replicas"));
         names
+            .into_iter()
             .chain(vague.chain(paths).map(|it| ("driftIgnore", it)))
             .collect()
     }
@@ -118,4 +126,20 @@ pub(crate) fn read(
         Some((name, settings))
     });
     read.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_name_follows_the_rule_of_helm() {
+        for (name, faults) in [("a.b-c", 0), ("a..b", 1), ("a.-b", 1), (&"a".repeat(54), 1)] {
+            let settings = ChartSettings {
+                release_name: Some(name.into()),
+                ..ChartSettings::default()
+            };
+            assert_eq!(settings.faults().len(), faults, "{name}");
+        }
+    }
 }

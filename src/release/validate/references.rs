@@ -25,9 +25,9 @@ impl Release {
         {
             let mut references = Vec::new();
             for part in ["infrastructure", "controlPlane", "workers"] {
-                collect(&manifest.object["spec"][part], &mut references);
+                collect(&manifest.object["spec"][part], false, &mut references);
             }
-            for reference in references {
+            for (reference, is_remediation) in references {
                 let (kind, name) = (&reference["kind"], &reference["name"]);
                 let mut of_kind = class
                     .iter()
@@ -37,7 +37,10 @@ impl Release {
                     .clone()
                     .filter_map(|object| object["metadata"]["name"].as_str())
                     .collect();
-                if !of_kind.any(|object| object["metadata"]["name"] == *name) {
+                // Cluster API looks for a remediation template in the Cluster's namespace, so a
+                // chart may leave those to its users.
+                let is_left_to_users = is_remediation && names.is_empty();
+                if !is_left_to_users && !of_kind.any(|object| object["metadata"]["name"] == *name) {
                     let (kind, found) = (
                         kind.as_str().unwrap_or_default(),
                         crate::release::fault::enumerate(names),
@@ -54,17 +57,22 @@ impl Release {
     }
 }
 
-/// v1beta1 calls a reference `ref`, and v1beta2 `templateRef`.
-fn collect<'a>(value: &'a Json, references: &mut Vec<&'a Json>) {
+/// Each reference, and whether it is in a health check. v1beta1 calls one `ref` or
+/// `remediationTemplate`, and v1beta2 `templateRef`.
+fn collect<'a>(value: &'a Json, is_in_check: bool, references: &mut Vec<(&'a Json, bool)>) {
     match value {
-        Json::Array(items) => items.iter().for_each(|item| collect(item, references)),
+        Json::Array(items) => items
+            .iter()
+            .for_each(|item| collect(item, is_in_check, references)),
         Json::Object(fields) => {
             for (key, inner) in fields {
-                if matches!(key.as_str(), "ref" | "templateRef") && inner["kind"].is_string() {
-                    references.push(inner);
-                } else if key != "healthCheck" {
-                    // A remediation template is looked for in the Cluster's namespace.
-                    collect(inner, references);
+                let is_reference =
+                    matches!(key.as_str(), "ref" | "templateRef" | "remediationTemplate");
+                if is_reference && inner["kind"].is_string() {
+                    references.push((inner, is_in_check));
+                } else {
+                    let is_check = matches!(key.as_str(), "healthCheck" | "machineHealthCheck");
+                    collect(inner, is_in_check || is_check, references);
                 }
             }
         }

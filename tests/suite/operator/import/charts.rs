@@ -152,7 +152,7 @@ fn releases_come_back_and_the_move_changes_no_object(major: Major) {
     legacy.offer(&["2.1.0", "2.2.0"].map(|version| ("cache", version, cache(version))));
     let apps = legacy.install(major, "store", &shop(), &shop_values()).kube;
     let logins = format!("users: [{{login: {SECRET}-login}}]");
-    legacy.install(major, "accounts", &users(), &logins);
+    legacy.install(major, "my.accounts", &users(), &logins);
     legacy.install(major, "store", &shop(), &shop_values());
     apps.apply(&secret(
         "bought",
@@ -164,7 +164,14 @@ fn releases_come_back_and_the_move_changes_no_object(major: Major) {
 
     import.assert_reports(0, &[&["apps/store", "disabled subcharts", "search"]]);
     import.assert_hides(SECRET);
-    import.assert_hides(&base64(&format!("{SECRET}-path")));
+    let steps = [
+        "`no machine would be replaced`",
+        "Suspend a Flux",
+        "kubectl patch",
+        "delete the objects",
+    ];
+    let places = steps.map(|it| import.stdout.find(it).expect(it));
+    assert!(places.is_sorted(), "{}", import.stdout);
     assert_eq!(
         import.yaml("csctl.yaml")["config"]["helm"].to_string(),
         major.to_string()
@@ -196,7 +203,7 @@ fn releases_come_back_and_the_move_changes_no_object(major: Major) {
         .collect();
     sources.sort_unstable();
     let expected = [
-        ("accounts.yaml", None),
+        ("my-accounts.yaml", None),
         ("store.db.pin", Some("db.pin")),
         ("store.hook.path", Some("hook.path")),
         ("store.license", Some("license")),
@@ -219,7 +226,7 @@ fn releases_come_back_and_the_move_changes_no_object(major: Major) {
     assert_eq!(describe_all(&before.differences(&objects(&apps))), "");
 
     let supplied = json!({
-        "accounts.yaml": logins,
+        "my-accounts.yaml": logins,
         "store.db.pin": format!("{SECRET}-pin"),
         "store.hook.path": format!("{SECRET}-path"),
         "store.license": format!("{SECRET}-license"),
@@ -231,6 +238,8 @@ fn releases_come_back_and_the_move_changes_no_object(major: Major) {
     site.kube.apply(&stack);
     site.wait_ready(ADDON, &cluster.addon());
     assert_eq!(describe_all(&before.differences(&objects(&apps))), "");
+    let labels = &apps.get("ConfigMap", "my.accounts")["metadata"]["labels"];
+    assert_eq!(labels["clusterstack.x-k8s.io/instance"], "owned");
 }
 
 #[test]
@@ -343,10 +352,14 @@ fn what_differs_or_cannot_be_recovered_is_named() {
                 "does not declare: cache",
                 "--chart",
             ],
-            &["error", "apps/literal", "taken out of templates/all.yaml"],
+            &[
+                "error",
+                "apps/literal",
+                "key token of the Secret fixed was taken out of templates/all.yaml",
+            ],
         ],
     );
-    for secret in [SECRET, &base64("tiger-1234")] {
+    for secret in [SECRET, "tiger-1234"] {
         import.assert_hides(secret);
     }
     let charts = import.yaml("clusteraddon.yaml")["charts"].clone();

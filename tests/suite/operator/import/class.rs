@@ -1,8 +1,10 @@
 //! The operator installs a class with the same specs as the hand-written one.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
-use super::{CLASS, create_class, secret};
+use super::{CLASS, Legacy, create_class, secret};
 use crate::support::api_server::ApiServer;
 use crate::support::cluster::Cluster;
 use crate::support::import::Import;
@@ -16,7 +18,11 @@ const SCRIPT: &str =
 
 fn patches(class_name: &str) -> Value {
     let template = format!("{{{{ .builtin.cluster.name }}}}-{{{{ {class_name} }}}}");
-    json!([{"name": "names", "definitions": [{"jsonPatches": [{"op": "add", "path": "/spec/a", "valueFrom": {"template": template}}]}]}])
+    let with_login =
+        format!("é {template} https://me:marlin-77@{{{{ {class_name} }}}}.example.org\n");
+    let operations = [template, with_login]
+        .map(|it| json!({"op": "add", "path": "/spec/a", "valueFrom": {"template": it}}));
+    json!([{"name": "names", "definitions": [{"jsonPatches": operations}]}])
 }
 
 #[test]
@@ -27,11 +33,12 @@ fn the_class_keeps_its_text_and_is_not_installed_without_its_secrets() {
     kube.apply(&secret("cloud", &json!({"token": "tiger-1234"})));
     let (login, config) = ("login tiger-1234", "[Global]\npassword = \"swordfish\"\n");
     let labels = json!({"team": "blue", "kustomize.toolkit.fluxcd.io/name": "fleet"});
+    let annotations = json!({"example.org/token": "walrus-55"});
     let spec = json!({"commands": [login], "files": [{"content": config}], "size": 10_000_000, "user": SCRIPT});
     let old = kube.patch(
         TEMPLATE,
         CLASS,
-        &json!({"metadata": {"labels": labels}, "spec": {"template": {"spec": spec}}}),
+        &json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": {"template": {"spec": spec}}}),
     );
     let remediation = json!({"remediation": {"templateRef": {"apiVersion": "a.example.org/v1", "kind": "RebootTemplate", "name": "reboot"}}});
     let reference = kube.get("ClusterClass", CLASS)["spec"]["controlPlane"].clone();
@@ -49,9 +56,10 @@ fn the_class_keeps_its_text_and_is_not_installed_without_its_secrets() {
             &["remediation template reboot"],
         ],
     );
-    import.assert_hides("tiger-1234");
-    import.assert_hides("swordfish");
-    let place = "secret2: spec.template.spec.files[0].content of DemoControlPlaneTemplate handmade";
+    for secret in ["tiger-1234", "swordfish", "marlin-77", "walrus-55"] {
+        import.assert_hides(secret);
+    }
+    let place = ": spec.template.spec.files[0].content of DemoControlPlaneTemplate handmade";
     assert!(import.stdout.contains(place), "{}", import.stdout);
 
     let mut stack = import.publish();
@@ -61,7 +69,7 @@ fn the_class_keeps_its_text_and_is_not_installed_without_its_secrets() {
         "demo-handmade-1-34-v1",
         &["has left out", "classValues"],
     );
-    stack["spec"]["classValues"] = json!({"secret1": login, "secret2": config});
+    stack["spec"]["classValues"] = import.class_values();
     kube.apply(&stack);
     site.wait_ready(RELEASE, "demo-handmade-1-34-v1");
 
@@ -81,6 +89,17 @@ fn the_class_keeps_its_text_and_is_not_installed_without_its_secrets() {
     let new = kube.get(TEMPLATE, text(&reference["name"]));
     assert_ne!(new["metadata"]["name"], CLASS);
     assert_eq!(new["spec"], old["spec"]);
+    assert_eq!(
+        new["metadata"]["annotations"]["example.org/token"],
+        "walrus-55"
+    );
+    fs::write(
+        import.folder().join("cluster-stack.yaml"),
+        stack.to_string(),
+    )
+    .unwrap();
+    let diff = import.run_printed("clusterstack diff");
+    assert!(diff.contains("no machine would be replaced"), "{diff}");
     let labels = &new["metadata"]["labels"];
     assert!(labels["team"] == "blue" && labels["kustomize.toolkit.fluxcd.io/name"].is_null());
 
@@ -128,4 +147,32 @@ fn a_v1beta1_class_of_another_namespace_gives_a_stack_for_that_namespace() {
         "{class}"
     );
     import.package();
+}
+
+#[test]
+fn a_remediation_template_must_match_once_the_chart_renders_one_of_its_kind() {
+    let legacy = Legacy::new();
+    let reference =
+        json!({"apiVersion": "a.example.org/v1", "kind": "RebootTemplate", "name": "reboot"});
+    let check = json!({"healthCheck": {"remediation": {"templateRef": reference}}});
+    (legacy.site.kube).patch(
+        "ClusterClass",
+        CLASS,
+        &json!({"spec": {"controlPlane": check}}),
+    );
+    let import = legacy.import(&[]);
+    import.assert_reports(0, &[&["remediation template reboot"]]);
+    for (name, is_valid) in [("reboot", true), ("rebot", false)] {
+        let template = json!({"apiVersion": "a.example.org/v1", "kind": "RebootTemplate", "metadata": {"name": name}});
+        let file = import.folder().join("cluster-class/templates/reboot.yaml");
+        fs::write(file, template.to_string()).unwrap();
+        let output =
+            (legacy.site.operator).shell("clusterstack validate stack 2>&1", import.work.path());
+        let shown = String::from_utf8_lossy(&output.stdout);
+        assert_eq!(
+            !shown.contains("refers to the RebootTemplate"),
+            is_valid,
+            "{shown}"
+        );
+    }
 }

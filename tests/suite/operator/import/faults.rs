@@ -1,6 +1,7 @@
 //! Records, Clusters and folders that an import cannot use.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clusterstack::helm::{Record, RecordStatus, RecordedFile};
@@ -46,7 +47,7 @@ fn each_bad_record_is_named_and_the_other_releases_are_imported() {
     let legacy = Legacy::new();
     let plain = chart("plain", &config_map("{}"));
     for name in [
-        "good", "cut", "pending", "future", "climbs", "clash", "fails", "shrunk", "with.dot",
+        "good", "cut", "pending", "future", "climbs", "clash", "fails", "shrunk", "wide",
     ] {
         legacy.install(Major::V3, name, &plain, &format!("password: {SECRET}"));
     }
@@ -64,6 +65,10 @@ fn each_bad_record_is_named_and_the_other_releases_are_imported() {
     edit(apps, "climbs", |it| add_file(it, "../../../../outside", ""));
     edit(apps, "clash", |it| {
         add_file(it, "templates/all.yaml/inner", "")
+    });
+    edit(apps, "wide", |it| {
+        it.config
+            .insert("k".repeat(200_000), vec!["x"; 20_000].into());
     });
     edit(apps, "shrunk", |it| it.chart.templates.clear());
     edit(apps, "fails", |it| {
@@ -89,7 +94,7 @@ fn each_bad_record_is_named_and_the_other_releases_are_imported() {
                 "apps/shrunk",
                 "ConfigMap shrunk, which an adoption would delete",
             ],
-            &["apps/with.dot", "releaseName"],
+            &["apps/wide", "too large", "paths of its values"],
         ],
     );
     import.assert_hides(SECRET);
@@ -162,4 +167,29 @@ fn an_import_that_cannot_be_done_says_why_and_writes_nothing() {
     site.kube
         .patch("Cluster", name, &json!({"spec": {"topology": null}}));
     refuses(name, &[], &["has no spec.topology"]);
+}
+
+#[test]
+fn an_empty_working_directory_is_filled_and_not_replaced() {
+    let (legacy, folder) = (Legacy::new(), scratch("import"));
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o710)).unwrap();
+    let identity = || {
+        fs::metadata(&folder)
+            .map(|it| (it.ino(), it.mode()))
+            .unwrap()
+    };
+    let (before, site) = (identity(), &legacy.site);
+    let line = format!(
+        "clusterstack import --cluster {} -n {} --output .",
+        legacy.cluster.name,
+        site.name()
+    );
+    let output = site.operator.shell(&line, folder.path());
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(identity(), before);
+    let names = fs::read_dir(&folder)
+        .unwrap()
+        .map(|it| it.unwrap().file_name());
+    let names: Vec<_> = names.map(|it| it.into_string().unwrap()).collect();
+    assert!(names.contains(&"csctl.yaml".into()) && names.iter().all(|it| !it.starts_with('.')));
 }

@@ -3,7 +3,9 @@
 mod charts;
 mod class;
 mod corpus;
+mod crds;
 mod faults;
+mod secrets;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};

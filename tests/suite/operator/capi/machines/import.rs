@@ -30,6 +30,19 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ .Release.Name }}}
 data: {zone: {{ .Values.zone | quote }}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Release.Name }}}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: {{ .Release.Name }}}}
+  template:
+    metadata:
+      labels: {app: {{ .Release.Name }}}
+      annotations: {checksum/values: {{ toYaml .Values | sha256sum | quote }}}
+    spec:
+      containers: [{name: main, image: example.org/main}]
 ";
 
 fn bring_up_by_hand(site: &MachineSite) -> Workload {
@@ -78,6 +91,16 @@ fn machine_specs(kube: &Kube) -> Value {
     kinds.map(|kind| kube.list(kind)[0]["spec"].clone()).into()
 }
 
+/// What the printed `diff` says, once the file has this ClusterStack.
+fn printed_diff(import: &Import, stack: &Value) -> String {
+    fs::write(
+        import.folder().join("cluster-stack.yaml"),
+        stack.to_string(),
+    )
+    .unwrap();
+    import.run_printed("clusterstack diff")
+}
+
 #[test]
 #[ignore = "needs CAPI_DIR: make test-capi"]
 fn an_imported_cluster_keeps_its_machines_and_addons_and_its_load_balancer_goes_first() {
@@ -93,7 +116,6 @@ fn an_imported_cluster_keeps_its_machines_and_addons_and_its_load_balancer_goes_
     import.assert_hides(SECRET);
     import.assert_hides("swordfish");
     let mut stack = import.publish();
-    stack["spec"]["classValues"] = json!({"secret1": "[Global]\npassword = swordfish\n"});
     stack["spec"]["cleanupOnDelete"] = json!({"loadBalancers": true});
     site.kube.apply(&json!({
         "apiVersion": "v1",
@@ -101,8 +123,22 @@ fn an_imported_cluster_keeps_its_machines_and_addons_and_its_load_balancer_goes_
         "metadata": {"name": "prod-addon-values"},
         "stringData": {"cloud.login": SECRET},
     }));
+    stack["spec"]["classValues"] = json!({"secret1": "[Global]\npassword = swordfish"});
+    let without_newline = printed_diff(&import, &stack);
+    assert!(
+        without_newline.contains("the control plane would be replaced"),
+        "{without_newline}"
+    );
+    stack["spec"]["classValues"] = import.class_values();
     site.kube.apply(&stack);
     site.wait_ready(RELEASE, &import.release());
+    let diff = printed_diff(&import, &stack);
+    for line in [
+        "no machine would be replaced",
+        "0 to add, 0 to change, 0 to prune",
+    ] {
+        assert!(diff.contains(line), "{diff}");
+    }
 
     site.kube.patch("Cluster", "prod", &import.cluster_patch());
     site.wait_ready(ADDON, &prod.addon());
