@@ -200,14 +200,15 @@ impl<'a> Classes<'a> {
     }
 }
 
-/// A new patch that has the old class's name as text, where the old one read it, counts as the same.
+/// A patch that reads its class's name gives another result in another class. It counts as the same
+/// only if the new one has the old name as text there.
 fn has_same_patches(old: &Json, old_name: &str, new: &Json) -> bool {
     let [old, new] = [old, new].map(|it| &it["spec"]["patches"]);
     let mut pinned = old.clone();
     for patch in pinned.as_array_mut().into_iter().flatten() {
         pin_name(patch, old_name);
     }
-    old == new || pinned == *new
+    pinned == *new
 }
 
 /// If the `new` one `lacks_defaults`, a field that only the `old` one has may be one of those.
@@ -221,6 +222,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_patch_that_reads_the_name_of_its_class_differs_in_another_class() {
+        let class = |condition| json!({"spec": {"patches": [{"enabledIf": condition}]}});
+        let [plain, reading, pinned] = [
+            "{{ .on }}",
+            "{{ .builtin.cluster.topology.class }}",
+            r#"{{ "old" }}"#,
+        ]
+        .map(class);
+        assert!(has_same_patches(&plain, "old", &plain));
+        assert!(has_same_patches(&reading, "old", &pinned));
+        assert!(!has_same_patches(&reading, "old", &reading));
+    }
 
     #[test]
     fn a_default_that_the_server_could_not_add_is_no_certain_difference() {

@@ -33,8 +33,8 @@ impl Credentials {
         }
     }
 
-    /// The length and the origin of the longest credential that starts there, neither begins nor
-    /// ends inside a word, and is `wanted`.
+    /// The length and the origin of the longest credential that starts there and is `wanted`. Only
+    /// a distinctive one may begin or end inside a word, as in `mysql -pPASSWORD`.
     pub fn longest_at(
         &self,
         text: &[u8],
@@ -42,9 +42,11 @@ impl Credentials {
         wanted: impl Fn(&[u8], &Origin) -> bool,
     ) -> Option<(usize, &Origin)> {
         let mut rest = &text[start..];
-        if !self.starts.contains(rest.first_chunk()?) || is_inside_word(text, start) {
+        if !self.starts.contains(rest.first_chunk()?) {
             return None;
         }
+        let is_word =
+            |length| !is_inside_word(text, start) && !is_inside_word(text, start + length);
         while rest.len() >= SHORTEST {
             // Any credential that `rest` starts with is also a start of its nearest predecessor.
             let up_to = (Bound::Unbounded, Bound::Included(rest));
@@ -52,7 +54,7 @@ impl Credentials {
             let shared = nearest.iter().zip(rest).take_while(|(a, b)| a == b).count();
             if shared < nearest.len() {
                 rest = &rest[..shared];
-            } else if !is_inside_word(text, start + shared) && wanted(nearest, origin) {
+            } else if (origin.is_distinctive || is_word(shared)) && wanted(nearest, origin) {
                 return Some((shared, origin));
             } else {
                 rest = &rest[..shared - 1];

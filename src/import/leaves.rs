@@ -32,7 +32,7 @@ impl ValuePath {
         self.0.iter().map(token).collect()
     }
 
-    /// As a JSONPath of `kubectl`, unless a key has a sign that it cannot take.
+    /// As `kubectl -o jsonpath` takes it, unless a key has a sign that it cannot read.
     pub fn json_path(&self) -> Option<String> {
         let fits = |it: char| it.is_ascii_alphanumeric() || "-_./".contains(it);
         let token = |step: &Step| match step {

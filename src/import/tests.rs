@@ -183,7 +183,7 @@ fn secret(name: &str, password: &str) -> Json {
 }
 
 #[test]
-fn a_file_loses_whole_words_that_are_its_own_credentials_or_distinctive() {
+fn a_file_loses_its_own_credentials_as_whole_words_and_distinctive_ones_anywhere() {
     let mut known = KnownSecrets::default();
     for password in [
         "123456",
@@ -203,7 +203,8 @@ fn a_file_loses_whole_words_that_are_its_own_credentials_or_distinctive() {
         ("123456 ingress-nginx", "123456 ingress-nginx"),
         ("atiger-1234 tiger-12345", "atiger-1234 tiger-12345"),
         (r"a=tiger-1234\ntiger-1234%3Dtiger-1234", r"a=@\n@%3D@"),
-        ("Tr0ub4dor-x-2 Tr0ub4dor-x-23 Tr0ub4dor-x-3", "@ @-23 @-3"),
+        ("Tr0ub4dor-x-2 Tr0ub4dor-x-23 Tr0ub4dor-x-3", "@ @3 @-3"),
+        ("mysql -pTr0ub4dor-x", "mysql -p@"),
     ] {
         let concealed = String::from_utf8(search.conceal(text.as_bytes())).unwrap();
         assert_eq!(concealed.replace(STAND_IN, "@"), expected);

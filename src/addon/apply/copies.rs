@@ -35,8 +35,9 @@ pub async fn write_wanted(
 
     let state = &mut writer.store.state;
     let mut unwritten: Vec<_> = state.unwritten_copies().map(PlannedCopy::id).collect();
-    // A chart that went on would give up its own Secret, and get nothing for it.
-    let is_awaited = |id| !written.found.contains(id) || state.is_of_a_chart(id);
+    // A chart that went on would give up the Secret that it has written, and get nothing for it.
+    let is_awaited =
+        |id| !written.found.contains(id) || (state.is_of_a_chart(id) && state.was_written(id));
     // Nothing may keep a broken cluster from going back.
     if state.revert.is_none() && unwritten.iter().any(is_awaited) {
         plan.postpone();

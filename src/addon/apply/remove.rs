@@ -97,7 +97,7 @@ pub async fn prune(
     if problems.iter().any(|it| it.next == Next::Wait) {
         return Problem::combine(problems);
     }
-    remove_stale(&staying, writer).await?;
+    remove_stale(&staying, !problems.is_empty(), writer).await?;
     for removal in &released {
         match removal.after(writer, cache).await {
             Ok(()) => {}
@@ -108,13 +108,20 @@ pub async fn prune(
         }
     }
     if !released.is_empty() {
-        remove_stale(&staying, writer).await?;
+        remove_stale(&staying, !problems.is_empty(), writer).await?;
     }
     Problem::combine(problems)
 }
 
-async fn remove_stale(staying: &[&str], writer: &mut Writer<'_>) -> Result<(), Problem> {
-    let stale = writer.store.state.stale(staying);
+/// While a removal `is_stuck`, the copied Secrets stay, since its chart or its hooks may mount them.
+async fn remove_stale(
+    staying: &[&str],
+    is_stuck: bool,
+    writer: &mut Writer<'_>,
+) -> Result<(), Problem> {
+    let state = &writer.store.state;
+    let mut stale = state.stale(staying);
+    stale.retain(|it| !(is_stuck && state.has_copy(&it.id)));
     let removed = remove(&stale, writer).await;
     let state = &mut writer.store.state;
     state.uninstall(|chart| !staying.contains(&chart));

@@ -403,12 +403,12 @@ impl Job {
                     format!("spec.topology.version of the Cluster: {error}"),
                 )
             })?;
-        let (overrides, given) = inputs.overrides.parse(chart, &inputs.limits)?;
+        let given = inputs.overrides.parse(chart, &inputs.limits)?;
         let input = AddonInput {
             cluster: &inputs.cluster,
             control_plane: inputs.control_plane.as_ref().ok().and_then(Option::as_ref),
             infra_cluster: inputs.infra_cluster.as_ref(),
-            overrides: &overrides,
+            overrides: &given.maps,
             capabilities: &capabilities,
         };
         let now = Timestamp::now();
@@ -451,7 +451,7 @@ impl Job {
         let known = settled.as_ref().map_or(previous, |it| &it.generated);
         let mut learnt = Secrets::in_data(found.values().chain(known.found_secrets()));
         learnt.absorb(Secrets::generated(known));
-        let mut secrets = given.clone();
+        let mut secrets = given.secrets.clone();
         secrets.absorb(learnt.clone());
         let settled = settled.map_err(|error| secrets.hide_in(self.problem(error)))?;
 
@@ -495,8 +495,8 @@ impl Job {
             },
             read_ahead: None,
             assumed: self.lookup.assumed(),
-            secrets: given.clone(),
-            image_secrets: given,
+            secrets: given.secrets,
+            image_secrets: given.image_secrets,
             learnt,
         };
         rendered.choose_hidden(&found);

@@ -1,5 +1,6 @@
 //! The values that users set over a chart's own.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
@@ -39,6 +40,16 @@ enum Layer {
     },
 }
 
+/// One chart's values, ready for a render.
+pub struct Parsed {
+    pub maps: Vec<Json>,
+    /// What no message may show.
+    pub secrets: Secrets,
+    /// What no listed image may show. That leaves out the values inside a file, such as `clouds.yaml`,
+    /// many of which are plain words.
+    pub image_secrets: Secrets,
+}
+
 impl Overrides {
     pub async fn gather(reader: Reader<'_>, cluster: &Key, given: &GivenValues) -> Self {
         let mut layers = BTreeMap::<_, Vec<_>>::new();
@@ -63,10 +74,9 @@ impl Overrides {
                 && from.kind == ValuesKind::Secret
                 && let Ok(values) = parse(from, content, limits)
             {
-                secrets.learn_with_files(&values, limits, FILE_DEPTH);
+                secrets.absorb(Secrets::with_files(&values, limits));
             }
         }
-        secrets.sort();
         secrets
     }
 
@@ -76,23 +86,28 @@ impl Overrides {
         digest(&layers.map(|layer| layer.as_ref().ok()).collect::<Vec<_>>())
     }
 
-    /// The chart's maps of values, and the secret values to redact from messages.
-    pub fn parse(&self, chart: &str, limits: &Limits) -> Result<(Vec<Json>, Secrets), Problem> {
-        let (mut maps, mut secrets) = (Vec::new(), Secrets::default());
+    pub fn parse(&self, chart: &str, limits: &Limits) -> Result<Parsed, Problem> {
+        let (mut maps, mut secret_maps) = (Vec::new(), Vec::new());
         for layer in self.0.get(chart).into_iter().flatten() {
             maps.push(match layer.as_ref().map_err(Problem::clone)? {
                 Layer::Inline(values) => values.0.clone().into(),
                 Layer::Text { from, content } => {
                     let values = parse(from, content, limits)?;
                     if from.kind == ValuesKind::Secret {
-                        secrets.learn_with_files(&values, limits, FILE_DEPTH);
+                        secret_maps.push(values.clone());
                     }
                     values
                 }
             });
         }
-        secrets.sort();
-        Ok((maps, secrets))
+        let (secret_maps, mut image_secrets) = (secret_maps.into(), Secrets::default());
+        image_secrets.learn(&secret_maps);
+        image_secrets.sort();
+        Ok(Parsed {
+            maps,
+            secrets: Secrets::with_files(&secret_maps, limits),
+            image_secrets,
+        })
     }
 }
 
@@ -139,11 +154,24 @@ fn parse(from: &ValuesFrom, content: &[u8], limits: &Limits) -> Result<Json, Pro
     Err(Problem::stall(Reason::InvalidValues, message))
 }
 
+fn collect_texts<'a>(values: &'a Json, texts: &mut BTreeSet<&'a str>) {
+    match values {
+        Json::Array(items) => items.iter().for_each(|it| collect_texts(it, texts)),
+        Json::Object(fields) => fields.values().for_each(|it| collect_texts(it, texts)),
+        _ => texts.extend(values.as_str()),
+    }
+}
+
 /// The map or the list that the text holds, if any.
 fn parse_file(text: &str, limits: &Limits) -> Option<Json> {
     let text = text.trim_start_matches('\u{feff}');
+    // Each of many small files could otherwise grow to the full limit through its aliases.
+    let limits = Limits {
+        yaml_nodes: limits.yaml_nodes.min(text.len() as u64),
+        ..*limits
+    };
     // `fromJson` takes some texts that the YAML parser refuses.
-    let parsed = yaml::parse_values(text, limits).ok();
+    let parsed = yaml::parse_values(text, &limits).ok();
     (parsed.or_else(|| serde_json::from_str(text).ok()))
         .filter(|it| it.is_object() || it.is_array())
 }
@@ -210,8 +238,21 @@ impl Secrets {
 
     /// The same, with the values inside those that are YAML or JSON.
     pub fn in_files<'a>(objects: impl IntoIterator<Item = &'a Json>, limits: &Limits) -> Self {
-        let mut secrets = Self::default();
-        secrets.learn_with_files(&texts_in(objects).collect(), limits, FILE_DEPTH);
+        Self::with_files(&texts_in(objects).collect(), limits)
+    }
+
+    /// These values, and what a chart can take out of them with `fromYaml` or `fromJson`.
+    fn with_files(values: &Json, limits: &Limits) -> Self {
+        let (mut secrets, mut level) = (Self::default(), Cow::Borrowed(values));
+        for _ in 0..FILE_DEPTH {
+            secrets.learn(&level);
+            // Aliases can repeat one text many times.
+            let mut texts = BTreeSet::new();
+            collect_texts(&level, &mut texts);
+            let files = texts.into_iter().filter_map(|it| parse_file(it, limits));
+            level = Cow::Owned(files.collect());
+        }
+        secrets.learn(&level);
         secrets.sort();
         secrets
     }
@@ -246,20 +287,6 @@ impl Secrets {
                 .extend(lines.filter(|line| line.len() >= SHORTEST_SECRET));
             self.0
                 .extend([BASE64.encode(&text), quoted[1..quoted.len() - 1].to_owned()]);
-        }
-    }
-
-    /// Also learns what a chart can take out of a text with `fromYaml` or `fromJson`.
-    fn learn_with_files(&mut self, values: &Json, limits: &Limits, depth: usize) {
-        let inside = |it| self.learn_with_files(it, limits, depth);
-        match values {
-            Json::Array(items) => return items.iter().for_each(inside),
-            Json::Object(fields) => return fields.values().for_each(inside),
-            _ => self.learn(values),
-        }
-        let text = values.as_str().filter(|_| depth > 0);
-        if let Some(file) = text.and_then(|it| parse_file(it, limits)) {
-            self.learn_with_files(&file, limits, depth - 1);
         }
     }
 
@@ -308,12 +335,33 @@ mod tests {
         Overrides([("cni".into(), vec![Ok(Layer::Text { from, content })])].into())
     }
 
+    fn from_secret(text: &str) -> Parsed {
+        let parsed = overrides(ValuesKind::Secret, text).parse("cni", &Limits::default());
+        parsed.unwrap()
+    }
+
+    #[test]
+    fn a_word_inside_a_file_is_hidden_in_messages_and_hides_no_image() {
+        let parsed = from_secret("file: '{auth: {user: openstack}}'");
+        let image = Image::parse("registry.k8s.io/provider-os/openstack:1").unwrap();
+        assert!(parsed.secrets.are_in("no user openstack"));
+        assert!(!parsed.image_secrets.show_in(&image));
+    }
+
+    #[test]
+    fn a_file_inside_a_secret_grows_by_no_more_than_its_own_size() {
+        let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
+        let file = |levels| "- &a0 x\n".to_owned() + &(0..levels).map(level).collect::<String>();
+        let limits = Limits::default();
+        assert!(parse_file(&file(1), &limits).is_some());
+        assert!(yaml::parse_values(&file(4), &limits).is_ok());
+        assert_eq!(parse_file(&file(4), &limits), None);
+    }
+
     #[test]
     fn a_secrets_values_are_hidden_in_each_form_that_a_message_gives_them() {
         let text = "a: {list: [hunter2, 'say \"when\"']}\npin: 123456\nkey: |\n  first line\n  second line\nn: 1";
-        let (_, secrets) = overrides(ValuesKind::Secret, text)
-            .parse("cni", &Limits::default())
-            .unwrap();
+        let secrets = from_secret(text).secrets;
         let mut message = r#"1: hunter2 aHVudGVyMg== "say \"when\"" 123456 second line"#.to_owned();
         secrets.hide(&mut message);
         assert_eq!(
@@ -325,9 +373,7 @@ mod tests {
     #[test]
     fn an_image_from_a_secret_is_recognised_after_its_name_has_changed() {
         let text = "tag: hunter2\nhost: Corp.Example\nrepository: index.docker.io/acme/lab\nargs: -v --db=db.example/main:pass -q";
-        let (_, secrets) = overrides(ValuesKind::Secret, text)
-            .parse("cni", &Limits::default())
-            .unwrap();
+        let secrets = from_secret(text).image_secrets;
         for (image, expected) in [
             ("quay.io/a/b:v1-hunter2", true),
             ("Corp.Example/a:1", true),

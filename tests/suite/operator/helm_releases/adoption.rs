@@ -331,6 +331,29 @@ fn a_copied_secret_replaces_that_of_a_release_once_it_is_adopted() {
 }
 
 #[test]
+fn a_copy_does_not_hold_up_the_adoption_of_a_chart_that_was_blocked() {
+    let own = core("Secret", "cloud", "stringData: {token: helm}");
+    let (mut both, app) = (Both::new(Major::V3), chart(&[own, map("settings", "1")]));
+    both.helm.deploy(&app, "").unwrap();
+    let v1 = both.offer("v1", &[(APP, &app)]);
+    both.set_adopting(&v1, false);
+    let life = &mut both.life;
+    life.begin(&v1);
+    life.not_ready(&["belongs to the Helm release"]);
+
+    let original = life.site.kube.apply(&yaml(
+        "{apiVersion: v1, kind: Secret, metadata: {name: cloud}, stringData: {token: copied}}",
+    ));
+    life.set(&json!({
+        "adoptHelmReleases": true,
+        "secrets": [{"name": "cloud", "targetNamespace": life.site.name()}],
+    }));
+    (life.kube).wait_until("Secret", "cloud", |it| it["data"] == original["data"]);
+    life.settled();
+    assert_eq!(both.history(), Vec::<String>::new());
+}
+
+#[test]
 fn a_release_is_not_adopted_if_that_would_change_a_key_or_delete_a_workload() {
     let db = workload("Deployment", "db", "db", "a:1");
     let objects = [

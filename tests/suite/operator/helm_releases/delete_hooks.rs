@@ -269,16 +269,19 @@ fn a_hook_that_is_refused_shows_no_secret_and_can_be_skipped() {
     both.life.install(&v1);
     let (life, secret) = (&both.life, crate::support::site::SECRET);
     life.site.kube.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "values"}, "stringData": {"values.yaml": format!("level: {secret}")}}));
-    life.set(&yaml(
-        "valuesFrom: [{chart: app, kind: Secret, name: values}]",
-    ));
+    life.set(&json!({
+        "valuesFrom": [{"chart": APP, "kind": "Secret", "name": "values"}],
+        "secrets": [{"name": "values", "targetNamespace": life.site.name()}],
+    }));
     life.reconcile();
-    life.set(&json!({"valuesFrom": null, "disabledCharts": [APP]}));
+    life.set(&json!({"valuesFrom": null, "secrets": null, "disabledCharts": [APP]}));
     life.not_ready(&["removing chart app", "restartPolicy", "(hidden)"]);
     life.kube.get("ConfigMap", "settings");
+    life.kube.get("Secret", "values");
 
     life.set(&json!({"skipDeleteHooks": [APP]}));
     life.wait_event("Warning", &["without its delete hooks", "skipDeleteHooks"]);
+    life.kube.wait_gone("Secret", "values");
     life.settled();
     assert_eq!(life.kube.names("ConfigMap"), ["base"]);
 }
