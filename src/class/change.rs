@@ -82,7 +82,7 @@ fn describe(Replacement { surely, perhaps }: &Replacement) -> Vec<String> {
     }
     if !perhaps.is_empty() {
         notes.push(format!(
-            "the machines of {} may be replaced, since the class's patches, variables or control plane settings differ",
+            "the machines of {} may be replaced, since the class's patches, variables or control plane settings differ, or a patch reads its name",
             names(perhaps)
         ));
     }

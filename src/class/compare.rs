@@ -37,7 +37,7 @@ pub struct Classes<'a> {
 pub struct Replacement {
     /// Their version or their templates differ.
     pub surely: Vec<Machines>,
-    /// The class's patches, variables or control plane settings differ.
+    /// The class's patches, variables or control plane settings differ, or a patch reads its name.
     pub perhaps: Vec<Machines>,
 }
 

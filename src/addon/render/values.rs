@@ -45,8 +45,8 @@ pub struct Parsed {
     pub maps: Vec<Json>,
     /// What no message may show.
     pub secrets: Secrets,
-    /// What no listed image may show. That leaves out the values inside a file, such as `clouds.yaml`,
-    /// many of which are plain words.
+    /// What no listed image may show. That spares the plain words inside a file, such as `public` in
+    /// `clouds.yaml`, since nobody can move those out of the Secret.
     pub image_secrets: Secrets,
 }
 
@@ -100,12 +100,15 @@ impl Overrides {
                 }
             });
         }
-        let (secret_maps, mut image_secrets) = (secret_maps.into(), Secrets::default());
+        let secret_maps = secret_maps.into();
+        let secrets = Secrets::with_files(&secret_maps, limits);
+        let mut image_secrets = secrets.clone();
+        (image_secrets.0).retain(|it| !it.bytes().all(|it| it.is_ascii_lowercase()));
         image_secrets.learn(&secret_maps);
         image_secrets.sort();
         Ok(Parsed {
             maps,
-            secrets: Secrets::with_files(&secret_maps, limits),
+            secrets,
             image_secrets,
         })
     }
@@ -165,13 +168,9 @@ fn collect_texts<'a>(values: &'a Json, texts: &mut BTreeSet<&'a str>) {
 /// The map or the list that the text holds, if any.
 fn parse_file(text: &str, limits: &Limits) -> Option<Json> {
     let text = text.trim_start_matches('\u{feff}');
-    // Each of many small files could otherwise grow to the full limit through its aliases.
-    let limits = Limits {
-        yaml_nodes: limits.yaml_nodes.min(text.len() as u64),
-        ..*limits
-    };
+    // An alias adds no value, and would let each of many small files grow to the full limit.
+    let parsed = yaml::parse_unexpanded(text, limits).ok();
     // `fromJson` takes some texts that the YAML parser refuses.
-    let parsed = yaml::parse_values(text, &limits).ok();
     (parsed.or_else(|| serde_json::from_str(text).ok()))
         .filter(|it| it.is_object() || it.is_array())
 }
@@ -341,21 +340,28 @@ mod tests {
     }
 
     #[test]
-    fn a_word_inside_a_file_is_hidden_in_messages_and_hides_no_image() {
-        let parsed = from_secret("file: '{auth: {user: openstack}}'");
-        let image = Image::parse("registry.k8s.io/provider-os/openstack:1").unwrap();
+    fn a_value_inside_a_file_withholds_an_image_unless_it_is_a_plain_word() {
+        let parsed = from_secret("{file: '{user: openstack, tag: hunter2}', own: acme}");
         assert!(parsed.secrets.are_in("no user openstack"));
-        assert!(!parsed.image_secrets.show_in(&image));
+        for (image, expected) in [
+            ("a/openstack:1", false),
+            ("a/b:hunter2", true),
+            ("acme/b:1", true),
+        ] {
+            let found = parsed.image_secrets.show_in(&Image::parse(image).unwrap());
+            assert_eq!(found, expected, "{image}");
+        }
     }
 
     #[test]
-    fn a_file_inside_a_secret_grows_by_no_more_than_its_own_size() {
+    fn aliases_neither_grow_a_file_nor_keep_its_values_from_being_hidden() {
         let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
-        let file = |levels| "- &a0 x\n".to_owned() + &(0..levels).map(level).collect::<String>();
-        let limits = Limits::default();
-        assert!(parse_file(&file(1), &limits).is_some());
-        assert!(yaml::parse_values(&file(4), &limits).is_ok());
-        assert_eq!(parse_file(&file(4), &limits), None);
+        let start = "- &a0 {password: hunter2}\n- {<<: *a0, pin: 123456}\n";
+        let file = start.to_owned() + &(0..9).map(level).collect::<String>();
+        let parsed = parse_file(&file, &Limits::default()).unwrap();
+        assert!(parsed.to_string().len() < file.len());
+        let secrets = Secrets::with_files(&file.into(), &Limits::default());
+        assert!(secrets.are_in("hunter2") && secrets.are_in("123456"));
     }
 
     #[test]

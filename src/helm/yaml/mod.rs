@@ -21,7 +21,7 @@ use std::fmt;
 
 pub use events::{Event, Events, Properties, Scalar, ScalarStyle};
 pub use locate::locate;
-pub use parse::{BatchParser, check_limits, parse, parse_all, parse_values};
+pub use parse::{BatchParser, check_limits, parse, parse_all, parse_unexpanded, parse_values};
 pub use scalar::{float_text, narrowest, positional, scalar_text, shortest};
 pub use text::decode;
 pub use write::{to_pretty_string, to_string, to_template_string};

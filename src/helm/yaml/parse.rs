@@ -28,6 +28,14 @@ pub fn parse_values(text: &str, limits: &Limits) -> Result<Json, Error> {
     })
 }
 
+/// Every scalar that [`parse_values`] gives, without the copies that aliases make of larger nodes.
+pub fn parse_unexpanded(text: &str, limits: &Limits) -> Result<Json, Error> {
+    BatchParser::new(limits).read(text, |reader| {
+        (reader.only_floats, reader.expands_aliases) = (true, false);
+        reader.first_document()
+    })
+}
+
 /// Every document, with null for an empty one. Whole numbers are integers.
 pub fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Json>, Error> {
     BatchParser::new(limits).parse_all(text)

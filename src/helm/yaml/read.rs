@@ -32,6 +32,8 @@ pub(super) struct Reader<'a> {
     pub events: Events<&'a [u8]>,
     limits: &'a Limits,
     pub only_floats: bool,
+    /// If false, an alias of more than one node reads as an empty map.
+    pub expands_aliases: bool,
     pub wanted: fn(&str) -> bool,
     /// What stands for a colon that libyaml would not take in a plain scalar.
     pub colon: Option<char>,
@@ -55,6 +57,7 @@ impl<'a> Reader<'a> {
             events: Events::new(text.as_bytes()),
             limits,
             only_floats: false,
+            expands_aliases: true,
             wanted: |_| true,
             colon: None,
             closer: None,
@@ -154,6 +157,10 @@ impl<'a> Reader<'a> {
 
     fn alias(&mut self, name: &str, depth: u64, keep: Keep) -> Result<Json, Cause> {
         let &Anchored { nodes, height, .. } = self.anchors.get(name).ok_or(Cause::UnknownAnchor)?;
+        if nodes > 1 && !self.expands_aliases {
+            self.nodes += 1;
+            return Ok(Map::new().into());
+        }
         self.nodes += nodes;
         self.charge(nodes)?;
         self.reach(depth + height)?;
