@@ -26,7 +26,7 @@ spec:
   template:
     spec:
       restartPolicy: Never
-      containers: [{{name: main, image: '{BUSYBOX}', command: [sh, -c, 'sleep 3; wget -T 5 -O- $WEB_SERVICE_HOST:8080']}}]"
+      containers: [{{name: main, image: '{BUSYBOX}', command: [sh, -c, 'sleep 3; wget -qO- http://$WEB_SERVICE_HOST:8080']}}]"
     )
 }
 
