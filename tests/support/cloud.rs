@@ -4,11 +4,10 @@
 //! one is released: it lifts the cloud controller's finalizer, or deletes the volume as a driver would.
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::api_server::{ApiServer, User, go_program};
+use super::api_server::ApiServer;
+use super::controllers::Controllers;
 use super::kube::Kube;
-use super::process::{Process, scratch};
 
 const LOAD_BALANCER_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 
@@ -82,28 +81,8 @@ pub fn release_volume(kube: &Kube, name: &str) {
     kube.delete("PersistentVolume", name);
 }
 
-/// The controllers of claims, volumes, quotas and stateful sets.
-pub struct StorageControllers {
-    _process: Process,
-    _folder: TempDir,
-}
-
-impl StorageControllers {
-    pub fn start(server: &ApiServer) -> Self {
-        let folder = scratch("storage");
-        server.write_kubeconfig(User::Admin, folder.path().join("kubeconfig"));
-        let process = Process::start(
-            go_program("kube-controller-manager", folder.path()).args([
-                "--kubeconfig=kubeconfig",
-                "--controllers=persistentvolume-binder,pv-protection,pvc-protection,resourcequota,serviceaccount,statefulset",
-                "--leader-elect=false",
-                "--secure-port=0",
-            ]),
-            &folder.path().join("log"),
-        );
-        Self {
-            _process: process,
-            _folder: folder,
-        }
-    }
+/// Starts the controllers of claims, volumes, quotas and stateful sets.
+pub fn storage_controllers(server: &ApiServer) -> Controllers {
+    let names = "persistentvolume-binder,pv-protection,pvc-protection,resourcequota,serviceaccount,statefulset";
+    Controllers::start(server, names)
 }

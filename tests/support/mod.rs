@@ -4,6 +4,7 @@ pub mod api_server;
 pub mod capi;
 pub mod cloud;
 pub mod cluster;
+pub mod controllers;
 pub mod crowd;
 mod etcd;
 pub mod fleet;

@@ -1,12 +1,10 @@
 //! A tenant's pod on a worker, with a real disruption controller to judge its budget.
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::workload::Workload;
-use crate::support::api_server::{User, go_program};
+use crate::support::controllers::Controllers;
 use crate::support::kube::Kube;
-use crate::support::process::{Process, scratch};
 
 /// The pod and its budget, as `namespace/name`.
 pub const POD: &str = "shop/database-0";
@@ -14,25 +12,14 @@ pub const BUDGET: &str = "shop/keep-database";
 
 pub struct Tenant {
     kube: Kube,
-    _controllers: Process,
-    _folder: TempDir,
+    _controllers: Controllers,
 }
 
 impl Tenant {
     /// Puts a ready pod on the cluster's worker.
     #[track_caller]
     pub fn on(workload: &Workload) -> Self {
-        let folder = scratch("tenant");
-        (workload.server).write_kubeconfig(User::Admin, folder.path().join("kubeconfig"));
-        let controllers = Process::start(
-            go_program("kube-controller-manager", folder.path()).args([
-                "--kubeconfig=kubeconfig",
-                "--controllers=disruption,serviceaccount",
-                "--leader-elect=false",
-                "--secure-port=0",
-            ]),
-            &folder.path().join("log"),
-        );
+        let controllers = Controllers::start(&workload.server, "disruption,serviceaccount");
         let kube = workload.server.kube("").create_namespace("shop");
         kube.wait_for("ServiceAccount", "default");
         kube.apply(&json!({
@@ -52,7 +39,6 @@ impl Tenant {
         Self {
             kube,
             _controllers: controllers,
-            _folder: folder,
         }
     }
 

@@ -12,7 +12,9 @@ mod values;
 use serde_json::{Value, json};
 
 use super::decoded;
+use super::life::Life;
 use crate::support::kube::Kube;
+use crate::support::process::scratch;
 use crate::support::site::{RELEASE, SECRET, STACK, Site};
 use crate::support::stack::Stack;
 
@@ -55,6 +57,22 @@ fn set_overrides(site: &Site, (name, release): (&str, &Stack), overrides: &Value
     site.kube.wait_until(RELEASE, &release.tag(), |it| {
         it["spec"]["addonOverrides"] == stored["spec"]["addonOverrides"]
     });
+}
+
+/// Runs `diff` for the cluster, with this ClusterStack in place of the installed one.
+fn diff_with(life: &Life, release: &Stack, stack: &Value) -> (Option<i32>, String) {
+    let (folder, home) = (scratch("diff"), life.site.name());
+    let file = folder.path().join("stack.json");
+    std::fs::write(&file, stack.to_string()).unwrap();
+    let flags = [
+        "--cluster",
+        home,
+        "-n",
+        home,
+        "--stack",
+        file.to_str().unwrap(),
+    ];
+    life.site.operator.command_on("diff", release, &flags)
 }
 
 /// Whether `clusterctl move` takes the object along.

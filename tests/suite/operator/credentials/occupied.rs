@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{await_token, copy, secret, set_overrides, token, write_token};
+use super::{await_token, copy, diff_with, secret, set_overrides, token, write_token};
 use crate::operator::life::{Life, core, map};
 use crate::operator::{decoded, reason};
 use crate::support::kube::Kube;
-use crate::support::process::scratch;
 use crate::support::site::cluster_stack;
 use crate::support::stack::Stack;
 use crate::support::status::{is_ready, is_true};
@@ -83,18 +82,7 @@ fn a_charts_secret_returns_in_place_of_a_copy_of_another_type() {
     await_token(&life.kube, "cloud", "login");
     life.wait_until(|it| is_ready(it) && says_replaced(it));
 
-    let (folder, home) = (scratch("diff"), life.site.name());
-    let file = folder.path().join("stack.json");
-    std::fs::write(&file, cluster_stack(&v1).to_string()).unwrap();
-    let flags = [
-        "--cluster",
-        home,
-        "-n",
-        home,
-        "--stack",
-        file.to_str().unwrap(),
-    ];
-    let (status, text) = life.site.operator.command_on("diff", &v1, &flags);
+    let (status, text) = diff_with(&life, &v1, &cluster_stack(&v1));
     assert!(
         status == Some(0) && text.contains("/cloud would be deleted and created"),
         "{text}"

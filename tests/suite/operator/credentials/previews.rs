@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{copy, secret, set_overrides, token, token_from, write_token};
+use super::{copy, diff_with, secret, set_overrides, token, token_from, write_token};
 use crate::operator::life::{Life, map};
-use crate::support::process::scratch;
 use crate::support::site::{SECRET, cluster_stack};
 
 #[test]
@@ -20,20 +19,11 @@ fn diff_shows_which_copies_change_and_neither_an_old_nor_a_new_value() {
         write_token(&life.site.kube, name, name);
     }
     life.install(&v1);
-    let (folder, home) = (scratch("diff"), life.site.name());
+    let home = life.site.name();
     let diff = |overrides: Value| {
-        let (mut stack, file) = (cluster_stack(&v1), folder.path().join("stack.json"));
+        let mut stack = cluster_stack(&v1);
         stack["spec"]["addonOverrides"] = overrides;
-        std::fs::write(&file, stack.to_string()).unwrap();
-        let flags = [
-            "--cluster",
-            home,
-            "-n",
-            home,
-            "--stack",
-            file.to_str().unwrap(),
-        ];
-        let (status, text) = life.site.operator.command_on("diff", &v1, &flags);
+        let (status, text) = diff_with(&life, &v1, &stack);
         assert!(
             !text.contains(SECRET) && !text.contains("aHVzaC1odXNo"),
             "{text}"

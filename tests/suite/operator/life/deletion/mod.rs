@@ -15,8 +15,8 @@ use super::{Life, core, end_job, job, map, phases};
 use crate::operator::wait_event;
 use crate::support::api_server::{ApiServer, User};
 use crate::support::cloud::{
-    StorageControllers, claim, create_load_balancer, create_volume, is_deleting, load_balancer,
-    release_load_balancer, release_volume,
+    claim, create_load_balancer, create_volume, is_deleting, load_balancer, release_load_balancer,
+    release_volume, storage_controllers,
 };
 use crate::support::fleet::{Fleet, release, wave, with_agent, with_chart};
 use crate::support::helm::Major;
@@ -163,7 +163,7 @@ fn database() -> Value {
 #[test]
 fn the_cloud_releases_everything_before_the_stage_removes_its_controller() {
     let mut scene = Scene::new();
-    let _controllers = StorageControllers::start(&scene.workload);
+    let _controllers = storage_controllers(&scene.workload);
     let shop = scene.shop.clone();
     create_volume(&shop, "data", "data-db-0", "Delete");
     create_volume(&shop, "archive", "archive", "Retain");
