@@ -46,7 +46,7 @@ pub use render::cluster_file::{ClusterFile, ClusterFileError};
 pub(crate) use render::new_cluster::{NewCluster, VariableCheck, set_variables};
 pub use render::offline;
 pub use render::reads::Reads;
-pub(crate) use render::values::with_floats;
+pub(crate) use render::values::{is_same_value, with_floats};
 pub use render::variable::{Variable, is_cidr};
 pub(crate) use render::worker_class::{WorkerClass, worker_classes};
 pub use render::{AddonInput, RenderError, RenderedAddon};

@@ -86,6 +86,12 @@ pub struct Rendered {
     learnt: Secrets,
 }
 
+/// The names and the namespaces, which a status lists anyway.
+fn names_in(ids: BTreeSet<ObjectId>) -> impl Iterator<Item = String> {
+    ids.into_iter()
+        .flat_map(|it| it.namespace.into_iter().chain([it.name]))
+}
+
 impl Rendered {
     pub fn has_hooks(&self) -> bool {
         self.hooks.parts().any(|part| !part.objects.is_empty())
@@ -115,10 +121,7 @@ impl Rendered {
             let holding = images.filter(|it| learnt.are_in(&it.to_string()));
             let shown = holding.filter(|it| !self.image_secrets.show_in(it));
             listed.extend(shown.map(|it| it.to_string()));
-            listed.extend(
-                ids.into_iter()
-                    .flat_map(|it| it.namespace.into_iter().chain([it.name])),
-            );
+            listed.extend(names_in(ids));
         }
         self.secrets.absorb(learnt.outside_of(&listed));
     }
@@ -143,10 +146,7 @@ impl Rendered {
         if inherited.live_texts().next().is_some() {
             let mut live = Secrets::default();
             live.learn(&inherited.live_texts().collect());
-            let names = self
-                .ids()
-                .into_iter()
-                .flat_map(|it| it.namespace.into_iter().chain([it.name]));
+            let names = names_in(self.ids());
             self.learnt.absorb(live.clone());
             self.secrets.absorb(live.outside_of(&names.collect()));
         }

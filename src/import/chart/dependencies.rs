@@ -13,7 +13,7 @@ use super::original::OriginalChart;
 use crate::capi::{items, text};
 use crate::helm::{Chart, Constraint, Files, Helm, Manifest, Record, Version, yaml};
 use crate::limits::Limits;
-use crate::release::{ChartDownloader, ChartRef, disk, with_floats};
+use crate::release::{ChartDownloader, ChartRef, disk, is_same_value};
 use crate::text::enumerate;
 
 /// More than any real chart has. Each costs a download.
@@ -206,14 +206,9 @@ fn subtract(values: &mut Map<String, Json>, defaults: &Json) {
             subtract(inner, default);
             !inner.is_empty()
         }
-        (value, Some(default)) => !is_same(value, default),
+        (value, Some(default)) => !is_same_value(value, default),
         (_, None) => true,
     });
-}
-
-/// The record has whole numbers where a chart's values have floats.
-fn is_same(a: &Json, b: &Json) -> bool {
-    with_floats(a) == with_floats(b)
 }
 
 fn enabled_dependencies(record: &Record) -> &[Json] {

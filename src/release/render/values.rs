@@ -109,3 +109,8 @@ pub(crate) fn with_floats(values: &Json) -> Json {
         other => other.clone(),
     }
 }
+
+/// Whether a chart sees no difference, as between a record's whole number and the same as a float.
+pub(crate) fn is_same_value(a: &Json, b: &Json) -> bool {
+    with_floats(a) == with_floats(b)
+}

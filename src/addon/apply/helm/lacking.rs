@@ -7,6 +7,7 @@ use serde_json::{Map, Value as Json};
 use crate::addon::render::{Rendered, Renderer};
 use crate::helm::{Chart, Dependency, Record, merge_values};
 use crate::problem::Problem;
+use crate::release::is_same_value;
 
 /// The paths of the release's values that no chart has, or has with the same value.
 pub async fn values(
@@ -52,24 +53,9 @@ fn collect(helms: &Map<String, Json>, ours: &Json, prefix: &str, paths: &mut Vec
     for (key, value) in helms {
         match value {
             Json::Object(inner) => collect(inner, &ours[key], &format!("{prefix}{key}."), paths),
-            _ if is_same(value, &ours[key]) => {}
+            _ if is_same_value(value, &ours[key]) => {}
             _ => paths.push(format!("{prefix}{key}")),
         }
-    }
-}
-
-/// Helm reads every number as a float.
-fn is_same(a: &Json, b: &Json) -> bool {
-    match (a, b) {
-        (Json::Number(_), Json::Number(_)) => a.as_f64() == b.as_f64(),
-        (Json::Array(a), Json::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
-        }
-        (Json::Object(a), Json::Object(_)) => {
-            b.as_object().map(Map::len) == Some(a.len())
-                && a.iter().all(|(key, a)| is_same(a, &b[key]))
-        }
-        _ => a == b,
     }
 }
 
@@ -86,5 +72,13 @@ mod tests {
         let mut paths = Vec::new();
         collect(helms.as_object().unwrap(), &ours, "", &mut paths);
         assert_eq!(paths, ["a.absent", "a.other", "kept"]);
+    }
+
+    #[test]
+    fn a_null_in_a_list_item_is_not_the_same_as_another_key() {
+        let (helms, ours) = (json!({"list": [{"x": null}]}), json!({"list": [{"y": 1}]}));
+        let mut paths = Vec::new();
+        collect(helms.as_object().unwrap(), &ours, "", &mut paths);
+        assert_eq!(paths, ["list"]);
     }
 }
